@@ -1,0 +1,1 @@
+"""Every decision, as plain Python: a snapshot and `now` go in, decisions with reasons come out."""

@@ -1,0 +1,78 @@
+"""What the engine knows of machines and of the ledger.
+
+Times are epoch seconds and periods are half-open. A set of one node's GPUs is an integer whose
+bit `i` stands for the GPU with index `i`.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from hardware.taints import Taint
+
+
+def mask_of(indices: Iterable[int]) -> int:
+    return sum(1 << index for index in set(indices))
+
+
+def indices_of(mask: int) -> list[int]:
+    return [index for index in range(mask.bit_length()) if mask >> index & 1]
+
+
+@dataclass(frozen=True, slots=True)
+class Gpu:
+    index: int
+    model: str
+    vendor: str = ""
+    memory_gib: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A node that takes work. Unknown CPUs or memory are None, and are not enforced."""
+
+    id: int
+    name: str
+    pool: str
+    site: str
+    gpus: tuple[Gpu, ...] = ()  # those in service
+    cpus: int | None = None
+    memory_gib: int | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()  # without its own pool's, which all work sent there tolerates
+    reservable: bool = True
+    projects: frozenset[int] | None = None  # the only projects that may use it; None is all
+
+
+class Kind(StrEnum):
+    RESERVATION = "reservation"
+    TASK = "task"
+    MAINTENANCE = "maintenance"
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """Some of one node."""
+
+    node: int
+    gpus: int
+    cpus: int = 0
+    memory_gib: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """An allocation: part of a node, held over a period by a reservation, task or maintenance window."""
+
+    id: int
+    kind: Kind
+    holder: int  # the id of the reservation, task or window
+    node: int
+    gpus: int
+    cpus: int
+    memory_gib: int
+    start: float
+    end: float
+    parent: int | None = None  # the hold that it lies inside
+    preemptible: bool = False  # a task that a new promise may cut short
+    grace_s: int = 0  # the warning that such a task is owed
