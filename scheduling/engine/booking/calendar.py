@@ -1,0 +1,117 @@
+"""One pool's future: who holds what on each node, and what that leaves."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from scheduling.engine.booking.request import Request, Seat, Share, seats_by_model
+from scheduling.engine.fleet import Hold, Kind, Node, Part, mask_of
+
+FREEZE_S = 10 * 60  # a reservation this close to its start stays where it is
+REACH_S = 7 * 24 * 3600  # how far before and after a request others may be moved for it
+
+
+def horizon(request: Request) -> tuple[float, float]:
+    """The period whose holds `book` and `extend` may look at."""
+    return request.start - REACH_S, request.end + REACH_S
+
+
+class Calendar:
+    """A pool's nodes and top-level holds. Nothing in the engine changes a calendar.
+
+    `movable` has the approved reservations that may be re-placed, each with the GPU model it was given.
+    """
+
+    def __init__(
+        self, nodes: Iterable[Node], holds: Iterable[Hold], movable: Mapping[int, Request] | None = None
+    ) -> None:
+        self.nodes = {node.id: node for node in sorted(nodes, key=lambda node: node.id)}
+        self.movable = {} if movable is None else movable
+        self.lanes: dict[int, list[Hold]] = {node: [] for node in self.nodes}
+        for hold in sorted(holds, key=lambda hold: (hold.start, hold.end, hold.gpus, hold.holder)):
+            if hold.node in self.lanes and hold.start < hold.end:
+                self.lanes[hold.node].append(hold)
+        self._seats: dict[tuple[object, ...], dict[str, list[Seat]]] = {}
+
+    def seats(self, request: Request) -> dict[str, list[Seat]]:
+        gpus = (bool(request.gpus), request.gpu_model, request.gpu_memory_gib)
+        key = (*gpus, request.named_nodes, request.tolerations, request.project)
+        if key not in self._seats:
+            self._seats[key] = seats_by_model(request, self.nodes.values())
+        return self._seats[key]
+
+    def rivals(self, node: Node, request: Request, start: float, end: float = math.inf) -> list[Hold]:
+        """What others hold on the node during a period, in order of start."""
+        return [
+            hold
+            for hold in self.lanes[node.id]
+            if hold.end > start
+            and hold.start < end
+            and (hold.holder != request.id or hold.kind is not Kind.RESERVATION)
+        ]
+
+
+def whole(node: Node) -> Part:
+    return Part(node.id, mask_of(gpu.index for gpu in node.gpus), node.cpus or 0, node.memory_gib or 0)
+
+
+def closes(hold: Hold, node: Node) -> bool:
+    """Maintenance leaves room for nothing, and so does a hold on all that a node is known to have.
+
+    A device with no GPUs and unknown CPUs and memory therefore takes one booking at a time.
+    """
+    return hold.kind is Kind.MAINTENANCE or (
+        hold.gpus.bit_count() >= len(node.gpus)
+        and hold.cpus >= (node.cpus or 0)
+        and hold.memory_gib >= (node.memory_gib or 0)
+    )
+
+
+def excludes(hold: Hold, node: Node, share: Share, gpus: int) -> bool:
+    """Whether the hold by itself keeps the share off these GPUs, or off the node."""
+    if share.gpus:
+        return bool(hold.gpus & gpus) or hold.kind is Kind.MAINTENANCE
+    return not any(share) or closes(hold, node)
+
+
+def overflow(node: Node, share: Share, holds: Sequence[Hold]) -> list[Hold]:
+    """The holds present at the first moment when the share's CPUs or memory would not fit beside them."""
+    spare_cpus = math.inf if node.cpus is None or not share.cpus else node.cpus - share.cpus
+    spare_gib = (
+        math.inf if node.memory_gib is None or not share.memory_gib else node.memory_gib - share.memory_gib
+    )
+    if sum(hold.cpus for hold in holds) <= spare_cpus and sum(hold.memory_gib for hold in holds) <= spare_gib:
+        return []
+    present: list[Hold] = []
+    for hold in sorted(holds, key=lambda hold: hold.start):
+        present = [*(other for other in present if other.end > hold.start), hold]
+        if sum(each.cpus for each in present) > spare_cpus:
+            return [each for each in present if each.cpus]
+        if sum(each.memory_gib for each in present) > spare_gib:
+            return [each for each in present if each.memory_gib]
+    return []
+
+
+def room(seat: Seat, share: Share, holds: Sequence[Hold]) -> int | None:
+    """The GPUs free beside these holds, or None if the share does not fit."""
+    free = seat.gpus
+    for hold in holds:
+        if hold.kind is Kind.MAINTENANCE:
+            return None
+        free &= ~hold.gpus
+    if free.bit_count() < share.gpus:
+        return None
+    if not share.gpus and any(excludes(hold, seat.node, share, 0) for hold in holds):
+        return None
+    if share.cpus or share.memory_gib:
+        return free if seat.could_take(share) and not overflow(seat.node, share, holds) else None
+    return free
+
+
+def part_of(seat: Seat, share: Share, free: int) -> Part:
+    """The share on the lowest of the free GPUs."""
+    if not any(share):
+        return whole(seat.node)
+    left = free
+    for _ in range(share.gpus):
+        left &= left - 1
+    return Part(seat.node.id, free ^ left, share.cpus, share.memory_gib)

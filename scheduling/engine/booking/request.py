@@ -1,0 +1,184 @@
+"""What a reservation asks for, and which nodes could ever give it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hardware.taints import Toleration, barring, untolerated
+from scheduling.engine.fleet import Node
+
+
+class Share(NamedTuple):
+    """What a request needs of one node. A share of nothing is the whole node, as for a device."""
+
+    gpus: int
+    cpus: int
+    memory_gib: int
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Totals, spread as evenly as possible over exactly `nodes` nodes, with GPUs of one model."""
+
+    id: int
+    start: float
+    end: float
+    nodes: int
+    gpus: int
+    cpus: int = 0
+    memory_gib: int = 0
+    gpu_model: str = ""  # empty is any one model
+    gpu_memory_gib: float = 0  # the least that each GPU must have
+    named_nodes: tuple[int, ...] = ()  # the ids of the only nodes that will do
+    tolerations: tuple[Toleration, ...] = ()
+    project: int | None = None
+
+    def shares(self) -> list[Share]:
+        """One for each node. Remainders go to the first, so each share covers all that follow it."""
+        totals = (self.gpus, self.cpus, self.memory_gib)
+        return [
+            Share(*(total // self.nodes + (place < total % self.nodes) for total in totals))
+            for place in range(self.nodes)
+        ]
+
+    def tiers(self) -> list[tuple[Share, int]]:
+        """Each distinct share, with how many nodes must be able to take it."""
+        return list({share: place + 1 for place, share in enumerate(self.shares())}.items())
+
+
+class Seat(NamedTuple):
+    """A node that a request may use, and those of its GPUs that would do."""
+
+    node: Node
+    gpus: int
+    shunned: bool  # it has a PreferNoSchedule taint that the request does not tolerate
+
+    def could_take(self, share: Share) -> bool:
+        return (
+            self.gpus.bit_count() >= share.gpus
+            and (self.node.cpus is None or self.node.cpus >= share.cpus)
+            and (self.node.memory_gib is None or self.node.memory_gib >= share.memory_gib)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Misfit:
+    field: str  # of the Request
+    sentence: str
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def admits(node: Node, request: Request) -> bool:
+    return (
+        node.reservable
+        and (not request.named_nodes or node.id in request.named_nodes)
+        and (node.projects is None or request.project in node.projects)
+        and not (node.taints and barring(node.taints, request.tolerations))
+    )
+
+
+def seats_by_model(request: Request, nodes: Iterable[Node]) -> dict[str, list[Seat]]:
+    """Where the request may go, for each GPU model that would do. Without GPUs, the model is ""."""
+    wanted, seats = request.gpu_model.casefold(), dict[str, list[Seat]]()
+    for node in nodes:
+        if not admits(node, request):
+            continue
+        masks = {} if request.gpus else {"": 0}
+        for gpu in node.gpus if request.gpus else ():
+            if (gpu.memory_gib or 0) >= request.gpu_memory_gib:
+                masks[gpu.model] = masks.get(gpu.model, 0) | 1 << gpu.index
+        shunned = bool(node.taints and untolerated(node.taints, request.tolerations))
+        for model, mask in masks.items():
+            if not (wanted and request.gpus) or model.casefold() == wanted:
+                seats.setdefault(model, []).append(Seat(node, mask, shunned))
+    return dict(sorted(seats.items()))
+
+
+def never_fits(request: Request, nodes: Sequence[Node]) -> Misfit | None:
+    """Why these nodes could not hold the request even with nothing else on them."""
+    if request.end <= request.start:
+        return Misfit("end", "The end must be after the start.")
+    if request.nodes < 1:
+        return Misfit("nodes", "A reservation needs at least one node.")
+    if 0 < (request.gpus or max(request.cpus, request.memory_gib)) < request.nodes:
+        little = counted(request.gpus, "GPU") if request.gpus else "So little"
+        return Misfit(
+            "nodes", f"{little} cannot be spread over {request.nodes:,} nodes: ask for fewer nodes."
+        )
+    if misfit := _too_few_nodes(request, nodes):
+        return misfit
+    by_model = seats_by_model(request, nodes)
+    if not by_model:
+        return _no_such_gpus(request, [node for node in nodes if admits(node, request)])
+    tiers = request.tiers()
+    for seats in by_model.values():
+        if all(sum(seat.could_take(share) for seat in seats) >= needed for share, needed in tiers):
+            return None
+    return _too_large(request, list(by_model.values()))
+
+
+def _too_few_nodes(request: Request, nodes: Sequence[Node]) -> Misfit | None:
+    field = "named_nodes" if request.named_nodes else "nodes"
+    asked = [node for node in nodes if not request.named_nodes or node.id in request.named_nodes]
+    if len(asked) < len(set(request.named_nodes)):
+        return Misfit(field, "A node that was asked for by name is not in service in this pool.")
+    barred = Counter(_bar(node, request) for node in asked if not admits(node, request))
+    usable = len(asked) - barred.total()
+    if usable >= request.nodes:
+        return None
+    whose = "The named nodes include" if request.named_nodes else "The pool has"
+    sentence = f"{whose} {counted(usable, 'node')} that this request may use, and it needs {request.nodes:,}."
+    reasons = "; ".join(f"{counted(count, 'node')} {why}" for why, count in barred.most_common(3))
+    return Misfit(field, f"{sentence} Left out: {reasons}." if reasons else sentence)
+
+
+def _bar(node: Node, request: Request) -> str:
+    if not node.reservable:
+        return "not open to reservations"
+    if taints := barring(node.taints, request.tolerations):
+        return f"with the taint {taints[0]}"
+    return "kept for other projects"
+
+
+def _no_such_gpus(request: Request, nodes: list[Node]) -> Misfit:
+    gpus = [gpu for node in nodes for gpu in node.gpus]
+    if not gpus:
+        return Misfit("gpus", "No node that this request may use has a GPU.")
+    of_model = [gpu for gpu in gpus if request.gpu_model.casefold() in ("", gpu.model.casefold())]
+    if not of_model:
+        models = ", ".join(sorted({gpu.model for gpu in gpus}))
+        return Misfit("gpu_model", f"There is no {request.gpu_model} here, only {models}.")
+    most_gib = max(gpu.memory_gib or 0 for gpu in of_model)
+    known = f"the largest has {most_gib:g} GiB" if most_gib else "their memory is not recorded"
+    return Misfit("gpu_memory_gib", f"No GPU here has {request.gpu_memory_gib:g} GiB: {known}.")
+
+
+def _too_large(request: Request, choices: list[list[Seat]]) -> Misfit:
+    """Name the first total that is too large by itself, with the most that would do."""
+    on = f"on {counted(request.nodes, 'node')}"
+    choices = [seats for seats in choices if len(seats) >= request.nodes]
+    if not choices:
+        return Misfit("nodes", f"Fewer than {request.nodes:,} nodes here have suitable GPUs of one model.")
+    for field, unit in (("gpus", "GPUs of one model"), ("cpus", "CPUs"), ("memory_gib", "GiB of memory")):
+        asked = getattr(request, field)
+        most = max(
+            most_spread([_size(seat, field, asked) for seat in seats], request.nodes) for seats in choices
+        )
+        if most < asked:
+            return Misfit(field, f"The pool can give at most {most:,} {unit} {on}, not {asked:,}.")
+    return Misfit("nodes", f"The pool cannot give these GPUs, CPUs and memory together {on}.")
+
+
+def _size(seat: Seat, field: str, unknown: int) -> int:
+    size = seat.gpus.bit_count() if field == "gpus" else getattr(seat.node, field)
+    return unknown if size is None else size
+
+
+def most_spread(sizes: list[int], nodes: int) -> int:
+    """The largest total that can be spread evenly over `nodes` of these sizes."""
+    largest = sorted(sizes, reverse=True)[:nodes]
+    return sum(min(size, largest[-1] + 1) for size in largest)
