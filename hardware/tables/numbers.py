@@ -1,0 +1,101 @@
+"""Numbers as people write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from hardware.errors import quoted
+from hardware.tables.columns import key
+from hardware.tables.sheets import Exact
+
+# Memory is sold in powers of two, so a person's "GB" is a GiB.
+GIB = {
+    f"{prefix}{suffix}": 1024.0**power
+    for power, prefix in enumerate("kmgt", -2)
+    for suffix in ("", "b", "i", "ib", "o")
+} | {"b": 2.0**-30, "bytes": 2.0**-30}
+SECONDS = {
+    name: worth
+    for names, worth in (
+        ("ms", 0.001),
+        ("s sec secs second seconds 秒", 1),
+        ("m min mins minute minutes 分钟", 60),
+        ("h hr hrs hour hours 小时", 3600),
+        ("d day days 天", 86400),
+    )
+    for name in names.split()
+}
+
+MISSING = {"", "-", "--", "–", "—", "/", "?", "n/a", "na", "nan", "null", "none", "unknown", "无", "未知"}
+PLAIN = re.compile(r"-?\d{1,15}(\.(\d{1,2}|\d{4,20}))?", re.ASCII)
+NUMBER = re.compile(r"([-+]?)([\d.,](?:[\d.,' ]*\d)?\.?)([eE][-+]?\d{1,3})?\s*([^\W\d].*|%)?")
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+GROUPED = {
+    ".": re.compile(r"(\d*|\d{1,3}([, ']\d{3})+|\d{1,2}(,\d\d)+,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|\d{1,3}([. ']\d{3})+)(,\d*)?"),
+}
+
+
+def is_missing(text: str) -> bool:
+    return text.lower().strip("[]") in MISSING
+
+
+def _parts(text: str) -> re.Match[str] | None:
+    plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    return NUMBER.fullmatch(plain) if len(plain) < 100 else None
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells prove, if they prove just one."""
+    marks = set()
+    for cell in set(cells):
+        if type(cell) is not Exact and ("," in cell or "." in cell) and (parts := _parts(cell)):
+            possible = [mark for mark, pattern in GROUPED.items() if pattern.fullmatch(parts[2])]
+            if len(possible) == 1 or (possible and not AMBIGUOUS.fullmatch(parts[2])):
+                marks.update(mark for mark in possible if len(possible) == 1 or mark in parts[2])
+    return marks.pop() if len(marks) == 1 else None
+
+
+def parse_number(
+    text: str,
+    units: Mapping[str, float],
+    unit: str = "",
+    decimal: str | None = None,
+    unmistakable: str = "",
+    whole: bool = False,
+) -> float:
+    """Read `1 234,5 MB`. `unit` applies if the text names none.
+
+    `1,234` is read by the `decimal` mark. With none it is refused, unless the number must be `whole`
+    or its mark is the `unmistakable` decimal mark.
+    """
+    if PLAIN.fullmatch(text):
+        return float(text) * units.get(unit, 1)
+    parts = _parts(text)
+    if not parts or not any(character.isdigit() for character in parts[2]):
+        raise ValueError(f"{quoted(text)} is not a number.")
+    sign, digits, exponent, own_unit = parts.groups("")
+    if own_unit and key(own_unit) not in units and not (own_unit == "%" and not units):
+        raise ValueError(f"{quoted(text)} is not a number" + (" in a known unit." if units else "."))
+    marks = [mark for mark, pattern in GROUPED.items() if pattern.fullmatch(digits)]
+    if not marks:
+        raise ValueError(f"{quoted(text)} is not a number.")
+    mark = marks[0]
+    if doubt := AMBIGUOUS.fullmatch(digits):
+        if type(text) is Exact or exponent:
+            mark = doubt[1]
+        elif decimal or doubt[1] == unmistakable:
+            mark = decimal or doubt[1]
+        elif whole and not own_unit and (unmistakable or not digits.endswith("000")):
+            mark = "." if doubt[1] == "," else ","
+        else:
+            raise ValueError(
+                f"{quoted(text)} could be {digits.replace(',', '.')} or {re.sub('[.,]', '', digits)}. "
+                "Write it without a thousands mark, or say which decimal mark the file uses."
+            )
+    plain = re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".")
+    value = float(sign + plain + exponent) * units.get(key(own_unit) or unit, 1)
+    if not math.isfinite(value):
+        raise ValueError(f"{quoted(text)} is too large.")
+    return value

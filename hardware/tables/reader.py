@@ -1,0 +1,156 @@
+"""Finding the table in a file: its sheet or separator, its header, and which rows are data."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from hardware.errors import BadFile, quoted
+from hardware.tables.columns import Column, key, match_headers
+from hardware.tables.numbers import GIB, SECONDS
+from hardware.tables.sheets import MAX_ROWS, SEPARATORS, Row, csv_rows, filled, workbook_sheets
+from hardware.tables.table import Table
+from hardware.tables.text import Spelling, check_size, decode
+
+HEADER_WITHIN_ROWS = 30
+TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|合计|总计|小计", re.IGNORECASE)
+UNIT_WORDS = {*GIB, *SECONDS, "", "%", "utc", "count", "cores", "milli", "w", "kw", "kwh", "gkwh", "pct"}
+
+
+@dataclass
+class Candidate:
+    """A row that might be the header."""
+
+    row: Row
+    found: dict[str, list[tuple[int, str]]]
+    missing: list[str]
+
+    @property
+    def score(self) -> tuple[int, int]:
+        return -len(self.missing), len(self.found)
+
+
+def read_table(
+    data: bytes, file: str, columns: Mapping[str, Column], spelling: Spelling | None = None
+) -> Table:
+    """Read a CSV file or a workbook, whatever its name says. Raises BadFile."""
+    spelling = spelling or Spelling()
+    check_size(data, file)
+    if data.startswith(b"PK\x03\x04"):
+        separator = "\t"
+        header, rows, notes = _best_sheet(data, file, columns)
+    else:
+        text, notes = decode(data, file, spelling.encoding)
+        if text.count("\n") > 2 * MAX_ROWS:
+            raise BadFile(f"It has more than the limit of {MAX_ROWS:,} rows. Split it.", file)
+        headers = {each: _best_header(_first_rows(text, each, file), columns) for each in SEPARATORS}
+        separator = max(headers, key=lambda each: (headers[each].score, len(headers[each].row[1])))
+        header = headers[separator]
+        _check_header(header, file, columns)
+        rows = list(filled(csv_rows(text, separator, file), file))
+
+    titles = header.row[1]
+    body = list(_data_rows(header, rows, file, notes))
+    units = {name: matches[0][1] for name, matches in header.found.items()}
+    if body and _is_units_row(body[0][1], header, columns):
+        below = body.pop(0)[1]
+        units = {name: key(below[found[0][0]]) or units[name] for name, found in header.found.items()}
+    if not body:
+        raise BadFile("It has a header but no rows.", file)
+    cells = {name: _column(found, body, titles, file) for name, found in header.found.items()}
+    used = {position for found in header.found.values() for position, _ in found}
+    return Table(
+        file=file,
+        columns=columns,
+        headers={name: titles[found[0][0]] for name, found in header.found.items()},
+        units=units,
+        cells=cells,
+        rows=[number for number, _ in body],
+        unknown=[title for position, title in enumerate(titles) if title and position not in used],
+        notes=notes,
+        spelling=spelling,
+        separator=separator,
+    )
+
+
+def _first_rows(text: str, separator: str, file: str) -> list[Row]:
+    rows = []
+    with suppress(BadFile):  # under the wrong separator anything can happen; the right one is read again
+        for row in islice(filled(csv_rows(text[:200_000], separator, file), file), HEADER_WITHIN_ROWS):
+            rows.append(row)
+    return rows
+
+
+def _best_header(rows: Iterable[Row], columns: Mapping[str, Column]) -> Candidate:
+    required = [name for name, column in columns.items() if column.required]
+    candidates = []
+    for row in islice(rows, HEADER_WITHIN_ROWS):
+        found = match_headers(row[1], columns)
+        candidates.append(Candidate(row, found, [name for name in required if name not in found]))
+        if len(found) == len(columns):
+            break
+    return max(candidates, key=lambda each: each.score, default=Candidate((1, []), {}, required))
+
+
+def _best_sheet(
+    data: bytes, file: str, columns: Mapping[str, Column]
+) -> tuple[Candidate, list[Row], list[str]]:
+    sheets = [
+        (_best_header(rows, columns), title, rows) for title, rows in workbook_sheets(data, file) if rows
+    ]
+    if not sheets:
+        raise BadFile("It is empty.", file)
+    header, title, rows = max(sheets, key=lambda sheet: sheet[0].score)
+    _check_header(header, file, columns)
+    rivals = [repr(name) for each, name, _ in sheets if each.score == header.score]
+    if len(rivals) > 1:
+        problem = f"The sheets {' and '.join(rivals)} each hold such a table. Save one sheet to a file."
+        raise BadFile(problem, file)
+    return header, rows, [f"Of {file}, only the sheet {title!r} was read."] if len(sheets) > 1 else []
+
+
+def _check_header(header: Candidate, file: str, columns: Mapping[str, Column]) -> None:
+    if header.missing or not header.found:
+        wanted = " and ".join(map(repr, header.missing)) or "any of " + ", ".join(columns)
+        seen = ", ".join(quoted(cell) for cell in header.row[1][:12]) or "nothing readable"
+        raise BadFile(f"No column for {wanted} was found. The header has {seen}.", file, header.row[0])
+
+
+def _data_rows(header: Candidate, rows: list[Row], file: str, notes: list[str]) -> Iterator[Row]:
+    header_number, titles = header.row
+    width = len(titles)
+    for number, cells in rows:
+        if number <= header_number or cells == titles:  # joined files repeat their header
+            continue
+        if len(cells) > width:
+            problem = f"It has {len(cells)} values but the header has {width}. Does a value need quotes?"
+            raise BadFile(problem, file, number)
+        first = cells[0] or next(cell for cell in cells if cell)
+        is_comment = first.startswith("# ") and (len(cells) < width or width == 1)
+        if is_comment or (TOTAL.fullmatch(first) and _is_total(first, number, cells, rows[-1][0], width)):
+            notes.append(f"Row {number} of {file}, {quoted(first)}, is not data and was left out.")
+        else:
+            yield number, cells + [""] * (width - len(cells))
+
+
+def _is_total(label: str, number: int, cells: list[str], last_row: int, width: int) -> bool:
+    """Something can be named "sum", but then its row has other words, or is complete and not the last."""
+    words = [cell for cell in cells if cell[:1].isalpha()]
+    return words == [label] and (number == last_row or sum(map(bool, cells)) < width)
+
+
+def _is_units_row(cells: list[str], header: Candidate, columns: Mapping[str, Column]) -> bool:
+    known = UNIT_WORDS.union(*(column.units for column in columns.values()))
+    ours = {name: key(cells[found[0][0]]) for name, found in header.found.items()}
+    # A row that names something ("b", "m") in a column without units is data.
+    named = any(unit in GIB and len(unit) == 1 for name, unit in ours.items() if not columns[name].units)
+    return not named and all(unit in known for unit in ours.values())
+
+
+def _column(found: list[tuple[int, str]], body: list[Row], titles: list[str], file: str) -> list[str]:
+    first, *others = ([cells[position] for _, cells in body] for position, _ in found)
+    if any(other != first for other in others):
+        both = " and ".join(quoted(titles[position]) for position, _ in found)
+        raise BadFile(f"The columns {both} mean the same but differ. Remove or rename one.", file)
+    return first

@@ -1,0 +1,139 @@
+"""From a CSV file or a workbook to numbered rows of text."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import openpyxl
+from openpyxl.utils import range_boundaries
+
+from hardware.errors import BadFile
+
+MAX_ROWS = 500_000
+MAX_COLUMNS = 1_000
+MAX_CELLS = 5_000_000
+MAX_UNPACKED_BYTES = 40 * 2**20
+MAX_SHEETS = 50
+SEPARATORS = ",;\t|，；"
+
+MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
+UNCALCULATED = re.compile(rb'<c r="([A-Z]+\d+)"[^<>]*(?<!t="str")><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+
+Row = tuple[int, list[str]]
+
+
+class Exact(str):
+    """A number that a workbook stored as one, so its point is surely a decimal point."""
+
+
+def csv_rows(text: str, separator: str, file: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line and _runs_to_the_end(cells[-1], text):
+                raise BadFile("A quotation mark is opened here and never closed.", file, line)
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise BadFile(f"It is not valid CSV: {error}. Is a quotation mark left open?", file, line) from None
+
+
+def _runs_to_the_end(cell: str, text: str) -> bool:
+    return "\n" in cell and text.endswith('"' + cell.replace('"', '""'))
+
+
+def filled(rows: Iterable[Row], file: str) -> Iterator[Row]:
+    """Rows that hold something, trimmed, for as long as the limits allow."""
+    cell_count = 0
+    for number, cells in rows:
+        cell_count += len(cells)
+        if number > MAX_ROWS and any(cells):
+            raise BadFile(f"It has more than the limit of {MAX_ROWS:,} rows. Split it.", file)
+        if cell_count > MAX_CELLS:
+            raise BadFile(f"It has more than the limit of {MAX_CELLS:,} cells. Split it.", file)
+        cells = [cell if type(cell) is Exact else cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if len(cells) > MAX_COLUMNS:
+            raise BadFile(f"It has more than the limit of {MAX_COLUMNS:,} columns.", file, number)
+        if cells:
+            yield number, cells
+
+
+def workbook_sheets(data: bytes, file: str) -> list[tuple[str, list[Row]]]:
+    """Every visible sheet's name and rows."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
+            # zipfile never reads past a member's declared size, so the declared sizes bound the work.
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                limit = MAX_UNPACKED_BYTES >> 20
+                raise BadFile(f"It unpacks to more than the limit of {limit} MiB. Save it as CSV.", file)
+            if not any(name.startswith("xl/") for name in archive.namelist()):
+                raise BadFile("This archive is not an XLSX workbook. Save it as .xlsx or .csv.", file)
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            if len(book.worksheets) > MAX_SHEETS:
+                raise BadFile(f"It has more than the limit of {MAX_SHEETS} sheets.", file)
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            return [(sheet.title, _sheet_rows(sheet, archive, file)) for sheet in visible]
+    except BadFile:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its parsers raise
+        raise BadFile("The workbook is damaged or unsafe. Save it again as .xlsx or .csv.", file) from error
+
+
+def _sheet_rows(sheet: Any, archive: zipfile.ZipFile, file: str) -> list[Row]:
+    # The streaming reader shows neither merged cells nor formulas that lack a result.
+    source = archive.read(sheet._worksheet_path)
+    if formula := UNCALCULATED.search(source):
+        cell = formula[1].decode()
+        raise BadFile(f"The formula in {cell} has no result. Open the workbook and save it again.", file)
+    sheet.reset_dimensions()
+    numbered = enumerate(([_cell_text(cell) for cell in row] for row in sheet.iter_rows()), 1)
+    rows = dict(filled(_up_to_the_last_row(numbered, file), file))
+    _fill_merged(rows, MERGED.findall(source), file)
+    return list(rows.items())
+
+
+def _up_to_the_last_row(rows: Iterable[Row], file: str) -> Iterator[Row]:
+    """openpyxl invents an empty row for each number that a sheet skips, however many."""
+    for row in rows:
+        if row[0] > 2**20:
+            raise BadFile("It has more rows than a workbook can hold.", file)
+        yield row
+
+
+def _fill_merged(rows: dict[int, list[str]], ranges: list[bytes], file: str) -> None:
+    """A cell merged downwards speaks for each row that it covers."""
+    covered = 0
+    for cells_range in ranges:
+        left, top, _, bottom = (edge or 1 for edge in range_boundaries(cells_range.decode()))
+        covered += max(bottom - top, 0) * left
+        if covered > MAX_CELLS:
+            raise BadFile(f"Its merged cells cover more than the limit of {MAX_CELLS:,} cells.", file)
+        value = rows.get(top, [])[left - 1 : left]
+        for cells in (rows[n] for n in range(top + 1, bottom + 1) if n in rows and value):
+            cells.extend([""] * (left - len(cells)))
+            cells[left - 1] = value[0]
+
+
+def _cell_text(cell: Any) -> str:
+    match value := cell.value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case int() | float():
+            percent = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
+            return Exact(f"{value * 100:.15g}%" if percent else str(value).removesuffix(".0"))
+        case datetime() | date() | time():
+            return value.isoformat()
+        case timedelta():
+            return Exact(f"{value.total_seconds()} s")
+    return str(value)

@@ -1,0 +1,145 @@
+"""A table's columns, as typed values."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property
+from typing import TypeVar
+
+from hardware.errors import BadFile, quoted
+from hardware.tables.columns import Column, Header
+from hardware.tables.numbers import decimal_mark, is_missing, parse_number
+from hardware.tables.text import Spelling
+from hardware.tables.times import day_comes_first, parse_time, readings
+from hardware.tables.writer import unguarded
+
+T = TypeVar("T")
+
+YES = {"true", "yes", "y", "1", "1.0", "on", "x", "✓", "是", "wahr", "ja", "vrai", "oui"}
+NO = {"false", "no", "n", "0", "0.0", "off", "否", "falsch", "nein", "faux", "non"}
+SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"}
+
+
+@dataclass
+class Table:
+    """Each reader gives one value a row: None (or "") for an empty cell, and for a column that is absent."""
+
+    file: str
+    columns: Mapping[str, Column]
+    headers: dict[str, str]  # as the file spells them, for the columns that it has
+    units: dict[str, str]  # as named by a header or by a row of units
+    cells: dict[str, list[str]]
+    rows: list[int]  # as a spreadsheet or an editor numbers them
+    unknown: list[str]  # headers that no column claimed
+    notes: list[str]  # what was assumed or left out, for the user
+    spelling: Spelling
+    separator: str
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.cells
+
+    def error(self, index: int, name: str, problem: str) -> BadFile:
+        """To raise about the value at `index` of a column."""
+        return BadFile(problem, self.file, self.rows[index], self.headers.get(name, name))
+
+    def texts(self, name: str, *, required: bool = False) -> list[str]:
+        cells = self.cells.get(name) or [""] * len(self)
+        for index, cell in enumerate(cells):
+            if cell in SHEET_ERRORS:
+                raise self.error(index, name, f"It holds the spreadsheet error {cell}.")
+            if required and not cell:
+                raise self.error(index, name, "It is empty, and a value is needed.")
+        return [unguarded(cell) for cell in cells]
+
+    def values(self, name: str, parse: Callable[[str], T], *, required: bool = False) -> list[T | None]:
+        """Any other kind of value: `parse` raises ValueError, and the row and field are added here."""
+        values: list[T | None] = []
+        for index, cell in enumerate(self.texts(name, required=required)):
+            try:
+                values.append(None if is_missing(cell) and not required else parse(cell))
+            except ValueError as error:
+                raise self.error(index, name, str(error)) from None
+        return values
+
+    def numbers(
+        self, name: str, *, least: float = -math.inf, most: float = math.inf, required: bool = False
+    ) -> list[float | None]:
+        return self.values(name, self._number_parser(name, least, most, whole=False), required=required)
+
+    def integers(
+        self, name: str, *, least: float = -(2**53), most: float = 2**53, required: bool = False
+    ) -> list[int | None]:
+        parse = self._number_parser(name, least, most, whole=True)
+        return self.values(name, lambda cell: round(parse(cell)), required=required)
+
+    def flags(self, name: str) -> list[bool | None]:
+        def parse(cell: str) -> bool:
+            if cell.lower() not in YES and cell.lower() not in NO:
+                raise ValueError(f"{quoted(cell)} must be yes or no.")
+            return cell.lower() in YES
+
+        return self.values(name, parse)
+
+    def times(
+        self, name: str, zone: tzinfo = UTC, *, required: bool = False, in_order: bool = False
+    ) -> list[datetime | None]:
+        """Instants in UTC. Those without an offset are in `zone`, unless the header says UTC.
+
+        The hour that comes twice when clocks go back is refused, unless the rows are a series `in_order`.
+        """
+        if Header(self.headers.get(name, "")).last_word in ("utc", "gmt") or self.units.get(name) == "utc":
+            zone = UTC
+        day_first = self.spelling.day_first
+        if day_first is None:
+            day_first = day_comes_first(self.cells.get(name, ()))
+        if day_first is None:
+            day_first = self._day_first
+        seen: set[datetime] = set()
+
+        def parse(cell: str) -> datetime:
+            instants = readings(parse_time(cell, day_first), zone)
+            if not instants:
+                raise ValueError(f"{quoted(cell)} does not exist in {zone}: the clocks go forward then.")
+            if len(instants) > 1 and not in_order:
+                raise ValueError(f"{quoted(cell)} comes twice in {zone}. Add its offset, such as +01:00.")
+            instant = instants[-1] if instants[0] in seen else instants[0]
+            seen.add(instant)
+            return instant
+
+        return self.values(name, parse, required=required)
+
+    def _number_parser(self, name: str, least: float, most: float, whole: bool) -> Callable[[str], float]:
+        units, unit = self.columns[name].units, self.units.get(name, "")
+        if units and unit and unit not in units:
+            problem = f"The unit {unit!r} is not one of {', '.join(units)}."
+            raise BadFile(problem, self.file, field=self.headers[name])
+        decimal = self.spelling.decimal or decimal_mark(self.cells.get(name, ())) or self._decimal
+        # Only files separated by semicolons are likely to use points between thousands.
+        unmistakable = "" if self.separator in ";；" else "."
+
+        def parse(cell: str) -> float:
+            value = parse_number(cell, units, unit, decimal, unmistakable, whole)
+            if not least <= value <= most:
+                bound = f"less than {least:,.15g}" if value < least else f"more than {most:,.15g}"
+                raise ValueError(f"{quoted(cell)} is {bound}.")
+            if whole and abs(value - round(value)) > 1e-9:
+                raise ValueError(f"{quoted(cell)} is not a whole number.")
+            return value
+
+        return parse
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """What the other columns show. A decimal comma in a comma-separated file proves too little."""
+        numeric = (cell for cells in self.cells.values() for cell in cells if cell[-1:].isdigit())
+        mark = decimal_mark(numeric)
+        return None if mark == self.separator else mark
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        dates = (cell for cells in self.cells.values() for cell in cells if "/" in cell or "-" in cell)
+        return day_comes_first(dates)
