@@ -1,0 +1,80 @@
+"""The rated power of GPU boards, found from the many ways that a model's name is written."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+# Rated limits in watts, without the host. A name without a form factor stands for the server module.
+COMMON_BOARDS: Mapping[str, float] = {
+    "A10": 150,
+    "A30": 165,
+    "A40": 300,
+    "A100": 400,
+    "A100 PCIe": 250,
+    "A100 PCIe 80GB": 300,
+    "H100": 700,
+    "H100 PCIe": 350,
+    "H100 NVL": 400,
+    "H200": 700,
+    "H200 NVL": 600,
+    "L4": 72,
+    "L40": 300,
+    "L40S": 350,
+    "P100": 250,
+    "T4": 70,
+    "V100": 300,
+    "V100 PCIe": 250,
+    "RTX 3090": 350,
+    "RTX 4080": 320,
+    "RTX 4090": 450,
+    "MI100": 300,
+    "MI250": 560,
+    "MI250X": 560,
+    "MI300X": 750,
+    "Ascend 910B": 400,
+}
+UNKNOWN_BOARD_WATTS = 300.0
+MIG_SLICES = 7
+
+BRANDS = frozenset({"nvidia", "tesla", "geforce", "rtx", "amd", "radeon", "instinct", "huawei", "ascend"})
+
+
+def _words(name: str) -> frozenset[str]:
+    """`NVIDIA-A100-SXM4-80GB` and `a100 sxm 80 GB` are both {a100, sxm, 80gb}."""
+    text = name.casefold()
+    text = re.sub(r"pci[-_ ]?e(xpress)?", " pcie ", text)
+    text = re.sub(r"sxm\d?", " sxm ", text)
+    text = re.sub(r"(?<![a-z\d])(\d+) ?(gib|gb|g)(?![a-z])", r" \1gb ", text)
+    text = re.sub(r"(?<![a-z])(rtx|ascend|tesla)", r"\1 ", text)
+    text = re.sub(r"(?<![a-z\d])(mi|[ahlptv])[-_ ](?=\d+[a-z]?\b)(?!\d+gb)", r"\1", text)
+    # A revision or memory size run on to the name: 910B2, V100M32.
+    text = re.sub(r"(?<=\d{3})(b)\d\b|(?<=\d{3})m\d+\b", lambda found: found[1] or "", text)
+    return frozenset(re.findall(r"[^\W_]+", text)) - BRANDS
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    watts: float
+    board: str | None  # the table's entry, or None if the figure is assumed
+
+
+class PowerTable:
+    def __init__(self, boards: Mapping[str, float]) -> None:
+        entries = [(_words(name), name, watts) for name, watts in boards.items()]
+        self._entries = sorted((e for e in entries if e[0]), key=lambda entry: -len(entry[0]))
+        self._found: dict[str, Rating] = {}
+
+    def rating(self, model: str) -> Rating:
+        """The most specific entry whose words are all in the name. A MIG slice gets its share."""
+        if model not in self._found:
+            self._found[model] = self._look_up(model)
+        return self._found[model]
+
+    def _look_up(self, model: str) -> Rating:
+        words = _words(model)
+        sliced = re.search(r"mig[-_ ]?(\d)g", model.casefold())
+        share = min(1, int(sliced[1]) / MIG_SLICES) if sliced else 1
+        for wanted, name, watts in self._entries:
+            if wanted <= words:
+                return Rating(watts if "mig" in wanted else watts * share, name)
+        return Rating(UNKNOWN_BOARD_WATTS * share, None)

@@ -1,0 +1,107 @@
+"""Ask a provider for JSON, and pick figures out of a reply that may hold anything."""
+
+import json
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import requests
+
+from hardware.grid.series import DAY, HOUR, MAX_GRAMS_PER_KWH
+
+TIMEOUT_S = 15
+MAX_REPLY_BYTES = 8 * 2**20
+
+
+class FeedError(Exception):
+    """A provider gave nothing usable. The message is ours alone, so it cannot echo a key."""
+
+    def __init__(self, message: str, status: int | None = None, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after_s = retry_after_s
+
+
+def get_json(
+    url: str,
+    params: dict[str, str] | None = None,
+    headers: dict[str, str] | None = None,
+    auth: tuple[bytes, bytes] | None = None,
+) -> dict[str, Any]:
+    """The object at a URL; `null` and other empty replies give an empty one."""
+    try:
+        # A redirect would carry the key to whichever host it names.
+        with requests.get(
+            url, params, headers=headers, auth=auth, timeout=TIMEOUT_S, allow_redirects=False, stream=True
+        ) as response:
+            if response.status_code != 200:
+                raise _refusal(response)
+            body = bytearray()
+            for chunk in response.iter_content(2**16):
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
+                    raise FeedError(f"The provider's reply is over {MAX_REPLY_BYTES // 2**20} MiB.")
+    # The library's errors quote headers, so they are dropped rather than chained.
+    except requests.Timeout:
+        raise FeedError(f"The provider did not answer within {TIMEOUT_S} seconds.") from None
+    except (requests.exceptions.InvalidHeader, UnicodeError):
+        raise FeedError("The key holds characters that cannot be sent. Enter it again.") from None
+    except requests.RequestException:
+        raise FeedError("The provider could not be reached.") from None
+    try:
+        return mapping(json.loads(body or b"null"))
+    except (ValueError, RecursionError):
+        raise FeedError("The provider's reply is not JSON.") from None
+
+
+def _refusal(response: requests.Response) -> FeedError:
+    status = response.status_code
+    if status == 429:
+        return FeedError("The provider asks for fewer requests (HTTP 429).", status, _retry_after_s(response))
+    if status in (401, 403):
+        message = f"The provider refused the credentials, or the plan leaves out this region (HTTP {status})."
+    elif status in (400, 404):
+        message = f"The provider did not understand the request (HTTP {status}). Check the region."
+    else:
+        message = f"The provider answered with HTTP {status}."
+    return FeedError(message, status)
+
+
+def _retry_after_s(response: requests.Response) -> float:
+    header = response.headers.get("Retry-After", "").strip()
+    try:
+        seconds = (
+            int(header)
+            if header.isdecimal()
+            else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
+        )
+    except (TypeError, ValueError):
+        return HOUR
+    return min(max(seconds, 0), DAY)
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def rows(value: object) -> list[dict[str, Any]]:
+    return [row for row in value if isinstance(row, dict)] if isinstance(value, list) else []
+
+
+def figure(value: object, most: float = MAX_GRAMS_PER_KWH) -> float | None:
+    """A number in range; anything else, null included, is missing."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if 0 <= value <= most else None
+
+
+def moment(value: object) -> float | None:
+    try:
+        parsed = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+
+
+def spell(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%MZ")

@@ -1,0 +1,121 @@
+"""Forecast a grid's carbon intensity from its own history.
+
+A grid has a daily rhythm (sun and demand) and departures from it that last hours or days (wind).
+The rhythm is a moving average of each hour of the day. The departures ahead come from a ridge
+regression on the recent ones and on the day of the week, fitted afresh on the past moments that
+were near this time of day. It shrinks towards "the present departure fades", which is all that
+is left when history is short. Working on square roots keeps dirty spells from ruling the fit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardware.grid.series import DAY, HOUR, Floats, Hourly, hour_of
+
+HORIZON_HOURS = 48
+HISTORY_DAYS = 120
+MAX_AGE_HOURS = 24  # history that ended longer ago says too little about the hours to come
+
+RHYTHM_MEMORY = 0.9  # the weight that a day keeps for each day that passes
+FADE_PER_HOUR = 0.93
+LAGS = 26
+NEARBY_HOURS = 2.5
+HALF_LIFE_DAYS = 60
+
+
+def forecast(history: Hourly, now: float) -> Hourly:
+    """The hours from the end of `history` until 48 hours after `now`; none if it is empty or stale."""
+    past = history.between(history.end - HISTORY_DAYS * DAY, history.end).trimmed()
+    hours = (hour_of(now) - past.end) // HOUR + 1 + HORIZON_HOURS
+    if not len(past.values) or hours <= 0 or hour_of(now) - past.end > MAX_AGE_HOURS * HOUR:
+        return Hourly(hour_of(now), np.empty(0))
+    roots = np.sqrt(past.values)
+    rhythm = _rhythm(roots)
+    seen = ~np.isnan(roots)
+    steps = np.arange(len(roots))
+    roots = rhythm + np.interp(steps, steps[seen], (roots - rhythm)[seen])
+    if len(roots) < 24:
+        return Hourly(past.end, np.full(hours, np.nanmean(past.values)))
+    ahead = np.resize(rhythm[-24:], hours) + _departures(roots, rhythm, seen, hours)
+    return Hourly(past.end, np.clip(ahead, 0.8 * roots.min(), 1.1 * roots.max()) ** 2)
+
+
+def _rhythm(values: Floats) -> Floats:
+    """For each hour, the moving average of that hour of the day up to and including it."""
+    lead = -len(values) % 24
+    days = np.concatenate([np.full(lead, np.nan), values]).reshape(-1, 24)
+    order = np.arange(len(days))
+    weights = np.tril(RHYTHM_MEMORY ** np.abs(order[:, None] - order))
+    counted = weights @ ~np.isnan(days)
+    rhythm = (weights @ np.nan_to_num(days) / np.where(counted > 0, counted, np.nan)).ravel()[lead:]
+    steps, known = np.arange(len(rhythm)), ~np.isnan(rhythm)
+    return np.interp(steps, steps[known], rhythm[known])
+
+
+def _departures(values: Floats, rhythm: Floats, seen: np.ndarray, hours: int) -> Floats:
+    """How far each coming hour will lie from the latest rhythm."""
+    last, fade = len(values) - 1, FADE_PER_HOUR ** np.arange(1, hours + 1)
+    fading = (values[last] - rhythm[last]) * fade
+    origins = np.arange(48, len(values) - hours)
+    off_hours = (last - origins + 12) % 24 - 12
+    usable = (np.abs(off_hours) <= 2 * NEARBY_HOURS) & seen[origins]
+    origins, off_hours = origins[usable], off_hours[usable]
+    if not len(origins):
+        return fading
+
+    leads = np.arange(hours)
+    targets = origins[:, None] + 1 + leads
+    expected = rhythm[origins[:, None] - 23 + leads % 24] + np.outer((values - rhythm)[origins], fade)
+    weights = (
+        np.exp(-0.5 * (off_hours / NEARBY_HOURS) ** 2)
+        * 0.5 ** ((last - origins) / 24 / HALF_LIFE_DAYS)
+        * seen[targets].mean(axis=1)
+    )
+    features = _features(values, rhythm, np.append(origins, last))
+    past, present = features[:-1], features[-1]
+    weighted = past.T * weights
+    penalty = 1 + (150 / (1 + weights.sum())) ** 2  # few examples earn little trust
+    fitted = np.linalg.solve(weighted @ past + penalty * np.eye(len(present)), present)
+    return fading + fitted @ weighted @ (values[targets] - expected)
+
+
+def _features(values: Floats, rhythm: Floats, origins: np.ndarray) -> Floats:
+    """A row for each origin: what was known then. Factors set how freely each kind may be fitted."""
+    scale = max(float(values.std()), 1e-6)
+    day = rhythm[origins[:, None] + np.arange(-23, 1)]
+    departures = (values[origins[:, None] + np.arange(-47, 1)] - np.tile(day, 2)) / scale
+    weekday = (origins[-1] - origins + 12) // 24 % 7
+    return np.hstack(
+        [
+            departures[:, -LAGS:],
+            departures[:, :24].mean(axis=1, keepdims=True),
+            0.4 * np.eye(7)[weekday],
+            0.3 * (day - day.mean(axis=1, keepdims=True))[:, ::3] / scale,
+        ]
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Accuracy:
+    """Mean absolute errors over the next 24 hours, in g/kWh."""
+
+    ours: float
+    repeating_yesterday: float
+    days: int
+
+
+def measure(history: Hourly, days: int = 28) -> Accuracy | None:
+    """Forecast each of the last days from what came before it, and compare with what happened."""
+    history = history.trimmed()
+    ours, naive = [], []
+    for origin in range(history.end - DAY, max(history.start, history.end - (days + 1) * DAY), -DAY):
+        actual = history.between(origin, origin + DAY).values
+        errors = forecast(history.ended_by(origin), origin).between(origin, origin + DAY).values - actual
+        repeats = history.between(origin - DAY, origin).values - actual
+        if (both := ~np.isnan(errors + repeats)).any():
+            ours.append(np.abs(errors[both]))
+            naive.append(np.abs(repeats[both]))
+    if not ours:
+        return None
+    return Accuracy(float(np.concatenate(ours).mean()), float(np.concatenate(naive).mean()), len(ours))
