@@ -45,10 +45,10 @@ def _rhythm(values: Floats) -> Floats:
     """For each hour, the moving average of that hour of the day up to and including it."""
     lead = -len(values) % 24
     days = np.concatenate([np.full(lead, np.nan), values]).reshape(-1, 24)
-    order = np.arange(len(days))
-    weights = np.tril(RHYTHM_MEMORY ** np.abs(order[:, None] - order))
-    counted = weights @ ~np.isnan(days)
-    rhythm = (weights @ np.nan_to_num(days) / np.where(counted > 0, counted, np.nan)).ravel()[lead:]
+    weights = RHYTHM_MEMORY ** -np.arange(len(days))[:, None] * ~np.isnan(days)
+    counted = np.cumsum(weights, axis=0)
+    totals = np.cumsum(weights * np.nan_to_num(days), axis=0)
+    rhythm = (totals / np.where(counted > 0, counted, np.nan)).ravel()[lead:]
     steps, known = np.arange(len(rhythm)), ~np.isnan(rhythm)
     return np.interp(steps, steps[known], rhythm[known])
 
@@ -76,7 +76,9 @@ def _departures(values: Floats, rhythm: Floats, seen: np.ndarray, hours: int) ->
     past, present = features[:-1], features[-1]
     weighted = past.T * weights
     penalty = 1 + (150 / (1 + weights.sum())) ** 2  # few examples earn little trust
-    fitted = np.linalg.solve(weighted @ past + penalty * np.eye(len(present)), present)
+    # `@` would wake a pool of BLAS threads, which costs several times this small product.
+    gram = np.einsum("in,nj->ij", weighted, past)
+    fitted = np.linalg.solve(gram + penalty * np.eye(len(present)), present)
     return fading + fitted @ weighted @ (values[targets] - expected)
 
 
