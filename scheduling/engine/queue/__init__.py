@@ -1,0 +1,35 @@
+"""Which waiting task starts where, and why the others wait. Begin reading at `cycle.py`."""
+
+from scheduling.engine.queue.cycle import Cycle
+from scheduling.engine.queue.decisions import Decisions, Eviction, Reason, Start, Wait
+from scheduling.engine.queue.eligibility import Fleet
+from scheduling.engine.queue.refusals import why_never
+from scheduling.engine.queue.snapshot import (
+    Group,
+    Priority,
+    Requirements,
+    Reserved,
+    Role,
+    Snapshot,
+    Span,
+    Waiting,
+)
+
+__all__ = [
+    "Cycle",
+    "Decisions",
+    "Eviction",
+    "Fleet",
+    "Group",
+    "Priority",
+    "Reason",
+    "Requirements",
+    "Reserved",
+    "Role",
+    "Snapshot",
+    "Span",
+    "Start",
+    "Wait",
+    "Waiting",
+    "why_never",
+]

@@ -1,0 +1,143 @@
+"""What is free from now on, and the tightest place for a task in it."""
+
+from collections.abc import Iterable, Mapping
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduling.engine.fleet import Part
+from scheduling.engine.queue.eligibility import Fleet, Zone
+from scheduling.engine.queue.snapshot import Role, Waiting
+from scheduling.engine.queue.timeline import Claim, Room, holds, pick_gpus, room
+
+Parts = tuple[Part, ...]
+
+LAST_CHOICE = 1e9
+PER_AVOIDED_GPU = 1e4
+
+
+def largest_first(roles: tuple[Role, ...]) -> list[int]:
+    """The order in which to place roles, so that small replicas go into what large ones leave."""
+    return sorted(range(len(roles)), key=lambda index: roles[index][1:], reverse=True)
+
+
+class Capacity:
+    """The claims on each node. They only grow during a cycle, so a refusal can be remembered.
+
+    `avoid` gives, by node id, GPUs to take only when no others will do.
+    """
+
+    def __init__(
+        self, fleet: Fleet, now: float, claims: Iterable[tuple[int, Claim]], avoid: Mapping[int, int] = {}
+    ) -> None:
+        self.fleet, self.now, self.avoid = fleet, now, avoid
+        self.claims: list[list[Claim]] = [[] for _ in fleet.nodes]
+        gpus, cpus, memory_gib = fleet.gpus[:], fleet.cpus[:], fleet.memory_gib[:]
+        place_of = fleet.place_of.get
+        for node, claim in claims:
+            if (place := place_of(node)) is None:
+                continue
+            self.claims[place].append(claim)
+            if claim[0] <= now:
+                gpus[place] &= ~claim[2]
+                cpus[place] -= claim[3]
+                memory_gib[place] -= claim[4]
+        self.idle_gpus = np.array([each.bit_count() for each in gpus], float)
+        self.idle_cpus, self.idle_memory_gib = np.array(cpus, float), np.array(memory_gib, float)
+        self._dislike = np.zeros(len(gpus))
+        for node, avoided in avoid.items():
+            self._dislike[fleet.place_of[node]] = avoided.bit_count() * PER_AVOIDED_GPU
+        self._no_room: dict[tuple[Zone, tuple[Role, ...], float], float] = {}
+        self._no_gpus: dict[tuple[Zone, int, float], NDArray[np.float64]] = {}
+
+    def whole(self, zone: Zone, place: int) -> Room:
+        return zone.gpus[place], self.fleet.cpus[place], self.fleet.memory_gib[place]
+
+    def has_idle_gpus(self, zone: Zone) -> bool:
+        return bool(self.idle_gpus[zone.places].any())
+
+    def take(self, parts: Parts, start: float, end: float) -> None:
+        for node, gpus, cpus, memory_gib in ((p.node, p.gpus, p.cpus, p.memory_gib) for p in parts):
+            place = self.fleet.place_of[node]
+            self.claims[place].append((start, end, gpus, cpus, memory_gib, False))
+            if start <= self.now:
+                self.idle_gpus[place] -= gpus.bit_count()
+                self.idle_cpus[place] -= cpus
+                self.idle_memory_gib[place] -= memory_gib
+
+    def fit(self, task: Waiting, lent_s: float = inf) -> Parts | None:
+        """A place for every replica from now until the time limit, or None.
+
+        With `lent_s`, claims that lend their GPUs count only if they begin within that time.
+        """
+        for zone in self.fleet.zones(task):
+            key = (zone, task.roles, lent_s)
+            if task.limit_s >= self._no_room.get(key, inf):
+                continue
+            if parts := self._fit_in(zone, task, lent_s):
+                return parts
+            self._no_room[key] = task.limit_s
+        return None
+
+    def _fit_in(self, zone: Zone, task: Waiting, lent_s: float) -> Parts | None:
+        end = self.now + task.limit_s
+        left: dict[int, Room] = {}
+        placed: list[list[Part]] = [[] for _ in task.roles]
+        for index in largest_first(task.roles):
+            role, parts = task.roles[index], placed[index]
+            need = (role.gpus, role.cpus, role.memory_gib)
+            if (key := (zone, role.gpus, lent_s)) not in self._no_gpus:
+                self._no_gpus[key] = np.full(len(self.claims), inf)
+            refused_s = self._no_gpus[key]
+            for place in self._tightest_first(zone, role, refused_s, task.limit_s):
+                if (free := left.get(place)) is None:
+                    free = self._room(zone, place, end, lent_s)
+                    if free[0].bit_count() < role.gpus:
+                        refused_s[place] = task.limit_s
+                node = self.fleet.nodes[place].id
+                while len(parts) < role.replicas and holds(free, need):
+                    gpus = pick_gpus(self.claims[place], free[0], role.gpus, end, self.avoid.get(node, 0))
+                    parts.append(Part(node, gpus, role.cpus, role.memory_gib))
+                    left[place] = free = (free[0] & ~gpus, free[1] - role.cpus, free[2] - role.memory_gib)
+                if len(parts) == role.replicas:
+                    break
+            else:
+                return None
+        return tuple(part for parts in placed for part in parts)
+
+    def _tightest_first(
+        self, zone: Zone, role: Role, refused_s: NDArray[np.float64], limit_s: float
+    ) -> list[int]:
+        """The nodes that might take a replica, those with the fewest idle GPUs first."""
+        able = (self.idle_gpus >= role.gpus) & (refused_s > limit_s)
+        if role.cpus:
+            able &= self.idle_cpus >= role.cpus
+        if role.memory_gib:
+            able &= self.idle_memory_gib >= role.memory_gib
+        able = able[zone.places]
+        places = zone.places[able]
+        idle = self.idle_gpus[places]
+        if not len(places) or idle.sum() < role.replicas * role.gpus:
+            return []
+        cost = idle + self._dislike[places] + zone.last_choice[able] * LAST_CHOICE
+        return places[cost.argsort(kind="stable")].tolist()
+
+    def _room(self, zone: Zone, place: int, end: float, lent_s: float) -> Room:
+        claims = self.claims[place]
+        if lent_s < inf:
+            claims = [claim for claim in claims if not claim[5] or claim[0] < self.now + lent_s]
+        return room(claims, self.whole(zone, place), self.now, end)
+
+    def free_until(self, parts: Parts, end: float) -> float:
+        """When the first of these parts is needed by a claim, if that is before `end`."""
+        for node in {part.node for part in parts}:
+            place, here = self.fleet.place_of[node], [part for part in parts if part.node == node]
+            gpus = sum(part.gpus for part in here)
+            whole = (gpus, self.fleet.cpus[place], self.fleet.memory_gib[place])
+            need = (gpus.bit_count(), sum(p.cpus for p in here), sum(p.memory_gib for p in here))
+            for moment in sorted(claim[0] for claim in self.claims[place] if self.now < claim[0] < end):
+                if not holds(room(self.claims[place], whole, moment, np.nextafter(moment, inf)), need):
+                    end = moment
+                    break
+        return end

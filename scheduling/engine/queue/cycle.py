@@ -1,0 +1,165 @@
+"""One cycle of the queue: a snapshot goes in, and decisions come out."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from math import inf
+
+from scheduling.engine.fleet import Kind
+from scheduling.engine.queue.capacity import Capacity
+from scheduling.engine.queue.decisions import Decisions, Start
+from scheduling.engine.queue.order import in_order, rank
+from scheduling.engine.queue.promises import Promises
+from scheduling.engine.queue.quotas import Quotas
+from scheduling.engine.queue.refusals import Refusals
+from scheduling.engine.queue.reserved import Interiors, blocking
+from scheduling.engine.queue.shares import Shares
+from scheduling.engine.queue.snapshot import Snapshot, Waiting
+from scheduling.engine.queue.timeline import Claim
+
+# A borrower gets the longest of these that is on offer, besides its grace. Less is not worth a start.
+LOANS_S = (24 * 3600, 4 * 3600, 3600, 600)
+
+
+class Cycle:
+    """Call `decide` once. `explain.explain` can then say why the other tasks wait."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.now = snapshot, snapshot.now
+        self.decisions = Decisions()
+        self.started: set[int] = set()
+        self.interiors = Interiors(snapshot)
+        self.capacity = Capacity(snapshot.fleet, self.now, top_level_claims(snapshot))
+        self.promises = Promises(self.capacity)
+        self.inside: dict[int, Promises] = {}  # by running reservation that has waiting tasks
+        self.shares = Shares(snapshot.groups, self.now)
+        self.quotas = Quotas(snapshot.groups)
+        self.refusals = Refusals(snapshot.fleet)
+
+    def decide(self) -> Decisions:
+        owned, queued = self.due_tasks()
+        for reservation, tasks in owned.items():
+            self.serve_reservation(reservation, tasks)
+        for task in self.keep_promises(queued):
+            self.offer(task)
+        for task in self.shares.turns(self.unsettled(queued)):
+            self.offer(task)
+        return self.decisions
+
+    @property
+    def may_start(self) -> bool:
+        most = self.snapshot.most_starts
+        return not self.snapshot.paused and (most is None or len(self.started) < most)
+
+    def due_tasks(self) -> tuple[dict[int, list[Waiting]], list[Waiting]]:
+        """Those inside each reservation, and those in the groups' queues."""
+        owned, queued = defaultdict(list), []
+        for task in self.snapshot.waiting:
+            if task.reservation is not None:
+                owned[task.reservation].append(task)
+            elif task.not_before is None or task.not_before <= self.now:
+                queued.append(task)
+        return owned, queued
+
+    def serve_reservation(self, reservation: int, tasks: list[Waiting]) -> None:
+        """Start the owner's tasks, and send away the borrowers that keep any of them waiting."""
+        if not (holds := self.interiors.running(reservation)):
+            return
+        capacity = self.interiors.for_owner(holds)
+        promises = self.inside[reservation] = Promises(capacity)
+        cleared, refusals = self.interiors.without_borrowers(capacity.fleet, holds), Refusals(capacity.fleet)
+        for task in in_order(tasks, self.now):
+            if not self.may_start:
+                return
+            end = self.now + task.limit_s
+            if parts := promises.fit(task):
+                capacity.take(parts, self.now, end)
+                cleared.take(parts, self.now, end)
+                self.record(self.interiors.start(task, parts, end))
+                continue
+            if parts := cleared.fit(task):
+                cleared.take(parts, self.now, end)
+                self.decisions.evictions += self.interiors.in_the_way(task, parts, cleared)
+            if promises.is_open_to(task) and not refusals.of(task):
+                promises.give(task)
+
+    def keep_promises(self, queued: list[Waiting]) -> list[Waiting]:
+        """A promise lasts until its task starts, or its own group has something more pressing."""
+        holders = [task for task in queued if task.promised_since is not None]
+        return [
+            holder
+            for holder in sorted(holders, key=lambda task: (task.promised_since, task.id))
+            if not any(
+                task.group == holder.group
+                and task.priority != holder.priority
+                and rank(task, self.now) < rank(holder, self.now)
+                for task in queued
+            )
+        ]
+
+    def unsettled(self, tasks: list[Waiting]) -> list[Waiting]:
+        settled = self.started | self.decisions.promised
+        return [task for task in tasks if task.id not in settled]
+
+    def offer(self, task: Waiting) -> None:
+        """Start it on free GPUs, or on borrowed ones, or else see whether it is owed a promise."""
+        if not self.quotas.allow(task, self.now):
+            return
+        if self.may_start and (start := self.place(task) or self.borrow(task)):
+            self.shares.charge(task)
+            self.quotas.charge(task, self.now, start.end)
+            self.record(start)
+        elif self.promises.is_open_to(task) and self.needs_promise(task):
+            self.promises.give(task)
+            self.decisions.promised.add(task.id)
+
+    def place(self, task: Waiting) -> Start | None:
+        if not (parts := self.promises.fit(task)):
+            return None
+        self.capacity.take(parts, self.now, self.now + task.limit_s)
+        return Start(task.id, parts, self.now + task.limit_s)
+
+    def borrow(self, task: Waiting) -> Start | None:
+        """Run until a reservation begins, or inside one that is idle."""
+        if not task.preemptible or not self.snapshot.reservations:
+            return None
+        full_run = self.now + task.limit_s
+        for lent_s in (inf, *(loan + task.grace_s for loan in LOANS_S if loan + task.grace_s < task.limit_s)):
+            if parts := self.promises.fit(task, lent_s):
+                end = self.capacity.free_until(parts, full_run)
+                self.capacity.take(parts, self.now, end)
+                return Start(task.id, parts, end, borrowed=True)
+            if parts := self.idle_reserved.fit(task, lent_s):
+                start = self.interiors.start(task, parts, full_run)
+                self.idle_reserved.take(parts, self.now, start.end)
+                return start
+        return None
+
+    @cached_property
+    def idle_reserved(self) -> Capacity:
+        """A reservation lends nothing in a cycle in which its own tasks were waiting."""
+        lenders = [key for key, state in self.snapshot.reservations.items() if state.running and state.lends]
+        holds = [hold for key in lenders if key not in self.inside for hold in self.interiors.running(key)]
+        return self.interiors.for_borrowers(holds)
+
+    def needs_promise(self, task: Waiting) -> bool:
+        """While nothing is idle, nobody can pass it, and the next turn is soon enough."""
+        if task.promised_since is None:
+            zones = self.snapshot.fleet.zones(task)
+            if not self.may_start or (task.gpus and not any(map(self.capacity.has_idle_gpus, zones))):
+                return False
+        return not self.refusals.of(task)
+
+    def record(self, start: Start) -> None:
+        self.decisions.starts.append(start)
+        self.started.add(start.task)
+
+
+def top_level_claims(snapshot: Snapshot) -> Iterator[tuple[int, Claim]]:
+    lenders = {key for key, state in snapshot.reservations.items() if state.lends}
+    for hold in snapshot.holds:
+        if hold.parent is None:
+            lends = hold.holder in lenders and hold.kind is Kind.RESERVATION
+            yield hold.node, (hold.start, hold.end, hold.gpus, hold.cpus, hold.memory_gib, lends)
+    for part in snapshot.blocked:
+        yield part.node, blocking(part, snapshot.now)

@@ -1,0 +1,49 @@
+"""Backfill: GPUs are kept for a task that has to gather them, and others pass it only if they end in time.
+
+    GPUs 0-3  ████████▒▒▒▒▒▒▒▒      █ running     ▒ promised
+    GPUs 4-7  ░░░░░···▒▒▒▒▒▒▒▒      ░ passes it, because its time limit comes first
+
+A promise is no allocation. It is worked out afresh in every cycle, so it moves up when tasks end early,
+and back when a reservation is approved.
+"""
+
+from scheduling.engine.queue.capacity import Capacity, Parts
+from scheduling.engine.queue.eligibility import Zone
+from scheduling.engine.queue.gangs import first_slot
+from scheduling.engine.queue.snapshot import Waiting
+
+MOST_PROMISES = 32  # each costs a search of its zones in every cycle
+
+
+class Promises:
+    """At most one for each set of nodes that tasks ask for, so that a queue for H100s leaves A100s theirs."""
+
+    def __init__(self, capacity: Capacity) -> None:
+        self.capacity = capacity
+        self.holders: dict[tuple[Zone, ...], Waiting] = {}
+        self.starts: dict[int, float] = {}
+        self._unbooked: list[Waiting] = []
+
+    def fit(self, task: Waiting, *lent_s: float) -> Parts | None:
+        """A place now that delays no promised task."""
+        parts = self.capacity.fit(task, *lent_s)
+        if parts and self._unbooked:
+            self.book()
+            return self.capacity.fit(task, *lent_s)
+        return parts
+
+    def is_open_to(self, task: Waiting) -> bool:
+        zones = self.capacity.fleet.zones(task)
+        return zones not in self.holders and len(self.holders) < MOST_PROMISES
+
+    def give(self, task: Waiting) -> None:
+        self.holders[self.capacity.fleet.zones(task)] = task
+        self._unbooked.append(task)
+
+    def book(self) -> None:
+        """Put the promises on the timelines. Most cycles start nothing, and are spared the search."""
+        for task in self._unbooked:
+            if slot := first_slot(self.capacity, task, self.capacity.now):
+                self.capacity.take(slot.parts, slot.start, slot.start + task.limit_s)
+                self.starts[task.id] = slot.start
+        self._unbooked.clear()

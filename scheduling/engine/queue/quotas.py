@@ -1,0 +1,70 @@
+"""A group never holds more GPUs at once than its quota, counting reservations that have yet to begin."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+from math import inf
+
+from scheduling.engine.queue.snapshot import Group, Span, Waiting
+
+
+class Quota:
+    """The group's load as steps: `loads[i]` GPUs from `times[i]` until the next."""
+
+    def __init__(self, most_gpus: int, spans: list[Span]) -> None:
+        self.most_gpus = most_gpus
+        self.times, self.loads = [-inf], [0]
+        for time, change in sorted(
+            edge for start, end, gpus in spans for edge in ((start, gpus), (end, -gpus))
+        ):
+            if time != self.times[-1]:
+                self.times.append(time)
+                self.loads.append(self.loads[-1])
+            self.loads[-1] += change
+
+    def earliest(self, gpus: int, after: float, length_s: float) -> float:
+        if gpus > self.most_gpus:
+            return inf
+        start = after
+        for step in range(bisect_right(self.times, after) - 1, len(self.times)):
+            if self.times[step] >= start + length_s:
+                break
+            if self.loads[step] + gpus > self.most_gpus:
+                start = self.times[step + 1]
+        return start
+
+    def peak(self, start: float, end: float) -> int:
+        return max(self.loads[bisect_right(self.times, start) - 1 : bisect_left(self.times, end)])
+
+    def add(self, start: float, end: float, gpus: int) -> None:
+        for step in range(self._step_at(start), self._step_at(end)):
+            self.loads[step] += gpus
+
+    def _step_at(self, time: float) -> int:
+        step = bisect_left(self.times, time)
+        if self.times[step : step + 1] != [time]:
+            self.times.insert(step, time)
+            self.loads.insert(step, self.loads[step - 1])
+        return step
+
+
+class Quotas:
+    def __init__(self, groups: Mapping[int, Group]) -> None:
+        self.by_group = {
+            key: Quota(group.quota_gpus, list(group.spans))
+            for key, group in groups.items()
+            if group.quota_gpus is not None
+        }
+
+    def allow(self, task: Waiting, start: float) -> bool:
+        quota = self.by_group.get(task.group)
+        if not quota or not task.gpus:
+            return True
+        return quota.peak(start, start + task.limit_s) + task.gpus <= quota.most_gpus
+
+    def earliest(self, task: Waiting, after: float) -> float:
+        quota = self.by_group.get(task.group)
+        return quota.earliest(task.gpus, after, task.limit_s) if quota and task.gpus else after
+
+    def charge(self, task: Waiting, start: float, end: float) -> None:
+        if quota := self.by_group.get(task.group):
+            quota.add(start, end, task.gpus)

@@ -1,0 +1,89 @@
+"""Why a task could not start even on an empty fleet."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from hardware.taints import barring
+from scheduling.engine.fleet import Node
+from scheduling.engine.queue.capacity import Capacity
+from scheduling.engine.queue.decisions import Reason, Wait
+from scheduling.engine.queue.eligibility import Fleet, admits, gpu_suits, has_labels
+from scheduling.engine.queue.snapshot import Requirements, Role, Waiting
+
+
+def count(number: float, unit: str) -> str:
+    return f"{number:g} {unit}" + ("" if number == 1 or unit not in ("GPU", "CPU", "replica") else "s")
+
+
+class Refusals:
+    """Answers for many tasks; those of one shape share the work."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self._empty: Capacity | None = None
+        self._known: dict[tuple[Requirements, tuple[Role, ...], str | None], Wait | None] = {}
+
+    def of(self, task: Waiting) -> Wait | None:
+        key = (task.requirements, task.roles, task.site)
+        if key not in self._known:
+            self._empty = self._empty or Capacity(self.fleet, 0, ())
+            self._known[key] = None if self._empty.fit(task) else self._diagnose(task)
+        return self._known[key]
+
+    def _diagnose(self, task: Waiting) -> Wait:
+        needs, fleet = task.requirements, self.fleet
+        where = "its reservation" if task.reservation else " or ".join(needs.pools)
+        nodes = [fleet.nodes[place] for pool in needs.pools for place in fleet.pools.get(pool, ())]
+        nodes = [node for node in nodes if task.site in (None, node.site)]
+        if not nodes:
+            return Wait(Reason.NO_NODES, f"No node in {where} is taking work.")
+        labels = ", ".join(f"{key}={value}" for key, value in needs.labels)
+        sieves: list[tuple[Callable[[Node], bool], str]] = [
+            (lambda node: admits(node, needs), "is open to its project"),
+            (lambda node: has_labels(node, needs), f"has the labels {labels}"),
+            (lambda node: not task.gpus or suitable_gpus(node, needs) > 0, f"has {kind_of_gpu(needs)}"),
+        ]
+        for passes, lack in sieves:
+            if not (nodes := [node for node in nodes if passes(node)]):
+                return Wait(Reason.REQUIREMENTS, f"No node in {where} {lack}.")
+        untainted = Fleet((replace(node, taints=()) for node in nodes), fleet.clusters)
+        if Capacity(untainted, 0, ()).fit(task):
+            taints = sorted({str(t) for node in nodes for t in barring(node.taints, needs.tolerations)})
+            return Wait(
+                Reason.TAINT, f"The nodes it needs have a taint it does not tolerate: {', '.join(taints)}."
+            )
+        return Wait(Reason.TOO_LARGE, too_large(task, nodes, where))
+
+
+def why_never(task: Waiting, fleet: Fleet) -> Wait | None:
+    return Refusals(fleet).of(task)
+
+
+def suitable_gpus(node: Node, needs: Requirements) -> int:
+    return sum(gpu_suits(gpu, needs) for gpu in node.gpus)
+
+
+def kind_of_gpu(needs: Requirements) -> str:
+    kind = " ".join(filter(None, (needs.gpu_vendor, needs.gpu_model, "GPUs")))
+    return f"{kind} with at least {needs.gpu_memory_gib:g} GiB each" if needs.gpu_memory_gib else kind
+
+
+def too_large(task: Waiting, nodes: list[Node], where: str) -> str:
+    sizes = {
+        "GPU": [suitable_gpus(node, task.requirements) for node in nodes],
+        "CPU": [float("inf") if node.cpus is None else node.cpus for node in nodes],
+        "GiB of memory": [float("inf") if node.memory_gib is None else node.memory_gib for node in nodes],
+    }
+    for role in task.roles:
+        for (unit, each), need in zip(sizes.items(), role[1:], strict=True):
+            if need > max(each):
+                return (
+                    f"A replica needs {count(need, unit)} on one node, "
+                    f"and the largest that suits in {where} has {max(each):g}."
+                )
+    if task.gpus > sum(sizes["GPU"]):
+        return f"It needs {count(task.gpus, 'GPU')} at once, and {where} has {sum(sizes['GPU'])} that suit."
+    replicas = sum(role.replicas for role in task.roles)
+    if replicas == 1:
+        return f"No one node in {where} has the GPUs, CPUs and memory that it needs."
+    return f"Its {replicas} replicas do not fit together on the nodes of one site in {where}."

@@ -1,0 +1,120 @@
+"""The inside of reservations. Each hold is treated as a small node, which its children claim."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from math import inf
+
+from scheduling.engine.fleet import Hold, Kind, Node, Part
+from scheduling.engine.queue.capacity import Capacity, Parts
+from scheduling.engine.queue.decisions import Eviction, Start
+from scheduling.engine.queue.eligibility import Fleet
+from scheduling.engine.queue.snapshot import Snapshot, Waiting
+from scheduling.engine.queue.timeline import Claim
+
+BLOCKED_FOR_S = 60  # what we assume of something whose end nobody knows
+
+
+def claim_of(hold: Hold, lends: bool = False) -> Claim:
+    return hold.start, hold.end, hold.gpus, hold.cpus, hold.memory_gib, lends
+
+
+def blocking(part: Part, now: float) -> Claim:
+    return now, now + BLOCKED_FOR_S, part.gpus, part.cpus, part.memory_gib, False
+
+
+class Interiors:
+    """The holds of reservations, and what runs in them."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.holds: dict[int, Hold] = {}
+        self.of_reservation: dict[int, list[Hold]] = defaultdict(list)
+        self.children: dict[int, list[Hold]] = defaultdict(list)
+        self.blocked: dict[int, list[Part]] = defaultdict(list)
+        for hold in snapshot.holds if snapshot.reservations else ():
+            if hold.parent is not None:
+                self.children[hold.parent].append(hold)
+            elif hold.kind is Kind.RESERVATION and hold.node in snapshot.fleet.place_of:
+                self.holds[hold.id] = hold
+                self.of_reservation[hold.holder].append(hold)
+        for part in snapshot.blocked:
+            self.blocked[part.node].append(part)
+
+    def running(self, reservation: int) -> list[Hold]:
+        state = self.snapshot.reservations.get(reservation)
+        holds = self.of_reservation.get(reservation, ()) if state and state.running else ()
+        return [hold for hold in holds if hold.start <= self.snapshot.now]
+
+    def for_owner(self, holds: Sequence[Hold]) -> Capacity:
+        fleet = self.fleet_of(holds, owned=True)
+        return Capacity(fleet, self.snapshot.now, self._claims(holds, borrowers=True))
+
+    def without_borrowers(self, fleet: Fleet, holds: Sequence[Hold]) -> Capacity:
+        """Borrowers that are leaving anyway are the first choice to make way, after none at all."""
+        staying = {
+            hold.id: sum(child.gpus for child in self._borrowers(hold.id) if not self.leaving(child))
+            for hold in holds
+        }
+        return Capacity(fleet, self.snapshot.now, self._claims(holds, borrowers=False), avoid=staying)
+
+    def for_borrowers(self, holds: Sequence[Hold]) -> Capacity:
+        ends = [(h.id, (h.end, inf, h.gpus, h.cpus, h.memory_gib, True)) for h in holds]
+        fleet = self.fleet_of(holds, owned=False)
+        return Capacity(fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *ends])
+
+    def start(self, task: Waiting, parts: Parts, end: float) -> Start:
+        """Turn parts of holds into parts of the nodes that they are on."""
+        parents = [self.holds[part.node] for part in parts]
+        return Start(
+            task.id,
+            tuple(replace(part, node=parent.node) for part, parent in zip(parts, parents, strict=True)),
+            min(end, *(parent.end for parent in parents)),
+            tuple(parent.id for parent in parents),
+            borrowed=task.reservation is None,
+        )
+
+    def in_the_way(self, task: Waiting, parts: Parts, cleared: Capacity) -> list[Eviction]:
+        """The borrowers on these parts, and then the newest until CPUs and memory suffice as well."""
+        evicted: dict[int, Eviction] = {}
+        for hold in {part.node for part in parts}:
+            gpus = sum(part.gpus for part in parts if part.node == hold)
+            place = cleared.fleet.place_of[hold]
+            cpus, memory_gib = cleared.idle_cpus[place], cleared.idle_memory_gib[place]
+            for child in sorted(self._borrowers(hold), key=lambda child: (self.leaving(child), child.start)):
+                if child.gpus & gpus or child.cpus > max(cpus, 0) or child.memory_gib > max(memory_gib, 0):
+                    evicted[child.holder] = Eviction(child.holder, task.id)
+                else:
+                    cpus, memory_gib = cpus - child.cpus, memory_gib - child.memory_gib
+        return list(evicted.values())
+
+    def leaving(self, child: Hold) -> bool:
+        return child.end - child.grace_s <= self.snapshot.now
+
+    def fleet_of(self, holds: Iterable[Hold], owned: bool) -> Fleet:
+        return Fleet((self._as_node(hold, owned) for hold in holds), self.snapshot.fleet.clusters)
+
+    def _as_node(self, hold: Hold, owned: bool) -> Node:
+        fleet = self.snapshot.fleet
+        node = fleet.nodes[fleet.place_of[hold.node]]
+        return replace(
+            node,
+            id=hold.id,
+            gpus=tuple(gpu for gpu in node.gpus if hold.gpus >> gpu.index & 1),
+            cpus=None if node.cpus is None else hold.cpus,
+            memory_gib=None if node.memory_gib is None else hold.memory_gib,
+            # The owner was admitted to the node when the reservation was approved.
+            projects=None if owned else node.projects,
+        )
+
+    def _borrowers(self, hold: int) -> list[Hold]:
+        return [child for child in self.children.get(hold, ()) if child.preemptible]
+
+    def _claims(self, holds: Iterable[Hold], borrowers: bool) -> list[tuple[int, Claim]]:
+        claims = []
+        for hold in holds:
+            children = self.children.get(hold.id, ())
+            claims += [(hold.id, claim_of(child)) for child in children if borrowers or not child.preemptible]
+            for part in self.blocked.get(hold.node, ()):
+                claims.append((hold.id, blocking(Part(hold.node, part.gpus), self.snapshot.now)))
+        return claims

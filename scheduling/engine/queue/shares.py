@@ -1,0 +1,60 @@
+"""Whose turn it is: the group with the least use per weight."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from scheduling.engine.queue.order import in_order
+from scheduling.engine.queue.snapshot import Group, Waiting
+
+HALF_LIFE_S = 6 * 3600
+
+
+def decayed(recent_gpus: float, elapsed_s: float, held_gpus: float = 0) -> float:
+    """The recent use of a group that has since held `held_gpus` for `elapsed_s`."""
+    return held_gpus + (recent_gpus - held_gpus) * 0.5 ** (elapsed_s / HALF_LIFE_S)
+
+
+def use_per_weight(group: Group, more_gpus: int = 0) -> float:
+    return (group.held_gpus + more_gpus + group.recent_gpus) / group.weight
+
+
+def entitlements(gpus: float, weights: Mapping[int, float], wanted: Mapping[int, float]) -> dict[int, float]:
+    """Divide the GPUs by weight. What a group does not want is divided among the others."""
+    shares, weight_left = {}, sum(weights[group] for group in wanted)
+    for group in sorted(wanted, key=lambda group: wanted[group] / weights[group]):
+        shares[group] = min(wanted[group], gpus * weights[group] / max(weight_left, weights[group]))
+        gpus -= shares[group]
+        weight_left -= weights[group]
+    return shares
+
+
+class Shares:
+    """The groups' use, with what this cycle has started so far."""
+
+    def __init__(self, groups: Mapping[int, Group], now: float) -> None:
+        self.groups, self.now = groups, now
+        self.gpus: dict[int, int] = defaultdict(int)
+        self.cpus: dict[int, int] = defaultdict(int)
+
+    def charge(self, task: Waiting) -> None:
+        self.gpus[task.group] += task.gpus
+        self.cpus[task.group] += sum(role.replicas * role.cpus for role in task.roles)
+
+    def turns(self, tasks: Iterable[Waiting]) -> Iterator[Waiting]:
+        """Each task once. A charge made before asking for the next one counts at once."""
+        queues = defaultdict(list)
+        for task in reversed(in_order(tasks, self.now)):
+            queues[task.group].append(task)
+        heap = sorted(self._standing(queue[-1]) for queue in queues.values())
+        while heap:
+            queue = queues[heapq.heappop(heap)[-1]]
+            yield queue.pop()
+            if queue:
+                heapq.heappush(heap, self._standing(queue[-1]))
+
+    def _standing(self, head: Waiting) -> tuple[float, float, float, int, int]:
+        """CPUs break ties, which is what shares out nodes that have no GPUs."""
+        group = self.groups[head.group]
+        cpus = (group.held_cpus + self.cpus[head.group]) / group.weight
+        return use_per_weight(group, self.gpus[head.group]), cpus, head.submitted, head.id, head.group

@@ -1,0 +1,98 @@
+"""Everything that one cycle of the queue may know. There is no true duration here, and no later arrival."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from hardware.taints import Toleration
+from scheduling.engine.fleet import Hold, Part
+
+if TYPE_CHECKING:
+    from scheduling.engine.queue.eligibility import Fleet
+
+
+class Priority(StrEnum):
+    URGENT = "urgent"
+    HIGH = "high"
+    NORMAL = "normal"
+    LOW = "low"
+
+
+class Role(NamedTuple):
+    """Identical replicas, and what each of them needs of one node."""
+
+    replicas: int
+    gpus: int
+    cpus: int = 0
+    memory_gib: int = 0
+
+
+class Requirements(NamedTuple):
+    """Which nodes and GPUs will do. Pools are in order of preference."""
+
+    pools: tuple[str, ...]
+    gpu_model: str = ""
+    gpu_vendor: str = ""
+    gpu_memory_gib: float | None = None
+    labels: tuple[tuple[str, str], ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    project: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    id: int
+    group: int
+    submitted: float
+    limit_s: float
+    roles: tuple[Role, ...]
+    requirements: Requirements
+    priority: Priority = Priority.NORMAL
+    reservation: int | None = None  # it runs inside this one, and nowhere else
+    preemptible: bool = False
+    grace_s: int = 0
+    promised_since: float | None = None  # when `Decisions.promised` first named it
+    not_before: float | None = None  # set by the carbon planner
+    site: str | None = None  # set by the carbon planner: only its pools at this site
+    gpus: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gpus", sum(role.replicas * role.gpus for role in self.roles))
+
+
+class Span(NamedTuple):
+    """GPUs that count towards a group's quota over a period."""
+
+    start: float
+    end: float
+    gpus: int
+
+
+class Group(NamedTuple):
+    weight: float = 1
+    held_gpus: int = 0  # by its running reservations, and by its tasks outside them
+    recent_gpus: float = 0  # the decaying average of `held_gpus`; see `shares.decayed`
+    held_cpus: int = 0
+    quota_gpus: int | None = None
+    spans: Sequence[Span] = ()  # what it holds now and has booked; needed only with a quota
+
+
+class Reserved(NamedTuple):
+    """An approved or running reservation."""
+
+    running: bool
+    lends: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    now: float
+    fleet: "Fleet"
+    holds: Sequence[Hold]  # all that end after `now`
+    waiting: Sequence[Waiting]
+    groups: Mapping[int, Group]  # at least those with a waiting task
+    reservations: Mapping[int, Reserved] = field(default_factory=dict)
+    blocked: Sequence[Part] = ()  # in use whatever the ledger says: a last occupant, or a foreign pod
+    paused: bool = False
+    most_starts: int | None = None  # what the limit on starting tasks leaves for this cycle
