@@ -1,0 +1,164 @@
+"""JSON and YAML within limits, and typed access to their fields with errors that say where."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from hardware.errors import BadFile, quoted
+from hardware.importers.description import clean
+from hardware.tables.columns import key
+from hardware.tables.numbers import GIB, is_missing, parse_number
+from hardware.tables.table import NO, YES
+
+MAX_DEPTH = 64
+MAX_YAML_CHARACTERS = 8 * 2**20
+TOO_DEEP = f"It is nested deeper than the limit of {MAX_DEPTH} levels."
+SPACE = re.compile(r"\s*")
+BYTES = {unit: gib * 2**30 for unit, gib in GIB.items()}
+
+
+class TextLoader(yaml.CBaseLoader):
+    """Leaves scalars as text: a node called `no` or `1e3` keeps its name."""
+
+
+TextLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"(~|null|)\Z"), ["~", "n", ""])
+TextLoader.add_constructor("tag:yaml.org,2002:null", lambda loader, node: None)
+
+
+def load_json(text: str, file: str) -> list[Any]:
+    """Every document in the text: one, or one after another as `cat` and JSON Lines give them."""
+    text = text.strip()
+    documents, position, decoder = [], 0, json.JSONDecoder()
+    try:
+        while position < len(text):
+            document, position = decoder.raw_decode(text, position)
+            documents.append(document)
+            position = space.end() if (space := SPACE.match(text, position)) else position
+    except json.JSONDecodeError as error:
+        raise BadFile(f"It is not valid JSON: {error.msg}.", file, f"line {error.lineno}") from None
+    except RecursionError:
+        raise BadFile(TOO_DEEP, file) from None
+    except ValueError:
+        raise BadFile("It holds a number with too many digits.", file) from None
+    level = documents
+    for _ in range(MAX_DEPTH + 1):
+        containers = [each for each in level if isinstance(each, dict | list)]
+        if not containers:
+            return documents
+        level = [child for each in containers for child in (each.values() if type(each) is dict else each)]
+    raise BadFile(TOO_DEEP, file)
+
+
+def load_yaml(text: str, file: str) -> list[Any]:
+    if len(text) > MAX_YAML_CHARACTERS:
+        raise BadFile(f"YAML is limited to {MAX_YAML_CHARACTERS >> 20} MiB. Save it as JSON.", file)
+    try:
+        depth = 0
+        for event in yaml.parse(text, TextLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise BadFile(TOO_DEEP, file)
+            if isinstance(event, yaml.AliasEvent):
+                raise BadFile("YAML aliases are not read. Write the value out, or save it as JSON.", file)
+        return [document for document in yaml.load_all(text, TextLoader) if document is not None]
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", "it holds a forbidden character")
+        raise BadFile(f"It is not valid YAML: {problem}.", file, mark and f"line {mark.line + 1}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """An object in a document. Paths are dotted (`status.cpu.total`); absent and null are the same."""
+
+    data: Mapping[str, Any]
+    file: str = ""
+    row: str | None = None
+    path: str = ""
+
+    def error(self, path: str, problem: str) -> BadFile:
+        return BadFile(problem, self.file, self.row, self.path + path)
+
+    def get(self, path: str) -> Any:
+        if path in self.data:  # keys can hold dots themselves: `nvidia.com/gpu`
+            return self.data[path]
+        first, _, rest = path.partition(".")
+        if rest:
+            return self.record(first).get(rest)
+        wanted = key(first)
+        return next((value for name, value in self.data.items() if key(name) == wanted), None)
+
+    def record(self, path: str) -> "Record":
+        return self._child(self.get(path), path)
+
+    def records(self, path: str) -> list["Record"]:
+        value = self.get(path)
+        if isinstance(value, list):
+            return [self._child(each, f"{path}[{index}]") for index, each in enumerate(value)]
+        return [self._child(value, path)] if value else []
+
+    def text(self, path: str) -> str:
+        return self._text(self.get(path), path)
+
+    def texts(self, path: str) -> tuple[str, ...]:
+        value = self.get(path)
+        items = value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [value]
+        return tuple(dict.fromkeys(text for item in items if (text := self._text(item, path))))
+
+    def mapping(self, path: str) -> dict[str, str]:
+        record = self.record(path)
+        return {name.strip(): record.text(name) for name in record.data}
+
+    def number(
+        self, path: str, most: float = 2**63, units: Mapping[str, float] | None = None
+    ) -> float | None:
+        value = self.get(path)
+        text = str(value) if isinstance(value, float) and math.isfinite(value) else self._text(value, path)
+        if is_missing(text):
+            return None
+        try:
+            number = parse_number(text, units or {}, unmistakable=".")
+        except ValueError as error:
+            raise self.error(path, str(error)) from None
+        if not 0 <= number <= most:
+            raise self.error(path, f"{quoted(text)} is not between 0 and {most:,}.")
+        return number
+
+    def count(self, path: str, most: int = 2**53) -> int | None:
+        number = self.number(path, most)
+        if number is not None and not number.is_integer():
+            raise self.error(path, f"{number} is not a whole number.")
+        return None if number is None else int(number)
+
+    def gib(self, path: str, most: int) -> float | None:
+        """From a number of bytes."""
+        size = self.number(path, most * 2**30, BYTES)
+        return None if size is None else size / 2**30
+
+    def flag(self, path: str) -> bool | None:
+        text = self.text(path).lower()
+        if text and text not in YES and text not in NO:
+            raise self.error(path, f"{quoted(text)} must be true or false.")
+        return text in YES if text else None
+
+    def _child(self, value: Any, path: str) -> "Record":
+        if value and not isinstance(value, dict):
+            raise self.error(path, "An object was expected here.")
+        return Record(value or {}, self.file, self.row, f"{self.path}{path}.")
+
+    def _text(self, value: Any, path: str) -> str:
+        if isinstance(value, dict | list):
+            raise self.error(path, "A single value was expected here.")
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        try:
+            return "" if value is None else clean(str(value))
+        except ValueError as error:
+            raise self.error(path, str(error)) from None

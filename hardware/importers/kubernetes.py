@@ -1,0 +1,212 @@
+"""Kubernetes Node objects, as `kubectl get nodes -o json` or the API gives them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hardware.errors import quoted
+from hardware.importers.description import (
+    MAX_CPUS,
+    MAX_GPU_MEMORY_GIB,
+    MAX_GPUS,
+    MAX_MEMORY_GIB,
+    NodeDescription,
+    architecture,
+    boards,
+    known,
+    numbered,
+)
+from hardware.importers.documents import Record
+from hardware.taints import Effect, Taint, check_label, parse_effect
+
+SOURCE = "kubernetes"
+CORDONED = Taint("node.kubernetes.io/unschedulable", "", Effect.NO_SCHEDULE)
+
+QUANTITY = re.compile(r"\+?(\d+\.?\d*|\.\d+)(?:([eE][-+]?\d{1,2})|([KMGTPE]i|[numkMGTPE]))?", re.ASCII)
+SUFFIXES = {"": 1.0, "n": 1e-9, "u": 1e-6, "m": 1e-3} | {
+    suffix: float(base**power)
+    for base, suffixes in ((1000, "k M G T P E"), (1024, "Ki Mi Gi Ti Pi Ei"))
+    for power, suffix in enumerate(suffixes.split(), 1)
+}
+# Whole names only: `huawei.com/Ascend910B-memory` and `huawei.com/npu-core` are not cards.
+ASCEND = re.compile(r"huawei\.com/Ascend(\d{3}[A-Z]?\d?)")
+SLICES = re.compile(r"nvidia\.com/mig-.+|amd\.com/[dqtc]px_nps\d|huawei\.com/Ascend\w+-\d+c.*")
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """Like boards behind one extended resource, each of which the cluster may advertise many times."""
+
+    resource: str
+    vendor: str
+    model: str
+    memory_gib: float | None = None
+    replicas: int = 1
+
+
+def recognises(record: Record) -> bool:
+    """Items of the API's NodeList carry no `kind`."""
+    kind = record.text("kind").lower()
+    return kind == "node" or (not kind and isinstance(record.get("metadata"), dict))
+
+
+def describe_node(node: Mapping[str, Any], file: str = "") -> NodeDescription:
+    """Describe one Node object, in the API's own spelling (camelCase). Raises BadFile."""
+    return describe(Record(node, file))
+
+
+def describe(node: Record) -> NodeDescription:
+    labels = node.record("metadata.labels")
+    capacity, allocatable = node.record("status.capacity"), node.record("status.allocatable")
+    capacity, allocatable = (
+        (capacity if capacity.data else allocatable),
+        (allocatable if allocatable.data else capacity),
+    )
+    notes: list[str] = []
+    offers = [
+        (offer, count)
+        for offer in (*_nvidia(labels, capacity, notes), *_others(labels, capacity, notes))
+        if (count := _board_count(offer, capacity, allocatable, notes))
+    ]
+    cpus, reserved_cpus = _total_and_reserve(capacity, allocatable, "cpu", 1, MAX_CPUS)
+    memory_gib, reserved_gib = _total_and_reserve(capacity, allocatable, "memory", 2**30, MAX_MEMORY_GIB)
+    info = node.record("status.nodeInfo")
+    addresses = {each.text("type"): each.text("address") for each in node.records("status.addresses")}
+    disk_bytes = _quantity(capacity, "ephemeral-storage")
+    details = {
+        "system": known({"os": info.text("osImage"), "kernel": info.text("kernelVersion")}),
+        "placement": known({n: labels.text(f"topology.kubernetes.io/{n}") for n in ("region", "zone")}),
+        "storage": [{"device": "ephemeral", "size_gb": round(disk_bytes / 1e9)}] if disk_bytes else [],
+        "gpu_resources": {offer.vendor: offer.resource for offer, _ in offers},
+    }
+    return NodeDescription(
+        name=node.text("metadata.name"),
+        source=SOURCE,
+        file=node.file,
+        row=node.row,
+        source_id=node.text("metadata.uid"),
+        source_version=info.text("kubeletVersion"),
+        gpus=numbered(
+            gpu for each, n in offers for gpu in boards(n, each.model, each.vendor, each.memory_gib)
+        ),
+        cpus=cpus,
+        memory_gib=memory_gib,
+        reserved_cpus=reserved_cpus,
+        reserved_memory_gib=reserved_gib,
+        node_type=labels.text("node.kubernetes.io/instance-type"),
+        architecture=architecture(info.text("architecture") or labels.text("kubernetes.io/arch")),
+        address=addresses.get("InternalIP") or addresses.get("Hostname", ""),
+        labels=_labels(node),
+        taints=_taints(node),
+        details=known(details),
+        notes=tuple(notes),
+    )
+
+
+def _quantity(resources: Record, name: str) -> float | None:
+    text = resources.text(name)
+    if not text:
+        return None
+    if not (parts := QUANTITY.fullmatch(text)):
+        raise resources.error(name, f"{quoted(text)} is not a Kubernetes quantity, such as 64 or 512Gi.")
+    amount = float(parts[1] + (parts[2] or "")) * SUFFIXES[parts[3] or ""]
+    if amount >= 2**63:
+        raise resources.error(name, f"{quoted(text)} is too large.")
+    return amount
+
+
+def _total_and_reserve(
+    capacity: Record, allocatable: Record, name: str, unit: int, most: int
+) -> tuple[float | None, float]:
+    total, usable = _quantity(capacity, name), _quantity(allocatable, name)
+    if total is None:
+        return None, 0
+    if total > most * unit:
+        raise capacity.error(name, f"{quoted(capacity.text(name))} is more than one node can have.")
+    return total / unit, 0 if usable is None else max(total - usable, 0) / unit
+
+
+def _nvidia(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
+    product = labels.text("nvidia.com/gpu.product") or labels.text("cloud.google.com/gke-accelerator")
+    resource = "nvidia.com/gpu.shared" if _quantity(capacity, "nvidia.com/gpu.shared") else "nvidia.com/gpu"
+    advertised = int(_quantity(capacity, resource) or 0)
+    count = labels.count("nvidia.com/gpu.count") or 0
+    if "-MIG-" in product or labels.text("cloud.google.com/gke-gpu-partition-size"):
+        notes.append(f"Its {advertised} MIG slices of {product} are not whole GPUs and were left out.")
+        return []
+    if count and not advertised:
+        notes.append(f"Its labels tell of {count} GPUs, but the cluster offers none of them whole.")
+    # The replicas label can be 0 or 1 when nothing is shared, and can lag behind the device plugin.
+    replicas = labels.count("nvidia.com/gpu.replicas") or 1
+    replicas = labels.count("cloud.google.com/gke-max-shared-clients-per-gpu") or replicas
+    if advertised % replicas:
+        replicas = 1
+    if count and advertised > count * replicas:
+        replicas = advertised // count
+    mib = labels.number("nvidia.com/gpu.memory", MAX_GPU_MEMORY_GIB * 1024)
+    model = product.removesuffix("-SHARED").replace("-", " ")
+    return [Offer(resource, "NVIDIA", model, mib / 1024 if mib else None, replicas)]
+
+
+def _others(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
+    offers = []
+    for resource in capacity.data:
+        if ascend := ASCEND.fullmatch(resource):
+            offers.append(Offer(resource, "Huawei", f"Ascend {ascend[1]}"))
+        elif resource == "amd.com/gpu" or resource.startswith("amd.com/spx_nps"):
+            offers += _amd(resource, labels, capacity, notes)
+        elif SLICES.fullmatch(resource) and (slices := _quantity(capacity, resource)):
+            notes.append(f"Its {slices:.0f} slices of {resource} are not whole GPUs and were left out.")
+    return offers
+
+
+def _amd(resource: str, labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
+    def label(name: str) -> str:
+        return labels.text(f"amd.com/{name}") or labels.text(f"beta.amd.com/{name}")
+
+    partition = label("compute-memory-partition")
+    if resource == "amd.com/gpu" and partition and not partition.startswith("spx"):
+        slices = capacity.text(resource)
+        notes.append(f"Its {slices} {partition} partitions are not whole GPUs and were left out.")
+        return []
+    vram = re.fullmatch(r"(\d{1,3})G", label("gpu.vram"))
+    return [Offer(resource, "AMD", label("gpu.product-name").replace("_", " "), vram and float(vram[1]))]
+
+
+def _board_count(offer: Offer, capacity: Record, allocatable: Record, notes: list[str]) -> int:
+    advertised = int(_quantity(capacity, offer.resource) or 0)
+    fitted = advertised // offer.replicas
+    healthy = min(int(_quantity(allocatable, offer.resource) or 0) // offer.replicas, fitted)
+    if fitted > MAX_GPUS:
+        problem = (
+            f"{fitted} is more than {MAX_GPUS} GPUs. If they are shared, label the node with their count."
+        )
+        raise capacity.error(offer.resource, problem)
+    if fitted and offer.replicas > 1:
+        notes.append(f"Its {fitted} GPUs are advertised as {advertised} by time-slicing; each counts once.")
+    if healthy < fitted:
+        notes.append(f"{fitted - healthy} of its {fitted} GPUs are not allocatable and were left out.")
+    return healthy
+
+
+def _labels(node: Record) -> dict[str, str]:
+    labels = node.mapping("metadata.labels")
+    for name, value in labels.items():
+        try:
+            check_label(name, value)
+        except ValueError as error:
+            raise node.error("metadata.labels", str(error)) from None
+    return labels
+
+
+def _taints(node: Record) -> tuple[Taint, ...]:
+    taints = [CORDONED] if node.flag("spec.unschedulable") else []
+    for taint in node.records("spec.taints"):
+        name, value, effect = taint.text("key"), taint.text("value"), taint.text("effect")
+        try:
+            check_label(name, value)
+            taints.append(Taint(name, value, parse_effect(effect)))
+        except ValueError as error:
+            raise node.error("spec.taints", str(error)) from None
+    return tuple({(taint.key, taint.effect): taint for taint in taints}.values())

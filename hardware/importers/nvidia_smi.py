@@ -1,0 +1,179 @@
+"""`nvidia-smi -q -x` and `nvidia-smi --query-gpu=... --format=csv`."""
+
+import io
+import re
+from dataclasses import dataclass, replace
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+
+from hardware.errors import BadFile
+from hardware.importers.description import (
+    MAX_GPU_MEMORY_GIB,
+    MAX_GPUS,
+    UNKNOWN_MODEL,
+    GpuDescription,
+    NodeDescription,
+    clean,
+    known,
+)
+from hardware.importers.documents import MAX_DEPTH, TOO_DEEP
+from hardware.tables import GIB, Column, Spelling, read_table
+from hardware.tables.numbers import is_missing, parse_number
+
+SOURCE = "nvidia-smi"
+MAX_ELEMENTS = 200_000
+MIB = {unit: gib * 1024 for unit, gib in GIB.items()}
+
+# For each field: its CSV header, and its paths in the XML of newer and older drivers.
+FIELDS = {
+    "model": ("name", "product_name"),
+    "index": ("index",),
+    "uuid": ("uuid", "uuid"),
+    "bus_id": ("pci.bus_id", "pci/pci_bus_id"),
+    "driver": ("driver_version",),
+    "mig": ("mig.mode.current", "mig_mode/current_mig"),
+    "total": ("memory.total", "fb_memory_usage/total"),
+    "used": ("memory.used", "fb_memory_usage/used"),
+    "busy": ("utilization.gpu", "utilization/gpu_util"),
+    "celsius": ("temperature.gpu", "temperature/gpu_temp"),
+}
+UNAVAILABLE = re.compile(r"\[.*\]|not supported|unknown error|insufficient permissions", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One board at one moment. What the driver does not report, such as use under MIG, is None."""
+
+    index: int
+    model: str
+    uuid: str
+    bus_id: str
+    driver: str
+    mig: bool
+    memory_total_mib: float | None
+    memory_used_mib: float | None
+    utilisation_percent: float | None
+    temperature_celsius: float | None
+
+
+def read_xml(text: str, file: str) -> list[Reading]:
+    root = _parse(text.lstrip(), file)
+    if root.tag != "nvidia_smi_log":
+        raise BadFile("This XML is not the output of `nvidia-smi -q -x`.", file)
+    readings = []
+    # `attached_gpus` is ignored: it counts boards that `-i` left out of the listing.
+    for number, gpu in enumerate(root.findall("gpu"), 1):
+        values = {
+            name: next(filter(None, (gpu.findtext(path) for path in paths)), "")
+            for name, (_, *paths) in FIELDS.items()
+        }
+        values["bus_id"] = values["bus_id"] or gpu.get("id", "")
+        values["driver"] = root.findtext("driver_version", "")
+        readings.append(_reading(values, file, f"GPU {number}"))
+    return _one_per_board(readings, file)
+
+
+def read_csv(data: bytes, file: str, spelling: Spelling | None = None) -> list[Reading]:
+    columns = {
+        name: Column(header, units=MIB if name in ("total", "used") else None)
+        for name, (header, *_) in FIELDS.items()
+    }
+    table = read_table(data, file, columns, spelling)
+    cells = {name: table.texts(name) for name in FIELDS}
+    readings = [
+        _reading({name: cells[name][index] for name in FIELDS}, file, row)
+        for index, row in enumerate(table.rows)
+    ]
+    return _one_per_board(readings, file)
+
+
+def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
+    gpus = tuple(
+        GpuDescription(
+            index=each.index,
+            model=each.model or UNKNOWN_MODEL,
+            vendor="NVIDIA",
+            memory_gib=each.memory_total_mib / 1024 if each.memory_total_mib else None,
+            uuid=each.uuid,
+        )
+        for each in readings
+    )
+    driver = next((each.driver for each in readings), "")
+    return NodeDescription(
+        name=name,
+        source=SOURCE,
+        file=file,
+        source_version=driver,
+        gpus=gpus,
+        details=known({"system": known({"driver": driver})}),
+        notes=tuple(
+            f"GPU {each.index} is in MIG mode; it counts as one GPU." for each in readings if each.mig
+        ),
+    )
+
+
+def _parse(text: str, file: str) -> Element:
+    depth = 0
+    try:
+        for count, (event, element) in enumerate(iterparse(io.StringIO(text), ("start", "end"))):
+            depth += 1 if event == "start" else -1
+            if depth > MAX_DEPTH:
+                raise BadFile(TOO_DEEP, file)
+            if count > 2 * MAX_ELEMENTS:
+                raise BadFile(f"It has more than the limit of {MAX_ELEMENTS:,} elements.", file)
+            root = element  # the last to end
+    except DefusedXmlException:
+        raise BadFile("It declares XML entities, which are not read.", file) from None
+    except ParseError as error:
+        raise BadFile(f"It is not valid XML: {error}.", file) from None
+    return root
+
+
+def _reading(values: dict[str, str], file: str, row: int | str) -> Reading:
+    def text(name: str) -> str:
+        try:
+            value = clean(values[name])
+        except ValueError as error:
+            raise BadFile(str(error), file, row, FIELDS[name][0]) from None
+        return "" if is_missing(value) or UNAVAILABLE.fullmatch(value) else value
+
+    def number(name: str, units: dict[str, float], most: float) -> float | None:
+        try:
+            value = parse_number(text(name), units, decimal=".") if text(name) else None
+            if value is not None and not 0 <= value <= most:
+                raise ValueError(f"{text(name)!r} is not between 0 and {most:,}.")
+        except ValueError as error:
+            raise BadFile(getattr(error, "problem", str(error)), file, row, FIELDS[name][0]) from None
+        return value
+
+    index = number("index", {}, MAX_GPUS - 1)
+    return Reading(
+        index=-1 if index is None else int(index),
+        model=text("model"),
+        uuid=text("uuid"),
+        bus_id=text("bus_id").upper(),
+        driver=text("driver"),
+        mig=text("mig").lower() == "enabled",
+        memory_total_mib=number("total", MIB, MAX_GPU_MEMORY_GIB * 1024),
+        memory_used_mib=number("used", MIB, MAX_GPU_MEMORY_GIB * 1024),
+        utilisation_percent=number("busy", {"%": 1}, 100),
+        temperature_celsius=number("celsius", {"c": 1}, 500),
+    )
+
+
+def _one_per_board(readings: list[Reading], file: str) -> list[Reading]:
+    """The last reading of each board, as `--loop` repeats them, numbered as CUDA does in PCI bus order."""
+    latest = {
+        (each.index, each.bus_id, each.uuid)
+        if each.index >= 0 or each.bus_id or each.uuid
+        else position: each
+        for position, each in enumerate(readings)
+    }
+    ordered = sorted(latest.values(), key=lambda each: (each.index, each.bus_id))
+    if any(each.index < 0 for each in ordered):
+        return [replace(each, index=index) for index, each in enumerate(ordered)]
+    if len({each.index for each in ordered}) < len(ordered):
+        raise BadFile("Different GPUs share an index. Give each machine a file.", file, field="index")
+    return ordered
