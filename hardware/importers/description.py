@@ -22,7 +22,8 @@ VENDORS = {
     "Huawei": r"huawei|ascend|\bcann\b|\b[39]10[abp]|昇腾|华为",
     "Apple": r"apple",
     "Intel": r"intel|gaudi|data center gpu",
-    "NVIDIA": r"nvidia|tesla|geforce|quadro|cuda|英伟达|\b[rg]tx|\b(g?[ahb]\d{2,4}|[vpk]\d{2,3}|[tl]40?)(?!\d)",
+    "NVIDIA": r"nvidia|tesla|geforce|quadro|cuda|英伟达|\b[rg]tx"
+    r"|\b(g?[ahb]\d{2,4}|[vpk]\d{2,3}|[tl]40?)(?!\d)",
 }
 
 

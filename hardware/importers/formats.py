@@ -1,0 +1,148 @@
+"""Which reader a file needs, told by its content and never by its name."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from hardware.errors import BadFile, quoted
+from hardware.importers import chameleon, edge, gpustack, kubernetes, nvidia_smi, table
+from hardware.importers.description import NodeDescription, clean
+from hardware.importers.documents import Record, load_json, load_yaml
+from hardware.tables import Spelling, Table, decode, read_file, read_table
+from hardware.tables.columns import Header
+
+MAX_NODES = 50_000
+MAX_FILES = 20_000
+SUFFIXES = {".json", ".jsonl", ".yaml", ".yml", ".xml", ".csv", ".tsv", ".xlsx"}
+FORMATS = (
+    "GPUStack workers, Chameleon nodes, CHI@Edge devices, Kubernetes nodes, nvidia-smi output or a table"
+)
+
+JSON = re.compile(r"\s*(\{|\[\s*([\[\]{\"\d]|$))")
+YAML = re.compile(r"^(---\s*$|(- +)?(apiVersion|kind|items|metadata):( |$))", re.MULTILINE | re.IGNORECASE)
+NVIDIA_SMI_HEADERS = {"index", "uuid", "memorytotal", "pcibusid", "driverversion", "utilizationgpu"}
+TOO_MANY = f"An import is limited to {MAX_NODES:,} nodes. Split it."
+
+
+@dataclass
+class Inventory:
+    nodes: list[NodeDescription] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # about files; each node has notes of its own
+    skipped: list[str] = field(default_factory=list)  # what was not a node, and why
+
+
+def read_paths(paths: Iterable[Path], name: str = "", spelling: Spelling | None = None) -> Inventory:
+    """Read files, and the inventory files anywhere under folders."""
+    files: dict[Path, Path] = {}
+    skipped = []
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts)
+            if file == path or (file.is_file() and not hidden and file.suffix.lower() in SUFFIXES):
+                files.setdefault(file.resolve(), file)
+            elif file.is_file() and not hidden:
+                skipped.append(f"{file} does not have the extension of an inventory file.")
+    inventory = read_files(((str(file), read_file(file)) for file in files.values()), name, spelling)
+    inventory.skipped += skipped
+    return inventory
+
+
+def read_files(
+    files: Iterable[tuple[str, bytes]], name: str = "", spelling: Spelling | None = None
+) -> Inventory:
+    """Read each (file name, content). `name` names the node, when there is just one. Raises BadFile."""
+    inventory = Inventory()
+    for count, (file, data) in enumerate(files, 1):
+        if count > MAX_FILES:
+            raise BadFile(f"An import is limited to {MAX_FILES:,} files. Split it.")
+        inventory.nodes += _read(data, file, spelling or Spelling(), inventory)
+        if len(inventory.nodes) > MAX_NODES:
+            raise BadFile(TOO_MANY, file)
+    if not inventory.nodes:
+        raise BadFile(" ".join(["No nodes were found.", *inventory.skipped[:3]]))
+    if name:
+        if len(inventory.nodes) > 1:
+            raise BadFile(f"A name can be given to one node, but there are {len(inventory.nodes)}.")
+        node = inventory.nodes[0]
+        notes = tuple(note for note in node.notes if note != NAMED_AFTER_FILE)
+        inventory.nodes = [replace(node, name=_node_name(name), notes=notes)]
+    return inventory
+
+
+NAMED_AFTER_FILE = "nvidia-smi does not name the machine, so it is named after the file."
+
+
+def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> list[NodeDescription]:
+    if not data.startswith(b"PK\x03\x04"):
+        text, notes = decode(data, file, spelling.encoding)
+        if text.lstrip().startswith("<"):
+            return [_machine(nvidia_smi.read_xml(text, file), file)]
+        if "==NVSMI LOG==" in text[:200] or "| NVIDIA-SMI" in text[:400]:
+            raise BadFile("This is nvidia-smi's display for people. Save `nvidia-smi -q -x` instead.", file)
+        load = load_json if JSON.match(text) else load_yaml if YAML.search(text[:2000]) else None
+        if load:
+            inventory.notes += notes
+            return list(_described(load(text, file), file, inventory))
+    sheet = read_table(data, file, table.COLUMNS, spelling)
+    if _is_nvidia_smi(sheet):
+        return [_machine(nvidia_smi.read_csv(data, file, spelling), file)]
+    if not any(name in sheet for name in table.HARDWARE):
+        seen = ", ".join(quoted(title) for title in sheet.unknown[:12]) or "no other column"
+        raise BadFile(f"No column for gpus, cpus or memory was found. It has {seen}.", file)
+    if len(sheet) > MAX_NODES:
+        raise BadFile(TOO_MANY, file)
+    inventory.notes += sheet.notes
+    if sheet.unknown:
+        inventory.notes.append(f"Columns of {file} not read: {', '.join(map(quoted, sheet.unknown[:20]))}.")
+    return table.describe(sheet)
+
+
+def _is_nvidia_smi(sheet: Table) -> bool:
+    ours = any(name in sheet for name in table.HARDWARE)
+    return not ours and any(Header(title).stem in NVIDIA_SMI_HEADERS for title in sheet.unknown)
+
+
+def _machine(readings: list[nvidia_smi.Reading], file: str) -> NodeDescription:
+    node = nvidia_smi.describe(readings, _node_name(PurePath(file).stem), file)
+    return replace(node, notes=(NAMED_AFTER_FILE, *node.notes))
+
+
+def _node_name(text: str) -> str:
+    try:
+        return clean(text)
+    except ValueError as error:
+        raise BadFile(str(error), field="name") from None
+
+
+def _described(documents: list[Any], file: str, inventory: Inventory) -> Iterator[NodeDescription]:
+    items = [item for document in documents for item in _items(document, file)]
+    if len(items) > MAX_NODES:
+        raise BadFile(TOO_MANY, file)
+    if not items:
+        inventory.skipped.append(f"{file} lists nothing.")
+    for number, item in enumerate(items, 1):
+        row = f"item {number}" if len(items) > 1 else None
+        record = Record(item if isinstance(item, dict) else {}, file, row)
+        reader = next(
+            (each for each in (kubernetes, edge, chameleon, gpustack) if each.recognises(record)), None
+        )
+        if reader:
+            yield reader.describe(record)
+        elif kind := _other_kind(record):
+            inventory.skipped.append(f"{file}{f', {row},' if row else ''} is a {kind}, not a node.")
+        else:
+            raise BadFile(f"It is not in a known format: {FORMATS}.", file, row)
+
+
+def _items(document: Any, file: str) -> list[Any]:
+    """The APIs of Kubernetes, Chameleon and GPUStack all wrap their lists in `items`."""
+    if isinstance(document, dict) and isinstance(items := Record(document, file).get("items"), list):
+        return items
+    return document if isinstance(document, list) else [document]
+
+
+def _other_kind(record: Record) -> str:
+    """What lies among the nodes in a Kubernetes list or in Chameleon's repository."""
+    return record.text("kind") or (record.text("type") if record.text("type") in ("site", "cluster") else "")

@@ -1,0 +1,233 @@
+"""Spreadsheets with a node to a row."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from hardware.errors import quoted
+from hardware.importers.description import (
+    MAX_CPUS,
+    MAX_GPU_MEMORY_GIB,
+    MAX_GPUS,
+    MAX_MEMORY_GIB,
+    GpuDescription,
+    NodeDescription,
+    architecture,
+    boards,
+    clean,
+    known,
+)
+from hardware.importers.documents import load_json
+from hardware.tables import GIB, Column, Table
+from hardware.tables.numbers import is_missing, parse_number
+from hardware.taints import Taint, parse_label
+
+T = TypeVar("T")
+
+SOURCE = "table"
+EACH_GPU = "|"  # between one value per GPU, where a node's GPUs differ
+CORES = {"milli": 0.001, "m": 0.001} | dict.fromkeys(("cores", "core", "threads", "vcpus", "核", "个"), 1)
+CARDS = dict.fromkeys(("gpus", "gpu", "cards", "x", "张", "卡", "块", "个"), 1)
+COUNT_FIRST = re.compile(r"(\d{1,4}) ?[x×*] ?(\D.*|\d{3}.*)", re.IGNORECASE)
+COUNT_LAST = re.compile(r"(.+?)(?: x| ?[×*]) ?(\d{1,4})", re.IGNORECASE)
+
+
+def _column(aliases: str = "", **options: Any) -> Column:
+    return Column(*aliases.split(), **options)
+
+
+COLUMNS = {
+    "name": _column(
+        "node_name hostname node host server server_name machine machine_name device_name sn "
+        "节点名称 节点名 节点 主机名 主机 服务器名称 服务器 名称",
+        required=True,
+    ),
+    "gpus": _column(
+        "gpu_count num_gpus gpu_num number_of_gpus no_of_gpus n_gpus gpus_per_node gpu_qty gpu_quantity "
+        "gpu_number total_gpus gpu cards accelerators GPU数量 GPU数 GPU卡数 显卡数量 卡数 显卡",
+        units=CARDS,
+    ),
+    "gpu_model": _column(
+        "gpu_type gpu_name gpu_product accelerator_type accelerator GPU型号 显卡型号 GPU类型 gpu model 型号"
+    ),
+    "gpu_vendor": _column("gpu_manufacturer gpu_brand GPU厂商"),
+    "gpu_memory": _column(
+        "gpu_mem gpu_ram vram vram_per_gpu memory_per_gpu 显存 GPU显存 单卡显存", units=GIB
+    ),
+    "gpu_indices": _column(),
+    "gpu_uuids": _column(),
+    "cpus": _column(
+        "cpu_threads threads vcpus vcpu cpu_count num_cpus number_of_cpus cpu_num cpu_cores cores cpu "
+        "CPU线程数 CPU核数 CPU核心数 CPU数量 CPU数 核数",
+        units=CORES,
+    ),
+    "memory": _column(
+        "ram mem system_memory total_memory memory_size ram_size 内存 内存容量 内存大小", units=GIB
+    ),
+    "unified_memory": _column(),
+    "architecture": _column("arch 架构"),
+    "processor": _column("cpu_model cpu_type cpu CPU型号 处理器"),
+    "node_type": _column("type instance_type 节点类型 类型"),
+    "address": _column("ip ip_address login_address IP地址 地址"),
+    "rack": _column("机柜 机架"),
+    "labels": _column("标签"),
+    "taints": _column("污点"),
+    "reservable": _column("bookable 可预约"),
+    "device_type": _column(),
+    "profiles": _column("supported_device_profiles"),
+    "owning_project": _column(),
+    "authorized_projects": _column("authorised_projects"),
+    "pool": _column("资源池"),
+    "site": _column("数据中心"),
+    "source": _column(),
+    "source_id": _column(),
+    "source_version": _column(),
+    "details": _column(),
+}
+HARDWARE = ("gpus", "gpu_model", "cpus", "memory", "device_type")
+PLAIN_TEXTS = ("pool", "site", "source_id", "source_version", "node_type", "address")
+DEVICE_TEXTS = ("device_type", "owning_project")
+
+
+def describe(table: Table) -> list[NodeDescription]:
+    columns: dict[str, list[Any]] = {
+        **{name: _texts(table, name) for name in (*PLAIN_TEXTS, *DEVICE_TEXTS)},
+        "name": table.values("name", clean, required=True),
+        "source": [source or SOURCE for source in _texts(table, "source")],
+        "row": table.rows,
+        "gpus": _gpus(table),
+        "cpus": table.numbers("cpus", least=0, most=MAX_CPUS),
+        "memory_gib": table.numbers("memory", least=0, most=MAX_MEMORY_GIB),
+        "unified_memory": [bool(flag) for flag in table.flags("unified_memory")],
+        "architecture": [architecture(text) for text in _texts(table, "architecture")],
+        "reservable": table.flags("reservable"),
+        "labels": [each if each is None else dict(each) for each in _lists(table, "labels", parse_label)],
+        "taints": _lists(table, "taints", Taint.parse),
+        "profiles": [each or () for each in _lists(table, "profiles", clean)],
+        "authorized_projects": _lists(table, "authorized_projects", clean),
+        "details": _details(table),
+    }
+    return [
+        NodeDescription(file=table.file, **dict(zip(columns, values, strict=True)))
+        for values in zip(*columns.values(), strict=True)
+    ]
+
+
+def _texts(table: Table, name: str) -> list[str]:
+    return [text or "" for text in table.values(name, clean)]
+
+
+def _lists(table: Table, name: str, parse: Callable[[str], T]) -> list[tuple[T, ...] | None]:
+    """An empty cell is an empty list; only an absent column leaves things as they are."""
+    lists = table.values(
+        name, lambda cell: tuple(parse(item.strip()) for item in re.split(r"[,;\n]", cell) if item.strip())
+    )
+    return [(each or ()) if name in table else None for each in lists]
+
+
+def _details(table: Table) -> list[dict[str, Any]]:
+    def parse(cell: str) -> dict[str, Any]:
+        details, *others = load_json(cell, "")
+        if others or not isinstance(details, dict) or re.search(r"\\u(0000|d[89a-f])|NaN|Infinity", cell):
+            raise ValueError("It must be one JSON object of plain values, as an export writes it.")
+        return details
+
+    rows = zip(table.values("details", parse), _texts(table, "processor"), _texts(table, "rack"), strict=True)
+    return [
+        known({"processor": known({"model": processor}), "placement": known({"rack": rack})})
+        | (details or {})
+        for details, processor, rack in rows
+    ]
+
+
+def _gpus(table: Table) -> list[tuple[GpuDescription, ...]]:
+    if "gpu_model" not in table and any(_counted(cell) for cell in table.texts("gpus")):
+        # One column holds both, as in "8x A100".
+        cells = {("gpu_model" if name == "gpus" else name): cells for name, cells in table.cells.items()}
+        table = replace(table, cells=cells, headers=table.headers | {"gpu_model": table.headers["gpus"]})
+    rows = zip(
+        table.integers("gpus", least=0, most=MAX_GPUS),
+        table.values("gpu_model", _each_gpu(clean)),
+        table.values("gpu_vendor", _each_gpu(clean)),
+        _gpu_memory(table),
+        table.values("gpu_indices", _each_gpu(lambda text: int(parse_number(text, {}, whole=True)))),
+        table.values("gpu_uuids", _each_gpu(clean)),
+        strict=True,
+    )
+    return [_row_gpus(table, index, *row) for index, row in enumerate(rows)]
+
+
+def _each_gpu(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
+    return lambda cell: [parse(part.strip()) for part in cell.split(EACH_GPU, MAX_GPUS)]
+
+
+def _gpu_memory(table: Table) -> list[list[float | None]]:
+    def parse(text: str) -> float | None:
+        gib = None if is_missing(text) else parse_number(text, GIB, table.units["gpu_memory"], decimal=".")
+        if gib is not None and not 0 <= gib <= MAX_GPU_MEMORY_GIB:
+            raise ValueError(f"{quoted(text)} is not between 0 and {MAX_GPU_MEMORY_GIB:,} GiB.")
+        return gib
+
+    cells = table.texts("gpu_memory")
+    lists = table.values("gpu_memory", lambda cell: _each_gpu(parse)(cell) if EACH_GPU in cell else None)
+    singles = replace(table, cells=table.cells | {"gpu_memory": ["" if EACH_GPU in c else c for c in cells]})
+    numbers = singles.numbers("gpu_memory", least=0, most=MAX_GPU_MEMORY_GIB)
+    return [each or [number] for each, number in zip(lists, numbers, strict=True)]
+
+
+def _counted(text: str) -> list[str] | None:
+    """A model for each GPU of `2x A100 + T4 x 4`."""
+    models = []
+    for part in re.split(r" ?[+,;] ?", text[:1000], maxsplit=MAX_GPUS):
+        if first := COUNT_FIRST.fullmatch(part):
+            models += [first[2]] * int(first[1])
+        elif last := COUNT_LAST.fullmatch(part):
+            models += [last[1]] * int(last[2])
+        else:
+            return None
+    return models
+
+
+def _row_gpus(
+    table: Table,
+    row: int,
+    count: int | None,
+    models: list[str] | None,
+    vendors: list[str] | None,
+    memories: list[float | None],
+    indices: list[int] | None,
+    uuids: list[str] | None,
+) -> tuple[GpuDescription, ...]:
+    if count == 0 or (count is None and models in (None, ["0"])):
+        return ()
+    if models and (counted := _counted(models[0]) if len(models) == 1 else models) is not None:
+        if count is not None and count != len(counted):
+            raise table.error(row, "gpus", f"It says {count} GPUs, but the model's cell has {len(counted)}.")
+        count, models = len(counted), counted
+    if count is None:
+        raise table.error(row, "gpus", "The row names a GPU model but not how many. Add the number.")
+
+    def spread(name: str, values: list[T], shared: bool = True) -> list[T]:
+        if len(values) != count and not (shared and len(values) == 1):
+            raise table.error(row, name, f"It lists {len(values)} values for {count} GPUs.")
+        return values * count if len(values) == 1 else values
+
+    kinds = list(
+        zip(
+            spread("gpu_model", models or [""]),
+            spread("gpu_vendor", vendors or [""]),
+            spread("gpu_memory", memories),
+            strict=True,
+        )
+    )
+    like = {kind: boards(1, *kind)[0] for kind in set(kinds)}
+    return tuple(
+        GpuDescription(index, like[kind].model, like[kind].vendor, like[kind].memory_gib or None, uuid=uuid)
+        for kind, index, uuid in zip(
+            kinds,
+            spread("gpu_indices", indices or list(range(count)), shared=False),
+            spread("gpu_uuids", uuids or [""] * count, shared=False),
+            strict=True,
+        )
+    )
