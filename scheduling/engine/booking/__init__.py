@@ -1,20 +1,35 @@
 """Decisions about reservations: whether one fits, where it goes, and what would fit instead."""
 
 from scheduling.engine.booking.calendar import FREEZE_S, Calendar, horizon
-from scheduling.engine.booking.deciding import NoFit, book
-from scheduling.engine.booking.placing import Fit, best_effort, fit_as_is
+from scheduling.engine.booking.deciding import NoFit, best_effort, book, extend, fit_as_is
+from scheduling.engine.booking.placing import Fit
 from scheduling.engine.booking.request import Misfit, Request, never_fits
+from scheduling.engine.booking.searching import (
+    Alternative,
+    Change,
+    Slot,
+    alternatives,
+    earliest,
+    next_free_slot,
+)
 
 __all__ = [
     "FREEZE_S",
+    "Alternative",
     "Calendar",
+    "Change",
     "Fit",
     "Misfit",
     "NoFit",
     "Request",
+    "Slot",
+    "alternatives",
     "best_effort",
     "book",
+    "earliest",
+    "extend",
     "fit_as_is",
     "horizon",
     "never_fits",
+    "next_free_slot",
 ]

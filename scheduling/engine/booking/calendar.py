@@ -115,3 +115,7 @@ def part_of(seat: Seat, share: Share, free: int) -> Part:
     for _ in range(share.gpus):
         left &= left - 1
     return Part(seat.node.id, free ^ left, share.cpus, share.memory_gib)
+
+
+def share_of(held: Hold | Part) -> Share:
+    return Share(held.gpus.bit_count(), held.cpus, held.memory_gib)

@@ -1,11 +1,23 @@
 """Whether a request can be promised, and at what cost to others."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
-from scheduling.engine.booking.calendar import Calendar
-from scheduling.engine.booking.placing import Fit, cheapest_place, fit_as_is, fit_by_cutting, overlap
-from scheduling.engine.booking.request import Request, never_fits
-from scheduling.engine.fleet import Hold
+from scheduling.engine.booking.calendar import Calendar, share_of, whole
+from scheduling.engine.booking.placing import (
+    Demand,
+    Fit,
+    Options,
+    cheapest_place,
+    must_stay,
+    options_for,
+    price_of_colliding,
+    price_of_cutting,
+)
+from scheduling.engine.booking.rearranging import EFFORT, Shuffle
+from scheduling.engine.booking.request import Request, Seat, counted, never_fits
+from scheduling.engine.fleet import Hold, Part, mask_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,13 +26,94 @@ class NoFit:
     blockers: tuple[Hold, ...] = ()  # what is in the way where the request collides least
 
 
+def fit_as_is(request: Request, calendar: Calendar) -> Fit | None:
+    """What `book` answers if nothing need move or be cut. Needs only the holds that overlap the request."""
+    place = cheapest_place(request, options_for(request, calendar), calendar, must_stay)
+    return place.fit() if place else None
+
+
+def best_effort(request: Request, calendar: Calendar) -> tuple[Part, ...]:
+    """Where to draw a request that holds nothing: where it collides least. Empty if it could never fit."""
+    place = cheapest_place(request, options_for(request, calendar), calendar, price_of_colliding(request))
+    return tuple(each.part for each in place.offers) if place else ()
+
+
 def book(request: Request, calendar: Calendar, now: float) -> Fit | NoFit:
     """Needs the holds that overlap `horizon(request)`. The request's own holds are ignored."""
-    if fit := fit_as_is(request, calendar) or fit_by_cutting(request, calendar):
+    options = options_for(request, calendar)
+    if fit := _find_room(request, options, calendar, now, pinned=False):
         return fit
     if misfit := never_fits(request, list(calendar.nodes.values())):
         return NoFit(misfit.sentence)
-    _, offers = cheapest_place(request, calendar, overlap(request)) or ("", [])
-    return NoFit(
-        "Too little is free for the whole period.", tuple(h for each in offers for h in each.displaced)
+    return NoFit(_shortage(request, options, calendar), _blockers(request, options, calendar))
+
+
+def extend(request: Request, parts: Sequence[Part], calendar: Calendar, now: float) -> Fit | NoFit:
+    """Keep `parts`, which never move, over the request's period: from the present end to the new one."""
+    request = replace(request, id=-1)  # what the reservation holds already is in the way of those that move
+    demands = []
+    for part in parts:
+        node = calendar.nodes.get(part.node)
+        if not node or part.gpus & ~whole(node).gpus or not node.reservable:
+            return NoFit("Some of what it holds is no longer open to reservations.")
+        demands.append(Demand(share_of(part), 1, [Seat(node, part.gpus, shunned=False)]))
+    options = {request.gpu_model: demands}
+    return _find_room(request, options, calendar, now, pinned=True) or NoFit(
+        "What it holds is promised to others afterwards, and they cannot be moved.",
+        _blockers(request, options, calendar),
     )
+
+
+def _find_room(
+    request: Request, options: Options, calendar: Calendar, now: float, pinned: bool
+) -> Fit | None:
+    """Moving a reservation harms nobody and cutting a task does, so cutting comes last."""
+    if place := cheapest_place(request, options, calendar, must_stay):
+        return place.fit()
+    tasks_to_cut = any(
+        hold.preemptible and hold.end > request.start for lane in calendar.lanes.values() for hold in lane
+    )
+    for cutting in (False, True) if tasks_to_cut else (False,):
+        if cutting and (place := cheapest_place(request, options, calendar, price_of_cutting)):
+            return place.fit()
+        models = [
+            model for model in options if _spare_gpus(request, model, calendar, cutting) >= request.gpus
+        ]
+        for model in models:
+            shuffle = Shuffle(request, calendar, now, EFFORT // len(models), cutting)
+            if fit := shuffle.search(model, options[model], pinned):
+                return fit
+    return None
+
+
+def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> int:
+    """The model's free GPUs at the period's busiest moment. No rearrangement can find more."""
+    total, changes = 0, []
+    for node in calendar.nodes.values():
+        of_model = mask_of(gpu.index for gpu in node.gpus if gpu.model == gpu_model)
+        total += of_model.bit_count()
+        for hold in calendar.rivals(node, request, request.start, request.end):
+            if not (cutting and hold.preemptible):
+                count = (hold.gpus & of_model).bit_count()
+                changes += [(hold.start, count), (hold.end, -count)]
+    return max(0, total - max(accumulate(count for _, count in sorted(changes)), default=0))
+
+
+def _shortage(request: Request, options: Options, calendar: Calendar) -> str:
+    if not request.gpus:
+        return f"There is no room for it on {counted(request.nodes, 'node')} for the whole period."
+    spare = max(_spare_gpus(request, model, calendar, cutting=True) for model in options)
+    if spare < request.gpus:
+        free = {0: "none is", 1: "only 1 is"}.get(spare, f"only {spare:,} are")
+        return f"It needs {counted(request.gpus, 'GPU')}, and at the busiest moment {free} free."
+    nodes = "the named nodes" if request.named_nodes else counted(request.nodes, "node")
+    beside = ", with its CPUs and memory," if request.cpus or request.memory_gib else ""
+    return f"Enough GPUs are free in the pool, but no room for it{beside} was found on {nodes} throughout."
+
+
+def _blockers(request: Request, options: Options, calendar: Calendar) -> tuple[Hold, ...]:
+    colliding = price_of_colliding(request)
+    place = cheapest_place(
+        request, options, calendar, lambda hold: 0 if hold.preemptible else colliding(hold)
+    )
+    return tuple(hold for hold in place.displaced() if not hold.preemptible) if place else ()

@@ -1,5 +1,6 @@
 """Where a request goes when nothing else moves."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,12 +28,43 @@ class Offer(NamedTuple):
     displaced: Sequence[Hold]
 
 
+class Demand(NamedTuple):
+    """A share that is wanted on so many of these seats."""
+
+    share: Share
+    nodes: int
+    seats: Sequence[Seat]
+
+
+Options = Mapping[str, Sequence[Demand]]  # for each GPU model, the demands that make up the request
+
+
+class Place(NamedTuple):
+    gpu_model: str
+    offers: Sequence[Offer]
+
+    def rank(self) -> list[float]:
+        return [sum(column) for column in zip(*(each.rank for each in self.offers), strict=True)]
+
+    def displaced(self) -> tuple[Hold, ...]:
+        return tuple(hold for each in self.offers for hold in each.displaced)
+
+    def fit(self) -> Fit:
+        """As a decision, given that only preemptible tasks were displaced."""
+        cut = tuple(sorted(hold.id for hold in self.displaced()))
+        return Fit(tuple(each.part for each in self.offers), self.gpu_model, cut=cut)
+
+
 def must_stay(hold: Hold) -> None:
     return None
 
 
 def price_of_cutting(hold: Hold) -> float | None:
     return 1 + hold.gpus.bit_count() if hold.preemptible else None
+
+
+def price_of_colliding(request: Request) -> Price:
+    return lambda hold: min(hold.end, request.end) - max(hold.start, request.start)
 
 
 def offer(seat: Seat, share: Share, request: Request, holds: Sequence[Hold], price: Price) -> Offer | None:
@@ -46,10 +78,15 @@ def offer(seat: Seat, share: Share, request: Request, holds: Sequence[Hold], pri
         if price is must_stay or not (way := _make_way(seat, share, holds, price)):
             return None
         free, cost, displaced = way
-        holds = [hold for hold in holds if not any(hold is gone for gone in displaced)]
+        holds = without(holds, displaced)
     spare = free.bit_count() if share.gpus else len(seat.node.gpus)
     rank = (cost, seat.shunned, _empty_s(request, holds), spare, seat.node.id)
     return Offer(rank, part_of(seat, share, free), displaced)
+
+
+def without(holds: Sequence[Hold], gone: Sequence[Hold]) -> list[Hold]:
+    ids = {hold.id for hold in gone}
+    return [hold for hold in holds if hold.id not in ids]
 
 
 def _empty_s(request: Request, holds: Sequence[Hold]) -> float:
@@ -66,19 +103,19 @@ def _make_way(
     seat: Seat, share: Share, holds: Sequence[Hold], price: Price
 ) -> tuple[int, float, list[Hold]] | None:
     """The GPUs to take, the cost, and the holds to displace."""
-    prices = {id(hold): cost for hold in holds if (cost := price(hold)) is not None}
-    gpus = room(seat, share, [hold for hold in holds if id(hold) not in prices])
+    prices = {hold.id: cost for hold in holds if (cost := price(hold)) is not None}
+    gpus = room(seat, share, [hold for hold in holds if hold.id not in prices])
     if gpus is None:
         return None
     if gpus.bit_count() > share.gpus:
-        gpus = _cheapest(gpus, share.gpus, [(hold.gpus, prices.get(id(hold), 0)) for hold in holds])
+        gpus = _cheapest(gpus, share.gpus, [(hold.gpus, prices.get(hold.id, 0)) for hold in holds])
     gone = [hold for hold in holds if excludes(hold, seat.node, share, gpus)]
     if share.cpus or share.memory_gib:
-        left = [hold for hold in holds if not any(hold is each for each in gone)]
+        left = without(holds, gone)
         while crowd := overflow(seat.node, share, left):
-            gone.append(min((h for h in crowd if id(h) in prices), key=lambda hold: prices[id(hold)]))
+            gone.append(min((h for h in crowd if h.id in prices), key=lambda hold: prices[hold.id]))
             left.remove(gone[-1])
-    return gpus, sum(prices[id(hold)] for hold in gone), gone
+    return gpus, sum(prices[hold.id] for hold in gone), gone
 
 
 def _cheapest(gpus: int, count: int, priced: list[tuple[int, float]]) -> int:
@@ -92,65 +129,38 @@ def _cheapest(gpus: int, count: int, priced: list[tuple[int, float]]) -> int:
     return mask_of(sorted(costs, key=costs.__getitem__)[:count])
 
 
-def best_offers(
-    request: Request, seats: Sequence[Seat], rivals: Callable[[Seat], Sequence[Hold]], price: Price
-) -> list[Offer] | None:
-    """An offer for each share, on different nodes.
+def options_for(request: Request, calendar: Calendar) -> Options:
+    """Serving the larger shares first loses nothing: a node that can take one can take any later one."""
+    counts = Counter(request.shares())
+    return {
+        model: [Demand(share, count, seats) for share, count in counts.items()]
+        for model, seats in calendar.seats(request).items()
+    }
 
-    Taking the larger shares first loses nothing, as a node that can take one can take any later one.
-    """
+
+def best_offers(
+    request: Request, demands: Sequence[Demand], rivals: Callable[[Seat], Sequence[Hold]], price: Price
+) -> list[Offer] | None:
+    """An offer for every share, each on a different node."""
     chosen: list[Offer] = []
-    for share, needed in request.tiers():
-        taken = {each.part.node for each in chosen}
+    taken: set[int] = set()
+    for share, nodes, seats in demands:
         offers = (offer(s, share, request, rivals(s), price) for s in seats if s.node.id not in taken)
-        chosen += sorted(filter(None, offers), key=lambda each: each.rank)[: needed - len(chosen)]
-        if len(chosen) < needed:
+        best = sorted(filter(None, offers), key=lambda each: each.rank)[:nodes]
+        if len(best) < nodes:
             return None
+        chosen += best
+        taken.update(each.part.node for each in best)
     return chosen
 
 
-def cheapest_place(request: Request, calendar: Calendar, price: Price) -> tuple[str, list[Offer]] | None:
-    """The GPU model and the offers that displace least."""
-
+def cheapest_place(request: Request, options: Options, calendar: Calendar, price: Price) -> Place | None:
     def rivals(seat: Seat) -> list[Hold]:
         return calendar.rivals(seat.node, request, request.start, request.end)
 
     places = [
-        (model, offers)
-        for model, seats in calendar.seats(request).items()
-        if (offers := best_offers(request, seats, rivals, price))
+        Place(model, offers)
+        for model, demands in options.items()
+        if (offers := best_offers(request, demands, rivals, price))
     ]
-    return min(places, key=lambda place: _total_rank(place[1]), default=None)
-
-
-def _total_rank(offers: list[Offer]) -> list[float]:
-    return [sum(column) for column in zip(*(each.rank for each in offers), strict=True)]
-
-
-def _fit(request: Request, calendar: Calendar, price: Price) -> Fit | None:
-    if not (place := cheapest_place(request, calendar, price)):
-        return None
-    model, offers = place
-    cut = tuple(sorted(hold.id for each in offers for hold in each.displaced))
-    return Fit(tuple(each.part for each in offers), model, cut=cut)
-
-
-def fit_as_is(request: Request, calendar: Calendar) -> Fit | None:
-    """What `book` answers if nothing need move or be cut. Needs only the holds that overlap it."""
-    return _fit(request, calendar, must_stay)
-
-
-def fit_by_cutting(request: Request, calendar: Calendar) -> Fit | None:
-    return _fit(request, calendar, price_of_cutting)
-
-
-def best_effort(request: Request, calendar: Calendar) -> tuple[Part, ...]:
-    """Where to draw a request that holds nothing: where it collides least. Empty if it could never fit."""
-    place = cheapest_place(request, calendar, must_stay) or cheapest_place(
-        request, calendar, overlap(request)
-    )
-    return tuple(each.part for each in place[1]) if place else ()
-
-
-def overlap(request: Request) -> Price:
-    return lambda hold: min(hold.end, request.end) - max(hold.start, request.start)
+    return min(places, key=Place.rank, default=None)
