@@ -15,7 +15,7 @@ from scheduling.engine.booking.placing import (
     price_of_colliding,
     price_of_cutting,
 )
-from scheduling.engine.booking.rearranging import EFFORT, Shuffle
+from scheduling.engine.booking.rearranging import Shuffle, effort_for
 from scheduling.engine.booking.request import Request, Seat, counted, never_fits
 from scheduling.engine.fleet import Hold, Part, mask_of
 
@@ -80,7 +80,7 @@ def _find_room(
             model for model in options if _spare_gpus(request, model, calendar, cutting) >= request.gpus
         ]
         for model in models:
-            shuffle = Shuffle(request, calendar, now, EFFORT // len(models), cutting)
+            shuffle = Shuffle(request, calendar, now, effort_for(calendar) // len(models), cutting)
             if fit := shuffle.search(model, options[model], pinned):
                 return fit
     return None

@@ -22,11 +22,17 @@ from scheduling.engine.booking.placing import Demand, Fit, Offer, best_offers, m
 from scheduling.engine.booking.request import Request, Seat, Share
 from scheduling.engine.fleet import Hold, Kind, Part
 
-EFFORT = 1_000_000  # for one decision; counted in holds looked at, so that it does not depend on a clock
-EFFORT_PER_NODE = 10
-EFFORT_PER_OFFER = 40
+# Effort is counted in holds looked at, so that a decision does not depend on the machine's speed.
+MOST_EFFORT = 1_000_000
+EFFORT_FOR_EACH_NODE = 20_000
+COST_OF_A_LANE = 10
+COST_OF_AN_OFFER = 40
 FREE_CHOICES = 4  # free places that a displaced part compares
 BREADTH = 32  # nodes on which a part that finds no free place considers displacing others
+
+
+def effort_for(calendar: Calendar) -> int:
+    return min(MOST_EFFORT, EFFORT_FOR_EACH_NODE * len(calendar.nodes))
 
 
 def difficulty(hold: Hold) -> float:
@@ -100,7 +106,7 @@ class Shuffle:
 
     def _rivals(self, seat: Seat, period: Request | Hold) -> list[Hold]:
         lane, start, end = self.lanes[seat.node.id], period.start, period.end
-        self.effort -= EFFORT_PER_NODE + len(lane)
+        self.effort -= COST_OF_A_LANE + len(lane)
         return [hold for hold in lane if hold.end > start and hold.start < end]
 
     def _best_offer(self, hold: Hold) -> Offer | None:
@@ -119,7 +125,7 @@ class Shuffle:
             )
             if offers := list(islice(filter(None, found), enough)):
                 break
-        self.effort -= EFFORT_PER_OFFER * len(offers)
+        self.effort -= COST_OF_AN_OFFER * len(offers)
         return min(offers, key=attrgetter("rank"), default=None)
 
     def _settle(self, hold: Hold, chosen: Offer) -> Hold:
