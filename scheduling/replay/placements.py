@@ -1,0 +1,31 @@
+"""The result of a replay: who had which GPUs, and when."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from hardware.tables import write_csv
+from scheduling.engine.fleet import indices_of
+
+
+class Placement(NamedTuple):
+    """One replica of a task, or one node of a booking."""
+
+    name: str
+    node: str
+    gpus: int  # a set, as in the engine
+    start: float
+    end: float
+
+
+def placements_csv(placements: Iterable[Placement]) -> str:
+    rows = (
+        (name, node, " ".join(map(str, indices_of(gpus))), _iso(start), _iso(end))
+        for name, node, gpus, start, end in placements
+    )
+    # Programs read this file, and most of them would take a byte-order mark for part of the first header.
+    return write_csv(Placement._fields, rows).removeprefix("\ufeff")
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()

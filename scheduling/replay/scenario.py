@@ -1,0 +1,182 @@
+"""A scenario folder: sites.csv, nodes.csv, and tasks.csv or requests.csv. See docs/simulate.md."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hardware.errors import BadFile, quoted
+from hardware.tables import GIB, SECONDS, Column, Table, read_file, read_table
+from scheduling.engine.fleet import Gpu, Node
+from scheduling.engine.queue import Priority
+
+MOST_GPUS_PER_NODE = 1024
+MOST_REPLICAS = 100_000
+LONGEST_S = 10 * 366 * 86400
+
+NEEDED = Column(required=True)
+SITES = {"name": NEEDED, "pue": Column(), "carbon_file": Column()}
+NODES = {
+    **dict.fromkeys(("name", "site", "gpus"), NEEDED),
+    **dict.fromkeys(("pool", "gpu_model", "gpu_watts", "cpus"), Column()),
+    "memory": Column(units=GIB),
+}
+TASKS = {
+    **dict.fromkeys(("name", "group", "submit", "gpus_each"), NEEDED),
+    **dict.fromkeys(("duration", "limit"), Column(required=True, units=SECONDS)),
+    **dict.fromkeys(("priority", "replicas", "sites"), Column()),
+}
+REQUESTS = dict.fromkeys(("name", "group", "submit", "start", "end", "pool", "nodes", "gpus_each"), NEEDED)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    name: str
+    pue: float = 1
+    carbon_file: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    name: str
+    group: str
+    submit: float
+    duration_s: float  # the replay's secret: the engine is told only the limit
+    limit_s: float
+    replicas: int
+    gpus_each: int
+    sites: tuple[str, ...]  # the first is home
+    priority: Priority = Priority.NORMAL
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    name: str
+    group: str
+    submit: float
+    start: float
+    end: float
+    pool: str
+    nodes: int
+    gpus_each: int
+
+
+@dataclass(frozen=True)
+class Scenario:
+    sites: Mapping[str, Site]
+    nodes: list[Node]  # a node's id is its position
+    tasks: list[Task] = field(default_factory=list)  # in order of submission, as are requests
+    requests: list[Request] = field(default_factory=list)
+    gpu_watts: Mapping[int, float] = field(default_factory=dict)  # by node, where the file gives it
+    notes: list[str] = field(default_factory=list)  # what was assumed while reading
+
+
+def read_scenario(folder: Path) -> Scenario:
+    """Raises BadFile, naming the file, row and field."""
+    if not folder.is_dir():
+        raise BadFile("It is not a folder. A scenario is a folder of CSV files.", str(folder))
+    has_tasks = (folder / "tasks.csv").exists()
+    if has_tasks == (folder / "requests.csv").exists():
+        raise BadFile("A scenario needs either tasks.csv or requests.csv, and not both.", str(folder))
+    notes: list[str] = []
+
+    def table(name: str, columns: Mapping[str, Column]) -> Table:
+        found = read_table(read_file(folder / name), name, columns)
+        notes.extend(found.notes)
+        notes.extend(f"The column {quoted(title)} of {name} was not used." for title in found.unknown)
+        return found
+
+    sites = _sites(table("sites.csv", SITES), folder)
+    nodes, gpu_watts = _nodes(table("nodes.csv", NODES), sites)
+    tasks = _tasks(table("tasks.csv", TASKS), sites) if has_tasks else []
+    requests = [] if has_tasks else _requests(table("requests.csv", REQUESTS), {node.pool for node in nodes})
+    return Scenario(sites, nodes, tasks, requests, gpu_watts, notes)
+
+
+def _sites(table: Table, folder: Path) -> dict[str, Site]:
+    rows = _rows(_names(table), table.numbers("pue", least=1, most=10), table.texts("carbon_file"))
+    return {name: Site(name, pue or 1, folder / file if file else None) for name, pue, file in rows}
+
+
+def _nodes(table: Table, sites: Collection[str]) -> tuple[list[Node], dict[int, float]]:
+    rows = _rows(
+        _names(table),
+        table.values("site", lambda cell: _one_of(cell, sites, "sites.csv"), required=True),
+        table.texts("pool"),
+        table.texts("gpu_model"),
+        table.integers("gpus", least=0, most=MOST_GPUS_PER_NODE, required=True),
+        table.integers("cpus", least=0),
+        table.numbers("memory", least=0),
+    )
+    nodes = []
+    homes: dict[str, str] = {}
+    for place, (name, site, pool, model, count, cpus, memory) in enumerate(rows):
+        if homes.setdefault(pool or site, site) != site:
+            problem = f"{quoted(pool)} is also at {quoted(homes[pool or site])}, and a pool has one site."
+            raise table.error(place, "pool", problem)
+        gpus = tuple(Gpu(index, model) for index in range(count))
+        nodes.append(Node(place, name, pool or site, site, gpus, cpus, memory and int(memory)))
+    watts = table.numbers("gpu_watts", least=0, most=100_000)
+    return nodes, {place: each for place, each in enumerate(watts) if each is not None}
+
+
+def _tasks(table: Table, sites: Collection[str]) -> list[Task]:
+    def site_list(cell: str) -> tuple[str, ...]:
+        names = [cell] if cell in sites else re.findall(r"[^\s,;]+", cell)
+        return tuple(_one_of(name, sites, "sites.csv") for name in names)
+
+    def priority(cell: str) -> Priority:
+        return Priority(_one_of(cell.lower(), list(Priority), "the priorities"))
+
+    rows = _rows(
+        _names(table),
+        table.texts("group", required=True),
+        _seconds(table, "submit"),
+        table.numbers("duration", least=0, most=LONGEST_S, required=True),
+        table.numbers("limit", least=1, most=LONGEST_S, required=True),
+        [count or 1 for count in table.integers("replicas", least=1, most=MOST_REPLICAS)],
+        table.integers("gpus_each", least=0, most=MOST_GPUS_PER_NODE, required=True),
+        [allowed or tuple(sites) for allowed in table.values("sites", site_list)],
+        [each or Priority.NORMAL for each in table.values("priority", priority)],
+    )
+    return sorted((Task(*row) for row in rows), key=lambda task: task.submit)
+
+
+def _requests(table: Table, pools: Collection[str]) -> list[Request]:
+    rows = _rows(
+        _names(table),
+        table.texts("group", required=True),
+        *(_seconds(table, column) for column in ("submit", "start", "end")),
+        table.values("pool", lambda cell: _one_of(cell, pools, "the pools of nodes.csv"), required=True),
+        table.integers("nodes", least=1, most=MOST_REPLICAS, required=True),
+        table.integers("gpus_each", least=0, most=MOST_GPUS_PER_NODE, required=True),
+    )
+    requests = [Request(*row) for row in rows]
+    for index, request in enumerate(requests):
+        if request.end <= request.start:
+            raise table.error(index, "end", "It must be after the start.")
+    return sorted(requests, key=lambda request: request.submit)
+
+
+def _rows(*columns: Iterable[Any]) -> Iterable[tuple[Any, ...]]:
+    return zip(*columns, strict=True)
+
+
+def _names(table: Table) -> list[str]:
+    first_rows: dict[str, int] = {}
+    for index, name in enumerate(table.texts("name", required=True)):
+        if name in first_rows:
+            raise table.error(index, "name", f"{quoted(name)} is also the name in row {first_rows[name]}.")
+        first_rows[name] = table.rows[index]
+    return list(first_rows)
+
+
+def _seconds(table: Table, column: str) -> list[float]:
+    return [time.timestamp() for time in table.times(column, required=True) if time]
+
+
+def _one_of(name: str, known: Collection[str], source: str) -> str:
+    if name not in known:
+        raise ValueError(f"{quoted(name)} is not in {source}: {', '.join(sorted(known)[:10])}.")
+    return name

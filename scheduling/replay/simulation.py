@@ -1,0 +1,11 @@
+"""Replay a scenario with whichever engines it calls for."""
+
+from scheduling.replay.placements import Placement
+from scheduling.replay.scenario import Scenario
+from scheduling.replay.summary import Summary, task_summary
+from scheduling.replay.tasks import Progress, TaskReplay
+
+
+def simulate(scenario: Scenario, progress: Progress) -> tuple[list[Placement], Summary]:
+    placements = TaskReplay(scenario).run(progress)
+    return placements, task_summary(scenario, placements)

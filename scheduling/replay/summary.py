@@ -1,0 +1,48 @@
+"""What a replay of tasks came to, as lines for a person to read."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from scheduling.replay.placements import Placement
+from scheduling.replay.scenario import Scenario
+
+HOUR = 3600
+
+Summary = list[tuple[str, str]]  # a label and its figure
+
+
+def task_summary(scenario: Scenario, placements: Sequence[Placement]) -> Summary:
+    starts = {placement.name: placement.start for placement in placements}
+    waits = np.array([starts[task.name] - task.submit for task in scenario.tasks]) / HOUR
+    by_group = defaultdict(list)
+    for task, wait in zip(scenario.tasks, waits, strict=True):
+        by_group[task.group].append(wait)
+    group_waits = {group: float(np.mean(each)) for group, each in by_group.items()}
+    worst = max(group_waits, key=group_waits.__getitem__)
+    lines = [
+        ("Tasks", f"{len(waits):,}"),
+        ("Groups", f"{len(by_group):,}"),
+        ("GPUs", f"{sum(len(node.gpus) for node in scenario.nodes):,}"),
+        ("GPUs in use until the last start", f"{utilisation(scenario, placements):.0%}"),
+        ("Started at once", f"{(waits == 0).mean():.0%}"),
+        ("Mean wait", f"{waits.mean():.2f} h"),
+        ("95th percentile wait", f"{np.percentile(waits, 95):.2f} h"),
+        ("Longest wait", f"{waits.max():.2f} h"),
+        ("Median group's mean wait", f"{np.median(list(group_waits.values())):.2f} h"),
+        ("Worst group's mean wait", f"{group_waits[worst]:.2f} h ({worst})"),
+    ]
+    if (gangs := np.array([task.replicas > 1 for task in scenario.tasks])).any():
+        lines.append(("Mean wait with several replicas", f"{waits[gangs].mean():.2f} h"))
+    if overran := sum(task.duration_s > task.limit_s for task in scenario.tasks):
+        lines.append(("Stopped at their time limit", f"{overran:,}"))
+    return lines
+
+
+def utilisation(scenario: Scenario, placements: Sequence[Placement]) -> float:
+    """After the last start the fleet only drains, which says nothing of the scheduler."""
+    first, last = scenario.tasks[0].submit, max(placement.start for placement in placements)
+    used = sum(each.gpus.bit_count() * (min(each.end, last) - each.start) for each in placements)
+    offered = sum(len(node.gpus) for node in scenario.nodes) * (last - first)
+    return used / offered if offered else 0

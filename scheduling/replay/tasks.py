@@ -1,0 +1,132 @@
+"""Run a scenario's tasks through the queue's engine, on a clock that jumps from one event to the next."""
+
+import heapq
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from math import inf
+
+from hardware.errors import BadFile, quoted
+from scheduling.engine.fleet import Hold, Kind
+from scheduling.engine.queue import Cycle, Fleet, Group, Requirements, Role, Snapshot, Start, Waiting
+from scheduling.engine.queue.refusals import Refusals
+from scheduling.engine.queue.shares import decayed
+from scheduling.replay.placements import Placement
+from scheduling.replay.scenario import Scenario
+
+Progress = Callable[[int, int], None]  # how many are done, of how many
+
+# Runs before each cycle. It gives back the snapshot's waiting tasks, with `not_before` and `site` set as
+# it sees fit, and the time at which it wants the next cycle if nothing happens sooner.
+Deferral = Callable[[Snapshot], tuple[Sequence[Waiting], float]]
+
+
+def no_deferral(snapshot: Snapshot) -> tuple[Sequence[Waiting], float]:
+    return snapshot.waiting, inf
+
+
+@dataclass(slots=True)
+class Account:
+    """A group's use, as of the last time that it changed."""
+
+    held_gpus: int = 0
+    recent_gpus: float = 0
+    since: float = 0
+
+    def at(self, now: float) -> Group:
+        return Group(1, self.held_gpus, decayed(self.recent_gpus, now - self.since, self.held_gpus))
+
+    def add(self, gpus: int, now: float) -> None:
+        self.recent_gpus, self.since = self.at(now).recent_gpus, now
+        self.held_gpus += gpus
+
+
+class TaskReplay:
+    """A task's id is its position in `scenario.tasks`."""
+
+    def __init__(self, scenario: Scenario, defer: Deferral = no_deferral) -> None:
+        self.scenario, self.defer = scenario, defer
+        self.fleet = Fleet(scenario.nodes)
+        self.arriving = deque(as_submitted(scenario, self.fleet))
+        self.waiting: dict[int, Waiting] = {}
+        self.endings: list[tuple[float, int, Waiting, list[int]]] = []
+        self.holds: dict[int, Hold] = {}
+        self.hold_ids = count()
+        self.accounts: dict[int, Account] = defaultdict(Account)
+        self.placements: list[Placement] = []
+
+    def run(self, progress: Progress = lambda done, total: None) -> list[Placement]:
+        total, wake = len(self.arriving), inf
+        while self.arriving or self.waiting:
+            now = min(
+                self.arriving[0].submitted if self.arriving else inf,
+                self.endings[0][0] if self.endings else inf,
+                wake,
+            )
+            if now == inf:
+                raise RuntimeError(f"{len(self.waiting)} tasks are left waiting on an empty fleet.")
+            self.end_what_is_over(now)
+            self.admit_arrivals(now)
+            wake = self.plan(now) if self.waiting else inf
+            progress(total - len(self.arriving) - len(self.waiting), total)
+        return self.placements
+
+    def end_what_is_over(self, now: float) -> None:
+        while self.endings and self.endings[0][0] <= now:
+            end, _, task, holds = heapq.heappop(self.endings)
+            self.accounts[task.group].add(-task.gpus, end)
+            for hold in holds:
+                del self.holds[hold]
+
+    def admit_arrivals(self, now: float) -> None:
+        while self.arriving and self.arriving[0].submitted <= now:
+            task = self.arriving.popleft()
+            self.waiting[task.id] = task
+
+    def plan(self, now: float) -> float:
+        tasks = list(self.waiting.values())
+        groups = {group: self.accounts[group].at(now) for group in {task.group for task in tasks}}
+        snapshot = Snapshot(now, self.fleet, list(self.holds.values()), tasks, groups)
+        waiting, wake = self.defer(snapshot)
+        decisions = Cycle(replace(snapshot, waiting=waiting)).decide()
+        for task in tasks:
+            if (task.id in decisions.promised) == (task.promised_since is None):
+                since = now if task.promised_since is None else None
+                self.waiting[task.id] = replace(task, promised_since=since)
+        for start in decisions.starts:
+            self.begin(start, now)
+        return min(
+            [wake, *(task.not_before for task in waiting if task.not_before and task.not_before > now)]
+        )
+
+    def begin(self, start: Start, now: float) -> None:
+        task, truth = self.waiting.pop(start.task), self.scenario.tasks[start.task]
+        end, holds = min(now + truth.duration_s, start.end), []
+        for part in start.parts:
+            key = next(self.hold_ids)
+            self.holds[key] = Hold(key, Kind.TASK, task.id, part.node, part.gpus, 0, 0, now, start.end)
+            holds.append(key)
+            self.placements.append(
+                Placement(truth.name, self.fleet.nodes[part.node].name, part.gpus, now, end)
+            )
+        self.accounts[task.group].add(task.gpus, now)
+        heapq.heappush(self.endings, (end, task.id, task, holds))
+
+
+def as_submitted(scenario: Scenario, fleet: Fleet) -> list[Waiting]:
+    """What the scheduler is told of each task. One that could never run is refused, as it is on submit."""
+    pools = {
+        site: tuple(dict.fromkeys(n.pool for n in scenario.nodes if n.site == site))
+        for site in scenario.sites
+    }
+    groups: dict[str, int] = {}
+    refusals, tasks = Refusals(fleet), []
+    for key, task in enumerate(scenario.tasks):
+        needs = Requirements(tuple(pool for site in task.sites for pool in pools[site]) or task.sites)
+        group = groups.setdefault(task.group, len(groups))
+        roles = (Role(task.replicas, task.gpus_each),)
+        tasks.append(Waiting(key, group, task.submit, task.limit_s, roles, needs, task.priority))
+        if refusal := refusals.of(tasks[-1]):
+            raise BadFile(f"It could never run. {refusal.sentence}", "tasks.csv", f"task {quoted(task.name)}")
+    return tasks
