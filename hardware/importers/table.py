@@ -45,7 +45,7 @@ COLUMNS = {
     ),
     "gpus": _column(
         "gpu_count num_gpus gpu_num number_of_gpus no_of_gpus n_gpus gpus_per_node gpu_qty gpu_quantity "
-        "gpu_number total_gpus gpu cards accelerators GPU数量 GPU数 GPU卡数 显卡数量 卡数 显卡",
+        "gpu_number of_gpus total_gpus gpu cards accelerators GPU数量 GPU数 GPU卡数 显卡数量 卡数 显卡",
         units=CARDS,
     ),
     "gpu_model": _column(

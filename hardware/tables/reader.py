@@ -54,7 +54,8 @@ def read_table(
     body = list(_data_rows(header, rows, file, notes))
     units = {name: matches[0][1] for name, matches in header.found.items()}
     if body and _is_units_row(body[0][1], header, columns):
-        below = body.pop(0)[1]
+        number, below = body.pop(0)
+        notes.append(f"Row {number} of {file} was read as the columns' units.")
         units = {name: key(below[found[0][0]]) or units[name] for name, found in header.found.items()}
     if not body:
         raise BadFile("It has a header but no rows.", file)
@@ -143,9 +144,13 @@ def _is_total(label: str, number: int, cells: list[str], last_row: int, width: i
 def _is_units_row(cells: list[str], header: Candidate, columns: Mapping[str, Column]) -> bool:
     known = UNIT_WORDS.union(*(column.units for column in columns.values()))
     ours = {name: key(cells[found[0][0]]) for name, found in header.found.items()}
-    # A row that names something ("b", "m") in a column without units is data.
-    named = any(unit in GIB and len(unit) == 1 for name, unit in ours.items() if not columns[name].units)
-    return not named and all(unit in known for unit in ours.values())
+    # Something called "b" or "m" in a required column is data.
+    named = any(
+        len(unit) == 1 and unit != "%" and columns[name].required and not columns[name].units
+        for name, unit in ours.items()
+    )
+    marked = any(ours.values()) or set(cells) <= {"", "-"}
+    return marked and not named and all(unit in known for unit in ours.values())
 
 
 def _column(found: list[tuple[int, str]], body: list[Row], titles: list[str], file: str) -> list[str]:
