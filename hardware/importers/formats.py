@@ -20,7 +20,7 @@ FORMATS = (
     "GPUStack workers, Chameleon nodes, CHI@Edge devices, Kubernetes nodes, nvidia-smi output or a table"
 )
 
-JSON = re.compile(r"\s*(\{|\[\s*([\[\]{\"\d]|$))")
+JSON = re.compile(r"\s*(\{|//|/\*|\[\s*([\[\]{\"\d]|$))")
 YAML = re.compile(r"^(---\s*$|(- +)?(apiVersion|kind|items|metadata):( |$))", re.MULTILINE | re.IGNORECASE)
 NVIDIA_SMI_HEADERS = {"index", "uuid", "memorytotal", "pcibusid", "driverversion", "utilizationgpu"}
 TOO_MANY = f"An import is limited to {MAX_NODES:,} nodes. Split it."

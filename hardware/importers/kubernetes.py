@@ -18,6 +18,7 @@ from hardware.importers.description import (
     numbered,
 )
 from hardware.importers.documents import Record
+from hardware.tables.columns import key
 from hardware.taints import Effect, Taint, check_label, parse_effect
 
 SOURCE = "kubernetes"
@@ -47,7 +48,7 @@ class Offer:
 
 def recognises(record: Record) -> bool:
     """Items of the API's NodeList carry no `kind`."""
-    kind = record.text("kind").lower()
+    kind = key(record.text("kind"))
     return kind == "node" or (not kind and isinstance(record.get("metadata"), dict))
 
 

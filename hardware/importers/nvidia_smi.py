@@ -140,12 +140,14 @@ def _reading(values: dict[str, str], file: str, row: int | str) -> Reading:
         return "" if is_missing(value) or UNAVAILABLE.fullmatch(value) else value
 
     def number(name: str, units: dict[str, float], most: float) -> float | None:
+        cell = text(name)
         try:
-            value = parse_number(text(name), units, decimal=".") if text(name) else None
+            # The driver writes whole numbers, so the mark in `15.360` or `15,360` came from a spreadsheet.
+            value = parse_number(cell, units, decimal="," if "." in cell else ".") if cell else None
             if value is not None and not 0 <= value <= most:
-                raise ValueError(f"{text(name)!r} is not between 0 and {most:,}.")
+                raise ValueError(f"{cell!r} is not between 0 and {most:,}.")
         except ValueError as error:
-            raise BadFile(getattr(error, "problem", str(error)), file, row, FIELDS[name][0]) from None
+            raise BadFile(str(error), file, row, FIELDS[name][0]) from None
         return value
 
     index = number("index", {}, MAX_GPUS - 1)

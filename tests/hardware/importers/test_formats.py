@@ -50,7 +50,8 @@ KUBERNETES = {
 GPU_XML = """<gpu id="00000000:{}:00.0"><product_name>{}</product_name>
 <mig_mode><current_mig>{}</current_mig></mig_mode><mig_devices><mig_device/><mig_device/></mig_devices>
 <fb_memory_usage><total>40960 MiB</total><used>512 MiB</used></fb_memory_usage>
-<utilization><gpu_util>{}</gpu_util></utilization><temperature><gpu_temp>41 C</gpu_temp></temperature></gpu>"""
+<utilization><gpu_util>{}</gpu_util></utilization>
+<temperature><gpu_temp>41 C</gpu_temp></temperature></gpu>"""
 SMI_XML = (
     '<?xml version="1.0" ?><!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v12.dtd"><nvidia_smi_log>'
     "<attached_gpus>4</attached_gpus>"
