@@ -1,5 +1,6 @@
 """Replay a scenario with whichever engines it calls for."""
 
+from scheduling.replay.bookings import replay_requests
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
 from scheduling.replay.summary import Summary, task_summary
@@ -7,5 +8,7 @@ from scheduling.replay.tasks import Progress, TaskReplay
 
 
 def simulate(scenario: Scenario, progress: Progress) -> tuple[list[Placement], Summary]:
+    if scenario.requests:
+        return replay_requests(scenario, progress)
     placements = TaskReplay(scenario).run(progress)
     return placements, task_summary(scenario, placements)

@@ -1,0 +1,73 @@
+import json
+import random
+import subprocess
+import sys
+from dataclasses import replace
+
+from scheduling.engine.fleet import Gpu, Node
+from scheduling.replay.placements import Placement, placements_csv
+from scheduling.replay.scenario import Request, Scenario, Site, read_scenario
+from scheduling.replay.simulation import simulate
+
+HOUR = 3600
+
+
+def scenario(pools, *requests):
+    gpus = tuple(Gpu(index, "V100") for index in range(8))
+    nodes = [Node(id, f"n{id}", pool, "site", gpus) for id, pool in enumerate(pools)]
+    return Scenario({"site": Site("site")}, nodes, requests=list(requests))
+
+
+def asking(name, start, end, gpus=8, submit=0, pool="a", nodes=1):
+    return Request(name, "group", submit * HOUR, start * HOUR, end * HOUR, pool, nodes, gpus)
+
+
+def replay(scenario):
+    return simulate(scenario, lambda done, total: None)
+
+
+def test_a_request_is_approved_by_moving_an_earlier_one():
+    placements, summary = replay(
+        scenario("aa", asking("p", 1, 3), asking("q", 5, 7), asking("r", 2, 4), asking("s", 3, 6))
+    )
+    assert {each.name for each in placements} == set("pqrs")
+    assert ("Approved by moving others", "1") in summary
+
+
+def test_a_request_stays_in_its_pool_and_is_refused_for_good():
+    placements, summary = replay(
+        scenario("ab", asking("first", 1, 3, pool="b"), asking("second", 2, 4, pool="b"))
+    )
+    assert placements == [Placement("first", "n1", 0xFF, HOUR, 3 * HOUR)]
+    assert ("Refused", "1") in summary
+
+
+def test_a_start_in_the_past_becomes_now():
+    placements, _ = replay(scenario("a", asking("late", 1, 3, submit=2), asking("over", 3, 4, submit=5)))
+    assert placements == [Placement("late", "n0", 0xFF, 2 * HOUR, 3 * HOUR)]
+
+
+def test_later_requests_change_no_earlier_answer_and_move_nothing_that_had_started():
+    rng, requests = random.Random(1), []
+    for number in range(60):
+        start = number / 2 + rng.randint(1, 12)
+        requests.append(
+            asking(number, start, start + rng.randint(1, 8), rng.choice([1, 2, 4, 8]), number / 2)
+        )
+    whole = scenario("aaa", *requests)
+    final, summary = replay(whole)
+    assert int(dict(summary)["Approved by moving others"]) > 0
+    for known in range(5, 60, 10):
+        early, _ = replay(replace(whole, requests=requests[:known]))
+        assert {each.name for each in early} == {each.name for each in final if each.name < known}
+        assert {each for each in early if each.start <= requests[known].submit} <= set(final)
+
+
+def test_the_bookings_scenario_beats_pinning(shared, tmp_path):
+    folder, out = shared / "scenarios/bookings", tmp_path / "placements.csv"
+    out.write_text(placements_csv(replay(read_scenario(folder))[0]))
+    referee = [sys.executable, "-B", shared / "referee/referee.py", folder, out]
+    verdict = json.loads(subprocess.run(referee, capture_output=True, check=True).stdout)
+    ours, pinned = verdict["schedule"], verdict["pinned"]
+    assert ours["gpu_hours"] >= 1.05 * pinned["gpu_hours"]
+    assert ours["needless_refusals"] <= pinned["needless_refusals"] / 2
