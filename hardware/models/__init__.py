@@ -1,0 +1,6 @@
+from hardware.models.node import Gpu, Node
+from hardware.models.policy import Policy
+from hardware.models.pool import Pool
+from hardware.models.site import Site
+
+__all__ = ["Gpu", "Node", "Policy", "Pool", "Site"]

@@ -1,0 +1,64 @@
+from django.db import models
+
+from hardware.models.pool import Pool
+
+MAX_GPUS_PER_NODE = 63  # the ledger keeps a node's GPUs as the bits of a signed 64-bit integer
+
+
+class Node(models.Model):
+    """A machine or edge device. Its CPUs and memory are less what the system keeps, or None if unknown."""
+
+    class State(models.TextChoices):
+        IN_SERVICE = "in_service", "In service"
+        DRAINING = "draining", "Draining"
+        OUT_OF_SERVICE = "out_of_service", "Out of service"
+        RETIRED = "retired", "Retired"
+
+    name = models.CharField(max_length=253, unique=True)
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="nodes")
+    state = models.CharField(max_length=16, choices=State, default=State.IN_SERVICE)
+    reservable = models.BooleanField(default=True)
+    address = models.CharField("login address", max_length=255, blank=True)
+    cpus = models.PositiveIntegerField("CPU threads", null=True, blank=True)
+    memory_gib = models.FloatField("memory (GiB)", null=True, blank=True)
+    labels = models.JSONField(default=dict, blank=True, help_text="Its own; the pool's policies add more.")
+    taints = models.JSONField(default=list, blank=True, help_text="Its own, each as key=value:Effect.")
+
+    type = models.CharField(max_length=100, blank=True)
+    is_device = models.BooleanField("edge device", default=False)
+    architecture = models.CharField(max_length=50, blank=True)
+    specification = models.JSONField(default=dict, blank=True, help_text="Whatever else its source knew.")
+    source = models.CharField(max_length=30, blank=True, help_text="The format that it was imported from.")
+    source_id = models.CharField(max_length=255, blank=True)
+    source_version = models.CharField(max_length=100, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Gpu(models.Model):
+    """One board."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="gpus")
+    index = models.PositiveSmallIntegerField()
+    vendor = models.CharField(max_length=50, blank=True)
+    model = models.CharField(max_length=100, blank=True)
+    memory_gib = models.FloatField("memory (GiB)", null=True, blank=True)
+    uuid = models.CharField(max_length=100, blank=True)  # sources repeat these, so they identify nothing
+    in_service = models.BooleanField(default=True)
+
+    class Meta:
+        verbose_name = "GPU"
+        ordering = ["node_id", "index"]
+        constraints = [
+            models.UniqueConstraint(fields=["node", "index"], name="one_gpu_per_index"),
+            models.CheckConstraint(
+                condition=models.Q(index__lt=MAX_GPUS_PER_NODE), name="gpu_index_fits_mask"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"GPU {self.index} of {self.node}"

@@ -1,0 +1,70 @@
+from itertools import count
+from typing import Any
+
+from django.db import models
+
+from hardware.models.named import Named
+from hardware.models.site import Site
+from hardware.names import name_key, slug
+
+
+class Pool(Named):
+    """Nodes at one site, booked under one set of rules."""
+
+    class Backend(models.TextChoices):
+        MANUAL = "manual"
+        LOCAL = "local"
+        KUBERNETES = "kubernetes"
+
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        CLOSED = "closed"
+
+    id = models.CharField(primary_key=True, max_length=100, editable=False)
+    site = models.ForeignKey(Site, models.PROTECT, related_name="pools")
+    type = models.CharField(max_length=100, blank=True, help_text="Free text, such as training or inference.")
+    status = models.CharField(max_length=10, choices=Status, default=Status.ACTIVE)
+    backend = models.CharField(max_length=12, choices=Backend, default=Backend.MANUAL)
+    host = models.CharField(max_length=255, blank=True, help_text="The host that runs a local pool's tasks.")
+
+    # Rules. An empty one sets no limit, and approves nothing.
+    longest_reservation_hours = models.PositiveIntegerField(null=True, blank=True)
+    horizon_days = models.PositiveIntegerField(
+        null=True, blank=True, help_text="How far ahead a reservation may end."
+    )
+    longest_task_hours = models.PositiveIntegerField(null=True, blank=True)
+    auto_approve_gpus = models.PositiveIntegerField(
+        "approve automatically up to (GPUs)", null=True, blank=True
+    )
+    auto_approve_hours = models.PositiveIntegerField(
+        "approve automatically up to (hours)", null=True, blank=True
+    )
+    idle_warn_minutes = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Warn the holder of a reservation seen unused for this long."
+    )
+    idle_release_minutes = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Release it if it is still unused this long after the warning."
+    )
+    defer_by_default = models.BooleanField(
+        default=False, help_text="Tasks wait for cleaner electricity unless they opt out."
+    )
+
+    def save(self, **kwargs: Any) -> None:
+        if not self.id:
+            stem = slug(self.name)[:90] or "pool"
+            ids = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
+            self.id = next(each for each in ids if not Pool.objects.filter(pk=each).exists())
+            kwargs["force_insert"] = True
+        super().save(**kwargs)
+
+    @classmethod
+    def find(cls, id_or_name: str) -> "Pool | None":
+        return cls.objects.filter(pk=name_key(id_or_name)).first() or cls.named(id_or_name)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == Pool.Status.ACTIVE
+
+    @property
+    def runs_tasks(self) -> bool:
+        return self.backend != Pool.Backend.MANUAL

@@ -1,0 +1,14 @@
+"""Names in any script."""
+
+import unicodedata
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return unicodedata.normalize("NFKC", name).strip()
+
+
+def slug(name: str) -> str:
+    """Unlike Django's, this keeps combining marks, without which many scripts cannot be read."""
+    kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in name_key(name).lower())
+    return "-".join("".join(kept).split())

@@ -1,0 +1,39 @@
+"""What the scheduler asks of whatever runs tasks. None of it is called under the ledger lock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from scheduling.models import Replica, ReplicaState
+
+
+class Unreachable(Exception):
+    """The backend cannot be asked just now. That says nothing about its replicas."""
+
+
+class CannotStart(Exception):
+    """The backend refuses this replica, and would again. The message is shown to the task's owner."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    state: ReplicaState  # GONE means that it has ended and its GPUs are free
+    exit_code: int | None = None
+    detail: str = ""
+    doomed: bool = False  # it is still there, but will never run
+
+
+class Backend(Protocol):
+    """Replicas come with their attempt, task, role, allocation and node loaded."""
+
+    def start(self, replica: Replica) -> None:
+        """Safe to repeat: a replica runs at most once."""
+
+    def stop(self, replica: Replica) -> None:
+        """Signal it, and kill it after its task's grace period. Safe to repeat."""
+
+    def observe(self, replicas: Sequence[Replica]) -> dict[int, Sighting]:
+        """By replica id. One that is left out does not exist."""
+
+    def logs(self, replica: Replica, offset: int, limit: int) -> bytes:
+        """Up to `limit` bytes of its output from `offset`, during its run and after."""

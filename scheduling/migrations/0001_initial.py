@@ -1,0 +1,355 @@
+import django.core.validators
+import django.db.models.deletion
+import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    initial = True
+
+    dependencies = [
+        ('hardware', '0001_initial'),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name='Attempt',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField(default=1)),
+                ('started_at', models.DateTimeField()),
+                ('ended_at', models.DateTimeField(blank=True, db_index=True, null=True)),
+                ('stop_cause', models.CharField(blank=True, choices=[('owner', 'Stopped by hand'), ('time_limit', 'It reached its time limit'), ('preempted', 'Its GPUs were wanted back'), ('hold_ended', 'Its reservation ended'), ('node_lost', 'A node was taken away'), ('replica_failed', 'A replica failed')], max_length=16)),
+                ('signalled_at', models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Role',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(default='main', max_length=40)),
+                ('command', models.TextField(max_length=10000)),
+                ('replicas', models.PositiveIntegerField(default=1)),
+                ('gpus', models.PositiveIntegerField(default=1, verbose_name='GPUs')),
+                ('cpus', models.PositiveIntegerField(default=0, verbose_name='CPUs')),
+                ('memory_gib', models.PositiveIntegerField(default=0, verbose_name='memory (GiB)')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Scheduler',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('paused', models.BooleanField(default=False)),
+                ('max_starting', models.PositiveIntegerField(blank=True, null=True)),
+                ('carbon_advise_only', models.BooleanField(default=False)),
+                ('carbon_across_bases', models.BooleanField(default=False)),
+                ('lease_holder', models.CharField(blank=True, max_length=32)),
+                ('lease_until', models.DateTimeField(blank=True, null=True)),
+                ('nudged', models.BooleanField(default=False)),
+                ('last_tick_at', models.DateTimeField(blank=True, null=True)),
+                ('last_tick_s', models.FloatField(blank=True, null=True)),
+                ('last_tick_error', models.TextField(blank=True)),
+                ('reviewed_event', models.BigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Group',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('key', models.TextField(editable=False, unique=True)),
+                ('weight', models.PositiveIntegerField(default=1, help_text="Its share of busy GPUs, against other groups'.", validators=[django.core.validators.MinValueValidator(1)])),
+                ('gpu_quota', models.PositiveIntegerField(blank=True, help_text='The most GPUs that it may hold at once.', null=True, verbose_name='GPU quota')),
+                ('monthly_gpu_hours', models.PositiveIntegerField(blank=True, null=True, verbose_name='monthly budget (GPU-hours)')),
+            ],
+            options={
+                'ordering': ['key'],
+                'abstract': False,
+                'constraints': [models.CheckConstraint(condition=models.Q(('weight__gte', 1)), name='group_has_weight')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Maintenance',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('start', models.DateTimeField()),
+                ('end', models.DateTimeField()),
+                ('reason', models.CharField(blank=True, max_length=200)),
+                ('node', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='maintenance', to='hardware.node')),
+            ],
+            options={
+                'ordering': ['start'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Project',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('key', models.TextField(editable=False, unique=True)),
+                ('group', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='projects', to='scheduling.group')),
+                ('members', models.ManyToManyField(blank=True, related_name='projects', to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                'ordering': ['key'],
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='DeviceAccess',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('open_to_all', models.BooleanField(default=False)),
+                ('node', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='access', to='hardware.node')),
+                ('authorised', models.ManyToManyField(blank=True, related_name='authorised_devices', to='scheduling.project')),
+                ('owner', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='owned_devices', to='scheduling.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Reservation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('applicant', models.CharField(blank=True, max_length=100)),
+                ('department', models.CharField(blank=True, max_length=100)),
+                ('task_type', models.CharField(blank=True, max_length=100)),
+                ('purpose', models.TextField(blank=True, max_length=2000)),
+                ('node_count', models.PositiveIntegerField(default=1, verbose_name='nodes')),
+                ('gpus', models.PositiveIntegerField(verbose_name='GPUs')),
+                ('cpus', models.PositiveIntegerField(default=0, verbose_name='CPUs')),
+                ('memory_gib', models.PositiveIntegerField(default=0, verbose_name='memory (GiB)')),
+                ('gpu_model', models.CharField(blank=True, help_text='Empty is any.', max_length=100, verbose_name='GPU model')),
+                ('gpu_memory_gib', models.PositiveIntegerField(default=0, verbose_name='least memory per GPU (GiB)')),
+                ('named_nodes', models.JSONField(blank=True, default=list)),
+                ('tolerations', models.JSONField(blank=True, default=list)),
+                ('lends_idle', models.BooleanField(default=True, help_text='Preemptible tasks may borrow them until you need them.', verbose_name='lend idle GPUs')),
+                ('start', models.DateTimeField()),
+                ('end', models.DateTimeField()),
+                ('state', models.CharField(choices=[('pending', 'Pending'), ('conflict', 'Conflict'), ('approved', 'Approved'), ('running', 'Running'), ('ended', 'Ended'), ('rejected', 'Rejected'), ('cancelled', 'Cancelled'), ('expired', 'Expired')], default='pending', max_length=10)),
+                ('conflict_cause', models.CharField(blank=True, choices=[('no_room', 'It does not fit now'), ('displaced', 'It lost its nodes after approval'), ('flagged', 'An approver flagged it')], max_length=10)),
+                ('remark', models.TextField(blank=True)),
+                ('given_model', models.CharField(blank=True, max_length=100)),
+                ('sketch', models.JSONField(blank=True, default=list)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('decided_at', models.DateTimeField(blank=True, null=True)),
+                ('started_at', models.DateTimeField(blank=True, null=True)),
+                ('closed_at', models.DateTimeField(blank=True, null=True)),
+                ('last_seen_at', models.DateTimeField(blank=True, null=True)),
+                ('last_used_at', models.DateTimeField(blank=True, null=True)),
+                ('group', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='scheduling.group')),
+                ('owner', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to=settings.AUTH_USER_MODEL)),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='hardware.pool')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='scheduling.project')),
+            ],
+            options={
+                'ordering': ['-id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Allocation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('reservation', 'reservation'), ('task', 'task'), ('maintenance', 'maintenance')], max_length=12)),
+                ('gpu_mask', models.BigIntegerField()),
+                ('gpus', models.PositiveSmallIntegerField()),
+                ('cpus', models.PositiveIntegerField(default=0)),
+                ('memory_gib', models.PositiveIntegerField(default=0)),
+                ('start', models.DateTimeField()),
+                ('end', models.DateTimeField(db_index=True)),
+                ('node', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='hardware.node')),
+                ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='children', to='scheduling.allocation')),
+                ('pool', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='hardware.pool')),
+                ('maintenance', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='scheduling.maintenance')),
+                ('reservation', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='scheduling.reservation')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Replica',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('rank', models.PositiveIntegerField()),
+                ('state', models.CharField(choices=[('recorded', 'Recorded'), ('starting', 'Starting'), ('running', 'Running'), ('gone', 'Gone')], default='recorded', max_length=10)),
+                ('exit_code', models.IntegerField(blank=True, null=True)),
+                ('detail', models.TextField(blank=True)),
+                ('allocation', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='replica', to='scheduling.allocation')),
+                ('attempt', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='replicas', to='scheduling.attempt')),
+                ('role', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='scheduling.role')),
+            ],
+            options={
+                'ordering': ['attempt_id', 'rank'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Standing',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('trusted', models.BooleanField(default=False, help_text="May run commands on local pools, as the service's own account. That is as good as being an admin.")),
+                ('may_use_urgent', models.BooleanField(default=False)),
+                ('group', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='standings', to='scheduling.group')),
+                ('user', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='standing', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Task',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100, unique=True)),
+                ('gpus', models.PositiveIntegerField(verbose_name='GPUs')),
+                ('priority', models.CharField(choices=[('urgent', 'Urgent'), ('high', 'High'), ('normal', 'Normal'), ('low', 'Low')], default='normal', max_length=6)),
+                ('limit_s', models.PositiveIntegerField(verbose_name='time limit (s)')),
+                ('grace_s', models.PositiveIntegerField(default=30, verbose_name='grace period (s)')),
+                ('preemptible', models.BooleanField(default=False)),
+                ('retries', models.PositiveSmallIntegerField(default=0)),
+                ('gpu_model', models.CharField(blank=True, max_length=100, verbose_name='GPU model')),
+                ('gpu_vendor', models.CharField(blank=True, max_length=50, verbose_name='GPU vendor')),
+                ('gpu_memory_gib', models.PositiveIntegerField(default=0, verbose_name='least memory per GPU (GiB)')),
+                ('node_labels', models.JSONField(blank=True, default=dict)),
+                ('tolerations', models.JSONField(blank=True, default=list)),
+                ('image', models.CharField(blank=True, max_length=255)),
+                ('environment', models.JSONField(blank=True, default=dict)),
+                ('deferrable', models.BooleanField(default=False)),
+                ('deadline', models.DateTimeField(blank=True, null=True, verbose_name='finish by')),
+                ('energy_kwh', models.FloatField(blank=True, null=True, verbose_name='energy (kWh)')),
+                ('state', models.CharField(choices=[('pending', 'Pending'), ('starting', 'Starting'), ('running', 'Running'), ('stopping', 'Stopping'), ('finished', 'Finished'), ('failed', 'Failed'), ('stopped', 'Stopped')], default='pending', max_length=10)),
+                ('reason_code', models.CharField(blank=True, max_length=30)),
+                ('reason', models.TextField(blank=True)),
+                ('estimated_start', models.DateTimeField(blank=True, null=True)),
+                ('submitted_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('started_at', models.DateTimeField(blank=True, null=True)),
+                ('ended_at', models.DateTimeField(blank=True, db_index=True, null=True)),
+                ('group', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='tasks', to='scheduling.group')),
+                ('owner', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='tasks', to=settings.AUTH_USER_MODEL)),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='tasks', to='hardware.pool')),
+                ('pools', models.ManyToManyField(related_name='allowed_tasks', to='hardware.pool')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='tasks', to='scheduling.project')),
+                ('reservation', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='tasks', to='scheduling.reservation')),
+            ],
+            options={
+                'ordering': ['-id'],
+            },
+        ),
+        migrations.AddField(
+            model_name='role',
+            name='task',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='roles', to='scheduling.task'),
+        ),
+        migrations.CreateModel(
+            name='Event',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('at', models.DateTimeField(db_index=True)),
+                ('kind', models.CharField(max_length=40)),
+                ('message', models.TextField()),
+                ('note', models.TextField(blank=True)),
+                ('actor', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('node', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='events', to='hardware.node')),
+                ('pool', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='events', to='hardware.pool')),
+                ('project', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='events', to='scheduling.project')),
+                ('reservation', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='events', to='scheduling.reservation')),
+                ('task', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='events', to='scheduling.task')),
+            ],
+            options={
+                'ordering': ['-id'],
+            },
+        ),
+        migrations.AddField(
+            model_name='attempt',
+            name='task',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='attempts', to='scheduling.task'),
+        ),
+        migrations.AddField(
+            model_name='allocation',
+            name='task',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='scheduling.task'),
+        ),
+        migrations.CreateModel(
+            name='Approver',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='approvers', to='hardware.pool')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='approverships', to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('user', 'pool'), name='one_approver_row')],
+            },
+        ),
+        migrations.CreateModel(
+            name='PoolAccess',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('group', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='pool_access', to='scheduling.group')),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='access', to='hardware.pool')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('pool', 'group'), name='one_access_row')],
+            },
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['state', 'start'], name='scheduling__state_c32f12_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['state', 'end'], name='scheduling__state_be491f_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['pool', 'end'], name='scheduling__pool_id_ded365_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['group', 'end'], name='scheduling__group_i_282500_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='reservation',
+            constraint=models.CheckConstraint(condition=models.Q(('end__gte', models.F('start'))), name='reservation_period'),
+        ),
+        migrations.AddIndex(
+            model_name='replica',
+            index=models.Index(fields=['state'], name='scheduling__state_97c5d9_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='replica',
+            constraint=models.UniqueConstraint(fields=('attempt', 'rank'), name='one_replica_per_rank'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(fields=['state', 'id'], name='scheduling__state_609025_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='role',
+            constraint=models.UniqueConstraint(fields=('task', 'name'), name='one_role_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='attempt',
+            constraint=models.UniqueConstraint(fields=('task', 'number'), name='one_attempt_per_number'),
+        ),
+        migrations.AddConstraint(
+            model_name='attempt',
+            constraint=models.UniqueConstraint(condition=models.Q(('ended_at', None)), fields=('task',), name='one_live_attempt'),
+        ),
+        migrations.AddIndex(
+            model_name='allocation',
+            index=models.Index(fields=['node', 'end'], name='scheduling__node_id_a1771f_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='allocation',
+            index=models.Index(fields=['pool', 'end'], name='scheduling__pool_id_f219eb_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='allocation',
+            constraint=models.CheckConstraint(condition=models.Q(('end__gte', models.F('start'))), name='allocation_period'),
+        ),
+        migrations.AddConstraint(
+            model_name='allocation',
+            constraint=models.CheckConstraint(condition=models.Q(models.Q(('kind', 'reservation'), ('maintenance', None), ('reservation__isnull', False), ('task', None)), models.Q(('kind', 'task'), ('maintenance', None), ('reservation', None), ('task__isnull', False)), models.Q(('kind', 'maintenance'), ('maintenance__isnull', False), ('reservation', None), ('task', None)), _connector='OR'), name='allocation_has_one_holder'),
+        ),
+    ]

@@ -1,0 +1,67 @@
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import F, Q
+
+from hardware.models import Node, Pool
+from scheduling.engine.fleet import Kind, indices_of
+from scheduling.models.maintenance import Maintenance
+from scheduling.models.reservation import Reservation
+from scheduling.models.task import Task
+
+
+class Allocations(models.QuerySet["Allocation"]):
+    def top_level(self) -> Self:
+        return self.filter(parent=None)
+
+    def at(self, moment: datetime) -> Self:
+        return self.filter(start__lte=moment, end__gt=moment)
+
+    def overlapping(self, start: datetime, end: datetime | None = None) -> Self:
+        later = self.filter(end__gt=start).exclude(end=F("start"))
+        return later.filter(start__lt=end) if end else later
+
+
+class Allocation(models.Model):
+    """A row of the ledger: part of one node, held over [start, end). Only `services.ledger` writes it."""
+
+    kind = models.CharField(max_length=12, choices=[(kind.value, kind.value) for kind in Kind])
+    reservation = models.ForeignKey(Reservation, models.PROTECT, null=True, related_name="allocations")
+    task = models.ForeignKey(Task, models.PROTECT, null=True, related_name="allocations")
+    maintenance = models.ForeignKey(Maintenance, models.PROTECT, null=True, related_name="allocations")
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
+
+    node = models.ForeignKey(Node, models.PROTECT, related_name="allocations", db_index=False)
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="allocations", db_index=False)  # at the time
+    gpu_mask = models.BigIntegerField()  # bit i is the node's GPU i
+    gpus = models.PositiveSmallIntegerField()  # the mask's count, so that the database can add them up
+    cpus = models.PositiveIntegerField(default=0)
+    memory_gib = models.PositiveIntegerField(default=0)
+    start = models.DateTimeField()
+    end = models.DateTimeField(db_index=True)
+
+    objects = Allocations.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["node", "end"]), models.Index(fields=["pool", "end"])]
+        constraints = [
+            models.CheckConstraint(condition=Q(end__gte=F("start")), name="allocation_period"),
+            models.CheckConstraint(
+                name="allocation_has_one_holder",
+                condition=Q(kind="reservation", reservation__isnull=False, task=None, maintenance=None)
+                | Q(kind="task", task__isnull=False, reservation=None, maintenance=None)
+                | Q(kind="maintenance", maintenance__isnull=False, reservation=None, task=None),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"allocation {self.pk}"
+
+    @property
+    def holder(self) -> Reservation | Task | Maintenance | None:
+        return self.reservation or self.task or self.maintenance
+
+    @property
+    def gpu_indices(self) -> list[int]:
+        return indices_of(self.gpu_mask)

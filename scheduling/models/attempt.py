@@ -1,0 +1,66 @@
+from django.db import models
+
+from scheduling.models.allocation import Allocation
+from scheduling.models.task import Role, Task
+
+
+class StopCause(models.TextChoices):
+    OWNER = "owner", "Stopped by hand"
+    TIME_LIMIT = "time_limit", "It reached its time limit"
+    PREEMPTED = "preempted", "Its GPUs were wanted back"
+    HOLD_ENDED = "hold_ended", "Its reservation ended"
+    NODE_LOST = "node_lost", "A node was taken away"
+    REPLICA_FAILED = "replica_failed", "A replica failed"
+
+
+class Attempt(models.Model):
+    """One run of a task. It is live until `ended_at`, when every replica has been seen to be gone."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.PositiveIntegerField(default=1)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    stop_cause = models.CharField(max_length=16, choices=StopCause, blank=True)
+    signalled_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["task", "number"], name="one_attempt_per_number"),
+            models.UniqueConstraint(
+                fields=["task"], condition=models.Q(ended_at=None), name="one_live_attempt"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number} of {self.task}"
+
+
+class ReplicaState(models.TextChoices):
+    RECORDED = "recorded"  # in the ledger, and not yet seen to exist
+    STARTING = "starting"
+    RUNNING = "running"
+    GONE = "gone"
+
+
+PRESENT = (ReplicaState.RECORDED, ReplicaState.STARTING, ReplicaState.RUNNING)
+
+
+class Replica(models.Model):
+    """One process or pod. Until it is gone it occupies its GPUs, even past the end of its allocation."""
+
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="replicas", db_index=False)
+    role = models.ForeignKey(Role, models.CASCADE, related_name="+")
+    rank = models.PositiveIntegerField()
+    allocation = models.OneToOneField(Allocation, models.PROTECT, related_name="replica")
+    state = models.CharField(max_length=10, choices=ReplicaState, default=ReplicaState.RECORDED)
+    exit_code = models.IntegerField(null=True, blank=True)
+    detail = models.TextField(blank=True)  # what the backend last said of it
+
+    class Meta:
+        ordering = ["attempt_id", "rank"]
+        indexes = [models.Index(fields=["state"])]
+        constraints = [models.UniqueConstraint(fields=["attempt", "rank"], name="one_replica_per_rank")]
+
+    def __str__(self) -> str:
+        return f"rank {self.rank} of {self.attempt}"

@@ -1,0 +1,64 @@
+from enum import StrEnum
+
+from django.conf import settings
+from django.db import models
+
+from hardware.models import Node, Pool
+from scheduling.models.project import Project
+from scheduling.models.reservation import Reservation
+from scheduling.models.task import Task
+
+
+class Happened(StrEnum):
+    """The kinds of event. The values are stored, and sent to webhooks."""
+
+    RESERVATION_REQUESTED = "reservation.requested"
+    RESERVATION_APPROVED = "reservation.approved"
+    RESERVATION_REJECTED = "reservation.rejected"
+    RESERVATION_CANCELLED = "reservation.cancelled"
+    RESERVATION_EXPIRED = "reservation.expired"
+    RESERVATION_CONFLICT = "reservation.conflict"
+    RESERVATION_REOPENED = "reservation.reopened"
+    RESERVATION_MOVED = "reservation.moved"
+    RESERVATION_STARTED = "reservation.started"
+    RESERVATION_LOST_NODE = "reservation.lost_node"
+    RESERVATION_ENDED = "reservation.ended"
+
+    TASK_SUBMITTED = "task.submitted"
+    TASK_STARTED = "task.started"
+    TASK_STOPPING = "task.stopping"
+    TASK_PREEMPTED = "task.preempted"
+    TASK_RETRIED = "task.retried"
+    TASK_FINISHED = "task.finished"
+    TASK_FAILED = "task.failed"
+    TASK_STOPPED = "task.stopped"
+
+    NODES_IMPORTED = "node.imported"
+    NODE_CHANGED = "node.changed"
+    NODE_MIGRATED = "node.migrated"
+    POOL_CHANGED = "pool.changed"
+
+    PEOPLE_CHANGED = "people.changed"
+    SETTINGS_CHANGED = "settings.changed"
+
+
+class Event(models.Model):
+    """Who did what, and why. Written under the ledger lock, so ids follow the order of commits."""
+
+    at = models.DateTimeField(db_index=True)
+    kind = models.CharField(max_length=40)
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    message = models.TextField()  # anyone signed in may read it
+    note = models.TextField(blank=True)  # for the project's members and the pool's approvers only
+
+    reservation = models.ForeignKey(Reservation, models.CASCADE, null=True, related_name="events")
+    task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="events")
+    node = models.ForeignKey(Node, models.SET_NULL, null=True, related_name="events")
+    pool = models.ForeignKey(Pool, models.SET_NULL, null=True, related_name="events")
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="events")
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.message

@@ -1,0 +1,25 @@
+from django.core.validators import MinValueValidator
+from django.db import models
+
+from hardware.models.named import Named
+
+
+class Group(Named):
+    """A department or team: what shares, quotas and budgets are counted by."""
+
+    weight = models.PositiveIntegerField(
+        default=1,
+        validators=[MinValueValidator(1)],
+        help_text="Its share of busy GPUs, against other groups'.",
+    )
+    gpu_quota = models.PositiveIntegerField(
+        "GPU quota", null=True, blank=True, help_text="The most GPUs that it may hold at once."
+    )
+    monthly_gpu_hours = models.PositiveIntegerField("monthly budget (GPU-hours)", null=True, blank=True)
+
+    class Meta(Named.Meta):
+        constraints = [models.CheckConstraint(condition=models.Q(weight__gte=1), name="group_has_weight")]
+
+    @classmethod
+    def default(cls) -> "Group":
+        return cls.objects.get_or_create(key="default", defaults={"name": "default"})[0]

@@ -1,0 +1,105 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from hardware.models import Pool
+from scheduling.models.group import Group
+from scheduling.models.project import Project
+
+
+class ReservationState(models.TextChoices):
+    PENDING = "pending"
+    CONFLICT = "conflict"
+    APPROVED = "approved"
+    RUNNING = "running"
+    ENDED = "ended"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+
+
+class ConflictCause(models.TextChoices):
+    NO_ROOM = "no_room", "It does not fit now"
+    DISPLACED = "displaced", "It lost its nodes after approval"
+    FLAGGED = "flagged", "An approver flagged it"
+
+
+UNDECIDED = (ReservationState.PENDING, ReservationState.CONFLICT)
+HOLDING = (ReservationState.APPROVED, ReservationState.RUNNING)
+LIVE = UNDECIDED + HOLDING
+
+
+class Reservation(models.Model):
+    """A request for GPUs over a period, then a promise of them."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="reservations")
+    project = models.ForeignKey(Project, models.PROTECT, related_name="reservations")
+    group = models.ForeignKey(Group, models.PROTECT, related_name="reservations")  # charged for it
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="reservations")
+
+    # What was written on the request. None of it gives any right.
+    applicant = models.CharField(max_length=100, blank=True)
+    department = models.CharField(max_length=100, blank=True)
+    task_type = models.CharField(max_length=100, blank=True)
+    purpose = models.TextField(max_length=2000, blank=True)
+
+    # The shape: totals, spread evenly over exactly this many nodes.
+    node_count = models.PositiveIntegerField("nodes", default=1)
+    gpus = models.PositiveIntegerField("GPUs")
+    cpus = models.PositiveIntegerField("CPUs", default=0)
+    memory_gib = models.PositiveIntegerField("memory (GiB)", default=0)
+    gpu_model = models.CharField("GPU model", max_length=100, blank=True, help_text="Empty is any.")
+    gpu_memory_gib = models.PositiveIntegerField("least memory per GPU (GiB)", default=0)
+    named_nodes = models.JSONField(default=list, blank=True)  # node ids
+    tolerations = models.JSONField(default=list, blank=True)  # as hardware.taints.Toleration writes them
+    lends_idle = models.BooleanField(
+        "lend idle GPUs", default=True, help_text="Preemptible tasks may borrow them until you need them."
+    )
+
+    start = models.DateTimeField()
+    end = models.DateTimeField()
+
+    state = models.CharField(max_length=10, choices=ReservationState, default=ReservationState.PENDING)
+    conflict_cause = models.CharField(max_length=10, choices=ConflictCause, blank=True)
+    remark = models.TextField(blank=True)  # what is in its way, or what it has lost; anyone may read it
+    given_model = models.CharField(max_length=100, blank=True)  # fixed by approval, and kept if it moves
+    sketch = models.JSONField(default=list, blank=True)  # [node id, GPU mask] pairs, drawn when it holds none
+
+    created_at = models.DateTimeField(default=timezone.now)
+    decided_at = models.DateTimeField(null=True, blank=True)
+    started_at = models.DateTimeField(null=True, blank=True)
+    closed_at = models.DateTimeField(null=True, blank=True)
+    last_seen_at = models.DateTimeField(null=True, blank=True)  # when its use could last be observed
+    last_used_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["state", "start"]),
+            models.Index(fields=["state", "end"]),
+            models.Index(fields=["pool", "end"]),
+            models.Index(fields=["group", "end"]),
+        ]
+        constraints = [
+            models.CheckConstraint(condition=models.Q(end__gte=models.F("start")), name="reservation_period")
+        ]
+
+    def __str__(self) -> str:
+        return f"reservation {self.pk}"
+
+    @property
+    def hours(self) -> float:
+        # Timestamps, because subtracting two times of one zone ignores a clock change between them.
+        return (self.end.timestamp() - self.start.timestamp()) / 3600
+
+    @property
+    def gpu_hours(self) -> float:
+        return self.gpus * self.hours
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.state in UNDECIDED
+
+    @property
+    def is_holding(self) -> bool:
+        return self.state in HOLDING

@@ -1,0 +1,47 @@
+"""The audit trail. Recording an event is the last step of every change."""
+
+from typing import TYPE_CHECKING
+
+from django.db.models import Max
+
+from hardware.models import Node, Pool
+from scheduling.models import Event, Happened, Project, Reservation, Task
+from scheduling.services import ledger
+from scheduling.services.nudges import nudge
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+Subject = Reservation | Task | Node | Pool | Project | None
+
+
+def draft(kind: Happened, about: Subject, message: str, *, by: "User | None" = None, note: str = "") -> Event:
+    """An unsaved event. `by` is None for the scheduler; private words belong in `note`, not `message`."""
+    event = Event(kind=kind.value, actor=by, message=message, note=note)
+    if about is not None:
+        setattr(event, str(about._meta.model_name), about)
+    if isinstance(about, Reservation | Task | Node):
+        event.pool_id = about.pool_id
+    if isinstance(about, Reservation | Task):
+        event.project_id = about.project_id
+    return event
+
+
+def record(kind: Happened, about: Subject, message: str, *, by: "User | None" = None, note: str = "") -> None:
+    record_all([draft(kind, about, message, by=by, note=note)])
+
+
+def record_all(drafts: list[Event]) -> None:
+    """Save events as part of the change under way, and ask for a tick once it is committed."""
+    if not drafts:
+        return
+    now = ledger.now()
+    for event in drafts:
+        event.at = now
+    Event.objects.bulk_create(drafts)
+    nudge()
+
+
+def latest() -> int:
+    """A number that rises with every committed change."""
+    return Event.objects.aggregate(id=Max("id"))["id"] or 0

@@ -1,0 +1,129 @@
+"""The ledger lock, and the only code that writes allocations.
+
+Every change is: begin, lock, reread, check, write, record an event.
+
+    with ledger.locked() as now:
+        reservation.refresh_from_db()
+        ...
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime
+
+from django.db import connection, transaction
+from django.db.models import F, Q, QuerySet, Value
+from django.db.models.functions import Greatest
+from django.utils import timezone
+
+from hardware.models import Node
+from scheduling.engine import ledger_rules
+from scheduling.engine.fleet import Kind, Part
+from scheduling.models import Allocation, Maintenance, Reservation, Task
+from scheduling.services import fleet
+
+ADVISORY_KEY = int.from_bytes(b"tide")
+_locked_at: ContextVar[datetime | None] = ContextVar("locked_at", default=None)
+
+
+class LedgerFault(RuntimeError):
+    """A write would have broken a rule. It is a bug in the caller, and the transaction is undone."""
+
+
+@contextmanager
+def locked() -> Iterator[datetime]:
+    """A transaction that no other writer overlaps. It nests, and yields the time at which it began."""
+    with transaction.atomic():
+        if now := _locked_at.get():
+            yield now
+            return
+        _take_lock()
+        # Read after the wait for the lock, so that no writer acts on an earlier time than the last did.
+        now = timezone.now()
+        token = _locked_at.set(now)
+        try:
+            yield now
+        finally:
+            _locked_at.reset(token)
+
+
+def _take_lock() -> None:
+    if connection.vendor == "postgresql":  # on SQLite, BEGIN IMMEDIATE has already taken it
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [ADVISORY_KEY])
+
+
+def now() -> datetime:
+    """The time of the change under way. There must be one."""
+    if (moment := _locked_at.get()) is None:
+        raise LedgerFault("This must run under the ledger lock.")
+    return moment
+
+
+def draft(
+    holder: Reservation | Task | Maintenance,
+    part: Part,
+    pool: str,
+    start: datetime,
+    end: datetime,
+    parent: int | None = None,
+) -> Allocation:
+    """An unsaved allocation, to pass to `add`."""
+    kind = Kind(str(holder._meta.model_name))
+    return Allocation(
+        kind=kind.value,
+        node_id=part.node,
+        pool_id=pool,
+        gpu_mask=part.gpus,
+        gpus=part.gpus.bit_count(),
+        cpus=part.cpus,
+        memory_gib=part.memory_gib,
+        start=start,
+        end=end,
+        parent_id=parent,
+        **{f"{kind}_id": holder.pk},
+    )
+
+
+def add(drafts: list[Allocation]) -> list[Allocation]:
+    now()
+    if drafts:
+        Allocation.objects.bulk_create(drafts)
+        verify({a.node_id for a in drafts}, min(a.start for a in drafts), max(a.end for a in drafts))
+    return drafts
+
+
+def widen(rows: QuerySet[Allocation], start: datetime, end: datetime) -> None:
+    """Hold the same GPUs over a longer period."""
+    now()
+    nodes = set(rows.values_list("node", flat=True))
+    rows.update(start=start, end=end)
+    verify(nodes, start, end)
+
+
+def cut(rows: QuerySet[Allocation], at: datetime) -> None:
+    """End these, and the tasks inside them, no later than `at`. What they held before then stays on record.
+
+    The tick signals a task whose hold is about to end, so this is also how one is evicted.
+    """
+    now()
+    ids = list(rows.values_list("id", flat=True))
+    family = Allocation.objects.filter(Q(id__in=ids) | Q(parent__in=ids), end__gt=at)
+    family.update(end=Greatest(F("start"), Value(at)))
+    Allocation.objects.filter(id__in=ids, task=None, children=None, start__gte=at).delete()
+
+
+def withdraw(rows: QuerySet[Allocation]) -> None:
+    """Remove holds that were never used, leaving nothing to charge."""
+    now()
+    rows.delete()
+
+
+def verify(nodes: Iterable[int], start: datetime, end: datetime | None = None) -> None:
+    """The last defence: reread these nodes' rows and check them, whatever the planner believed."""
+    ids = list(nodes)
+    holds = fleet.holds(Allocation.objects.filter(node__in=ids).overlapping(start, end))
+    capacities = fleet.capacities(Node.objects.filter(id__in=ids))
+    for fault in ledger_rules.faults(holds, capacities, max(start, now()).timestamp()):
+        raise LedgerFault(fault)

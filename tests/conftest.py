@@ -1,0 +1,124 @@
+import os
+from pathlib import Path
+
+import pytest
+import time_machine
+from hypothesis import HealthCheck, settings
+
+from scheduling.models import Approver
+from tests.support import build
+from tests.support.installation import ROOT, Installation
+from tests.support.servers import Postgres, Redis, program
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("TIDE_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"This may not be skipped here: {report.longrepr[2]}"
+    return report
+
+
+# The cast. The owner and the teammate are the project "vision"; the approver decides for `pool`.
+
+
+@pytest.fixture
+def admin(db):
+    return build.user("admin", admin=True)
+
+
+@pytest.fixture
+def approver(pool):
+    person = build.user("approver")
+    Approver.objects.create(user=person, pool=pool)
+    return person
+
+
+@pytest.fixture
+def project(db):
+    return build.project("vision")
+
+
+@pytest.fixture
+def owner(project):
+    person = build.user("owner", trusted=True)
+    project.members.add(person)
+    return person
+
+
+@pytest.fixture
+def teammate(project):
+    person = build.user("teammate")
+    project.members.add(person)
+    return person
+
+
+@pytest.fixture
+def stranger(db):
+    return build.user("stranger")
+
+
+@pytest.fixture
+def pool(db):
+    """The manual pool "main", with one node of 8 GPUs."""
+    return build.pool("main", nodes=[8])
+
+
+@pytest.fixture
+def clock():
+    """Stands still at 08:00 on the tests' Monday, until `clock.move_to(at(...))`."""
+    with time_machine.travel(build.at(8), tick=False) as traveller:
+        yield traveller
+
+
+# Real parts. Each skips, saying why, where it is not to be had.
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("TIDE_SHARED_DIR", ROOT.parent / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the shared data: set TIDE_SHARED_DIR")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def redis():
+    server = Redis()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def installation(tmp_path):
+    return Installation(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = program("chromium")
+    # Playwright keeps an event loop on this thread, which Django would take for an async view.
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
+        yield context.new_page()

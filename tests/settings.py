@@ -1,0 +1,24 @@
+"""The product's settings, kept away from any real installation on this machine."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in list(os.environ):
+    if name == "DATABASE_URL" or (
+        name.startswith("TIDE_") and not name.startswith(("TIDE_TEST_", "TIDE_SHARED_"))
+    ):
+        del os.environ[name]
+os.environ["TIDE_DATA_DIR"] = tempfile.mkdtemp(prefix="tide-tests-")
+os.environ["DATABASE_URL"] = os.environ.get("TIDE_TEST_DATABASE_URL", "")
+atexit.register(shutil.rmtree, os.environ["TIDE_DATA_DIR"], ignore_errors=True)
+
+from tide.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+CELERY_BROKER_URL = "memory://"
+if not os.environ["DATABASE_URL"]:
+    # A file, because a live server's threads cannot share a database in memory safely.
+    DATABASES["default"]["TEST"] = {"NAME": TIDE_DATA_DIR / "test.sqlite3"}  # noqa: F405
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"  # noqa: F405

@@ -1,0 +1,75 @@
+"""A whole installation in a folder of its own, driven from outside as an operator would."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import requests
+
+from tests.support.build import PASSWORD
+from tests.support.servers import free_port, listening, wait_for
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Installation:
+    def __init__(self, folder, **environment):
+        self.folder, self.port = Path(folder), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = os.environ | {
+            "TIDE_DATA_DIR": str(self.folder / "data"),
+            "DATABASE_URL": "",
+            "DJANGO_SETTINGS_MODULE": "tide.settings",
+            "PYTHONPATH": str(ROOT),
+            **environment,
+        }
+        if environment.get("DATABASE_URL"):
+            self.tide("migrate")
+
+    def command(self, *arguments):
+        return [sys.executable, str(ROOT / "manage.py"), *map(str, arguments)]
+
+    def tide(self, *arguments, input=None, check=True):
+        done = subprocess.run(
+            self.command(*arguments),
+            env=self.environment,
+            cwd=self.folder,
+            input=input,
+            text=True,
+            capture_output=True,
+        )
+        assert not (check and done.returncode), done.stdout + done.stderr
+        return done
+
+    def python(self, code):
+        """Run code with the installation's Django, and return what it prints."""
+        return self.tide("shell", "--no-imports", "-c", code).stdout.strip()
+
+    def add_user(self, name, *flags):
+        """Returns an API session of the new user's."""
+        self.tide("adduser", name, "--password-stdin", *flags, input=PASSWORD)
+        session = requests.Session()
+        session.trust_env = False
+        session.headers["Authorization"] = f"Bearer {self.tide('token', name).stdout.strip()}"
+        return session
+
+    @contextmanager
+    def running(self, command):
+        """Run a command that listens on `self.port`, until the block ends."""
+        log = self.folder / "server.log"
+        with log.open("a") as output:
+            process = subprocess.Popen(
+                command, env=self.environment, cwd=self.folder, stdout=output, stderr=output
+            )
+        try:
+            wait_for(lambda: listening(self.port) or process.poll() is not None, "the server")
+            assert process.poll() is None, log.read_text()
+            yield process
+        finally:
+            process.terminate()
+            process.wait(60)
+
+    def serving(self):
+        return self.running(self.command("serve", "--port", self.port))

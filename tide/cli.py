@@ -1,0 +1,15 @@
+"""`tide`: the installed name of manage.py."""
+
+import os
+import sys
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tide.settings"
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+
+    try:
+        execute_from_command_line(["tide", *sys.argv[1:]])
+    except ImproperlyConfigured as error:
+        sys.exit(f"tide: {error}")

@@ -1,0 +1,40 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from scheduling.errors import Refusal
+
+
+def is_migrated() -> bool:
+    executor = MigrationExecutor(connection)
+    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
+
+
+def prepare_database() -> None:
+    """Create or migrate the embedded database. A server's is its operator's to migrate."""
+    try:
+        if connection.vendor == "sqlite":
+            with FileLock(settings.TIDE_DATA_DIR / "migrate.lock"):
+                if not is_migrated():
+                    call_command("migrate", verbosity=0, skip_checks=True)
+        elif not is_migrated():
+            raise CommandError("The database is behind this version. Run `tide migrate` first.")
+    except OperationalError as error:
+        raise CommandError(f"Cannot open the database: {error}") from None
+
+
+class TideCommand(BaseCommand):
+    """A command that finds the database ready, and whose refusals are one line, not a traceback."""
+
+    requires_system_checks = []
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        prepare_database()
+        try:
+            return super().execute(*args, **options)
+        except Refusal as refusal:
+            raise CommandError(str(refusal)) from None

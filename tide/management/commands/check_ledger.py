@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.core.management import CommandError
+
+from scheduling.services import audit
+from tide.management.base import TideCommand
+
+
+class Command(TideCommand):
+    help = "Check every ledger rule, and exit 1 if one is broken."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        faults = audit.ledger_faults()
+        for fault in faults:
+            self.stdout.write(fault)
+        if faults:
+            raise CommandError(f"The ledger has {len(faults)} fault{'s' * (len(faults) > 1)}.")
+        self.stdout.write("The ledger is sound.")

@@ -1,0 +1,171 @@
+"""Settings. An installation changes them through the environment: see docs/settings.md."""
+
+from pathlib import Path
+from typing import Any
+
+import environ
+import platformdirs
+
+from tide import environment
+
+env = environ.Env()
+
+PACKAGE_DIR = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside the package; a checkout keeps them beside it.
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+# The installation
+
+TIDE_DATA_DIR = environment.data_folder(
+    env.str("TIDE_DATA_DIR", "") or platformdirs.user_data_dir("compute-tide")
+)
+TIDE_SAMPLE_DATA = env.bool("TIDE_SAMPLE_DATA", False)
+TIDE_TICK_SECONDS = env.float("TIDE_TICK_SECONDS", 3)
+TIDE_FRONTEND_DIR = env.str("TIDE_FRONTEND_DIR", "")
+
+DEBUG = env.bool("TIDE_DEBUG", False)
+SECRET_KEY = env.str("TIDE_SECRET_KEY", "") or environment.stored_secret(TIDE_DATA_DIR / "secret-key")
+TIME_ZONE = environment.time_zone(env.str("TIDE_TIME_ZONE", "UTC"))
+LANGUAGE_CODE = "en-gb"
+USE_I18N = False
+
+# Addresses
+
+TIDE_PUBLIC_URL = env.str("TIDE_PUBLIC_URL", "")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+CORS_ALLOWED_ORIGINS = [
+    environment.origin("TIDE_CORS_ORIGINS", url).geturl() for url in env.list("TIDE_CORS_ORIGINS", default=[])
+]
+CORS_ALLOW_CREDENTIALS = True
+CORS_ALLOW_HEADERS = [
+    "accept",
+    "authorization",
+    "content-type",
+    "idempotency-key",
+    "if-none-match",
+    "prefer",
+    "x-csrftoken",
+]
+CORS_EXPOSE_HEADERS = ["etag", "preference-applied", "retry-after"]
+CORS_URLS_REGEX = r"^/api/"
+CSRF_TRUSTED_ORIGINS = []
+
+if TIDE_PUBLIC_URL:
+    public = environment.origin("TIDE_PUBLIC_URL", TIDE_PUBLIC_URL)
+    TIDE_PUBLIC_URL = public.geturl()
+    ALLOWED_HOSTS.append(f"[{public.hostname}]" if "[" in public.netloc else str(public.hostname))
+    CSRF_TRUSTED_ORIGINS.append(TIDE_PUBLIC_URL)
+    if public.scheme == "https":
+        SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+
+# The site
+
+INSTALLED_APPS = [
+    "tide",
+    "tide.accounts",
+    "scheduling",
+    "hardware",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "corsheaders",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "lucide",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "corsheaders.middleware.CorsMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+ROOT_URLCONF = "tide.urls"
+WSGI_APPLICATION = "tide.wsgi.application"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+WHITENOISE_USE_FINDERS = True  # served from where they are installed, so there is no collect step
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = 1024 * 1024
+
+# People
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "/sign-in/"
+LOGIN_REDIRECT_URL = "/"
+
+# The database
+
+database: dict[str, Any]
+if env.str("DATABASE_URL", ""):
+    database = env.db_url("DATABASE_URL")
+else:
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": TIDE_DATA_DIR / "tide.sqlite3"}
+if database["ENGINE"].endswith("sqlite3"):
+    # IMMEDIATE is the ledger lock here. A deferred transaction would fail at once instead of waiting.
+    database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+DATABASES = {"default": {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True, **database}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Logs
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text"}},
+    "root": {"handlers": ["stderr"], "level": env.str("TIDE_LOG_LEVEL", "WARNING").upper()},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}
