@@ -1,0 +1,51 @@
+"""What a run would emit at a site, by when it starts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardware.grid.boards import PowerTable
+from hardware.grid.series import HOUR, Basis, Floats, Hourly
+from scheduling.engine.fleet import Node
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    pue: float
+    basis: Basis
+    outlook: Hourly  # g/kWh, from the present hour on
+
+
+def watts_by_node(nodes: Iterable[Node], table: PowerTable) -> dict[int, float]:
+    """The mean rated power of each node's GPUs."""
+    return {
+        node.id: sum(table.rating(gpu.model).watts for gpu in node.gpus) / max(1, len(node.gpus))
+        for node in nodes
+    }
+
+
+class Curve:
+    """An outlook as a running total, so that the mean over any run is one subtraction.
+
+    A run may reach into hours that the outlook lacks. They are taken to be like the day before
+    or, failing that, like the known hours' mean.
+    """
+
+    def __init__(self, outlook: Hourly, now: float, until: float) -> None:
+        hours = outlook.between(now, until + HOUR)
+        values, self.known = hours.values, ~np.isnan(hours.values)
+        if self.known.any():
+            usual = values[self.known].mean()
+            for hour in np.flatnonzero(~self.known).tolist():
+                values[hour] = values[hour - 24] if hour >= 24 else usual
+        self.edges = hours.start + HOUR * np.arange(len(values) + 1.0)
+        self.totals = np.concatenate([[0], values.cumsum()]) * HOUR
+
+    def means(self, starts: Floats, run_s: float) -> Floats:
+        """Mean g/kWh over a run from each start; infinite for a start in an hour that is not known."""
+        total = np.interp(starts + run_s, self.edges, self.totals) - np.interp(
+            starts, self.edges, self.totals
+        )
+        known = self.known[((starts - self.edges[0]) // HOUR).astype(int)]
+        return np.where(known, total / run_s, np.inf)

@@ -1,0 +1,83 @@
+"""How many of a zone's GPUs will be taken, in five-minute slots from now on.
+
+GPUs are counted, not placed: a plan is a hope, which the queue checks when its time comes.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from math import ceil
+
+import numpy as np
+
+from hardware.grid.series import Floats
+from scheduling.engine.fleet import Hold
+from scheduling.engine.queue import Snapshot
+from scheduling.engine.queue.eligibility import Zone
+
+SLOT_S = 300
+
+Booking = tuple[Zone, float, float, int]  # where, from, until, GPUs
+
+
+class Load:
+    """`expected` is the waiting work that is not being planned: deferred already, or first in line."""
+
+    def __init__(self, snapshot: Snapshot, until: float, expected: Iterable[Booking]) -> None:
+        self.origin = snapshot.now // SLOT_S * SLOT_S
+        self.slots = ceil((until - self.origin) / SLOT_S) + 2
+        self._holds: dict[int, list[Hold]] = defaultdict(list)
+        for hold in snapshot.holds:
+            if hold.parent is None and hold.start < until and hold.node in snapshot.fleet.place_of:
+                self._holds[snapshot.fleet.place_of[hold.node]].append(hold)
+        self._bookings: dict[Zone, list[tuple[float, float, float]]] = defaultdict(list)
+        for zone, start, end, gpus in expected:
+            self._bookings[zone].append((start, end, gpus))
+        self._taken: dict[Zone, Floats] = {}
+        self._common: dict[tuple[Zone, Zone], int] = {}
+
+    def size(self, zone: Zone) -> int:
+        return self._gpus_in_both(zone, zone)
+
+    def taken(self, zone: Zone) -> Floats:
+        if zone not in self._taken:
+            spans: list[tuple[float, float, float]] = [
+                (hold.start, hold.end, (hold.gpus & gpus).bit_count())
+                for place, gpus in zone.gpus.items()
+                for hold in self._holds.get(place, ())
+            ]
+            for other, bookings in self._bookings.items():
+                if share := self._share(other, zone):
+                    spans += [(start, end, gpus * share) for start, end, gpus in bookings]
+            self._taken[zone] = _queued(self._total(spans), self.size(zone))
+        return self._taken[zone]
+
+    def book(self, zone: Zone, start: float, end: float, gpus: int) -> None:
+        self._bookings[zone].append((start, end, gpus))
+        span = slice(int((start - self.origin) // SLOT_S), ceil((end - self.origin) / SLOT_S))
+        for other, taken in self._taken.items():
+            if share := self._share(zone, other):
+                taken[span] += gpus * share
+
+    def _total(self, spans: list[tuple[float, float, float]]) -> Floats:
+        starts, ends, gpus = np.array(spans, float).reshape(-1, 3).T
+        first = np.clip((starts - self.origin) // SLOT_S, 0, self.slots).astype(int)
+        after = np.clip(np.ceil((ends - self.origin) / SLOT_S), 0, self.slots).astype(int)
+        changes = np.bincount(first, gpus, self.slots + 1) - np.bincount(after, gpus, self.slots + 1)
+        return changes.cumsum(dtype=float)[:-1].round(6)
+
+    def _share(self, booked: Zone, zone: Zone) -> float:
+        """Zones overlap. Work booked in one is taken to spread evenly over its GPUs."""
+        return self._gpus_in_both(booked, zone) / max(1, self.size(booked))
+
+    def _gpus_in_both(self, one: Zone, other: Zone) -> int:
+        if (one, other) not in self._common:
+            places = one.gpus.keys() & other.gpus.keys()
+            self._common[one, other] = sum((one.gpus[at] & other.gpus[at]).bit_count() for at in places)
+        return self._common[one, other]
+
+
+def _queued(wanted: Floats, size: int) -> Floats:
+    """Demand beyond a zone's size does not vanish: it fills the slots that follow."""
+    excess = (wanted - size).cumsum()
+    backlog = excess - np.minimum(0, np.minimum.accumulate(excess))
+    return wanted - np.diff(backlog, prepend=0)

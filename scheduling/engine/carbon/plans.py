@@ -1,0 +1,80 @@
+"""What the planner is told about a task, and what it answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from hardware.grid.series import HOUR
+from scheduling.engine.queue import Priority, Waiting
+
+MAY_WAIT_S = {Priority.URGENT: 0, Priority.HIGH: 4 * HOUR, Priority.NORMAL: 8 * HOUR, Priority.LOW: 24 * HOUR}
+DEADLINE_MARGIN_S = 600  # for the tick, the launch and a slow last occupant
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    min_gain_pct: float = 2
+    min_gain_grams: float = 5
+    urgent_room_pct: float = 10
+    across_bases: bool = False
+
+
+class Verdict(StrEnum):
+    DEFERRED = "deferred"
+    MOVED = "moved"
+    NO_GAIN = "no_gain"
+    NO_TIME = "no_time"
+    NO_ROOM = "no_room"
+    NO_DATA = "no_data"
+    NO_ENERGY = "no_energy"
+
+
+class Plan(NamedTuple):
+    """Start no sooner than `start`, at `site`. With no site, the queue treats it like any other task."""
+
+    verdict: Verdict
+    made_at: float
+    start: float
+    site: str | None = None
+    grams: float | None = None  # forecast, over the whole time limit
+    grams_at_once: float | None = None
+    passed_up_home: bool = False  # its home had room for it when this was planned
+
+    @property
+    def reason(self) -> str:
+        if self.verdict not in (Verdict.DEFERRED, Verdict.MOVED):
+            return AT_ONCE[self.verdict]
+        assert self.grams is not None
+        assert self.grams_at_once
+        action = "Waits for" if self.verdict is Verdict.DEFERRED else "Goes to"
+        return (
+            f"{action} cleaner electricity at {self.site}: about {mass(self.grams)} of CO₂ instead of "
+            f"{mass(self.grams_at_once)}, {1 - self.grams / self.grams_at_once:.0%} less."
+        )
+
+
+AT_ONCE = {
+    Verdict.NO_GAIN: "Starts as soon as it can: no other time or site that it may use is much cleaner.",
+    Verdict.NO_TIME: "Starts as soon as it can: its priority or deadline leaves no time to wait.",
+    Verdict.NO_ROOM: "Starts as soon as it can: the cleaner times and sites have no room for it.",
+    Verdict.NO_DATA: "Starts as soon as it can: its site has no recent carbon data.",
+    Verdict.NO_ENERGY: "Starts as soon as it can: with no GPUs and no energy figure, its use is unknown.",
+}
+
+
+def mass(grams: float) -> str:
+    return f"{grams:,.0f} g" if abs(grams) < 1000 else f"{grams / 1000:,.1f} kg"
+
+
+class Flexible(NamedTuple):
+    """What makes a waiting task deferrable."""
+
+    deadline: float | None = None
+    energy_kwh: float | None = None  # the submitter's figure for the whole run
+    plan: Plan | None = None
+
+    def latest_start(self, task: Waiting) -> float:
+        latest = task.submitted + MAY_WAIT_S[task.priority]
+        if self.deadline is None:
+            return latest
+        return min(latest, self.deadline - task.limit_s - DEADLINE_MARGIN_S)
