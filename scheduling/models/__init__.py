@@ -4,21 +4,25 @@ from scheduling.models.attempt import Attempt, Replica, ReplicaState, StopCause
 from scheduling.models.event import Event, Happened
 from scheduling.models.group import Group
 from scheduling.models.maintenance import Maintenance
+from scheduling.models.notice import Delivery, Notice, Subscriber, Topic, Webhook
 from scheduling.models.project import Project
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState
 from scheduling.models.scheduler import Scheduler
 from scheduling.models.task import Priority, Role, Task, TaskState
+from scheduling.models.usage import UsageSummary
 
 __all__ = [
     "Allocation",
     "Approver",
     "Attempt",
     "ConflictCause",
+    "Delivery",
     "DeviceAccess",
     "Event",
     "Group",
     "Happened",
     "Maintenance",
+    "Notice",
     "PoolAccess",
     "Priority",
     "Project",
@@ -30,6 +34,10 @@ __all__ = [
     "Scheduler",
     "Standing",
     "StopCause",
+    "Subscriber",
     "Task",
     "TaskState",
+    "Topic",
+    "UsageSummary",
+    "Webhook",
 ]

@@ -1,0 +1,119 @@
+import base64
+import secrets
+from datetime import datetime
+from typing import Self
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from hardware.models import Pool
+from hardware.models.named import Named
+from scheduling.models.event import Event
+
+SECRET_PREFIX = "whsec_"
+
+
+class Topic(models.TextChoices):
+    """What people and webhooks choose among. Every kind of notice belongs to one."""
+
+    APPROVALS = "approvals", "Requests awaiting approval"
+    DECISIONS = "decisions", "Decisions and conflicts"
+    RESERVATIONS = "reservations", "Reservations starting and ending"
+    TASKS = "tasks", "Tasks finished, failed or preempted"
+    ALERTS = "alerts", "Lost nodes, idle or misused GPUs"
+
+
+class Notice(models.Model):
+    """An event that one person is told of."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="notices")
+    event = models.ForeignKey(Event, models.CASCADE, related_name="notices")
+    read_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [models.Index(fields=["user"], condition=Q(read_at=None), name="unread_notices")]
+
+    def __str__(self) -> str:
+        return f"notice {self.pk}"
+
+
+class Subscriber(models.Model):
+    """One person's choices. Someone without a row gets all e-mail and has no calendar feed."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="subscriber")
+    muted = models.JSONField(default=list, blank=True)  # the topics that they want no e-mail on
+    feed_digest = models.CharField(max_length=64, blank=True, db_index=True)
+    feed_created_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"the subscriptions of {self.user}"
+
+
+def new_secret() -> str:
+    return SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+class Webhook(Named):
+    """A receiver of notices. Its address is a secret too: for a chat service, it is the only one."""
+
+    url = models.TextField("address")
+    secret = models.CharField(max_length=60, default=new_secret, editable=False)
+    topics = models.JSONField(default=list)
+    pool = models.ForeignKey(Pool, models.CASCADE, null=True, blank=True, related_name="webhooks")
+    enabled = models.BooleanField(default=True)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+
+class Deliveries(models.QuerySet["Delivery"]):
+    def due(self, now: datetime) -> Self:
+        return self.filter(due_at__lte=now)
+
+    def troubled(self) -> Self:
+        """Being retried, or given up."""
+        return self.exclude(error="")
+
+
+class Delivery(models.Model):
+    """A notice on its way to a mailbox or a webhook. It has a due time until it is sent or given up."""
+
+    event = models.ForeignKey(Event, models.CASCADE, related_name="deliveries")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="deliveries")
+    webhook = models.ForeignKey(Webhook, models.CASCADE, null=True, related_name="deliveries")
+
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    claim = models.CharField(max_length=32, blank=True)  # of the job that is sending it
+    tries = models.PositiveSmallIntegerField(default=0)
+    tried_at = models.DateTimeField(null=True)
+    sent_at = models.DateTimeField(null=True)
+    error = models.CharField(max_length=200, blank=True)  # in our own words, so it cannot echo a secret
+
+    objects = Deliveries.as_manager()
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        ordering = ["id"]
+        indexes = [models.Index(fields=["tried_at"], condition=~Q(error=""), name="troubled_deliveries")]
+        constraints = [
+            models.CheckConstraint(
+                name="delivery_has_one_receiver",
+                condition=Q(user=None, webhook__isnull=False) | Q(user__isnull=False, webhook=None),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"delivery {self.pk}"
+
+    @property
+    def state(self) -> str:
+        if self.sent_at:
+            return "sent"
+        if self.due_at is None:
+            return "failed"
+        return "retrying" if self.error else "waiting"

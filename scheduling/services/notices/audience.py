@@ -1,0 +1,104 @@
+"""From events to notices, inside the change's own transaction. It costs a few queries for any number."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from django.conf import settings
+from django.contrib.auth import get_user_model
+from django.db.models import Q
+
+from scheduling.models import Approver, Delivery, Event, Notice, Project, Reservation, Task, Webhook
+from scheduling.services.notices.rules import ANSWERS, EVEN_TO_THE_ACTOR, RULES, Who
+
+
+def tell(events: list[Event]) -> None:
+    events = [event for event in events if event.kind in RULES]
+    if not events:
+        return
+    audience = Audience(events)
+    told = [(event, user) for event in events for user in audience.of(event)]
+    active = get_user_model().objects.filter(pk__in={user for _, user in told}, is_active=True)
+    choices = {pk: rest for pk, *rest in active.values_list("pk", "email", "subscriber__muted")}
+    notices, deliveries = [], list(_to_webhooks(events))
+    for event, user in told:
+        if user not in choices:
+            continue
+        notices.append(Notice(event_id=event.pk, user_id=user))
+        address, muted = choices[user]
+        if settings.TIDE_SENDS_EMAIL and address and RULES[event.kind].topic not in (muted or ()):
+            deliveries.append(Delivery(event_id=event.pk, user_id=user, due_at=event.at))
+    Notice.objects.bulk_create(notices)
+    Delivery.objects.bulk_create(deliveries)
+    _withdraw_answered(events)
+
+
+def _to_webhooks(events: list[Event]) -> Iterator[Delivery]:
+    for webhook, topics, pool in Webhook.objects.filter(enabled=True).values_list("pk", "topics", "pool"):
+        for event in events:
+            if RULES[event.kind].topic in topics and pool in (None, event.pool_id):
+                yield Delivery(event_id=event.pk, webhook_id=webhook, due_at=event.at)
+
+
+def _withdraw_answered(events: list[Event]) -> None:
+    """So an approver is not called to a request that a colleague, or the pool's rule, has decided."""
+    answered = defaultdict(list)
+    for event in events:
+        if event.kind in ANSWERS:
+            answered[ANSWERS[event.kind]].append(event.reservation_id)
+    for asking, reservations in answered.items():
+        stale = Q(event__in=Event.objects.filter(kind__in=asking, reservation__in=reservations))
+        Notice.objects.filter(stale, read_at=None).delete()
+        Delivery.objects.filter(stale, sent_at=None).delete()
+
+
+class Audience:
+    """The people behind each `Who`, each read at most once for a batch of events."""
+
+    def __init__(self, events: list[Event]) -> None:
+        self.events = events
+
+    def of(self, event: Event) -> set[int]:
+        who, found = RULES[event.kind].who, set()
+        if Who.OWNER in who and event.task_id:
+            found.add(self.task_owners[event.task_id])
+        elif Who.OWNER in who and event.reservation_id:
+            found.add(self.reservation_owners[event.reservation_id])
+        if Who.MEMBERS in who:
+            found.update(self.members[event.project_id])
+        if Who.APPROVERS in who:
+            found.update(self.approvers[event.pool_id] or self.admins)
+        if Who.ADMINS in who:
+            found.update(self.admins)
+        return found if event.kind in EVEN_TO_THE_ACTOR else {pk for pk in found if pk != event.actor_id}
+
+    @cached_property
+    def task_owners(self) -> dict[int, int]:
+        tasks = Task.objects.filter(pk__in={event.task_id for event in self.events if event.task_id})
+        return dict(tasks.values_list("pk", "owner"))
+
+    @cached_property
+    def reservation_owners(self) -> dict[int, int]:
+        ids = {event.reservation_id for event in self.events if event.reservation_id}
+        return dict(Reservation.objects.filter(pk__in=ids).values_list("pk", "owner"))
+
+    @cached_property
+    def members(self) -> dict[int | None, list[int]]:
+        ids = {event.project_id for event in self.events if event.project_id}
+        found = defaultdict(list)
+        for project, user in Project.objects.filter(pk__in=ids, members__isnull=False).values_list(
+            "pk", "members"
+        ):
+            found[project].append(user)
+        return found
+
+    @cached_property
+    def approvers(self) -> dict[str | None, list[int]]:
+        found = defaultdict(list)
+        for pool, user in Approver.objects.filter(user__is_active=True).values_list("pool", "user"):
+            found[pool].append(user)
+        return found
+
+    @cached_property
+    def admins(self) -> list[int]:
+        return list(get_user_model().objects.filter(is_superuser=True).values_list("pk", flat=True))

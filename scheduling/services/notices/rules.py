@@ -1,0 +1,54 @@
+"""Who is told of which kind of event. A kind that is not listed is only in the audit trail."""
+
+from enum import Flag, auto
+from typing import NamedTuple
+
+from scheduling.models import Happened, Topic
+
+
+class Who(Flag):
+    OWNER = auto()  # of the reservation or task
+    MEMBERS = auto()  # of its project
+    APPROVERS = auto()  # of the pool; the admins, if it has none
+    ADMINS = auto()
+
+
+class Rule(NamedTuple):
+    title: str
+    who: Who
+    topic: Topic
+    tone: str  # as pages draw it
+
+
+OWNER, TEAM, APPROVERS, ADMINS = Who.OWNER, Who.OWNER | Who.MEMBERS, Who.APPROVERS, Who.ADMINS
+
+RULES: dict[str, Rule] = {
+    Happened.RESERVATION_REQUESTED: Rule("Awaiting approval", APPROVERS, Topic.APPROVALS, "amber"),
+    Happened.RESERVATION_REOPENED: Rule("Room has appeared", OWNER | APPROVERS, Topic.APPROVALS, "amber"),
+    Happened.RESERVATION_APPROVED: Rule("Approved", OWNER, Topic.DECISIONS, "blue"),
+    Happened.RESERVATION_REJECTED: Rule("Rejected", OWNER, Topic.DECISIONS, "red"),
+    Happened.RESERVATION_CANCELLED: Rule("Cancelled", OWNER, Topic.DECISIONS, "grey"),
+    Happened.RESERVATION_EXPIRED: Rule("Expired undecided", OWNER, Topic.DECISIONS, "grey"),
+    Happened.RESERVATION_CONFLICT: Rule("In conflict", OWNER | APPROVERS, Topic.DECISIONS, "orange"),
+    Happened.RESERVATION_STARTED: Rule("Starting now", TEAM, Topic.RESERVATIONS, "green"),
+    Happened.RESERVATION_ENDED: Rule("Ended", OWNER, Topic.RESERVATIONS, "grey"),
+    Happened.RESERVATION_LOST_NODE: Rule("Lost a node", TEAM | APPROVERS, Topic.ALERTS, "red"),
+    Happened.TASK_FINISHED: Rule("Finished", OWNER, Topic.TASKS, "green"),
+    Happened.TASK_FAILED: Rule("Failed", OWNER, Topic.TASKS, "red"),
+    Happened.TASK_STOPPED: Rule("Stopped", OWNER, Topic.TASKS, "grey"),
+    Happened.TASK_PREEMPTED: Rule("Preempted", OWNER, Topic.TASKS, "orange"),
+}
+
+# Nobody is told of their own action, except where the notice brings them something that they need.
+EVEN_TO_THE_ACTOR = {Happened.RESERVATION_STARTED}
+
+# Once one of these answers a request, the notices that asked for a decision on it are withdrawn.
+ANSWERS: dict[str, tuple[Happened, ...]] = dict.fromkeys(
+    (
+        Happened.RESERVATION_APPROVED,
+        Happened.RESERVATION_REJECTED,
+        Happened.RESERVATION_CANCELLED,
+        Happened.RESERVATION_EXPIRED,
+    ),
+    (Happened.RESERVATION_REQUESTED, Happened.RESERVATION_REOPENED),
+)
