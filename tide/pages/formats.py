@@ -1,0 +1,92 @@
+"""How numbers and times read on pages. Times are in the viewer's zone, which is the active one."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from django.utils import timezone
+
+UNKNOWN = "–"
+
+
+def number(value: float | Decimal | str | None, places: int | None = None) -> str:
+    """1,234 · 12.3 · 0.46: the smaller the number the more decimals, unless `places` says how many."""
+    if value is None or value == "":
+        return UNKNOWN
+    if isinstance(value, str):
+        return value
+    if places is not None:
+        return f"{value:z,.{places}f}"
+    size = abs(float(value))
+    if size >= 100:
+        return f"{value:,.0f}"
+    return f"{value:z.{1 if size >= 1 else 2}f}".rstrip("0").rstrip(".")
+
+
+def compact(value: float) -> str:
+    """12k · 1.5M, for axes."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:zg}"
+
+
+def percent(fraction: float | None) -> str:
+    return UNKNOWN if fraction is None or isinstance(fraction, str) else f"{fraction:z.0%}"
+
+
+def duration(length: timedelta | float | None) -> str:
+    """A timedelta or seconds, in its two largest units: 45 s · 12 min · 3 h 20 min · 2 d 4 h."""
+    if length is None or isinstance(length, str):
+        return UNKNOWN
+    seconds = round(length.total_seconds() if isinstance(length, timedelta) else length)
+    if seconds < 0:
+        return f"−{duration(-seconds)}"
+    if seconds < 60:
+        return f"{seconds} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h")] if days else [(hours, "h"), (minutes, "min")]
+    return " ".join(f"{count} {unit}" for count, unit in parts if count)
+
+
+def day(moment: datetime) -> str:
+    """Mon 4 Jan, with the year when it is not this one."""
+    local = timezone.localtime(moment)
+    year = "" if local.year == timezone.localdate().year else f" {local.year}"
+    return f"{local:%a} {local.day} {local:%b}{year}"
+
+
+def clock(moment: datetime) -> str:
+    """14:30, with the zone's abbreviation in the hour that a clock change repeats."""
+    local = timezone.localtime(moment)
+    return f"{local:%H:%M %Z}" if is_repeated(local) else f"{local:%H:%M}"
+
+
+def when(moment: datetime) -> str:
+    return f"{day(moment)}, {clock(moment)}"
+
+
+def period(start: datetime, end: datetime | None) -> str:
+    if end is None:
+        return f"from {when(start)}"
+    if timezone.localdate(start) == timezone.localdate(end):
+        return f"{when(start)}–{clock(end)}"
+    return f"{when(start)} – {when(end)}"
+
+
+def relative(moment: datetime) -> str:
+    """5 min ago · in 3 h 20 min."""
+    ahead = moment.astimezone(UTC) - timezone.now()
+    if abs(ahead) < timedelta(seconds=5):
+        return "just now"
+    return f"in {duration(ahead)}" if ahead > timedelta() else f"{duration(-ahead)} ago"
+
+
+def is_repeated(local: datetime) -> bool:
+    """Whether clocks going back make this wall time happen twice."""
+    return local.replace(fold=0).timestamp() < local.replace(fold=1).timestamp()
+
+
+def is_skipped(local: datetime) -> bool:
+    """Whether clocks going forward jump over this wall time."""
+    return local.replace(fold=0).timestamp() > local.replace(fold=1).timestamp()

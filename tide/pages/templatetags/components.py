@@ -1,0 +1,79 @@
+"""Tags for the pieces in templates/components/. They are built in, so templates need not load them."""
+
+from typing import Any
+
+from django import template
+from django.core.paginator import Page
+from django.template.loader import render_to_string
+from django.template.loader_tags import BLOCK_CONTEXT_KEY
+from django.utils.html import format_html
+
+register = template.Library()
+
+# Django's message levels, as tone and icon.
+LEVELS = {
+    "info": ("blue", "info"),
+    "success": ("green", "circle-check"),
+    "warning": ("amber", "triangle-alert"),
+    "error": ("red", "circle-alert"),
+}
+
+
+@register.simple_tag(takes_context=True)
+def repeat_block(context: template.Context, name: str) -> str:
+    """Django renders a block in one place only, and a page's title is also its heading."""
+    return context.render_context[BLOCK_CONTEXT_KEY].get_block(name).render(context)
+
+
+@register.simple_block_tag
+def callout(content: str, level: str = "info", title: str = "") -> str:
+    tone, icon = LEVELS[level]
+    role = "alert" if level == "error" else "status"
+    values = {"content": content, "title": title, "tone": tone, "icon_name": icon, "role": role}
+    return render_to_string("components/callout.html", values)
+
+
+@register.simple_block_tag
+def empty_state(content: str, title: str, icon: str = "inbox") -> str:
+    return render_to_string("components/empty.html", {"content": content, "title": title, "icon_name": icon})
+
+
+@register.simple_block_tag
+def dialog(content: str, name: str, title: str, key: object = "") -> str:
+    """Opened by a button with `popovertarget="NAME"`, or "NAME-KEY" where each row has its own."""
+    element_id = name if key == "" else f"{name}-{key}"
+    return render_to_string("components/dialog.html", {"content": content, "id": element_id, "title": title})
+
+
+@register.simple_block_tag
+def table(content: str, label: str) -> str:
+    """A table that scrolls sideways, by keyboard too, where the screen is too narrow for it."""
+    return format_html(
+        '<div class="table" role="group" aria-label="{}" tabindex="0"><table>{}</table></div>', label, content
+    )
+
+
+@register.inclusion_tag("components/code.html")
+def code(text: str, wrap: bool = False) -> dict[str, Any]:
+    return {"text": text, "wrap": wrap}
+
+
+@register.inclusion_tag("components/stat.html")
+def stat(
+    label: str, value: object, unit: str = "", note: str = "", icon: str = "", tone: str = "", href: str = ""
+) -> dict[str, Any]:
+    words = {"label": label, "value": value, "unit": unit, "note": note}
+    return {**words, "icon_name": icon, "tone": tone, "href": href}
+
+
+@register.inclusion_tag("components/pagination.html")
+def pagination(page: Page) -> dict[str, Any]:
+    return {"page": page}
+
+
+@register.inclusion_tag("components/sort_header.html", takes_context=True)
+def sort_header(context: template.RequestContext, label: str, key: str, css: str = "") -> dict[str, Any]:
+    """A column heading that sets `?sort=key`, then `?sort=-key`."""
+    sort = context.request.GET.get("sort", "")
+    direction = {key: "ascending", f"-{key}": "descending"}.get(sort)
+    return {"label": label, "css": css, "direction": direction, "next_sort": f"-{key}" if sort == key else key}

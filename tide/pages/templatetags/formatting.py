@@ -1,0 +1,50 @@
+"""The filters over `tide.pages.formats`. They are built in, so templates need not load them."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+
+from tide.pages import formats
+
+register = template.Library()
+register.filter(formats.number)
+register.filter(formats.percent)
+register.filter(formats.duration)
+
+
+def _time_element(moment: datetime | None, words: Callable[[datetime], str]) -> str:
+    if not moment:
+        return formats.UNKNOWN
+    local = timezone.localtime(moment)
+    exact = f"{local:%Y-%m-%d %H:%M:%S} {timezone.get_current_timezone_name()}"
+    stamp = local.isoformat(timespec="seconds")
+    return format_html('<time datetime="{}" title="{}">{}</time>', stamp, exact, words(moment))
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    return _time_element(moment, formats.when)
+
+
+@register.filter
+def day(moment: datetime | None) -> str:
+    return _time_element(moment, formats.day)
+
+
+@register.filter
+def clock(moment: datetime | None) -> str:
+    return _time_element(moment, formats.clock)
+
+
+@register.filter
+def relative(moment: datetime | None) -> str:
+    return _time_element(moment, formats.relative)
+
+
+@register.filter
+def until(start: datetime | None, end: datetime | None) -> str:
+    """`{{ start|until:end }}` is a period."""
+    return _time_element(start, lambda moment: formats.period(moment, end or None))
