@@ -92,6 +92,8 @@ class TimeChart(Chart):
         shown = range(0, len(xs), math.ceil(len(xs) / MOST_TOOLTIPS))
         borders = [xs[right] if self.steps else (xs[left] + xs[right]) / 2 for left, right in pairwise(shown)]
         return [
-            Column(round(left, 2), round(right - left, 2), self.tooltip(formats.when(self.times[index]), index))
+            Column(
+                round(left, 2), round(right - left, 2), self.tooltip(formats.when(self.times[index]), index)
+            )
             for index, (left, right) in zip(shown, pairwise([0.0, *borders, 100.0]), strict=True)
         ]

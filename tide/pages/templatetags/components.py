@@ -76,4 +76,9 @@ def sort_header(context: template.RequestContext, label: str, key: str, css: str
     """A column heading that sets `?sort=key`, then `?sort=-key`."""
     sort = context.request.GET.get("sort", "")
     direction = {key: "ascending", f"-{key}": "descending"}.get(sort)
-    return {"label": label, "css": css, "direction": direction, "next_sort": f"-{key}" if sort == key else key}
+    return {
+        "label": label,
+        "css": css,
+        "direction": direction,
+        "next_sort": f"-{key}" if sort == key else key,
+    }

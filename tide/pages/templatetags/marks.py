@@ -26,7 +26,10 @@ def icon(name: str) -> SafeString:
 @register.simple_tag
 def state_badge(state: str, label: str = "") -> SafeString:
     return format_html(
-        '<span class="badge state-{}">{}{}</span>', state, icon(STATE_ICONS[state]), label or state.capitalize()
+        '<span class="badge state-{}">{}{}</span>',
+        state,
+        icon(STATE_ICONS[state]),
+        label or state.capitalize(),
     )
 
 

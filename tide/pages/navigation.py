@@ -1,0 +1,95 @@
+"""The side bar."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.urls import NoReverseMatch, reverse
+
+from scheduling.models import Reservation
+from scheduling.services.access import Rights
+
+
+@dataclass(frozen=True)
+class Entry:
+    url_name: str
+    label: str
+    icon: str
+    shown_to: Callable[[Rights], bool] = lambda rights: True
+    count: Callable[[Rights], int] = lambda rights: 0
+    """How many things there wait for the viewer. It runs on every page, so it is one cheap query."""
+
+
+@dataclass
+class Link:
+    url: str
+    label: str
+    icon: str
+    count: int
+    current: bool = False
+
+
+def _undecided(rights: Rights) -> int:
+    waiting = Reservation.objects.filter(state="pending")
+    return (waiting if rights.is_admin else waiting.filter(pool__in=rights.pools)).count()
+
+
+SECTIONS = {
+    "": [
+        Entry("overview", "Overview", "layout-dashboard"),
+        Entry("notices", "Notices", "bell"),
+    ],
+    "Book": [
+        Entry("find", "Find GPUs", "search"),
+        Entry("reservation-new", "New request", "calendar-plus"),
+        Entry("reservations", "Reservations", "calendar-check"),
+        Entry("timeline", "Timeline", "chart-gantt"),
+        Entry("approvals", "Approvals", "inbox", lambda rights: rights.is_approver, _undecided),
+    ],
+    "Run": [
+        Entry("tasks", "Tasks", "square-terminal"),
+        Entry("queue", "Queue", "list-ordered"),
+        Entry("scheduler", "Scheduler", "activity"),
+    ],
+    "Hardware": [
+        Entry("pools", "Pools", "layers"),
+        Entry("nodes", "Nodes", "server"),
+        Entry("policies", "Policies", "shield-check"),
+    ],
+    "Insight": [
+        Entry("usage", "Usage", "gauge"),
+        Entry("carbon", "Carbon", "leaf"),
+        Entry("reports", "Reports", "chart-column"),
+        Entry("audit", "Audit trail", "scroll-text"),
+    ],
+    "Workspace": [
+        Entry("people", "People", "users"),
+        Entry("account", "My account", "circle-user"),
+        Entry("api-docs", "API reference", "braces"),
+    ],
+}
+
+
+def sections(rights: Rights, path: str) -> list[tuple[str, list[Link]]]:
+    """The viewer's links by section. The current one is that whose address covers most of `path`."""
+    shown = [(title, _links(entries, rights)) for title, entries in SECTIONS.items()]
+    covering = [
+        link
+        for _, links in shown
+        for link in links
+        if path == link.url or (link.url != "/" and path.startswith(link.url))
+    ]
+    if covering:
+        max(covering, key=lambda link: len(link.url)).current = True
+    return [(title, links) for title, links in shown if links]
+
+
+def _links(entries: list[Entry], rights: Rights) -> list[Link]:
+    links = []
+    for entry in entries:
+        try:
+            url = reverse(entry.url_name)
+        except NoReverseMatch:
+            continue
+        if entry.shown_to(rights):
+            links.append(Link(url, entry.label, entry.icon, entry.count(rights)))
+    return links

@@ -1,0 +1,20 @@
+"""What every page's view and form needs."""
+
+from tide.pages.support.fields import IdempotencyKeyField, LocalDateTimeField, LocalDateTimeInput, SearchField
+from tide.pages.support.lists import paginate, sort
+from tide.pages.support.refusals import refusals_as_messages, refusals_on
+from tide.pages.support.responses import Request, go_back, render_page
+
+__all__ = [
+    "IdempotencyKeyField",
+    "LocalDateTimeField",
+    "LocalDateTimeInput",
+    "Request",
+    "SearchField",
+    "go_back",
+    "paginate",
+    "refusals_as_messages",
+    "refusals_on",
+    "render_page",
+    "sort",
+]

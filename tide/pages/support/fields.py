@@ -1,0 +1,78 @@
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.dateparse import parse_datetime
+
+from tide.pages import formats
+
+YEARS = range(1970, 3000)
+
+
+def _parse(text: str) -> datetime | None:
+    try:
+        moment = parse_datetime(text.strip())
+    except ValueError:
+        return None
+    return moment if moment and moment.year in YEARS else None
+
+
+class LocalDateTimeInput(forms.DateTimeInput):
+    """The browser's own picker. It cannot hold an offset, so a time that needs one gets a text box."""
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        moment = _parse(value) if isinstance(value, str) else value
+        fits_picker = not value
+        if isinstance(moment, datetime):
+            zone = timezone.get_current_timezone()
+            local = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+            fits_picker = not formats.is_repeated(local)
+            shown = local if moment.tzinfo and not fits_picker else local.replace(tzinfo=None)
+            value = shown.isoformat(timespec="minutes")
+        context = super().get_context(name, value, attrs)
+        context["widget"]["type"] = "datetime-local" if fits_picker else "text"
+        return context
+
+
+class LocalDateTimeField(forms.Field):
+    """A time in the viewer's zone, or with its own offset. It never guesses across a clock change."""
+
+    widget = LocalDateTimeInput
+
+    def to_python(self, value: Any) -> datetime | None:
+        if value in self.empty_values:
+            return None
+        moment = _parse(str(value))
+        if moment is None:
+            raise ValidationError("Enter a date and time such as 2030-01-07 14:30.")
+        if moment.tzinfo:
+            return moment.astimezone(UTC)
+        local = moment.replace(tzinfo=timezone.get_current_timezone())
+        said = f"{local:%H:%M} on {local.day} {local:%B %Y}"
+        if formats.is_skipped(local):
+            raise ValidationError(f"{said} does not exist in {local.tzinfo}: the clocks go forward over it.")
+        if formats.is_repeated(local):
+            first, second = (local.replace(fold=fold).isoformat()[-6:] for fold in (0, 1))
+            raise ValidationError(
+                f"{said} happens twice in {local.tzinfo}. Add {first} for the first or {second} for the second."
+            )
+        # Python subtracts two times of one zone by the wall clock, which is wrong across a clock change.
+        return local.astimezone(UTC)
+
+
+class IdempotencyKeyField(forms.CharField):
+    """Differs each time a form is opened, and is the same however often that form is sent."""
+
+    widget = forms.HiddenInput
+
+    def __init__(self) -> None:
+        super().__init__(required=False, max_length=64, initial=lambda: uuid.uuid4().hex)
+
+
+class SearchField(forms.CharField):
+    def __init__(self, placeholder: str = "", label: str = "Search") -> None:
+        widget = forms.SearchInput({"placeholder": placeholder})
+        super().__init__(label=label, required=False, max_length=200, widget=widget)
