@@ -1,0 +1,40 @@
+"""For tests that open pages in Chromium."""
+
+from axe_playwright_python.sync_playwright import Axe
+from django.conf import settings
+from django.test import Client
+
+PHONE = {"width": 375, "height": 740}
+
+
+def sign_in(page, live_server, user):
+    client = Client()
+    client.force_login(user)
+    name = settings.SESSION_COOKIE_NAME
+    page.context.add_cookies([{"name": name, "value": client.cookies[name].value, "url": live_server.url}])
+
+
+def serious_faults(page, **options):
+    report = Axe().run(page, options={"resultTypes": ["violations"], **options}).response
+    return [
+        f"{fault['id']}: {node['html']} {node['failureSummary']}"
+        for fault in report["violations"]
+        if fault["impact"] in ("serious", "critical")
+        for node in fault["nodes"]
+    ]
+
+
+def assert_accessible(page):
+    """axe finds nothing serious in either theme, the CSP blocks no markup, and the page fits a phone."""
+    # Colours are measured at once, so buttons may not fade from one theme to the other.
+    page.emulate_media(color_scheme="dark", reduced_motion="reduce")
+    assert not (faults := serious_faults(page, runOnly=["color-contrast"])), faults
+    page.emulate_media(color_scheme="light")
+    assert not (faults := serious_faults(page)), faults
+    inline = page.locator("style, script:not([src], [type='application/json'])")
+    assert inline.count() == 0, f"{page.url} has an inline script or style"
+    desk = page.viewport_size
+    page.set_viewport_size(PHONE)
+    width = page.evaluate("document.documentElement.scrollWidth")
+    page.set_viewport_size(desk)
+    assert width <= PHONE["width"], f"{page.url} is {width} px wide on a phone"
