@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.urls import NoReverseMatch, reverse
 
-from scheduling.models import Reservation
+from scheduling.models import Reservation, ReservationState
 from scheduling.services.access import Rights
 
 
@@ -29,7 +29,7 @@ class Link:
 
 
 def _undecided(rights: Rights) -> int:
-    waiting = Reservation.objects.filter(state="pending")
+    waiting = Reservation.objects.filter(state=ReservationState.PENDING)
     return (waiting if rights.is_admin else waiting.filter(pool__in=rights.pools)).count()
 
 

@@ -3,7 +3,7 @@
 from tide.pages.support.fields import IdempotencyKeyField, LocalDateTimeField, LocalDateTimeInput, SearchField
 from tide.pages.support.lists import paginate, sort
 from tide.pages.support.refusals import refusals_as_messages, refusals_on
-from tide.pages.support.responses import Request, go_back, render_page
+from tide.pages.support.responses import Request, go_back, posted, render_page
 
 __all__ = [
     "IdempotencyKeyField",
@@ -13,6 +13,7 @@ __all__ = [
     "SearchField",
     "go_back",
     "paginate",
+    "posted",
     "refusals_as_messages",
     "refusals_on",
     "render_page",

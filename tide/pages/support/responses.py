@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render, resolve_url
 from django.utils.cache import patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -34,3 +34,8 @@ def go_back(request: HttpRequest, fallback: Any, *args: Any) -> HttpResponseRedi
     if wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None):
         return HttpResponseRedirect(wanted)
     return HttpResponseRedirect(resolve_url(fallback, *args))
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """A form's data. Unlike `request.POST or None`, this binds a form that was sent empty."""
+    return request.POST if request.method == "POST" else None

@@ -1,0 +1,52 @@
+"""What surrounds every page: the side bar and the banners."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.utils import timezone
+
+from scheduling.models import Scheduler
+from scheduling.services.access import Rights
+from tide.pages import formats, navigation
+from tide.pages.tones import Tone
+
+STALLED_AFTER = timedelta(minutes=1)
+STALLED_AFTER_TICKS = 5
+
+
+@dataclass(frozen=True)
+class Banner:
+    tone: Tone
+    icon: str
+    title: str
+    text: str
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    """The values are functions, so that fragments and error pages do not pay for them."""
+    user = getattr(request, "user", None)
+    if user is None:
+        return {}
+    return {"navigation": lambda: navigation.sections(Rights(user), request.path), "banners": _banners}
+
+
+def _banners() -> list[Banner]:
+    banners = []
+    if settings.TIDE_SAMPLE_DATA:
+        text = "This is a demonstration: its people, machines and bookings are made up."
+        banners.append(Banner("violet", "flask-conical", "Sample data.", text))
+    scheduler = Scheduler.objects.first() or Scheduler()
+    last = scheduler.last_tick_at
+    patience = max(STALLED_AFTER, STALLED_AFTER_TICKS * timedelta(seconds=settings.TIDE_TICK_SECONDS))
+    if last is None or timezone.now() - last > patience:
+        since = f"It last ran {formats.relative(last)}." if last else "It has not run yet."
+        text = f"{since} Nothing starts or ends until its worker and beat are up."
+        banners.append(Banner("red", "triangle-alert", "The scheduler is stalled.", text))
+    elif scheduler.paused:
+        banners.append(
+            Banner("amber", "circle-pause", "The queue is paused.", "Waiting tasks will not start.")
+        )
+    return banners
