@@ -73,6 +73,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django.forms",
     "corsheaders",
     "django_filters",
     "django_htmx",
@@ -96,6 +97,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "tide.pages.support.refusals.RefusalMiddleware",
 ]
 
 ROOT_URLCONF = "tide.urls"
@@ -111,10 +113,17 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "tide.pages.frame.frame",
+            ],
+            "builtins": [
+                "tide.pages.templatetags.components",
+                "tide.pages.templatetags.formatting",
+                "tide.pages.templatetags.marks",
             ],
         },
     }
 ]
+FORM_RENDERER = "tide.pages.support.rendering.FormRenderer"
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]

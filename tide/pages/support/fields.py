@@ -57,7 +57,8 @@ class LocalDateTimeField(forms.Field):
         if formats.is_repeated(local):
             first, second = (local.replace(fold=fold).isoformat()[-6:] for fold in (0, 1))
             raise ValidationError(
-                f"{said} happens twice in {local.tzinfo}. Add {first} for the first or {second} for the second."
+                f"{said} happens twice in {local.tzinfo}. "
+                f"Add {first} for the first or {second} for the second."
             )
         # Python subtracts two times of one zone by the wall clock, which is wrong across a clock change.
         return local.astimezone(UTC)
