@@ -1,0 +1,114 @@
+"""Work outside a request: declaring jobs, and sending them.
+
+A message is only a hint. It may be lost, doubled or dropped, so a job reads what is due from the database,
+and something periodic asks again.
+"""
+
+import functools
+import hashlib
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from celery import current_app, shared_task
+from django.conf import settings
+from django.db import connection, transaction
+from filelock import FileLock, Timeout
+
+log = logging.getLogger(__name__)
+
+# Each queue has its own worker, so a slow mail server delays no launch, and neither delays the tick.
+TICK, BACKENDS, ERRANDS = "tick", "backends", "errands"
+
+PERIODS_S: dict[str, float] = {}
+MESSAGE_LIFE_S = 600
+PATIENCE_S = 0.25
+
+F = TypeVar("F", bound=Callable[..., object])
+_stuck: list[threading.Thread] = []
+
+
+def job(name: str, *, every_s: float | None = None, may_overlap: bool = False) -> Callable[[F], F]:
+    """Declare a Celery task, periodic if `every_s` is given. With the same arguments, one runs at a time."""
+
+    def declare(function: F) -> F:
+        @functools.wraps(function)
+        def run(*arguments: object) -> None:
+            with alone(f"{name}{arguments}") as is_alone:
+                if is_alone:
+                    function(*arguments)
+
+        shared_task(name=name)(function if may_overlap else run)
+        if every_s:
+            PERIODS_S[name] = every_s
+        return function
+
+    return declare
+
+
+def route(name: str, *_: Any, **__: Any) -> dict[str, str]:
+    if name == "scheduling.tick":
+        return {"queue": TICK}
+    return {"queue": BACKENDS if name.startswith("backends.") else ERRANDS}
+
+
+def host_queue(host: str) -> str:
+    """Read only by the backends' worker on that host."""
+    return f"{BACKENDS}.{host}"
+
+
+def send(name: str, *arguments: str | int, queue: str | None = None) -> None:
+    """Ask for a job once the change under way, if any, is committed. A dead or slow broker harms nobody."""
+    transaction.on_commit(lambda: _send_briefly(name, arguments, queue), robust=True)
+
+
+def _send_briefly(name: str, arguments: tuple[str | int, ...], queue: str | None) -> None:
+    _stuck[:] = [thread for thread in _stuck if thread.is_alive()]
+    if len(_stuck) >= 4:
+        return
+    # A thread, because no timeout covers looking up the broker's name.
+    sender = threading.Thread(target=_publish, args=(name, arguments, queue), daemon=True)
+    sender.start()
+    sender.join(PATIENCE_S)
+    if sender.is_alive():
+        _stuck.append(sender)
+
+
+def _publish(name: str, arguments: tuple[str | int, ...], queue: str | None) -> None:
+    try:
+        current_app.send_task(name, arguments, queue=queue, expires=MESSAGE_LIFE_S)
+    except Exception as error:  # its text may hold the broker's password
+        log.warning("Could not send the job %s: %s", name, type(error).__name__)
+
+
+@contextmanager
+def alone(key: str) -> Iterator[bool]:
+    """Whether nobody else in the installation holds this key. It is let go at once if the process dies."""
+    digest = hashlib.sha256(key.encode()).digest()[:8]
+    if connection.vendor == "postgresql":
+        number = int.from_bytes(digest, signed=True)
+        held = _ask("SELECT pg_try_advisory_lock(%s)", number)
+        try:
+            yield held
+        finally:
+            if held:
+                _ask("SELECT pg_advisory_unlock(%s)", number)
+        return
+    lock = FileLock(settings.TIDE_DATA_DIR / "locks" / digest.hex())
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()
+
+
+def _ask(query: str, number: int) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(query, [number])
+        return cursor.fetchone()[0]

@@ -1,0 +1,28 @@
+"""The processes of an installation: the web server, the workers and beat."""
+
+import socket
+from collections.abc import Callable, Collection
+from functools import partial
+from importlib import import_module
+
+from django.conf import settings
+from django.db import connections
+
+from tide.serving import celery_parts, web
+from tide.serving.family import Family
+
+PARTS = ("web", "worker", "beat")
+
+
+def serve(listener: socket.socket | None, *, parts: Collection[str] = PARTS, web_processes: int = 2) -> None:
+    """Run until a signal says to stop. `listener` comes from `web.listen`, and is needed for the web part."""
+    members: dict[str, Callable[[], None]] = {}
+    if listener:
+        import_module(settings.ROOT_URLCONF)  # loaded once, before the forks, and shared by them
+        members["web server"] = partial(web.run, listener, web_processes)
+    if "worker" in parts:
+        members |= {f"{queue} worker": partial(celery_parts.work, queue) for queue in celery_parts.THREADS}
+    if "beat" in parts:
+        members["beat"] = celery_parts.beat
+    connections.close_all()  # a connection must not cross a fork
+    Family(members).run()

@@ -1,0 +1,34 @@
+import socket
+import sys
+import warnings
+
+from celery.exceptions import SecurityWarning
+
+from scheduling.services.background import BACKENDS, ERRANDS, TICK, host_queue
+from tide.celery import app, schedule
+
+# Backends and errands mostly wait on other servers, so threads serve them well.
+THREADS = {TICK: 1, BACKENDS: 16, ERRANDS: 8}
+
+
+def work(queue: str) -> None:
+    if queue != TICK:  # one warning about running as root is enough
+        warnings.simplefilter("ignore", SecurityWarning)
+    host = socket.gethostname()
+    worker = app.Worker(
+        hostname=f"{queue}@{host}",
+        queues=[queue, host_queue(host)] if queue == BACKENDS else [queue],
+        pool="threads",
+        concurrency=THREADS[queue],
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    sys.exit(worker.exitcode)
+
+
+def beat() -> None:
+    app.conf.beat_schedule = schedule()
+    app.Beat(quiet=True).run()
