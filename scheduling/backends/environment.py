@@ -1,0 +1,43 @@
+"""What a replica is told about itself, on every backend."""
+
+from collections.abc import Iterable, Sequence
+
+from scheduling.models import Replica, Role
+
+DEVICE_ORDER = "PCI_BUS_ID"  # the order that nvidia-smi shows; CUDA's own puts the fastest first
+
+
+def visible_devices(indices: Iterable[int]) -> dict[str, str]:
+    """With no indices the list is empty, which hides every GPU."""
+    return {"CUDA_DEVICE_ORDER": DEVICE_ORDER, "CUDA_VISIBLE_DEVICES": ",".join(map(str, indices))}
+
+
+def replica_environment(
+    replica: Replica, roles: Sequence[Role], master_address: str, master_port: int
+) -> dict[str, str]:
+    """The task's own variables with ours on top. `roles` are all of the task's, in order."""
+    task, role, rank = replica.attempt.task, replica.role, replica.rank
+    total = sum(each.replicas for each in roles)
+    ours = {
+        "TIDE_TASK": task.name,
+        "TIDE_ATTEMPT": replica.attempt.number,
+        "TIDE_NODE": replica.allocation.node.name,
+        "TIDE_GPUS": replica.allocation.gpus,
+        "TIDE_RANK": rank,
+        "TIDE_REPLICAS": total,
+        "TIDE_ROLE": role.name,
+        "TIDE_ROLE_RANK": rank - sum(each.replicas for each in roles if each.pk < role.pk),
+        "TIDE_ROLE_REPLICAS": role.replicas,
+        # torch.distributed reads these when each replica is one process,
+        "MASTER_ADDR": master_address,
+        "MASTER_PORT": master_port,
+        "RANK": rank,
+        "WORLD_SIZE": total,
+        # and torchrun takes these as the defaults of its options.
+        "PET_MASTER_ADDR": master_address,
+        "PET_MASTER_PORT": master_port,
+        "PET_NNODES": total,
+        "PET_NODE_RANK": rank,
+        "PET_NPROC_PER_NODE": max(1, replica.allocation.gpus),
+    }
+    return {name: str(value) for name, value in (task.environment | ours).items()}
