@@ -71,6 +71,7 @@ class Reservation(models.Model):
     closed_at = models.DateTimeField(null=True, blank=True)
     last_seen_at = models.DateTimeField(null=True, blank=True)  # when its use could last be observed
     last_used_at = models.DateTimeField(null=True, blank=True)
+    reviewed_event = models.BigIntegerField(default=0)  # the round of review that it was last part of
 
     class Meta:
         ordering = ["-id"]

@@ -10,12 +10,18 @@ from django.db.models import Q
 from django.utils import timezone
 
 from scheduling.models import Scheduler
+from scheduling.services.reservations.review import review_requests
+from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
 
 log = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=20)  # renewed before each step
 
-STEPS: list[Callable[[], object]] = []
+STEPS: list[Callable[[], object]] = [
+    end_reservations,
+    start_reservations,
+    review_requests,
+]
 
 
 def tick() -> bool:

@@ -1,0 +1,111 @@
+"""What people do to a reservation."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from scheduling.engine import booking
+from scheduling.errors import Conflict, Invalid, NotFound
+from scheduling.models import ConflictCause, Reservation
+from scheduling.models import ReservationState as State
+from scheduling.services import access, ledger
+from scheduling.services.reservations import room, transitions
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+LONGEST_REASON = 2000
+
+
+class Action(StrEnum):
+    """The values are the contract's, with `cancel` added."""
+
+    APPROVE = "approve"
+    REJECT = "reject"
+    START = "running"
+    END = "ended"
+    FLAG = "conflict"
+    CANCEL = "cancel"
+
+    @property
+    def verb(self) -> str:
+        return self.name.lower()
+
+
+MOVES = {
+    Action.APPROVE: ((State.PENDING, State.CONFLICT), State.APPROVED),
+    Action.REJECT: ((State.PENDING, State.CONFLICT, State.APPROVED), State.REJECTED),
+    Action.START: ((State.APPROVED,), State.RUNNING),
+    Action.END: ((State.APPROVED, State.RUNNING), State.ENDED),
+    Action.FLAG: ((State.PENDING, State.APPROVED), State.CONFLICT),
+    Action.CANCEL: ((State.PENDING, State.CONFLICT, State.APPROVED), State.CANCELLED),
+}
+FOR_MEMBERS = (Action.END, Action.CANCEL)
+
+
+def allowed_actions(rights: access.Rights, reservation: Reservation) -> list[Action]:
+    approves, inside = rights.approves(reservation.pool_id), rights.is_inside(reservation)
+    return [a for a in _possible(reservation) if approves or (inside and a in FOR_MEMBERS)]
+
+
+def act(user: "User", reservation_id: int, action: Action, reason: str = "") -> Reservation:
+    """Repeating the action that led to the present state changes nothing. The reason stays private."""
+    if len(reason) > LONGEST_REASON:
+        raise Invalid.at("reason", f"A reason may have at most {LONGEST_REASON:,} characters.")
+    with ledger.locked() as now:
+        reservation = get(reservation_id)
+        if action in FOR_MEMBERS:
+            access.require_inside(user, reservation, f"{action.verb} {reservation}")
+        else:
+            access.require_approver(user, reservation.pool, f"{action.verb} {reservation}")
+        sources, target = MOVES[action]
+        if reservation.state in sources:
+            _apply(reservation, action, now, user, reason)
+        elif reservation.state != target:
+            instead = " or ".join(each.verb for each in _possible(reservation))
+            hint = f"You could {instead} it." if instead else "Make a new request instead."
+            raise Conflict(f"Cannot {action.verb} {reservation}: its state is {reservation.state}. {hint}")
+    return reservation
+
+
+def get(reservation_id: int) -> Reservation:
+    if found := Reservation.objects.select_related("pool", "project").filter(pk=reservation_id).first():
+        return found
+    raise NotFound(f"There is no reservation {reservation_id}.")
+
+
+def _possible(reservation: Reservation) -> list[Action]:
+    return [action for action, (sources, _) in MOVES.items() if reservation.state in sources]
+
+
+def _apply(reservation: Reservation, action: Action, now: datetime, user: "User", reason: str) -> None:
+    if action in (Action.APPROVE, Action.START) and reservation.end <= now:
+        raise Conflict(f"Cannot {action.verb} {reservation}: its period is over. Make a new request instead.")
+    match action:
+        case Action.APPROVE:
+            reservation.given_model = ""  # an approver may settle a displaced one on any model it asked for
+            transitions.promise(reservation, _fit(reservation, now), "Approved.", user, reason)
+        case Action.START:
+            if now < reservation.start:
+                reservation.start = now
+                room.take(reservation, _fit(reservation, now))
+            transitions.start(reservation, user, reason)
+        case Action.FLAG:
+            remark = "An approver flagged it. It holds no GPUs until it is approved."
+            transitions.mark_conflict(reservation, ConflictCause.FLAGGED, remark, user, reason)
+        case Action.END:
+            message = (
+                "Released early." if reservation.started_at else "Ended before it started, at no charge."
+            )
+            transitions.close(reservation, State.ENDED, message, user, reason)
+        case Action.REJECT:
+            transitions.close(reservation, State.REJECTED, "Rejected.", user, reason)
+        case Action.CANCEL:
+            transitions.close(reservation, State.CANCELLED, "Cancelled.", user, reason)
+
+
+def _fit(reservation: Reservation, now: datetime) -> booking.Fit:
+    fit = room.Room(reservation.pool_id).find(room.as_request(reservation, now), now)
+    if isinstance(fit, booking.NoFit):
+        raise room.refusal(fit)
+    return fit

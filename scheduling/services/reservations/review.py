@@ -1,0 +1,84 @@
+"""Keeping undecided requests true to the ledger: pending while they fit, in conflict while they do not."""
+
+import time
+from functools import cache
+
+from django.db.models import Case, QuerySet, When
+from django.utils import timezone
+
+from scheduling.engine import booking
+from scheduling.models import ConflictCause, Reservation, Scheduler
+from scheduling.models import ReservationState as State
+from scheduling.models.reservation import UNDECIDED
+from scheduling.services import events, ledger
+from scheduling.services.reservations import transitions
+from scheduling.services.reservations.room import Room, as_request, refusal
+from scheduling.services.rows import reporting
+
+SECONDS_PER_TICK = 0.5
+
+
+def review_requests() -> None:
+    """After any change, look at every undecided request again. A long round is spread over several ticks."""
+    round_ = Scheduler.get().reviewed_event
+    if not _unreviewed(round_).exists():
+        if (latest := events.latest()) == round_:
+            return
+        Scheduler.set(reviewed_event=(round_ := latest))
+    deadline, room_in, done = time.monotonic() + SECONDS_PER_TICK, cache(Room), []
+    for reservation in _unreviewed(round_):
+        with reporting(reservation):
+            _review(reservation, room_in(reservation.pool_id))
+        done.append(reservation.pk)
+        if time.monotonic() > deadline:
+            break
+    with ledger.locked():
+        Reservation.objects.filter(id__in=done).update(reviewed_event=round_)
+
+
+def settle(reservation: Reservation, room: Room) -> None:
+    """Put an undecided request in the state that the ledger gives it now. Call it under the lock."""
+    now = ledger.now()
+    request = as_request(reservation, now)
+    fit = room.find(request, now)
+    if isinstance(fit, booking.NoFit):
+        if reservation.state == State.PENDING:
+            transitions.mark_conflict(reservation, ConflictCause.NO_ROOM, str(refusal(fit)))
+        elif reservation.conflict_cause == ConflictCause.NO_ROOM:
+            reservation.remark = str(refusal(fit))
+    elif reservation.conflict_cause == ConflictCause.DISPLACED:
+        transitions.promise(reservation, fit, "There is room for it again, so its approval stands.")
+    elif reservation.conflict_cause == ConflictCause.NO_ROOM:
+        transitions.reopen(reservation)
+    if reservation.is_undecided:
+        reservation.sketch, reservation.reviewed_event = room.sketch(request), events.latest()
+        reservation.save(update_fields=["sketch", "remark", "reviewed_event"])
+
+
+def _unreviewed(round_: int) -> QuerySet[Reservation]:
+    """Those that were once promised get the first claim on any room, then the oldest."""
+    rows = Reservation.objects.filter(state__in=UNDECIDED, end__gt=timezone.now(), reviewed_event__lt=round_)
+    return rows.order_by(Case(When(conflict_cause=ConflictCause.DISPLACED, then=0), default=1), "id")
+
+
+def _review(reservation: Reservation, room: Room) -> None:
+    """Most requests are as they were, and finding that out needs no lock."""
+    if _is_settled(reservation, room):
+        return
+    with ledger.locked() as now:
+        reservation.refresh_from_db()
+        if reservation.is_undecided and now < reservation.end:
+            settle(reservation, Room(reservation.pool_id))
+
+
+def _is_settled(reservation: Reservation, room: Room) -> bool:
+    now = timezone.now()
+    request = as_request(reservation, now)
+    if reservation.sketch != room.sketch(request):
+        return False
+    if reservation.conflict_cause == ConflictCause.FLAGGED:
+        return True
+    fit = room.find(request, now)
+    if isinstance(fit, booking.Fit):
+        return reservation.state == State.PENDING
+    return reservation.conflict_cause == ConflictCause.DISPLACED or reservation.remark == str(refusal(fit))

@@ -1,0 +1,139 @@
+"""Between reservations and the booking engine: load a calendar, ask it, and write down its answer."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from scheduling.engine import booking
+from scheduling.engine.fleet import Hold, Kind, Node, Part
+from scheduling.errors import Conflict
+from scheduling.models import Allocation, Happened, Reservation, ReservationState
+from scheduling.services import events, fleet, ledger
+
+NAMED_BLOCKERS = 5
+
+
+def as_request(reservation: Reservation, now: datetime | None = None) -> booking.Request:
+    """With `now`, a start that has passed becomes now."""
+    return booking.Request(
+        id=reservation.pk or 0,
+        start=max(reservation.start, now or reservation.start).timestamp(),
+        end=reservation.end.timestamp(),
+        nodes=reservation.node_count,
+        gpus=reservation.gpus,
+        cpus=reservation.cpus,
+        memory_gib=reservation.memory_gib,
+        gpu_model=reservation.given_model or reservation.gpu_model,
+        gpu_memory_gib=reservation.gpu_memory_gib,
+        named_nodes=tuple(reservation.named_nodes),
+        tolerations=fleet.tolerations(reservation.tolerations),
+        project=reservation.project_id,
+    )
+
+
+class Room:
+    """One pool's space for reservations. Its nodes are read once, and its holds at each question."""
+
+    def __init__(self, pool: str) -> None:
+        self.pool = pool
+        self.nodes: Sequence[Node] = fleet.nodes(fleet.serving([pool]))
+
+    def holds(self, start: float, end: float) -> list[Hold]:
+        # By node, since a maintenance window stays with a node that changes pool.
+        rows = Allocation.objects.top_level().filter(node__pool=self.pool)
+        return fleet.holds(rows.overlapping(fleet.moment(start), fleet.moment(end)))
+
+    def calendar(self, start: float, end: float) -> booking.Calendar:
+        """With all that the engine needs to rearrange this period."""
+        approved = Reservation.objects.filter(
+            pool=self.pool,
+            state=ReservationState.APPROVED,
+            start__lt=fleet.moment(end),
+            end__gt=fleet.moment(start),
+        )
+        return booking.Calendar(self.nodes, self.holds(start, end), {r.pk: as_request(r) for r in approved})
+
+    def find(self, request: booking.Request, now: datetime) -> booking.Fit | booking.NoFit:
+        as_is = booking.Calendar(self.nodes, self.holds(request.start, request.end))
+        return booking.fit_as_is(request, as_is) or booking.book(
+            request, self.calendar(*booking.horizon(request)), now.timestamp()
+        )
+
+    def sketch(self, request: booking.Request) -> list[list[int]]:
+        """Where to draw a request that holds nothing: clear of older requests too, if there is room."""
+        holds = self.holds(request.start, request.end)
+        crowded = booking.Calendar(self.nodes, [*holds, *self._older_sketches(request)])
+        if fit := booking.fit_as_is(request, crowded):
+            return sketch_of(fit.parts)
+        return sketch_of(booking.best_effort(request, booking.Calendar(self.nodes, holds)))
+
+    def _older_sketches(self, request: booking.Request) -> list[Hold]:
+        older = Reservation.objects.filter(
+            pool=self.pool,
+            state=ReservationState.PENDING,
+            id__lt=request.id,
+            start__lt=fleet.moment(request.end),
+            end__gt=fleet.moment(request.start),
+        )
+        return [
+            Hold(0, Kind.RESERVATION, pk, node, gpus, 0, 0, start.timestamp(), end.timestamp())
+            for pk, start, end, sketch in older.values_list("id", "start", "end", "sketch")
+            for node, gpus in sketch
+        ]
+
+
+def sketch_of(parts: Iterable[Part | Hold]) -> list[list[int]]:
+    return [[part.node, part.gpus] for part in parts]
+
+
+def take(reservation: Reservation, fit: booking.Fit) -> None:
+    """Give a reservation that has not started these parts, in place of any that it had. Does not save it."""
+    ledger.withdraw(reservation.allocations.all())
+    ledger.add([*_drafts(reservation, fit.parts), *make_way(reservation, fit, reservation.start)])
+    reservation.given_model, reservation.sketch = fit.gpu_model, []
+
+
+def make_way(reservation: Reservation, fit: booking.Fit, start: datetime) -> list[Allocation]:
+    """Cut the tasks and lift the reservations that a fit displaces. Returns the latter's new allocations."""
+    if fit.cut:
+        tasks = Allocation.objects.filter(id__in=fit.cut).values("task")
+        ledger.cut(Allocation.objects.filter(task__in=tasks, end__gt=start), start)
+    if not fit.moved:
+        return []
+    moved = Reservation.objects.filter(id__in=list(fit.moved))
+    ledger.withdraw(Allocation.objects.filter(reservation__in=moved))
+    message = f"Moved to other GPUs of the same model, to make room for {reservation}."
+    events.record_all([events.draft(Happened.RESERVATION_MOVED, each, message) for each in moved])
+    return [row for each in moved for row in _drafts(each, fit.moved[each.pk])]
+
+
+def _drafts(reservation: Reservation, parts: Iterable[Part]) -> list[Allocation]:
+    period = reservation.start, reservation.end
+    return [ledger.draft(reservation, part, reservation.pool_id, *period) for part in parts]
+
+
+def release(reservation: Reservation) -> None:
+    """Free what it holds from now on. One that never started leaves nothing to charge. Does not save it."""
+    rows = reservation.allocations.all()
+    held = sketch_of(fleet.holds(rows))
+    if reservation.started_at:
+        ledger.cut(rows, ledger.now())
+    else:
+        ledger.withdraw(rows)
+    if held and not rows.exists():
+        reservation.sketch = held
+
+
+def refusal(no_fit: booking.NoFit) -> Conflict:
+    """Names what is in the way, in words and as `blockers`."""
+    rows = Allocation.objects.filter(id__in=[hold.id for hold in no_fit.blockers]).order_by("start", "id")
+    blockers: dict[str, dict[str, Any]] = {}
+    for row in rows.select_related("reservation__project", "task", "maintenance__node"):
+        name = f"{row.holder} ({row.reservation.project})" if row.reservation else str(row.holder)
+        holder = row.reservation_id or row.task_id or row.maintenance_id
+        blockers[name] = {"kind": row.kind, "id": holder, "name": name, "start": row.start, "end": row.end}
+    names = list(blockers)[:NAMED_BLOCKERS]
+    if len(blockers) > len(names):
+        names.append(f"{len(blockers) - len(names)} more")
+    in_the_way = f" In the way: {', '.join(names)}." if names else ""
+    return Conflict(no_fit.sentence + in_the_way, blockers=list(blockers.values()))

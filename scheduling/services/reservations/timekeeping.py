@@ -1,0 +1,30 @@
+"""The tick's steps that end and start reservations on time."""
+
+from django.utils import timezone
+
+from scheduling.models import Reservation
+from scheduling.models import ReservationState as State
+from scheduling.models.reservation import LIVE
+from scheduling.services.reservations import transitions
+from scheduling.services.rows import change_each
+
+
+def end_reservations() -> None:
+    change_each(Reservation.objects.filter(state__in=LIVE, end__lte=timezone.now()), _end)
+
+
+def start_reservations() -> None:
+    now = timezone.now()
+    due = Reservation.objects.filter(state=State.APPROVED, start__lte=now, end__gt=now)
+    change_each(due, transitions.start)
+
+
+def _end(reservation: Reservation) -> None:
+    if reservation.is_undecided:
+        transitions.close(reservation, State.EXPIRED, "Expired: its period passed while it was undecided.")
+    elif reservation.started_at:
+        transitions.close(reservation, State.ENDED, "Ended on time.")
+    else:
+        transitions.close(
+            reservation, State.ENDED, "Its period passed while the scheduler was down. No charge."
+        )

@@ -1,0 +1,76 @@
+"""A reservation's moves between states. The caller holds the lock, and has checked that the move is due."""
+
+from typing import TYPE_CHECKING
+
+from scheduling.engine import booking
+from scheduling.models import ConflictCause, Happened, Reservation
+from scheduling.models import ReservationState as State
+from scheduling.services import events, ledger
+from scheduling.services.reservations import room
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def promise(
+    reservation: Reservation, fit: booking.Fit, message: str, by: "User | None" = None, note: str = ""
+) -> None:
+    now = ledger.now()
+    reservation.start, reservation.decided_at = max(reservation.start, now), now
+    room.take(reservation, fit)
+    _enter(reservation, State.APPROVED)
+    events.record(Happened.RESERVATION_APPROVED, reservation, message, by=by, note=note)
+
+
+def start(reservation: Reservation, by: "User | None" = None, note: str = "") -> None:
+    reservation.started_at = ledger.now()
+    _enter(reservation, State.RUNNING)
+    events.record(Happened.RESERVATION_STARTED, reservation, "Started.", by=by, note=note)
+
+
+def close(
+    reservation: Reservation, state: State, message: str, by: "User | None" = None, note: str = ""
+) -> None:
+    """End, reject, cancel or expire it."""
+    now = ledger.now()
+    room.release(reservation)
+    if reservation.started_at:
+        reservation.end = min(reservation.end, now)
+    if state is State.REJECTED:
+        reservation.decided_at = now
+    reservation.closed_at = now
+    _enter(reservation, state, remark=reservation.remark if reservation.started_at else "")
+    events.record(Happened(f"reservation.{state}"), reservation, message, by=by, note=note)
+
+
+def mark_conflict(
+    reservation: Reservation, cause: ConflictCause, remark: str, by: "User | None" = None, note: str = ""
+) -> None:
+    room.release(reservation)
+    if cause is not ConflictCause.DISPLACED:  # only a displaced one is still owed its model
+        reservation.given_model = ""
+    _enter(reservation, State.CONFLICT, cause, remark)
+    events.record(Happened.RESERVATION_CONFLICT, reservation, remark, by=by, note=note)
+
+
+def reopen(reservation: Reservation) -> None:
+    _enter(reservation, State.PENDING)
+    events.record(Happened.RESERVATION_REOPENED, reservation, "There is room for it now. It awaits approval.")
+
+
+def place_again(reservation: Reservation, why: str) -> bool:
+    """Find an approved reservation another place in its pool. If there is none, nothing changes."""
+    now = ledger.now()
+    fit = room.Room(reservation.pool_id).find(room.as_request(reservation, now), now)
+    if isinstance(fit, booking.NoFit):
+        return False
+    reservation.start = max(reservation.start, now)
+    room.take(reservation, fit)
+    reservation.save()
+    events.record(Happened.RESERVATION_MOVED, reservation, f"Moved to other GPUs of the same model. {why}")
+    return True
+
+
+def _enter(reservation: Reservation, state: State, cause: str = "", remark: str = "") -> None:
+    reservation.state, reservation.conflict_cause, reservation.remark = state, cause, remark
+    reservation.save()
