@@ -56,6 +56,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.CharField(max_length=253, unique=True)),
                 ('state', models.CharField(choices=[('in_service', 'In service'), ('draining', 'Draining'), ('out_of_service', 'Out of service'), ('retired', 'Retired')], default='in_service', max_length=16)),
+                ('state_reason', models.CharField(blank=True, help_text='Why it is not in service.', max_length=200)),
                 ('reservable', models.BooleanField(default=True)),
                 ('address', models.CharField(blank=True, max_length=255, verbose_name='login address')),
                 ('cpus', models.PositiveIntegerField(blank=True, null=True, verbose_name='CPU threads')),
@@ -69,6 +70,7 @@ class Migration(migrations.Migration):
                 ('source', models.CharField(blank=True, help_text='The format that it was imported from.', max_length=30)),
                 ('source_id', models.CharField(blank=True, max_length=255)),
                 ('source_version', models.CharField(blank=True, max_length=100)),
+                ('imported_into', models.CharField(blank=True, editable=False, max_length=100)),
                 ('pool', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='nodes', to='hardware.pool')),
             ],
             options={

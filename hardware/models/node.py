@@ -17,6 +17,7 @@ class Node(models.Model):
     name = models.CharField(max_length=253, unique=True)
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="nodes")
     state = models.CharField(max_length=16, choices=State, default=State.IN_SERVICE)
+    state_reason = models.CharField(max_length=200, blank=True, help_text="Why it is not in service.")
     reservable = models.BooleanField(default=True)
     address = models.CharField("login address", max_length=255, blank=True)
     cpus = models.PositiveIntegerField("CPU threads", null=True, blank=True)
@@ -31,6 +32,9 @@ class Node(models.Model):
     source = models.CharField(max_length=30, blank=True, help_text="The format that it was imported from.")
     source_id = models.CharField(max_length=255, blank=True)
     source_version = models.CharField(max_length=100, blank=True)
+    imported_into = models.CharField(
+        max_length=100, blank=True, editable=False
+    )  # a pool that it may have left
 
     class Meta:
         ordering = ["id"]

@@ -1,6 +1,7 @@
 from scheduling.models.access import Approver, DeviceAccess, PoolAccess, Standing
 from scheduling.models.allocation import Allocation
 from scheduling.models.attempt import Attempt, Replica, ReplicaState, StopCause
+from scheduling.models.drain import Drain
 from scheduling.models.event import Event, Happened
 from scheduling.models.group import Group
 from scheduling.models.maintenance import Maintenance
@@ -18,6 +19,7 @@ __all__ = [
     "ConflictCause",
     "Delivery",
     "DeviceAccess",
+    "Drain",
     "Event",
     "Group",
     "Happened",

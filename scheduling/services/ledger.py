@@ -114,6 +114,24 @@ def cut(rows: QuerySet[Allocation], at: datetime) -> None:
     Allocation.objects.filter(id__in=ids, task=None, children=None, start__gte=at).delete()
 
 
+def narrow(row: Allocation, part: Part, staying: Iterable[int]) -> None:
+    """From now on hold only `part`. The children with the ids `staying` carry on inside it; the rest end.
+
+    Rows are split at this moment, so what was held before it stays on record.
+    """
+    at, end = max(now(), row.start), row.end
+    assert row.holder is not None
+    rest = draft(row.holder, part, row.pool_id, at, end)
+    rest.save()
+    for child in row.children.filter(id__in=list(staying)):
+        # The live row keeps its id, since a replica points at it.
+        Allocation.objects.filter(pk=child.pk).update(parent=rest, start=max(child.start, at))
+        if child.start < at:
+            child.pk, child.end = None, at
+            child.save()
+    cut(Allocation.objects.filter(pk=row.pk), at)
+
+
 def withdraw(rows: QuerySet[Allocation]) -> None:
     """Remove holds that were never used, leaving nothing to charge."""
     now()
