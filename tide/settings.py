@@ -1,5 +1,6 @@
 """Settings. An installation changes them through the environment: see docs/settings.md."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,7 @@ INSTALLED_APPS = [
     "tide.accounts",
     "scheduling",
     "hardware",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -74,6 +75,11 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+    "axes",
     "corsheaders",
     "django_filters",
     "django_htmx",
@@ -98,6 +104,9 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "tide.pages.support.refusals.RefusalMiddleware",
+    "tide.accounts.middleware.viewer_time_zone",
+    "allauth.account.middleware.AccountMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "tide.urls"
@@ -150,6 +159,37 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "/sign-in/"
 LOGIN_REDIRECT_URL = "/"
+PASSWORD_RESET_TIMEOUT = 24 * 60 * 60
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+
+# By name and address together, so that one person's typing cannot shut out everyone behind a proxy.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
+AXES_DISABLE_ACCESS_LOG = True
+AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "current_password", "new_password1", "new_password2"]
+
+TIDE_OIDC_ISSUER = env.str("TIDE_OIDC_ISSUER", "").rstrip("/")
+TIDE_OIDC_CLIENT_ID = env.str("TIDE_OIDC_CLIENT_ID") if TIDE_OIDC_ISSUER else ""
+TIDE_OIDC_CLIENT_SECRET = env.str("TIDE_OIDC_CLIENT_SECRET", "")
+TIDE_OIDC_NAME = env.str("TIDE_OIDC_NAME", "single sign-on")
+TIDE_OIDC_SCOPES = env.str("TIDE_OIDC_SCOPES", "openid profile email").split()
+TIDE_OIDC_GROUP_MAP = env.json("TIDE_OIDC_GROUP_MAP", {})
+TIDE_OIDC_ADMIN_GROUP = env.str("TIDE_OIDC_ADMIN_GROUP", "")
+TIDE_OIDC_REQUIRED_GROUP = env.str("TIDE_OIDC_REQUIRED_GROUP", "")
+TIDE_OIDC_GROUPS_CLAIM = env.str("TIDE_OIDC_GROUPS_CLAIM", "")
+SOCIALACCOUNT_ADAPTER = "tide.accounts.oidc.Adapter"
+
+# Mail
+
+TIDE_EMAIL_URL = env.str("TIDE_EMAIL_URL", "")
+if TIDE_EMAIL_URL:
+    globals().update(env.email_url("TIDE_EMAIL_URL"))
+DEFAULT_FROM_EMAIL = env.str("TIDE_EMAIL_FROM", "Compute Tide <tide@localhost>")
+EMAIL_TIMEOUT = 10
 
 # The database
 

@@ -1,5 +1,7 @@
 import hashlib
 import secrets
+from datetime import datetime
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
@@ -16,6 +18,11 @@ class User(AbstractUser):
     """Someone who signs in. An admin is a superuser; `scheduling.Standing` holds their other rights."""
 
     time_zone = models.CharField(max_length=64, default=installation_zone)
+    session_epoch = models.PositiveIntegerField(default=0)  # raising it ends every session
+    reset_mailed_at = models.DateTimeField(null=True, blank=True)
+
+    def get_session_auth_hash(self) -> str:
+        return f"{super().get_session_auth_hash()}-{self.session_epoch}"
 
     @property
     def zone(self) -> ZoneInfo:
@@ -51,3 +58,27 @@ class Token(models.Model):
     def find(cls, secret: str) -> "Token | None":
         valid = cls.objects.filter(revoked_at=None, user__is_active=True)
         return valid.filter(digest=digest(secret)).select_related("user").first()
+
+
+class Invitations(models.QuerySet["Invitation"]):
+    def open(self, now: datetime) -> Self:
+        return self.filter(expires_at__gt=now)
+
+
+class Invitation(models.Model):
+    """A link that creates one account, and is then deleted. As with tokens, only a digest is stored."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    invitee = models.CharField(max_length=100)
+    group = models.ForeignKey("scheduling.Group", models.CASCADE, related_name="+")
+    project = models.ForeignKey(
+        "scheduling.Project", models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    as_admin = models.BooleanField(default=False)
+    created_by = models.ForeignKey(User, models.CASCADE, related_name="invitations")
+    expires_at = models.DateTimeField()
+
+    objects = Invitations.as_manager()
+
+    def __str__(self) -> str:
+        return f"Invitation for {self.invitee}"

@@ -1,0 +1,52 @@
+"""Groups, with their weights, quotas and budgets."""
+
+from typing import TYPE_CHECKING
+
+from django.db.models import ProtectedError
+
+from hardware.names import name_key
+from scheduling.errors import Conflict, Invalid
+from scheduling.models import Group, Happened
+from scheduling.services import events, ledger
+from scheduling.services.access import require_admin
+from scheduling.services.validation import validate
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def save(
+    group: Group, *, by: "User", name: str, weight: int, gpu_quota: int | None, monthly_gpu_hours: int | None
+) -> Group:
+    """Create or change a group. Lower limits apply to new work, and take back nothing that was promised."""
+    require_admin(by, "change groups")
+    with ledger.locked():
+        default = Group.default()
+        if group == default and name_key(name) != default.key:
+            raise Invalid.at("name", "New users go to the default group, so it keeps its name.")
+        done = f"Changed the group {group}" if group.pk else f"Created the group {name}"
+        if group.pk and name != group.name:
+            done += f", now called {name}"
+        group.name, group.weight = name, weight
+        group.gpu_quota, group.monthly_gpu_hours = gpu_quota, monthly_gpu_hours
+        validate(group, exclude=["key"])
+        group.save()
+        quota = "no quota" if gpu_quota is None else f"at most {gpu_quota} GPUs"
+        budget = "no budget" if monthly_gpu_hours is None else f"{monthly_gpu_hours} GPU-hours a month"
+        events.record(Happened.PEOPLE_CHANGED, None, f"{done}: weight {weight}, {quota}, {budget}.", by=by)
+    return group
+
+
+def delete(group: Group, *, by: "User") -> None:
+    require_admin(by, "delete groups")
+    with ledger.locked():
+        if group == Group.default():
+            raise Conflict("New users go to the default group, so it cannot be deleted.")
+        try:
+            group.delete()
+        except ProtectedError:
+            raise Conflict(
+                f"{group} still has people, projects, pool access or past work. "
+                "Move those first, or set its quota to 0 to retire it."
+            ) from None
+        events.record(Happened.PEOPLE_CHANGED, None, f"Deleted the group {group}.", by=by)

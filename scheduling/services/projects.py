@@ -1,0 +1,76 @@
+"""Projects, which their own members run."""
+
+from typing import TYPE_CHECKING
+
+from scheduling.errors import Conflict, Forbidden, Invalid
+from scheduling.models import Group, Happened, Project
+from scheduling.services import events, ledger
+from scheduling.services.access import require_admin, standing
+from scheduling.services.validation import validate
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def may_manage(user: "User", project: Project) -> bool:
+    return user.is_superuser or project.members.contains(user)
+
+
+def create(name: str, *, by: "User", group: Group | None = None) -> Project:
+    """In the creator's group, unless an admin names another, and with the creator as its member."""
+    with ledger.locked():
+        own_group = standing(by).group
+        if group and group != own_group:
+            require_admin(by, "create a project in another group")
+        project = Project(name=name, group=group or own_group)
+        validate(project, exclude=["key"])
+        project.save()
+        project.members.add(by)
+        events.record(Happened.PEOPLE_CHANGED, project, f"Created the project {project}.", by=by)
+    return project
+
+
+def change(project: Project, *, by: "User", name: str, group: Group | None = None) -> None:
+    """Work that already exists stays charged to the group that it was made in."""
+    with ledger.locked():
+        project.refresh_from_db()
+        require_member(by, project, "change it")
+        news = []
+        if name != project.name:
+            news.append(f"Renamed the project {project} to {name}.")
+            project.name = name
+        if group and group != project.group:
+            require_admin(by, "move a project to another group")
+            news.append(f"Moved the project {project} to the group {group}.")
+            project.group = group
+        if news:
+            validate(project, exclude=["key"])
+            project.save()
+            events.record(Happened.PEOPLE_CHANGED, project, " ".join(news), by=by)
+
+
+def add_member(project: Project, user: "User", *, by: "User") -> None:
+    with ledger.locked():
+        require_member(by, project, "add members")
+        if not user.is_active:
+            raise Invalid.at("username", f"{user} is deactivated. An admin can reactivate them.")
+        if not project.members.contains(user):
+            project.members.add(user)
+            events.record(Happened.PEOPLE_CHANGED, project, f"Added {user} to {project}.", by=by)
+
+
+def remove_member(project: Project, user: "User", *, by: "User") -> None:
+    """What they booked or submitted stays with the project."""
+    with ledger.locked():
+        require_member(by, project, "remove members")
+        if not project.members.contains(user):
+            return
+        if not by.is_superuser and not project.members.filter(is_active=True).exclude(pk=user.pk).exists():
+            raise Conflict(f"{user} is the last member of {project}. Add another first, or ask an admin.")
+        project.members.remove(user)
+        events.record(Happened.PEOPLE_CHANGED, project, f"Removed {user} from {project}.", by=by)
+
+
+def require_member(user: "User", project: Project, doing: str) -> None:
+    if not may_manage(user, project):
+        raise Forbidden(f"Only members of {project} and admins may {doing}.")

@@ -1,0 +1,59 @@
+"""Django's admin, for plain configuration. Whatever touches capacity or rights goes through a service."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.decorators import method_decorator
+
+from hardware.models import Site
+from scheduling.errors import Forbidden
+from scheduling.models import Happened
+from scheduling.services import events, ledger
+
+
+class ConfigurationSite(admin.AdminSite):
+    site_header = site_title = "Compute Tide"
+    index_title = "Configuration"
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active and getattr(request.user, "is_superuser", False)
+
+    @method_decorator(login_not_required)
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """There is one way in, with one limit on attempts."""
+        if request.user.is_authenticated and not self.has_permission(request):
+            raise Forbidden("Only an admin may change the configuration.")
+        return redirect_to_login(reverse("admin:index"))
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return redirect("account")
+
+
+class Recorded(admin.ModelAdmin):
+    """Puts each change on the audit trail."""
+
+    actions = None
+
+    def save_model(self, request: Any, obj: Model, form: Any, change: bool) -> None:
+        with ledger.locked():
+            obj.save()
+            self._record(request, "Changed" if change else "Added", obj, ", ".join(form.changed_data))
+
+    def delete_model(self, request: Any, obj: Model) -> None:
+        with ledger.locked():
+            obj.delete()
+            self._record(request, "Deleted", obj)
+
+    def _record(self, request: Any, done: str, obj: Model, fields: str = "") -> None:
+        message = f"{done} the {obj._meta.verbose_name} {obj}{fields and f' ({fields})'}."
+        events.record(Happened.SETTINGS_CHANGED, None, message, by=request.user)
+
+
+site = ConfigurationSite()
+site.register(Site, Recorded, fields=["name", "region", "pue"], list_display=["name", "region", "pue"])

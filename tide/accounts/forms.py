@@ -1,0 +1,56 @@
+from functools import cache
+from typing import Any
+from zoneinfo import available_timezones
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth import forms as auth_forms
+
+PASSWORD_HELP = "At least 8 characters, and not a common password."
+
+
+@cache
+def _zones() -> list[tuple[str, str]]:
+    places = {name for name in available_timezones() if "/" in name and not name.startswith("Etc/")}
+    return [
+        (name, name.replace("_", " ")) for name in ["UTC", *sorted((places | {settings.TIME_ZONE}) - {"UTC"})]
+    ]
+
+
+class TimeZoneField(forms.ChoiceField):
+    def __init__(self) -> None:
+        super().__init__(choices=_zones, help_text="Pages and the API read and show times in this zone.")
+
+
+def password_field(label: str, autocomplete: str, **options: Any) -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": autocomplete})
+    return forms.CharField(label=label, strip=False, max_length=1000, widget=widget, **options)
+
+
+class SignInForm(auth_forms.AuthenticationForm):
+    error_messages = {
+        **auth_forms.AuthenticationForm.error_messages,
+        "invalid_login": "That user name and password do not match an active account. Case matters.",
+    }
+
+
+class SetPasswordForm(auth_forms.SetPasswordForm):
+    new_password1 = password_field("New password", "new-password", help_text=PASSWORD_HELP)
+    new_password2 = password_field("New password again", "new-password")
+
+
+class ForgottenPasswordForm(forms.Form):
+    email = forms.EmailField(label="E-mail address", max_length=254)
+
+
+class JoinForm(forms.Form):
+    username = auth_forms.UsernameField(max_length=150, help_text="Letters, digits and @ . + - _")
+    email = forms.EmailField(label="E-mail address", max_length=254, required=False)
+    time_zone = TimeZoneField()
+    password = password_field("Password", "new-password", help_text=PASSWORD_HELP)
+    password_again = password_field("Password again", "new-password")
+
+    def clean(self) -> None:
+        again = self.cleaned_data.pop("password_again", None)
+        if again and again != self.cleaned_data.get("password", again):
+            self.add_error("password_again", "The two passwords differ.")

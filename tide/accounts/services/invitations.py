@@ -1,0 +1,73 @@
+"""Links that each let one person create an account. An admin passes them on, so no mail server is needed."""
+
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from scheduling.errors import Invalid, NotFound
+from scheduling.models import Group, Happened, Project
+from scheduling.services import events, ledger, projects
+from scheduling.services.access import require_admin
+from tide.accounts.models import Invitation, User, digest
+from tide.accounts.services import users
+
+LIFETIME = timedelta(days=7)
+
+
+def invite(
+    *, by: User, invitee: str, group: Group, project: Project | None = None, admin: bool = False
+) -> str:
+    """The link's secret, which is not kept."""
+    require_admin(by, "invite people")
+    secret = secrets.token_urlsafe(32)
+    with ledger.locked() as now:
+        if Invitation.objects.open(now).filter(invitee=invitee).exists():
+            raise Invalid.at("invitee", f"{invitee} already has an invitation. Revoke it to make a new one.")
+        Invitation.objects.create(
+            digest=digest(secret),
+            invitee=invitee,
+            group=group,
+            project=project,
+            as_admin=admin,
+            created_by=by,
+            expires_at=now + LIFETIME,
+        )
+        role = "an admin" if admin else "a user"
+        events.record(Happened.PEOPLE_CHANGED, None, f"Invited {role} to {group}.", by=by, note=invitee)
+    return secret
+
+
+def find(secret: str) -> Invitation:
+    invitation = Invitation.objects.open(timezone.now()).filter(digest=digest(secret)).first()
+    if invitation is None:
+        raise NotFound(
+            "This invitation has been used, has expired or was revoked. Ask an admin for a new one."
+        )
+    return invitation
+
+
+def accept(secret: str, *, username: str, password: str, email: str, time_zone: str) -> User:
+    user = users.draft(username, password, email=email)
+    user.time_zone = time_zone
+    with ledger.locked():
+        invitation = find(secret)
+        how = f"on an invitation from {invitation.created_by}"
+        users.add(user, how=how, admin=invitation.as_admin, group=invitation.group)
+        if invitation.project:
+            projects.add_member(invitation.project, user, by=invitation.created_by)
+        invitation.delete()
+    return user
+
+
+def revoke(invitation_id: int, *, by: User) -> bool:
+    """False if it was no longer open."""
+    require_admin(by, "revoke an invitation")
+    with ledger.locked() as now:
+        invitation = Invitation.objects.open(now).filter(pk=invitation_id).first()
+        if invitation:
+            invitation.delete()
+            events.record(
+                Happened.PEOPLE_CHANGED, None, "Revoked an invitation.", by=by, note=invitation.invitee
+            )
+        return invitation is not None

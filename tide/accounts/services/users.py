@@ -1,0 +1,124 @@
+"""Creating users, and changing what they are and may do."""
+
+from collections.abc import Collection
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+
+from hardware.models import Pool
+from scheduling.errors import Conflict, Invalid, NotFound
+from scheduling.models import Group, Happened
+from scheduling.services import events, ledger, people
+from scheduling.services.access import require_admin
+from scheduling.services.validation import validate
+from tide.accounts.models import User
+
+
+def named(username: str) -> User:
+    user = User.objects.filter(username=User.normalize_username(username.strip())).first()
+    if user is None:
+        raise NotFound(f"There is no user called {username!r}.")
+    return user
+
+
+def is_taken(username: str) -> bool:
+    """Names that differ only in case would be mistaken for each other."""
+    return User.objects.filter(username__iexact=username).exists()
+
+
+def draft(username: str, password: str | None, *, email: str = "") -> User:
+    """An unsaved user. Hashing is slow on purpose, so this comes before the lock."""
+    user = User(username=User.normalize_username(username.strip()), email=email)
+    validate(user, exclude=["password"], validate_unique=False)
+    if password is not None:
+        try:
+            validate_password(password, user)
+        except ValidationError as error:
+            raise Invalid.at("password", " ".join(error.messages)) from None
+    user.set_password(password)
+    return user
+
+
+def add(user: User, *, how: str, admin: bool = False, group: Group | None = None) -> User:
+    """Save a `draft`. `how` ends the event's sentence."""
+    with ledger.locked():
+        if is_taken(user.username):
+            raise Invalid.at("username", f"The name {user.username} is taken. Choose another.")
+        user.is_superuser = user.is_staff = admin
+        user.save()
+        role = "admin" if admin else "user"
+        events.record(Happened.PEOPLE_CHANGED, None, f"Added the {role} {user} {how}.")
+        if group:
+            people.set_standing(user, by=None, group=group)
+    return user
+
+
+def set_roles(
+    user: User,
+    *,
+    by: User,
+    admin: bool,
+    group: Group,
+    approves: Collection[Pool],
+    trusted: bool,
+    urgent: bool,
+) -> None:
+    require_admin(by, "change roles")
+    with ledger.locked():
+        set_admin(user, admin, by=by)
+        people.set_standing(user, by=by, group=group, trusted=trusted, may_use_urgent=urgent)
+        people.set_approverships(user, approves, by=by)
+
+
+def set_admin(user: User, admin: bool, *, by: User | None) -> None:
+    """For callers that have checked who is asking. `by` is None for the identity provider."""
+    with ledger.locked() as now:
+        user.refresh_from_db()
+        if user.is_superuser == admin:
+            return
+        if not admin:
+            _require_another_admin(user)
+            user.invitations.open(now).update(expires_at=now)
+        user.is_superuser = user.is_staff = admin
+        user.save(update_fields=["is_superuser", "is_staff"])
+        message = f"Made {user} an admin." if admin else f"{user} is no longer an admin."
+        events.record(Happened.PEOPLE_CHANGED, None, message, by=by)
+
+
+def deactivate(user: User, *, by: User) -> None:
+    """End their sessions, tokens, feeds and invitations for good. Their projects' work carries on."""
+    require_admin(by, "deactivate a user")
+    with ledger.locked() as now:
+        user.refresh_from_db()
+        if not user.is_active:
+            return
+        _require_another_admin(user)
+        user.is_active = False
+        user.session_epoch += 1
+        user.save(update_fields=["is_active", "session_epoch"])
+        user.tokens.filter(revoked_at=None).update(revoked_at=now)
+        user.invitations.open(now).update(expires_at=now)
+        events.record(Happened.PEOPLE_CHANGED, None, f"Deactivated {user}.", by=by)
+
+
+def reactivate(user: User, *, by: User) -> None:
+    require_admin(by, "reactivate a user")
+    with ledger.locked():
+        if User.objects.filter(pk=user.pk, is_active=False).update(is_active=True):
+            events.record(Happened.PEOPLE_CHANGED, None, f"Reactivated {user}.", by=by)
+
+
+def set_profile(user: User, *, time_zone: str, email: str) -> None:
+    with ledger.locked():
+        user.refresh_from_db()
+        changes = {"time zone": user.time_zone != time_zone, "e-mail address": user.email != email}
+        if changed := " and ".join(name for name, differs in changes.items() if differs):
+            user.time_zone, user.email = time_zone, email
+            user.save(update_fields=["time_zone", "email"])
+            events.record(Happened.PEOPLE_CHANGED, None, f"Changed the {changed} of {user}.", by=user)
+
+
+def _require_another_admin(user: User) -> None:
+    others = User.objects.filter(is_superuser=True, is_active=True).exclude(pk=user.pk)
+    if user.is_superuser and user.is_active and not others.exists():
+        raise Conflict(f"{user} is the only admin. Make someone else an admin first.")

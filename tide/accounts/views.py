@@ -1,0 +1,69 @@
+"""The pages that people see before they are signed in."""
+
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth import views as auth_views
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from tide.accounts import links
+from tide.accounts.forms import ForgottenPasswordForm, JoinForm, SetPasswordForm, SignInForm
+from tide.accounts.models import User
+from tide.accounts.services import invitations, passwords
+from tide.pages.support import posted, refusals_on
+
+
+def start_session(request: HttpRequest, user: User) -> None:
+    login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+
+
+class SignIn(auth_views.LoginView):
+    template_name = "accounts/sign_in.html"
+    form_class = SignInForm
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        provider = settings.TIDE_OIDC_NAME if settings.TIDE_OIDC_ISSUER else ""
+        return super().get_context_data(provider=provider, nobody_yet=not User.objects.exists(), **context)
+
+
+class SetPassword(auth_views.PasswordResetConfirmView):
+    template_name = "accounts/set_password.html"
+    form_class = SetPasswordForm
+
+    def form_valid(self, form: SetPasswordForm) -> HttpResponse:
+        passwords.change(form.user, form.cleaned_data["new_password1"])
+        messages.success(self.request, f"The password of {form.user} is set. Sign in with it.")
+        return redirect("sign-in")
+
+
+@login_not_required
+def forgotten_password(request: HttpRequest) -> HttpResponse:
+    form = ForgottenPasswordForm(posted(request))
+    if settings.TIDE_EMAIL_URL and form.is_valid():
+        passwords.mail_reset_links(form.cleaned_data["email"], partial(links.absolute, request))
+        messages.success(request, "If an account has that address, a link is on its way to it.")
+        return redirect("sign-in")
+    context = {"form": form, "can_mail": bool(settings.TIDE_EMAIL_URL)}
+    return render(request, "accounts/forgotten_password.html", context)
+
+
+@login_not_required
+@sensitive_post_parameters()
+@never_cache
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = invitations.find(secret)
+    form = JoinForm(posted(request), initial={"time_zone": settings.TIME_ZONE})
+    if form.is_valid():
+        with refusals_on(form):
+            user = invitations.accept(secret, **form.cleaned_data)
+            start_session(request, user)
+            messages.success(request, f"Welcome, {user}. Your account is ready.")
+            return redirect(settings.LOGIN_REDIRECT_URL)
+    return render(request, "accounts/join.html", {"form": form, "invitation": invitation})

@@ -1,0 +1,35 @@
+import sys
+from argparse import ArgumentParser
+from getpass import getpass
+from typing import Any
+
+from django.core.management import CommandError
+
+from tide.accounts.services import users
+from tide.management.base import TideCommand
+
+
+class Command(TideCommand):
+    help = "Add a user, asking for their password."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--admin", action="store_true", help="let them do everything")
+        parser.add_argument(
+            "--password-stdin", action="store_true", help="read the password from standard input"
+        )
+
+    def handle(self, name: str, admin: bool, password_stdin: bool, **options: Any) -> None:
+        password = sys.stdin.readline().rstrip("\r\n") if password_stdin else self.ask_for_password()
+        user = users.add(users.draft(name, password), how="from the command line", admin=admin)
+        self.stdout.write(f"Added the {'admin' if admin else 'user'} {user}.")
+
+    def ask_for_password(self) -> str:
+        if not sys.stdin.isatty():
+            raise CommandError(
+                "There is no terminal to ask for a password on. Pipe one in with --password-stdin."
+            )
+        password = getpass("Password: ")
+        if password != getpass("Password again: "):
+            raise CommandError("The two passwords differ. Nobody was added.")
+        return password

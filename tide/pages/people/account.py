@@ -1,0 +1,107 @@
+"""My account."""
+
+from typing import Any
+
+from allauth.socialaccount.models import SocialAccount
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import authenticate, update_session_auth_hash
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from scheduling.errors import Forbidden, Invalid
+from scheduling.services.access import standing
+from tide.accounts.forms import SetPasswordForm, TimeZoneField, password_field
+from tide.accounts.services import passwords, tokens, users
+from tide.pages.support import Request, posted, refusals_on
+
+
+class ProfileForm(forms.Form):
+    time_zone = TimeZoneField()
+    email = forms.EmailField(
+        label="E-mail address", max_length=254, required=False, help_text="For notices and password links."
+    )
+    current_password = password_field(
+        "Current password", "current-password", required=False, help_text="Needed only to change the address."
+    )
+
+
+class ChangePasswordForm(SetPasswordForm):
+    current_password = password_field("Current password", "current-password")
+    field_order = ["current_password"]
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="Where it will be used, such as “laptop” or “CI”.")
+
+
+def _require_password(request: Request, form: Any) -> None:
+    """Through `authenticate`, so that guesses made from an open session count towards the limit too."""
+    password = form.cleaned_data["current_password"]
+    if not password or not authenticate(request, username=request.user.username, password=password):
+        raise Invalid.at("current_password", "Enter your current password to make this change.")
+
+
+@sensitive_post_parameters()
+def profile(request: Request) -> HttpResponse:
+    user = request.user
+    form = ProfileForm(posted(request), initial={"time_zone": user.time_zone, "email": user.email})
+    if not user.has_usable_password():
+        del form.fields["current_password"]
+    if form.is_valid():
+        with refusals_on(form):
+            # Whoever can change the address can have a password link sent to it.
+            if "email" in form.changed_data and user.has_usable_password():
+                _require_password(request, form)
+            users.set_profile(
+                user, time_zone=form.cleaned_data["time_zone"], email=form.cleaned_data["email"]
+            )
+            messages.success(request, "Saved.")
+            return redirect("account")
+    context = {
+        "form": form,
+        "standing": standing(user),
+        "provider": settings.TIDE_OIDC_NAME if settings.TIDE_OIDC_ISSUER else "",
+        "linked": SocialAccount.objects.filter(user=user).exists(),
+    }
+    return render(request, "account/profile.html", context)
+
+
+@sensitive_post_parameters()
+def password(request: Request) -> HttpResponse:
+    if not request.user.has_usable_password():
+        raise Forbidden("You sign in through an identity provider, so change your password there.")
+    form = ChangePasswordForm(request.user, posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            _require_password(request, form)
+            passwords.change(request.user, form.cleaned_data["new_password1"])
+            update_session_auth_hash(request, request.user)
+            messages.success(request, "Your password is changed, and your other sessions are signed out.")
+            return redirect("account")
+    return render(request, "account/password.html", {"form": form})
+
+
+@never_cache
+def api_tokens(request: Request) -> HttpResponse:
+    form, secret = TokenForm(posted(request)), ""
+    live = request.user.tokens.filter(revoked_at=None).order_by("-pk")
+    if form.is_valid():
+        with refusals_on(form):
+            name = form.cleaned_data["name"]
+            # This is what makes reloading the page that shows a secret harmless.
+            if live.filter(name=name).exists():
+                raise Invalid.at("name", f"You already have a token called {name}. Choose another name.")
+            form, secret = TokenForm(), tokens.issue(request.user, name)
+    context = {"form": form, "secret": secret, "tokens": live}
+    return render(request, "account/tokens.html", context)
+
+
+@require_POST
+def revoke_token(request: Request, pk: int) -> HttpResponse:
+    messages.success(request, f"Revoked {tokens.revoke(request.user, pk)}.")
+    return redirect("account-tokens")

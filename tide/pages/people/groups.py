@@ -1,0 +1,65 @@
+from collections import Counter
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Sum
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from scheduling.models import Group
+from scheduling.services import groups
+from scheduling.services.access import require_admin
+from tide.accounts.models import User
+from tide.pages.support import Request, paginate, posted, refusals_as_messages, refusals_on
+
+
+class GroupForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    weight = forms.IntegerField(
+        min_value=1, help_text="When GPUs are contested, weight 3 gets three times the share of weight 1."
+    )
+    gpu_quota = forms.IntegerField(
+        label="GPU quota",
+        min_value=0,
+        required=False,
+        help_text="The most GPUs that it may hold at once. Leave it empty for no limit.",
+    )
+    monthly_gpu_hours = forms.IntegerField(
+        label="Monthly budget in GPU-hours",
+        min_value=0,
+        required=False,
+        help_text="Leave it empty for no limit.",
+    )
+
+
+def index(request: Request) -> HttpResponse:
+    default = Group.default()
+    homes = User.objects.filter(is_active=True).values_list("standing__group", flat=True)
+    headcount = Counter(home or default.pk for home in homes)
+    page = paginate(request, Group.objects.annotate(project_count=Count("projects")).order_by("key"))
+    total_weight = Group.objects.aggregate(total=Sum("weight"))["total"]
+    rows = [(group, headcount[group.pk], group.weight / total_weight) for group in page]
+    return render(request, "people/groups.html", {"page": page, "rows": rows})
+
+
+def edit(request: Request, pk: int | None = None) -> HttpResponse:
+    require_admin(request.user, "change groups")
+    group = Group() if pk is None else get_object_or_404(Group, pk=pk)
+    context = {"pk": pk, "name": group.name}
+    form = GroupForm(posted(request), initial=forms.model_to_dict(group))
+    if form.is_valid():
+        with refusals_on(form):
+            groups.save(group, by=request.user, **form.cleaned_data)
+            messages.success(request, f"Saved {group}.")
+            return redirect("groups")
+    return render(request, "people/group_form.html", {"form": form, **context})
+
+
+@require_POST
+def delete(request: Request, pk: int) -> HttpResponse:
+    group = get_object_or_404(Group, pk=pk)
+    with refusals_as_messages(request):
+        groups.delete(group, by=request.user)
+        messages.success(request, f"Deleted {group}.")
+    return redirect("groups")

@@ -1,0 +1,104 @@
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Exists, OuterRef
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from scheduling.models import Group, Happened, Project
+from scheduling.services import projects
+from scheduling.services.access import standing
+from tide.accounts.models import User
+from tide.accounts.services import users
+from tide.pages.support import Request, SearchField, paginate, posted, refusals_as_messages, refusals_on
+
+MOST_SUGGESTIONS = 500
+MOST_EVENTS = 15
+
+
+class Filters(forms.Form):
+    q = SearchField("Name")
+    group = forms.ModelChoiceField(Group.objects.all(), required=False, empty_label="Any")
+
+
+class ProjectForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    group = forms.ModelChoiceField(
+        Group.objects.all(), empty_label=None, help_text="Charged for its new work."
+    )
+
+
+class MemberForm(forms.Form):
+    username = forms.CharField(
+        label="Add someone",
+        max_length=150,
+        widget=forms.TextInput({"list": "people", "placeholder": "User name"}),
+    )
+
+
+def index(request: Request) -> HttpResponse:
+    filters = Filters(request.GET)
+    rows = (
+        Project.objects.select_related("group")
+        .annotate(size=Count("members"), mine=Exists(request.user.projects.filter(pk=OuterRef("pk"))))
+        .order_by("-mine", "key")
+    )
+    if filters.is_valid():
+        rows = rows.filter(name__icontains=filters.cleaned_data["q"])
+        if group := filters.cleaned_data["group"]:
+            rows = rows.filter(group=group)
+    return render(request, "people/projects.html", {"page": paginate(request, rows), "filters": filters})
+
+
+def edit(request: Request, pk: int | None = None) -> HttpResponse:
+    project = None if pk is None else get_object_or_404(Project, pk=pk)
+    if project:
+        projects.require_member(request.user, project, "change it")
+    initial = (
+        forms.model_to_dict(project, ["name", "group"])
+        if project
+        else {"group": standing(request.user).group}
+    )
+    form = ProjectForm(posted(request), initial=initial)
+    form.fields["group"].disabled = not request.user.is_superuser
+    if form.is_valid():
+        with refusals_on(form):
+            if project:
+                projects.change(project, by=request.user, **form.cleaned_data)
+            else:
+                project = projects.create(by=request.user, **form.cleaned_data)
+            messages.success(request, f"Saved {project}.")
+            return redirect("project", project.pk)
+    return render(request, "people/project_form.html", {"form": form, "pk": pk, "name": initial.get("name")})
+
+
+def detail(request: Request, pk: int) -> HttpResponse:
+    project = get_object_or_404(Project, pk=pk)
+    if request.method == "POST":
+        projects.require_member(request.user, project, "add members")
+    form = MemberForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            person = users.named(form.cleaned_data["username"])
+            projects.add_member(project, person, by=request.user)
+            messages.success(request, f"{person} is a member of {project}.")
+            return redirect("project", pk)
+    others = User.objects.filter(is_active=True).exclude(projects=project).order_by("username")
+    context = {
+        "project": project,
+        "members": project.members.order_by("username"),
+        "may_manage": projects.may_manage(request.user, project),
+        "form": form,
+        "suggestions": others.values_list("username", flat=True)[:MOST_SUGGESTIONS],
+        "history": project.events.filter(kind=Happened.PEOPLE_CHANGED).select_related("actor")[:MOST_EVENTS],
+    }
+    return render(request, "people/project.html", context)
+
+
+@require_POST
+def remove_member(request: Request, pk: int, user_pk: int) -> HttpResponse:
+    project, person = get_object_or_404(Project, pk=pk), get_object_or_404(User, pk=user_pk)
+    with refusals_as_messages(request):
+        projects.remove_member(project, person, by=request.user)
+        messages.success(request, f"{person} is no longer a member of {project}.")
+    return redirect("project", pk)

@@ -1,0 +1,26 @@
+from django.urls import path
+
+from tide.pages.people import account, groups, invitations, projects, users
+
+urlpatterns = [
+    path("people/", users.index, name="people"),
+    path("people/<int:pk>/", users.detail, name="person"),
+    path("people/<int:pk>/deactivate/", users.deactivate, name="person-deactivate"),
+    path("people/<int:pk>/reactivate/", users.reactivate, name="person-reactivate"),
+    path("people/<int:pk>/password-link/", users.password_link, name="person-password-link"),
+    path("people/groups/", groups.index, name="groups"),
+    path("people/groups/new/", groups.edit, name="group-new"),
+    path("people/groups/<int:pk>/", groups.edit, name="group-edit"),
+    path("people/groups/<int:pk>/delete/", groups.delete, name="group-delete"),
+    path("people/projects/", projects.index, name="projects"),
+    path("people/projects/new/", projects.edit, name="project-new"),
+    path("people/projects/<int:pk>/", projects.detail, name="project"),
+    path("people/projects/<int:pk>/edit/", projects.edit, name="project-edit"),
+    path("people/projects/<int:pk>/remove/<int:user_pk>/", projects.remove_member, name="project-remove"),
+    path("people/invitations/", invitations.index, name="invitations"),
+    path("people/invitations/<int:pk>/revoke/", invitations.revoke, name="invitation-revoke"),
+    path("account/", account.profile, name="account"),
+    path("account/password/", account.password, name="account-password"),
+    path("account/tokens/", account.api_tokens, name="account-tokens"),
+    path("account/tokens/<int:pk>/revoke/", account.revoke_token, name="token-revoke"),
+]

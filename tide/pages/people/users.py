@@ -1,0 +1,122 @@
+from django import forms
+from django.contrib import messages
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Coalesce
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from hardware.models import Pool
+from scheduling.models import Group
+from scheduling.services.access import require_admin, standing
+from tide.accounts import links
+from tide.accounts.models import User
+from tide.accounts.services import passwords, users
+from tide.pages.support import Request, SearchField, paginate, posted, refusals_as_messages, refusals_on, sort
+
+ROLES = {
+    "admins": Q(is_superuser=True),
+    "approvers": Q(approverships__isnull=False),
+    "trusted": Q(standing__trusted=True),
+    "deactivated": Q(is_active=False),
+}
+
+
+class Filters(forms.Form):
+    q = SearchField("Name")
+    group = forms.ModelChoiceField(Group.objects.all(), required=False, empty_label="Any")
+    role = forms.ChoiceField(choices=[("", "Any"), *((role, role.title()) for role in ROLES)], required=False)
+
+    def apply(self, people: QuerySet[User]) -> QuerySet[User]:
+        if not self.is_valid():
+            return people.none()
+        people = people.filter(username__icontains=self.cleaned_data["q"])
+        if group := self.cleaned_data["group"]:
+            people = people.filter(Q(group_name=group.name))
+        return people.filter(ROLES.get(self.cleaned_data["role"], Q())).distinct()
+
+
+class RolesForm(forms.Form):
+    group = forms.ModelChoiceField(
+        Group.objects.all(), empty_label=None, help_text="Projects that they create are charged to it."
+    )
+    approves = forms.ModelMultipleChoiceField(
+        Pool.objects.all(),
+        label="Approver of",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Decides these pools' requests, and sees their purposes, commands and logs.",
+    )
+    urgent = forms.BooleanField(
+        label="May use urgent priority",
+        required=False,
+        help_text="Urgent tasks go first within their group, and never wait for cleaner electricity.",
+    )
+    trusted = forms.BooleanField(
+        label="Trusted with local pools",
+        required=False,
+        help_text="Their commands run as the service's own account, which can read the database. "
+        "Trusting someone is as good as making them an admin.",
+    )
+    admin = forms.BooleanField(
+        required=False, help_text="May see and change everything, including these roles."
+    )
+
+
+def index(request: Request) -> HttpResponse:
+    filters = Filters(request.GET)
+    people = (
+        User.objects.annotate(group_name=Coalesce("standing__group__name", Value("default")))
+        .select_related("standing")
+        .prefetch_related("approverships__pool")
+        .order_by("-is_active", "username")
+    )
+    page = paginate(
+        request, sort(request, filters.apply(people), {"name": "username", "group": "group_name"})
+    )
+    return render(request, "people/users.html", {"page": page, "filters": filters})
+
+
+def detail(request: Request, pk: int) -> HttpResponse:
+    if request.method == "POST":
+        require_admin(request.user, "change roles")
+    person = get_object_or_404(User, pk=pk)
+    rights = standing(person)
+    roles = {
+        "group": rights.group,
+        "approves": list(Pool.objects.filter(approvers__user=person)),
+        "urgent": rights.may_use_urgent,
+        "trusted": rights.trusted,
+        "admin": person.is_superuser,
+    }
+    form = RolesForm(posted(request), initial=roles)
+    if form.is_valid():
+        with refusals_on(form):
+            users.set_roles(person, by=request.user, **form.cleaned_data)
+            messages.success(request, f"Saved the roles of {person}.")
+            return redirect("person", pk)
+    return render(request, "people/user.html", {"person": person, "roles": roles, "form": form})
+
+
+@require_POST
+def deactivate(request: Request, pk: int) -> HttpResponse:
+    with refusals_as_messages(request):
+        users.deactivate(get_object_or_404(User, pk=pk), by=request.user)
+        messages.success(request, "Deactivated. Their sessions, tokens and feeds have ended.")
+    return redirect("person", pk)
+
+
+@require_POST
+def reactivate(request: Request, pk: int) -> HttpResponse:
+    users.reactivate(get_object_or_404(User, pk=pk), by=request.user)
+    messages.success(request, "Reactivated. They can sign in again, and need new tokens.")
+    return redirect("person", pk)
+
+
+@require_POST
+@never_cache
+def password_link(request: Request, pk: int) -> HttpResponse:
+    person = get_object_or_404(User, pk=pk)
+    link = links.absolute(request, passwords.reset_path(person, by=request.user))
+    return render(request, "people/password_link.html", {"person": person, "link": link})
