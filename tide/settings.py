@@ -23,6 +23,7 @@ TIDE_DATA_DIR = environment.data_folder(
 TIDE_SAMPLE_DATA = env.bool("TIDE_SAMPLE_DATA", False)
 TIDE_TICK_SECONDS = env.float("TIDE_TICK_SECONDS", 3)
 TIDE_FRONTEND_DIR = env.str("TIDE_FRONTEND_DIR", "")
+TIDE_KUBECONFIG = env.str("TIDE_KUBECONFIG", "") or str(TIDE_DATA_DIR / "kubeconfig")
 
 DEBUG = env.bool("TIDE_DEBUG", False)
 SECRET_KEY = env.str("TIDE_SECRET_KEY", "") or environment.stored_secret(TIDE_DATA_DIR / "secret-key")
