@@ -21,6 +21,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('number', models.PositiveIntegerField(default=1)),
+                ('borrowed', models.BooleanField(db_index=True, default=False)),
                 ('started_at', models.DateTimeField()),
                 ('ended_at', models.DateTimeField(blank=True, db_index=True, null=True)),
                 ('stop_cause', models.CharField(blank=True, choices=[('owner', 'Stopped by hand'), ('time_limit', 'It reached its time limit'), ('preempted', 'Its GPUs were wanted back'), ('hold_ended', 'Its reservation ended'), ('node_lost', 'A node was taken away'), ('replica_failed', 'A replica failed')], max_length=16)),
@@ -212,6 +213,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='ShareSample',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('period', models.PositiveIntegerField()),
+                ('at', models.DateTimeField()),
+                ('held_gpus', models.PositiveIntegerField()),
+                ('waiting_gpus', models.PositiveBigIntegerField()),
+                ('recent_gpus', models.FloatField()),
+                ('entitled_gpus', models.FloatField()),
+                ('group', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='share_samples', to='scheduling.group')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Standing',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -256,6 +270,7 @@ class Migration(migrations.Migration):
                 ('reason_code', models.CharField(blank=True, max_length=30)),
                 ('reason', models.TextField(blank=True)),
                 ('estimated_start', models.DateTimeField(blank=True, null=True)),
+                ('promised_since', models.DateTimeField(blank=True, null=True)),
                 ('submitted_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('started_at', models.DateTimeField(blank=True, null=True)),
                 ('ended_at', models.DateTimeField(blank=True, db_index=True, null=True)),
@@ -402,6 +417,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='replica',
             constraint=models.UniqueConstraint(fields=('attempt', 'rank'), name='one_replica_per_rank'),
+        ),
+        migrations.AddConstraint(
+            model_name='sharesample',
+            constraint=models.UniqueConstraint(fields=('period', 'group'), name='one_sample_per_period'),
         ),
         migrations.AddIndex(
             model_name='task',

@@ -9,6 +9,7 @@ from scheduling.models.notice import Delivery, Notice, Subscriber, Topic, Webhoo
 from scheduling.models.project import Project
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState
 from scheduling.models.scheduler import Scheduler
+from scheduling.models.share import ShareSample
 from scheduling.models.task import Priority, Role, Task, TaskState
 from scheduling.models.usage import UsageSummary
 
@@ -34,6 +35,7 @@ __all__ = [
     "ReservationState",
     "Role",
     "Scheduler",
+    "ShareSample",
     "Standing",
     "StopCause",
     "Subscriber",

@@ -18,6 +18,7 @@ class Attempt(models.Model):
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="attempts", db_index=False)
     number = models.PositiveIntegerField(default=1)
+    borrowed = models.BooleanField(default=False, db_index=True)  # it ran on GPUs that a reservation lent
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True, db_index=True)
     stop_cause = models.CharField(max_length=16, choices=StopCause, blank=True)

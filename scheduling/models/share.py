@@ -1,0 +1,21 @@
+from django.db import models
+
+from scheduling.models.group import Group
+
+
+class ShareSample(models.Model):
+    """A group's standing at one moment. The latest is also where the sum of its recent use resumes."""
+
+    group = models.ForeignKey(Group, models.CASCADE, related_name="share_samples")
+    period = models.PositiveIntegerField()  # which sampling period since the epoch
+    at = models.DateTimeField()
+    held_gpus = models.PositiveIntegerField()
+    waiting_gpus = models.PositiveBigIntegerField()
+    recent_gpus = models.FloatField()
+    entitled_gpus = models.FloatField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["period", "group"], name="one_sample_per_period")]
+
+    def __str__(self) -> str:
+        return f"{self.group} at {self.at}"
