@@ -1,0 +1,95 @@
+"""What a notice says. It is worded when it is read or sent, so it follows the reader's rights at that time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from django.conf import settings
+
+from scheduling.models import Event, Happened, Reservation
+from scheduling.services.access import Rights
+from scheduling.services.notices.rules import RULES
+
+RELATED = ("actor", "project", "task", "reservation__pool", "node", "pool")
+
+
+@dataclass(frozen=True)
+class Letter:
+    event: Event
+    title: str
+    tone: str
+    path: str
+    note: str
+    access: Sequence[str]
+
+    @property
+    def url(self) -> str:
+        """Empty where the installation has no public address."""
+        return settings.TIDE_PUBLIC_URL and settings.TIDE_PUBLIC_URL + self.path
+
+    def lines(self, zone: tzinfo) -> list[str]:
+        """All but the title, as plain text."""
+        reservation = None if self.event.task_id else self.event.reservation
+        lines = [
+            self.event.message,
+            self.note,
+            _summary(reservation, str(self.event.project), zone) if reservation else "",
+            *self.access,
+            self.url,
+        ]
+        return [line for line in lines if line]
+
+
+def write(events: Sequence[Event], reader: Rights | None) -> list[Letter]:
+    """`events` come with their `RELATED` rows. No reader stands for a webhook, which is inside no project."""
+    access = access_lines([e.reservation for e in events if e.reservation and _is_start(e)])
+    letters = []
+    for event in events:
+        about, path = subject(event)
+        rule = RULES.get(event.kind)
+        letters.append(
+            Letter(
+                event,
+                title=": ".join(filter(None, [about, rule and rule.title])) or "Compute Tide",
+                tone=rule.tone if rule else "grey",
+                path=path,
+                note=event.note if reader and reader.is_inside(event) else "",
+                access=access.get(event.reservation_id, ()) if _is_start(event) else (),
+            )
+        )
+    return letters
+
+
+def subject(event: Event) -> tuple[str, str]:
+    """The name and the page of what an event is about."""
+    if event.task:
+        return f"Task {event.task.name}", event.task.get_absolute_url()
+    if event.reservation:
+        return f"Reservation {event.reservation.pk}", event.reservation.get_absolute_url()
+    if event.node:
+        return f"Node {event.node}", event.node.get_absolute_url()
+    if event.pool:
+        return f"Pool {event.pool}", event.pool.get_absolute_url()
+    return "", "/"
+
+
+def _is_start(event: Event) -> bool:
+    return event.kind == Happened.RESERVATION_STARTED
+
+
+def access_lines(reservations: Sequence[Reservation]) -> dict[int | None, list[str]]:
+    return {}
+
+
+def shape(reservation: Reservation) -> str:
+    """Such as "8 × A100 in main"."""
+    model = reservation.given_model or reservation.gpu_model or "GPU"
+    what = f"{reservation.gpus} × {model}" if reservation.gpus else "No GPUs"
+    return f"{what} in {reservation.pool}"
+
+
+def _summary(reservation: Reservation, project: str, zone: tzinfo) -> str:
+    def spell(moment: datetime) -> str:
+        return f"{moment.astimezone(zone):%a %Y-%m-%d %H:%M}"
+
+    return f"{shape(reservation)} for {project}, {spell(reservation.start)} to {spell(reservation.end)} ({zone})"

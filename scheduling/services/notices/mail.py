@@ -1,0 +1,54 @@
+"""Notices by e-mail. All that is due for one person goes in one message."""
+
+import smtplib
+import ssl
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+
+from scheduling.models import Delivery
+from scheduling.services.access import Rights
+from scheduling.services.notices import letters
+from scheduling.services.notices.errors import Refused, Unavailable, Undelivered
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def send(user: "User", deliveries: Sequence[Delivery]) -> None:
+    message = _compose(user, letters.write([delivery.event for delivery in deliveries], Rights(user)))
+    try:
+        message.send()
+    except smtplib.SMTPRecipientsRefused as error:
+        ((code, _),) = error.recipients.values()
+        raise _rejection("the address", code) from None
+    except smtplib.SMTPDataError as error:
+        raise _rejection("the message", error.smtp_code) from None
+    except smtplib.SMTPAuthenticationError:
+        raise Unavailable("The mail server refused the user name or password.") from None
+    except smtplib.SMTPSenderRefused as error:
+        raise Unavailable(f"The mail server refused the sender (SMTP {error.smtp_code}).") from None
+    except (ssl.SSLError, smtplib.SMTPNotSupportedError):
+        raise Unavailable("The mail server does not offer the TLS or sign-in that is configured.") from None
+    except OSError:
+        raise Unavailable("The mail server could not be reached.") from None
+    except ValueError:
+        raise Refused("The address is not one that mail can be sent to.") from None
+
+
+def _rejection(what: str, code: int) -> Undelivered:
+    return (Refused if code >= 500 else Undelivered)(f"The mail server refused {what} (SMTP {code}).")
+
+
+def _compose(user: "User", written: list[letters.Letter]) -> EmailMessage:
+    first, more = written[0], len(written) - 1
+    parts = ["\n".join([letter.title, *letter.lines(user.zone)]) for letter in written]
+    where = f"at {settings.TIDE_PUBLIC_URL}/account/" if settings.TIDE_PUBLIC_URL else "under My account"
+    return EmailMessage(
+        subject=" ".join(f"[Compute Tide] {first.title}{f', and {more} more' if more else ''}".split()),
+        body="\n\n".join([*parts, f"-- \nChoose what Compute Tide sends you {where}\n"]),
+        to=[user.email],
+        headers={"Auto-Submitted": "auto-generated"},  # so that out-of-office replies stay away
+    )
