@@ -26,7 +26,7 @@ def tell(events: list[Event]) -> None:
             continue
         notices.append(Notice(event_id=event.pk, user_id=user))
         address, muted = choices[user]
-        if settings.TIDE_SENDS_EMAIL and address and RULES[event.kind].topic not in (muted or ()):
+        if settings.TIDE_EMAIL_URL and address and RULES[event.kind].topic not in (muted or ()):
             deliveries.append(Delivery(event_id=event.pk, user_id=user, due_at=event.at))
     Notice.objects.bulk_create(notices)
     Delivery.objects.bulk_create(deliveries)

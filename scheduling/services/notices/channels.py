@@ -91,7 +91,7 @@ def remove_webhook(by: "User", webhook: Webhook) -> None:
 def send_test(by: "User", webhook: Webhook | None) -> Delivery:
     """To a webhook, or with none to the admin's own mailbox. It goes the way that real notices go."""
     require_admin(by, MANAGE)
-    if webhook is None and not settings.TIDE_SENDS_EMAIL:
+    if webhook is None and not settings.TIDE_EMAIL_URL:
         raise Conflict("No mail server is configured. Set TIDE_EMAIL_URL and restart.")
     if webhook is None and not by.email:
         raise Conflict("Your account has no e-mail address. Add one under My account.")
