@@ -42,6 +42,9 @@ class Node(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return f"/nodes/{self.pk}/"
+
 
 class Gpu(models.Model):
     """One board."""

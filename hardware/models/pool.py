@@ -1,5 +1,6 @@
 from itertools import count
 from typing import Any
+from urllib.parse import quote
 
 from django.db import models
 
@@ -56,6 +57,9 @@ class Pool(Named):
             self.id = next(each for each in ids if not Pool.objects.filter(pk=each).exists())
             kwargs["force_insert"] = True
         super().save(**kwargs)
+
+    def get_absolute_url(self) -> str:
+        return f"/pools/{quote(self.pk)}/"
 
     @classmethod
     def find(cls, id_or_name: str) -> "Pool | None":

@@ -7,6 +7,7 @@ from django.db.models import Max
 from hardware.models import Node, Pool
 from scheduling.models import Event, Happened, Project, Reservation, Task
 from scheduling.services import ledger
+from scheduling.services.notices.audience import tell
 from scheduling.services.nudges import nudge
 
 if TYPE_CHECKING:
@@ -32,13 +33,14 @@ def record(kind: Happened, about: Subject, message: str, *, by: "User | None" = 
 
 
 def record_all(drafts: list[Event]) -> None:
-    """Save events as part of the change under way, and ask for a tick once it is committed."""
+    """Save events and their notices as part of the change under way, and ask for a tick after it."""
     if not drafts:
         return
     now = ledger.now()
     for event in drafts:
         event.at = now
     Event.objects.bulk_create(drafts)
+    tell(drafts)
     nudge()
 
 

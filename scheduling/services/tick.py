@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from scheduling.models import Scheduler
+from scheduling.services.notices.deliveries import send_notices
 from scheduling.services.reservations.review import review_requests
 from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
 
@@ -21,6 +22,7 @@ STEPS: list[Callable[[], object]] = [
     end_reservations,
     start_reservations,
     review_requests,
+    send_notices,
 ]
 
 

@@ -7,6 +7,7 @@ from django.urls import NoReverseMatch, reverse
 
 from scheduling.models import Reservation, ReservationState
 from scheduling.services.access import Rights
+from scheduling.services.notices import inbox
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def _undecided(rights: Rights) -> int:
 SECTIONS = {
     "": [
         Entry("overview", "Overview", "layout-dashboard"),
-        Entry("notices", "Notices", "bell"),
+        Entry("notices", "Notices", "bell", count=lambda rights: inbox.unread_count(rights.user)),
     ],
     "Book": [
         Entry("find", "Find GPUs", "search"),

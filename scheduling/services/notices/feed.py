@@ -1,4 +1,4 @@
-"""A private iCalendar feed of one person's reservations. Its key is shown once, and only a digest is stored."""
+"""A private iCalendar feed of one person's reservations. Only a digest of its key is stored."""
 
 import hashlib
 import secrets

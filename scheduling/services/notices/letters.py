@@ -1,8 +1,8 @@
-"""What a notice says. It is worded when it is read or sent, so it follows the reader's rights at that time."""
+"""What a notice says. It is worded when read or sent, so it follows the reader's rights at that time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 
 from django.conf import settings
 
@@ -89,7 +89,5 @@ def shape(reservation: Reservation) -> str:
 
 
 def _summary(reservation: Reservation, project: str, zone: tzinfo) -> str:
-    def spell(moment: datetime) -> str:
-        return f"{moment.astimezone(zone):%a %Y-%m-%d %H:%M}"
-
-    return f"{shape(reservation)} for {project}, {spell(reservation.start)} to {spell(reservation.end)} ({zone})"
+    start, end = (f"{at.astimezone(zone):%a %Y-%m-%d %H:%M}" for at in (reservation.start, reservation.end))
+    return f"{shape(reservation)} for {project}, {start} to {end} ({zone})"

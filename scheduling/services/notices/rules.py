@@ -49,6 +49,7 @@ ANSWERS: dict[str, tuple[Happened, ...]] = dict.fromkeys(
         Happened.RESERVATION_REJECTED,
         Happened.RESERVATION_CANCELLED,
         Happened.RESERVATION_EXPIRED,
+        Happened.RESERVATION_CONFLICT,
     ),
     (Happened.RESERVATION_REQUESTED, Happened.RESERVATION_REOPENED),
 )
