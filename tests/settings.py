@@ -12,6 +12,9 @@ for name in list(os.environ):
         del os.environ[name]
 os.environ["TIDE_DATA_DIR"] = tempfile.mkdtemp(prefix="tide-tests-")
 os.environ["DATABASE_URL"] = os.environ.get("TIDE_TEST_DATABASE_URL", "")
+# No test, and no installation that a test starts, can reach a real carbon provider.
+for provider in ("GB", "ELECTRICITY_MAPS", "WATTTIME"):
+    os.environ[f"TIDE_{provider}_URL"] = "unreachable:"
 atexit.register(shutil.rmtree, os.environ["TIDE_DATA_DIR"], ignore_errors=True)
 
 from tide.settings import *  # noqa: E402, F403

@@ -39,7 +39,7 @@ MIG_SLICES = 7
 BRANDS = frozenset({"nvidia", "tesla", "geforce", "rtx", "amd", "radeon", "instinct", "huawei", "ascend"})
 
 
-def _words(name: str) -> frozenset[str]:
+def words_of(name: str) -> frozenset[str]:
     """`NVIDIA-A100-SXM4-80GB` and `a100 sxm 80 GB` are both {a100, sxm, 80gb}."""
     text = name.casefold()
     text = re.sub(r"pci[-_ ]?e(xpress)?", " pcie ", text)
@@ -59,8 +59,10 @@ class Rating:
 
 
 class PowerTable:
+    """Of two entries that match equally well, the earlier wins."""
+
     def __init__(self, boards: Mapping[str, float]) -> None:
-        entries = [(_words(name), name, watts) for name, watts in boards.items()]
+        entries = [(words_of(name), name, watts) for name, watts in boards.items()]
         self._entries = sorted((e for e in entries if e[0]), key=lambda entry: -len(entry[0]))
         self._found: dict[str, Rating] = {}
 
@@ -71,7 +73,7 @@ class PowerTable:
         return self._found[model]
 
     def _look_up(self, model: str) -> Rating:
-        words = _words(model)
+        words = words_of(model)
         sliced = re.search(r"mig[-_ ]?(\d)g", model.casefold())
         share = min(1, int(sliced[1]) / MIG_SLICES) if sliced else 1
         for wanted, name, watts in self._entries:

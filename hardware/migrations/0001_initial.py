@@ -13,6 +13,52 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='BoardPower',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('key', models.TextField(editable=False, unique=True)),
+                ('watts', models.FloatField(validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(10000)])),
+            ],
+            options={
+                'ordering': ['key'],
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Site',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('key', models.TextField(editable=False, unique=True)),
+                ('region', models.CharField(blank=True, max_length=100)),
+                ('pue', models.FloatField(default=1.2, help_text='The power that the building draws for each watt that reaches a machine.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(5)], verbose_name='PUE')),
+            ],
+            options={
+                'ordering': ['key'],
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='CarbonSource',
+            fields=[
+                ('site', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='carbon_source', serialize=False, to='hardware.site')),
+                ('kind', models.CharField(choices=[('gb', 'GB Carbon Intensity'), ('electricity_maps', 'Electricity Maps'), ('watttime', 'WattTime'), ('file', 'Uploaded file'), ('fixed', 'Fixed figure')], max_length=20)),
+                ('basis', models.CharField(choices=[('lifecycle', 'average, life-cycle'), ('direct', 'average, direct'), ('marginal', 'marginal, direct')], default='lifecycle', max_length=10)),
+                ('region', models.CharField(blank=True, help_text='GB: a postcode or region number, or empty for all. Others: their id for the grid.', max_length=50)),
+                ('username', models.CharField(blank=True, help_text='For WattTime.', max_length=150)),
+                ('secret', models.CharField(blank=True, max_length=500, verbose_name='key or password')),
+                ('fixed_grams_per_kwh', models.FloatField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(3000)], verbose_name='fixed figure (g/kWh)')),
+                ('refresh_at', models.DateTimeField(blank=True, null=True)),
+                ('fetched_at', models.DateTimeField(blank=True, null=True)),
+                ('error', models.TextField(blank=True)),
+                ('note', models.TextField(blank=True)),
+                ('forecast_error', models.FloatField(blank=True, null=True)),
+                ('yesterday_error', models.FloatField(blank=True, null=True)),
+                ('error_days', models.PositiveSmallIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Pool',
             fields=[
                 ('name', models.CharField(max_length=100)),
@@ -30,20 +76,7 @@ class Migration(migrations.Migration):
                 ('idle_warn_minutes', models.PositiveIntegerField(blank=True, help_text='Warn the holder of a reservation seen unused for this long.', null=True)),
                 ('idle_release_minutes', models.PositiveIntegerField(blank=True, help_text='Release it if it is still unused this long after the warning.', null=True)),
                 ('defer_by_default', models.BooleanField(default=False, help_text='Tasks wait for cleaner electricity unless they opt out.')),
-            ],
-            options={
-                'ordering': ['key'],
-                'abstract': False,
-            },
-        ),
-        migrations.CreateModel(
-            name='Site',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100)),
-                ('key', models.TextField(editable=False, unique=True)),
-                ('region', models.CharField(blank=True, max_length=100)),
-                ('pue', models.FloatField(default=1.2, help_text='The power that the building draws for each watt that reaches a machine.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(5)], verbose_name='PUE')),
+                ('site', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='pools', to='hardware.site')),
             ],
             options={
                 'ordering': ['key'],
@@ -77,10 +110,22 @@ class Migration(migrations.Migration):
                 'ordering': ['id'],
             },
         ),
-        migrations.AddField(
-            model_name='pool',
-            name='site',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='pools', to='hardware.site'),
+        migrations.CreateModel(
+            name='Intensity',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('basis', models.CharField(choices=[('lifecycle', 'average, life-cycle'), ('direct', 'average, direct'), ('marginal', 'marginal, direct')], max_length=10)),
+                ('hour', models.BigIntegerField()),
+                ('actual', models.FloatField(null=True)),
+                ('forecast', models.FloatField(null=True)),
+                ('own_forecast', models.FloatField(null=True)),
+                ('renewable_pct', models.FloatField(null=True)),
+                ('site', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='intensities', to='hardware.site')),
+            ],
+            options={
+                'verbose_name_plural': 'intensities',
+                'constraints': [models.UniqueConstraint(fields=('site', 'basis', 'hour'), name='one_intensity_an_hour')],
+            },
         ),
         migrations.CreateModel(
             name='Gpu',

@@ -1,6 +1,7 @@
+from hardware.models.carbon import BoardPower, CarbonSource, Intensity
 from hardware.models.node import Gpu, Node
 from hardware.models.policy import Policy
 from hardware.models.pool import Pool
 from hardware.models.site import Site
 
-__all__ = ["Gpu", "Node", "Policy", "Pool", "Site"]
+__all__ = ["BoardPower", "CarbonSource", "Gpu", "Intensity", "Node", "Policy", "Pool", "Site"]

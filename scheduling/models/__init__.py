@@ -1,12 +1,14 @@
 from scheduling.models.access import Approver, DeviceAccess, PoolAccess, Standing
 from scheduling.models.allocation import Allocation
 from scheduling.models.attempt import Attempt, Replica, ReplicaState, StopCause
+from scheduling.models.deferral import Deferral
 from scheduling.models.drain import Drain
 from scheduling.models.event import Event, Happened
 from scheduling.models.group import Group
 from scheduling.models.maintenance import Maintenance
 from scheduling.models.notice import Delivery, Notice, Subscriber, Topic, Webhook
 from scheduling.models.project import Project
+from scheduling.models.receipt import EnergySource, Receipt
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState
 from scheduling.models.scheduler import Scheduler
 from scheduling.models.share import ShareSample
@@ -18,9 +20,11 @@ __all__ = [
     "Approver",
     "Attempt",
     "ConflictCause",
+    "Deferral",
     "Delivery",
     "DeviceAccess",
     "Drain",
+    "EnergySource",
     "Event",
     "Group",
     "Happened",
@@ -29,6 +33,7 @@ __all__ = [
     "PoolAccess",
     "Priority",
     "Project",
+    "Receipt",
     "Replica",
     "ReplicaState",
     "Reservation",

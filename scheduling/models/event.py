@@ -25,6 +25,9 @@ class Happened(StrEnum):
     RESERVATION_ENDED = "reservation.ended"
 
     TASK_SUBMITTED = "task.submitted"
+    TASK_DEFERRED = "task.deferred"
+    TASK_DEFERRAL_CHANGED = "task.deferral_changed"
+    TASK_MISSED_DEADLINE = "task.missed_deadline"
     TASK_STARTED = "task.started"
     TASK_STOPPING = "task.stopping"
     TASK_PREEMPTED = "task.preempted"

@@ -1,4 +1,9 @@
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+
+from scheduling.engine.carbon import Rules
+
+CARBON = Rules()
 
 
 class Scheduler(models.Model):
@@ -7,7 +12,21 @@ class Scheduler(models.Model):
     paused = models.BooleanField(default=False)
     max_starting = models.PositiveIntegerField(null=True, blank=True)
     carbon_advise_only = models.BooleanField(default=False)
-    carbon_across_bases = models.BooleanField(default=False)
+    carbon_across_bases = models.BooleanField(default=CARBON.across_bases)
+    carbon_min_gain_pct = models.FloatField(
+        "least saving worth a shift (%)",
+        default=CARBON.min_gain_pct,
+        validators=[MinValueValidator(0), MaxValueValidator(100)],
+    )
+    carbon_min_gain_grams = models.FloatField(
+        "least saving worth a shift (g)", default=CARBON.min_gain_grams, validators=[MinValueValidator(0)]
+    )
+    carbon_urgent_room_pct = models.FloatField(
+        "GPUs that shifted work leaves for urgent tasks (%)",
+        default=CARBON.urgent_room_pct,
+        validators=[MinValueValidator(0), MaxValueValidator(100)],
+    )
+    carbon_changed_at = models.DateTimeField(null=True, blank=True)  # plans made before this are stale
 
     lease_holder = models.CharField(max_length=32, blank=True)
     lease_until = models.DateTimeField(null=True, blank=True)

@@ -57,6 +57,7 @@ class Task(models.Model):
 
     deferrable = models.BooleanField(default=False)
     deadline = models.DateTimeField("finish by", null=True, blank=True)
+    missed_deadline = models.BooleanField(default=False)
     energy_kwh = models.FloatField("energy (kWh)", null=True, blank=True)
 
     state = models.CharField(max_length=10, choices=TaskState, default=TaskState.PENDING)

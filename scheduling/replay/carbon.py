@@ -59,7 +59,9 @@ class CarbonDeferral:
                 self.hour, self.grids = hour_of(now), self.recorded.as_seen_at(now)
             plans = Planner(snapshot, flexible, self.grids, self.recorded.watts, Rules()).plan(due)
             flexible.update((task, Flexible(plan=plan)) for task, plan in plans.items())
-        waiting = [following(task, flexible[task.id].plan) for task in snapshot.waiting]
+        # The queue would pass over the others, and there are many.
+        ready = [task for task in snapshot.waiting if (plan := flexible[task.id].plan) and plan.start <= now]
+        waiting = [following(task, flexible[task.id].plan) for task in ready]
         return waiting, next_look((terms.plan for terms in flexible.values() if terms.plan), now)
 
 

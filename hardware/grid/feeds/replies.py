@@ -100,6 +100,8 @@ def moment(value: object) -> float | None:
         parsed = datetime.fromisoformat(str(value))
     except ValueError:
         return None
+    if not 2000 <= parsed.year < 2200:
+        return None
     return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
 
 

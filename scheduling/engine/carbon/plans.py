@@ -27,6 +27,7 @@ class Verdict(StrEnum):
     NO_ROOM = "no_room"
     NO_DATA = "no_data"
     NO_ENERGY = "no_energy"
+    OPTED_OUT = "opted_out"
 
 
 class Plan(NamedTuple):
@@ -42,15 +43,24 @@ class Plan(NamedTuple):
 
     @property
     def reason(self) -> str:
-        if self.verdict not in (Verdict.DEFERRED, Verdict.MOVED):
+        if self.verdict in AT_ONCE:
             return AT_ONCE[self.verdict]
-        assert self.grams is not None
-        assert self.grams_at_once
         action = "Waits for" if self.verdict is Verdict.DEFERRED else "Goes to"
-        return (
-            f"{action} cleaner electricity at {self.site}: about {mass(self.grams)} of CO₂ instead of "
-            f"{mass(self.grams_at_once)}, {1 - self.grams / self.grams_at_once:.0%} less."
-        )
+        return f"{action} cleaner electricity at {self.site}: {self._gain}."
+
+    @property
+    def advice(self) -> str:
+        """The reason, for a plan that is not acted on."""
+        if self.verdict in AT_ONCE:
+            return AT_ONCE[self.verdict]
+        delay_h = (self.start - self.made_at) / HOUR
+        when = f" {delay_h:.1f} h later" if delay_h else ""
+        return f"Advice only: starting{when} at {self.site} would emit {self._gain}."
+
+    @property
+    def _gain(self) -> str:
+        grams, at_once = self.grams or 0, self.grams_at_once or 1
+        return f"about {mass(grams)} of CO₂ instead of {mass(at_once)}, {1 - grams / at_once:.0%} less"
 
 
 AT_ONCE = {
@@ -59,6 +69,7 @@ AT_ONCE = {
     Verdict.NO_ROOM: "Starts as soon as it can: the cleaner times and sites have no room for it.",
     Verdict.NO_DATA: "Starts as soon as it can: its site has no recent carbon data.",
     Verdict.NO_ENERGY: "Starts as soon as it can: with no GPUs and no energy figure, its use is unknown.",
+    Verdict.OPTED_OUT: "Starts as soon as it can: it was told not to wait for cleaner electricity.",
 }
 
 

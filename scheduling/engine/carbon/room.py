@@ -1,0 +1,42 @@
+"""Whether a task fits on real nodes, as the queue would judge it."""
+
+from dataclasses import replace
+
+from scheduling.engine.queue import Role, Snapshot, Waiting
+from scheduling.engine.queue.capacity import Capacity, Parts
+from scheduling.engine.queue.cycle import top_level_claims
+from scheduling.engine.queue.eligibility import Zone
+
+
+class Room:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.fleet, self.now = snapshot.fleet, snapshot.now
+        self._present = Capacity(self.fleet, self.now, top_level_claims(snapshot))
+        self._empty = Capacity(self.fleet, self.now, ())
+        self._large_enough: dict[tuple[Zone, tuple[Role, ...]], bool] = {}
+        self._found: dict[tuple[Zone, tuple[Role, ...], float], Parts | None] = {}
+
+    def site(self, zone: Zone) -> str:
+        return self.fleet.nodes[zone.places[0]].site
+
+    def zones(self, task: Waiting) -> list[Zone]:
+        """Those that could hold it if they were empty. The first is its home."""
+        zones = self.fleet.zones(task)
+        for zone in zones:
+            if (zone, task.roles) not in self._large_enough:
+                fits = self.now_in(zone, task) or self._empty.fit(self._sent(task, zone))
+                self._large_enough[zone, task.roles] = bool(fits)
+        return [zone for zone in zones if self._large_enough[zone, task.roles]]
+
+    def now_in(self, zone: Zone, task: Waiting) -> Parts | None:
+        if (key := (zone, task.roles, task.limit_s)) not in self._found:
+            self._found[key] = self._present.fit(self._sent(task, zone))
+        return self._found[key]
+
+    def take(self, zone: Zone, task: Waiting) -> None:
+        if parts := self.now_in(zone, task):
+            self._present.take(parts, self.now, self.now + task.limit_s)
+            self._found.clear()
+
+    def _sent(self, task: Waiting, zone: Zone) -> Waiting:
+        return task if len(self.fleet.zones(task)) == 1 else replace(task, site=self.site(zone))

@@ -1,0 +1,43 @@
+from django.db import models
+
+from hardware.models import Site
+from scheduling.engine.carbon import Plan, Verdict
+from scheduling.models.task import Task
+
+
+class Deferral(models.Model):
+    """The carbon planner's latest word on a deferrable task. It holds no GPUs."""
+
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="deferral")
+    verdict = models.CharField(max_length=10, choices=[(each.value, each.value) for each in Verdict])
+    made_at = models.DateTimeField()
+    start = models.DateTimeField()
+    site = models.ForeignKey(Site, models.SET_NULL, null=True, related_name="+")  # null: left to the queue
+    grams = models.FloatField(null=True)
+    grams_at_once = models.FloatField(null=True)
+    advisory = models.BooleanField(default=False)  # made in advise-only mode, and not acted on
+
+    # For its receipt, kept from one plan to the next.
+    shifted = models.BooleanField(default=False)
+    could_start_at = models.DateTimeField(null=True)  # when it was first held back from free GPUs at home
+
+    def __str__(self) -> str:
+        return f"the plan for {self.task}"
+
+    @property
+    def holds_back(self) -> bool:
+        return self.verdict == Verdict.DEFERRED and not self.advisory
+
+    @property
+    def reason(self) -> str:
+        if self.shifted and self.verdict in (Verdict.NO_GAIN, Verdict.NO_TIME):
+            return "Its wait for cleaner electricity is over, and it starts as soon as it can."
+        plan = Plan(
+            Verdict(self.verdict),
+            self.made_at.timestamp(),
+            self.start.timestamp(),
+            self.site.name if self.site else None,
+            self.grams,
+            self.grams_at_once,
+        )
+        return plan.advice if self.advisory else plan.reason
