@@ -5,7 +5,7 @@ from typing import Literal
 Tone = Literal["blue", "teal", "violet", "amber", "pink", "green", "orange", "red", "grey"]
 
 # In the order that keeps neighbours in a chart easy to tell apart.
-PALETTE: tuple[Tone, ...] = ("blue", "amber", "teal", "violet", "pink", "green", "orange", "red")
+PALETTE: tuple[Tone, ...] = ("blue", "green", "violet", "amber", "pink", "teal", "orange", "grey")
 
 STATE_ICONS = {
     "pending": "clock",

@@ -1,0 +1,93 @@
+from datetime import timedelta
+
+import pytest
+from axes.models import AccessAttempt
+from django.contrib.auth import get_user
+
+from tests.support.build import PASSWORD
+
+NEW_PASSWORD = {"new_password1": "another long password", "new_password2": "another long password"}
+
+
+def sign_in(client, name, password=PASSWORD, **more):
+    return client.post("/sign-in/", {"username": name, "password": password, **more})
+
+
+def mailed_link(mail):
+    return next(line for line in mail.body.splitlines() if "/password/" in line)
+
+
+@pytest.fixture
+def mailing(settings, mailoutbox):
+    settings.TIDE_EMAIL_URL = "smtp://mail.invalid"
+    return mailoutbox
+
+
+def test_signing_in_returns_to_our_page_and_no_other(client, owner):
+    assert sign_in(client, "owner", next="/people/").url == "/people/"
+    assert sign_in(client, "owner", next="https://example.org/").url == "/"
+
+
+def test_signing_out_takes_a_post(client, owner):
+    sign_in(client, "owner")
+    assert client.get("/sign-out/").status_code == 405
+    client.post("/sign-out/")
+    assert get_user(client).is_anonymous
+
+
+def test_five_wrong_passwords_block_that_name_for_a_while(client, owner, teammate, clock):
+    assert [sign_in(client, "owner", "a wrong guess").status_code for _ in range(5)] == [200] * 4 + [429]
+    assert "15 min" in sign_in(client, "owner").text
+    assert get_user(client).is_anonymous
+    assert "wrong guess" not in AccessAttempt.objects.get().post_data
+    assert sign_in(client, "teammate").status_code == 302
+    clock.shift(timedelta(minutes=16))
+    assert sign_in(client, "owner").status_code == 302
+
+
+@pytest.mark.parametrize("name", ["a\0b", "x" * 5000, "", "<b>"])
+def test_odd_names_are_refused_politely(client, owner, name):
+    assert sign_in(client, name).status_code == 200
+    assert get_user(client).is_anonymous
+
+
+def test_an_empty_installation_says_how_to_get_in(client, db):
+    assert "tide adduser" in client.get("/sign-in/").text
+
+
+def test_a_fragment_asked_for_after_signing_out_reloads_the_page(client, db):
+    assert client.get("/people/", headers={"HX-Request": "true"})["HX-Refresh"] == "true"
+
+
+def test_a_mailed_link_sets_the_password_once_and_lifts_a_block(client, owner, mailing, settings):
+    for _ in range(5):
+        sign_in(client, "owner", "a wrong guess")
+    client.post("/password/forgotten/", {"email": "OWNER@example.org"})
+    link = mailed_link(mailing[0])
+    client.post(client.get(link).url, NEW_PASSWORD)
+    assert "no longer works" in client.get(link).text
+    assert sign_in(client, "owner", "another long password").status_code == 302
+
+
+def test_a_mailed_link_uses_the_public_address_and_lasts_a_day(client, owner, mailing, settings, clock):
+    settings.TIDE_PUBLIC_URL = "https://tide.example.org"
+    client.post("/password/forgotten/", {"email": owner.email})
+    assert mailed_link(mailing[0]).startswith("https://tide.example.org/password/")
+    clock.shift(timedelta(hours=25))
+    assert "no longer works" in client.get(mailed_link(mailing[0])).text
+
+
+def test_asking_for_links_reveals_nothing_and_floods_nobody(client, owner, mailing):
+    addresses = [owner.email, owner.email, "nobody@example.org"]
+    replies = [client.post("/password/forgotten/", {"email": email}, follow=True) for email in addresses]
+    assert all("If an account has that address" in reply.text for reply in replies)
+    assert len(mailing) == 1
+
+
+def test_without_a_mail_server_an_admin_makes_the_link(client, admin, owner):
+    assert "Ask an admin" in client.get("/password/forgotten/").text
+    client.force_login(admin)
+    link = client.post(f"/people/{owner.pk}/password-link/").context["link"]
+    client.logout()
+    client.post(client.get(link).url, NEW_PASSWORD)
+    assert sign_in(client, "owner", "another long password").status_code == 302

@@ -1,0 +1,47 @@
+from datetime import timedelta
+
+import pytest
+from django.template.loader import render_to_string
+from django.test import Client
+
+from scheduling.models import Scheduler
+from scheduling.services.access import Rights
+from tests.support.build import at
+from tide.pages import navigation
+from tide.pages.navigation import Entry
+
+
+def test_the_side_bar_marks_the_nearest_link_and_leaves_out_what_is_not_for_the_viewer(owner, monkeypatch):
+    sections = {
+        "Ours": [Entry("people", "People", "users"), Entry("groups", "Groups", "users")],
+        "Theirs": [Entry("invitations", "Invite", "mail", lambda rights: rights.is_admin)],
+    }
+    monkeypatch.setattr(navigation, "SECTIONS", sections)
+    [(_, links)] = navigation.sections(Rights(owner), "/people/groups/3/")
+    assert [(link.label, link.current) for link in links] == [("People", False), ("Groups", True)]
+
+
+def test_a_scheduler_that_stops_ticking_is_a_banner(clock, client, owner):
+    client.force_login(owner)
+    assert "It has not run yet" in client.get("/people/").text
+    Scheduler.set(last_tick_at=at(8))
+    assert "stalled" not in client.get("/people/").text
+    clock.shift(timedelta(minutes=2))
+    assert "It last ran 2 min ago" in client.get("/people/").text
+
+
+def test_sample_data_is_labelled(client, owner, settings):
+    client.force_login(owner)
+    assert "Sample data" not in client.get("/people/").text
+    settings.TIDE_SAMPLE_DATA = True
+    assert "Sample data" in client.get("/people/").text
+
+
+def test_errors_have_pages_of_ours(db):
+    assert "There is no such page" in Client().get("/nowhere/").text
+    assert "That form has expired" in Client(enforce_csrf_checks=True).post("/sign-in/").text
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_the_worst_errors_need_no_request_and_no_database(status):
+    assert f"Error {status}" in render_to_string(f"{status}.html")
