@@ -1,0 +1,161 @@
+"""The carbon planner's part in the tick, and what an owner can do about its plans."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from math import inf
+from typing import TYPE_CHECKING
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from hardware.grid import store
+from hardware.grid.series import Basis, Hourly
+from hardware.models import CarbonSource, Site
+from scheduling.engine.carbon import Flexible, Grid, Plan, Planner, Verdict, following, next_look, to_plan
+from scheduling.engine.carbon.grids import watts_by_node
+from scheduling.engine.queue import Snapshot, Waiting
+from scheduling.errors import Conflict, Invalid
+from scheduling.models import Deferral, Happened, Scheduler, Task, TaskState
+from scheduling.models.task import ACTIVE
+from scheduling.services import access, events, fleet, ledger
+from scheduling.services.carbon.options import rules
+from scheduling.services.rows import change_each
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+PLAN_FIELDS = ("verdict", "made_at", "start", "site", "grams", "grams_at_once")
+JUST_ENDED = timedelta(days=1)
+
+
+def defer(snapshot: Snapshot) -> tuple[Sequence[Waiting], float]:
+    """Plan what needs it. Returns the tasks as the queue should see them, and when to call again."""
+    if not (flexible := flexible_tasks()):
+        return snapshot.waiting, inf
+    scheduler = Scheduler.get()
+    changed_at = scheduler.carbon_changed_at.timestamp() if scheduler.carbon_changed_at else 0
+    plans = {task: terms.plan for task, terms in flexible.items() if terms.plan}
+    if due := to_plan(snapshot.waiting, flexible, snapshot.now, changed_at):
+        fresh = planner(snapshot, flexible, scheduler).plan(due)
+        plans = {task: plan for task, plan in plans.items() if task not in fresh}
+        plans |= _save(fresh, advisory=scheduler.carbon_advise_only)
+    wake = next_look(plans.values(), snapshot.now)
+    if scheduler.carbon_advise_only:
+        return snapshot.waiting, wake
+    return [following(task, plans.get(task.id)) for task in snapshot.waiting], wake
+
+
+def planner(snapshot: Snapshot, flexible: Mapping[int, Flexible], scheduler: Scheduler) -> Planner:
+    watts = watts_by_node(snapshot.fleet.nodes, store.power_table())
+    return Planner(snapshot, flexible, grids(snapshot.now), watts, rules(scheduler))
+
+
+def grids(now: float) -> dict[str, Grid]:
+    """By site name."""
+    sources = list(CarbonSource.objects.select_related("site"))
+    outlooks = store.outlooks(sources, now)
+    return {
+        s.site.name: Grid(s.site.pue, Basis(s.basis), outlooks.get(s.pk) or Hourly.of({})) for s in sources
+    }
+
+
+def _deferrable() -> QuerySet[Task]:
+    return Task.objects.filter(state=TaskState.PENDING, deferrable=True, reservation=None).order_by()
+
+
+def flexible_tasks() -> dict[int, Flexible]:
+    columns = ("verdict", "made_at", "start", "site__name")
+    rows = _deferrable().values_list(
+        "id", "deadline", "energy_kwh", *(f"deferral__{name}" for name in columns)
+    )
+    return {
+        task: Flexible(
+            deadline and deadline.timestamp(),
+            energy_kwh,
+            None
+            if verdict in (None, Verdict.OPTED_OUT)
+            else Plan(Verdict(verdict), made_at.timestamp(), start.timestamp(), site),
+        )
+        for task, deadline, energy_kwh, verdict, made_at, start, site in rows
+    }
+
+
+def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
+    """Returns those that still apply: an owner may have pressed "run now" since the snapshot."""
+    with ledger.locked():
+        sites = dict(Site.objects.values_list("name", "id"))
+        history = ("deferral__shifted", "deferral__could_start_at")
+        rows, newly_held = [], []
+        for task, shifted, could_start_at in _deferrable().filter(id__in=plans).values_list("id", *history):
+            plan = plans[task]
+            row = Deferral(
+                task_id=task,
+                verdict=plan.verdict.value,
+                made_at=fleet.moment(plan.made_at),
+                start=fleet.moment(plan.start),
+                site_id=sites.get(plan.site or ""),
+                grams=plan.grams,
+                grams_at_once=plan.grams_at_once,
+                advisory=advisory,
+                shifted=bool(shifted) or (plan.site is not None and not advisory),
+                could_start_at=could_start_at,
+            )
+            if row.holds_back and plan.passed_up_home:
+                row.could_start_at = could_start_at or row.made_at
+            if row.shifted and not shifted:
+                newly_held.append(task)
+            rows.append(row)
+        Deferral.objects.bulk_create(
+            rows,
+            update_conflicts=True,
+            unique_fields=["task"],
+            update_fields=[*PLAN_FIELDS, "advisory", "shifted", "could_start_at"],
+        )
+        tasks = Task.objects.filter(id__in=newly_held).only("pool", "project")
+        events.record_all(
+            [events.draft(Happened.TASK_DEFERRED, task, plans[task.pk].reason) for task in tasks]
+        )
+    return {row.task_id: plans[row.task_id] for row in rows}
+
+
+def run_now(user: "User", task: Task) -> None:
+    """Stop it waiting for cleaner electricity. It still takes its turn in the queue."""
+    set_deferrable(user, task, False)
+
+
+def set_deferrable(user: "User", task: Task, deferrable: bool) -> None:
+    access.require_inside(user, task, "change whether it waits for cleaner electricity")
+    with ledger.locked() as now:
+        task.refresh_from_db()
+        if task.deferrable == deferrable:
+            return
+        if task.state != TaskState.PENDING:
+            raise Conflict(f"{task.name} is no longer waiting: it is {task.state}.")
+        if task.reservation_id:
+            raise Invalid.at("deferrable", "A task inside a reservation runs when the reservation does.")
+        task.deferrable = deferrable
+        task.save(update_fields=["deferrable"])
+        Deferral.objects.filter(task=task).update(
+            verdict=Verdict.OPTED_OUT.value, made_at=now, start=now, site=None, grams=None, grams_at_once=None
+        )
+        message = (
+            "May wait for cleaner electricity." if deferrable else "Told not to wait for cleaner electricity."
+        )
+        events.record(Happened.TASK_DEFERRAL_CHANGED, task, message, by=user)
+
+
+def mark_missed_deadlines() -> None:
+    """A task that misses its deadline carries on. It is marked once, and its owner is told."""
+    now = timezone.now()
+    unmarked = Task.objects.filter(missed_deadline=False, deadline__lt=now)
+    change_each(unmarked.filter(state__in=(TaskState.PENDING, *ACTIVE)), _mark_missed)
+    change_each(
+        unmarked.filter(ended_at__gt=now - JUST_ENDED).filter(ended_at__gt=F("deadline")), _mark_missed
+    )
+
+
+def _mark_missed(task: Task) -> None:
+    task.missed_deadline = True
+    task.save(update_fields=["missed_deadline"])
+    where = "it ended late" if task.ended_at else f"it was still {task.state}"
+    events.record(Happened.TASK_MISSED_DEADLINE, task, f"Missed its deadline: {where}.")

@@ -1,0 +1,121 @@
+"""What admins can change for every site: the planner's rules, and the rated power of boards."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from django.core.exceptions import ValidationError
+from django.db.models import Count, Model
+
+from hardware.grid import store
+from hardware.grid.boards import COMMON_BOARDS, Rating, words_of
+from hardware.models import BoardPower, Gpu, Node
+from scheduling.engine.carbon import Rules
+from scheduling.errors import Invalid, NotFound
+from scheduling.models import Happened, Scheduler
+from scheduling.services import access, events, ledger
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+OPTIONS = (
+    "carbon_advise_only",
+    "carbon_across_bases",
+    "carbon_min_gain_pct",
+    "carbon_min_gain_grams",
+    "carbon_urgent_room_pct",
+)
+
+
+def rules(scheduler: Scheduler) -> Rules:
+    return Rules(
+        min_gain_pct=scheduler.carbon_min_gain_pct,
+        min_gain_grams=scheduler.carbon_min_gain_grams,
+        urgent_room_pct=scheduler.carbon_urgent_room_pct,
+        across_bases=scheduler.carbon_across_bases,
+    )
+
+
+def set_options(user: "User", **changes: float) -> None:
+    """Change any of `OPTIONS`, which are fields of the scheduler."""
+    access.require_admin(user, "change how work is shifted")
+    if unknown := changes.keys() - set(OPTIONS):
+        raise Invalid.at(min(unknown), "There is no such option.")
+    with ledger.locked() as now:
+        scheduler = Scheduler.get()
+        changes = {name: value for name, value in changes.items() if getattr(scheduler, name) != value}
+        for name, value in changes.items():
+            setattr(scheduler, name, value)
+        validate(scheduler)
+        if changes:
+            Scheduler.set(carbon_changed_at=now, **changes)
+            listed = ", ".join(f"{name.replace('_', ' ')} to {value}" for name, value in changes.items())
+            events.record(Happened.SETTINGS_CHANGED, None, f"Set {listed}.", by=user)
+
+
+class Board(NamedTuple):
+    name: str
+    watts: float
+    built_in_watts: float | None
+    edited: bool
+
+
+def boards() -> list[Board]:
+    """The whole table: built-in rows, as edited, and the admins' own."""
+    table = {words_of(name): Board(name, watts, watts, False) for name, watts in COMMON_BOARDS.items()}
+    for row in BoardPower.objects.all():
+        built_in = table.get(words_of(row.name))
+        table[words_of(row.name)] = Board(row.name, row.watts, built_in.watts if built_in else None, True)
+    return sorted(table.values(), key=lambda board: board.name.casefold())
+
+
+class FleetModel(NamedTuple):
+    model: str
+    gpus: int
+    rating: Rating
+
+
+def fleet_models() -> list[FleetModel]:
+    """Each GPU model in the fleet and the power that it is counted at. No `rating.board` means a guess."""
+    table, gpus = store.power_table(), Gpu.objects.exclude(node__state=Node.State.RETIRED)
+    counts = gpus.order_by("model").values_list("model").annotate(count=Count("id"))
+    return [FleetModel(model, count, table.rating(model)) for model, count in counts]
+
+
+def set_board(user: "User", name: str, watts: float) -> None:
+    """Receipts that exist keep the power that they were issued with."""
+    access.require_admin(user, "change a board's power")
+    if not words_of(name):
+        raise Invalid.at("name", "Name a model, such as A100 PCIe.")
+    with ledger.locked() as now:
+        row = _edited(name) or BoardPower(name=name.strip())
+        row.watts = watts
+        validate(row)
+        row.save()
+        Scheduler.set(carbon_changed_at=now)
+        events.record(Happened.SETTINGS_CHANGED, None, f"Rated {row} at {row.watts:g} W.", by=user)
+
+
+def reset_board(user: "User", name: str) -> None:
+    """Back to the built-in figure, or out of the table if there is none."""
+    access.require_admin(user, "change a board's power")
+    with ledger.locked() as now:
+        if not (row := _edited(name)):
+            raise NotFound(f"No admin has set the power of {name}.")
+        row.delete()
+        Scheduler.set(carbon_changed_at=now)
+        events.record(Happened.SETTINGS_CHANGED, None, f"Removed the edited power of {row}.", by=user)
+
+
+def _edited(name: str) -> BoardPower | None:
+    return next((row for row in BoardPower.objects.all() if words_of(row.name) == words_of(name)), None)
+
+
+def validate(row: Model) -> None:
+    for name, value in vars(row).items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise Invalid.at(name, "This must be a number.")
+    try:
+        row.clean_fields()
+    except ValidationError as error:
+        name, messages = next(iter(error.message_dict.items()))
+        raise Invalid(f"{name}: {messages[0]}", fields=error.message_dict) from None

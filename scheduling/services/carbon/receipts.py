@@ -1,0 +1,139 @@
+"""Issuing a receipt for finished work, and pricing it as the actual intensities arrive."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from hardware.grid import store
+from hardware.grid.series import DAY, HOUR, Hourly
+from hardware.models import CarbonSource
+from scheduling.engine.carbon.savings import Run, emissions
+from scheduling.models import Allocation, EnergySource, Receipt, Reservation, ReservationState, Task
+from scheduling.models.task import DONE
+from scheduling.services import fleet, ledger
+from scheduling.services.carbon.energy import Meter
+
+BATCH = 500
+JUST_ENDED = timedelta(minutes=10)
+AWAITED_FOR = timedelta(days=14)  # as far back as a feed is asked; a file settles what it covers at any age
+PRICED = ["basis", "mixes_bases", "grams", "time_saved_grams", "region_saved_grams"]
+
+
+def issue_receipts() -> None:
+    """The tick's step. It looks only at what has just ended; `catch_up` looks at everything."""
+    since = timezone.now() - JUST_ENDED
+    _issue(Task.objects.filter(ended_at__gte=since), Reservation.objects.filter(end__gte=since))
+
+
+def catch_up() -> None:
+    while _issue(Task.objects.all(), Reservation.objects.all()):
+        pass
+    awaited = Q(grams=None) | Q(time_saved_grams=None)
+    _settle(Receipt.objects.filter(awaited, ended_at__gte=timezone.now() - AWAITED_FOR))
+
+
+def settle_period(site: int, start: float, end: float) -> None:
+    """Price again whatever depends on a site's hours that are new or corrected."""
+    # What a run is compared with began at most a day before it.
+    touched = Receipt.objects.filter(
+        ended_at__gte=fleet.moment(start), started_at__lt=fleet.moment(end + 2 * DAY)
+    )
+    _settle(touched.filter(Q(site=site) | Q(home=site)))
+
+
+def use_measured_energy(work: Task | Reservation, board_kwh: float) -> Receipt | None:
+    """Replace the estimate with what its GPUs drew over the whole run. None if it has no receipt."""
+    tasks, reservations = Task.objects.none(), Reservation.objects.none()
+    if isinstance(work, Task):
+        tasks, which = Task.objects.filter(pk=work.pk), Q(task=work)
+    else:
+        reservations, which = Reservation.objects.filter(pk=work.pk), Q(reservation=work)
+    with ledger.locked():
+        _issue(tasks, reservations)
+        receipt = Receipt.objects.filter(which).select_related("site").first()
+        if receipt and receipt.energy_kwh and board_kwh > 0:
+            scale = board_kwh * receipt.site.pue / receipt.energy_kwh
+            receipt.runs = [
+                [*period, kwh * scale, home_kwh * scale] for *period, kwh, home_kwh in receipt.runs
+            ]
+            receipt.energy_kwh *= scale
+            receipt.energy_source = EnergySource.MEASURED
+            _price([receipt])
+            receipt.save()
+    return receipt
+
+
+def _issue(tasks: QuerySet[Task], reservations: QuerySet[Reservation]) -> int:
+    """Work that never ran has no receipt."""
+    ran = Exists(Allocation.objects.filter(task=OuterRef("pk")))
+    tasks = tasks.filter(ran, state__in=DONE, ended_at__isnull=False, receipt=None).select_related("deferral")
+    reservations = reservations.filter(state=ReservationState.ENDED, started_at__isnull=False, receipt=None)
+    done, ended = list(tasks.order_by()[:BATCH]), list(reservations.order_by()[:BATCH])
+    if not (done or ended):
+        return 0
+    meter = Meter(done, ended)
+    receipts = [*map(meter.for_task, done), *map(meter.for_reservation, ended)]
+    _price(receipts)
+    Receipt.objects.bulk_create(receipts, ignore_conflicts=True)  # the tick and `catch_up` may both find one
+    return len(receipts)
+
+
+def _settle(receipts: QuerySet[Receipt]) -> None:
+    ids = list(receipts.order_by("ended_at").values_list("id", flat=True))
+    for first in range(0, len(ids), BATCH):
+        with ledger.locked():  # so that a measurement is not overwritten with grams from the estimate
+            changed = _price(list(Receipt.objects.filter(id__in=ids[first : first + BATCH])))
+            Receipt.objects.bulk_create(
+                changed, update_conflicts=True, unique_fields=["id"], update_fields=PRICED
+            )
+
+
+def _price(receipts: Sequence[Receipt]) -> list[Receipt]:
+    """Fill in the grams that can be known, and return the receipts that changed."""
+    sites = {run[0] for each in receipts for run in each.runs} | {each.home_id for each in receipts}
+    sources = list(CarbonSource.objects.filter(site__in=sites - {None}))
+    if not sources:
+        return []
+    start = min(each.started_at.timestamp() - each.added_wait_s for each in receipts)
+    end = max(each.ended_at.timestamp() for each in receipts) + HOUR
+    hours = store.hours(sources, start, end, timezone.now().timestamp())
+    actual = {site: store.series(hours[site], "actual") for site in sites if site}
+    bases = {source.pk: source.basis for source in sources}
+    changed = []
+    for receipt in receipts:
+        grams, by_time, by_region = _emissions(receipt, actual)
+        if grams is None and receipt.grams is not None:
+            continue  # it was priced by an earlier source, whose hours the present one lacks
+        used = {bases.get(site) for site in (receipt.home_id, *(run[0] for run in receipt.runs))} - {None}
+        values = [bases.get(receipt.site_id, ""), len(used) > 1, grams, by_time, by_region]
+        if values != [getattr(receipt, name) for name in PRICED]:
+            vars(receipt).update(zip(PRICED, values, strict=True))
+            changed.append(receipt)
+    return changed
+
+
+def _emissions(receipt: Receipt, actual: dict[int, Hourly]) -> list[float | None]:
+    parts = [
+        emissions(
+            Run(actual[site], kwh, start),
+            Run(
+                actual[receipt.home_id or site],
+                home_kwh if receipt.home_id else kwh,
+                start - receipt.added_wait_s,
+            ),
+            end - start,
+        )
+        for site, start, end, kwh, home_kwh in receipt.runs
+    ]
+    return [_sum(part[column] for part in parts) for column in range(3)]
+
+
+def _sum(figures: Iterable[float | None]) -> float | None:
+    total = 0.0
+    for figure in figures:
+        if figure is None:
+            return None
+        total += figure
+    return round(total, 3)

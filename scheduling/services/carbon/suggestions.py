@@ -1,0 +1,107 @@
+"""For the request form: what a reservation would emit, and a cleaner period or pool that has room."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from django.utils import timezone
+
+from hardware.grid import store
+from hardware.grid.series import DAY, HOUR, Floats
+from hardware.models import Pool
+from scheduling.engine import booking
+from scheduling.engine.carbon import Grid
+from scheduling.engine.carbon.grids import Curve
+from scheduling.models import Reservation, Scheduler
+from scheduling.services import fleet
+from scheduling.services.carbon.deferring import grids
+from scheduling.services.carbon.options import rules
+from scheduling.services.reservations.room import Room, as_request
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+SHIFTS_S = HOUR * np.array(sorted(range(-24, 25), key=abs))  # the first is no shift, and nearer ones win ties
+LEAST_GAIN_PCT = 5  # less is not worth a person's change of plan
+MOST_TRIES = 8
+
+
+class Option(NamedTuple):
+    pool: Pool
+    start: datetime
+    end: datetime
+    gpu_model: str
+    grams: float
+    saved_pct: float
+
+
+class Suggestions(NamedTuple):
+    energy_kwh: float
+    grams: float  # as asked
+    other_period: Option | None  # as long, in the same pool, up to a day earlier or later
+    other_pool: Option | None  # over the same period
+
+
+def suggest(user: "User", draft: Reservation) -> Suggestions | None:
+    """For a reservation that need not be saved. None if it has no GPUs, or starts beyond the forecast."""
+    now = timezone.now()
+    asked, known, room = as_request(draft, now), grids(now.timestamp()), Room(draft.pool_id)
+    home, models = known.get(draft.pool.site.name), list(booking.Calendar(room.nodes, []).seats(asked))
+    if not (home and draft.gpus and models and asked.end > asked.start):
+        return None
+    length_s, starts = asked.end - asked.start, asked.start + SHIFTS_S
+    # Every option is counted at the same board power: a slower GPU is not a cleaner grid.
+    board_kwh = draft.gpus * store.power_table().rating(models[0]).watts / 1000 * length_s / HOUR
+
+    def grams_at(grid: Grid) -> Floats:
+        usable = (starts >= now.timestamp()) & (starts < grid.outlook.end)
+        curve = Curve(grid.outlook, now.timestamp(), min(asked.start, grid.outlook.end) + DAY + length_s)
+        grams = np.full(len(starts), np.inf)
+        grams[usable] = board_kwh * grid.pue * curve.means(starts[usable], length_s)
+        return grams
+
+    at_home = grams_at(home)
+    if np.isinf(usual := float(at_home[0])):
+        return None
+    policy = rules(Scheduler.get())
+    worthwhile = usual - max(policy.min_gain_grams, usual * max(policy.min_gain_pct, LEAST_GAIN_PCT) / 100)
+
+    def first_with_room(options: list[tuple[float, Pool, float]]) -> Option | None:
+        for grams, pool, start in sorted(options, key=lambda option: option[0])[:MOST_TRIES]:
+            if grams >= worthwhile:
+                break
+            request = replace(asked, start=start, end=start + length_s)
+            space = room if pool == draft.pool else Room(pool.pk)
+            calendar = booking.Calendar(space.nodes, space.holds(request.start, request.end))
+            if _within_rules(pool, request, now) and (fit := booking.fit_as_is(request, calendar)):
+                period = fleet.moment(request.start), fleet.moment(request.end)
+                return Option(pool, *period, fit.gpu_model, grams, 100 * (1 - grams / usual))
+        return None
+
+    elsewhere = [
+        (float(grams_at(grid)[0]), pool, asked.start)
+        for pool in _other_pools(user, draft)
+        if (grid := known.get(pool.site.name)) and (policy.across_bases or grid.basis == home.basis)
+    ]
+    shifted = [
+        (grams, draft.pool, start) for grams, start in zip(at_home.tolist(), starts.tolist(), strict=True)
+    ]
+    return Suggestions(board_kwh * home.pue, usual, first_with_room(shifted), first_with_room(elsewhere))
+
+
+def _other_pools(user: "User", draft: Reservation) -> Iterator[Pool]:
+    pools = Pool.objects.filter(status=Pool.Status.ACTIVE).exclude(site=draft.pool.site_id)
+    for pool in pools.select_related("site").prefetch_related("access"):
+        groups = {row.group_id for row in pool.access.all()}
+        if user.is_superuser or not groups or draft.group_id in groups:
+            yield pool
+
+
+def _within_rules(pool: Pool, request: booking.Request, now: datetime) -> bool:
+    too_long = (
+        pool.longest_reservation_hours and request.end - request.start > pool.longest_reservation_hours * HOUR
+    )
+    too_far = pool.horizon_days and request.end > now.timestamp() + pool.horizon_days * DAY
+    return not (too_long or too_far)

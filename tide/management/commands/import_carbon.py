@@ -1,0 +1,52 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.core.management import CommandError
+
+from hardware.errors import BadFile
+from hardware.grid.series import Basis
+from hardware.models import Site
+from hardware.tables import Spelling, read_file
+from scheduling.services.carbon import sources
+from tide.management.base import TideCommand
+
+
+class Command(TideCommand):
+    help = "Import a site's carbon intensity from an Electricity Maps export or a table of times and values."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="CSV or XLSX; g/kWh unless the header names another unit")
+        parser.add_argument("--site", required=True, help="created if the name is new")
+        parser.add_argument(
+            "--basis",
+            choices=[basis.value for basis in Basis],
+            help="what the figures count (default: as the site's do now, or else lifecycle)",
+        )
+        parser.add_argument("--time-zone", default="UTC", help="of times without an offset (default: UTC)")
+        parser.add_argument("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2027")
+        parser.add_argument("--decimal", choices=[".", ","], help="how to read 1,234")
+        parser.add_argument("--encoding", help="such as cp1252, if it is not recognised")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        basis = options["basis"] and Basis(options["basis"])
+        day_first = options["dates"] and options["dates"] == "day-first"
+        spelling = Spelling(options["encoding"], options["decimal"], day_first)
+        try:
+            zone, data = ZoneInfo(options["time_zone"]), read_file(options["file"])
+        except BadFile as error:
+            raise CommandError(str(error)) from None
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise CommandError(f"{options['time_zone']!r} is not a time zone like Europe/Berlin.") from None
+        site = Site.named(options["site"]) or Site(name=options["site"])
+        is_new = site.pk is None
+        done = sources.import_file(None, site, data, options["file"].name, basis, zone, spelling)
+
+        self.stdout.write(
+            f"{site}{' (a new site)' if is_new else ''}: {done.hours:,} hours from {done.start:%Y-%m-%d %H:%M} "
+            f"to {done.end:%Y-%m-%d %H:%M} UTC, {done.changed:,} of them new or changed.\n"
+            f"Mean {done.mean_grams_per_kwh:,.1f} g/kWh ({Basis(done.source.basis).label})."
+        )
+        for note in done.notes:
+            self.stdout.write(note)
