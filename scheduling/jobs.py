@@ -4,6 +4,7 @@ from django.conf import settings
 
 from scheduling.services import tick as ticking
 from scheduling.services.background import job
+from scheduling.services.carbon import receipts, sources
 from scheduling.services.notices import deliveries
 
 
@@ -15,3 +16,18 @@ def tick() -> None:
 @job("notices.deliver")
 def deliver_notices(channel: int) -> None:
     deliveries.deliver(channel)
+
+
+@job("carbon.request_refreshes", every_s=60)
+def request_carbon_refreshes() -> None:
+    sources.request_refreshes()
+
+
+@job("carbon.refresh")
+def refresh_carbon(site: int) -> None:
+    sources.refresh(site)
+
+
+@job("carbon.catch_up", every_s=900)
+def catch_up_on_receipts() -> None:
+    receipts.catch_up()

@@ -10,6 +10,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from scheduling.models import Scheduler
+from scheduling.services.carbon.deferring import mark_missed_deadlines
+from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.notices.deliveries import send_notices
 from scheduling.services.reservations.review import review_requests
 from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
@@ -22,6 +24,8 @@ STEPS: list[Callable[[], object]] = [
     end_reservations,
     start_reservations,
     review_requests,
+    mark_missed_deadlines,
+    issue_receipts,
     send_notices,
 ]
 

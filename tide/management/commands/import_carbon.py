@@ -44,8 +44,8 @@ class Command(TideCommand):
         done = sources.import_file(None, site, data, options["file"].name, basis, zone, spelling)
 
         self.stdout.write(
-            f"{site}{' (a new site)' if is_new else ''}: {done.hours:,} hours from {done.start:%Y-%m-%d %H:%M} "
-            f"to {done.end:%Y-%m-%d %H:%M} UTC, {done.changed:,} of them new or changed.\n"
+            f"{site}{' (new site)' if is_new else ''}: {done.hours:,} hours, {done.changed:,} new or changed, "
+            f"from {done.start:%Y-%m-%d %H:%M} to {done.end:%Y-%m-%d %H:%M} UTC.\n"
             f"Mean {done.mean_grams_per_kwh:,.1f} g/kWh ({Basis(done.source.basis).label})."
         )
         for note in done.notes:
