@@ -62,7 +62,7 @@ class Planner:
 
     def _plan(self, task: Waiting) -> Plan:
         terms, zones = self.flexible[task.id], self.room.zones(task)
-        if not (task.gpus or terms.energy_kwh):
+        if not (task.gpus if terms.energy_kwh is None else terms.energy_kwh):
             return Plan(Verdict.NO_ENERGY, self.now, self.now)
         if not zones or not self._has_data(zones[0]):
             return self._at_once(task, zones, Verdict.NO_DATA)
@@ -156,7 +156,7 @@ class Planner:
         if zone not in self._zone_watts:
             self._zone_watts[zone] = float(np.mean([self.watts[self.fleet.nodes[at].id] for at in zone.gpus]))
         rated_kwh = task.gpus * self._zone_watts[zone] / 1000 * task.limit_s / HOUR * self.grids[site].pue
-        return (self.flexible[task.id].energy_kwh or rated_kwh) * self._means[site, task.limit_s]
+        return (self.flexible[task.id].energy_kwh or rated_kwh or 1e-9) * self._means[site, task.limit_s]
 
     def _has_data(self, zone: Zone) -> bool:
         return (curve := self.curves.get(self.room.site(zone))) is not None and bool(curve.known[0])

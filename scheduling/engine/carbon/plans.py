@@ -68,7 +68,7 @@ AT_ONCE = {
     Verdict.NO_TIME: "Starts as soon as it can: its priority or deadline leaves no time to wait.",
     Verdict.NO_ROOM: "Starts as soon as it can: the cleaner times and sites have no room for it.",
     Verdict.NO_DATA: "Starts as soon as it can: its site has no recent carbon data.",
-    Verdict.NO_ENERGY: "Starts as soon as it can: with no GPUs and no energy figure, its use is unknown.",
+    Verdict.NO_ENERGY: "Starts as soon as it can: it has no GPUs or energy figure to save emissions on.",
     Verdict.OPTED_OUT: "Starts as soon as it can: it was told not to wait for cleaner electricity.",
 }
 

@@ -1,8 +1,8 @@
 """The carbon planner's part in the tick, and what an owner can do about its plans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
-from math import inf
 from typing import TYPE_CHECKING
 
 from django.db.models import F, QuerySet
@@ -11,9 +11,9 @@ from django.utils import timezone
 from hardware.grid import store
 from hardware.grid.series import Basis, Hourly
 from hardware.models import CarbonSource, Site
-from scheduling.engine.carbon import Flexible, Grid, Plan, Planner, Verdict, following, next_look, to_plan
+from scheduling.engine.carbon import Flexible, Grid, Plan, Planner, Verdict, following, to_plan
 from scheduling.engine.carbon.grids import watts_by_node
-from scheduling.engine.queue import Snapshot, Waiting
+from scheduling.engine.queue import Snapshot
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Deferral, Happened, Scheduler, Task, TaskState
 from scheduling.models.task import ACTIVE
@@ -28,10 +28,10 @@ PLAN_FIELDS = ("verdict", "made_at", "start", "site", "grams", "grams_at_once")
 JUST_ENDED = timedelta(days=1)
 
 
-def defer(snapshot: Snapshot) -> tuple[Sequence[Waiting], float]:
-    """Plan what needs it. Returns the tasks as the queue should see them, and when to call again."""
+def defer(snapshot: Snapshot) -> tuple[Snapshot, dict[int, str]]:
+    """Plan what needs it. Returns the snapshot as the queue should see it, and why tasks are held back."""
     if not (flexible := flexible_tasks()):
-        return snapshot.waiting, inf
+        return snapshot, {}
     scheduler = Scheduler.get()
     changed_at = scheduler.carbon_changed_at.timestamp() if scheduler.carbon_changed_at else 0
     plans = {task: terms.plan for task, terms in flexible.items() if terms.plan}
@@ -39,10 +39,11 @@ def defer(snapshot: Snapshot) -> tuple[Sequence[Waiting], float]:
         fresh = planner(snapshot, flexible, scheduler).plan(due)
         plans = {task: plan for task, plan in plans.items() if task not in fresh}
         plans |= _save(fresh, advisory=scheduler.carbon_advise_only)
-    wake = next_look(plans.values(), snapshot.now)
     if scheduler.carbon_advise_only:
-        return snapshot.waiting, wake
-    return [following(task, plans.get(task.id)) for task in snapshot.waiting], wake
+        return snapshot, {}
+    waiting = [following(task, plans.get(task.id)) for task in snapshot.waiting]
+    reasons = {task: plan.reason for task, plan in plans.items() if plan.start > snapshot.now}
+    return replace(snapshot, waiting=waiting), reasons
 
 
 def planner(snapshot: Snapshot, flexible: Mapping[int, Flexible], scheduler: Scheduler) -> Planner:
@@ -64,7 +65,7 @@ def _deferrable() -> QuerySet[Task]:
 
 
 def flexible_tasks() -> dict[int, Flexible]:
-    columns = ("verdict", "made_at", "start", "site__name")
+    columns = ("verdict", "made_at", "start", "site__name", "grams", "grams_at_once")
     rows = _deferrable().values_list(
         "id", "deadline", "energy_kwh", *(f"deferral__{name}" for name in columns)
     )
@@ -74,9 +75,9 @@ def flexible_tasks() -> dict[int, Flexible]:
             energy_kwh,
             None
             if verdict in (None, Verdict.OPTED_OUT)
-            else Plan(Verdict(verdict), made_at.timestamp(), start.timestamp(), site),
+            else Plan(Verdict(verdict), made_at.timestamp(), start.timestamp(), *rest),
         )
-        for task, deadline, energy_kwh, verdict, made_at, start, site in rows
+        for task, deadline, energy_kwh, verdict, made_at, start, *rest in rows
     }
 
 

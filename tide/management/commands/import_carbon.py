@@ -40,11 +40,11 @@ class Command(TideCommand):
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise CommandError(f"{options['time_zone']!r} is not a time zone like Europe/Berlin.") from None
         site = Site.named(options["site"]) or Site(name=options["site"])
-        is_new = site.pk is None
+        new = "" if site.pk else " (a new site)"
         done = sources.import_file(None, site, data, options["file"].name, basis, zone, spelling)
 
         self.stdout.write(
-            f"{site}{' (new site)' if is_new else ''}: {done.hours:,} hours, {done.changed:,} new or changed, "
+            f"{site}{new}: {done.hours:,} hours, {done.changed:,} new or changed, "
             f"from {done.start:%Y-%m-%d %H:%M} to {done.end:%Y-%m-%d %H:%M} UTC.\n"
             f"Mean {done.mean_grams_per_kwh:,.1f} g/kWh ({Basis(done.source.basis).label})."
         )
