@@ -77,6 +77,9 @@ class Task(models.Model):
     def __str__(self) -> str:
         return f"task {self.name}"
 
+    def get_absolute_url(self) -> str:
+        return f"/tasks/{self.pk}/"
+
 
 class Role(models.Model):
     """Like replicas of a task, such as its workers. The amounts are per replica."""

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from hardware.models import Pool
@@ -16,6 +15,7 @@ from scheduling.models.notice import Deliveries, new_secret
 from scheduling.services import events, ledger
 from scheduling.services.access import require_admin
 from scheduling.services.notices.inbox import require_topics
+from scheduling.services.validation import validate
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -47,10 +47,7 @@ def save_webhook(
         saved = _reread(webhook) if webhook else Webhook()
         saved.name, saved.topics, saved.pool, saved.enabled = name.strip(), sorted(set(topics)), pool, enabled
         saved.url = _checked_address(url.strip() or saved.url)
-        try:
-            saved.full_clean()
-        except ValidationError as error:
-            raise Invalid(error.messages[0], fields=error.message_dict) from None
+        validate(saved)
         saved.save()
         if not enabled:
             saved.deliveries.filter(sent_at=None).delete()

@@ -20,21 +20,28 @@ class Letter:
     tone: str
     path: str
     note: str
-    access: Sequence[str]
+    access: str
 
     @property
     def url(self) -> str:
         """Empty where the installation has no public address."""
         return settings.TIDE_PUBLIC_URL and settings.TIDE_PUBLIC_URL + self.path
 
+    @property
+    def reservation(self) -> Reservation | None:
+        return None if self.event.task_id else self.event.reservation
+
+    @property
+    def shape(self) -> str:
+        return shape(self.reservation) if self.reservation else ""
+
     def lines(self, zone: tzinfo) -> list[str]:
         """All but the title, as plain text."""
-        reservation = None if self.event.task_id else self.event.reservation
         lines = [
             self.event.message,
             self.note,
-            _summary(reservation, str(self.event.project), zone) if reservation else "",
-            *self.access,
+            _summary(self.reservation, str(self.event.project), zone) if self.reservation else "",
+            self.access,
             self.url,
         ]
         return [line for line in lines if line]
@@ -53,11 +60,15 @@ def write(events: Sequence[Event], reader: Rights | None) -> list[Letter]:
                 title=": ".join(filter(None, [about, rule and rule.title])) or "Compute Tide",
                 tone=rule.tone if rule else "grey",
                 path=path,
-                note=event.note if reader and reader.is_inside(event) else "",
-                access=access.get(event.reservation_id, ()) if _is_start(event) else (),
+                note=note_for(reader, event),
+                access=access.get(event.reservation_id, "") if _is_start(event) else "",
             )
         )
     return letters
+
+
+def note_for(reader: Rights | None, event: Event) -> str:
+    return event.note if reader and reader.is_inside(event) else ""
 
 
 def subject(event: Event) -> tuple[str, str]:

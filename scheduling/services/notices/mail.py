@@ -45,7 +45,9 @@ def _rejection(what: str, code: int) -> Undelivered:
 def _compose(user: "User", written: list[letters.Letter]) -> EmailMessage:
     first, more = written[0], len(written) - 1
     parts = ["\n".join([letter.title, *letter.lines(user.zone)]) for letter in written]
-    where = f"at {settings.TIDE_PUBLIC_URL}/account/" if settings.TIDE_PUBLIC_URL else "under My account"
+    where = (
+        f"at {settings.TIDE_PUBLIC_URL}/account/notices/" if settings.TIDE_PUBLIC_URL else "under My account"
+    )
     return EmailMessage(
         subject=" ".join(f"[Compute Tide] {first.title}{f', and {more} more' if more else ''}".split()),
         body="\n\n".join([*parts, f"-- \nChoose what Compute Tide sends you {where}\n"]),

@@ -10,6 +10,7 @@ from scheduling.errors import Conflict, Invalid, NotFound
 from scheduling.models import Group, Happened
 from scheduling.services import events, ledger, people
 from scheduling.services.access import require_admin
+from scheduling.services.notices import feed
 from scheduling.services.validation import validate
 from tide.accounts.models import User
 
@@ -98,6 +99,7 @@ def deactivate(user: User, *, by: User) -> None:
         user.save(update_fields=["is_active", "session_epoch"])
         user.tokens.filter(revoked_at=None).update(revoked_at=now)
         user.invitations.open(now).update(expires_at=now)
+        feed.revoke(user, by=by)
         events.record(Happened.PEOPLE_CHANGED, None, f"Deactivated {user}.", by=by)
 
 

@@ -1,0 +1,25 @@
+"""How many GPUs were held in the last days, and are promised for the next."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from scheduling.services import fleet
+from scheduling.services.reports import hours, summary
+from scheduling.services.reports.sources import HOUR_S, LEDGER
+
+
+class Held(NamedTuple):
+    times: list[datetime]
+    gpus: dict[str, list[float]]  # by kind of holder, the mean over the hour from each time
+
+
+def around(now: datetime, hours_back: int, hours_ahead: int) -> Held:
+    """`hours_back` is at most a week."""
+    first, count = int(now.timestamp() // HOUR_S) - hours_back, hours_back + hours_ahead + 1
+    times = [fleet.moment((first + hour) * HOUR_S) for hour in range(count + 1)]
+    past = summary.current(now, without="months")
+    gpus = hours.mean_gpus(summary.since(past, LEDGER).filter(start__lt=times[-1]), first, count)
+    for kind, values in gpus.items():
+        for hour, settled in enumerate(past.hours[kind][first - summary.first_hour(past) :]):
+            values[hour] += settled
+    return Held(times[:-1], {kind: [round(value, 2) + 0.0 for value in row] for kind, row in gpus.items()})

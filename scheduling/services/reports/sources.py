@@ -1,0 +1,171 @@
+"""Rows of the database, added up by month, pool, group and project."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db.models import FloatField, Func, Model, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from scheduling.engine.fleet import Kind
+from scheduling.models import Allocation, Receipt, Reservation, Task
+
+HOUR_S = 3600
+QUARTER_HOUR_S = 900  # every zone's midnight falls on one
+
+
+class Figures(NamedTuple):
+    """Sums, so that any two add up."""
+
+    booked_gpu_hours: float = 0
+    used_gpu_hours: float = 0
+    used_of_booked_gpu_hours: float = 0
+    lent_gpu_hours: float = 0
+    borrowed_gpu_hours: float = 0
+    tasks: float = 0
+    task_wait_s: float = 0
+    decisions: float = 0
+    decision_wait_s: float = 0
+    energy_kwh: float = 0
+    energy_without_intensity_kwh: float = 0
+    grams: float = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self)
+
+    @property
+    def mean_task_wait_s(self) -> float | None:
+        return self.task_wait_s / self.tasks if self.tasks else None
+
+    @property
+    def mean_decision_wait_s(self) -> float | None:
+        return self.decision_wait_s / self.decisions if self.decisions else None
+
+    @property
+    def co2e_kg(self) -> float | None:
+        """Of the energy whose intensity is known. Missing is never zero."""
+        return self.grams / 1000 if self.energy_kwh > self.energy_without_intensity_kwh else None
+
+
+class Cell(NamedTuple):
+    month: str  # such as 2030-01, in the installation's time zone
+    pool: str
+    group: int
+    project: int
+
+
+Entry = tuple[tuple[str, str, int, int], str, float]  # a cell, a field of Figures, and what to add to it
+
+
+class Seconds(Func):
+    """A time as a Unix timestamp, which is several times quicker to read than a datetime."""
+
+    template = "EXTRACT(EPOCH FROM %(expressions)s)::float"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        template = "ROUND((julianday(%(expressions)s) - 2440587.5) * 86400, 3)"
+        return self.as_sql(compiler, connection, template=template, **extra)
+
+
+def _held(rows: QuerySet[Allocation], now: datetime) -> Iterator[Entry]:
+    until, begun = now.timestamp(), rows.filter(start__lt=now, gpus__gt=0)
+    hold = (Seconds("start"), Seconds("end"), "gpus", "pool")
+    booked = begun.filter(kind=Kind.RESERVATION).values_list(
+        *hold, "reservation__group", "reservation__project"
+    )
+    for start, end, gpus, pool, group, project in booked.iterator():
+        for month, hours in _by_month(start, min(end, until)):
+            yield (month, pool, group, project), "booked_gpu_hours", gpus * hours
+    used = begun.filter(kind=Kind.TASK).values_list(
+        *(*hold, "task__group", "task__project", "task__reservation"),
+        *("parent__reservation", "parent__reservation__group", "parent__reservation__project"),
+    )
+    for start, end, gpus, pool, group, project, own, host, host_group, host_project in used.iterator():
+        for month, hours in _by_month(start, min(end, until)):
+            cell = (month, pool, group, project)
+            yield cell, "used_gpu_hours", gpus * hours
+            if host and host == own:
+                yield cell, "used_of_booked_gpu_hours", gpus * hours
+            elif host:
+                yield cell, "borrowed_gpu_hours", gpus * hours
+                yield (month, pool, host_group, host_project), "lent_gpu_hours", gpus * hours
+
+
+def _task_waits(rows: QuerySet[Task], now: datetime) -> Iterator[Entry]:
+    return _waits(rows, "submitted_at", "started_at", "tasks", "task_wait_s")
+
+
+def _decision_waits(rows: QuerySet[Reservation], now: datetime) -> Iterator[Entry]:
+    return _waits(rows, "created_at", "decided_at", "decisions", "decision_wait_s")
+
+
+def _waits(rows: QuerySet, asked: str, served: str, count: str, total: str) -> Iterator[Entry]:
+    over = rows.filter(**{f"{served}__isnull": False})
+    columns = (Seconds(asked), Seconds(served), "pool", "group", "project")
+    for asked_at, served_at, pool, group, project in over.values_list(*columns).iterator():
+        cell = (_month(served_at)[0], pool, group, project)
+        yield cell, count, 1
+        yield cell, total, max(served_at - asked_at, 0)
+
+
+def _emissions(rows: QuerySet[Receipt], now: datetime) -> Iterator[Entry]:
+    ran_in = Allocation.objects.filter(task=OuterRef("task")).order_by("-id").values("pool")[:1]
+    pool_column = Coalesce("reservation__pool", Subquery(ran_in), "task__pool")
+    columns = (Seconds("ended_at"), pool_column, "group", "project", "energy_kwh", "grams")
+    for ended_at, pool, group, project, kwh, grams in (
+        rows.filter(counted=True).values_list(*columns).iterator()
+    ):
+        cell = (_month(ended_at)[0], pool, group, project)
+        yield cell, "energy_kwh", kwh
+        yield (cell, "energy_without_intensity_kwh", kwh) if grams is None else (cell, "grams", grams)
+
+
+class Source(NamedTuple):
+    model: type[Model]
+    closing: str  # the column that holds the time after which a row no longer changes
+    read: Callable[[Any, datetime], Iterator[Entry]]
+
+
+LEDGER = Source(Allocation, "end", _held)
+SOURCES = [
+    LEDGER,
+    Source(Task, "ended_at", _task_waits),
+    Source(Reservation, "closed_at", _decision_waits),
+    Source(Receipt, "ended_at", _emissions),
+]
+
+
+def add_up(rows_of: Callable[[Source], QuerySet], now: datetime) -> list[list[Any]]:
+    """A list for each cell: its four parts, then its figures."""
+    position = {field: index for index, field in enumerate(Figures._fields)}
+    sums: dict[tuple, list[float]] = defaultdict(lambda: [0] * len(position))
+    for source in SOURCES:
+        for cell, field, amount in source.read(rows_of(source), now):
+            sums[cell][position[field]] += amount
+    return [[*cell, *figures] for cell, figures in sums.items()]
+
+
+def _by_month(start: float, end: float) -> Iterator[tuple[str, float]]:
+    """The hours of a period that fall in each month."""
+    while start < end:
+        month, month_end = _month(start)
+        yield month, (min(end, month_end) - start) / HOUR_S
+        start = month_end
+
+
+def _month(seconds: float) -> tuple[str, float]:
+    """The month's name, and its end."""
+    return _month_of_quarter(seconds // QUARTER_HOUR_S, settings.TIME_ZONE)
+
+
+@lru_cache(maxsize=4096)
+def _month_of_quarter(quarter: float, zone: str) -> tuple[str, float]:
+    local = datetime.fromtimestamp(quarter * QUARTER_HOUR_S, ZoneInfo(zone))
+    following = (local.replace(day=1) + timedelta(days=32)).replace(day=1, hour=0, minute=0)
+    return f"{local:%Y-%m}", following.timestamp()

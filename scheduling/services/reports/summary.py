@@ -1,0 +1,60 @@
+"""The sums of the settled past, worked out afresh in the background.
+
+Each row is either in the summary or among `since`, never both, so the two together are current.
+"""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+
+from scheduling.models import UsageSummary
+from scheduling.services.reports import hours
+from scheduling.services.reports.sources import HOUR_S, LEDGER, SOURCES, Source, add_up
+
+REFRESH_S = 900
+SETTLES_AFTER = timedelta(minutes=5)  # an end is sometimes recorded a little after it happened
+TOO_OLD = timedelta(hours=1)  # with no worker running, a reader refreshes it
+HOURS_KEPT = 8 * 24
+
+
+def refresh() -> UsageSummary:
+    now = timezone.now()
+    last_ids = {_name(s): s.model._default_manager.aggregate(last=Max("pk"))["last"] or 0 for s in SOURCES}
+    summary = UsageSummary(pk=1, until=now - SETTLES_AFTER, zone=settings.TIME_ZONE, last_ids=last_ids)
+    summary.months = add_up(lambda source: _settled(summary, source), now)
+    recent = _settled(summary, LEDGER).filter(end__gt=summary.until - timedelta(hours=HOURS_KEPT))
+    summary.hours = hours.mean_gpus(recent, first_hour(summary), HOURS_KEPT)
+    fields = ["until", "zone", "last_ids", "months", "hours"]
+    UsageSummary.objects.bulk_create(
+        [summary], update_conflicts=True, unique_fields=["id"], update_fields=fields
+    )
+    return summary
+
+
+def current(now: datetime, *, without: str) -> UsageSummary:
+    """`without` names the large column that the caller has no use for."""
+    usable = UsageSummary.objects.filter(zone=settings.TIME_ZONE, until__range=(now - TOO_OLD, now))
+    found = usable.defer(without).first()
+    return found if found and set(found.last_ids) == set(map(_name, SOURCES)) else refresh()
+
+
+def since(summary: UsageSummary, source: Source) -> QuerySet:
+    newer = Q(**{f"{source.closing}__gt": summary.until}) | Q(pk__gt=summary.last_ids[_name(source)])
+    if source.model._meta.get_field(source.closing).null:
+        newer |= Q(**{source.closing: None})
+    return source.model._default_manager.filter(newer).order_by()
+
+
+def first_hour(summary: UsageSummary) -> int:
+    return int(summary.until.timestamp() // HOUR_S) + 1 - HOURS_KEPT
+
+
+def _settled(summary: UsageSummary, source: Source) -> QuerySet:
+    older = {f"{source.closing}__lte": summary.until, "pk__lte": summary.last_ids[_name(source)]}
+    return source.model._default_manager.filter(**older).order_by()
+
+
+def _name(source: Source) -> str:
+    return source.model._meta.db_table

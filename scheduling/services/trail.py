@@ -1,0 +1,44 @@
+"""Searching the audit trail."""
+
+from datetime import datetime
+
+from django.contrib.auth import get_user_model
+from django.db.models import Q, QuerySet
+
+from hardware.models import Node
+from scheduling.models import Event, Happened, Project, Task
+from scheduling.services.access import Rights
+
+AREAS = {area: area.capitalize() for area in sorted({kind.partition(".")[0] for kind in Happened})}
+MOST_WORDS = 8
+
+
+def search(
+    rights: Rights,
+    *,
+    text: str = "",
+    kind: str = "",
+    actor: str = "",
+    since: datetime | None = None,
+    before: datetime | None = None,
+    **subjects: object,
+) -> QuerySet[Event]:
+    """Newest first. `kind` may be an area, such as "task". `subjects` are columns, such as `pool`."""
+    wanted = {"actor__username__iexact": actor, "at__gte": since, "at__lt": before, **subjects}
+    rows = Event.objects.filter(**{name: value for name, value in wanted.items() if value not in (None, "")})
+    if kind:
+        rows = rows.filter(kind__in=[each for each in Happened if kind in (each, each.partition(".")[0])])
+    for word in text.split(maxsplit=MOST_WORDS - 1):
+        rows = rows.filter(_mentions(word, rights))
+    return rows
+
+
+def _mentions(word: str, rights: Rights) -> Q:
+    # An outsider's search must not match a note, or they could read it out by guessing.
+    found = Q(message__icontains=word) | Q(rights.inside(), note__icontains=word)
+    found |= Q(actor__in=get_user_model().objects.filter(username__icontains=word))
+    for field, model in (("task", Task), ("node", Node), ("project", Project)):
+        found |= Q(**{f"{field}__in": model.objects.filter(name__icontains=word)})
+    if word.isdecimal() and len(word) < 10:
+        found |= Q(reservation=int(word))
+    return found

@@ -1,0 +1,109 @@
+"""For admins: e-mail, webhooks, and what could not be delivered."""
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from hardware.models import Pool
+from scheduling.models import Delivery, Event, Topic, Webhook
+from scheduling.services.access import require_admin
+from scheduling.services.notices import channels
+from tide.pages.support import Request, paginate, posted, refusals_as_messages, refusals_on, render_page
+
+STATE_TONES = {"sent": "green", "waiting": "grey", "retrying": "amber", "failed": "red"}
+
+
+class WebhookForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="Such as the channel that it posts to.")
+    url = forms.CharField(
+        label="Address",
+        widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="It is kept secret: only its host is shown again.",
+    )
+    topics = forms.MultipleChoiceField(choices=Topic.choices, widget=forms.CheckboxSelectMultiple)
+    pool = forms.ModelChoiceField(Pool.objects.all(), required=False, empty_label="All pools")
+    enabled = forms.BooleanField(required=False)
+
+
+def index(request: Request) -> HttpResponse:
+    require_admin(request.user, channels.MANAGE)
+    troubled_only = request.GET.get("show") == "failures"
+    rows = (channels.troubled() if troubled_only else Delivery.objects.all()).order_by("-id")
+    event = Prefetch("event", Event.objects.select_related("task"))
+    page = paginate(request, rows.prefetch_related(event, "user", "webhook"), per_page=25)
+    context = {
+        "webhooks": Webhook.objects.select_related("pool"),
+        "mail_host": settings.TIDE_EMAIL_URL and (settings.EMAIL_HOST or "a local backend"),
+        "sender": settings.DEFAULT_FROM_EMAIL,
+        "has_links": bool(settings.TIDE_PUBLIC_URL),
+        "page": page,
+        "deliveries": [(row, STATE_TONES[row.state]) for row in page],
+        "troubled": channels.troubled().count(),
+        "troubled_only": troubled_only,
+    }
+    return render_page(request, "notices/delivery.html", context, fragment="notices/_deliveries.html")
+
+
+def _find(request: Request, pk: int) -> Webhook:
+    require_admin(request.user, channels.MANAGE)
+    return get_object_or_404(Webhook, pk=pk)
+
+
+@sensitive_post_parameters("url")
+@never_cache
+def edit(request: Request, pk: int | None = None) -> HttpResponse:
+    require_admin(request.user, channels.MANAGE)
+    webhook = None if pk is None else _find(request, pk)
+    initial = {"topics": [topic for topic in Topic.values if topic != Topic.TASKS], "enabled": True}
+    if webhook:
+        initial = forms.model_to_dict(webhook, exclude=["url"])
+    form = WebhookForm(posted(request), initial=initial)
+    if webhook:
+        form.fields["url"].required = False
+        form.fields["url"].help_text = "Leave it empty to keep the present one."
+    if form.is_valid():
+        with refusals_on(form):
+            saved = channels.save_webhook(request.user, webhook, **form.cleaned_data)
+            if webhook is None:
+                return _show_secret(request, saved)
+            messages.success(request, f"Saved {saved}.")
+            return redirect("delivery")
+    return render(request, "notices/webhook.html", {"form": form, "webhook": webhook})
+
+
+@require_POST
+@never_cache
+def replace_secret(request: Request, pk: int) -> HttpResponse:
+    return _show_secret(request, channels.replace_secret(request.user, _find(request, pk)))
+
+
+def _show_secret(request: Request, webhook: Webhook) -> HttpResponse:
+    return render(request, "notices/webhook_secret.html", {"webhook": webhook})
+
+
+@require_POST
+def remove(request: Request, pk: int) -> HttpResponse:
+    webhook = _find(request, pk)
+    channels.remove_webhook(request.user, webhook)
+    messages.success(request, f"Removed {webhook}.")
+    return redirect("delivery")
+
+
+@require_POST
+def send_test(request: Request, pk: int | None = None) -> HttpResponse:
+    with refusals_as_messages(request):
+        channels.send_test(request.user, None if pk is None else _find(request, pk))
+        messages.success(request, "A test is on its way. Its result appears under Deliveries.")
+    return redirect("delivery")
+
+
+@require_POST
+def retry(request: Request) -> HttpResponse:
+    messages.success(request, f"Trying {channels.retry(request.user):,} again.")
+    return redirect("delivery")

@@ -1,0 +1,42 @@
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from scheduling.errors import Invalid
+from scheduling.services.notices import inbox, letters
+from tide.pages.support import Request, go_back, paginate, render_page
+
+
+class ReadForm(forms.Form):
+    only = forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+    up_to = forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+
+
+def index(request: Request) -> HttpResponse:
+    rows, unread_only = inbox.notices(request.user), request.GET.get("show") == "unread"
+    page = paginate(request, rows.filter(read_at=None) if unread_only else rows, per_page=30)
+    context = {
+        "page": page,
+        "notices": inbox.read_out(request.user, page),
+        "unread": inbox.unread_count(request.user),
+        "unread_only": unread_only,
+        "newest": rows.values_list("pk", flat=True).first(),
+    }
+    return render_page(request, "notices/inbox.html", context, fragment="notices/_inbox.html")
+
+
+def follow(request: Request, pk: int) -> HttpResponse:
+    """Go to what a notice is about, which counts as reading it."""
+    notice = get_object_or_404(inbox.notices(request.user), pk=pk)
+    inbox.mark_read(request.user, only=pk)
+    return redirect(letters.subject(notice.event)[1])
+
+
+@require_POST
+def mark_read(request: Request) -> HttpResponse:
+    form = ReadForm(request.POST)
+    if not form.is_valid():
+        raise Invalid("A notice is named by its number.")
+    inbox.mark_read(request.user, **form.cleaned_data)
+    return go_back(request, "notices")

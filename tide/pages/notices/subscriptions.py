@@ -1,0 +1,70 @@
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from scheduling.models import Topic
+from scheduling.services.notices import feed, inbox
+from tide.pages.support import Request, posted
+
+
+class MailForm(forms.Form):
+    topics = forms.MultipleChoiceField(
+        label="Send me e-mail about",
+        choices=Topic.choices,
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+
+
+def index(request: Request) -> HttpResponse:
+    form = MailForm(posted(request), initial={"topics": inbox.mailed_topics(request.user)})
+    if form.is_valid():
+        inbox.choose_mail(request.user, form.cleaned_data["topics"])
+        messages.success(request, "Saved.")
+        return redirect("account-notices")
+    return _page(request, form)
+
+
+def _page(request: Request, form: MailForm, feed_address: str = "") -> HttpResponse:
+    context = {
+        "form": form,
+        "can_mail": bool(settings.TIDE_EMAIL_URL),
+        "feed_created_at": inbox.subscriber(request.user).feed_created_at,
+        "feed_address": feed_address,
+    }
+    return render(request, "account/notices.html", context)
+
+
+@require_POST
+@never_cache
+def issue_feed(request: Request) -> HttpResponse:
+    form = MailForm(initial={"topics": inbox.mailed_topics(request.user)})
+    return _page(request, form, feed_address(request, feed.issue(request.user)))
+
+
+def feed_address(request: HttpRequest, key: str) -> str:
+    """The key is in the query, which Django's logs leave out."""
+    path = f"{reverse('calendar')}?key={key}"
+    return settings.TIDE_PUBLIC_URL + path if settings.TIDE_PUBLIC_URL else request.build_absolute_uri(path)
+
+
+@require_POST
+def revoke_feed(request: Request) -> HttpResponse:
+    feed.revoke(request.user, by=request.user)
+    messages.success(request, "Your calendar's address no longer works.")
+    return redirect("account-notices")
+
+
+@login_not_required  # calendar programs cannot sign in, so the key says who is asking
+@require_safe
+@never_cache
+def calendar(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(
+        feed.calendar(request.GET.get("key", "")), content_type="text/calendar; charset=utf-8"
+    )

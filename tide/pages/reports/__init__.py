@@ -1,0 +1,1 @@
+"""The usage reports and the audit trail."""
