@@ -55,6 +55,7 @@ class NodeDescription:
     site: str = ""
 
     gpus: tuple[GpuDescription, ...] = ()
+    lists_gpus: bool = True  # False if the source says nothing of GPUs, rather than that there are none
     cpus: float | None = None  # threads
     memory_gib: float | None = None
     reserved_cpus: float = 0

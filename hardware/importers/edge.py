@@ -19,6 +19,7 @@ def describe(device: Record) -> NodeDescription:
         file=device.file,
         row=device.row,
         source_id=device.text("uuid"),
+        lists_gpus=False,
         device_type=device.text("device_type"),
         profiles=device.texts("supported_device_profiles"),
         owning_project=device.text("owning_project"),

@@ -67,7 +67,7 @@ def read_files(
             raise BadFile(f"A name can be given to one node, but there are {len(inventory.nodes)}.")
         node = inventory.nodes[0]
         notes = tuple(note for note in node.notes if note != NAMED_AFTER_FILE)
-        inventory.nodes = [replace(node, name=_node_name(name), notes=notes)]
+        inventory.nodes = [replace(node, name=node_name(name), notes=notes)]
     return inventory
 
 
@@ -105,11 +105,11 @@ def _is_nvidia_smi(sheet: Table) -> bool:
 
 
 def _machine(readings: list[nvidia_smi.Reading], file: str) -> NodeDescription:
-    node = nvidia_smi.describe(readings, _node_name(PurePath(file).stem), file)
+    node = nvidia_smi.describe(readings, node_name(PurePath(file).stem), file)
     return replace(node, notes=(NAMED_AFTER_FILE, *node.notes))
 
 
-def _node_name(text: str) -> str:
+def node_name(text: str) -> str:
     try:
         return clean(text)
     except ValueError as error:

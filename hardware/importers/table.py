@@ -108,8 +108,9 @@ def describe(table: Table) -> list[NodeDescription]:
         "authorized_projects": _lists(table, "authorized_projects", clean),
         "details": _details(table),
     }
+    lists_gpus = "gpus" in table or "gpu_model" in table
     return [
-        NodeDescription(file=table.file, **dict(zip(columns, values, strict=True)))
+        NodeDescription(file=table.file, lists_gpus=lists_gpus, **dict(zip(columns, values, strict=True)))
         for values in zip(*columns.values(), strict=True)
     ]
 

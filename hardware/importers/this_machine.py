@@ -12,6 +12,7 @@ import psutil
 from hardware.errors import BadFile
 from hardware.importers import nvidia_smi
 from hardware.importers.description import NodeDescription, architecture, known
+from hardware.importers.formats import node_name
 
 SOURCE = "this-machine"
 TIMEOUT_S = 30
@@ -19,7 +20,9 @@ TIMEOUT_S = 30
 
 def describe(name: str = "") -> NodeDescription:
     program = shutil.which("nvidia-smi")
-    node = nvidia_smi.describe(_readings(program) if program else [], name or platform.node(), "this machine")
+    node = nvidia_smi.describe(
+        _readings(program) if program else [], node_name(name or platform.node()), "this machine"
+    )
     model = re.search(r"^model name\s*: (.+)", _read("/proc/cpuinfo"), re.MULTILINE)
     system = {"os": platform.system(), "kernel": platform.release(), **node.details.get("system", {})}
     details = {

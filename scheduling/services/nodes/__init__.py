@@ -1,0 +1,61 @@
+"""Every change to a node, and the catalogue in which to find one.
+
+All that can take capacity away goes through `capacity`, and takes a `handling` and a `preview`.
+"""
+
+from scheduling.services.nodes.catalogue import (
+    SORTS,
+    Filters,
+    find_nodes,
+    known_gpu_models,
+    known_types,
+    labels_and_taints,
+    next_free_slot,
+)
+from scheduling.services.nodes.changes import Board
+from scheduling.services.nodes.editing import add_node, edit_node, like_gpus, set_device_access
+from scheduling.services.nodes.exporting import export_nodes
+from scheduling.services.nodes.impact import Affected, Fate, Handling, Impact
+from scheduling.services.nodes.importing import Destination, Report, import_nodes
+from scheduling.services.nodes.maintenance import end_maintenance, schedule_maintenance
+from scheduling.services.nodes.matching import Outcome
+from scheduling.services.nodes.service import (
+    migrate,
+    retire,
+    return_gpu_to_service,
+    return_to_service,
+    take_gpu_out_of_service,
+    take_out_of_service,
+)
+
+__all__ = [
+    "SORTS",
+    "Affected",
+    "Board",
+    "Destination",
+    "Fate",
+    "Filters",
+    "Handling",
+    "Impact",
+    "Outcome",
+    "Report",
+    "add_node",
+    "edit_node",
+    "end_maintenance",
+    "export_nodes",
+    "find_nodes",
+    "import_nodes",
+    "known_gpu_models",
+    "known_types",
+    "labels_and_taints",
+    "like_gpus",
+    "migrate",
+    "next_free_slot",
+    "retire",
+    "return_gpu_to_service",
+    "return_to_service",
+    "schedule_maintenance",
+    "set_device_access",
+    "take_gpu_out_of_service",
+    "take_out_of_service",
+]

@@ -1,0 +1,141 @@
+"""The one path by which capacity is taken away.
+
+    write the change -> find the holds that no longer stand -> move those that can move
+        nothing else is in the way, or it is forced    keep it all
+        otherwise                                      undo it all, then refuse or start to drain
+
+A preview takes the same path and is then undone, so it cannot disagree with the real thing.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from hardware.models import Node
+from scheduling.engine.fleet import Kind
+from scheduling.models import Allocation, Drain, Event, Happened
+from scheduling.services import events, ledger
+from scheduling.services.nodes import changes, losses, rehousing
+from scheduling.services.nodes.changes import Change
+from scheduling.services.nodes.impact import Handling, Impact
+from scheduling.services.rows import change_each
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+RETRY_AFTER = timedelta(minutes=1)
+
+
+@contextmanager
+def changing(preview: bool) -> Iterator[datetime]:
+    """The ledger lock. A preview is undone on the way out."""
+    with ledger.locked() as now:
+        yield now
+        if preview:
+            transaction.set_rollback(True)
+
+
+def change_nodes(
+    by: "User | None", wanted: Mapping[int, Change], handling: Handling, preview: bool = False
+) -> Impact:
+    """Make changes, by node id, under `changing`. A preview tells what is in the way rather than refuse."""
+    wanted, waiting = dict(wanted), Impact()
+    while True:
+        with transaction.atomic():
+            impact = _apply(by, wanted)
+            if not impact.in_the_way or handling is Handling.FORCE:
+                return impact + waiting
+            transaction.set_rollback(True)
+        if handling is Handling.REFUSE:
+            if preview:
+                return impact
+            raise impact.refusal()
+        blocked = {node: wanted.pop(node) for node in impact.blocked_nodes()}
+        waiting += _start_draining(by, blocked, impact)
+
+
+def _apply(by: "User | None", wanted: Mapping[int, Change]) -> Impact:
+    now = ledger.now()
+    changes.write(wanted)
+    nodes = Node.objects.only("name", "pool").in_bulk(wanted)
+    _drop_overtaken_drains(wanted)
+    causes = {pk: f"{nodes[pk]} {change.words}" for pk, change in wanted.items()}
+    events.record_all([_event(nodes[pk], change, causes[pk], by) for pk, change in wanted.items()])
+    lost = list(losses.after_changes(wanted, now))
+    rehousing.release(lost)
+    impact = rehousing.rehouse(lost, causes, by)
+    ledger.verify({loss.row.node_id for loss in lost}, now)
+    return impact
+
+
+def _event(node: Node, change: Change, cause: str, by: "User | None") -> Event:
+    kind = Happened.NODE_MIGRATED if "pool_id" in change.fields else Happened.NODE_CHANGED
+    return events.draft(kind, node, f"{cause}.", by=by)
+
+
+def _drop_overtaken_drains(wanted: Mapping[int, Change]) -> None:
+    """A drain has no more to wait for once the same thing has been decided anew."""
+    for drain in Drain.objects.filter(node__in=list(wanted)):
+        waiting, done = Change(**drain.change), wanted[drain.node_id]
+        if (
+            waiting.fields.keys() <= done.fields.keys()
+            and (waiting.gpus is None or done.gpus is not None)
+            and set(waiting.gpus_out) <= set(done.gpus_out)
+            and (waiting.access is None or done.access is not None)
+        ):
+            stop_draining(drain.node_id)
+
+
+def stop_draining(node: int) -> None:
+    Drain.objects.filter(node=node).delete()
+    Node.objects.filter(pk=node, state=Node.State.DRAINING).update(
+        state=Node.State.IN_SERVICE, state_reason=""
+    )
+
+
+def _start_draining(by: "User | None", blocked: Mapping[int, Change], trial: Impact) -> Impact:
+    now = ledger.now()
+    nodes = Node.objects.in_bulk(blocked)
+    for pk, change in blocked.items():
+        if earlier := Drain.objects.filter(node=pk).first():
+            change = change.after(Change(**earlier.change))
+        end = max(each.end for each in trial.in_the_way if pk in each.nodes)
+        waits = {"change": asdict(change), "asked_by": by, "expected_end": end, "retry_at": _retry_at(end)}
+        Drain.objects.update_or_create(node_id=pk, defaults=waits)
+        reason = f"Once drained, it {change.words}."
+        Node.objects.filter(pk=pk).update(state=Node.State.DRAINING, state_reason=reason[:200])
+        events.record(Happened.NODE_CHANGED, nodes[pk], f"{nodes[pk]} takes no new work. {reason}", by=by)
+    moved = [
+        each
+        for each in trial.moved
+        if each.nodes & blocked.keys() and rehousing.try_to_move(each.work, "Its node is being drained.")
+    ]
+    until = max((each.end for each in trial.in_the_way), default=now)
+    return Impact(moved, trial.in_the_way, waits_until=until)
+
+
+def _retry_at(expected_end: datetime) -> datetime:
+    return min(expected_end, ledger.now() + RETRY_AFTER)
+
+
+def finish_drains() -> None:
+    """A step of the tick: make each waiting change once nothing that cannot move is in its way."""
+    now = timezone.now()
+    work = Allocation.objects.filter(node=OuterRef("node")).overlapping(now).exclude(kind=Kind.MAINTENANCE)
+    change_each(Drain.objects.filter(Q(retry_at__lte=now) | ~Exists(work)), _try_to_finish)
+
+
+def _try_to_finish(drain: Drain) -> None:
+    with transaction.atomic():
+        stop_draining(drain.node_id)
+        impact = _apply(drain.asked_by, {drain.node_id: Change(**drain.change)})
+        transaction.set_rollback(bool(impact.in_the_way))
+    if impact.in_the_way:
+        end = max(each.end for each in impact.in_the_way)
+        Drain.objects.filter(pk=drain.pk).update(expected_end=end, retry_at=_retry_at(end))

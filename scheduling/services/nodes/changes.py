@@ -1,0 +1,110 @@
+"""A change to a node as plain data, so that it can be tried, refused, or kept until the node has drained."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from hardware.models import Gpu, Node
+from hardware.names import name_key
+from scheduling.models import DeviceAccess, Group, Project
+
+
+class Board(TypedDict):
+    index: int
+    vendor: str
+    model: str
+    memory_gib: float | None
+    uuid: str
+
+
+class Access(TypedDict):
+    """Who may book a device. Projects go by name."""
+
+    owner: str
+    authorised: list[str]
+    open_to_all: bool
+
+
+@dataclass(frozen=True)
+class Change:
+    words: str  # what follows the node's name in a sentence: "leaves service"
+    fields: dict[str, Any] = field(default_factory=dict)
+    gpus: list[Board] | None = None  # all that it has afterwards
+    gpus_out: list[int] = field(default_factory=list)  # indices that leave service
+    access: Access | None = None
+
+    def after(self, earlier: "Change") -> "Change":
+        """Both, as one."""
+        return Change(
+            self.words if self.words in earlier.words else f"{earlier.words}, and {self.words}",
+            earlier.fields | self.fields,
+            earlier.gpus if self.gpus is None else self.gpus,
+            sorted({*earlier.gpus_out, *self.gpus_out}),
+            self.access or earlier.access,
+        )
+
+
+def write(changes: Mapping[int, Change]) -> None:
+    """Write changes, by node id, with no regard for the work on those nodes."""
+    for node, change in changes.items():
+        if change.fields:
+            Node.objects.filter(pk=node).update(**change.fields)
+        if change.gpus is not None:
+            _write_gpus(node, change.gpus)
+        if change.gpus_out:
+            Gpu.objects.filter(node=node, index__in=change.gpus_out).update(in_service=False)
+    write_access({node: change.access for node, change in changes.items() if change.access})
+
+
+def _write_gpus(node: int, boards: list[Board]) -> None:
+    """A GPU that is out of service stays so: an inventory does not know that it is faulty."""
+    Gpu.objects.filter(node=node).exclude(index__in=[board["index"] for board in boards]).delete()
+    Gpu.objects.bulk_create(
+        [Gpu(node_id=node, **board) for board in boards],
+        update_conflicts=True,
+        unique_fields=["node", "index"],
+        update_fields=["vendor", "model", "memory_gib", "uuid"],
+    )
+
+
+def write_access(by_node: Mapping[int, Access]) -> None:
+    if not by_node:
+        return
+    projects = _projects(name for each in by_node.values() for name in (each["owner"], *each["authorised"]))
+    DeviceAccess.objects.filter(node__in=list(by_node)).delete()
+    rows = DeviceAccess.objects.bulk_create(
+        DeviceAccess(node_id=node, owner=projects.get(each["owner"]), open_to_all=each["open_to_all"])
+        for node, each in by_node.items()
+    )
+    through = DeviceAccess.authorised.through
+    through.objects.bulk_create(
+        through(deviceaccess=row, project=project)
+        for row in rows
+        for project in {projects[name] for name in by_node[row.node_id]["authorised"]}
+    )
+
+
+def _projects(names: Iterable[str]) -> dict[str, Project]:
+    """Unknown projects are created with no members, so that nobody gains a device by claiming the name."""
+    return {
+        name: Project.named(name) or Project.objects.create(name=name, group=Group.default())
+        for name in sorted(set(names) - {""})
+    }
+
+
+def access_of(owner: str, projects: Iterable[str]) -> Access:
+    """`projects` may hold the word "all"."""
+    names = {name_key(name) for name in projects} - {""}
+    everyone = {name for name in names if name.lower() == "all"}
+    return Access(owner=name_key(owner), authorised=sorted(names - everyone), open_to_all=bool(everyone))
+
+
+def stored_access() -> dict[int, Access]:
+    found: dict[int, Access] = {}
+    for node, owner, everyone, name in DeviceAccess.objects.values_list(
+        "node", "owner__key", "open_to_all", "authorised__key"
+    ):
+        access = found.setdefault(node, Access(owner=owner or "", authorised=[], open_to_all=everyone))
+        if name:
+            access["authorised"] = sorted([*access["authorised"], name])
+    return found

@@ -1,0 +1,135 @@
+"""Adding and editing one node by hand."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from hardware.importers.description import MAX_CPUS, MAX_GPU_MEMORY_GIB, MAX_GPUS, MAX_MEMORY_GIB, vendor_of
+from hardware.models import Gpu, Node, Pool
+from hardware.names import name_key
+from hardware.taints import Taint, check_label
+from scheduling.errors import Invalid
+from scheduling.models import Happened, Project
+from scheduling.services import events, ledger
+from scheduling.services.access import require_admin
+from scheduling.services.nodes import stock
+from scheduling.services.nodes.capacity import changing
+from scheduling.services.nodes.changes import Access, Board
+from scheduling.services.nodes.impact import Handling, Impact
+from scheduling.services.nodes.service import change_node, reread
+from scheduling.services.nodes.validation import line, validate
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+TEXTS = ("name", "address", "type", "architecture")
+EDITABLE = (*TEXTS, "reservable", "cpus", "memory_gib", "labels", "taints", "is_device")
+
+
+def like_gpus(count: int, model: str, vendor: str = "", memory_gib: float | None = None) -> list[Board]:
+    """For a form that asks how many GPUs, and of which model."""
+    if not 0 <= count <= MAX_GPUS:
+        raise Invalid.at("gpus", f"A node has between 0 and {MAX_GPUS} GPUs.")
+    return [Board(index=i, vendor=vendor, model=model, memory_gib=memory_gib, uuid="") for i in range(count)]
+
+
+def add_node(by: "User", pool: Pool, fields: Mapping[str, Any], gpus: Iterable[Board] = ()) -> Node:
+    """`fields` are some of `EDITABLE`."""
+    require_admin(by, "add a node")
+    with ledger.locked():
+        node = Node(pool=pool, imported_into=pool.pk)
+        _set(node, fields)
+        boards = _checked(gpus)
+        node.save()
+        Gpu.objects.bulk_create(Gpu(node=node, **board) for board in boards)
+        message = f"{node} joins {pool} (GPUs: {stock.summary(boards)})."
+        events.record(Happened.NODE_CHANGED, node, message, by=by)
+    return node
+
+
+def edit_node(
+    by: "User",
+    node: Node,
+    fields: Mapping[str, Any],
+    gpus: Iterable[Board] | None = None,
+    *,
+    handling: Handling = Handling.REFUSE,
+    preview: bool = False,
+) -> Impact:
+    """Change these fields, and replace its GPUs if they are given."""
+    with changing(preview):
+        reread(by, node, "edit a node")
+        edited = Node.objects.get(pk=node.pk)
+        _set(edited, fields)
+        values = {name: getattr(edited, name) for name in (*fields, "specification")}
+        new = stock.Stock(values, None if gpus is None else _checked(gpus))
+        return _bring_up_to_date(by, node, new, handling, preview)
+
+
+def set_device_access(
+    by: "User",
+    node: Node,
+    owner: Project | None,
+    authorised: Iterable[Project],
+    open_to_all: bool,
+    *,
+    handling: Handling = Handling.REFUSE,
+    preview: bool = False,
+) -> Impact:
+    """Bookings of a project that loses its access are handled like any that lose their node."""
+    keys = sorted({project.key for project in authorised})
+    access = Access(owner=owner.key if owner else "", authorised=keys, open_to_all=open_to_all)
+    with changing(preview):
+        reread(by, node, "say who may book a device")
+        return _bring_up_to_date(by, node, stock.Stock({}, None, access), handling, preview)
+
+
+def _bring_up_to_date(by: "User", node: Node, new: stock.Stock, handling: Handling, preview: bool) -> Impact:
+    (old,) = stock.stored(Node.objects.filter(pk=node.pk))
+    change, _ = stock.difference(old, new)
+    return change_node(by, node, change, handling, preview) if change else Impact()
+
+
+def _set(node: Node, fields: Mapping[str, Any]) -> None:
+    for name, value in fields.items():
+        if name not in EDITABLE:
+            raise Invalid.at(name, f"{name} cannot be edited here.")
+        setattr(node, name, line(name, value) if name in TEXTS else value)
+    validate(node)
+    _check_amount("cpus", node.cpus, MAX_CPUS)
+    _check_amount("memory_gib", node.memory_gib, MAX_MEMORY_GIB)
+    if "name" in fields:
+        others = Node.objects.exclude(pk=node.pk).values_list("name", flat=True)
+        if name_key(node.name) in map(name_key, others):
+            raise Invalid.at("name", f"There is already a node called {node.name}.")
+    try:
+        for key, value in node.labels.items():
+            check_label(key, value)
+    except ValueError as error:
+        raise Invalid.at("labels", str(error)) from None
+    try:
+        taints = [Taint.parse(text) for text in node.taints]
+    except ValueError as error:
+        raise Invalid.at("taints", str(error)) from None
+    if len({(taint.key, taint.effect) for taint in taints}) < len(taints):
+        raise Invalid.at("taints", "Two taints cannot have the same key and effect.")
+
+
+def _checked(gpus: Iterable[Board]) -> list[Board]:
+    boards = sorted((board.copy() for board in gpus), key=lambda board: board["index"])
+    indices = [board["index"] for board in boards]
+    if len(set(indices)) < len(indices) or not all(0 <= index < MAX_GPUS for index in indices):
+        raise Invalid.at("gpus", f"GPU indices must differ, and lie between 0 and {MAX_GPUS - 1}.")
+    for board in boards:
+        board["model"], board["uuid"] = line("gpus", board["model"]), line("gpus", board["uuid"])
+        board["vendor"] = vendor_of(line("gpus", board["vendor"]), board["model"])
+        if not board["model"]:
+            raise Invalid.at("gpus", "Name the GPUs' model.")
+        _check_amount("gpus", board["memory_gib"], MAX_GPU_MEMORY_GIB)
+        validate(Gpu(**board), exclude=["node", "index"])
+    return boards
+
+
+def _check_amount(name: str, amount: float | None, most: int) -> None:
+    if amount is not None and (math.isnan(amount) or not 0 <= amount <= most):
+        raise Invalid.at(name, f"{amount} is not between 0 and {most:,}.")

@@ -1,0 +1,67 @@
+"""Who is affected by a loss of capacity, and what can be done about it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from django.utils import timezone
+
+from scheduling.errors import Conflict
+from scheduling.models import Reservation, Task
+
+NAMED_IN_A_REFUSAL = 10
+
+
+class Handling(StrEnum):
+    """What to do about work that is in the way and cannot be moved."""
+
+    REFUSE = "refuse"
+    WAIT = "wait"
+    FORCE = "force"
+
+
+class Fate(StrEnum):
+    MOVED = "is moved"
+    CONFLICT = "loses its GPUs and goes back to the approvers"
+    SHRUNK = "keeps the rest of what it holds"
+    ENDED = "ends early"
+    STOPPED = "is stopped"
+
+
+@dataclass(frozen=True)
+class Affected:
+    work: Reservation | Task
+    fate: Fate  # if the change goes ahead now
+    nodes: frozenset[int]
+    start: datetime
+    end: datetime
+
+    def __str__(self) -> str:
+        start, end = (f"{timezone.localtime(moment):%Y-%m-%d %H:%M}" for moment in (self.start, self.end))
+        return f"{self.work} ({self.work.project}, {start} to {end} {timezone.localtime(self.end):%Z})"
+
+
+@dataclass(frozen=True)
+class Impact:
+    moved: list[Affected] = field(default_factory=list)
+    in_the_way: list[Affected] = field(default_factory=list)
+    waits_until: datetime | None = None  # set if the change was put off until this work is over
+
+    def __add__(self, other: "Impact") -> "Impact":
+        until = max(filter(None, (self.waits_until, other.waits_until)), default=None)
+        return Impact(self.moved + other.moved, self.in_the_way + other.in_the_way, until)
+
+    def blocked_nodes(self) -> set[int]:
+        return {node for each in self.in_the_way for node in each.nodes}
+
+    def refusal(self) -> Conflict:
+        named = [str(each) for each in self.in_the_way[:NAMED_IN_A_REFUSAL]]
+        if more := len(self.in_the_way) - len(named):
+            named.append(f"and {more} more")
+        work = [each.work for each in self.in_the_way]
+        return Conflict(
+            f"Work that cannot be moved is in the way: {'; '.join(named)}. "
+            "Wait until it is over, or force the change, which tells its owners.",
+            reservations=[each.pk for each in work if isinstance(each, Reservation)],
+            tasks=[each.name for each in work if isinstance(each, Task)],
+        )

@@ -1,0 +1,121 @@
+"""Which holds no longer stand, once nodes have changed. Nothing here writes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from hardware.models import Node
+from hardware.taints import Effect, untolerated
+from scheduling.engine import fleet as engine
+from scheduling.engine.fleet import Kind, Part, mask_of
+from scheduling.models import Allocation, Reservation, ReservationState, Task
+from scheduling.services import fleet
+
+USABLE = (Node.State.IN_SERVICE, Node.State.DRAINING)
+
+
+@dataclass(frozen=True)
+class Loss:
+    row: Allocation
+    at: datetime
+    left: Part | None = None  # what a running reservation can keep of this node
+
+    @property
+    def work(self) -> Reservation | Task:
+        work = self.row.reservation or self.row.task
+        assert work is not None
+        return work
+
+
+def work_on(nodes: Iterable[int], start: datetime, end: datetime | None = None) -> list[Allocation]:
+    """The holds of reservations and tasks, those with the best claim first: begun, then booked earlier."""
+    rows = (
+        Allocation.objects.filter(node__in=list(nodes)).overlapping(start, end).exclude(kind=Kind.MAINTENANCE)
+    )
+    related = rows.select_related("node", "reservation__project", "task__project")
+    return sorted(related, key=lambda row: (_has_not_begun(row), row.reservation_id or 0, row.pk))
+
+
+def _has_not_begun(row: Allocation) -> bool:
+    return row.reservation is not None and row.reservation.state == ReservationState.APPROVED
+
+
+def after_changes(node_ids: Iterable[int], now: datetime) -> Iterator[Loss]:
+    families: dict[tuple[int, int | None], list[Allocation]] = defaultdict(list)
+    for row in work_on(node_ids, now):
+        families[row.node_id, row.parent_id].append(row)
+    for node in fleet.nodes(Node.objects.filter(id__in={node for node, _ in families})):
+        whole = mask_of(gpu.index for gpu in node.gpus)
+        top = _share_out(families[node.id, None], node, whole, node.cpus, node.memory_gib, now)
+        for row, left in top:
+            if left != part_of(row):
+                yield Loss(row, now, left)
+            room = left or Part(node.id, 0)
+            inside = families.get((node.id, row.pk), [])
+            for child, rest in _share_out(
+                inside, node, room.gpus, room.cpus or None, room.memory_gib or None, now
+            ):
+                if rest is None or left is None:
+                    yield Loss(child, now)
+
+
+def part_of(row: Allocation) -> Part:
+    return Part(row.node_id, row.gpu_mask, row.cpus, row.memory_gib)
+
+
+def _share_out(
+    rows: list[Allocation],
+    node: engine.Node,
+    gpus: int,
+    cpus: int | None,
+    memory_gib: int | None,
+    now: datetime,
+) -> Iterator[tuple[Allocation, Part | None]]:
+    """What is left to each row in turn. Only a running reservation can live with less than it had."""
+    kept: list[tuple[Allocation, Part]] = []
+    for row in rows:
+        rivals = [(other, part) for other, part in kept if other.start < row.end and row.start < other.end]
+        moments = {max(each.start, row.start, now) for each, _ in rivals}
+        busy = [[part for each, part in rivals if each.start <= at < each.end] for at in moments]
+        left = Part(
+            node.id,
+            row.gpu_mask & gpus,
+            _at_most(row.cpus, cpus, [sum(part.cpus for part in parts) for parts in busy]),
+            _at_most(row.memory_gib, memory_gib, [sum(part.memory_gib for part in parts) for parts in busy]),
+        )
+        can_shrink = row.reservation is not None and not _has_not_begun(row)
+        had_and_has = ((row.gpu_mask, left.gpus), (row.cpus, left.cpus), (row.memory_gib, left.memory_gib))
+        enough = all(has == had or (has and can_shrink) for had, has in had_and_has)
+        if enough and _is_welcome(row, node):
+            kept.append((row, left))
+            yield row, left
+        else:
+            yield row, None
+
+
+def _at_most(held: int, capacity: int | None, uses: list[int]) -> int:
+    return held if capacity is None else max(0, min(held, capacity - max(uses, default=0)))
+
+
+def _is_welcome(row: Allocation, node: engine.Node) -> bool:
+    work = row.reservation or row.task
+    assert work is not None
+    evicting = [taint for taint in node.taints if taint.effect is Effect.NO_EXECUTE]
+    return (
+        row.node.state in USABLE
+        and row.pool_id == node.pool
+        and not untolerated(evicting, fleet.tolerations(work.tolerations))
+        and (node.projects is None or work.project_id in node.projects)
+        and (not _has_not_begun(row) or _gpus_are_as_promised(row, node))
+    )
+
+
+def _gpus_are_as_promised(row: Allocation, node: engine.Node) -> bool:
+    promise = row.reservation
+    assert promise is not None
+    return all(
+        gpu.model == (promise.given_model or gpu.model) and (gpu.memory_gib or 0) >= promise.gpu_memory_gib
+        for gpu in node.gpus
+        if row.gpu_mask >> gpu.index & 1
+    )

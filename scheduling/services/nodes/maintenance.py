@@ -1,0 +1,110 @@
+"""Dated windows in which a node takes no work."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from django.db import transaction
+from django.utils import timezone
+
+from hardware.models import Node
+from scheduling.engine.fleet import Part
+from scheduling.errors import Conflict, Invalid, NotFound
+from scheduling.models import Happened, Maintenance
+from scheduling.services import events, fleet, ledger
+from scheduling.services.access import require_admin
+from scheduling.services.nodes import rehousing
+from scheduling.services.nodes.capacity import changing
+from scheduling.services.nodes.impact import Handling, Impact
+from scheduling.services.nodes.losses import Loss, work_on
+from scheduling.services.nodes.service import reread
+from scheduling.services.nodes.validation import line
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+FURTHEST = timedelta(days=3650)
+
+
+def schedule_maintenance(
+    by: "User",
+    node: Node,
+    start: datetime,
+    end: datetime,
+    reason: str = "",
+    *,
+    handling: Handling = Handling.REFUSE,
+    preview: bool = False,
+) -> tuple[Maintenance, Impact]:
+    """To wait is to put the window off, as long as it was, until nothing immovable lies in it."""
+    with changing(preview) as now:
+        reread(by, node, "schedule maintenance")
+        start, end = _period(start, end, now)
+        window = Maintenance(node=node, start=start, end=end, reason=line("reason", reason))
+        waited_for = Impact()
+        while True:
+            if other := node.maintenance.filter(start__lt=window.end, end__gt=window.start).last():
+                if handling is not Handling.WAIT:
+                    raise Conflict(f"{node} already has maintenance {_span(other)}.")
+                free_from = other.end
+            else:
+                with transaction.atomic():
+                    impact = _open(window, by)
+                    if not impact.in_the_way or handling is Handling.FORCE:
+                        return window, impact + waited_for
+                    transaction.set_rollback(True)
+                window.pk = None
+                if handling is Handling.REFUSE:
+                    if preview:
+                        return window, impact
+                    raise impact.refusal()
+                waited_for += replace(impact, moved=[])
+                free_from = max(each.end for each in impact.in_the_way)
+            window.start, window.end = free_from, free_from + (end - start)
+            waited_for = replace(waited_for, waits_until=free_from)
+
+
+def _period(start: datetime, end: datetime, now: datetime) -> tuple[datetime, datetime]:
+    if end <= max(start, now):
+        raise Invalid.at("end", "The end must come after the start, and lie in the future.")
+    if end > now + FURTHEST:
+        raise Invalid.at("end", "The end must lie within ten years. Take the node out of service instead.")
+    return max(start, now).astimezone(UTC), end.astimezone(UTC)
+
+
+def _open(window: Maintenance, by: "User") -> Impact:
+    node = window.node
+    lost = [Loss(row, window.start) for row in work_on([node.pk], window.start, window.end)]
+    rehousing.release(lost)
+    window.save()
+    whole = fleet.capacities(Node.objects.filter(pk=node.pk))[node.pk]
+    part = Part(node.pk, whole.gpus, whole.cpus or 0, whole.memory_gib or 0)
+    ledger.add([ledger.draft(window, part, node.pool_id, window.start, window.end)])
+    cause = f"{node} has maintenance {_span(window)}" + (f" ({window.reason})" if window.reason else "")
+    events.record(Happened.NODE_CHANGED, node, f"{cause}.", by=by)
+    return rehousing.rehouse(lost, {node.pk: cause}, by)
+
+
+def end_maintenance(by: "User", window: Maintenance) -> None:
+    """Call off a window that has not begun, or end one early."""
+    require_admin(by, "end maintenance")
+    with ledger.locked() as now:
+        current = Maintenance.objects.filter(pk=window.pk).first()
+        if current is None:
+            raise NotFound("That maintenance has been called off already.")
+        if current.end <= now:
+            return
+        ledger.cut(current.allocations.all(), now)
+        message = f"The maintenance of {current.node} {_span(current)} "
+        if current.start < now:
+            Maintenance.objects.filter(pk=current.pk).update(end=now)
+            message += "ended early."
+        else:
+            current.delete()
+            message += "is called off."
+        events.record(Happened.NODE_CHANGED, current.node, message, by=by)
+
+
+def _span(window: Maintenance) -> str:
+    start, end = timezone.localtime(window.start), timezone.localtime(window.end)
+    return f"from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,129 @@
+"""Which stored node, if any, each described node is. Only names decide: sources repeat their ids."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import count
+from pathlib import PurePath
+
+from hardware.importers.description import NodeDescription
+from hardware.models import Node, Pool
+from hardware.names import name_key
+from scheduling.services.nodes import stock
+from scheduling.services.nodes.changes import Change
+from scheduling.services.nodes.stock import Stock
+
+
+class Outcome(StrEnum):
+    ADDED = "added"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    SKIPPED = "skipped"
+
+
+@dataclass
+class Entry:
+    """What an import does with one described node."""
+
+    description: NodeDescription
+    stock: Stock
+    pool: Pool  # unsaved, if it is new
+    name: str = ""
+    outcome: Outcome = Outcome.ADDED
+    node_id: int | None = None
+    change: Change | None = None
+    differences: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def gpus(self) -> str:
+        return stock.summary(self.stock.gpus or [])
+
+
+def match(entries: list[Entry], stored: list[Stock]) -> None:
+    """Name each entry and decide its outcome, in a way that does not depend on the order of the files."""
+    by_name = {name_key(each.fields["name"]): each for each in stored}
+    namesakes: dict[str, list[Entry]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: (_file_name(entry), entry.description.file)):
+        namesakes[name_key(entry.description.name)].append(entry)
+    taken = set(namesakes)
+    for key, group in namesakes.items():
+        seen: Counter[str] = Counter()
+        unnamed = []
+        for entry in group:
+            seen[_file_name(entry)] += 1
+            unnamed.append((entry, _suffixed(entry, seen[_file_name(entry)], taken, by_name)))
+        heirs = [entry for entry, other in unnamed if name_key(other) not in by_name]
+        heir = _heir(heirs, by_name.get(key))
+        for entry, other in unnamed:
+            entry.name = entry.description.name if entry is heir else other
+            if entry is not heir:
+                entry.warnings.append(f"Another node is called {entry.description.name}, so this is {other}.")
+            if existing := by_name.get(name_key(entry.name)):
+                _compare(entry, existing)
+
+
+def _file_name(entry: Entry) -> str:
+    return PurePath(entry.description.file).name
+
+
+def _suffixed(entry: Entry, occurrence: int, taken: set[str], by_name: dict[str, Stock]) -> str:
+    """The name that it gets if it cannot have its own. The same file always gives the same one."""
+
+    def names() -> Iterator[str]:
+        for attempt in count():
+            seed = ascii((_file_name(entry), occurrence, attempt)).encode()
+            yield f"{entry.description.name}-{hashlib.sha256(seed).hexdigest()[:6]}"
+
+    for name in names():
+        holder = by_name.get(name_key(name))
+        if name_key(name) not in taken and (holder is None or _could_be(entry, holder)):
+            taken.add(name_key(name))
+            return name
+    raise AssertionError
+
+
+def _heir(entries: list[Entry], existing: Stock | None) -> Entry | None:
+    """Who gets the plain name: the one most like its present holder, else the first."""
+    if existing is None:
+        return next(iter(entries), None)
+    able = [entry for entry in entries if _could_be(entry, existing)]
+    return max(able, key=lambda entry: _looks_like(entry, existing), default=None)
+
+
+def _is_ours(entry: Entry, existing: Stock) -> bool:
+    return bool(entry.pool.pk) and entry.pool.pk in (
+        existing.fields["pool_id"],
+        existing.fields["imported_into"],
+    )
+
+
+def _could_be(entry: Entry, existing: Stock) -> bool:
+    """A namesake in another pool is another machine, unless it is at this site and looks the same."""
+    same_site = existing.fields["pool__site__name"] == entry.pool.site.name
+    return _is_ours(entry, existing) or (same_site and _looks_like(entry, existing))
+
+
+def _looks_like(entry: Entry, existing: Stock) -> bool:
+    new, old = entry.stock, existing
+    telling = [name for name in ("source_id", "address", "cpus", "memory_gib") if name in new.fields]
+    same_gpus = new.gpus is None or stock.summary(new.gpus) == stock.summary(old.gpus or [])
+    return same_gpus and all(new.fields[name] == old.fields[name] for name in telling)
+
+
+def _compare(entry: Entry, existing: Stock) -> None:
+    entry.name, entry.node_id = existing.fields["name"], existing.fields["id"]
+    pool = existing.fields["pool__name"]
+    if existing.fields["state"] == Node.State.RETIRED:
+        entry.outcome = Outcome.SKIPPED
+        entry.warnings.append("It is retired. Return it to service to import it again.")
+    elif not _is_ours(entry, existing):
+        entry.outcome = Outcome.SKIPPED
+        entry.warnings.append(f"It is already in {pool}. Migrate it, or rename it if it is another machine.")
+    else:
+        entry.change, entry.differences = stock.difference(existing, entry.stock)
+        entry.outcome = Outcome.CHANGED if entry.change else Outcome.UNCHANGED
+        if existing.fields["pool_id"] != entry.pool.pk:
+            entry.warnings.append(f"It was migrated to {pool}, and stays there.")

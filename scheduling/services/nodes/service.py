@@ -1,0 +1,146 @@
+"""Moving nodes between pools, and in and out of service.
+
+`by` is an admin, or None for the scheduler. `handling` says what to do about work that cannot be moved,
+and with `preview` nothing is kept. Each function returns who is, or would be, affected.
+"""
+
+from typing import TYPE_CHECKING
+
+from hardware.models import Gpu, Node, Pool
+from scheduling.errors import Conflict, NotFound
+from scheduling.models import Happened
+from scheduling.services import events, ledger
+from scheduling.services.access import require_admin
+from scheduling.services.nodes.capacity import change_nodes, changing, stop_draining
+from scheduling.services.nodes.changes import Change
+from scheduling.services.nodes.impact import Handling, Impact
+from scheduling.services.nodes.validation import line
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def reread(by: "User | None", node: Node, doing: str) -> None:
+    """The first step of a change to a node that is still ours."""
+    if by:
+        require_admin(by, doing)
+    node.refresh_from_db()
+    if node.state == Node.State.RETIRED:
+        raise Conflict(f"{node} is retired. Return it to service first.")
+
+
+def change_node(by: "User | None", node: Node, change: Change, handling: Handling, preview: bool) -> Impact:
+    impact = change_nodes(by, {node.pk: change}, handling, preview)
+    if not preview:
+        node.refresh_from_db()
+    return impact
+
+
+def migrate(
+    by: "User | None",
+    node: Node,
+    target: Pool,
+    *,
+    handling: Handling = Handling.REFUSE,
+    preview: bool = False,
+) -> Impact:
+    """Its labels and taints follow by themselves: a pool's are never copied onto its nodes."""
+    with changing(preview):
+        reread(by, node, "migrate a node")
+        target.refresh_from_db()
+        if target.pk == node.pool_id:
+            return Impact()
+        if target.site_id != node.pool.site_id:
+            raise Conflict(f"{node} is at {node.pool.site}, so it cannot join {target}, at {target.site}.")
+        if _cluster(target) != _cluster(node.pool):
+            raise Conflict(f"{node} cannot join {target}, which is not in the same cluster as {node.pool}.")
+        change = Change(f"moves from {node.pool} to {target}", {"pool_id": target.pk})
+        return change_node(by, node, change, handling, preview)
+
+
+def _cluster(pool: Pool) -> object:
+    return pool.backend == Pool.Backend.KUBERNETES
+
+
+def take_out_of_service(
+    by: "User | None",
+    node: Node,
+    reason: str = "",
+    *,
+    handling: Handling = Handling.REFUSE,
+    preview: bool = False,
+) -> Impact:
+    reason = line("reason", reason)
+    with changing(preview):
+        reread(by, node, "take a node out of service")
+        if node.state == Node.State.OUT_OF_SERVICE:
+            return Impact()
+        fields = {"state": Node.State.OUT_OF_SERVICE.value, "state_reason": reason}
+        return change_node(by, node, Change(_because("leaves service", reason), fields), handling, preview)
+
+
+def retire(
+    by: "User | None", node: Node, *, handling: Handling = Handling.REFUSE, preview: bool = False
+) -> Impact:
+    """Nodes are never deleted: the ledger's history points at them."""
+    with changing(preview):
+        if by:
+            require_admin(by, "retire a node")
+        node.refresh_from_db()
+        if node.state == Node.State.RETIRED:
+            return Impact()
+        change = Change("is retired", {"state": Node.State.RETIRED.value, "state_reason": ""})
+        return change_node(by, node, change, handling, preview)
+
+
+def return_to_service(by: "User | None", node: Node) -> None:
+    """Also brings back a retired node, and calls off a drain."""
+    if by:
+        require_admin(by, "return a node to service")
+    with ledger.locked():
+        node.refresh_from_db()
+        if node.state == Node.State.DRAINING:
+            stop_draining(node.pk)
+        elif node.state != Node.State.IN_SERVICE:
+            state = Node.State.DRAINING if hasattr(node, "drain") else Node.State.IN_SERVICE
+            Node.objects.filter(pk=node.pk).update(state=state, state_reason="")
+        else:
+            return
+        node.refresh_from_db()
+        events.record(Happened.NODE_CHANGED, node, f"{node} is back in service.", by=by)
+
+
+def take_gpu_out_of_service(
+    by: "User | None",
+    node: Node,
+    index: int,
+    reason: str = "",
+    *,
+    handling: Handling = Handling.REFUSE,
+    preview: bool = False,
+) -> Impact:
+    reason = line("reason", reason)
+    with changing(preview):
+        reread(by, node, "take a GPU out of service")
+        if not _gpu(node, index).in_service:
+            return Impact()
+        change = Change(_because(f"takes GPU {index} out of service", reason), gpus_out=[index])
+        return change_node(by, node, change, handling, preview)
+
+
+def return_gpu_to_service(by: "User | None", node: Node, index: int) -> None:
+    with ledger.locked():
+        reread(by, node, "return a GPU to service")
+        if not (gpu := _gpu(node, index)).in_service:
+            Gpu.objects.filter(pk=gpu.pk).update(in_service=True)
+            events.record(Happened.NODE_CHANGED, node, f"{gpu} is back in service.", by=by)
+
+
+def _gpu(node: Node, index: int) -> Gpu:
+    if gpu := node.gpus.filter(index=index).first():
+        return gpu
+    raise NotFound(f"{node} has no GPU {index}.")
+
+
+def _because(words: str, reason: str) -> str:
+    return f"{words} ({reason})" if reason else words

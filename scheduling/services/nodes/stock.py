@@ -1,0 +1,162 @@
+"""Nodes in the shape in which they are stored, for comparing an inventory with what we have."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Model, QuerySet
+
+from hardware.importers import edge
+from hardware.importers.description import NodeDescription, known
+from hardware.models import Gpu, Node
+from scheduling.services.nodes.changes import Access, Board, Change, access_of, stored_access
+
+DESCRIBED = (
+    *("reservable", "address", "cpus", "memory_gib", "labels", "taints", "type", "is_device"),
+    *("architecture", "specification", "source", "source_id", "source_version"),
+)
+LONGEST_PROJECT_NAME = 100
+
+
+@dataclass
+class Stock:
+    """A node's columns, by attribute name, and the rows that hang from it."""
+
+    fields: dict[str, Any]
+    gpus: list[Board] | None = field(default_factory=list)
+    access: Access | None = None
+
+
+def stored(nodes: QuerySet[Node]) -> list[Stock]:
+    gpus: dict[int, list[Board]] = defaultdict(list)
+    boards = Gpu.objects.filter(node__in=nodes).values_list(
+        "node", "index", "vendor", "model", "memory_gib", "uuid"
+    )
+    for node, index, vendor, model, memory_gib, uuid in boards:
+        gpus[node].append(Board(index=index, vendor=vendor, model=model, memory_gib=memory_gib, uuid=uuid))
+    access = stored_access()
+    rows = nodes.values(
+        "id", "name", "state", "pool_id", "pool__name", "pool__site__name", "imported_into", *DESCRIBED
+    )
+    return [Stock(dict(row), gpus[row["id"]], access.get(row["id"])) for row in rows]
+
+
+def described(node: NodeDescription) -> Stock:
+    """Only what the source knows: an import leaves the rest of a node as it is."""
+    reserved = {
+        "cpus": round(node.reserved_cpus, 2),
+        "memory_gib": round(node.reserved_memory_gib, 2),
+        "gpu_memory_gib": round(max((gpu.reserved_gib for gpu in node.gpus), default=0), 2),
+    }
+    extras = {
+        "reserved": {name: amount for name, amount in reserved.items() if amount},
+        "unified_memory": node.unified_memory or None,
+        "profiles": list(node.profiles),
+    }
+    memory_gib = node.memory_gib and max(node.memory_gib - node.reserved_memory_gib, 0)
+    fields = known(
+        {
+            "reservable": node.reservable,
+            "address": node.address,
+            "cpus": node.usable_cpus,
+            "memory_gib": memory_gib and math.floor(memory_gib * 100 + 1e-6) / 100,
+            "type": node.device_type or node.node_type,
+            "is_device": bool(node.device_type) or None,
+            "architecture": node.architecture,
+            "source": node.source,
+            "source_id": node.source_id,
+            "source_version": node.source_version,
+            "specification": {**node.details, **known(extras)},
+        }
+    )
+    if node.labels is not None:
+        fields["labels"] = dict(node.labels)
+    if node.taints is not None:
+        fields["taints"] = list({(each.key, each.effect): str(each) for each in node.taints}.values())
+    gpus = [
+        Board(index=gpu.index, vendor=gpu.vendor, model=gpu.model, memory_gib=gpu.usable_gib, uuid=gpu.uuid)
+        for gpu in sorted(node.gpus, key=lambda gpu: gpu.index)
+    ]
+    limited = node.owning_project or node.authorized_projects or node.source == edge.SOURCE
+    access = access_of(node.owning_project, node.authorized_projects or ()) if limited else None
+    stock = Stock(fields, gpus if node.lists_gpus else None, access)
+    _check_lengths(node, stock)
+    return stock
+
+
+def _limits(model: type[Model]) -> dict[str, int]:
+    return {each.name: each.max_length for each in model._meta.fields if each.max_length}
+
+
+NODE_LIMITS, GPU_LIMITS = _limits(Node), _limits(Gpu)
+
+
+def _check_lengths(node: NodeDescription, stock: Stock) -> None:
+    projects = (node.owning_project, *(node.authorized_projects or ()))
+    texts = [
+        *((name, stock.fields.get(name, ""), most) for name, most in NODE_LIMITS.items()),
+        *(
+            (f"GPU {name}", getattr(gpu, name), most)
+            for gpu in node.gpus
+            for name, most in GPU_LIMITS.items()
+        ),
+        *(("project", name, LONGEST_PROJECT_NAME) for name in projects),
+    ]
+    for name, text, most in texts:
+        if len(text) > most:
+            raise node.error(f"It is longer than {most} characters.", name)
+
+
+def difference(old: Stock, new: Stock) -> tuple[Change | None, list[str]]:
+    """The change that brings a stored node up to date, and a phrase for each thing that it alters."""
+    wanted = new.fields | {"specification": _specification(old, new)}
+    fields = {name: value for name, value in wanted.items() if value != old.fields[name]}
+    phrases = [_phrase(name, old.fields[name], value) for name, value in fields.items()]
+    gpus = None if new.gpus is None else _with_what_we_knew(new.gpus, old.gpus or [])
+    if gpus == old.gpus:
+        gpus = None
+    if gpus is not None:
+        was, now = summary(old.gpus or []), summary(gpus)
+        phrases.append("GPU details" if was == now else f"GPUs from {was} to {now}")
+    access = new.access if new.access != old.access else None
+    if access:
+        phrases.append("projects")
+    change = Change(f"changes: {', '.join(phrases)}", fields, gpus, access=access) if phrases else None
+    return change, phrases
+
+
+def _specification(old: Stock, new: Stock) -> dict[str, Any]:
+    outdated = {"reserved"} if "memory_gib" in new.fields else set()
+    kept = {name: value for name, value in old.fields["specification"].items() if name not in outdated}
+    return kept | new.fields.get("specification", {})
+
+
+def _with_what_we_knew(boards: list[Board], before: list[Board]) -> list[Board]:
+    old = {(board["index"], board["model"]): board for board in before}
+    return [
+        Board(
+            index=board["index"],
+            model=board["model"],
+            vendor=board["vendor"] or same["vendor"],
+            memory_gib=same["memory_gib"] if board["memory_gib"] is None else board["memory_gib"],
+            uuid=board["uuid"] or same["uuid"],
+        )
+        for board in boards
+        for same in [old.get((board["index"], board["model"]), board)]
+    ]
+
+
+def _phrase(name: str, was: Any, now: Any) -> str:
+    label = str(getattr(Node._meta.get_field(name), "verbose_name", name))
+    if isinstance(now, dict | list):
+        return label
+    was, now = ("unknown" if each in (None, "") else str(each).removesuffix(".0") for each in (was, now))
+    return f"{label} from {was} to {now}"
+
+
+def summary(gpus: Iterable[Board]) -> str:
+    """As in "4 × A100 + 2 × T4"."""
+    counts = Counter(gpu["model"] for gpu in gpus)
+    return " + ".join(f"{count} × {model}" for model, count in counts.items()) or "none"

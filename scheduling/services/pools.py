@@ -1,0 +1,143 @@
+"""Sites, pools and their policies."""
+
+import socket
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import Model
+
+from hardware.models import Node, Policy, Pool, Site
+from scheduling.errors import Conflict, Invalid
+from scheduling.models import Allocation, Group, Happened, PoolAccess, TaskState
+from scheduling.models.task import ACTIVE
+from scheduling.services import events, ledger
+from scheduling.services.access import require_admin
+from scheduling.services.nodes.validation import validate
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def save_site(by: "User", site: Site | None, fields: Mapping[str, Any]) -> Site:
+    """Create a site, or change these fields of one."""
+    require_admin(by, "change sites")
+    with ledger.locked():
+        row = Site.objects.get(pk=site.pk) if site else Site()
+        changed = _set(row, fields)
+        validate(row, exclude=["key"])
+        row.save()
+        if changed:
+            events.record(Happened.POOL_CHANGED, None, _said(f"the site {row}", site, changed), by=by)
+    return row
+
+
+def save_pool(
+    by: "User", pool: Pool | None, fields: Mapping[str, Any], groups: Iterable[Group] | None = None
+) -> Pool:
+    """Create a pool, or change these fields of one. `groups` limits it to them; an empty list opens it.
+
+    Closing or limiting a pool stops new work only: what was promised stands.
+    """
+    require_admin(by, "change pools")
+    with ledger.locked() as now:
+        row = Pool.objects.get(pk=pool.pk) if pool else Pool()
+        changed = _set(row, fields)
+        if row.backend == Pool.Backend.LOCAL and not row.host:
+            row.host = socket.gethostname()
+        validate(row, exclude=["id", "key"])
+        if (twin := Pool.find(row.name)) and twin.pk != row.pk:
+            raise Invalid.at("name", f"{row.name} is the id of the pool {twin}.")
+        if pool and {"backend", "host"} & changed.keys():
+            _require_no_tasks(row)
+        if pool and "site" in changed and Allocation.objects.filter(pool=row, start__lt=now).exists():
+            raise Conflict(f"The past use of {row} is charged to its site's grid, so it cannot change site.")
+        row.save()
+        if groups is not None and _set_groups(row, set(groups)):
+            changed["groups"] = "groups"
+        if changed:
+            events.record(Happened.POOL_CHANGED, row, _said(f"the pool {row}", pool, changed), by=by)
+    return row
+
+
+def delete_pool(by: "User", pool: Pool) -> None:
+    """Only a pool that was never used can go. Any other is closed instead."""
+    require_admin(by, "delete a pool")
+    with ledger.locked():
+        uses = (pool.nodes, pool.reservations, pool.tasks, pool.allowed_tasks, pool.allocations)
+        if any(rows.exists() for rows in uses):
+            raise Conflict(f"{pool} has nodes or a history, so it cannot be deleted. Close it instead.")
+        Pool.objects.filter(pk=pool.pk).delete()
+        Node.objects.filter(imported_into=pool.pk).update(imported_into="")
+        events.record(Happened.POOL_CHANGED, None, f"Deleted the pool {pool}.", by=by)
+
+
+def save_policy(by: "User", policy: Policy | None, fields: Mapping[str, Any]) -> Policy:
+    """Create a policy, or change these fields of one.
+
+    No work is ever in its way, even under NoExecute: all work in a pool tolerates the pool's own taints.
+    """
+    require_admin(by, "change policies")
+    with ledger.locked():
+        row = Policy.objects.get(pk=policy.pk) if policy else Policy()
+        changed = _set(row, fields)
+        validate(row)
+        if not row.label and not row.taint:
+            raise Invalid.at("label", "A policy needs a label, a taint, or both.")
+        _require_agreement(row)
+        row.save()
+        if changed:
+            events.record(Happened.POOL_CHANGED, row.pool, _said(f"the policy {row}", policy, changed), by=by)
+    return row
+
+
+def delete_policy(by: "User", policy: Policy) -> None:
+    require_admin(by, "delete a policy")
+    with ledger.locked():
+        if Policy.objects.filter(pk=policy.pk).delete()[0]:
+            events.record(Happened.POOL_CHANGED, policy.pool, f"Deleted the policy {policy}.", by=by)
+
+
+def _set(row: Model, fields: Mapping[str, Any]) -> dict[str, str]:
+    """Returns the labels of the fields that changed, by name."""
+    editable = {each.name: each for each in row._meta.fields if each.editable and not each.primary_key}
+    changed = {}
+    for name, value in fields.items():
+        if name not in editable:
+            raise Invalid.at(name, f"{name} cannot be edited here.")
+        value = value.strip() if isinstance(value, str) else value
+        if getattr(row, name, None) != value:
+            setattr(row, name, value)
+            changed[name] = str(editable[name].verbose_name)
+    return changed
+
+
+def _said(what: str, before: Model | None, changed: Mapping[str, str]) -> str:
+    return f"Changed {what}: {', '.join(changed.values())}." if before else f"Created {what}."
+
+
+def _set_groups(pool: Pool, groups: set[Group]) -> bool:
+    if {group.pk for group in groups} == set(pool.access.values_list("group", flat=True)):
+        return False
+    pool.access.all().delete()
+    PoolAccess.objects.bulk_create(PoolAccess(pool=pool, group=group) for group in groups)
+    return True
+
+
+def _require_no_tasks(pool: Pool) -> None:
+    """Only the backend that launched a task can find it again."""
+    if task := pool.allowed_tasks.filter(state__in=[TaskState.PENDING, *ACTIVE]).first():
+        raise Conflict(
+            f"The backend of {pool} cannot change while {task} is {task.state}.", tasks=[task.name]
+        )
+
+
+def _require_agreement(policy: Policy) -> None:
+    """A node has one value for a label's key, and one for a taint's key and effect."""
+    taints = {(taint.key, taint.effect): taint for taint in policy.node_taints}
+    for other in policy.pool.policies.exclude(pk=policy.pk):
+        for key, value in other.node_labels.items():
+            if policy.node_labels.get(key, value) != value:
+                raise Invalid.at("label", f"The policy {other} already labels these nodes {other.label}.")
+        for taint in other.node_taints:
+            if taints.get((taint.key, taint.effect), taint) != taint:
+                raise Invalid.at("taint", f"The policy {other} already taints these nodes {taint}.")
