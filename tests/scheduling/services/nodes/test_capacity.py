@@ -194,7 +194,7 @@ def test_a_task_is_in_the_way_too(node, owner, admin):
     assert held(task) == [(1, at(8), at(13))]
 
 
-def test_maintenance_that_waits_starts_when_the_node_is_first_free_for_long_enough(booking, node, owner, admin):
+def test_maintenance_that_waits_takes_the_first_gap_that_is_long_enough(booking, node, owner, admin):
     book(owner, admin, 1, at(13), at(14))
     window, impact = nodes.schedule_maintenance(admin, node, at(9), at(11), **WAIT)
     assert (window.start, window.end, impact.waits_until) == (at(14), at(16), at(14))
