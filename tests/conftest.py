@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import time_machine
+from django.core.cache import cache
 from hypothesis import HealthCheck, settings
 
 from scheduling.models import Approver
@@ -23,6 +24,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("TIDE_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"This may not be skipped here: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _forget_request_rates():
+    cache.clear()
 
 
 # The cast. The owner and the teammate are the project "vision"; the approver decides for `pool`.

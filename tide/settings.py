@@ -60,6 +60,8 @@ if TIDE_PUBLIC_URL:
     if public.scheme == "https":
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+        if CORS_ALLOWED_ORIGINS:  # a frontend on another site is sent the session only so
+            SESSION_COOKIE_SAMESITE = "None"
 
 # The site
 
@@ -150,6 +152,33 @@ CONTENT_SECURITY_POLICY = {
 }
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 1024 * 1024
+
+# The API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "tide.api.base.authentication.BearerAuthentication",
+        "tide.api.base.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["tide.api.base.json.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["tide.api.base.json.JsonRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "tide.api.base.json.AlwaysJson",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_THROTTLE_CLASSES": ["rest_framework.throttling.UserRateThrottle"],
+    "DEFAULT_THROTTLE_RATES": {"user": f"{env.int('TIDE_REQUESTS_PER_MINUTE', 1200)}/minute"},
+    "DEFAULT_SCHEMA_CLASS": "tide.api.base.schema.AutoSchema",
+    "EXCEPTION_HANDLER": "tide.api.base.problems.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Compute Tide",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
+}
 
 # People
 

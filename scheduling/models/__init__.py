@@ -12,6 +12,7 @@ from scheduling.models.receipt import EnergySource, Receipt
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState
 from scheduling.models.scheduler import Scheduler
 from scheduling.models.share import ShareSample
+from scheduling.models.submission import Submission
 from scheduling.models.task import Priority, Role, Task, TaskState
 from scheduling.models.usage import UsageSummary
 
@@ -43,6 +44,7 @@ __all__ = [
     "ShareSample",
     "Standing",
     "StopCause",
+    "Submission",
     "Subscriber",
     "Task",
     "TaskState",

@@ -68,6 +68,13 @@ def require_inside(user: "User", work: Reservation | Task, doing: str) -> None:
         raise Forbidden(f"Only members of {work.project} and approvers of {work.pool} may {doing}.")
 
 
+def find_pool(id_or_name: str, field: str = "pool") -> Pool:
+    if pool := Pool.find(id_or_name):
+        return pool
+    known = ", ".join(Pool.objects.filter(status=Pool.Status.ACTIVE).values_list("name", flat=True)[:20])
+    raise Invalid.at(field, f"There is no pool {id_or_name!r}. The open pools are: {known or 'none yet'}.")
+
+
 def may_use(pool: Pool, group: Group) -> bool:
     allowed = set(pool.access.values_list("group", flat=True))
     return not allowed or group.pk in allowed

@@ -1,0 +1,1 @@
+"""What every API route has in common: who is asking, what a body may be, and how errors look."""

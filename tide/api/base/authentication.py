@@ -1,0 +1,68 @@
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+from drf_spectacular.authentication import SessionScheme
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework import authentication
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.request import Request
+
+from tide.accounts.models import Token, User
+
+LAST_USE_PRECISION = timedelta(minutes=5)  # so that reading does not mean writing
+
+
+def bearer_secret(request: Request) -> str | None:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
+class BearerAuthentication(authentication.BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, Token] | None:
+        if (secret := bearer_secret(request)) is None:
+            return None
+        if (token := Token.find(secret)) is None:
+            raise AuthenticationFailed(
+                "That token is unknown or revoked. Make a new one on your account page."
+            )
+        now = timezone.now()
+        if not token.used_at or now - token.used_at > LAST_USE_PRECISION:
+            Token.objects.filter(pk=token.pk).update(used_at=now)
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class SessionAuthentication(authentication.SessionAuthentication):
+    """The contract's frontend sends no CSRF token, so JSON from an origin that we know passes without one."""
+
+    def enforce_csrf(self, request: Request) -> None:
+        own = f"{request.scheme}://{request.get_host()}"
+        known = {own, *settings.CSRF_TRUSTED_ORIGINS, *settings.CORS_ALLOWED_ORIGINS}
+        is_json = request.content_type.lower().startswith("application/json")
+        if is_json and request.headers.get("Origin") in known:
+            return
+        try:
+            super().enforce_csrf(request)
+        except PermissionDenied:
+            raise PermissionDenied(
+                "A change made by session needs a CSRF token, or JSON from this site's own origin or one in "
+                "TIDE_CORS_ORIGINS. Programs should send 'Authorization: Bearer TOKEN'."
+            ) from None
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = BearerAuthentication
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class OurSessionScheme(SessionScheme):
+    target_class = "tide.api.base.authentication.SessionAuthentication"
+    name = "session"
+    priority = 0

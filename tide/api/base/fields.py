@@ -1,0 +1,86 @@
+"""Fields that take only their own JSON type, where DRF's would quietly convert another."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError as DjangoValidationError
+from rest_framework import serializers
+
+from tide.api.base.json import local
+from tide.pages.support import LocalDateTimeField
+
+LARGEST_INTEGER = 2**31 - 1
+
+
+class Input(serializers.Serializer):
+    """A request's body. A misspelt field is refused: ignoring it would do something that was not meant."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := [key for key in data if key not in self.fields]):
+            message = f"There is no such field. The fields are: {', '.join(self.fields)}."
+            raise serializers.ValidationError({key[:100]: [message] for key in unknown[:5]})
+        return super().to_internal_value(data)
+
+
+class Text(serializers.CharField):
+    def __init__(self, max_length: int = 100, **options: Any) -> None:
+        options.setdefault("allow_blank", "default" in options or options.get("required") is False)
+        super().__init__(max_length=max_length, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str):
+            raise serializers.ValidationError("This must be a string.")
+        return super().to_internal_value(data)
+
+
+class Whole(serializers.IntegerField):
+    def __init__(self, min_value: int = 0, max_value: int = LARGEST_INTEGER, **options: Any) -> None:
+        super().__init__(min_value=min_value, max_value=max_value, **options)
+
+    def to_internal_value(self, data: Any) -> int:
+        if isinstance(data, bool) or not isinstance(data, int | float) or data != int(data):
+            raise serializers.ValidationError("This must be a whole number.")
+        return int(data)
+
+
+class Number(serializers.FloatField):
+    def __init__(self, min_value: float = 0, max_value: float = 1e12, **options: Any) -> None:
+        super().__init__(min_value=min_value, max_value=max_value, **options)
+
+    def to_internal_value(self, data: Any) -> float:
+        if isinstance(data, bool) or not isinstance(data, int | float):
+            raise serializers.ValidationError("This must be a number.")
+        return float(data)
+
+
+class Flag(serializers.BooleanField):
+    def to_internal_value(self, data: Any) -> bool:
+        if not isinstance(data, bool):
+            raise serializers.ValidationError("This must be true or false.")
+        return data
+
+
+class Moment(serializers.DateTimeField):
+    """ISO 8601. Without an offset it is in the caller's zone, and a skipped or repeated time is refused."""
+
+    def to_internal_value(self, value: Any) -> datetime:
+        if not isinstance(value, str) or not value.strip():
+            raise serializers.ValidationError("This must be a date and time, such as 2030-01-07T14:30:00Z.")
+        try:
+            moment: datetime = LocalDateTimeField().clean(value.upper())
+        except DjangoValidationError as error:
+            raise serializers.ValidationError(error.messages) from None
+        return moment
+
+    def to_representation(self, value: datetime) -> str:
+        return local(value)
+
+
+class Output(serializers.ModelSerializer):
+    """A row as the API shows it."""
+
+    serializer_field_mapping = {
+        model_field: Moment if field is serializers.DateTimeField else field
+        for model_field, field in serializers.ModelSerializer.serializer_field_mapping.items()
+    }

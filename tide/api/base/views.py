@@ -1,0 +1,81 @@
+from functools import cached_property
+from typing import Any, cast
+
+from django.utils import timezone
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import generics, pagination, serializers, viewsets
+from rest_framework.exceptions import NotFound, ParseError
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduling.services.access import Rights
+from tide.accounts.models import User
+
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    location=OpenApiParameter.HEADER,
+    description="Repeating a request with the same key within a day returns what the first one made.",
+)
+
+
+class Pages(pagination.PageNumberPagination):
+    page_size = 100
+    page_size_query_param = "page_size"
+    max_page_size = 1000
+
+
+class ApiView(generics.GenericAPIView):
+    """Reads and writes times in the caller's zone, and knows their rights."""
+
+    pagination_class: type[pagination.BasePagination] | None = Pages
+    field_names: dict[str, str] = {}  # a service's names for fields, where this route's differ
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        # The site's middleware has seen only sessions. It puts the zone back afterwards.
+        timezone.activate(self.user.zone)
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            raise ParseError("The address contains a NUL character.")
+
+    @property
+    def user(self) -> User:
+        return cast(User, self.request.user)
+
+    @cached_property
+    def rights(self) -> Rights:
+        return Rights(self.user)
+
+    @property
+    def idempotency_key(self) -> str:
+        return self.request.headers.get("Idempotency-Key", "")
+
+    def get_serializer_context(self) -> dict[str, Any]:
+        return {**super().get_serializer_context(), "rights": self.rights}
+
+    def body(self, shape: type[serializers.Serializer], *, partial: bool = False) -> dict[str, Any]:
+        return _valid(shape(data=self.request.data, partial=partial))
+
+    def query(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
+        return _valid(shape(data=self.request.query_params))
+
+
+class Resource(viewsets.ViewSetMixin, ApiView):
+    """A noun. Mix in DRF's list and retrieve; write each change as a call of a service."""
+
+    lookup_value_regex = "[0-9]{1,18}"
+
+    def show(self, row: object, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status)
+
+
+@extend_schema(exclude=True)
+class NoSuchRoute(ApiView):
+    def http_method_not_allowed(self, request: Request, *args: Any, **kwargs: Any) -> Response:  # type: ignore[override]
+        raise NotFound("There is no such route. Paths have no trailing slash; /api/docs lists them.")
+
+    options = http_method_not_allowed
+
+
+def _valid(serializer: serializers.Serializer) -> dict[str, Any]:
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)

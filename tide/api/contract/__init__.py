@@ -1,0 +1,1 @@
+"""The four operations that the separate frontend relies on. Their shapes are fixed."""

@@ -1,0 +1,150 @@
+"""The whole installation in the contract's words. It reads tuples, as there may be 10,000 GPUs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any
+
+from django.db.models import OuterRef, Q, Subquery
+from django.utils import timezone
+
+from hardware.models import Policy, Pool
+from scheduling.models import Allocation, Reservation, Task
+from scheduling.models.reservation import LIVE
+from scheduling.models.task import DONE, TaskState
+from scheduling.services import holdings
+from tide.api.contract.layout import Layout
+
+RECENT = timedelta(days=7)
+MOST_RECENT = 1000
+
+STATUS = {
+    **dict.fromkeys(("pending", "conflict"), "pending"),
+    **dict.fromkeys(("approved", "running", "ended"), "approved"),
+    **dict.fromkeys(("rejected", "cancelled", "expired"), "rejected"),
+}
+
+Rows = list[dict[str, Any]]
+Stamp = Callable[[datetime], str]
+
+
+def snapshot() -> dict[str, Rows]:
+    now, zone = timezone.now(), timezone.get_current_timezone()
+    stamp = cache(lambda moment: moment.astimezone(zone).isoformat(timespec="seconds"))
+    layout, policies = Layout(), list(Policy.objects.all())
+    nodes = _nodes(layout, policies, now)
+    reservations, schedule = _reservations(layout, stamp, now)
+    return {
+        "pools": _pools(layout, nodes, policies, now),
+        "reservations": reservations,
+        "tasks": _tasks(stamp, now),
+        "nodes": nodes,
+        "policies": [_policy(policy) for policy in policies],
+        "scheduleReservations": schedule,
+    }
+
+
+def _pools(layout: Layout, nodes: Rows, policies: list[Policy], now: datetime) -> Rows:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for node, row in zip(layout.nodes, nodes, strict=True):
+        totals[node.pool].update(
+            nodes=1, totalGpu=row["totalGpu"], usedGpu=row["usedGpu"], cpu=node.cpus, memory=node.memory_gib
+        )
+    peaks = holdings.reserved_today(now)
+    return [
+        {
+            "id": pool.pk,
+            "name": pool.name,
+            "type": pool.type,
+            "status": pool.status,
+            "taint": ",".join(
+                str(t) for each in policies if each.pool_id == pool.pk for t in each.node_taints
+            ),
+            "reservedToday": peaks.get(pool.pk, 0),
+            **{key: int(totals[pool.pk][key]) for key in ("nodes", "totalGpu", "usedGpu", "cpu", "memory")},
+        }
+        for pool in Pool.objects.all()
+    ]
+
+
+def _nodes(layout: Layout, policies: list[Policy], now: datetime) -> Rows:
+    labels: dict[str, dict[str, str]] = defaultdict(dict)
+    taints = defaultdict(list)
+    for policy in policies:
+        labels[policy.pool_id] |= policy.node_labels
+        taints[policy.pool_id] += map(str, policy.node_taints)
+    used, tasks = holdings.gpus_used_by_node(now), holdings.tasks_by_node(now)
+    return [
+        {
+            "id": str(node.id),
+            "name": node.name,
+            "pool": node.pool,
+            "gpuModel": ",".join(filter(None, dict.fromkeys(layout.gpus[node.id].values()))),
+            "totalGpu": len(layout.gpus[node.id]),
+            "usedGpu": used.get(node.id, 0),
+            "runningTasks": tasks.get(node.id, 0),
+            "labels": ",".join(f"{key}={value}" for key, value in (node.labels | labels[node.pool]).items()),
+            "taints": ",".join(dict.fromkeys([*node.taints, *taints[node.pool]])),
+        }
+        for node in layout.nodes
+    ]
+
+
+def _policy(policy: Policy) -> dict[str, Any]:
+    fields = ("name", "label", "taint", "effect", "enabled")
+    return {"pool": policy.pool_id, **{field: getattr(policy, field) for field in fields}}
+
+
+def _reservations(layout: Layout, stamp: Stamp, now: datetime) -> tuple[Rows, Rows]:
+    closed = Reservation.objects.filter(closed_at__gte=now - RECENT).order_by("-closed_at")
+    shown = Reservation.objects.filter(Q(state__in=LIVE) | Q(id__in=closed.values("id")[:MOST_RECENT]))
+    parts = defaultdict(list)
+    held = Allocation.objects.filter(reservation__in=shown.values("id"))
+    for reservation, node, gpus in holdings.held_to_the_end(held).values_list(
+        "reservation", "node", "gpu_mask"
+    ):
+        parts[reservation].append((node, gpus))
+    reservations, schedule = [], []
+    columns = (
+        "id",
+        "project__name",
+        "applicant",
+        "owner__username",
+        "pool",
+        "gpus",
+        "start",
+        "end",
+        "state",
+        "sketch",
+    )
+    for pk, project, applicant, owner, pool, gpus, start, end, state, sketch in shown.values_list(*columns):
+        where = {"pool": pool, "start": stamp(start), "end": stamp(end)}
+        who = {"id": str(pk), "project": project, "applicant": applicant or owner}
+        reservations.append({**who, **where, "gpu": gpus, "status": STATUS[state], "fulfillment": state})
+        if STATUS[state] != "rejected":
+            schedule += [
+                {"reservationId": str(pk), **where, "gpuStart": first, "gpuCount": count, "statusKey": state}
+                for first, count in layout.runs(pool, parts.get(pk) or sketch)
+            ]
+    return reservations, schedule
+
+
+def _tasks(stamp: Stamp, now: datetime) -> Rows:
+    done = Task.objects.filter(ended_at__gte=now - RECENT).order_by("-ended_at").values("id")[:MOST_RECENT]
+    live = [state for state in TaskState if state not in DONE]
+    last_pool = Allocation.objects.filter(task=OuterRef("pk")).order_by("-id").values("pool")[:1]
+    shown = Task.objects.filter(Q(state__in=live) | Q(id__in=done)).annotate(ran_in=Subquery(last_pool))
+    columns = ("name", "project__name", "reservation", "pool", "ran_in", "gpus", "state", "started_at")
+    return [
+        {
+            "name": name,
+            "project": project,
+            "reservationId": str(reservation or ""),
+            "pool": ran_in or home,
+            "gpu": gpus,
+            "status": state,
+            "start": stamp(started_at) if started_at else "",
+        }
+        for name, project, reservation, home, ran_in, gpus, state, started_at in shown.values_list(*columns)
+    ]

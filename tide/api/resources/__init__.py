@@ -1,0 +1,1 @@
+"""A paginated, filterable resource for each noun, under /api/v1."""

@@ -1,0 +1,124 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django_filters.rest_framework import CharFilter, FilterSet
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduling.errors import Invalid
+from scheduling.models import Group, Project
+from scheduling.services import projects
+from tide.accounts.models import User
+from tide.api.base.fields import Input, Output, Text
+from tide.api.base.views import Resource
+
+
+class GroupOut(Output):
+    class Meta:
+        model = Group
+        fields = ["id", "name", "weight", "gpu_quota", "monthly_gpu_hours"]
+
+
+class ProjectOut(Output):
+    group = serializers.CharField(source="group.name")
+    members: Any = serializers.SlugRelatedField(slug_field="username", many=True, read_only=True)
+
+    class Meta:
+        model = Project
+        fields = ["id", "name", "group", "members"]
+
+
+class UserOut(Output):
+    is_admin = serializers.BooleanField(source="is_superuser")
+    group = serializers.SerializerMethodField()
+    approves: Any = serializers.SlugRelatedField(
+        source="approverships", slug_field="pool_id", many=True, read_only=True
+    )
+    projects: Any = serializers.SlugRelatedField(slug_field="name", many=True, read_only=True)
+
+    class Meta:
+        model = User
+        fields = ["id", "username", "is_active", "is_admin", "group", "approves", "projects", "time_zone"]
+
+    def get_group(self, user: User) -> str:
+        return user.standing.group.name if hasattr(user, "standing") else "default"
+
+
+class Member(Input):
+    username = Text(150)
+
+
+class NewProject(Input):
+    name = Text()
+
+
+class Users(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Accounts and their roles. Only admins see others'."""
+
+    queryset = User.objects.select_related("standing__group").prefetch_related("approverships", "projects")
+    serializer_class = UserOut
+    filterset_fields = ["username", "is_active"]
+
+    def get_queryset(self) -> QuerySet[User]:
+        rows = super().get_queryset().order_by("username")
+        return rows if self.rights.is_admin else rows.filter(pk=self.user.pk)
+
+    @action(detail=False)
+    def me(self, request: Request) -> Response:
+        """The caller."""
+        return self.show(self.get_queryset().get(pk=self.user.pk))
+
+
+class Groups(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Departments or teams, with their weights, quotas and budgets."""
+
+    queryset = Group.objects.all()
+    serializer_class = GroupOut
+    filterset_fields = ["name"]
+
+
+class ProjectFilter(FilterSet):
+    group = CharFilter("group__name")
+    member = CharFilter("members__username")
+
+    class Meta:
+        model = Project
+        fields = ["name"]
+
+
+class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """People who share reservations."""
+
+    queryset = Project.objects.select_related("group").prefetch_related("members")
+    serializer_class = ProjectOut
+    filterset_class = ProjectFilter
+
+    @extend_schema(request=NewProject, responses={201: ProjectOut})
+    def create(self, request: Request) -> Response:
+        """Create a project in the caller's group, with the caller as its member."""
+        return self.show(projects.create(self.body(NewProject)["name"], by=self.user), 201)
+
+    @extend_schema(request=Member)
+    @action(["post"], detail=True, url_path="add-member")
+    def add_member(self, request: Request, pk: str) -> Response:
+        """For the project's members, and admins."""
+        projects.add_member(*self._project_and_person(), by=self.user)
+        return self.show(self.get_object())
+
+    @extend_schema(request=Member)
+    @action(["post"], detail=True, url_path="remove-member")
+    def remove_member(self, request: Request, pk: str) -> Response:
+        """For the project's members, and admins."""
+        projects.remove_member(*self._project_and_person(), by=self.user)
+        return self.show(self.get_object())
+
+    def _project_and_person(self) -> tuple[Project, User]:
+        project = self.get_object()
+        projects.require_member(self.user, project, "change its members")
+        name = self.body(Member)["username"]
+        if (person := User.objects.filter(username=name).first()) is None:
+            raise Invalid.at("username", f"There is no user {name!r}.")
+        return project, person

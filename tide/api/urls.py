@@ -1,0 +1,22 @@
+from django.urls import include, path, re_path
+from rest_framework.routers import SimpleRouter
+
+from tide.api import reference
+from tide.api.base.views import NoSuchRoute
+from tide.api.contract import views as contract
+from tide.api.resources import people
+
+router = SimpleRouter(trailing_slash=False)
+router.register("groups", people.Groups, "group")
+router.register("projects", people.Projects, "project")
+router.register("users", people.Users, "user")
+
+urlpatterns = [
+    path("compute-tide/bootstrap", contract.Bootstrap.as_view()),
+    path("compute-tide/reservations", contract.CreateReservation.as_view()),
+    path("compute-tide/reservations/<str:reservationId>/lifecycle", contract.ReservationLifecycle.as_view()),
+    path("v1/", include((router.urls, "api"))),
+    path("openapi.json", reference.document, name="api-schema"),
+    path("docs", reference.browse, name="api-docs"),
+    re_path("", NoSuchRoute.as_view()),
+]

@@ -1,0 +1,22 @@
+"""Serves the separate frontend from TIDE_FRONTEND_DIR, behind our sign-in and on our origin."""
+
+from pathlib import Path
+
+from csp.decorators import csp_exempt
+from django.conf import settings
+from django.http import Http404, HttpRequest
+from django.http.response import HttpResponseBase
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+from django.views.static import serve
+
+
+@require_safe
+@csp_exempt()  # it is not ours, and may well have inline scripts
+@cache_control(private=True, no_cache=True)
+def frontend(request: HttpRequest, path: str) -> HttpResponseBase:
+    asked = Path(path)
+    if not settings.TIDE_FRONTEND_DIR or "\0" in path or any(part.startswith(".") for part in asked.parts):
+        raise Http404
+    # An address with no file ending is one of the frontend's own routes.
+    return serve(request, path if asked.suffix else "index.html", settings.TIDE_FRONTEND_DIR)
