@@ -3,6 +3,7 @@
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Decisions, Eviction, Reason, Start, Wait
 from scheduling.engine.queue.eligibility import Fleet
+from scheduling.engine.queue.explaining import explain
 from scheduling.engine.queue.refusals import why_never
 from scheduling.engine.queue.snapshot import (
     Group,
@@ -31,5 +32,6 @@ __all__ = [
     "Start",
     "Wait",
     "Waiting",
+    "explain",
     "why_never",
 ]

@@ -57,14 +57,16 @@ class Capacity:
     def has_idle_gpus(self, zone: Zone) -> bool:
         return bool(self.idle_gpus[zone.places].any())
 
-    def take(self, parts: Parts, start: float, end: float) -> None:
-        for node, gpus, cpus, memory_gib in ((p.node, p.gpus, p.cpus, p.memory_gib) for p in parts):
+    def take(self, parts: Parts, start: float, end: float) -> list[tuple[int, Claim]]:
+        taken = [(part.node, (start, end, part.gpus, part.cpus, part.memory_gib, False)) for part in parts]
+        for node, claim in taken:
             place = self.fleet.place_of[node]
-            self.claims[place].append((start, end, gpus, cpus, memory_gib, False))
+            self.claims[place].append(claim)
             if start <= self.now:
-                self.idle_gpus[place] -= gpus.bit_count()
-                self.idle_cpus[place] -= cpus
-                self.idle_memory_gib[place] -= memory_gib
+                self.idle_gpus[place] -= claim[2].bit_count()
+                self.idle_cpus[place] -= claim[3]
+                self.idle_memory_gib[place] -= claim[4]
+        return taken
 
     def fit(self, task: Waiting, lent_s: float = inf) -> Parts | None:
         """A place for every replica from now until the time limit, or None.

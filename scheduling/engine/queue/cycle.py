@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from math import inf
 
-from scheduling.engine.fleet import Kind
+from scheduling.engine.fleet import Hold, Kind
 from scheduling.engine.queue.capacity import Capacity
-from scheduling.engine.queue.decisions import Decisions, Start
+from scheduling.engine.queue.decisions import Decisions, Eviction, Start
+from scheduling.engine.queue.eligibility import PLENTY
 from scheduling.engine.queue.order import in_order, rank
 from scheduling.engine.queue.promises import Promises
 from scheduling.engine.queue.quotas import Quotas
@@ -20,18 +22,22 @@ from scheduling.engine.queue.timeline import Claim
 # A borrower gets the longest of these that is on offer, besides its grace. Less is not worth a start.
 LOANS_S = (24 * 3600, 4 * 3600, 3600, 600)
 
+EVERY_GPU = ~0
+
 
 class Cycle:
-    """Call `decide` once. `explain.explain` can then say why the other tasks wait."""
+    """Call `decide` once. `explaining.explain` can then say why the other tasks wait."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.now = snapshot, snapshot.now
         self.decisions = Decisions()
         self.started: set[int] = set()
         self.interiors = Interiors(snapshot)
-        self.capacity = Capacity(snapshot.fleet, self.now, top_level_claims(snapshot))
+        self.blocked = [(part.node, blocking(part, self.now)) for part in snapshot.blocked]
+        self.capacity = Capacity(snapshot.fleet, self.now, chain(top_level_claims(snapshot), self.blocked))
         self.promises = Promises(self.capacity)
         self.inside: dict[int, Promises] = {}  # by running reservation that has waiting tasks
+        self.cleared_by: dict[int, float | None] = {}  # an owner's task, and when its borrowers must be gone
         self.shares = Shares(snapshot.groups, self.now)
         self.quotas = Quotas(snapshot.groups)
         self.refusals = Refusals(snapshot.fleet)
@@ -79,9 +85,16 @@ class Cycle:
                 continue
             if parts := cleared.fit(task):
                 cleared.take(parts, self.now, end)
-                self.decisions.evictions += self.interiors.in_the_way(task, parts, cleared)
+                self.evict(self.interiors.in_the_way(parts, cleared), task)
             if promises.is_open_to(task) and not refusals.of(task):
                 promises.give(task)
+
+    def evict(self, borrowers: list[Hold], task: Waiting) -> None:
+        ends = {hold.holder: min(hold.end, self.now + hold.grace_s) for hold in borrowers}
+        self.cleared_by[task.id] = max(ends.values(), default=None)
+        told = {eviction.task for eviction in self.decisions.evictions}
+        for borrower in {hold.holder for hold in borrowers if not self.interiors.leaving(hold)} - told:
+            self.decisions.evictions.append(Eviction(borrower, ends[borrower], task.id))
 
     def keep_promises(self, queued: list[Waiting]) -> list[Waiting]:
         """A promise lasts until its task starts, or its own group has something more pressing."""
@@ -140,7 +153,7 @@ class Cycle:
         """A reservation lends nothing in a cycle in which its own tasks were waiting."""
         lenders = [key for key, state in self.snapshot.reservations.items() if state.running and state.lends]
         holds = [hold for key in lenders if key not in self.inside for hold in self.interiors.running(key)]
-        return self.interiors.for_borrowers(holds)
+        return self.interiors.for_borrowers([h for h in holds if h.node not in self.snapshot.fleet.closed])
 
     def needs_promise(self, task: Waiting) -> bool:
         """While nothing is idle, nobody can pass it, and the next turn is soon enough."""
@@ -158,8 +171,8 @@ class Cycle:
 def top_level_claims(snapshot: Snapshot) -> Iterator[tuple[int, Claim]]:
     lenders = {key for key, state in snapshot.reservations.items() if state.lends}
     for hold in snapshot.holds:
-        if hold.parent is None:
+        if hold.kind is Kind.MAINTENANCE:
+            yield hold.node, (hold.start, hold.end, EVERY_GPU, PLENTY, PLENTY, False)
+        elif hold.parent is None:
             lends = hold.holder in lenders and hold.kind is Kind.RESERVATION
             yield hold.node, (hold.start, hold.end, hold.gpus, hold.cpus, hold.memory_gib, lends)
-    for part in snapshot.blocked:
-        yield part.node, blocking(part, snapshot.now)

@@ -21,6 +21,7 @@ class Eviction(NamedTuple):
     """A borrower that must leave, and the owner's task that it is in the way of."""
 
     task: int
+    gone_by: float
     wanted_by: int
 
 

@@ -1,7 +1,7 @@
 """Where a task may run, whatever is running there now."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from hardware.taints import barring, untolerated
 from scheduling.engine.fleet import Gpu, Node, mask_of
 from scheduling.engine.queue.snapshot import Requirements, Waiting
+
+PLENTY = 2**40  # stands for CPUs or memory that are unknown, and so not enforced
 
 
 def gpu_suits(gpu: Gpu, needs: Requirements) -> bool:
@@ -41,18 +43,22 @@ class Fleet:
     """The nodes that take work, and what has been worked out about them. It may outlive a cycle.
 
     A task's replicas stay at one site and, where `clusters` names one for each pool, in one cluster.
+    Nodes that are `closed` take only the tasks of reservations that already hold them.
     """
 
-    def __init__(self, nodes: Iterable[Node], clusters: Mapping[str, str] | None = None) -> None:
-        self.nodes = list(nodes)
+    def __init__(
+        self, nodes: Iterable[Node], clusters: Mapping[str, str] | None = None, closed: Container[int] = ()
+    ) -> None:
+        self.nodes, self.closed = list(nodes), closed
         self.clusters = clusters or {}
         self.place_of = {node.id: place for place, node in enumerate(self.nodes)}
         self.gpus = [mask_of(gpu.index for gpu in node.gpus) for node in self.nodes]
-        self.cpus = [np.inf if node.cpus is None else node.cpus for node in self.nodes]
-        self.memory_gib = [np.inf if node.memory_gib is None else node.memory_gib for node in self.nodes]
+        self.cpus = [PLENTY if node.cpus is None else node.cpus for node in self.nodes]
+        self.memory_gib = [PLENTY if node.memory_gib is None else node.memory_gib for node in self.nodes]
         self.pools: dict[str, list[int]] = defaultdict(list)
         for place, node in enumerate(self.nodes):
-            self.pools[node.pool].append(place)
+            if node.id not in closed:
+                self.pools[node.pool].append(place)
         self._named_projects = {project for node in self.nodes for project in node.projects or ()}
         self._answers: dict[tuple[Requirements, str | None], tuple[Zone, ...]] = {}
         self._zones: dict[tuple[tuple[int, int, bool], ...], Zone] = {}

@@ -11,6 +11,7 @@ from scheduling.engine.queue.capacity import Capacity, Parts
 from scheduling.engine.queue.eligibility import Zone
 from scheduling.engine.queue.gangs import first_slot
 from scheduling.engine.queue.snapshot import Waiting
+from scheduling.engine.queue.timeline import Claim
 
 MOST_PROMISES = 32  # each costs a search of its zones in every cycle
 
@@ -22,6 +23,7 @@ class Promises:
         self.capacity = capacity
         self.holders: dict[tuple[Zone, ...], Waiting] = {}
         self.starts: dict[int, float] = {}
+        self.claims: list[tuple[int, Claim]] = []
         self._unbooked: list[Waiting] = []
 
     def fit(self, task: Waiting, *lent_s: float) -> Parts | None:
@@ -44,6 +46,6 @@ class Promises:
         """Put the promises on the timelines. Most cycles start nothing, and are spared the search."""
         for task in self._unbooked:
             if slot := first_slot(self.capacity, task, self.capacity.now):
-                self.capacity.take(slot.parts, slot.start, slot.start + task.limit_s)
+                self.claims += self.capacity.take(slot.parts, slot.start, slot.start + task.limit_s)
                 self.starts[task.id] = slot.start
         self._unbooked.clear()

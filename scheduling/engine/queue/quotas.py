@@ -12,6 +12,7 @@ class Quota:
 
     def __init__(self, most_gpus: int, spans: list[Span]) -> None:
         self.most_gpus = most_gpus
+        self.closed_until = -inf
         self.times, self.loads = [-inf], [0]
         for time, change in sorted(
             edge for start, end, gpus in spans for edge in ((start, gpus), (end, -gpus))
@@ -24,8 +25,8 @@ class Quota:
     def earliest(self, gpus: int, after: float, length_s: float) -> float:
         if gpus > self.most_gpus:
             return inf
-        start = after
-        for step in range(bisect_right(self.times, after) - 1, len(self.times)):
+        start = max(after, self.closed_until)
+        for step in range(bisect_right(self.times, start) - 1, len(self.times)):
             if self.times[step] >= start + length_s:
                 break
             if self.loads[step] + gpus > self.most_gpus:
@@ -64,6 +65,12 @@ class Quotas:
     def earliest(self, task: Waiting, after: float) -> float:
         quota = self.by_group.get(task.group)
         return quota.earliest(task.gpus, after, task.limit_s) if quota and task.gpus else after
+
+    def charge_ahead(self, task: Waiting, start: float) -> None:
+        """For estimates, where a group's tasks start in turn: the next is looked for only from here on."""
+        if task.gpus and (quota := self.by_group.get(task.group)):
+            quota.add(start, start + task.limit_s, task.gpus)
+            quota.closed_until = start
 
     def charge(self, task: Waiting, start: float, end: float) -> None:
         if quota := self.by_group.get(task.group):

@@ -7,7 +7,7 @@ from math import inf
 
 from scheduling.engine.fleet import Hold, Kind, Node, Part
 from scheduling.engine.queue.capacity import Capacity, Parts
-from scheduling.engine.queue.decisions import Eviction, Start
+from scheduling.engine.queue.decisions import Start
 from scheduling.engine.queue.eligibility import Fleet
 from scheduling.engine.queue.snapshot import Snapshot, Waiting
 from scheduling.engine.queue.timeline import Claim
@@ -15,12 +15,24 @@ from scheduling.engine.queue.timeline import Claim
 BLOCKED_FOR_S = 60  # what we assume of something whose end nobody knows
 
 
-def claim_of(hold: Hold, lends: bool = False) -> Claim:
-    return hold.start, hold.end, hold.gpus, hold.cpus, hold.memory_gib, lends
+def claim_of(hold: Hold) -> Claim:
+    return hold.start, hold.end, hold.gpus, hold.cpus, hold.memory_gib, False
 
 
 def blocking(part: Part, now: float) -> Claim:
     return now, now + BLOCKED_FOR_S, part.gpus, part.cpus, part.memory_gib, False
+
+
+def as_node(hold: Hold, node: Node, owned: bool) -> Node:
+    """A reservation that names no CPUs or memory may use as many as the node has."""
+    return replace(
+        node,
+        id=hold.id,
+        gpus=tuple(gpu for gpu in node.gpus if hold.gpus >> gpu.index & 1),
+        cpus=hold.cpus or node.cpus,
+        memory_gib=hold.memory_gib or node.memory_gib,
+        projects=None if owned else node.projects,  # the owner was admitted on approval
+    )
 
 
 class Interiors:
@@ -48,10 +60,10 @@ class Interiors:
 
     def for_owner(self, holds: Sequence[Hold]) -> Capacity:
         fleet = self.fleet_of(holds, owned=True)
-        return Capacity(fleet, self.snapshot.now, self._claims(holds, borrowers=True))
+        return Capacity(fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *self._blocked(holds)])
 
     def without_borrowers(self, fleet: Fleet, holds: Sequence[Hold]) -> Capacity:
-        """Borrowers that are leaving anyway are the first choice to make way, after none at all."""
+        """As if they had left. GPUs that are idle, or that a borrower is leaving anyway, are taken first."""
         staying = {
             hold.id: sum(child.gpus for child in self._borrowers(hold.id) if not self.leaving(child))
             for hold in holds
@@ -61,7 +73,7 @@ class Interiors:
     def for_borrowers(self, holds: Sequence[Hold]) -> Capacity:
         ends = [(h.id, (h.end, inf, h.gpus, h.cpus, h.memory_gib, True)) for h in holds]
         fleet = self.fleet_of(holds, owned=False)
-        return Capacity(fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *ends])
+        return Capacity(fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *self._blocked(holds), *ends])
 
     def start(self, task: Waiting, parts: Parts, end: float) -> Start:
         """Turn parts of holds into parts of the nodes that they are on."""
@@ -74,47 +86,34 @@ class Interiors:
             borrowed=task.reservation is None,
         )
 
-    def in_the_way(self, task: Waiting, parts: Parts, cleared: Capacity) -> list[Eviction]:
+    def in_the_way(self, parts: Parts, cleared: Capacity) -> list[Hold]:
         """The borrowers on these parts, and then the newest until CPUs and memory suffice as well."""
-        evicted: dict[int, Eviction] = {}
+        evicted = []
         for hold in {part.node for part in parts}:
             gpus = sum(part.gpus for part in parts if part.node == hold)
             place = cleared.fleet.place_of[hold]
             cpus, memory_gib = cleared.idle_cpus[place], cleared.idle_memory_gib[place]
             for child in sorted(self._borrowers(hold), key=lambda child: (self.leaving(child), child.start)):
                 if child.gpus & gpus or child.cpus > max(cpus, 0) or child.memory_gib > max(memory_gib, 0):
-                    evicted[child.holder] = Eviction(child.holder, task.id)
+                    evicted.append(child)
                 else:
                     cpus, memory_gib = cpus - child.cpus, memory_gib - child.memory_gib
-        return list(evicted.values())
+        return evicted
 
     def leaving(self, child: Hold) -> bool:
         return child.end - child.grace_s <= self.snapshot.now
 
     def fleet_of(self, holds: Iterable[Hold], owned: bool) -> Fleet:
-        return Fleet((self._as_node(hold, owned) for hold in holds), self.snapshot.fleet.clusters)
-
-    def _as_node(self, hold: Hold, owned: bool) -> Node:
         fleet = self.snapshot.fleet
-        node = fleet.nodes[fleet.place_of[hold.node]]
-        return replace(
-            node,
-            id=hold.id,
-            gpus=tuple(gpu for gpu in node.gpus if hold.gpus >> gpu.index & 1),
-            cpus=None if node.cpus is None else hold.cpus,
-            memory_gib=None if node.memory_gib is None else hold.memory_gib,
-            # The owner was admitted to the node when the reservation was approved.
-            projects=None if owned else node.projects,
-        )
+        return Fleet((as_node(h, fleet.nodes[fleet.place_of[h.node]], owned) for h in holds), fleet.clusters)
 
     def _borrowers(self, hold: int) -> list[Hold]:
         return [child for child in self.children.get(hold, ()) if child.preemptible]
 
     def _claims(self, holds: Iterable[Hold], borrowers: bool) -> list[tuple[int, Claim]]:
-        claims = []
-        for hold in holds:
-            children = self.children.get(hold.id, ())
-            claims += [(hold.id, claim_of(child)) for child in children if borrowers or not child.preemptible]
-            for part in self.blocked.get(hold.node, ()):
-                claims.append((hold.id, blocking(Part(hold.node, part.gpus), self.snapshot.now)))
-        return claims
+        children = ((hold, child) for hold in holds for child in self.children.get(hold.id, ()))
+        return [(hold.id, claim_of(child)) for hold, child in children if borrowers or not child.preemptible]
+
+    def _blocked(self, holds: Iterable[Hold]) -> list[tuple[int, Claim]]:
+        parts = ((hold, part) for hold in holds for part in self.blocked.get(hold.node, ()))
+        return [(hold.id, blocking(Part(hold.node, part.gpus), self.snapshot.now)) for hold, part in parts]

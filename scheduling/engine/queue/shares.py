@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from math import inf
 
 from scheduling.engine.queue.order import in_order
 from scheduling.engine.queue.snapshot import Group, Waiting
@@ -19,13 +20,17 @@ def use_per_weight(group: Group, more_gpus: int = 0) -> float:
     return (group.held_gpus + more_gpus + group.recent_gpus) / group.weight
 
 
-def entitlements(gpus: float, weights: Mapping[int, float], wanted: Mapping[int, float]) -> dict[int, float]:
-    """Divide the GPUs by weight. What a group does not want is divided among the others."""
-    shares, weight_left = {}, sum(weights[group] for group in wanted)
-    for group in sorted(wanted, key=lambda group: wanted[group] / weights[group]):
-        shares[group] = min(wanted[group], gpus * weights[group] / max(weight_left, weights[group]))
-        gpus -= shares[group]
-        weight_left -= weights[group]
+def entitlements(gpus: float, groups: Mapping[int, Group], waiting_gpus: Mapping[int, int]) -> dict[int, float]:
+    """Divide the GPUs by weight. What a group does not want, or may not have, goes to the others."""
+    wanted = {}
+    for key, group in groups.items():
+        most = inf if group.quota_gpus is None else group.quota_gpus
+        wanted[key] = min(group.held_gpus + waiting_gpus.get(key, 0), most)
+    shares, weight_left = {}, sum(group.weight for group in groups.values())
+    for key in sorted(wanted, key=lambda key: wanted[key] / groups[key].weight):
+        shares[key] = min(wanted[key], gpus * groups[key].weight / weight_left)
+        gpus -= shares[key]
+        weight_left -= groups[key].weight
     return shares
 
 

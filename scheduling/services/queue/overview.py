@@ -1,0 +1,150 @@
+"""What operators see of the queue. Each function makes a fixed number of queries."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Count, QuerySet, Sum
+from django.utils import timezone
+
+from hardware.models import Gpu
+from scheduling.engine.fleet import Kind, indices_of
+from scheduling.engine.queue import Requirements, Waiting
+from scheduling.engine.queue.order import in_order
+from scheduling.engine.queue.shares import use_per_weight
+from scheduling.models import Allocation, Group, Scheduler, Task, TaskState
+from scheduling.services import fleet
+from scheduling.services.queue import shares
+from scheduling.services.queue.snapshot import PRIORITIES
+
+STALLED_AFTER_TICKS = 10
+STALLED_AFTER_AT_LEAST_S = 30
+
+
+@dataclass(frozen=True)
+class Pulse:
+    paused: bool
+    max_starting: int | None
+    last_tick_at: datetime | None
+    last_tick_s: float | None
+    last_tick_error: str
+    stalled: bool  # no tick has finished lately, or ever
+
+
+def pulse() -> Pulse:
+    row = Scheduler.get()
+    patience = timedelta(seconds=max(STALLED_AFTER_AT_LEAST_S, STALLED_AFTER_TICKS * settings.TIDE_TICK_SECONDS))
+    stalled = row.last_tick_at is None or timezone.now() - row.last_tick_at > patience
+    return Pulse(row.paused, row.max_starting, row.last_tick_at, row.last_tick_s, row.last_tick_error, stalled)
+
+
+@dataclass(frozen=True)
+class Summary:
+    tasks: dict[str, int]  # by state, every state
+    gpus: int  # in service
+    used_gpus: int  # held now by reservations or tasks, once each
+    free_gpus: int  # neither used nor under maintenance
+    starting_gpus: int
+
+
+def summary() -> Summary:
+    counts = dict(Task.objects.order_by().values_list("state").annotate(Count("id")))
+    held = Allocation.objects.top_level().at(timezone.now())
+    total = shares.gpus_in_service()
+    return Summary(
+        tasks={state: counts.get(state, 0) for state in TaskState.values},
+        gpus=total,
+        used_gpus=_gpus(held.exclude(kind=Kind.MAINTENANCE)),
+        free_gpus=max(0, total - _gpus(held.filter(node__in=fleet.serving()))),
+        starting_gpus=_gpus(starting()),
+    )
+
+
+def starting() -> QuerySet[Task]:
+    return Task.objects.filter(state=TaskState.STARTING)
+
+
+def _gpus(rows: QuerySet[Allocation] | QuerySet[Task]) -> int:
+    return rows.aggregate(total=Sum("gpus"))["total"] or 0
+
+
+@dataclass(frozen=True)
+class Queue:
+    """One group's standing. It holds what its reservations and its tasks outside them do."""
+
+    group: Group
+    use_per_weight: float  # the least goes next
+    recent_gpus: float
+    entitled_gpus: float
+    gpus: int
+    gpu_memory_gib: float
+    cpus: int
+    memory_gib: int
+    waiting_tasks: int
+    waiting_gpus: int
+    next_task: Task | None
+
+
+def queues() -> list[Queue]:
+    """Every group: those with waiting tasks first, in the order of their turns."""
+    now = timezone.now()
+    standings, wanted = shares.standings(now), shares.waiting_gpus()
+    entitled = shares.entitled_gpus(standings, wanted)
+    gpu_memory_gib, memory_gib = _memory_held(now)
+    heads, lengths = _heads(now)
+    rows = [
+        Queue(
+            group=group,
+            use_per_weight=use_per_weight(standing),
+            recent_gpus=standing.recent_gpus,
+            entitled_gpus=entitled[group.pk],
+            gpus=standing.held_gpus,
+            gpu_memory_gib=gpu_memory_gib[group.pk],
+            cpus=standing.held_cpus,
+            memory_gib=memory_gib[group.pk],
+            waiting_tasks=lengths[group.pk],
+            waiting_gpus=wanted.get(group.pk, 0),
+            next_task=heads.get(group.pk),
+        )
+        for group in Group.objects.all()
+        if (standing := standings.get(group.pk))
+    ]
+    return sorted(rows, key=lambda row: (0, row.use_per_weight) if row.next_task else (1, -row.gpus))
+
+
+def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
+    boards = Gpu.objects.exclude(memory_gib=None).order_by().values_list("node", "index", "memory_gib")
+    sizes = {(node, index): gib or 0 for node, index, gib in boards}
+    on_gpus, on_nodes = defaultdict[int, float](float), defaultdict[int, int](int)
+    held = shares.charged().filter(start__lte=now, end__gt=now)
+    for group, node, mask, memory_gib in held.values_list("group", "node", "gpu_mask", "memory_gib"):  # type: ignore[misc]
+        on_gpus[group] += sum(sizes.get((node, index), 0) for index in indices_of(mask))
+        on_nodes[group] += memory_gib
+    return on_gpus, on_nodes
+
+
+def _heads(now: datetime) -> tuple[dict[int, Task], Counter[int]]:
+    """Each group's next task, which is the one with a promise if there is one, and its queue's length."""
+    queued = Task.objects.filter(state=TaskState.PENDING, reservation=None).order_by()
+    anywhere = Requirements(())
+    tasks = [
+        Waiting(key, group, submitted.timestamp(), limit_s, (), anywhere, PRIORITIES[priority])
+        for key, group, submitted, limit_s, priority in queued.values_list(
+            "id", "group", "submitted_at", "limit_s", "priority"
+        )
+    ]
+    heads = {task.group: task.id for task in reversed(in_order(tasks, now.timestamp()))}
+    heads |= dict(queued.exclude(promised_since=None).values_list("group", "id"))
+    found = Task.objects.in_bulk(heads.values())
+    return {group: found[key] for group, key in heads.items()}, Counter(task.group for task in tasks)
+
+
+def borrowed_gpu_hours(start: datetime, end: datetime) -> dict[int, float]:
+    """By the id of the borrowing group, up to now at the latest."""
+    end = min(end, timezone.now())
+    loans = Allocation.objects.filter(replica__attempt__borrowed=True).overlapping(start, end)
+    hours = defaultdict[int, float](float)
+    for group, since, until, gpus in loans.values_list("task__group", "start", "end", "gpus"):
+        hours[group] += gpus * (min(until, end) - max(since, start)).total_seconds() / 3600
+    return dict(hours)

@@ -1,0 +1,85 @@
+"""The tick's step that plans the queue: read, decide outside the lock, then record under it."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from scheduling.engine.queue import Cycle, Eviction, Wait, explain
+from scheduling.models import Allocation, Happened, Task, TaskState
+from scheduling.models.reservation import LIVE
+from scheduling.services import bulk, events, fleet, ledger
+from scheduling.services.queue.snapshot import take_snapshot
+from scheduling.services.queue.starting import record_starts
+
+ESTIMATE_SLACK_S = 30  # an estimate that has moved by less is not worth a write
+WAITS_PER_LOCK = 2000
+
+
+def plan_queue() -> None:
+    if not Task.objects.filter(state=TaskState.PENDING).exists():
+        return
+    close_orphans()
+    version = events.latest()
+    snapshot = take_snapshot(timezone.now())
+    cycle = Cycle(snapshot)
+    decisions = cycle.decide()
+    record_starts(decisions.starts, snapshot, version)
+    evict(decisions.evictions)
+    record_waits(explain(cycle), decisions.promised, snapshot.now)
+
+
+def close_orphans() -> None:
+    """A task that was waiting inside a reservation has nowhere to run once that is over."""
+    orphans = Task.objects.filter(state=TaskState.PENDING, reservation__isnull=False)
+    orphans = orphans.exclude(reservation__state__in=LIVE)
+    if not orphans.exists():
+        return
+    reason = "Its reservation was over before it could start."
+    with ledger.locked() as now:
+        drafts = [events.draft(Happened.TASK_STOPPED, task, reason) for task in orphans]
+        orphans.update(
+            state=TaskState.STOPPED, ended_at=now, reason_code="hold_ended", reason=reason, estimated_start=None
+        )
+        events.record_all(drafts)
+
+
+def evict(evictions: list[Eviction]) -> None:
+    """Cutting a hold is enough: the tick signals a task one grace period before its hold ends."""
+    if not evictions:
+        return
+    with ledger.locked() as now:
+        tasks = Task.objects.in_bulk({key for each in evictions for key in (each.task, each.wanted_by)})
+        drafts = []
+        for eviction in evictions:
+            borrower, wanted_by = tasks[eviction.task], tasks[eviction.wanted_by]
+            if wanted_by.state == TaskState.PENDING:
+                gone_by = fleet.moment(now.timestamp() + borrower.grace_s)
+                ledger.cut(Allocation.objects.filter(task=borrower, end__gt=gone_by), gone_by)
+                message = f"The reservation that lent its GPUs wants them back, for {wanted_by}."
+                drafts.append(events.draft(Happened.TASK_STOPPING, borrower, message))
+        events.record_all(drafts)
+
+
+def record_waits(waits: dict[int, Wait], promised: set[int], now: float) -> None:
+    """Write only what has changed, which on a quiet queue is nothing."""
+    columns = ("reason_code", "reason", "estimated_start", "promised_since")
+    pending = Task.objects.filter(state=TaskState.PENDING).order_by()
+    changed = []
+    for key, code, sentence, estimate, since in pending.values_list("id", *columns):
+        if not (wait := waits.get(key)):
+            continue
+        promised_since = (since or fleet.moment(now)) if key in promised else None
+        same = (code, sentence, since) == (wait.reason, wait.sentence, promised_since)
+        if not same or has_moved(estimate, wait.estimate):
+            start = None if wait.estimate is None else fleet.moment(wait.estimate)
+            changed.append((wait.reason.value, wait.sentence, start, promised_since, key))
+    for first in range(0, len(changed), WAITS_PER_LOCK):
+        with ledger.locked():
+            still = set(pending.values_list("id", flat=True))
+            bulk.update(Task, columns, [row for row in changed[first : first + WAITS_PER_LOCK] if row[-1] in still])
+
+
+def has_moved(stored: datetime | None, estimate: float | None) -> bool:
+    if stored is None or estimate is None:
+        return (stored is None) != (estimate is None)
+    return abs(stored.timestamp() - estimate) > ESTIMATE_SLACK_S

@@ -1,0 +1,138 @@
+"""What each group holds and has lately used, derived from the ledger, and samples of that over time."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Max, Q, QuerySet, Sum
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from hardware.models import Gpu
+from scheduling.engine import queue
+from scheduling.engine.fleet import Kind
+from scheduling.engine.queue.shares import HALF_LIFE_S, decayed, entitlements
+from scheduling.models import Allocation, Group, ShareSample, Task, TaskState
+from scheduling.services import fleet
+
+SAMPLE_EVERY_S = 600
+SAMPLES_KEPT = timedelta(days=30)
+FORGOTTEN_AFTER = timedelta(seconds=20 * HALF_LIFE_S)
+NEGLIGIBLE_GPUS = 1e-6
+
+
+def charged() -> QuerySet[Allocation]:
+    """Allocations that count, each with the id of its `group`. A task in its own reservation does not."""
+    counts = Q(kind=Kind.RESERVATION) | Q(kind=Kind.TASK, task__reservation=None)
+    return Allocation.objects.filter(counts).annotate(group=Coalesce("task__group", "reservation__group"))
+
+
+def standings(now: datetime) -> dict[int, queue.Group]:
+    """Every group, as the engine wants it."""
+    since, recent = _last_samples(now)
+    held_gpus, held_cpus = defaultdict[int, int](int), defaultdict[int, int](int)
+    rows = charged().filter(end__gt=since, start__lte=now)
+    for group, start, end, gpus, cpus in _by_period(rows):
+        used = decayed(0, (min(end, now) - max(start, since)).total_seconds(), gpus)
+        recent[group] += decayed(used, (now - min(end, now)).total_seconds())
+        if end > now:
+            held_gpus[group] += gpus
+            held_cpus[group] += cpus
+    groups = list(Group.objects.values_list("id", "weight", "gpu_quota"))
+    spans = _spans([key for key, _, quota in groups if quota is not None], now)
+    return {
+        key: queue.Group(weight, held_gpus[key], recent[key], held_cpus[key], quota, spans[key])
+        for key, weight, quota in groups
+    }
+
+
+def _by_period(rows: QuerySet[Allocation]) -> list[tuple[int, datetime, datetime, int, int]]:
+    return list(rows.values_list("group", "start", "end").annotate(Sum("gpus"), Sum("cpus")))  # type: ignore[misc]
+
+
+def _last_samples(now: datetime) -> tuple[datetime, dict[int, float]]:
+    """The moment from which the ledger has yet to be added up, and what is left now of the use before it."""
+    since, recent = now - FORGOTTEN_AFTER, defaultdict[int, float](float)
+    latest = ShareSample.objects.filter(period=_last_period(), at__range=(since, now))
+    for group, since, recent_gpus in latest.values_list("group", "at", "recent_gpus"):
+        recent[group] = decayed(recent_gpus, (now - since).total_seconds())
+    return since, recent
+
+
+def _last_period() -> int:
+    return ShareSample.objects.aggregate(last=Max("period"))["last"] or 0
+
+
+def _spans(groups: list[int], now: datetime) -> dict[int, list[queue.Span]]:
+    spans = defaultdict(list)
+    for group, start, end, gpus, _ in _by_period(charged().filter(group__in=groups, end__gt=now)):  # type: ignore[misc]
+        spans[group].append(queue.Span(start.timestamp(), end.timestamp(), gpus))
+    return spans
+
+
+def waiting_gpus() -> dict[int, int]:
+    queued = Task.objects.filter(state=TaskState.PENDING, reservation=None).order_by()
+    return dict(queued.values_list("group").annotate(Sum("gpus")))
+
+
+def gpus_in_service() -> int:
+    return Gpu.objects.filter(node__in=fleet.serving(), in_service=True).count()
+
+
+def entitled_gpus(groups: dict[int, queue.Group], waiting: dict[int, int]) -> dict[int, float]:
+    """What each group would hold if the GPUs were divided by weight among those that want them."""
+    return entitlements(gpus_in_service(), groups, waiting)
+
+
+def sample_shares() -> None:
+    """A step of the tick. Groups that hold nothing, want nothing and have no use left are not stored."""
+    now = timezone.now()
+    period = int(now.timestamp() // SAMPLE_EVERY_S)
+    if period <= _last_period():
+        return
+    groups, waiting = standings(now), waiting_gpus()
+    entitled = entitled_gpus(groups, waiting)
+    samples = [
+        ShareSample(
+            group_id=key,
+            period=period,
+            at=now,
+            held_gpus=group.held_gpus,
+            waiting_gpus=waiting.get(key, 0),
+            recent_gpus=group.recent_gpus,
+            entitled_gpus=entitled[key],
+        )
+        for key, group in groups.items()
+        if group.held_gpus or key in waiting or group.recent_gpus > NEGLIGIBLE_GPUS
+    ]
+    if samples:
+        ShareSample.objects.bulk_create(samples, ignore_conflicts=True)
+        ShareSample.objects.filter(period__lt=period - SAMPLES_KEPT.total_seconds() // SAMPLE_EVERY_S).delete()
+
+
+@dataclass(frozen=True)
+class ShareHistory:
+    """Lists beside `times`. A moment at which nothing was stored for the group reads as zero."""
+
+    group: Group
+    times: list[datetime]
+    held_gpus: list[int]
+    entitled_gpus: list[float]
+    waiting_gpus: list[int]
+
+
+def history(span: timedelta, most_points: int = 72) -> list[ShareHistory]:
+    """Each group that held or wanted GPUs in this last stretch of time, the busiest first."""
+    last, length = int(timezone.now().timestamp() // SAMPLE_EVERY_S), int(span.total_seconds() // SAMPLE_EVERY_S)
+    last -= _last_period() < last  # the present period may not have been sampled yet
+    periods = range(last, last - max(length, 1), -max(1, -(-length // most_points)))[::-1]
+    found: dict[int, dict[int, list[float]]] = defaultdict(dict)
+    rows = ShareSample.objects.filter(period__in=periods).exclude(held_gpus=0, waiting_gpus=0)
+    for group, period, *values in rows.values_list("group", "period", "held_gpus", "entitled_gpus", "waiting_gpus"):
+        found[group][period] = values
+    times = [fleet.moment(period * SAMPLE_EVERY_S) for period in periods]
+    series = [
+        ShareHistory(group, times, *map(list, zip(*(found[key].get(p, (0, 0, 0)) for p in periods), strict=True)))
+        for key, group in Group.objects.in_bulk(found).items()
+    ]
+    return sorted(series, key=lambda each: (-sum(each.held_gpus), each.group.name))

@@ -1,0 +1,102 @@
+"""The database as the queue's engine sees it. The number of queries does not depend on the data."""
+
+from collections import defaultdict
+from datetime import datetime
+from functools import cache
+
+import orjson
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from hardware.models import Node, Pool
+from scheduling.engine import queue
+from scheduling.engine.fleet import Part
+from scheduling.models import Allocation, Reservation, ReservationState, Role, Scheduler, Task, TaskState
+from scheduling.models.attempt import PRESENT
+from scheduling.models.reservation import HOLDING
+from scheduling.services import fleet
+from scheduling.services.queue import shares
+
+PRIORITIES = {priority.value: priority for priority in queue.Priority}
+
+
+def take_snapshot(now: datetime) -> queue.Snapshot:
+    switches = Scheduler.get()
+    most_starts = switches.max_starting
+    if most_starts is not None:
+        most_starts = max(0, most_starts - Task.objects.filter(state=TaskState.STARTING).count())
+    holding = Reservation.objects.filter(state__in=HOLDING).order_by()
+    return queue.Snapshot(
+        now=now.timestamp(),
+        fleet=task_fleet(),
+        holds=fleet.holds(Allocation.objects.overlapping(now)),
+        waiting=waiting(Task.objects.filter(state=TaskState.PENDING)),
+        groups=shares.standings(now),
+        reservations={
+            key: queue.Reserved(state == ReservationState.RUNNING, lends)
+            for key, state, lends in holding.values_list("id", "state", "lends_idle")
+        },
+        blocked=blocked(now),
+        paused=switches.paused,
+        most_starts=most_starts,
+    )
+
+
+def task_fleet() -> queue.Fleet:
+    """A draining node, or one in a closed pool, still runs the tasks of a reservation that holds it."""
+    rows = Node.objects.filter(state__in=(Node.State.IN_SERVICE, Node.State.DRAINING))
+    rows = rows.exclude(pool__backend=Pool.Backend.MANUAL)
+    closed = rows.filter(Q(state=Node.State.DRAINING) | Q(pool__status=Pool.Status.CLOSED))
+    return queue.Fleet(fleet.nodes(rows), clusters(), set(closed.values_list("id", flat=True)))
+
+
+def clusters() -> dict[str, str]:
+    """One task's replicas may span the pools that have the same value here."""
+    return {key: f"{backend} {host}" for key, backend, host in Pool.objects.values_list("id", "backend", "host")}
+
+
+def blocked(now: datetime) -> list[Part]:
+    """What the ledger calls free, though something is still there."""
+    lingering = Allocation.objects.filter(replica__state__in=PRESENT, end__lte=now)
+    return [Part(*row) for row in lingering.values_list("node", "gpu_mask", "cpus", "memory_gib")]
+
+
+def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
+    # Tasks are read first. Their roles and pools were committed with them and never change.
+    rows = list(
+        tasks.order_by("id").values_list(
+            *("id", "group", "submitted_at", "limit_s", "priority", "reservation", "preemptible", "grace_s"),
+            *("promised_since", "pool", "gpu_model", "gpu_vendor", "gpu_memory_gib", "project"),
+            *(Cast(column, TextField()) for column in ("node_labels", "tolerations")),
+        )
+    )
+    roles, pools = defaultdict(list), defaultdict(list)
+    for task, *amounts in (
+        Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
+    ):
+        roles[task].append(queue.Role(*amounts))
+    for task, pool in Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool"):
+        pools[task].append(pool)
+    needs = cache(_requirements)
+    return [
+        queue.Waiting(
+            key, group, submitted.timestamp(), limit_s, tuple(roles[key]), needs((home, *pools[key]), *rest),
+            PRIORITIES[priority], reservation, preemptible, grace_s, promised and promised.timestamp(),
+        )
+        for key, group, submitted, limit_s, priority, reservation, preemptible, grace_s, promised, home, *rest in rows
+        if key in roles  # it was stopped while we read
+    ]  # fmt: skip
+
+
+def _requirements(
+    pools: tuple[str, ...], model: str, vendor: str, memory_gib: int, project: int, labels: str, tolerations: str
+) -> queue.Requirements:
+    return queue.Requirements(
+        tuple(dict.fromkeys(pools)),
+        model,
+        vendor,
+        memory_gib or None,
+        tuple(sorted(orjson.loads(labels).items())),
+        fleet.tolerations(orjson.loads(tolerations)),
+        project,
+    )

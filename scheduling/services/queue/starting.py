@@ -1,0 +1,109 @@
+"""Recording the starts that were planned outside the lock. One that no longer holds waits for the next tick."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.db.models import Max
+from django.db.models.functions import Coalesce
+
+from scheduling.engine.fleet import Hold, Kind
+from scheduling.engine.queue import Snapshot, Start, Waiting
+from scheduling.models import Attempt, Event, Happened, Replica, Role, Scheduler, Task, TaskState
+from scheduling.services import bulk, ledger
+from scheduling.services.nudges import nudge
+
+REPLICAS_PER_LOCK = 1000  # so that a long plan never keeps an approval waiting
+
+
+def record_starts(starts: list[Start], snapshot: Snapshot, version: int) -> None:
+    """`version` is the latest event from before the snapshot was taken."""
+    tasks = {task.id: task for task in snapshot.waiting}
+    for batch in batches(starts):
+        with ledger.locked() as now:
+            valid = still_valid(batch, tasks, snapshot, version)
+            wanted = {start.task: holds_for(start, tasks[start.task], snapshot.now, now) for start in valid}
+            granted = ledger.grant(wanted)
+            begin([start for start in valid if start.task in granted], granted, tasks, snapshot, now)
+
+
+def batches(starts: list[Start]) -> Iterator[list[Start]]:
+    batch, replicas = [], 0
+    for start in starts:
+        batch.append(start)
+        replicas += len(start.parts)
+        if replicas >= REPLICAS_PER_LOCK:
+            yield batch
+            batch, replicas = [], 0
+    if batch:
+        yield batch
+
+
+def still_valid(starts: list[Start], tasks: dict[int, Waiting], snapshot: Snapshot, version: int) -> list[Start]:
+    """Whether the GPUs are still free is the ledger's to say. This is about everything else."""
+    if Scheduler.get().paused:
+        return []
+    booking_groups = set()
+    since = Event.objects.filter(id__gt=version).exclude(kind__startswith="task.")
+    for kind, group in since.values_list("kind", "reservation__group"):
+        if kind.startswith(("node.", "pool.")):
+            return []  # taints, labels or pools may differ now, and that change has asked for a tick
+        if group in snapshot.groups and snapshot.groups[group].quota_gpus is not None:
+            booking_groups.add(group)
+    pending = Task.objects.filter(id__in=[start.task for start in starts], state=TaskState.PENDING)
+    ids = set(pending.order_by().values_list("id", flat=True))
+    return [start for start in starts if start.task in ids and tasks[start.task].group not in booking_groups]
+
+
+def holds_for(start: Start, task: Waiting, planned_at: float, now: datetime) -> list[Hold]:
+    """The time limit counts from now. An end that a reservation set stays where it is."""
+    begins = now.timestamp()
+    end = start.end if start.end < planned_at + task.limit_s else begins + task.limit_s
+    return [
+        Hold(0, Kind.TASK, task.id, part.node, part.gpus, part.cpus, part.memory_gib, begins, end, parent)
+        for part, parent in zip(start.parts, start.parents or [None] * len(start.parts), strict=True)
+    ]
+
+
+def begin(
+    starts: list[Start], allocations: dict[int, list[int]], tasks: dict[int, Waiting], snapshot: Snapshot, now: datetime
+) -> None:
+    if not starts:
+        return
+    ids = [start.task for start in starts]
+    numbers = dict(Attempt.objects.filter(task__in=ids).order_by().values_list("task").annotate(Max("number")))
+    rows = [(start.task, numbers.get(start.task, 0) + 1, start.borrowed) for start in starts]
+    attempts = bulk.insert(Attempt, ("task", "number", "borrowed"), rows, started_at=now)
+    roles = roles_by_rank(ids)
+    replicas = [
+        (attempt, role, rank, allocation)
+        for task, attempt in zip(ids, attempts, strict=True)
+        for rank, (role, allocation) in enumerate(zip(roles[task], allocations[task], strict=True))
+    ]
+    bulk.insert(Replica, ("attempt", "role", "rank", "allocation"), replicas)
+    Task.objects.filter(id__in=ids).update(
+        state=TaskState.STARTING,
+        started_at=Coalesce("started_at", now),
+        reason_code="",
+        reason="",
+        estimated_start=None,
+        promised_since=None,
+    )
+    needs = [tasks[start.task].requirements for start in starts]
+    told = [(s.task, n.pools[0], n.project, announcement(s, snapshot)) for s, n in zip(starts, needs, strict=True)]
+    bulk.insert(Event, ("task", "pool", "project", "message"), told, kind=Happened.TASK_STARTED.value, at=now)
+    nudge()
+
+
+def roles_by_rank(tasks: list[int]) -> dict[int, list[int]]:
+    roles = defaultdict(list)
+    for task, role, replicas in Role.objects.filter(task__in=tasks).values_list("task", "id", "replicas"):
+        roles[task] += [role] * replicas
+    return roles
+
+
+def announcement(start: Start, snapshot: Snapshot) -> str:
+    fleet = snapshot.fleet
+    first, *others = dict.fromkeys(part.node for part in start.parts)
+    where = fleet.nodes[fleet.place_of[first]].name + (f" and {len(others)} more" if others else "")
+    return f"Started on {where}, borrowing from a reservation." if start.borrowed else f"Started on {where}."

@@ -1,0 +1,169 @@
+"""Accepting a task into the queue."""
+
+import math
+import secrets
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.utils import timezone
+
+from hardware.models import Pool
+from hardware.names import name_key
+from scheduling.errors import Conflict, Forbidden, Invalid
+from scheduling.models import Happened, Priority, Project, Reservation, Role, Task
+from scheduling.services import access, events, ledger
+from scheduling.services.tasks.fitting import require_possible
+from scheduling.services.tasks.spec import LONGEST_LIMIT_S, TaskSpec
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+DEFAULT_LIMIT_S = 24 * 3600
+DEFAULT_GRACE_S = 30
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A task that passed every check, and is not saved. Its project is not either, if it is new."""
+
+    task: Task
+    roles: list[Role]
+    pools: list[Pool]
+
+
+def submit(user: "User", spec: TaskSpec) -> Task:
+    """Raises Invalid, Forbidden, or Conflict for a name in use or a reservation that holds nothing."""
+    new = draft(user, spec)
+    task = new.task
+    with ledger.locked() as now:
+        if Task.objects.filter(name=task.name).exists():
+            problem = f"There is already a task called {task.name}. Choose another name."
+            raise Conflict(problem, fields={"name": [problem]})
+        if task.project.pk is None:
+            task.project = access.join_project(user, spec.project)
+        task.group, task.submitted_at = task.project.group, now
+        task.save()
+        Role.objects.bulk_create(new.roles)
+        # Not `pools.set`, which would lose their order.
+        Task.pools.through.objects.bulk_create(Task.pools.through(task=task, pool=pool) for pool in new.pools)
+        where = task.reservation or ", ".join(pool.name for pool in new.pools)
+        events.record(Happened.TASK_SUBMITTED, task, f"Submitted to {where}.", by=user)
+    return task
+
+
+def draft(user: "User", spec: TaskSpec) -> Draft:
+    """Everything that `submit` does short of saving, for previews."""
+    spec.check()
+    reservation = None if spec.reservation is None else _reservation(user, spec)
+    project = reservation.project if reservation else access.find_project(user, spec.project)
+    pools = [reservation.pool] if reservation else _pools(user, spec, project)
+    _require_rights(user, spec, pools)
+    limit_s = _limit_s(spec, pools, reservation)
+    deferrable = pools[0].defer_by_default if spec.deferrable is None else spec.deferrable
+    task = Task(
+        name=name_key(spec.name) or f"task-{secrets.token_hex(5)}",
+        owner=user,
+        project=project,
+        group=project.group,
+        reservation=reservation,
+        pool=pools[0],
+        gpus=sum(role.replicas * role.gpus for role in spec.roles),
+        priority=spec.priority,
+        limit_s=limit_s,
+        grace_s=min(DEFAULT_GRACE_S, limit_s // 10) if spec.grace_s is None else spec.grace_s,
+        preemptible=spec.preemptible and not reservation,
+        retries=spec.retries,
+        gpu_model=spec.gpu_model.strip(),
+        gpu_vendor=spec.gpu_vendor.strip(),
+        gpu_memory_gib=spec.gpu_memory_gib,
+        node_labels=dict(spec.node_labels),
+        tolerations=list(dict.fromkeys([*spec.tolerations, *(reservation.tolerations if reservation else ())])),
+        image=spec.image.strip(),
+        environment=dict(spec.environment),
+        deferrable=deferrable and not reservation,
+        deadline=spec.deadline,
+        energy_kwh=spec.energy_kwh,
+    )
+    roles = [
+        Role(
+            task=task,
+            name=role.name,
+            command=role.command.replace("\r\n", "\n"),  # as browsers send it, and no shell reads it
+            replicas=role.replicas,
+            gpus=role.gpus,
+            cpus=role.cpus or (0 if role.gpus else 1),
+            memory_gib=role.memory_gib,
+        )
+        for role in spec.roles
+    ]
+    _require_sensible(task, pools)
+    require_possible(task, roles, pools)
+    return Draft(task, roles, pools)
+
+
+def _reservation(user: "User", spec: TaskSpec) -> Reservation:
+    found = Reservation.objects.select_related("pool", "project__group").filter(pk=spec.reservation or 0).first()
+    if found is None:
+        raise Invalid.at("reservation", f"There is no reservation {spec.reservation}.")
+    if not user.is_superuser and not found.project.members.contains(user):
+        raise Forbidden(f"Only members of {found.project} may run tasks in {found}.")
+    if not found.is_holding:
+        raise Conflict(f"Tasks run only in an approved or running reservation, and this one is {found.state}.")
+    if any(Pool.find(name) != found.pool for name in spec.pools):
+        raise Invalid.at("pools", f"A task in {found} runs in its pool, {found.pool}. Name no other.")
+    if name_key(spec.project) not in ("", found.project.key):
+        raise Invalid.at("project", f"A task in {found} belongs to its project, {found.project}.")
+    return found
+
+
+def _pools(user: "User", spec: TaskSpec, project: Project) -> list[Pool]:
+    pools = []
+    for name in spec.pools:
+        if (pool := Pool.find(name)) is None:
+            raise Invalid.at("pools", f"There is no pool called {name!r}.")
+        access.require_pool(user, pool, project.group, "pools")
+        pools.append(pool)
+    return list(dict.fromkeys(pools))
+
+
+def _require_rights(user: "User", spec: TaskSpec, pools: list[Pool]) -> None:
+    standing = access.standing(user)
+    for pool in pools:
+        if not pool.runs_tasks:
+            raise Invalid.at(
+                "pools" if spec.reservation is None else "reservation",
+                f"{pool} runs no tasks: people log in to its machines. Reserve GPUs there and log in instead.",
+            )
+        if pool.backend == Pool.Backend.LOCAL and not (user.is_superuser or standing.trusted):
+            raise Forbidden(
+                f"{pool} runs commands as the service's own account, so only admins and trusted users may "
+                "submit to it. Ask an admin."
+            )
+    if spec.priority == Priority.URGENT and not (user.is_superuser or standing.may_use_urgent):
+        raise Forbidden("You may not use the priority urgent. Use high, or ask an admin for the right.")
+
+
+def _limit_s(spec: TaskSpec, pools: list[Pool], reservation: Reservation | None) -> int:
+    """Inside a reservation, its end is the only bound."""
+    if reservation:
+        return spec.limit_s or min(math.ceil(reservation.hours * 3600), LONGEST_LIMIT_S)
+    rules = [(pool.longest_task_hours, pool.name) for pool in pools if pool.longest_task_hours]
+    hours, pool = min(rules, default=(LONGEST_LIMIT_S // 3600, ""))
+    if spec.limit_s and spec.limit_s > hours * 3600:
+        raise Invalid.at("limit_s", f"Tasks in {pool} run for at most {hours} h. For longer, reserve GPUs.")
+    return spec.limit_s or min(DEFAULT_LIMIT_S, hours * 3600)
+
+
+def _require_sensible(task: Task, pools: list[Pool]) -> None:
+    if task.grace_s >= task.limit_s:
+        raise Invalid.at(
+            "grace_s", "The grace period is the last part of the time limit, so it must be shorter than that."
+        )
+    if task.deadline and task.deadline <= timezone.now():
+        raise Invalid.at("deadline", "The deadline has already passed.")
+    for pool in pools:
+        if pool.backend == Pool.Backend.KUBERNETES and not task.image:
+            raise Invalid.at("image", f"{pool} runs containers, so name an image.")
+    quota = task.group.gpu_quota
+    if not task.reservation and quota is not None and task.gpus > quota:
+        raise Invalid.at("roles", f"It needs {task.gpus} GPUs at once, and the quota of {task.group} is {quota}.")
