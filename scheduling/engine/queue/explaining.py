@@ -56,7 +56,9 @@ class Causes:
         self.cycle = cycle
         fleet, now = cycle.snapshot.fleet, cycle.now
         claims = [
-            (node.id, claim) for node, each in zip(fleet.nodes, cycle.capacity.claims, strict=True) for claim in each
+            (node.id, claim)
+            for node, each in zip(fleet.nodes, cycle.capacity.claims, strict=True)
+            for claim in each
         ]
         unpromised = without(claims, cycle.promises.claims)
         present = [(node, claim) for node, claim in unpromised if claim[0] <= now]
@@ -153,7 +155,9 @@ def inside_reservation(cycle: Cycle, reservation: int, tasks: list[Waiting]) -> 
         elif cycle.snapshot.paused:
             waits[task.id] = saying(Reason.PAUSED)
         else:
-            start = cycle.cleared_by.get(task.id) or promises.starts.get(task.id) or forecast.lay(task, cycle.now)
+            start = (
+                cycle.cleared_by.get(task.id) or promises.starts.get(task.id) or forecast.lay(task, cycle.now)
+            )
             waits[task.id] = saying(reasons[task.id], start if start and start < ends else None)
     return waits
 

@@ -60,7 +60,9 @@ class Interiors:
 
     def for_owner(self, holds: Sequence[Hold]) -> Capacity:
         fleet = self.fleet_of(holds, owned=True)
-        return Capacity(fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *self._blocked(holds)])
+        return Capacity(
+            fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *self._blocked(holds)]
+        )
 
     def without_borrowers(self, fleet: Fleet, holds: Sequence[Hold]) -> Capacity:
         """As if they had left. GPUs that are idle, or that a borrower is leaving anyway, are taken first."""
@@ -73,7 +75,9 @@ class Interiors:
     def for_borrowers(self, holds: Sequence[Hold]) -> Capacity:
         ends = [(h.id, (h.end, inf, h.gpus, h.cpus, h.memory_gib, True)) for h in holds]
         fleet = self.fleet_of(holds, owned=False)
-        return Capacity(fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *self._blocked(holds), *ends])
+        return Capacity(
+            fleet, self.snapshot.now, [*self._claims(holds, borrowers=True), *self._blocked(holds), *ends]
+        )
 
     def start(self, task: Waiting, parts: Parts, end: float) -> Start:
         """Turn parts of holds into parts of the nodes that they are on."""

@@ -20,7 +20,9 @@ def use_per_weight(group: Group, more_gpus: int = 0) -> float:
     return (group.held_gpus + more_gpus + group.recent_gpus) / group.weight
 
 
-def entitlements(gpus: float, groups: Mapping[int, Group], waiting_gpus: Mapping[int, int]) -> dict[int, float]:
+def entitlements(
+    gpus: float, groups: Mapping[int, Group], waiting_gpus: Mapping[int, int]
+) -> dict[int, float]:
     """Divide the GPUs by weight. What a group does not want, or may not have, goes to the others."""
     wanted = {}
     for key, group in groups.items():

@@ -26,7 +26,8 @@ def limit_starting(user: "User", most: int | None) -> None:
     access.require_admin(user, "control the scheduler")
     if most is not None and not 1 <= most <= MOST_STARTING:
         raise Invalid.at(
-            "max_starting", f"The limit must be from 1 to {MOST_STARTING:,}, or empty. To start nothing, pause."
+            "max_starting",
+            f"The limit must be from 1 to {MOST_STARTING:,}, or empty. To start nothing, pause.",
         )
     message = f"Limited starting tasks to {most}." if most else "Lifted the limit on starting tasks."
     _switch(user, "max_starting", most, message)

@@ -34,9 +34,13 @@ class Pulse:
 
 def pulse() -> Pulse:
     row = Scheduler.get()
-    patience = timedelta(seconds=max(STALLED_AFTER_AT_LEAST_S, STALLED_AFTER_TICKS * settings.TIDE_TICK_SECONDS))
+    patience = timedelta(
+        seconds=max(STALLED_AFTER_AT_LEAST_S, STALLED_AFTER_TICKS * settings.TIDE_TICK_SECONDS)
+    )
     stalled = row.last_tick_at is None or timezone.now() - row.last_tick_at > patience
-    return Pulse(row.paused, row.max_starting, row.last_tick_at, row.last_tick_s, row.last_tick_error, stalled)
+    return Pulse(
+        row.paused, row.max_starting, row.last_tick_at, row.last_tick_s, row.last_tick_error, stalled
+    )
 
 
 @dataclass(frozen=True)

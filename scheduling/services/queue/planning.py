@@ -38,7 +38,11 @@ def close_orphans() -> None:
     with ledger.locked() as now:
         drafts = [events.draft(Happened.TASK_STOPPED, task, reason) for task in orphans]
         orphans.update(
-            state=TaskState.STOPPED, ended_at=now, reason_code="hold_ended", reason=reason, estimated_start=None
+            state=TaskState.STOPPED,
+            ended_at=now,
+            reason_code="hold_ended",
+            reason=reason,
+            estimated_start=None,
         )
         events.record_all(drafts)
 
@@ -76,7 +80,9 @@ def record_waits(waits: dict[int, Wait], promised: set[int], now: float) -> None
     for first in range(0, len(changed), WAITS_PER_LOCK):
         with ledger.locked():
             still = set(pending.values_list("id", flat=True))
-            bulk.update(Task, columns, [row for row in changed[first : first + WAITS_PER_LOCK] if row[-1] in still])
+            bulk.update(
+                Task, columns, [row for row in changed[first : first + WAITS_PER_LOCK] if row[-1] in still]
+            )
 
 
 def has_moved(stored: datetime | None, estimate: float | None) -> bool:

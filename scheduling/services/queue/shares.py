@@ -107,7 +107,9 @@ def sample_shares() -> None:
     ]
     if samples:
         ShareSample.objects.bulk_create(samples, ignore_conflicts=True)
-        ShareSample.objects.filter(period__lt=period - SAMPLES_KEPT.total_seconds() // SAMPLE_EVERY_S).delete()
+        ShareSample.objects.filter(
+            period__lt=period - SAMPLES_KEPT.total_seconds() // SAMPLE_EVERY_S
+        ).delete()
 
 
 @dataclass(frozen=True)
@@ -123,16 +125,23 @@ class ShareHistory:
 
 def history(span: timedelta, most_points: int = 72) -> list[ShareHistory]:
     """Each group that held or wanted GPUs in this last stretch of time, the busiest first."""
-    last, length = int(timezone.now().timestamp() // SAMPLE_EVERY_S), int(span.total_seconds() // SAMPLE_EVERY_S)
+    last, length = (
+        int(timezone.now().timestamp() // SAMPLE_EVERY_S),
+        int(span.total_seconds() // SAMPLE_EVERY_S),
+    )
     last -= _last_period() < last  # the present period may not have been sampled yet
     periods = range(last, last - max(length, 1), -max(1, -(-length // most_points)))[::-1]
     found: dict[int, dict[int, list[float]]] = defaultdict(dict)
     rows = ShareSample.objects.filter(period__in=periods).exclude(held_gpus=0, waiting_gpus=0)
-    for group, period, *values in rows.values_list("group", "period", "held_gpus", "entitled_gpus", "waiting_gpus"):
+    for group, period, *values in rows.values_list(
+        "group", "period", "held_gpus", "entitled_gpus", "waiting_gpus"
+    ):
         found[group][period] = values
     times = [fleet.moment(period * SAMPLE_EVERY_S) for period in periods]
     series = [
-        ShareHistory(group, times, *map(list, zip(*(found[key].get(p, (0, 0, 0)) for p in periods), strict=True)))
+        ShareHistory(
+            group, times, *map(list, zip(*(found[key].get(p, (0, 0, 0)) for p in periods), strict=True))
+        )
         for key, group in Group.objects.in_bulk(found).items()
     ]
     return sorted(series, key=lambda each: (-sum(each.held_gpus), each.group.name))

@@ -52,7 +52,9 @@ def task_fleet() -> queue.Fleet:
 
 def clusters() -> dict[str, str]:
     """One task's replicas may span the pools that have the same value here."""
-    return {key: f"{backend} {host}" for key, backend, host in Pool.objects.values_list("id", "backend", "host")}
+    return {
+        key: f"{backend} {host}" for key, backend, host in Pool.objects.values_list("id", "backend", "host")
+    }
 
 
 def blocked(now: datetime) -> list[Part]:
@@ -71,11 +73,13 @@ def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
         )
     )
     roles, pools = defaultdict(list), defaultdict(list)
-    for task, *amounts in (
-        Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
+    for task, *amounts in Role.objects.filter(task__in=tasks).values_list(
+        "task", "replicas", "gpus", "cpus", "memory_gib"
     ):
         roles[task].append(queue.Role(*amounts))
-    for task, pool in Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool"):
+    for task, pool in (
+        Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool")
+    ):
         pools[task].append(pool)
     needs = cache(_requirements)
     return [
@@ -89,7 +93,13 @@ def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
 
 
 def _requirements(
-    pools: tuple[str, ...], model: str, vendor: str, memory_gib: int, project: int, labels: str, tolerations: str
+    pools: tuple[str, ...],
+    model: str,
+    vendor: str,
+    memory_gib: int,
+    project: int,
+    labels: str,
+    tolerations: str,
 ) -> queue.Requirements:
     return queue.Requirements(
         tuple(dict.fromkeys(pools)),

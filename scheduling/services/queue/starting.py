@@ -39,7 +39,9 @@ def batches(starts: list[Start]) -> Iterator[list[Start]]:
         yield batch
 
 
-def still_valid(starts: list[Start], tasks: dict[int, Waiting], snapshot: Snapshot, version: int) -> list[Start]:
+def still_valid(
+    starts: list[Start], tasks: dict[int, Waiting], snapshot: Snapshot, version: int
+) -> list[Start]:
     """Whether the GPUs are still free is the ledger's to say. This is about everything else."""
     if Scheduler.get().paused:
         return []
@@ -66,12 +68,18 @@ def holds_for(start: Start, task: Waiting, planned_at: float, now: datetime) -> 
 
 
 def begin(
-    starts: list[Start], allocations: dict[int, list[int]], tasks: dict[int, Waiting], snapshot: Snapshot, now: datetime
+    starts: list[Start],
+    allocations: dict[int, list[int]],
+    tasks: dict[int, Waiting],
+    snapshot: Snapshot,
+    now: datetime,
 ) -> None:
     if not starts:
         return
     ids = [start.task for start in starts]
-    numbers = dict(Attempt.objects.filter(task__in=ids).order_by().values_list("task").annotate(Max("number")))
+    numbers = dict(
+        Attempt.objects.filter(task__in=ids).order_by().values_list("task").annotate(Max("number"))
+    )
     rows = [(start.task, numbers.get(start.task, 0) + 1, start.borrowed) for start in starts]
     attempts = bulk.insert(Attempt, ("task", "number", "borrowed"), rows, started_at=now)
     roles = roles_by_rank(ids)
@@ -90,7 +98,9 @@ def begin(
         promised_since=None,
     )
     needs = [tasks[start.task].requirements for start in starts]
-    told = [(s.task, n.pools[0], n.project, announcement(s, snapshot)) for s, n in zip(starts, needs, strict=True)]
+    told = [
+        (s.task, n.pools[0], n.project, announcement(s, snapshot)) for s, n in zip(starts, needs, strict=True)
+    ]
     bulk.insert(Event, ("task", "pool", "project", "message"), told, kind=Happened.TASK_STARTED.value, at=now)
     nudge()
 

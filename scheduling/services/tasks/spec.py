@@ -81,7 +81,13 @@ def _texts(spec: TaskSpec) -> Problems:
     odd = any(unicodedata.category(c)[0] not in "LMN" and c not in "-_." for c in name)
     if odd or name[:1] in ("-", "."):
         yield "name", "A name has letters, digits, '-', '_' and '.', and does not start with '-' or '.'."
-    for key, most in (("name", 100), ("project", 100), ("gpu_model", 100), ("gpu_vendor", 50), ("image", 255)):
+    for key, most in (
+        ("name", 100),
+        ("project", 100),
+        ("gpu_model", 100),
+        ("gpu_vendor", 50),
+        ("image", 255),
+    ):
         yield from _text(key, f"The {_label(key)}", getattr(spec, key), most)
     if re.search(r"\s", spec.image.strip()):
         yield "image", "An image's name has no spaces."

@@ -77,7 +77,9 @@ def draft(user: "User", spec: TaskSpec) -> Draft:
         gpu_vendor=spec.gpu_vendor.strip(),
         gpu_memory_gib=spec.gpu_memory_gib,
         node_labels=dict(spec.node_labels),
-        tolerations=list(dict.fromkeys([*spec.tolerations, *(reservation.tolerations if reservation else ())])),
+        tolerations=list(
+            dict.fromkeys([*spec.tolerations, *(reservation.tolerations if reservation else ())])
+        ),
         image=spec.image.strip(),
         environment=dict(spec.environment),
         deferrable=deferrable and not reservation,
@@ -102,13 +104,17 @@ def draft(user: "User", spec: TaskSpec) -> Draft:
 
 
 def _reservation(user: "User", spec: TaskSpec) -> Reservation:
-    found = Reservation.objects.select_related("pool", "project__group").filter(pk=spec.reservation or 0).first()
+    found = (
+        Reservation.objects.select_related("pool", "project__group").filter(pk=spec.reservation or 0).first()
+    )
     if found is None:
         raise Invalid.at("reservation", f"There is no reservation {spec.reservation}.")
     if not user.is_superuser and not found.project.members.contains(user):
         raise Forbidden(f"Only members of {found.project} may run tasks in {found}.")
     if not found.is_holding:
-        raise Conflict(f"Tasks run only in an approved or running reservation, and this one is {found.state}.")
+        raise Conflict(
+            f"Tasks run only in an approved or running reservation, and this one is {found.state}."
+        )
     if any(Pool.find(name) != found.pool for name in spec.pools):
         raise Invalid.at("pools", f"A task in {found} runs in its pool, {found.pool}. Name no other.")
     if name_key(spec.project) not in ("", found.project.key):
@@ -166,4 +172,6 @@ def _require_sensible(task: Task, pools: list[Pool]) -> None:
             raise Invalid.at("image", f"{pool} runs containers, so name an image.")
     quota = task.group.gpu_quota
     if not task.reservation and quota is not None and task.gpus > quota:
-        raise Invalid.at("roles", f"It needs {task.gpus} GPUs at once, and the quota of {task.group} is {quota}.")
+        raise Invalid.at(
+            "roles", f"It needs {task.gpus} GPUs at once, and the quota of {task.group} is {quota}."
+        )
