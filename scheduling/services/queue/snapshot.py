@@ -87,7 +87,9 @@ def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
             key, group, submitted.timestamp(), limit_s, tuple(roles[key]), needs((home, *pools[key]), *rest),
             PRIORITIES[priority], reservation, preemptible, grace_s, promised and promised.timestamp(),
         )
-        for key, group, submitted, limit_s, priority, reservation, preemptible, grace_s, promised, home, *rest in rows
+        for (
+            key, group, submitted, limit_s, priority, reservation, preemptible, grace_s, promised, home, *rest
+        ) in rows
         if key in roles  # it was stopped while we read
     ]  # fmt: skip
 

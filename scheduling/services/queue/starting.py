@@ -1,8 +1,9 @@
-"""Recording the starts that were planned outside the lock. One that no longer holds waits for the next tick."""
+"""Recording starts that were planned outside the lock. One that no longer holds waits for the next tick."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import count
 
 from django.db.models import Max
 from django.db.models.functions import Coalesce
@@ -12,8 +13,10 @@ from scheduling.engine.queue import Snapshot, Start, Waiting
 from scheduling.models import Attempt, Event, Happened, Replica, Role, Scheduler, Task, TaskState
 from scheduling.services import bulk, ledger
 from scheduling.services.nudges import nudge
+from scheduling.services.queue.granting import grant
 
 REPLICAS_PER_LOCK = 1000  # so that a long plan never keeps an approval waiting
+UNSAVED_IDS = count(-1, -1)
 
 
 def record_starts(starts: list[Start], snapshot: Snapshot, version: int) -> None:
@@ -23,7 +26,7 @@ def record_starts(starts: list[Start], snapshot: Snapshot, version: int) -> None
         with ledger.locked() as now:
             valid = still_valid(batch, tasks, snapshot, version)
             wanted = {start.task: holds_for(start, tasks[start.task], snapshot.now, now) for start in valid}
-            granted = ledger.grant(wanted)
+            granted = grant(wanted)
             begin([start for start in valid if start.task in granted], granted, tasks, snapshot, now)
 
 
@@ -62,7 +65,18 @@ def holds_for(start: Start, task: Waiting, planned_at: float, now: datetime) -> 
     begins = now.timestamp()
     end = start.end if start.end < planned_at + task.limit_s else begins + task.limit_s
     return [
-        Hold(0, Kind.TASK, task.id, part.node, part.gpus, part.cpus, part.memory_gib, begins, end, parent)
+        Hold(
+            next(UNSAVED_IDS),
+            Kind.TASK,
+            task.id,
+            part.node,
+            part.gpus,
+            part.cpus,
+            part.memory_gib,
+            begins,
+            end,
+            parent,
+        )
         for part, parent in zip(start.parts, start.parents or [None] * len(start.parts), strict=True)
     ]
 

@@ -138,7 +138,7 @@ def _require_rights(user: "User", spec: TaskSpec, pools: list[Pool]) -> None:
         if not pool.runs_tasks:
             raise Invalid.at(
                 "pools" if spec.reservation is None else "reservation",
-                f"{pool} runs no tasks: people log in to its machines. Reserve GPUs there and log in instead.",
+                f"{pool} runs no tasks: people log in to its machines. Reserve GPUs there instead.",
             )
         if pool.backend == Pool.Backend.LOCAL and not (user.is_superuser or standing.trusted):
             raise Forbidden(
