@@ -42,7 +42,7 @@ function follow(event) {
 document.addEventListener("pointermove", follow);
 document.addEventListener("pointerdown", follow);
 document.addEventListener("scroll", () => point(null), true);
-document.addEventListener("focusout", () => point(null));
+document.addEventListener("focusout", ({ target }) => target.closest("[data-tooltips]") && point(null));
 
 document.addEventListener("focusin", ({ target }) => {
   const drawing = target.closest("[data-tooltips]");

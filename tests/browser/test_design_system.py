@@ -30,7 +30,7 @@ def test_charts_read_out_their_values_to_the_pointer_and_the_keyboard(specimen):
     expect(tooltip).to_have_text("Mar Time: -6 kg Region: 14 kg")
     bars.press("ArrowRight")
     expect(tooltip).to_be_visible()
-    expect(tooltip).to_have_text("Jan Time: 12 kg Region: 20 kg")
+    expect(tooltip).to_have_text("Apr Time: 44 kg Region: 31 kg")
 
 
 def test_boxes_are_ticked_together_and_code_is_copied(specimen):
@@ -89,8 +89,11 @@ def test_someone_is_invited_joins_and_makes_a_token(live_server, page, admin):
     assert_accessible(page)
 
 
-def test_the_people_pages_are_accessible(live_server, page, admin, approver, owner, project):
+def test_the_people_and_account_pages_are_accessible(live_server, page, admin, approver, owner, project):
     sign_in(page, live_server, admin)
     for path in "", f"{approver.pk}/", "groups/", f"projects/{project.pk}/":
         page.goto(f"{live_server.url}/people/{path}")
+        assert_accessible(page)
+    for path in "account/", "admin/hardware/site/":
+        page.goto(f"{live_server.url}/{path}")
         assert_accessible(page)

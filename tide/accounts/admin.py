@@ -20,6 +20,7 @@ from scheduling.services import events, ledger
 class ConfigurationSite(admin.AdminSite):
     site_header = site_title = "Compute Tide"
     index_title = "Configuration"
+    enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active and getattr(request.user, "is_superuser", False)

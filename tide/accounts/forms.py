@@ -30,7 +30,7 @@ def password_field(label: str, autocomplete: str, **options: Any) -> forms.CharF
 class SignInForm(auth_forms.AuthenticationForm):
     error_messages = {
         **auth_forms.AuthenticationForm.error_messages,
-        "invalid_login": "That user name and password do not match an active account. Case matters.",
+        "invalid_login": "That username and password do not match an active account. Case matters.",
     }
 
 

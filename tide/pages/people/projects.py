@@ -32,7 +32,7 @@ class MemberForm(forms.Form):
     username = forms.CharField(
         label="Add someone",
         max_length=150,
-        widget=forms.TextInput({"list": "people", "placeholder": "User name"}),
+        widget=forms.TextInput({"list": "people", "placeholder": "Username"}),
     )
 
 
