@@ -1,6 +1,7 @@
 """Reading and checking what the settings take from outside."""
 
 import contextlib
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -47,3 +48,11 @@ def time_zone(name: str) -> str:
         return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ImproperlyConfigured(f"TIDE_TIME_ZONE: {name!r} is not a zone such as Europe/Berlin.") from None
+
+
+def name_map(setting: str, text: str) -> dict[str, str]:
+    with contextlib.suppress(ValueError):
+        names = json.loads(text or "{}")
+        if isinstance(names, dict) and all(isinstance(name, str) for name in names.values()):
+            return names
+    raise ImproperlyConfigured(f'{setting}: {text!r} must be JSON such as {{"their name": "our name"}}.')

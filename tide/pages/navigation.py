@@ -65,6 +65,7 @@ SECTIONS = {
     "Workspace": [
         Entry("people", "People", "users"),
         Entry("account", "My account", "circle-user"),
+        Entry("admin:index", "Configuration", "settings", lambda rights: rights.is_admin),
         Entry("api-docs", "API reference", "braces"),
     ],
 }

@@ -3,6 +3,7 @@
 import pytest
 import requests
 from django.contrib.auth import get_user
+from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 from oidc_provider_mock import run_server_in_thread
 
@@ -10,6 +11,7 @@ from scheduling.services.access import standing
 from tests.support import build
 from tests.support.servers import free_port
 from tide.accounts.models import User
+from tide.environment import name_map
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +111,9 @@ def test_a_provider_that_is_down_is_named(sign_in, client, settings):
 def test_without_a_provider_there_is_no_such_route(client, db):
     assert "Continue with" not in client.get("/sign-in/").text
     assert client.post("/sign-in/sso/").status_code == 404
+
+
+@pytest.mark.parametrize("text", ["lab=vision", '["vision"]', '{"lab": 1}'])
+def test_a_malformed_group_map_is_refused_with_an_example(text):
+    with pytest.raises(ImproperlyConfigured, match="must be JSON such as"):
+        name_map("TIDE_OIDC_GROUP_MAP", text)
