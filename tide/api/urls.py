@@ -15,6 +15,7 @@ urlpatterns = [
     path("compute-tide/bootstrap", contract.Bootstrap.as_view()),
     path("compute-tide/reservations", contract.CreateReservation.as_view()),
     path("compute-tide/reservations/<str:reservationId>/lifecycle", contract.ReservationLifecycle.as_view()),
+    path("compute-tide/nodes/<str:nodeId>/migrate", contract.MigrateNode.as_view()),
     path("v1/", include((router.urls, "api"))),
     path("openapi.json", reference.document, name="api-schema"),
     path("docs", reference.browse, name="api-docs"),

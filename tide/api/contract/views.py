@@ -1,15 +1,17 @@
 import re
 
 from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django.utils.cache import get_conditional_response
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.models import Node
 from scheduling.errors import NotFound
 from scheduling.models import Reservation
-from scheduling.services import events, reservations
+from scheduling.services import access, events, nodes, reservations
 from scheduling.services.once import once
 from tide.api.base.views import IDEMPOTENCY_KEY, ApiView
 from tide.api.contract import shapes
@@ -73,6 +75,24 @@ class ReservationLifecycle(ContractView):
         action = reservations.Action(self.body(shapes.ReservationLifecycle)["action"])
         changed = reservations.act(self.user, _number(reservationId, "reservation"), action)
         return self.changed(reservationId=str(changed.pk))
+
+
+class MigrateNode(ContractView):
+    field_names = {"pool": "targetPool"}
+
+    @extend_schema(
+        operation_id="migrateNode",
+        parameters=[PREFER],
+        request=shapes.NodeMigration,
+        responses=shapes.SnapshotReply,
+    )
+    def post(self, request: Request, nodeId: str) -> Response:
+        """Move a node to another pool of its site. A 409 names the work that is in the way."""
+        access.require_admin(self.user, "migrate a node")
+        target = self.body(shapes.NodeMigration)["targetPool"]
+        node = get_object_or_404(Node, pk=_number(nodeId, "node"))
+        nodes.migrate(self.user, node, access.find_pool(target))
+        return self.changed()
 
 
 def _number(text: str, noun: str) -> int:
