@@ -1,0 +1,1 @@
+"""Tasks as processes on the host that their pool is bound to."""

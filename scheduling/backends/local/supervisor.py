@@ -1,0 +1,193 @@
+"""Runs one replica's command, detached, so that it outlives the worker and still keeps to its limit.
+
+It is a script without Django. It reads its job as JSON on standard input, and talks through a folder:
+
+    claim      ours, locked while we live; whoever links it first is the only one to run the command
+    process    ours: the command's pid and start time
+    output     ours: what the command printed
+    exit       ours, written when the last of the command's processes has gone
+    deadline   the worker's: when to send SIGTERM, and when SIGKILL
+    stop       the worker's: send SIGTERM now
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from math import inf
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+POLL_S = 0.1
+TAIL_BYTES = 64 * 1024
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def write(file: Path, content: object) -> None:
+    """Readers see the old content or the new, never a part."""
+    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
+        json.dump(content, draft)
+    Path(draft.name).replace(file)
+
+
+def read(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError):  # a power cut can leave it empty
+        return None
+
+
+def start_time(process: psutil.Process) -> float:
+    """Counted from boot, so that setting the clock does not change it."""
+    return process.create_time() - psutil.boot_time()
+
+
+class Output:
+    """Keeps the start of the output as it comes and, past the cap, its end too: that is where errors are."""
+
+    def __init__(self, file: Path, max_bytes: int) -> None:
+        self.file = file.open("ab", buffering=0)
+        self.room = max_bytes - TAIL_BYTES
+        self.tail, self.past_cap = b"", 0
+
+    def add(self, data: bytes) -> None:
+        head, rest = data[: self.room], data[self.room :]
+        self.room -= len(head)
+        self._write(head)
+        if rest and not self.past_cap:
+            self._write(b"\n[The log is full. Its last lines will follow when the replica ends.]\n")
+        self.past_cap += len(rest)
+        self.tail = (self.tail + rest)[-TAIL_BYTES:]
+
+    def close(self) -> None:
+        if self.past_cap:
+            self._write(f"[{self.past_cap - len(self.tail):,} bytes were left out.]\n".encode() + self.tail)
+
+    def _write(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):  # a full disk must not leave the command unwatched
+            self.file.write(data)
+
+
+class Run:
+    def __init__(self, folder: Path, job: dict[str, Any]) -> None:
+        self.folder, self.grace_s = folder, job["grace_s"]
+        self.output = Output(folder / "output", job["max_log_bytes"])
+        self.process = subprocess.Popen(
+            ["/bin/sh", "-c", job["command"]],
+            env=job["environment"],
+            cwd=job["directory"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert self.process.stdout
+        self.pipes = [self.process.stdout.fileno()]
+        self.kill_at, self.interrupted = inf, False
+
+    def watch(self) -> dict[str, Any]:
+        with contextlib.suppress(OSError, psutil.Error):
+            write(self.folder / "process", [self.process.pid, start_time(psutil.Process(self.process.pid))])
+        while self._reap():
+            self._copy_output(POLL_S)
+            if self.kill_at == inf:
+                self._consider_ending()
+            elif time.time() >= self.kill_at:
+                self._signal(signal.SIGKILL)
+        self._signal(signal.SIGKILL)  # for systems where orphans are not handed to us
+        while self._copy_output(0):
+            pass
+        self.output.close()
+        code = self.process.returncode
+        return {"code": code if code >= 0 else 128 - code, "interrupted": self.interrupted}
+
+    def _consider_ending(self) -> None:
+        has_exited = self.process.returncode is not None  # and left something running behind it
+        if has_exited or is_due_to_leave(self.folder):
+            self.interrupted = not has_exited
+            self.kill_at = time.time() + self.grace_s
+            signal_at, end = read(self.folder / "deadline") or (0, 0)
+            if end - signal_at < self.grace_s:  # the warning of a short time limit
+                self.kill_at = min(self.kill_at, end)
+            self._signal(signal.SIGTERM)
+
+    def _reap(self) -> bool:
+        """Whether any process is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.process.pid:
+                    self.process.returncode = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def _copy_output(self, wait_s: float) -> bool:
+        if not select.select(self.pipes, [], [], wait_s)[0]:
+            return False
+        data = os.read(self.pipes[0], 1 << 16)
+        self.output.add(data)
+        if not data:
+            self.pipes.clear()
+        return bool(data)
+
+    def _signal(self, number: int) -> None:
+        """The process group, and any that left it, as torchrun's workers do."""
+        for child in psutil.Process().children(recursive=True):
+            with contextlib.suppress(OSError, psutil.Error):
+                if os.getpgid(child.pid) != self.process.pid:
+                    child.send_signal(number)
+        with contextlib.suppress(OSError):
+            os.killpg(self.process.pid, number)
+
+
+def is_due_to_leave(folder: Path) -> bool:
+    deadline = read(folder / "deadline")
+    return deadline is None or time.time() >= deadline[0] or (folder / "stop").exists()
+
+
+def claim(folder: Path, draft: IO[bytes]) -> bool:
+    fcntl.flock(draft, fcntl.LOCK_EX)
+    try:
+        os.link(draft.name, folder / "claim")
+    except FileExistsError:
+        return False
+    return True
+
+
+def supervise(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
+    if is_due_to_leave(folder):
+        return {"code": None, "interrupted": True}
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signal.signal(signal.SIGTERM, lambda *_: (folder / "stop").touch())
+    try:
+        run = Run(folder, job)
+    except (OSError, ValueError) as error:
+        return {"code": 126, "interrupted": False, "detail": f"The command could not be run: {error}"}
+    return run.watch()
+
+
+def main() -> None:
+    folder, job = Path(sys.argv[1]), json.load(sys.stdin)
+    if os.fork():
+        return
+    with tempfile.NamedTemporaryFile(dir=folder) as draft:
+        if claim(folder, draft):
+            # The worker waits for these to close, so the claim is there by the time that it looks.
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for stream in range(3):
+                os.dup2(nowhere, stream)
+            write(folder / "exit", supervise(folder, job))
+
+
+if __name__ == "__main__":
+    main()

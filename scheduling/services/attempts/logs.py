@@ -1,0 +1,62 @@
+"""Reading a replica's output, a piece at a time."""
+
+import codecs
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from scheduling.backends.base import Unreachable
+from scheduling.backends.registry import backend_for
+from scheduling.errors import Conflict, Invalid, NotFound
+from scheduling.models import Replica, ReplicaState, Task
+from scheduling.services import access
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+PIECE_BYTES = 256 * 1024
+LARGEST_NUMBER = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    text: str
+    attempt: int  # 0 before the first
+    next_offset: int
+    has_more: bool  # more can be read at once
+    is_complete: bool  # the replica has gone, and this is the end of its output
+
+
+def read(user: "User", task: Task, rank: int = 0, offset: int = 0, attempt: int | None = None) -> Piece:
+    """From a byte offset, of the latest attempt unless one is named by its number."""
+    access.require_inside(user, task, "read its logs")
+    for field, number in (("rank", rank), ("offset", offset), ("attempt", attempt or 0)):
+        if not 0 <= number <= LARGEST_NUMBER:
+            raise Invalid.at(field, f"The {field} must be between 0 and {LARGEST_NUMBER:,}.")
+    replica = _find(task, rank, attempt)
+    if replica is None:
+        return Piece("", 0, 0, has_more=False, is_complete=task.ended_at is not None)
+    try:
+        data = backend_for(replica.allocation.pool).logs(replica, offset, PIECE_BYTES)
+    except Unreachable as error:
+        raise Conflict(f"The log cannot be read just now. {error}") from None
+    has_more = len(data) == PIECE_BYTES
+    is_complete = replica.state == ReplicaState.GONE and not has_more
+    # A character that is cut in two is left for the next piece.
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    text = decoder.decode(data, final=is_complete).replace("\0", "\N{REPLACEMENT CHARACTER}")
+    next_offset = offset + len(data) - len(decoder.getstate()[0])
+    return Piece(text, replica.attempt.number, next_offset, has_more, is_complete)
+
+
+def _find(task: Task, rank: int, attempt: int | None) -> Replica | None:
+    total = sum(task.roles.values_list("replicas", flat=True))
+    if rank >= total:
+        raise NotFound(f"{task.name} has no replica {rank}. Its ranks go from 0 to {total - 1}.")
+    replicas = Replica.objects.filter(attempt__task=task, rank=rank).select_related(
+        "attempt__task", "role", "allocation__node", "allocation__pool"
+    )
+    if not attempt:
+        return replicas.last()
+    if found := replicas.filter(attempt__number=attempt).first():
+        return found
+    raise NotFound(f"{task.name} has had no attempt {attempt}.")

@@ -1,0 +1,113 @@
+"""How an attempt stops, and what then becomes of its task. All of it runs under the ledger lock."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from django.db.models import Q
+
+from hardware.models import Node
+from scheduling.backends.deadlines import runs_to_limit
+from scheduling.models import Allocation, Attempt, Happened, Replica, Reservation, StopCause, Task, TaskState
+from scheduling.models.reservation import HOLDING
+from scheduling.services import events, ledger
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+BATCH = 50  # attempts changed in one holding of the lock
+MOST_ROLLBACKS = 3
+FAILURES = (StopCause.REPLICA_FAILED, StopCause.LOST, StopCause.CANNOT_START, StopCause.NODE_LOST)
+BY_THE_CLOCK = (StopCause.TIME_LIMIT, StopCause.PREEMPTED, StopCause.HOLD_ENDED)
+ENDINGS = {
+    TaskState.FINISHED: Happened.TASK_FINISHED,
+    TaskState.FAILED: Happened.TASK_FAILED,
+    TaskState.STOPPED: Happened.TASK_STOPPED,
+}
+
+
+def why_hold_ends(attempt: Attempt) -> StopCause:
+    task = attempt.task
+    finished = Q(replica__exit_code=0) & ~Q(replica__interrupted=True)  # their holds were cut as they went
+    holds = Allocation.objects.filter(replica__attempt=attempt).exclude(finished)
+    rows = list(holds.values_list("start", "end", "node__state"))
+    if all(runs_to_limit(start, end, task.limit_s) for start, end, _ in rows):
+        return StopCause.TIME_LIMIT
+    if any(state in (Node.State.OUT_OF_SERVICE, Node.State.RETIRED) for *_, state in rows):
+        return StopCause.NODE_LOST
+    if task.reservation_id:
+        return StopCause.HOLD_ENDED
+    return StopCause.PREEMPTED if task.preemptible else StopCause.NODE_LOST
+
+
+def set_cause(attempt: Attempt, cause: StopCause, reason: str = "") -> None:
+    attempt.stop_cause, attempt.reason = cause, reason or f"{cause.label}."
+    attempt.signalled_at = attempt.signalled_at or ledger.now()
+    attempt.save(update_fields=["stop_cause", "reason", "signalled_at"])
+
+
+def begin_stopping(
+    attempt: Attempt, cause: StopCause, reason: str = "", *, by: "User | None" = None, note: str = ""
+) -> None:
+    """Its pool's next sync sends the signal."""
+    set_cause(attempt, cause, reason)
+    set_state(attempt.task, TaskState.STOPPING, cause, attempt.reason)
+    events.record(Happened.TASK_STOPPING, attempt.task, f"Stopping. {attempt.reason}", by=by, note=note)
+
+
+def set_state(task: Task, state: TaskState, code: str = "", reason: str = "") -> None:
+    task.state, task.reason_code, task.reason, task.estimated_start = state, code, reason, None
+    task.ended_at = ledger.now() if state in ENDINGS else None
+    task.save(update_fields=["state", "reason_code", "reason", "estimated_start", "started_at", "ended_at"])
+
+
+def end(
+    task: Task, state: TaskState, code: str, reason: str, *, by: "User | None" = None, note: str = ""
+) -> None:
+    set_state(task, state, code, reason)
+    events.record(ENDINGS[state], task, f"{state.label}. {reason}", by=by, note=note)
+
+
+def close(attempt: Attempt, replicas: Sequence[Replica]) -> None:
+    """Every replica has gone, and its hold has been cut."""
+    task, now = attempt.task, ledger.now()
+    if attempt.stop_cause in BY_THE_CLOCK and all(
+        r.interrupted is False and r.exit_code == 0 for r in replicas
+    ):
+        attempt.stop_cause = attempt.reason = ""  # it had finished before the signal, unseen
+    attempt.ended_at = now
+    attempt.save(update_fields=["ended_at", "stop_cause", "reason"])
+    if task.reservation_id:
+        Reservation.objects.filter(pk=task.reservation_id, state__in=HOLDING).update(last_used_at=now)
+
+    cause, note = attempt.stop_cause, details(replicas)
+    if not cause:
+        end(task, TaskState.FINISHED, "finished", "It ran to the end, with exit code 0.")
+    elif again := _another_go(attempt):
+        set_state(task, TaskState.PENDING, cause, f"{attempt.reason} {again}")
+        kind = Happened.TASK_PREEMPTED if cause == StopCause.PREEMPTED else Happened.TASK_RETRIED
+        events.record(kind, task, task.reason, note=note)
+    elif cause in (StopCause.OWNER, StopCause.HOLD_ENDED, StopCause.PREEMPTED):
+        end(task, TaskState.STOPPED, cause, attempt.reason, note=note)
+    else:
+        end(task, TaskState.FAILED, cause, attempt.reason, note=note)
+
+
+def details(replicas: Sequence[Replica]) -> str:
+    """What the backend said. It may name images, volumes or commands, so it is for insiders."""
+    return "\n".join([f"Replica {r.rank}: {r.detail}" for r in replicas if r.detail][:10])
+
+
+def _another_go(attempt: Attempt) -> str:
+    """Why the task goes back to the queue, or nothing if it does not. It keeps its time of submission."""
+    task, cause = attempt.task, attempt.stop_cause
+    if task.reservation and not task.reservation.is_holding:
+        return ""
+    free = [StopCause.PREEMPTED, StopCause.NODE_LOST] if task.preemptible else [StopCause.PREEMPTED]
+    is_rolled_back = cause == StopCause.SLOW_START
+    if cause in free or (is_rolled_back and task.attempts.filter(stop_cause=cause).count() <= MOST_ROLLBACKS):
+        return "It is back in the queue, in its old place."
+    if cause in FAILURES:
+        failures = task.attempts.filter(stop_cause__in=FAILURES).exclude(stop_cause__in=free).count()
+        if failures <= task.retries:
+            return f"It is back in the queue for retry {failures} of {task.retries}."
+    return ""

@@ -1,0 +1,48 @@
+"""Stopping a task, whether it is waiting or running."""
+
+from typing import TYPE_CHECKING
+
+from scheduling.backends.base import Sighting
+from scheduling.errors import Conflict
+from scheduling.models import Happened, Replica, ReplicaState, StopCause, Task, TaskState
+from scheduling.models.attempt import PRESENT
+from scheduling.services import access, events, ledger
+from scheduling.services.attempts import outcomes, sightings
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def stop(task: Task, cause: StopCause, *, by: "User | None" = None) -> None:
+    """Signal it now. Its GPUs are free once it has gone, unless the caller cuts its hold sooner."""
+    with ledger.locked():
+        task.refresh_from_db()
+        attempt = task.attempts.filter(ended_at=None).first()
+        if attempt is None:
+            if task.state == TaskState.PENDING and cause in (StopCause.OWNER, StopCause.HOLD_ENDED):
+                outcomes.end(task, TaskState.STOPPED, cause, f"{cause.label}.", by=by)
+        # The first cause stands, except that a task stopped by hand must not go back to the queue.
+        elif not attempt.stop_cause or cause == StopCause.OWNER != attempt.stop_cause:
+            outcomes.begin_stopping(attempt, cause, by=by)
+
+
+def stop_by(user: "User", task: Task) -> None:
+    """Repeating it changes nothing."""
+    access.require_inside(user, task, "stop this task")
+    with ledger.locked():
+        stop(task, StopCause.OWNER, by=user)
+        if task.state in (TaskState.FINISHED, TaskState.FAILED):
+            raise Conflict(f"{task.name} has already {task.state}, so there is nothing to stop.")
+
+
+def write_off(user: "User", task: Task) -> None:
+    """Take an admin's word that a stopping task has gone, when its host or cluster will never say so."""
+    access.require_admin(user, "write off a task")
+    with ledger.locked():
+        task.refresh_from_db()
+        if task.state != TaskState.STOPPING:
+            raise Conflict(f"{task.name} is {task.state}. Only a task that is stopping can be written off.")
+        events.record(Happened.TASK_REPLICAS_ENDED, task, "Written off without being seen to end.", by=user)
+        replicas = Replica.objects.filter(attempt__task=task, state__in=PRESENT).select_related("attempt")
+        sightings.record(dict.fromkeys(replicas, Sighting(ReplicaState.GONE, detail="Written off.")))
+        task.refresh_from_db()

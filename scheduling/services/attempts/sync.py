@@ -1,0 +1,130 @@
+"""One pool's backend brought in step with the database. It runs as a job, one at a time per pool."""
+
+import logging
+import socket
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from django.db import DatabaseError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from hardware.models import Pool
+from scheduling.backends.base import Backend, CannotStart, NotYet, Sighting, Unreachable
+from scheduling.backends.registry import backend_for
+from scheduling.models import Attempt, Replica, ReplicaState, StopCause, TaskState
+from scheduling.models.attempt import PRESENT
+from scheduling.services import ledger
+from scheduling.services.attempts import contact, outcomes, sightings
+
+log = logging.getLogger(__name__)
+
+START_WITHIN = timedelta(minutes=15)  # long enough to pull a large image
+LAUNCHING_S = 5  # then the rest wait a tick, so that a flood of launches holds up no stop
+
+
+def sync(pool_id: str) -> None:
+    Pool.objects.filter(pk=pool_id, backend=Pool.Backend.LOCAL, host="").update(host=socket.gethostname())
+    pool = Pool.objects.get(pk=pool_id)
+    try:
+        backend = backend_for(pool)
+        changed = _follow(backend, _present(pool))
+        changed |= _launch(backend, pool)
+        if changed:
+            _follow(backend, _present(pool).filter(attempt__in=changed))
+    except Unreachable as error:
+        contact.note(pool, str(error) or "It did not answer.")
+    except DatabaseError:
+        raise
+    except Exception as error:
+        contact.note(pool, f"Its backend failed with {type(error).__name__}; the worker's log has more.")
+        raise
+    else:
+        _roll_back_slow_starts(pool, steady_since=contact.note(pool))
+
+
+def _present(pool: Pool) -> QuerySet[Replica]:
+    return (
+        Replica.objects.filter(state__in=PRESENT, allocation__pool=pool)
+        .select_related("attempt__task", "role", "allocation__node")
+        .defer(*(f"allocation__node__{column}" for column in ("specification", "labels", "taints")))
+    )
+
+
+def _follow(backend: Backend, rows: Iterable[Replica]) -> set[int]:
+    """Signal those that must stop, and look at them all."""
+    replicas = list(rows)
+    for replica in replicas:
+        if replica.attempt.stop_cause:
+            backend.stop(replica)
+    found = backend.observe(replicas) if replicas else {}
+    seen = {}
+    for replica in replicas:
+        if replica.pk in found:
+            seen[replica] = found[replica.pk]
+        elif replica.state != ReplicaState.RECORDED or replica.attempt.stop_cause:
+            seen[replica] = Sighting(ReplicaState.GONE, detail=replica.detail)
+    return sightings.record(seen)
+
+
+def _launch(backend: Backend, pool: Pool) -> set[int]:
+    """Returns the ids of the attempts that are worth another look at once."""
+    waiting = list(_present(pool).filter(state=ReplicaState.RECORDED, attempt__stop_cause=""))
+    held_up = _held_up({replica.attempt_id for replica in waiting})
+    launched, refused, until = set(), {}, time.monotonic() + LAUNCHING_S
+    for attempt_id, gang in groupby(waiting, lambda replica: replica.attempt_id):
+        if attempt_id in held_up:
+            leaving = Sighting(ReplicaState.RECORDED, detail="Its GPUs' last occupant has not gone yet.")
+            refused |= dict.fromkeys(gang, leaving)
+        elif time.monotonic() < until:
+            for replica in gang:
+                if refusal := _start(backend, replica):
+                    refused[replica] = refusal
+                    break
+                launched.add(attempt_id)
+    return launched | sightings.record(refused)
+
+
+def _start(backend: Backend, replica: Replica) -> Sighting | None:
+    try:
+        backend.start(replica)
+    except CannotStart as error:
+        return Sighting(ReplicaState.RECORDED, detail=str(error), doomed=True)
+    except NotYet as error:
+        return Sighting(ReplicaState.RECORDED, detail=str(error))
+    except (Unreachable, DatabaseError):
+        raise
+    except Exception as error:  # one bad row must not hold up the pool
+        log.exception("Could not start %s", replica)
+        return Sighting(ReplicaState.RECORDED, detail=f"Starting it failed with {type(error).__name__}.")
+    return None
+
+
+def _held_up(attempts: set[int]) -> set[int]:
+    """Those with a GPU, in any pool, whose earlier occupant has not been seen to go."""
+    nodes = Replica.objects.filter(attempt__in=attempts).values("allocation__node")
+    present = Replica.objects.filter(state__in=PRESENT, allocation__node__in=nodes).order_by("attempt_id")
+    taken: dict[int, int] = defaultdict(int)
+    held_up = set()
+    for attempt, node, gpus in present.values_list("attempt", "allocation__node", "allocation__gpu_mask"):
+        if taken[node] & gpus:
+            held_up.add(attempt)
+        taken[node] |= gpus
+    return held_up
+
+
+def _roll_back_slow_starts(pool: Pool, steady_since: datetime) -> None:
+    """Only time in which the backend was answering counts."""
+    overdue = timezone.now() - START_WITHIN
+    if steady_since > overdue:
+        return
+    unstarted = _present(pool).exclude(state=ReplicaState.RUNNING).values("attempt")
+    slow = Attempt.objects.filter(id__in=unstarted, task__state=TaskState.STARTING, started_at__lte=overdue)
+    if slow.exists():
+        with ledger.locked():
+            for attempt in slow.select_related("task")[: outcomes.BATCH]:
+                replicas = list(attempt.replicas.all())
+                outcomes.begin_stopping(attempt, StopCause.SLOW_START, note=outcomes.details(replicas))

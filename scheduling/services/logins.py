@@ -1,0 +1,58 @@
+"""How to get on a reservation's machines."""
+
+from dataclasses import dataclass
+
+from hardware.models import Pool
+from scheduling.backends.environment import visible_devices
+from scheduling.models import Reservation, ReservationState
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    node: str
+    address: str  # its login address, or else its name
+    gpu_indices: list[int]
+    cpus: int
+    memory_gib: int
+    environment: dict[str, str]  # empty where the cluster picks the devices
+
+    @property
+    def exports(self) -> str:
+        """A line to paste into a shell."""
+        pairs = " ".join(f"{name}={value}" for name, value in self.environment.items())
+        return f"export {pairs}" if pairs else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    machines: list[Machine]  # none unless it is approved or running
+    is_provisional: bool  # it may still be moved to other machines or GPUs
+
+    def as_text(self) -> str:
+        lines = [
+            f"{each.address}: {each.exports}" if each.exports else each.address for each in self.machines
+        ]
+        if self.is_provisional:
+            lines.append("These are provisional until the reservation starts.")
+        return "\n".join(lines)
+
+
+def access_details(reservation: Reservation) -> Access:
+    """For those inside the reservation: the caller checks that."""
+    if not reservation.is_holding:
+        return Access([], is_provisional=False)
+    # A hold that ends sooner is on a node that the reservation has lost.
+    holds = reservation.allocations.filter(end__gte=reservation.end).select_related("node")
+    is_nominal = reservation.pool.backend == Pool.Backend.KUBERNETES
+    machines = [
+        Machine(
+            node=hold.node.name,
+            address=hold.node.address or hold.node.name,
+            gpu_indices=hold.gpu_indices,
+            cpus=hold.cpus,
+            memory_gib=hold.memory_gib,
+            environment={} if is_nominal else visible_devices(hold.gpu_indices),
+        )
+        for hold in holds.order_by("node_id")
+    ]
+    return Access(machines, reservation.state == ReservationState.APPROVED and not reservation.named_nodes)
