@@ -3,6 +3,7 @@
 from django.conf import settings
 
 from scheduling.services import tick as ticking
+from scheduling.services.attempts import sync
 from scheduling.services.background import job
 from scheduling.services.carbon import receipts, sources
 from scheduling.services.notices import deliveries
@@ -11,6 +12,11 @@ from scheduling.services.notices import deliveries
 @job("scheduling.tick", every_s=settings.TIDE_TICK_SECONDS, may_overlap=True)  # it has a lease
 def tick() -> None:
     ticking.tick()
+
+
+@job("backends.sync")
+def sync_backend(pool: str) -> None:
+    sync.sync(pool)
 
 
 @job("notices.deliver")

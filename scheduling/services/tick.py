@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from scheduling.models import Scheduler
+from scheduling.services.attempts.steps import call_backends, note_use, signal_leavers
 from scheduling.services.carbon.deferring import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.notices.deliveries import send_notices
@@ -21,11 +22,14 @@ log = logging.getLogger(__name__)
 LEASE = timedelta(seconds=20)  # renewed before each step
 
 STEPS: list[Callable[[], object]] = [
+    note_use,
     end_reservations,
     start_reservations,
     review_requests,
     mark_missed_deadlines,
     issue_receipts,
+    signal_leavers,
+    call_backends,
     send_notices,
 ]
 

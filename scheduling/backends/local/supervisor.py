@@ -116,7 +116,7 @@ class Run:
             self.interrupted = not has_exited
             self.kill_at = time.time() + self.grace_s
             signal_at, end = read(self.folder / "deadline") or (0, 0)
-            if end - signal_at < self.grace_s:  # the warning of a short time limit
+            if end - signal_at < self.grace_s - 0.1:  # the warning of a short time limit
                 self.kill_at = min(self.kill_at, end)
             self._signal(signal.SIGTERM)
 

@@ -6,8 +6,8 @@ from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from hardware.models import Pool
-from scheduling.models import BackendContact, Replica
-from scheduling.models.attempt import PRESENT
+from scheduling.models import Replica
+from scheduling.models.attempt import PRESENT, BackendContact
 
 NOTED_EVERY = timedelta(seconds=10)
 SILENCE = timedelta(seconds=60)

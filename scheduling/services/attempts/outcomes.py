@@ -1,6 +1,7 @@
 """How an attempt stops, and what then becomes of its task. All of it runs under the ledger lock."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from django.db.models import Q
@@ -14,7 +15,6 @@ from scheduling.services import events, ledger
 if TYPE_CHECKING:
     from tide.accounts.models import User
 
-BATCH = 50  # attempts changed in one holding of the lock
 MOST_ROLLBACKS = 3
 FAILURES = (StopCause.REPLICA_FAILED, StopCause.LOST, StopCause.CANNOT_START, StopCause.NODE_LOST)
 BY_THE_CLOCK = (StopCause.TIME_LIMIT, StopCause.PREEMPTED, StopCause.HOLD_ENDED)
@@ -50,6 +50,8 @@ def begin_stopping(
 ) -> None:
     """Its pool's next sync sends the signal."""
     set_cause(attempt, cause, reason)
+    gone_by = ledger.now() + timedelta(seconds=attempt.task.grace_s)
+    ledger.cut(Allocation.objects.filter(replica__attempt=attempt), gone_by)
     set_state(attempt.task, TaskState.STOPPING, cause, attempt.reason)
     events.record(Happened.TASK_STOPPING, attempt.task, f"Stopping. {attempt.reason}", by=by, note=note)
 

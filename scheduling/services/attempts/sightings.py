@@ -8,6 +8,7 @@ from scheduling.backends.deadlines import signal_time
 from scheduling.models import Allocation, Attempt, Happened, Replica, ReplicaState, StopCause, TaskState
 from scheduling.services import events, ledger
 from scheduling.services.attempts import outcomes
+from scheduling.services.rows import change_each
 
 
 def _is_news(replica: Replica, sighting: Sighting) -> bool:
@@ -21,13 +22,9 @@ def record(seen: Mapping[Replica, Sighting]) -> set[int]:
     for replica, sighting in seen.items():
         if _is_news(replica, sighting):
             news[replica.attempt_id][replica.pk] = sighting
-    ids = sorted(news)
-    for first in range(0, len(ids), outcomes.BATCH):
-        with ledger.locked():
-            live = Attempt.objects.filter(id__in=ids[first : first + outcomes.BATCH], ended_at=None)
-            for attempt in live.select_related("task__reservation").prefetch_related("replicas"):
-                _apply(attempt, news[attempt.pk])
-    return set(ids)
+    live = Attempt.objects.filter(id__in=list(news), ended_at=None).select_related("task__reservation")
+    change_each(live.prefetch_related("replicas"), lambda attempt: _apply(attempt, news[attempt.pk]))
+    return set(news)
 
 
 def _apply(attempt: Attempt, news: Mapping[int, Sighting]) -> None:

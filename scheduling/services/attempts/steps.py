@@ -14,19 +14,20 @@ from scheduling.models.task import ACTIVE
 from scheduling.services import background, ledger
 from scheduling.services.attempts import outcomes
 from scheduling.services.attempts.contact import busy_pools
+from scheduling.services.rows import change_each
 
 USE_NOTED_EVERY = timedelta(seconds=30)
 
 
 def signal_leavers() -> None:
     """Begin to stop each task whose hold is within a grace period of its end."""
-    leavers = sorted(_leavers(timezone.now()))
-    for first in range(0, len(leavers), outcomes.BATCH):
-        with ledger.locked() as now:
-            still = _leavers(now, Q(attempt__in=leavers[first : first + outcomes.BATCH]))
-            attempts = list(Attempt.objects.filter(id__in=still).select_related("task"))
-            for attempt in attempts:
-                outcomes.begin_stopping(attempt, outcomes.why_hold_ends(attempt))
+    if leavers := _leavers(timezone.now()):
+        change_each(Attempt.objects.filter(id__in=leavers, stop_cause="").select_related("task"), _signal)
+
+
+def _signal(attempt: Attempt) -> None:
+    if _leavers(ledger.now(), Q(attempt=attempt)):  # its hold may have been extended meanwhile
+        outcomes.begin_stopping(attempt, outcomes.why_hold_ends(attempt))
 
 
 def _leavers(now: datetime, among: Q | None = None) -> set[int]:

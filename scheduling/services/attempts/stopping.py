@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def stop(task: Task, cause: StopCause, *, by: "User | None" = None) -> None:
-    """Signal it now. Its GPUs are free once it has gone, unless the caller cuts its hold sooner."""
+    """Signal it now. Its hold then lasts one grace period at most."""
     with ledger.locked():
         task.refresh_from_db()
         attempt = task.attempts.filter(ended_at=None).first()

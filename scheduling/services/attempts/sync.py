@@ -17,8 +17,8 @@ from scheduling.backends.base import Backend, CannotStart, NotYet, Sighting, Unr
 from scheduling.backends.registry import backend_for
 from scheduling.models import Attempt, Replica, ReplicaState, StopCause, TaskState
 from scheduling.models.attempt import PRESENT
-from scheduling.services import ledger
 from scheduling.services.attempts import contact, outcomes, sightings
+from scheduling.services.rows import change_each
 
 log = logging.getLogger(__name__)
 
@@ -123,8 +123,10 @@ def _roll_back_slow_starts(pool: Pool, steady_since: datetime) -> None:
         return
     unstarted = _present(pool).exclude(state=ReplicaState.RUNNING).values("attempt")
     slow = Attempt.objects.filter(id__in=unstarted, task__state=TaskState.STARTING, started_at__lte=overdue)
-    if slow.exists():
-        with ledger.locked():
-            for attempt in slow.select_related("task")[: outcomes.BATCH]:
-                replicas = list(attempt.replicas.all())
-                outcomes.begin_stopping(attempt, StopCause.SLOW_START, note=outcomes.details(replicas))
+    change_each(slow.select_related("task"), _roll_back)
+
+
+def _roll_back(attempt: Attempt) -> None:
+    outcomes.begin_stopping(
+        attempt, StopCause.SLOW_START, note=outcomes.details(list(attempt.replicas.all()))
+    )
