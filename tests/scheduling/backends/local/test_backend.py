@@ -1,0 +1,140 @@
+"""Real processes, on the real clock."""
+
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from scheduling.backends.base import MAX_LOG_BYTES
+from scheduling.backends.local.backend import LocalBackend, folder_of
+from scheduling.models import Replica
+from scheduling.services.attempts import logs, steps, stopping, sync
+from tests.support import build
+from tests.support.attempts import outcome, start, task
+from tests.support.servers import wait_for
+
+
+@pytest.fixture
+def pool(db, settings, tmp_path):
+    settings.TIDE_DATA_DIR = tmp_path
+    yield build.pool("main", nodes=[8], backend="local")
+    shutil.rmtree(
+        tmp_path / "runs", ignore_errors=True
+    )  # a supervisor whose folder has gone stops its command
+
+
+def run_to_the_end(work):
+    def has_ended():
+        steps.signal_leavers()
+        sync.sync("main")
+        return outcome(work)[0] in ("finished", "failed", "stopped")
+
+    wait_for(has_ended, "the task to end")
+    return [replica.exit_code for replica in work.attempts.last().replicas.all()]
+
+
+def first_line(work):
+    sync.sync("main")
+    return wait_for(lambda: logs.read(work.owner, work).text, "output").splitlines()[0]
+
+
+def is_alive(pid):
+    return psutil.pid_exists(int(pid)) and psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+
+
+def test_each_replica_learns_its_rank_and_gpus_and_none_of_the_services_secrets(owner, pool, monkeypatch):
+    monkeypatch.setenv("TIDE_SECRET_KEY", "hush")
+    mine = {"EPOCHS": "3", "CUDA_VISIBLE_DEVICES": "7", "WORLD_SIZE": "9"}
+    work = start(task(owner, pool, "env", replicas=2, gpus=2, environment=mine), first_gpu=1)
+    assert run_to_the_end(work) == [0, 0]
+    zero, one = (
+        dict(line.split("=", 1) for line in logs.read(owner, work, rank).text.splitlines()) for rank in (0, 1)
+    )
+    assert (zero["RANK"], zero["CUDA_VISIBLE_DEVICES"]) == ("0", "1,2")
+    assert (one["RANK"], one["CUDA_VISIBLE_DEVICES"], one["WORLD_SIZE"], one["EPOCHS"]) == (
+        "1",
+        "3,4",
+        "2",
+        "3",
+    )
+    assert zero["MASTER_PORT"] == one["MASTER_PORT"]
+    assert not {"TIDE_SECRET_KEY", "TIDE_DATA_DIR", "DATABASE_URL", "PYTHONPATH"} & one.keys()
+
+
+def test_a_task_without_gpus_sees_none(owner, pool):
+    work = start(task(owner, pool, 'echo "[${CUDA_VISIBLE_DEVICES-unset}]"', gpus=0))
+    assert first_line(work) == "[]"
+
+
+def test_the_exit_code_and_the_errors_are_kept(owner, pool):
+    work = start(task(owner, pool, "echo broken >&2; exit 7"))
+    assert run_to_the_end(work) == [7]
+    assert (work.reason, logs.read(owner, work).text) == ("It exited with code 7.", "broken\n")
+
+
+def test_a_replica_runs_once_however_many_workers_start_it(owner, pool, monkeypatch):
+    work = start(task(owner, pool, "echo ran"))
+    replica, backend = (
+        Replica.objects.select_related("attempt__task", "role", "allocation").get(),
+        LocalBackend(pool),
+    )
+    environment = backend._environment(replica)  # read here, since the threads cannot see the test's rows
+    monkeypatch.setattr(backend, "_environment", lambda _: environment)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(backend.start, [replica] * 4))
+    run_to_the_end(work)
+    backend.start(replica)
+    assert logs.read(owner, work).text == "ran\n"
+
+
+def test_stopping_gives_a_grace_period_in_which_to_save(owner, pool):
+    work = start(task(owner, pool, "trap 'sleep 0.3; echo saved; exit 0' TERM; echo ready; sleep 60 & wait"))
+    first_line(work)
+    stopping.stop_by(owner, work)
+    assert run_to_the_end(work) == [0]
+    assert (work.state, logs.read(owner, work).text) == ("stopped", "ready\nsaved\n")
+
+
+def test_what_ignores_the_signal_is_killed_even_in_a_session_of_its_own(owner, pool):
+    child = "import os, time; os.setsid(); print(os.getpid()); time.sleep(60)"
+    work = start(task(owner, pool, f"trap '' TERM; {sys.executable} -c '{child}' & sleep 60", grace_s=1))
+    pid = first_line(work)
+    stopping.stop_by(owner, work)
+    assert run_to_the_end(work) == [137]
+    assert not is_alive(pid)
+
+
+def test_what_a_command_leaves_behind_does_not_keep_its_gpus(owner, pool):
+    work = start(task(owner, pool, "sleep 60 & echo $!"))
+    assert run_to_the_end(work) == [0]
+    assert work.state == "finished"
+    assert not is_alive(logs.read(owner, work).text)
+
+
+def test_the_time_limit_holds_while_no_worker_runs(owner, pool):
+    work = start(task(owner, pool, "trap '' TERM; echo $$; sleep 60", limit_s=3))
+    pid = first_line(work)
+    wait_for(lambda: (folder_of(Replica.objects.get()) / "exit").exists(), "the limit", seconds=20)
+    sync.sync("main")
+    assert outcome(work) == ("failed", "time_limit")
+    assert not is_alive(pid)
+
+
+def test_work_whose_supervisor_is_killed_is_cleared_away_and_lost(owner, pool):
+    work = start(task(owner, pool, "sleep 60 & echo $PPID $$ $!; wait"))
+    supervisor, *pids = first_line(work).split()
+    psutil.Process(int(supervisor)).kill()
+    assert run_to_the_end(work) == [None]
+    assert outcome(work) == ("failed", "lost")
+    assert not any(map(is_alive, pids))
+
+
+def test_a_flood_of_output_is_capped_and_its_end_is_kept(owner, pool):
+    work = start(task(owner, pool, "yes | head -c 12000000; echo the last words"))
+    run_to_the_end(work)
+    output = LocalBackend(pool).logs(Replica.objects.get(), 0, 2 * MAX_LOG_BYTES)
+    assert len(output) < MAX_LOG_BYTES + 200
+    assert b"bytes were left out" in output
+    assert output.endswith(b"the last words\n")
