@@ -6,6 +6,8 @@ from typing import Protocol
 
 from scheduling.models import Replica, ReplicaState
 
+MAX_LOG_BYTES = 10 * 1024 * 1024  # per replica
+
 
 class Unreachable(Exception):
     """The backend cannot be asked just now. That says nothing about its replicas."""
@@ -15,12 +17,17 @@ class CannotStart(Exception):
     """The backend refuses this replica, and would again. The message is shown to the task's owner."""
 
 
+class NotYet(Exception):
+    """The replica cannot start just now, and will be offered again. The message says why."""
+
+
 @dataclass(frozen=True, slots=True)
 class Sighting:
     state: ReplicaState  # GONE means that it has ended and its GPUs are free
     exit_code: int | None = None
     detail: str = ""
     doomed: bool = False  # it is still there, but will never run
+    interrupted: bool | None = None  # whether a stop or a deadline ended it; None if that is not known
 
 
 class Backend(Protocol):

@@ -17,6 +17,15 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='BackendContact',
+            fields=[
+                ('pool', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='contact', serialize=False, to='hardware.pool')),
+                ('asked_at', models.DateTimeField()),
+                ('steady_since', models.DateTimeField()),
+                ('error', models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Task',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -140,6 +149,7 @@ class Migration(migrations.Migration):
                 ('state', models.CharField(choices=[('recorded', 'Recorded'), ('starting', 'Starting'), ('running', 'Running'), ('gone', 'Gone')], default='recorded', max_length=10)),
                 ('exit_code', models.IntegerField(blank=True, null=True)),
                 ('detail', models.TextField(blank=True)),
+                ('interrupted', models.BooleanField(blank=True, null=True)),
             ],
             options={
                 'ordering': ['attempt_id', 'rank'],
@@ -313,7 +323,8 @@ class Migration(migrations.Migration):
                 ('borrowed', models.BooleanField(db_index=True, default=False)),
                 ('started_at', models.DateTimeField()),
                 ('ended_at', models.DateTimeField(blank=True, db_index=True, null=True)),
-                ('stop_cause', models.CharField(blank=True, choices=[('owner', 'Stopped by hand'), ('time_limit', 'It reached its time limit'), ('preempted', 'Its GPUs were wanted back'), ('hold_ended', 'Its reservation ended'), ('node_lost', 'A node was taken away'), ('replica_failed', 'A replica failed')], max_length=16)),
+                ('stop_cause', models.CharField(blank=True, choices=[('owner', 'Stopped by hand'), ('time_limit', 'It reached its time limit'), ('preempted', 'Its GPUs were wanted back'), ('hold_ended', 'Its reservation ended'), ('node_lost', 'A node was taken away'), ('replica_failed', 'A replica failed'), ('lost', 'A replica vanished'), ('cannot_start', 'A replica could not start'), ('slow_start', 'Its replicas did not all start in time')], max_length=16)),
+                ('reason', models.TextField(blank=True)),
                 ('signalled_at', models.DateTimeField(blank=True, null=True)),
                 ('task', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='attempts', to='scheduling.task')),
             ],

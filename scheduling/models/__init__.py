@@ -1,6 +1,6 @@
 from scheduling.models.access import Approver, DeviceAccess, PoolAccess, Standing
 from scheduling.models.allocation import Allocation
-from scheduling.models.attempt import Attempt, Replica, ReplicaState, StopCause
+from scheduling.models.attempt import Attempt, BackendContact, Replica, ReplicaState, StopCause
 from scheduling.models.deferral import Deferral
 from scheduling.models.drain import Drain
 from scheduling.models.event import Event, Happened
@@ -20,6 +20,7 @@ __all__ = [
     "Allocation",
     "Approver",
     "Attempt",
+    "BackendContact",
     "ConflictCause",
     "Deferral",
     "Delivery",

@@ -1,5 +1,6 @@
 from django.db import models
 
+from hardware.models import Pool
 from scheduling.models.allocation import Allocation
 from scheduling.models.task import Role, Task
 
@@ -11,6 +12,9 @@ class StopCause(models.TextChoices):
     HOLD_ENDED = "hold_ended", "Its reservation ended"
     NODE_LOST = "node_lost", "A node was taken away"
     REPLICA_FAILED = "replica_failed", "A replica failed"
+    LOST = "lost", "A replica vanished"
+    CANNOT_START = "cannot_start", "A replica could not start"
+    SLOW_START = "slow_start", "Its replicas did not all start in time"
 
 
 class Attempt(models.Model):
@@ -22,6 +26,7 @@ class Attempt(models.Model):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True, db_index=True)
     stop_cause = models.CharField(max_length=16, choices=StopCause, blank=True)
+    reason = models.TextField(blank=True)  # the cause, in a sentence that anyone may read
     signalled_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -56,7 +61,8 @@ class Replica(models.Model):
     allocation = models.OneToOneField(Allocation, models.PROTECT, related_name="replica")
     state = models.CharField(max_length=10, choices=ReplicaState, default=ReplicaState.RECORDED)
     exit_code = models.IntegerField(null=True, blank=True)
-    detail = models.TextField(blank=True)  # what the backend last said of it
+    detail = models.TextField(blank=True)  # what the backend last said of it; for insiders only
+    interrupted = models.BooleanField(null=True, blank=True)  # as `Sighting.interrupted`
 
     class Meta:
         ordering = ["attempt_id", "rank"]
@@ -65,3 +71,15 @@ class Replica(models.Model):
 
     def __str__(self) -> str:
         return f"rank {self.rank} of {self.attempt}"
+
+
+class BackendContact(models.Model):
+    """How a pool's backend has been answering."""
+
+    pool = models.OneToOneField(Pool, models.CASCADE, primary_key=True, related_name="contact")
+    asked_at = models.DateTimeField()
+    steady_since = models.DateTimeField()  # the end of the last outage, its own or its worker's
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"contact with {self.pool}"

@@ -29,6 +29,8 @@ class Happened(StrEnum):
     TASK_DEFERRAL_CHANGED = "task.deferral_changed"
     TASK_MISSED_DEADLINE = "task.missed_deadline"
     TASK_STARTED = "task.started"
+    TASK_RUNNING = "task.running"
+    TASK_REPLICAS_ENDED = "task.replicas_ended"
     TASK_STOPPING = "task.stopping"
     TASK_PREEMPTED = "task.preempted"
     TASK_RETRIED = "task.retried"
