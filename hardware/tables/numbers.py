@@ -48,7 +48,7 @@ def _parts(text: str) -> re.Match[str] | None:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells prove, if they prove just one."""
-    marks = set()
+    marks: set[str] = set()
     for cell in set(cells):
         if type(cell) is not Exact and ("," in cell or "." in cell) and (parts := _parts(cell)):
             possible = [mark for mark, pattern in GROUPED.items() if pattern.fullmatch(parts[2])]

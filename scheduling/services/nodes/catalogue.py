@@ -105,7 +105,9 @@ def next_free_slot(node: Node, hours: float) -> tuple[datetime, datetime | None]
     holds = fleet.holds(Allocation.objects.top_level().filter(node=node).overlapping(now))
     whole = booking.Request(0, now.timestamp(), (now + timedelta(hours=hours)).timestamp(), nodes=1, gpus=0)
     slot = booking.next_free_slot(whole, booking.Calendar(seats, holds))
-    return slot and (fleet.moment(slot.start), None if slot.end is None else fleet.moment(slot.end))
+    if slot is None:
+        return None
+    return fleet.moment(slot.start), None if slot.end is None else fleet.moment(slot.end)
 
 
 def _measured(nodes: QuerySet[Node], now: datetime) -> QuerySet[Any]:
@@ -158,13 +160,13 @@ def _hardware(filters: Filters) -> Q:
     wanted = _given(cpus__gte=filters.least_cpus, memory_gib__gte=filters.least_memory_gib)
     gpus = Gpu.objects.filter(node=OuterRef("pk"))
     if filters.has_gpus is not None:
-        wanted &= Exists(gpus) if filters.has_gpus else ~Exists(gpus)
+        wanted &= Q(Exists(gpus) if filters.has_gpus else ~Exists(gpus))
     if board := _given(
         model__icontains=name_key(filters.gpu_model) or None,
         vendor__iexact=name_key(filters.gpu_vendor) or None,
         memory_gib__gte=filters.least_gpu_memory_gib or None,
     ):
-        wanted &= Exists(gpus.filter(board))
+        wanted &= Q(Exists(gpus.filter(board)))
     return wanted
 
 

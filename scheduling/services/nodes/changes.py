@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 from hardware.models import Gpu, Node
 from hardware.names import name_key
 from scheduling.models import DeviceAccess, Group, Project
+from scheduling.services.nodes import bulk
 
 
 class Board(TypedDict):
@@ -46,25 +47,22 @@ class Change:
 
 def write(changes: Mapping[int, Change]) -> None:
     """Write changes, by node id, with no regard for the work on those nodes."""
+    bulk.update(Node, {node: change.fields for node, change in changes.items()})
+    _write_gpus({node: change.gpus for node, change in changes.items() if change.gpus is not None})
     for node, change in changes.items():
-        if change.fields:
-            Node.objects.filter(pk=node).update(**change.fields)
-        if change.gpus is not None:
-            _write_gpus(node, change.gpus)
         if change.gpus_out:
             Gpu.objects.filter(node=node, index__in=change.gpus_out).update(in_service=False)
     write_access({node: change.access for node, change in changes.items() if change.access})
 
 
-def _write_gpus(node: int, boards: list[Board]) -> None:
+def _write_gpus(by_node: Mapping[int, list[Board]]) -> None:
     """A GPU that is out of service stays so: an inventory does not know that it is faulty."""
-    Gpu.objects.filter(node=node).exclude(index__in=[board["index"] for board in boards]).delete()
-    Gpu.objects.bulk_create(
-        [Gpu(node_id=node, **board) for board in boards],
-        update_conflicts=True,
-        unique_fields=["node", "index"],
-        update_fields=["vendor", "model", "memory_gib", "uuid"],
-    )
+    rows = Gpu.objects.filter(node__in=list(by_node))
+    ids = {(node, index): pk for pk, node, index in rows.values_list("id", "node", "index")}
+    wanted = {(node, board["index"]): board for node, boards in by_node.items() for board in boards}
+    Gpu.objects.filter(id__in=[pk for slot, pk in ids.items() if slot not in wanted]).delete()
+    bulk.update(Gpu, {ids[slot]: board for slot, board in wanted.items() if slot in ids})
+    bulk.insert(Gpu, ({"node_id": slot[0], **board} for slot, board in wanted.items() if slot not in ids))
 
 
 def write_access(by_node: Mapping[int, Access]) -> None:

@@ -1,14 +1,10 @@
 """Bringing an inventory into the catalogue: all of it, or none."""
 
-import json
 import socket
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-from django.db import connection
-from django.db.models import JSONField, Model
+from typing import TYPE_CHECKING
 
 from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
@@ -18,7 +14,7 @@ from scheduling.errors import Invalid
 from scheduling.models import Event, Happened
 from scheduling.services import events
 from scheduling.services.access import require_admin
-from scheduling.services.nodes import changes, stock
+from scheduling.services.nodes import bulk, changes, stock
 from scheduling.services.nodes.capacity import change_nodes, changing
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.nodes.matching import Entry, Outcome, match
@@ -155,7 +151,7 @@ def _write(by: "User | None", report: Report, handling: Handling, preview: bool)
 
 
 def _add(entries: list[Entry]) -> None:
-    _insert(
+    bulk.insert(
         Node,
         (
             e.stock.fields | {"name": e.name, "pool_id": e.pool.pk, "imported_into": e.pool.pk}
@@ -165,23 +161,5 @@ def _add(entries: list[Entry]) -> None:
     ids = dict(Node.objects.values_list("name", "id"))
     for entry in entries:
         entry.node_id = ids[entry.name]
-    _insert(Gpu, ({"node_id": e.node_id, **board} for e in entries for board in e.stock.gpus or ()))
+    bulk.insert(Gpu, ({"node_id": e.node_id, **board} for e in entries for board in e.stock.gpus or ()))
     changes.write_access({ids[entry.name]: entry.stock.access for entry in entries if entry.stock.access})
-
-
-def _insert(model: type[Model], rows: Iterable[dict[str, Any]]) -> None:
-    """`bulk_create` for plain values. Building model instances would hold the ledger lock for seconds."""
-    fields = [each for each in model._meta.concrete_fields if not each.primary_key]
-    defaults = {each.attname: each.get_default() for each in fields}
-    as_json = [each.attname for each in fields if isinstance(each, JSONField)]
-    values = []
-    for row in rows:
-        full = defaults | row
-        for name in as_json:
-            full[name] = json.dumps(full[name])
-        values.append(tuple(full.values()))
-    quote = connection.ops.quote_name
-    columns = ", ".join(quote(str(each.column)) for each in fields)
-    marks = ", ".join(["%s"] * len(fields))
-    with connection.cursor() as cursor:
-        cursor.executemany(f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({marks})", values)

@@ -10,12 +10,10 @@ from django.utils import timezone
 from scheduling.engine.fleet import indices_of
 from scheduling.models import (
     Allocation,
-    Attempt,
     ConflictCause,
     Happened,
     Reservation,
     ReservationState,
-    StopCause,
     Task,
 )
 from scheduling.services import events, ledger
@@ -67,8 +65,7 @@ def try_to_move(work: Reservation | Task, why: str) -> bool:
 
 def _settle(work: Reservation | Task, losses: list[Loss], cause: str, by: "User | None") -> Fate:
     if isinstance(work, Task):
-        Attempt.objects.filter(task=work, ended_at=None, stop_cause="").update(stop_cause=StopCause.NODE_LOST)
-        events.record(Happened.TASK_STOPPING, work, f"It must stop{_when(losses)}: {cause}.", by=by)
+        events.record(Happened.TASK_STOPPING, work, f"It loses its place{_when(losses)}: {cause}.", by=by)
         return Fate.STOPPED
     if work.state == ReservationState.RUNNING:
         return _carry_on(work, losses, cause, by)
