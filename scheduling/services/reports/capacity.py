@@ -1,0 +1,104 @@
+"""Each pool's GPUs at this moment, in a fixed number of queries."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Count, Sum
+
+from hardware.grid import store
+from hardware.grid.series import hour_of
+from hardware.models import CarbonSource, Gpu, Node, Pool, Site
+from scheduling.engine.fleet import Kind
+from scheduling.models import Allocation
+
+
+class Gpus(NamedTuple):
+    """Every GPU of a node that is not retired is in exactly one of these."""
+
+    reserved: int = 0
+    running_tasks: int = 0  # outside reservations
+    unavailable: int = 0  # out of service, under maintenance, or idle on a draining node
+    free: int = 0
+
+    @property
+    def total(self) -> int:
+        return sum(self)
+
+    @property
+    def in_use(self) -> int:
+        return self.reserved + self.running_tasks
+
+    @property
+    def share_in_use(self) -> float | None:
+        return self.in_use / self.total if self.total else None
+
+
+def add_up(parts: Sequence[Gpus]) -> Gpus:
+    return Gpus(*map(sum, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class PoolNow:
+    pool: Pool
+    gpus: Gpus
+    nodes: int
+    models: list[str]  # the commonest first
+
+
+@dataclass(frozen=True)
+class SiteNow:
+    site: Site
+    pools: list[PoolNow]
+    grams_per_kwh: float | None  # this hour's reading, or else its forecast
+    credit: str
+
+    @property
+    def gpus(self) -> Gpus:
+        return add_up([pool.gpus for pool in self.pools])
+
+
+def sites(now: datetime) -> list[SiteNow]:
+    """Those that have a pool."""
+    by_site = defaultdict(list)
+    for row in _pools(now):
+        by_site[row.pool.site].append(row)
+    sources, moment = CarbonSource.objects.in_bulk(), now.timestamp()
+    hours = store.hours(sources.values(), moment, moment + 1, moment)
+    return [
+        SiteNow(
+            site,
+            pools,
+            grams_per_kwh=hours[site.pk].get(hour_of(moment), store.Hour()).best,
+            credit=sources[site.pk].credit if site.pk in sources else "",
+        )
+        for site, pools in by_site.items()
+    ]
+
+
+def _pools(now: datetime) -> list[PoolNow]:
+    nodes = Node.objects.exclude(state=Node.State.RETIRED).order_by()
+    models: dict[str, Counter[str]] = defaultdict(Counter)
+    serving: Counter[str] = Counter()
+    boards = Gpu.objects.exclude(node__state=Node.State.RETIRED).order_by()
+    columns = ("node__pool", "node__state", "model", "in_service")
+    for pool, state, model, in_service, count in boards.values_list(*columns).annotate(Count("id")):
+        models[pool][model] += count
+        serving[pool] += count if in_service and state == Node.State.IN_SERVICE else 0
+    held: Counter[tuple[str, str]] = Counter()
+    holds = Allocation.objects.top_level().at(now).values_list("pool", "node__state", "kind")
+    for pool, state, kind, count in holds.annotate(Sum("gpus")):
+        held[pool, kind] += count
+        serving[pool] -= count if state == Node.State.IN_SERVICE else 0
+    node_counts = dict(nodes.values_list("pool").annotate(Count("id")))
+
+    def describe(pool: Pool) -> PoolNow:
+        reserved, tasks = held[pool.pk, Kind.RESERVATION], held[pool.pk, Kind.TASK]
+        free = max(serving[pool.pk], 0)
+        gpus = Gpus(reserved, tasks, max(models[pool.pk].total() - reserved - tasks - free, 0), free)
+        names = [model for model, _ in models[pool.pk].most_common() if model]
+        return PoolNow(pool, gpus, node_counts.get(pool.pk, 0), names)
+
+    return [describe(pool) for pool in Pool.objects.select_related("site").order_by("site__key", "key")]

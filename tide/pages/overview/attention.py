@@ -1,0 +1,108 @@
+"""What needs this viewer's attention. To show another kind, add a function to `CHECKS`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from django.db.models import Count, Min, Q, QuerySet
+from django.template.defaultfilters import pluralize
+from scheduling.services.queue.overview import pulse
+
+from hardware.models import CarbonSource, Node
+from scheduling.models import Reservation, ReservationState
+from scheduling.services.access import Rights
+from scheduling.services.notices import channels
+from tide.pages import formats
+from tide.pages.tones import Tone
+
+MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Concern:
+    kind: str
+    tone: Tone
+    icon: str
+    title: str
+    detail: str
+    page: str  # the URL name of where to act on it
+    query: str = ""
+
+
+def concerns(rights: Rights) -> list[Concern]:
+    return [concern for check in CHECKS for concern in check(rights)]
+
+
+def _scheduler(rights: Rights) -> Iterator[Concern]:
+    state = pulse()
+    if state.stalled:
+        since = (
+            f"It last ran {formats.relative(state.last_tick_at)}."
+            if state.last_tick_at
+            else "It has not run."
+        )
+        yield Concern("scheduler", "red", "activity", "The scheduler is stalled", since, "scheduler")
+    elif state.last_tick_error and rights.is_admin:
+        title = "A step of the scheduler is failing"
+        yield Concern("scheduler", "red", "activity", title, state.last_tick_error, "scheduler")
+
+
+def _requests(rights: Rights) -> Iterator[Concern]:
+    rows = _decided_by(rights).filter(state=ReservationState.PENDING)
+    found = rows.aggregate(count=Count("id"), oldest=Min("created_at"))
+    if found["count"]:
+        title = f"{_some(found['count'], 'request')} to decide"
+        detail = f"The oldest came {formats.relative(found['oldest'])}."
+        yield Concern("requests", "amber", "inbox", title, detail, "approvals")
+
+
+def _conflicts(rights: Rights) -> Iterator[Concern]:
+    ours = Q(owner=rights.user) | Q(project__in=rights.projects)
+    if count := Reservation.objects.filter(ours, state=ReservationState.CONFLICT).count():
+        title, detail = f"{count:,} of your requests in conflict", "Another time or pool may have room."
+        yield Concern("own_conflicts", "orange", "triangle-alert", title, detail, "reservations")
+    if count := _decided_by(rights).exclude(ours).filter(state=ReservationState.CONFLICT).count():
+        title, detail = f"{_some(count, 'request')} in conflict", "No room now, displaced or flagged."
+        yield Concern("conflicts", "orange", "triangle-alert", title, detail, "approvals")
+
+
+def _nodes(rights: Rights) -> Iterator[Concern]:
+    down = Node.objects.filter(state=Node.State.OUT_OF_SERVICE)
+    if names := list(down.values_list("name", flat=True)):
+        title = f"{_some(len(names), 'node')} out of service"
+        yield Concern("nodes", "pink", "server-off", title, _listed(names), "nodes", "?state=out_of_service")
+
+
+def _deliveries(rights: Rights) -> Iterator[Concern]:
+    if rights.is_admin and (latest := channels.troubled().order_by("-tried_at").first()):
+        title = f"{_some(channels.troubled().count(), 'notice')} not delivered"
+        yield Concern("deliveries", "red", "mail-warning", title, latest.error, "delivery", "?show=failures")
+
+
+def _carbon_feeds(rights: Rights) -> Iterator[Concern]:
+    failing = CarbonSource.objects.exclude(error="").values_list("site__name", flat=True)
+    if rights.is_admin and (names := list(failing)):
+        title = f"{_some(len(names), 'carbon feed')} failing"
+        yield Concern("carbon_feeds", "amber", "leaf", title, _listed(names), "carbon")
+
+
+CHECKS: list[Callable[[Rights], Iterator[Concern]]] = [
+    _scheduler,
+    _requests,
+    _conflicts,
+    _nodes,
+    _deliveries,
+    _carbon_feeds,
+]
+
+
+def _decided_by(rights: Rights) -> QuerySet[Reservation]:
+    return Reservation.objects.all() if rights.is_admin else Reservation.objects.filter(pool__in=rights.pools)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{pluralize(count)}"
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,90 @@
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, F, Q
+from django.http import HttpResponse
+from django.utils import timezone
+
+from hardware.models import Node
+from scheduling.engine.fleet import Kind
+from scheduling.models import Reservation, ReservationState, Task, TaskState
+from scheduling.models.reservation import LIVE
+from scheduling.models.task import ACTIVE
+from scheduling.services.access import Rights
+from scheduling.services.reports import capacity, held
+from tide.accounts.models import User
+from tide.pages.charts import Series, TimeChart
+from tide.pages.overview import attention
+from tide.pages.support import Request, render_page
+
+MOST_OWN = 4
+# The chart's spans, as hours back and hours ahead.
+SPANS = {"day": (12, 12), "week": (72, 96), "fortnight": (168, 168)}
+
+
+def overview(request: Request) -> HttpResponse:
+    now, rights = timezone.now(), Rights(request.user)
+    sites = capacity.sites(now)
+    gpus = capacity.add_up([site.gpus for site in sites])
+    span = asked if (asked := request.GET.get("span", "")) in SPANS else "week"
+    context = {
+        "sites": sites,
+        "credits": sorted({site.credit for site in sites if site.credit and site.grams_per_kwh is not None}),
+        "gpus": gpus,
+        "work": work_counts(),
+        "spans": list(SPANS),
+        "span": span,
+        "chart": _chart(now, gpus.total, *SPANS[span]),
+        "concerns": attention.concerns(rights),
+        "first_steps": _first_steps(),
+        **_own_work(rights),
+    }
+    return render_page(request, "overview/page.html", context, fragment="overview/_live.html")
+
+
+def work_counts() -> dict[str, int]:
+    reservations = dict(Reservation.objects.filter(state__in=LIVE).values_list("state").annotate(Count("id")))
+    live = Task.objects.filter(state__in=[TaskState.PENDING, *ACTIVE])
+    tasks = dict(live.values_list("state").annotate(Count("id")))
+    return {
+        "running_reservations": reservations.get(ReservationState.RUNNING, 0),
+        "upcoming_reservations": reservations.get(ReservationState.APPROVED, 0),
+        "running_tasks": sum(tasks.get(state, 0) for state in ACTIVE),
+        "waiting_tasks": tasks.get(TaskState.PENDING, 0),
+    }
+
+
+def _chart(now: datetime, total: int, hours_back: int, hours_ahead: int) -> TimeChart:
+    times, gpus = held.around(now, hours_back, hours_ahead)
+    series = [
+        Series("Reservations", gpus[Kind.RESERVATION], "blue"),
+        Series("Tasks", gpus[Kind.TASK], "green"),
+    ]
+    if any(gpus[Kind.MAINTENANCE]):
+        series.append(Series("Maintenance", gpus[Kind.MAINTENANCE], "pink"))
+    series.append(Series("All GPUs today", [total] * len(times), "grey", dashed=True))
+    return TimeChart(
+        title="GPUs held", unit="GPUs", times=times, series=series, steps=True, stacked=True, now=now
+    )
+
+
+def _own_work(rights: Rights) -> dict[str, Any]:
+    ours = Q(owner=rights.user) | Q(project__in=rights.projects)
+    reservations = Reservation.objects.filter(ours, state__in=LIVE).order_by("start", "id")
+    tasks = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
+    tasks = tasks.order_by(F("started_at").desc(nulls_last=True), "id")
+    return {
+        "reservations": reservations.prefetch_related("pool", "project")[:MOST_OWN],
+        "tasks": tasks.prefetch_related("pool")[:MOST_OWN],
+    }
+
+
+def _first_steps() -> dict[str, bool] | None:
+    """What is done on the way to a first booking. None once there is one, or a task."""
+    if Reservation.objects.exclude(decided_at=None).exists() or Task.objects.exists():
+        return None
+    return {
+        "machines": Node.objects.exclude(state=Node.State.RETIRED).exists(),
+        "people": User.objects.count() > 1,
+        "request": Reservation.objects.filter(state__in=LIVE).exists(),
+    }
