@@ -1,10 +1,14 @@
 from django.urls import include, path, re_path
 
 from tide.frontend import frontend
+from tide.pages.overview.view import overview
 
 urlpatterns = [
+    path("", overview, name="overview"),
     path("api/", include("tide.api.urls")),
     re_path(r"^frontend/(?P<path>.*)$", frontend, name="frontend"),
     path("", include("tide.accounts.urls")),
     path("", include("tide.pages.people.urls")),
+    path("", include("tide.pages.notices.urls")),
+    path("", include("tide.pages.reports.urls")),
 ]

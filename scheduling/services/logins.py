@@ -1,10 +1,13 @@
 """How to get on a reservation's machines."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardware.models import Pool
 from scheduling.backends.environment import visible_devices
-from scheduling.models import Reservation, ReservationState
+from scheduling.models import Allocation, Reservation, ReservationState
+from scheduling.services.holdings import held_to_the_end
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,20 +42,27 @@ class Access:
 
 def access_details(reservation: Reservation) -> Access:
     """For those inside the reservation: the caller checks that."""
-    if not reservation.is_holding:
-        return Access([], is_provisional=False)
-    # A hold that ends sooner is on a node that the reservation has lost.
-    holds = reservation.allocations.filter(end__gte=reservation.end).select_related("node")
-    is_nominal = reservation.pool.backend == Pool.Backend.KUBERNETES
-    machines = [
-        Machine(
-            node=hold.node.name,
-            address=hold.node.address or hold.node.name,
-            gpu_indices=hold.gpu_indices,
-            cpus=hold.cpus,
-            memory_gib=hold.memory_gib,
-            environment={} if is_nominal else visible_devices(hold.gpu_indices),
+    return access_details_of([reservation])[reservation.pk]
+
+
+def access_details_of(reservations: Sequence[Reservation]) -> dict[int, Access]:
+    """By id, in one query."""
+    holding = {reservation.pk: reservation for reservation in reservations if reservation.is_holding}
+    machines = defaultdict(list)
+    holds = held_to_the_end(Allocation.objects.filter(reservation__in=holding))
+    for hold in holds.select_related("node", "pool").order_by("node_id"):
+        is_nominal = hold.pool.backend == Pool.Backend.KUBERNETES
+        machines[hold.reservation_id].append(
+            Machine(
+                node=hold.node.name,
+                address=hold.node.address or hold.node.name,
+                gpu_indices=hold.gpu_indices,
+                cpus=hold.cpus,
+                memory_gib=hold.memory_gib,
+                environment={} if is_nominal else visible_devices(hold.gpu_indices),
+            )
         )
-        for hold in holds.order_by("node_id")
-    ]
-    return Access(machines, reservation.state == ReservationState.APPROVED and not reservation.named_nodes)
+    return {
+        each.pk: Access(machines[each.pk], each.state == ReservationState.APPROVED and not each.named_nodes)
+        for each in reservations
+    }

@@ -4,9 +4,13 @@ from rest_framework.routers import SimpleRouter
 from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
-from tide.api.resources import people
+from tide.api.resources import notices, people, reports, webhooks
 
 router = SimpleRouter(trailing_slash=False)
+router.register("deliveries", webhooks.Deliveries, "delivery")
+router.register("events", reports.Events, "event")
+router.register("notices", notices.Notices, "notice")
+router.register("webhooks", webhooks.Webhooks, "webhook")
 router.register("groups", people.Groups, "group")
 router.register("projects", people.Projects, "project")
 router.register("users", people.Users, "user")
@@ -16,6 +20,8 @@ urlpatterns = [
     path("compute-tide/reservations", contract.CreateReservation.as_view()),
     path("compute-tide/reservations/<str:reservationId>/lifecycle", contract.ReservationLifecycle.as_view()),
     path("compute-tide/nodes/<str:nodeId>/migrate", contract.MigrateNode.as_view()),
+    path("v1/overview", reports.Overview.as_view()),
+    path("v1/reports/usage", reports.UsageReport.as_view()),
     path("v1/", include((router.urls, "api"))),
     path("openapi.json", reference.document, name="api-schema"),
     path("docs", reference.browse, name="api-docs"),

@@ -8,6 +8,7 @@ from django.conf import settings
 
 from scheduling.models import Event, Happened, Reservation
 from scheduling.services.access import Rights
+from scheduling.services.logins import access_details_of
 from scheduling.services.notices.rules import RULES
 
 RELATED = ("actor", "project", "task", "reservation__pool", "node", "pool")
@@ -49,7 +50,7 @@ class Letter:
 
 def write(events: Sequence[Event], reader: Rights | None) -> list[Letter]:
     """`events` come with their `RELATED` rows. No reader stands for a webhook, which is inside no project."""
-    access = access_lines([e.reservation for e in events if e.reservation and _is_start(e)])
+    access = _access(events, reader)
     letters = []
     for event in events:
         about, path = subject(event)
@@ -61,7 +62,7 @@ def write(events: Sequence[Event], reader: Rights | None) -> list[Letter]:
                 tone=rule.tone if rule else "grey",
                 path=path,
                 note=note_for(reader, event),
-                access=access.get(event.reservation_id, "") if _is_start(event) else "",
+                access=access.get(event.pk, ""),
             )
         )
     return letters
@@ -84,12 +85,18 @@ def subject(event: Event) -> tuple[str, str]:
     return "", "/"
 
 
-def _is_start(event: Event) -> bool:
-    return event.kind == Happened.RESERVATION_STARTED
-
-
-def access_lines(reservations: Sequence[Reservation]) -> dict[int | None, list[str]]:
-    return {}
+def _access(events: Sequence[Event], reader: Rights | None) -> dict[int, str]:
+    """By the id of an event that started a reservation, how to get on its machines while it runs."""
+    started = {
+        event.pk: event.reservation
+        for event in events
+        if event.kind == Happened.RESERVATION_STARTED
+        and event.reservation
+        and reader
+        and reader.is_inside(event)
+    }
+    details = access_details_of(list(started.values()))
+    return {pk: details[reservation.pk].as_text() for pk, reservation in started.items()}
 
 
 def shape(reservation: Reservation) -> str:

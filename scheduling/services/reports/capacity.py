@@ -1,4 +1,4 @@
-"""Each pool's GPUs at this moment, in a fixed number of queries."""
+"""Each pool's GPUs, and the work in hand, at this moment, in a fixed number of queries."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,9 @@ from hardware.grid import store
 from hardware.grid.series import hour_of
 from hardware.models import CarbonSource, Gpu, Node, Pool, Site
 from scheduling.engine.fleet import Kind
-from scheduling.models import Allocation
+from scheduling.models import Allocation, Reservation, ReservationState, Task, TaskState
+from scheduling.models.reservation import LIVE
+from scheduling.models.task import ACTIVE
 
 
 class Gpus(NamedTuple):
@@ -76,6 +78,18 @@ def sites(now: datetime) -> list[SiteNow]:
         )
         for site, pools in by_site.items()
     ]
+
+
+def work() -> dict[str, int]:
+    reservations = dict(Reservation.objects.filter(state__in=LIVE).values_list("state").annotate(Count("id")))
+    live = Task.objects.filter(state__in=[TaskState.PENDING, *ACTIVE])
+    tasks = dict(live.values_list("state").annotate(Count("id")))
+    return {
+        "running_reservations": reservations.get(ReservationState.RUNNING, 0),
+        "upcoming_reservations": reservations.get(ReservationState.APPROVED, 0),
+        "running_tasks": sum(tasks.get(state, 0) for state in ACTIVE),
+        "waiting_tasks": tasks.get(TaskState.PENDING, 0),
+    }
 
 
 def _pools(now: datetime) -> list[PoolNow]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Min, Q, QuerySet
 from django.template.defaultfilters import pluralize
-from scheduling.services.queue.overview import pulse
 
-from hardware.models import CarbonSource, Node
+from hardware.models import CarbonSource, Node, Pool
 from scheduling.models import Reservation, ReservationState
 from scheduling.services.access import Rights
+from scheduling.services.attempts import contact
 from scheduling.services.notices import channels
+from scheduling.services.queue.overview import pulse
 from tide.pages import formats
 from tide.pages.tones import Tone
 
@@ -44,6 +45,14 @@ def _scheduler(rights: Rights) -> Iterator[Concern]:
     elif state.last_tick_error and rights.is_admin:
         title = "A step of the scheduler is failing"
         yield Concern("scheduler", "red", "activity", title, state.last_tick_error, "scheduler")
+
+
+def _backends(rights: Rights) -> Iterator[Concern]:
+    troubles = contact.troubles()
+    if names := list(Pool.objects.filter(pk__in=troubles).values_list("name", flat=True)):
+        title = f"{_some(len(names), 'pool')} out of reach"
+        detail = f"{_listed(names)}. Tasks there neither start nor stop for now."
+        yield Concern("backends", "red", "unplug", title, detail, "pools")
 
 
 def _requests(rights: Rights) -> Iterator[Concern]:
@@ -87,6 +96,7 @@ def _carbon_feeds(rights: Rights) -> Iterator[Concern]:
 
 CHECKS: list[Callable[[Rights], Iterator[Concern]]] = [
     _scheduler,
+    _backends,
     _requests,
     _conflicts,
     _nodes,

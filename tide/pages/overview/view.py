@@ -1,13 +1,13 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, F, Q
+from django.db.models import F, Q
 from django.http import HttpResponse
 from django.utils import timezone
 
 from hardware.models import Node
 from scheduling.engine.fleet import Kind
-from scheduling.models import Reservation, ReservationState, Task, TaskState
+from scheduling.models import Reservation, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.models.task import ACTIVE
 from scheduling.services.access import Rights
@@ -31,7 +31,7 @@ def overview(request: Request) -> HttpResponse:
         "sites": sites,
         "credits": sorted({site.credit for site in sites if site.credit and site.grams_per_kwh is not None}),
         "gpus": gpus,
-        "work": work_counts(),
+        "work": capacity.work(),
         "spans": list(SPANS),
         "span": span,
         "chart": _chart(now, gpus.total, *SPANS[span]),
@@ -40,18 +40,6 @@ def overview(request: Request) -> HttpResponse:
         **_own_work(rights),
     }
     return render_page(request, "overview/page.html", context, fragment="overview/_live.html")
-
-
-def work_counts() -> dict[str, int]:
-    reservations = dict(Reservation.objects.filter(state__in=LIVE).values_list("state").annotate(Count("id")))
-    live = Task.objects.filter(state__in=[TaskState.PENDING, *ACTIVE])
-    tasks = dict(live.values_list("state").annotate(Count("id")))
-    return {
-        "running_reservations": reservations.get(ReservationState.RUNNING, 0),
-        "upcoming_reservations": reservations.get(ReservationState.APPROVED, 0),
-        "running_tasks": sum(tasks.get(state, 0) for state in ACTIVE),
-        "waiting_tasks": tasks.get(TaskState.PENDING, 0),
-    }
 
 
 def _chart(now: datetime, total: int, hours_back: int, hours_ahead: int) -> TimeChart:

@@ -1,0 +1,118 @@
+from typing import Any
+
+from django_filters.rest_framework import BooleanFilter, FilterSet, NumberFilter
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduling.models import Delivery, Webhook
+from scheduling.services.access import find_pool, require_admin
+from scheduling.services.notices import channels
+from tide.api.base.fields import Flag, Input, Output, Text
+from tide.api.base.views import Resource
+from tide.api.resources.notices import LARGEST_ID, topics_field
+
+
+class WebhookOut(Output):
+    host = serializers.CharField(help_text="The rest of its address is never shown.")
+    topics = topics_field()
+
+    class Meta:
+        model = Webhook
+        fields = ["id", "name", "host", "topics", "pool", "enabled"]
+
+
+class WebhookWithSecret(WebhookOut):
+    class Meta(WebhookOut.Meta):
+        fields = [*WebhookOut.Meta.fields, "secret"]
+
+
+class WebhookIn(Input):
+    name = Text()
+    url = Text(channels.LONGEST_ADDRESS)
+    topics = topics_field()
+    pool = Text(required=False, allow_null=True, help_text="An id or a name. Without one, all pools.")
+    enabled = Flag(required=False)
+
+
+class DeliveryOut(Output):
+    kind = serializers.CharField(source="event.kind")
+    user = serializers.CharField(source="user.username", allow_null=True, help_text="For e-mail.")
+    state = serializers.CharField(help_text="waiting, retrying, sent or failed.")
+
+    class Meta:
+        model = Delivery
+        fields = ["id", "event", "kind", "user", "webhook", "state", "tries", "tried_at", "due_at", "error"]
+
+
+class ForAdmins(Resource):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        require_admin(self.user, channels.MANAGE)
+
+
+class Webhooks(mixins.ListModelMixin, mixins.RetrieveModelMixin, ForAdmins):
+    """Receivers of notices. For admins."""
+
+    queryset = Webhook.objects.all()
+    serializer_class = WebhookOut
+    filterset_fields = ["enabled"]
+
+    @extend_schema(request=WebhookIn, responses={201: WebhookWithSecret})
+    def create(self, request: Request) -> Response:
+        """Add a webhook. Its signing secret is shown only here."""
+        made = channels.save_webhook(self.user, None, **self._asked(partial=False))
+        return Response(WebhookWithSecret(made).data, 201)
+
+    @extend_schema(request=WebhookIn)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change the fields that are given."""
+        webhook = self.get_object()
+        kept = {field: getattr(webhook, field) for field in ("name", "topics", "pool", "enabled")}
+        return self.show(channels.save_webhook(self.user, webhook, **kept | self._asked(partial=True)))
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Remove it, and whatever waits to go to it."""
+        channels.remove_webhook(self.user, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=None, responses=WebhookWithSecret)
+    @action(detail=True, methods=["post"])
+    def secret(self, request: Request, pk: str) -> Response:
+        """Replace its signing secret."""
+        return Response(WebhookWithSecret(channels.replace_secret(self.user, self.get_object())).data)
+
+    @extend_schema(request=None, responses={202: DeliveryOut})
+    @action(detail=True, methods=["post"])
+    def test(self, request: Request, pk: str) -> Response:
+        """Send it a test notice. The delivery shows the result."""
+        return Response(DeliveryOut(channels.send_test(self.user, self.get_object())).data, 202)
+
+    def _asked(self, *, partial: bool) -> dict[str, Any]:
+        asked = self.body(WebhookIn, partial=partial)
+        if "pool" in asked:
+            asked["pool"] = find_pool(asked["pool"]) if asked["pool"] else None
+        return asked
+
+
+class DeliveryFilter(FilterSet):
+    webhook = NumberFilter(min_value=0, max_value=LARGEST_ID)
+    unsent = BooleanFilter("sent_at", "isnull")
+
+
+class Deliveries(mixins.ListModelMixin, mixins.RetrieveModelMixin, ForAdmins):
+    """Notices on their way by e-mail or webhook, newest first. For admins."""
+
+    queryset = Delivery.objects.select_related("event", "user").order_by("-id")
+    serializer_class = DeliveryOut
+    filterset_class = DeliveryFilter
+
+    @extend_schema(
+        request=None, responses=inline_serializer("Retried", {"count": serializers.IntegerField()})
+    )
+    @action(detail=False, methods=["post"])
+    def retry(self, request: Request) -> Response:
+        """Try again now all that failed in the last three days."""
+        return Response({"count": channels.retry(self.user)})
