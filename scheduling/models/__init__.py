@@ -1,6 +1,7 @@
 from scheduling.models.access import Approver, DeviceAccess, PoolAccess, Standing
 from scheduling.models.allocation import Allocation
 from scheduling.models.attempt import Attempt, BackendContact, Replica, ReplicaState, StopCause
+from scheduling.models.cluster import Cluster, ClusterNode, ClusterPool, ForeignPod, LogChunk, Pod, Workspace
 from scheduling.models.deferral import Deferral
 from scheduling.models.drain import Drain
 from scheduling.models.event import Event, Happened
@@ -21,6 +22,9 @@ __all__ = [
     "Approver",
     "Attempt",
     "BackendContact",
+    "Cluster",
+    "ClusterNode",
+    "ClusterPool",
     "ConflictCause",
     "Deferral",
     "Delivery",
@@ -28,10 +32,13 @@ __all__ = [
     "Drain",
     "EnergySource",
     "Event",
+    "ForeignPod",
     "Group",
     "Happened",
+    "LogChunk",
     "Maintenance",
     "Notice",
+    "Pod",
     "PoolAccess",
     "Priority",
     "Project",
@@ -52,4 +59,5 @@ __all__ = [
     "Topic",
     "UsageSummary",
     "Webhook",
+    "Workspace",
 ]

@@ -1,0 +1,141 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import cached_property
+
+from django.utils import timezone
+
+from hardware.models import Pool
+from scheduling.backends.base import CannotStart, NotYet, Sighting, Unreachable
+from scheduling.backends.environment import replica_environment
+from scheduling.backends.kubernetes import logs, manifests, names, status
+from scheduling.backends.kubernetes.client import Client, Object, Refused, connect
+from scheduling.models import ClusterNode, ClusterPool, Pod, Replica, ReplicaState, Workspace
+
+MASTER_PORT = 29500  # each pod has an address of its own, so all can use torchrun's default
+COPY_LOGS_EVERY = timedelta(seconds=30)
+FRESH_LOGS = timedelta(seconds=2)  # for someone who is reading them
+LOG_TIME_PER_PASS = timedelta(seconds=5)
+IDS_PER_SELECTOR = 200
+
+
+class KubernetesBackend:
+    """A pod that has ended is left for the sweep, so its exit code is there until we have recorded it."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+
+    @cached_property
+    def link(self) -> ClusterPool:
+        rows = ClusterPool.objects.select_related("cluster", "pool").prefetch_related("pool__policies")
+        if link := rows.filter(pool=self.pool).first():
+            return link
+        raise Unreachable(f"{self.pool} is not connected to a cluster.")
+
+    @cached_property
+    def client(self) -> Client:
+        if self.link.cluster.error:  # its sync is finding out when it is back; nobody else need wait on it
+            raise Unreachable(self.link.cluster.error)
+        return connect(self.link.cluster)
+
+    def start(self, replica: Replica) -> None:
+        cluster, attempt = self.link.cluster, replica.attempt
+        if cluster.observe_only:
+            raise NotYet(f"{cluster} is only being observed.")
+        workspace = cluster.workspaces.filter(project=attempt.task.project_id).first()
+        if workspace is None:
+            raise CannotStart(
+                f"{attempt.task.project} has no namespace in {cluster}. An admin can give it one."
+            )
+        place = {"cluster": cluster, "namespace": workspace.namespace, "name": names.of_replica(replica)}
+        pod, _ = Pod.objects.get_or_create(replica=replica, defaults=place)
+        if pod.seen:
+            return
+        try:
+            self._create(replica, workspace)
+        except Refused as refusal:
+            raise CannotStart(f"The cluster refused its pod: {refusal}") from None
+        Pod.objects.filter(pk=pod.pk).update(seen=True)
+
+    def _create(self, replica: Replica, workspace: Workspace) -> None:
+        attempt, namespace = replica.attempt, workspace.namespace
+        node = ClusterNode.objects.filter(node=replica.allocation.node_id).first()
+        if node is None:
+            raise NotYet(f"{replica.allocation.node} has not been seen in {self.link.cluster} yet.")
+        roles = list(attempt.task.roles.all())
+        is_gang = sum(role.replicas for role in roles) > 1
+        master = names.first_host(attempt, namespace) if is_gang else "localhost"
+        environment = replica_environment(replica, roles, master, MASTER_PORT)
+        manifest = manifests.pod(replica, self.link, workspace, node, environment, timezone.now())
+        if is_gang:
+            self.client.create(manifests.service(attempt, self.link.cluster, namespace))
+        if not self.client.create(manifest):
+            found = self.client.pod(namespace, names.of_replica(replica))
+            if found and not self._is_ours(found, replica):
+                raise CannotStart(
+                    f"Someone else has a pod called {names.of_replica(replica)} in {namespace}."
+                )
+
+    def stop(self, replica: Replica) -> None:
+        if pod := Pod.objects.filter(replica=replica).first():
+            with _refusals_pass():
+                found = self.client.pod(pod.namespace, pod.name)
+                if found and self._is_ours(found, replica) and not status.is_going(found):
+                    if status.has_output(found):
+                        logs.copy(self.client, pod)
+                    self.client.delete("pod", found)
+
+    def observe(self, replicas: Sequence[Replica]) -> dict[int, Sighting]:
+        # Read before the list: a pod made in between would otherwise be "seen, and now absent".
+        pods = Pod.objects.in_bulk([replica.pk for replica in replicas])
+        listed = {names.place(found): found for found in self._list({each.attempt_id for each in replicas})}
+        sightings, talking = {}, []
+        for replica in replicas:
+            if (pod := pods.get(replica.pk)) is None:
+                continue
+            stopping = bool(replica.attempt.stop_cause)
+            if found := listed.get((pod.namespace, pod.name)):
+                sightings[replica.pk] = status.sighting(found, stopping=stopping)
+                if not pod.seen:
+                    Pod.objects.filter(pk=pod.pk).update(seen=True)
+                if status.has_output(found):
+                    talking.append((pod, found))
+            elif pod.seen:
+                sightings[replica.pk] = Sighting(ReplicaState.GONE, detail="" if stopping else status.DELETED)
+        self._copy_logs(talking)
+        return sightings
+
+    def logs(self, replica: Replica, offset: int, limit: int) -> bytes:
+        if (pod := Pod.objects.filter(replica=replica).first()) is None:
+            return b""
+        wants_more = offset + limit > pod.log_bytes and replica.state == ReplicaState.RUNNING
+        if wants_more and logs.is_older(pod, FRESH_LOGS):
+            with suppress(Unreachable):
+                logs.copy(self.client, pod)
+        return logs.read(pod, offset, limit)
+
+    def _list(self, attempts: set[int]) -> Iterator[Object]:
+        ids = [str(pk) for pk in sorted(attempts)]
+        for first in range(0, len(ids), IDS_PER_SELECTOR):
+            some = ",".join(ids[first : first + IDS_PER_SELECTOR])
+            yield from self.client.pods(labels=f"{names.ours(self.link.cluster)},{names.ATTEMPT} in ({some})")
+
+    def _copy_logs(self, talking: list[tuple[Pod, Object]]) -> None:
+        """Those that are about to go come first. Slow nodes must not keep the rest from being reported."""
+        until = timezone.now() + LOG_TIME_PER_PASS
+        for pod, found in sorted(talking, key=lambda pair: not status.is_going(pair[1])):
+            if timezone.now() < until and (status.is_going(found) or logs.is_older(pod, COPY_LOGS_EVERY)):
+                logs.copy(self.client, pod, ended=status.has_ended(found))
+
+    def _is_ours(self, found: Object, replica: Replica) -> bool:
+        stamp = found["metadata"].get("labels", {}).get(names.INSTALLATION)
+        return stamp == self.link.cluster.stamp and names.id_in(found, names.REPLICA) == replica.pk
+
+
+@contextmanager
+def _refusals_pass() -> Iterator[None]:
+    """A right that was taken away may be given back, and the pod is still there meanwhile."""
+    try:
+        yield
+    except Refused as refusal:
+        raise Unreachable(str(refusal)) from None

@@ -1,0 +1,176 @@
+"""The few calls that we make of an API server, with timeouts, paging and back-off."""
+
+import random
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+from django.conf import settings
+from urllib3.exceptions import HTTPError, SSLError
+from urllib3.exceptions import TimeoutError as TimedOut
+
+from scheduling.backends.base import Unreachable
+from scheduling.models import Cluster
+
+Object = dict[str, Any]
+
+TIMEOUTS_S = (3, 15)  # to connect, and between bytes
+PAGE_SIZE = 500
+PAUSES_S = (0.25, 1, 2)  # before each new try; longer waits are the next sync's
+LONGEST_PAUSE_S = 5
+
+
+class Refused(Exception):
+    """The API server understood, and said no."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Client:
+    def __init__(self, api: Any) -> None:
+        self.api = api
+
+    def nodes(self) -> Iterator[Object]:
+        return self._pages("list_node")
+
+    def node(self, name: str) -> Object | None:
+        return self._unless_absent("read_node", name)
+
+    def patch_node(self, name: str, patch: Object) -> Object:
+        return orjson.loads(self._call("patch_node", name, patch, field_manager="compute-tide"))
+
+    def pods(self, *, labels: str | None = None, fields: str | None = None) -> Iterator[Object]:
+        return self._pages("list_pod_for_all_namespaces", label_selector=labels, field_selector=fields)
+
+    def pod(self, namespace: str, name: str) -> Object | None:
+        return self._unless_absent("read_namespaced_pod", name, namespace)
+
+    def services(self, labels: str) -> Iterator[Object]:
+        return self._pages("list_service_for_all_namespaces", label_selector=labels)
+
+    def create(self, manifest: Object) -> bool:
+        """False if it exists already. A misspelt field is refused, where the default is to drop it."""
+        operation = f"create_namespaced_{manifest['kind'].lower()}"
+        try:
+            self._call(operation, manifest["metadata"]["namespace"], manifest, field_validation="Strict")
+        except Refused as refusal:
+            if refusal.status != 409:
+                raise
+            return False
+        return True
+
+    def delete(self, kind: str, found: Object) -> None:
+        """Delete this very object, with its own grace period, and never a later one of the same name."""
+        meta = found["metadata"]
+        options = {"preconditions": {"uid": meta["uid"]}}
+        try:
+            self._call(f"delete_namespaced_{kind}", meta["name"], meta["namespace"], body=options)
+        except Refused as refusal:
+            if refusal.status not in (404, 409):
+                raise
+
+    def log(self, namespace: str, name: str, container: str, since_s: int | None, most_bytes: int) -> bytes:
+        """Lines that each begin with a timestamp. An error here is mostly the node's, so it is tried once."""
+        options = {"container": container, "since_seconds": since_s, "limit_bytes": most_bytes}
+        return self._call("read_namespaced_pod_log", name, namespace, timestamps=True, pauses_s=(), **options)
+
+    def _pages(self, operation: str, **selectors: str | None) -> Iterator[Object]:
+        token = None
+        while True:
+            try:
+                page = orjson.loads(self._call(operation, limit=PAGE_SIZE, _continue=token, **selectors))
+            except Refused as refusal:  # half a list must never be taken for the whole
+                raise Unreachable(str(refusal)) from None
+            yield from page["items"] or ()
+            if not (token := page["metadata"].get("continue")):
+                return
+
+    def _unless_absent(self, operation: str, *arguments: str) -> Object | None:
+        try:
+            return orjson.loads(self._call(operation, *arguments))
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
+    def _call(
+        self, operation: str, *arguments: Any, pauses_s: tuple[float, ...] = PAUSES_S, **options: Any
+    ) -> bytes:
+        from kubernetes.client.exceptions import ApiException
+
+        options = {name: value for name, value in options.items() if value is not None}
+        pauses = iter(pauses_s)
+        while True:
+            try:
+                # Raw bytes: building the client's models costs many times what parsing does.
+                call = getattr(self.api, operation)
+                return call(*arguments, _preload_content=False, _request_timeout=TIMEOUTS_S, **options).data
+            except HTTPError as error:
+                raise Unreachable(_network_trouble(error)) from None
+            except ApiException as error:
+                _pause_or_raise(error, next(pauses, None))
+
+
+def _pause_or_raise(error: Any, pause_s: float | None) -> None:
+    if not error.status:  # how the official client reports a failed handshake
+        raise Unreachable(_network_trouble(SSLError())) from None
+    if error.status == 401:
+        _api.cache_clear()  # so that renewed credentials are read
+        raise Unreachable("The API server does not accept our credentials.") from None
+    if error.status != 429 and error.status < 500:
+        raise Refused(error.status, _message(error)) from None
+    asked = (error.headers or {}).get("Retry-After", "")
+    asked_s = int(asked) if asked.isdecimal() else 0
+    if pause_s is None or asked_s > LONGEST_PAUSE_S:
+        raise Unreachable(f"The API server answers {error.status}: {_message(error)}") from None
+    time.sleep(max(asked_s, pause_s * random.uniform(0.5, 1)))
+
+
+def _message(error: Any) -> str:
+    try:
+        return str(orjson.loads(error.body)["message"])[:1000]
+    except (ValueError, TypeError, KeyError):
+        return str(error.reason)
+
+
+def _network_trouble(error: HTTPError) -> str:
+    if isinstance(error, SSLError):
+        return "The TLS handshake with the API server failed. Check the kubeconfig's certificate authority."
+    if isinstance(error, TimedOut):
+        return "The API server does not answer."
+    return "The connection to the API server broke."
+
+
+def connect(cluster: Cluster) -> Client:
+    if cluster.in_cluster:
+        return Client(_api(None, "", 0))
+    path = Path(settings.TIDE_KUBECONFIG)
+    if not path.is_file():
+        raise Unreachable(f"There is no kubeconfig at {path}. Put one there, or set TIDE_KUBECONFIG.")
+    return Client(_api(path, cluster.context, path.stat().st_mtime_ns))
+
+
+@lru_cache(maxsize=32)
+def _api(kubeconfig: Path | None, context: str, edited_ns: int) -> Any:
+    """One pool of connections per cluster, until the kubeconfig is edited."""
+    from kubernetes import client, config  # takes over a second, which only cluster work should pay
+
+    configuration = client.Configuration()
+    try:
+        if kubeconfig:
+            config.load_kube_config(str(kubeconfig), context, configuration, persist_config=False)
+        else:
+            config.load_incluster_config(configuration)
+    except Exception:  # the loaders raise all sorts, and their messages can quote credentials
+        raise Unreachable(
+            f"{kubeconfig} cannot be read, or has no usable context called {context!r}."
+            if kubeconfig
+            else "There are no in-cluster credentials: this process does not run in a pod with a token."
+        ) from None
+    configuration.retries = False
+    return client.CoreV1Api(client.ApiClient(configuration))

@@ -1,0 +1,44 @@
+"""What a pod takes from its node, counted as the cluster's scheduler counts it."""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from hardware.importers.kubernetes import ASCEND, QUANTITY, SUFFIXES
+from scheduling.backends.kubernetes.client import Object
+
+WHOLE_GPUS = re.compile(rf"nvidia\.com/gpu(\.shared)?|amd\.com/(gpu|spx_nps\d)|{ASCEND.pattern}")
+LARGEST = 1_000_000  # a pod that waits can ask for anything
+
+
+class Demand(NamedTuple):
+    gpus: int
+    cpus: int
+    memory_gib: int
+
+
+def demand(pod: Object) -> Demand:
+    """Init containers run one at a time, beside only those sidecars that came before them."""
+    running = peak = np.zeros(3)
+    for container in pod["spec"].get("initContainers", []):
+        with_it = running + _asked(container)
+        peak = np.maximum(peak, with_it)
+        if container.get("restartPolicy") == "Always":
+            running = with_it
+    for container in pod["spec"]["containers"]:
+        running = running + _asked(container)
+    return Demand(*(min(math.ceil(round(amount, 6)), LARGEST) for amount in np.maximum(running, peak)))
+
+
+def _asked(container: Object) -> tuple[float, float, float]:
+    resources = container.get("resources", {})
+    asked = resources.get("limits", {}) | resources.get("requests", {})
+    gpus = sum(_amount(amount) for name, amount in asked.items() if WHOLE_GPUS.fullmatch(name))
+    return gpus, _amount(asked.get("cpu", "0")), _amount(asked.get("memory", "0")) / 2**30
+
+
+def _amount(quantity: str) -> float:
+    parts = QUANTITY.fullmatch(quantity)
+    return min(float(parts[1] + (parts[2] or "")) * SUFFIXES[parts[3] or ""], 2**63) if parts else 0

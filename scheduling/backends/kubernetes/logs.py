@@ -1,0 +1,74 @@
+"""Copies of pods' output, which a cluster forgets with the pod."""
+
+import math
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from scheduling.backends.base import MAX_LOG_BYTES, Unreachable
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.client import Client, Refused
+from scheduling.models import LogChunk, Pod
+
+READ_BYTES = 3 * MAX_LOG_BYTES  # with room for the timestamps
+CHUNK_BYTES = 256 * 2**10
+OVERLAP_S = 5  # reads overlap by this much, and lines are told apart by their timestamps
+CUT_OFF = b"\n[The log is too long to keep. While the pod runs, `kubectl logs` shows the rest.]\n"
+
+
+def read(pod: Pod, offset: int, limit: int) -> bytes:
+    chunks = list(pod.chunks.filter(end__gt=offset, start__lt=offset + limit))
+    skip = offset - chunks[0].start if chunks else 0
+    return b"".join(chunk.data for chunk in chunks)[skip : skip + limit]
+
+
+def is_older(pod: Pod, age: timedelta) -> bool:
+    return not pod.log_complete and (pod.log_read_at is None or timezone.now() - pod.log_read_at >= age)
+
+
+def copy(client: Client, pod: Pod, *, ended: bool = False) -> None:
+    """Append what is new. A node that does not answer leaves it for the next time."""
+    if pod.log_complete:
+        return
+    began = timezone.now()
+    since_s = pod.log_read_at and math.ceil(max((began - pod.log_read_at).total_seconds(), 0)) + OVERLAP_S
+    try:
+        reply = client.log(pod.namespace, pod.name, names.CONTAINER, since_s, READ_BYTES)
+    except (Refused, Unreachable):
+        return
+    text, cursor = unseen(reply, pod.log_cursor, ended=ended)
+    if full := len(reply) >= READ_BYTES or pod.log_bytes + len(text) > MAX_LOG_BYTES:
+        text = text[: MAX_LOG_BYTES - pod.log_bytes] + CUT_OFF
+    _append(pod, text, cursor, began, complete=ended or full)
+
+
+def unseen(reply: bytes, cursor: list, *, ended: bool) -> tuple[bytes, list]:
+    """The lines after the cursor, without their timestamps, and the cursor after them.
+
+    Stamps from stdout and stderr can be slightly out of order, so a line is found, not compared.
+    """
+    *whole, rest = reply.split(b"\n")
+    lines = [line + b"\n" for line in whole] + ([rest] if ended and rest else [])
+    stamps = [line.partition(b" ")[0].decode("ascii", "replace") for line in lines]
+    stamp, count = cursor or ("", 0)
+    same = [number for number, each in enumerate(stamps) if each == stamp][:count]
+    first = same[-1] + 1 if same else 0
+    if first == len(lines):
+        return b"", cursor
+    return b"".join(line.partition(b" ")[2] for line in lines[first:]), [stamps[-1], stamps.count(stamps[-1])]
+
+
+def _append(pod: Pod, text: bytes, cursor: list, read_at: datetime, *, complete: bool) -> None:
+    size = pod.log_bytes
+    pieces = {size + at: text[at : at + CHUNK_BYTES] for at in range(0, len(text), CHUNK_BYTES)}
+    with transaction.atomic():
+        # A page and a worker may both be copying. Only the one that began from the present size appends.
+        if Pod.objects.filter(pk=pod.pk, log_bytes=size, log_complete=False).update(
+            log_bytes=size + len(text), log_cursor=cursor, log_read_at=read_at, log_complete=complete
+        ):
+            LogChunk.objects.bulk_create(
+                LogChunk(pod=pod, start=start, end=start + len(data), data=data)
+                for start, data in pieces.items()
+            )
+    pod.refresh_from_db()

@@ -1,0 +1,132 @@
+"""The pod of a replica, and the service by which replicas find each other."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from scheduling.backends.base import CannotStart
+from scheduling.backends.kubernetes import mounts, names, template, tolerations
+from scheduling.backends.kubernetes.client import Object
+from scheduling.models import Attempt, Cluster, ClusterNode, ClusterPool, Replica, Workspace
+
+# Container runtimes obey these, so a task that set one could reach GPUs that it was not given.
+DEVICE_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "AMD_VISIBLE_DEVICES", "ASCEND_VISIBLE_DEVICES")
+
+
+def pod(
+    replica: Replica,
+    link: ClusterPool,
+    workspace: Workspace,
+    node: ClusterNode,
+    environment: Mapping[str, str],
+    now: datetime,
+) -> Object:
+    task, base = replica.attempt.task, template.parse(link.pod_template)
+    labels = _labels(link.cluster, replica.attempt) | {names.REPLICA: str(replica.pk)}
+    volumes, volume_mounts, variable_sources = _storage(workspace, replica.role.memory_gib)
+    container = base.container | {
+        "name": names.CONTAINER,
+        "image": task.image,
+        "command": ["/bin/sh", "-c", _literal(replica.role.command)],
+        "env": _variables(base, environment, replica.role.gpus),
+        "envFrom": base.container.get("envFrom", []) + variable_sources,
+        "resources": _resources(base, replica, node),
+        "volumeMounts": base.container.get("volumeMounts", []) + volume_mounts,
+        "securityContext": _security(base),
+    }
+    spec = base.spec | {
+        "containers": [container],
+        "volumes": base.spec.get("volumes", []) + volumes,
+        # Not nodeName, which would bypass the cluster's own check of taints and capacity.
+        "affinity": affinity([node.name]),
+        "tolerations": base.spec.get("tolerations", []) + tolerations.granted(task.tolerations, link),
+        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}}
+        | base.spec.get("securityContext", {}),
+        "hostname": names.of_replica(replica),
+        "subdomain": names.of_attempt(replica.attempt),
+        "restartPolicy": "Never",
+        "activeDeadlineSeconds": max(math.ceil((replica.allocation.end - now).total_seconds()), 1),
+        "terminationGracePeriodSeconds": max(task.grace_s, 1),  # 0 would drop it without waiting for the node
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+    }
+    metadata = base.metadata | {
+        "name": names.of_replica(replica),
+        "namespace": workspace.namespace,
+        "labels": base.metadata.get("labels", {}) | labels,
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def service(attempt: Attempt, cluster: Cluster, namespace: str) -> Object:
+    labels = _labels(cluster, attempt)
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": names.of_attempt(attempt), "namespace": namespace, "labels": labels},
+        "spec": {"clusterIP": "None", "selector": labels, "publishNotReadyAddresses": True},
+    }
+
+
+def affinity(nodes: Iterable[str]) -> Object:
+    """A term per node, since a field selector takes one value. The hostname label need not be the name."""
+    terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [n]}]} for n in nodes]
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+
+def _labels(cluster: Cluster, attempt: Attempt) -> dict[str, str]:
+    return {
+        "app.kubernetes.io/managed-by": "compute-tide",
+        names.INSTALLATION: cluster.stamp,
+        names.ATTEMPT: str(attempt.pk),
+    }
+
+
+def _literal(text: str) -> str:
+    """The kubelet expands $(NAME), and halves $$, in commands and variables."""
+    return text.replace("$", "$$")
+
+
+def _variables(base: template.Template, environment: Mapping[str, str], gpus: int) -> list[Object]:
+    given = {name: value for name, value in environment.items() if name not in DEVICE_VARIABLES}
+    if not gpus:
+        given["NVIDIA_VISIBLE_DEVICES"] = "void"  # CUDA images set it to `all`
+    defaults = [variable for variable in base.container.get("env", []) if variable["name"] not in given]
+    return defaults + [{"name": name, "value": _literal(value)} for name, value in given.items()]
+
+
+def _resources(base: template.Template, replica: Replica, node: ClusterNode) -> Object:
+    role, defaults = replica.role, base.container.get("resources", {})
+    if role.gpus and not node.gpu_resource:
+        raise CannotStart(f"The cluster offers no GPUs on {node}.")
+    amounts = [("cpu", role.cpus, ""), ("memory", role.memory_gib, "Gi"), (node.gpu_resource, role.gpus, "")]
+    asked = {name: f"{amount}{unit}" for name, amount, unit in amounts if amount}
+    return {side: defaults.get(side, {}) | asked for side in ("requests", "limits")}
+
+
+def _security(base: template.Template) -> Object:
+    return (
+        {"capabilities": {"drop": ["ALL"]}}
+        | base.container.get("securityContext", {})
+        | {"privileged": False, "allowPrivilegeEscalation": False}
+    )
+
+
+def _storage(workspace: Workspace, memory_gib: int) -> tuple[list[Object], list[Object], list[Object]]:
+    """The pod's volumes, the container's mounts, and the Secrets that become its variables."""
+    shared_memory = {"medium": "Memory"} | ({"sizeLimit": f"{memory_gib}Gi"} if memory_gib else {})
+    sources: list[tuple[Object, mounts.Mount]] = [
+        ({"emptyDir": shared_memory}, mounts.Mount("", mounts.SHARED_MEMORY, read_only=False))
+    ]
+    for claim in map(mounts.parse_volume, workspace.volumes):
+        sources.append(({"persistentVolumeClaim": {"claimName": claim.source}}, claim))
+    secrets = list(map(mounts.parse_secret, workspace.secrets))
+    sources += [({"secret": {"secretName": secret.source}}, secret) for secret in secrets if secret.path]
+    return (
+        [{"name": f"tide-{number}"} | source for number, (source, _) in enumerate(sources)],
+        [
+            {"name": f"tide-{number}", "mountPath": mount.path, "readOnly": mount.read_only}
+            for number, (_, mount) in enumerate(sources)
+        ],
+        [{"secretRef": {"name": secret.source}} for secret in secrets if not secret.path],
+    )

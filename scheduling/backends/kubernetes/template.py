@@ -1,0 +1,121 @@
+"""A pool's pod template: the part of a Pod manifest that an admin may write."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from hardware.taints import Toleration, check_label, parse_effect
+from scheduling.backends.kubernetes import names
+
+MAX_CHARACTERS = 20_000
+MAX_DEPTH = 12
+
+METADATA = {"labels": dict, "annotations": dict}
+SPEC = {
+    "containers": list,
+    "dnsConfig": dict,
+    "hostAliases": list,
+    "imagePullSecrets": list,
+    "priorityClassName": str,
+    "runtimeClassName": str,
+    "schedulerName": str,
+    "securityContext": dict,
+    "tolerations": list,
+    "volumes": list,
+}
+CONTAINER = {
+    "name": str,
+    "imagePullPolicy": str,
+    "env": list,
+    "envFrom": list,
+    "resources": dict,
+    "securityContext": dict,
+    "volumeMounts": list,
+    "workingDir": str,
+}
+KINDS = {dict: "a mapping", list: "a list of mappings", str: "text"}
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    metadata: dict[str, Any] = field(default_factory=dict)
+    spec: dict[str, Any] = field(default_factory=dict)  # without its container
+    container: dict[str, Any] = field(default_factory=dict)
+    tolerations: tuple[Toleration, ...] = ()
+
+
+def parse(text: str) -> Template:
+    """Raises ValueError, naming the field at fault. The API server checks the details when a pod is made."""
+    top = {"apiVersion": str, "kind": str, "metadata": dict, "spec": dict}
+    pod = _fields(_load(text), top, "The template")
+    metadata = _fields(pod.get("metadata"), METADATA, "metadata")
+    spec = _fields(pod.get("spec"), SPEC, "spec")
+    containers = spec.pop("containers", [])
+    if len(containers) > 1:
+        raise ValueError("spec.containers may describe one container: the task's own.")
+    container = _fields(containers[0] if containers else None, CONTAINER, "The container")
+    _fields(container.get("resources"), {"limits": dict, "requests": dict}, "resources")
+    if not all(isinstance(variable.get("name"), str) for variable in container.get("env", [])):
+        raise ValueError("Each entry of env needs a name.")
+    _check_metadata(metadata)
+    _check_unprivileged(spec, container)
+    return Template(metadata, spec, container, tuple(map(_toleration, spec.get("tolerations", []))))
+
+
+def _load(text: str) -> object:
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"A template has at most {MAX_CHARACTERS:,} characters.")
+    depth = 0
+    try:
+        for event in yaml.parse(text, yaml.SafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent) or depth > MAX_DEPTH:
+                raise ValueError(f"A template may not use aliases, or nest more than {MAX_DEPTH} deep.")
+        return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ValueError(f"This is not YAML: {error.problem}{line}.") from None
+    except yaml.YAMLError:
+        raise ValueError("This is not YAML: it holds a control character.") from None
+
+
+def _fields(value: object, allowed: dict[str, Any], where: str) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise ValueError(f"{where} must be a mapping.")
+    for name, item in value.items():
+        if name not in allowed:
+            raise ValueError(f"{where} may not set {name!r}. It may set {', '.join(allowed)}.")
+        kind = allowed[name]
+        if not isinstance(item, kind) or (kind is list and not all(isinstance(i, dict) for i in item)):
+            raise ValueError(f"{name} must be {KINDS[kind]}.")
+    return value
+
+
+def _check_metadata(metadata: dict[str, Any]) -> None:
+    for section, entries in metadata.items():
+        for key, value in entries.items():
+            if not isinstance(key, str) or not isinstance(value, str):
+                raise ValueError(f"In {section}, put {key}'s value in quotes: it must be text.")
+            if key.startswith(names.PREFIX):
+                raise ValueError(f"In {section}, the prefix {names.PREFIX} is Compute Tide's own.")
+            check_label(key, value if section == "labels" else "")
+
+
+def _check_unprivileged(spec: dict[str, Any], container: dict[str, Any]) -> None:
+    for name in ("privileged", "allowPrivilegeEscalation"):
+        if container.get("securityContext", {}).get(name):
+            raise ValueError(f"Tasks are unprivileged, so {name} may not be set. Add a capability instead.")
+    if any("serviceAccountToken" in str(volume.get("projected")) for volume in spec.get("volumes", [])):
+        raise ValueError("Tasks get no service-account token, so a volume may not project one.")
+
+
+def _toleration(written: dict[str, Any]) -> Toleration:
+    operator = written.get("operator", "Equal")
+    if operator not in ("Equal", "Exists"):
+        raise ValueError(f"A toleration's operator must be Equal or Exists, not {operator!r}.")
+    value = None if operator == "Exists" else str(written.get("value", ""))
+    effect = parse_effect(str(written["effect"])) if written.get("effect") else None
+    return Toleration(str(written.get("key", "")), value, effect)

@@ -1,0 +1,166 @@
+"""Kubernetes clusters: how they are set up, and what was last seen in them."""
+
+import secrets
+
+from django.db import models
+
+from hardware.models import Node, Pool, Site
+from hardware.models.named import Named
+from scheduling.models.attempt import Replica
+from scheduling.models.project import Project
+from scheduling.models.reservation import Reservation
+
+
+def new_stamp() -> str:
+    return secrets.token_hex(6)
+
+
+class Cluster(Named):
+    site = models.ForeignKey(Site, models.PROTECT, related_name="clusters")
+    context = models.CharField(
+        "kubeconfig context", max_length=253, blank=True, help_text="Its name in the service's kubeconfig."
+    )
+    in_cluster = models.BooleanField(
+        "use in-cluster credentials", default=False, help_text="Compute Tide itself runs in this cluster."
+    )
+    node_grace_s = models.PositiveIntegerField(
+        "grace for failing nodes (s)",
+        default=120,
+        help_text="How long a node may be missing, not ready or short of GPUs before its work is moved.",
+    )
+    observe_only = models.BooleanField(default=True)
+    # On all that we create, so that another installation in the same cluster is never swept up.
+    stamp = models.CharField(max_length=12, default=new_stamp, editable=False)
+
+    synced_at = models.DateTimeField(null=True, editable=False)
+    next_sync_at = models.DateTimeField(null=True, editable=False)
+    unreachable_since = models.DateTimeField(null=True, editable=False)
+    error = models.TextField(blank=True, editable=False)
+    notes = models.JSONField(default=list, editable=False)  # what the last sync left out, or could not do
+
+
+class ClusterPool(models.Model):
+    """A pool's place in a cluster."""
+
+    pool = models.OneToOneField(Pool, models.CASCADE, primary_key=True, related_name="in_cluster")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="pools")
+    node_selector = models.JSONField(default=dict, blank=True)  # labels of the new nodes that join it
+    open_taints = models.JSONField(default=list, blank=True)  # the widest tolerations that applicants may use
+    pod_template = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["pool_id"]
+
+    def __str__(self) -> str:
+        return f"{self.pool} in {self.cluster}"
+
+
+class Workspace(models.Model):
+    """A project's namespace in a cluster, and what its pods are given there."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="workspaces")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="workspaces")
+    namespace = models.CharField(max_length=63)
+    volumes = models.JSONField(default=list, blank=True)  # each as `claim:/path` or `claim:/path:ro`
+    secrets = models.JSONField(default=list, blank=True)  # each as `name` (variables) or `name:/path` (files)
+
+    class Meta:
+        ordering = ["namespace"]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "project"], name="one_workspace_per_project")
+        ]
+
+    def __str__(self) -> str:
+        return self.namespace
+
+
+class ClusterNode(models.Model):
+    """A node as its cluster last showed it."""
+
+    class Trouble(models.TextChoices):
+        MISSING = "missing", "Gone from the cluster"
+        NOT_READY = "not_ready", "Not ready"
+        SHRUNK = "shrunk", "Offers less than before"
+
+    node = models.OneToOneField(Node, models.CASCADE, primary_key=True, related_name="in_cluster")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="nodes")
+    name = models.CharField(max_length=253)  # the cluster's; ours differs when two clusters use the same
+    gpu_resource = models.CharField(max_length=317, blank=True)
+    cordoned = models.BooleanField(default=False)
+    trouble = models.CharField(max_length=10, choices=Trouble, blank=True)
+    trouble_since = models.DateTimeField(null=True)
+    withdrawn = models.BooleanField(default=False)  # we took it out of service, so we may bring it back
+    drift = models.JSONField(default=list)  # changes to its labels and taints that are still to be written
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_cluster_node_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Pod(models.Model):
+    """Where a replica's pod is, or was, and how far its output has been copied."""
+
+    replica = models.OneToOneField(Replica, models.CASCADE, primary_key=True, related_name="pod")
+    cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="pods")
+    namespace = models.CharField(max_length=63)
+    name = models.CharField(max_length=63)
+    seen = models.BooleanField(default=False)  # from then on it is never created again
+
+    log_bytes = models.PositiveBigIntegerField(default=0)
+    log_read_at = models.DateTimeField(null=True)
+    log_cursor = models.JSONField(default=list)  # the last line's timestamp, and how many lines share it
+    log_complete = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class LogChunk(models.Model):
+    """Bytes [start, end) of a pod's output. They outlive the pod, and any host can serve them."""
+
+    pod = models.ForeignKey(Pod, models.CASCADE, related_name="chunks", db_index=False)
+    start = models.PositiveBigIntegerField()
+    end = models.PositiveBigIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        ordering = ["start"]
+        constraints = [models.UniqueConstraint(fields=["pod", "start"], name="one_chunk_per_offset")]
+
+    def __str__(self) -> str:
+        return f"bytes {self.start} to {self.end} of {self.pod}"
+
+
+class ForeignPod(models.Model):
+    """A pod that is no live replica of ours, and that holds GPUs or carries a reservation's label."""
+
+    class Verdict(models.TextChoices):
+        USE = "use", "Uses its reservation"
+        WAITING = "waiting", "Waits for a node"
+        OUTSIDE = "outside", "Outside its reservation"
+        OVERSTAYING = "overstaying", "Overstaying"
+        UNBOOKED = "unbooked", "Not booked"
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="foreign_pods")
+    uid = models.CharField(max_length=64)
+    namespace = models.CharField(max_length=63)
+    name = models.CharField(max_length=253)
+    node = models.ForeignKey(Node, models.CASCADE, null=True, related_name="foreign_pods")
+    gpus = models.PositiveIntegerField()
+    cpus = models.PositiveIntegerField()
+    memory_gib = models.PositiveIntegerField()
+    first_seen_at = models.DateTimeField()
+    verdict = models.CharField(max_length=12, choices=Verdict)
+    reservation = models.ForeignKey(Reservation, models.SET_NULL, null=True, related_name="own_pods")
+    squats_on = models.ManyToManyField(Reservation, related_name="squatters")
+    reported = models.JSONField(default=list)  # the reservations whose holders have been told of it
+
+    class Meta:
+        ordering = ["namespace", "name"]
+        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_foreign_pod_per_uid")]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
