@@ -6,6 +6,7 @@ from scheduling.services import tick as ticking
 from scheduling.services.attempts import sync
 from scheduling.services.background import job
 from scheduling.services.carbon import receipts, sources
+from scheduling.services.clusters.sync import sync_if_due
 from scheduling.services.notices import deliveries
 
 
@@ -17,6 +18,11 @@ def tick() -> None:
 @job("backends.sync")
 def sync_backend(pool: str) -> None:
     sync.sync(pool)
+
+
+@job("backends.sync_cluster")
+def sync_cluster(cluster: int) -> None:
+    sync_if_due(cluster)
 
 
 @job("notices.deliver")

@@ -1,6 +1,7 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import scheduling.models.cluster
 import scheduling.models.notice
 from django.conf import settings
 from django.db import migrations, models
@@ -79,6 +80,18 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='LogChunk',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('start', models.PositiveBigIntegerField()),
+                ('end', models.PositiveBigIntegerField()),
+                ('data', models.BinaryField()),
+            ],
+            options={
+                'ordering': ['start'],
+            },
+        ),
+        migrations.CreateModel(
             name='Maintenance',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -98,6 +111,20 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Replica',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('rank', models.PositiveIntegerField()),
+                ('state', models.CharField(choices=[('recorded', 'Recorded'), ('starting', 'Starting'), ('running', 'Running'), ('gone', 'Gone')], default='recorded', max_length=10)),
+                ('exit_code', models.IntegerField(blank=True, null=True)),
+                ('detail', models.TextField(blank=True)),
+                ('interrupted', models.BooleanField(blank=True, null=True)),
+            ],
+            options={
+                'ordering': ['attempt_id', 'rank'],
             },
         ),
         migrations.CreateModel(
@@ -139,20 +166,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-ended_at', '-id'],
-            },
-        ),
-        migrations.CreateModel(
-            name='Replica',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('rank', models.PositiveIntegerField()),
-                ('state', models.CharField(choices=[('recorded', 'Recorded'), ('starting', 'Starting'), ('running', 'Running'), ('gone', 'Gone')], default='recorded', max_length=10)),
-                ('exit_code', models.IntegerField(blank=True, null=True)),
-                ('detail', models.TextField(blank=True)),
-                ('interrupted', models.BooleanField(blank=True, null=True)),
-            ],
-            options={
-                'ordering': ['attempt_id', 'rank'],
             },
         ),
         migrations.CreateModel(
@@ -294,12 +307,77 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Workspace',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('namespace', models.CharField(max_length=63)),
+                ('volumes', models.JSONField(blank=True, default=list)),
+                ('secrets', models.JSONField(blank=True, default=list)),
+            ],
+            options={
+                'ordering': ['namespace'],
+            },
+        ),
+        migrations.CreateModel(
             name='Approver',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='approvers', to='hardware.pool')),
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='approverships', to=settings.AUTH_USER_MODEL)),
             ],
+        ),
+        migrations.CreateModel(
+            name='Cluster',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('key', models.TextField(editable=False, unique=True)),
+                ('context', models.CharField(blank=True, help_text="Its name in the service's kubeconfig.", max_length=253, verbose_name='kubeconfig context')),
+                ('in_cluster', models.BooleanField(default=False, help_text='Compute Tide itself runs in this cluster.', verbose_name='use in-cluster credentials')),
+                ('node_grace_s', models.PositiveIntegerField(default=120, help_text='How long a node may be missing, not ready or short of GPUs before its work is moved.', verbose_name='grace for failing nodes (s)')),
+                ('observe_only', models.BooleanField(default=True)),
+                ('stamp', models.CharField(default=scheduling.models.cluster.new_stamp, editable=False, max_length=12)),
+                ('synced_at', models.DateTimeField(editable=False, null=True)),
+                ('next_sync_at', models.DateTimeField(editable=False, null=True)),
+                ('unreachable_since', models.DateTimeField(editable=False, null=True)),
+                ('error', models.TextField(blank=True, editable=False)),
+                ('notes', models.JSONField(default=list, editable=False)),
+                ('site', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='clusters', to='hardware.site')),
+            ],
+            options={
+                'ordering': ['key'],
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='ClusterNode',
+            fields=[
+                ('node', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='in_cluster', serialize=False, to='hardware.node')),
+                ('name', models.CharField(max_length=253)),
+                ('gpu_resource', models.CharField(blank=True, max_length=317)),
+                ('cordoned', models.BooleanField(default=False)),
+                ('trouble', models.CharField(blank=True, choices=[('missing', 'Gone from the cluster'), ('not_ready', 'Not ready'), ('shrunk', 'Offers less than before')], max_length=10)),
+                ('trouble_since', models.DateTimeField(null=True)),
+                ('withdrawn', models.BooleanField(default=False)),
+                ('drift', models.JSONField(default=list)),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='nodes', to='scheduling.cluster')),
+            ],
+            options={
+                'ordering': ['name'],
+            },
+        ),
+        migrations.CreateModel(
+            name='ClusterPool',
+            fields=[
+                ('pool', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='in_cluster', serialize=False, to='hardware.pool')),
+                ('node_selector', models.JSONField(blank=True, default=dict)),
+                ('open_taints', models.JSONField(blank=True, default=list)),
+                ('pod_template', models.TextField(blank=True)),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='pools', to='scheduling.cluster')),
+            ],
+            options={
+                'ordering': ['pool_id'],
+            },
         ),
         migrations.CreateModel(
             name='Deferral',
@@ -403,6 +481,26 @@ class Migration(migrations.Migration):
                 'ordering': ['id'],
             },
         ),
+        migrations.CreateModel(
+            name='ForeignPod',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('uid', models.CharField(max_length=64)),
+                ('namespace', models.CharField(max_length=63)),
+                ('name', models.CharField(max_length=253)),
+                ('gpus', models.PositiveIntegerField()),
+                ('cpus', models.PositiveIntegerField()),
+                ('memory_gib', models.PositiveIntegerField()),
+                ('first_seen_at', models.DateTimeField()),
+                ('verdict', models.CharField(choices=[('use', 'Uses its reservation'), ('waiting', 'Waits for a node'), ('outside', 'Outside its reservation'), ('overstaying', 'Overstaying'), ('unbooked', 'Not booked')], max_length=12)),
+                ('reported', models.JSONField(default=list)),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='foreign_pods', to='scheduling.cluster')),
+                ('node', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='foreign_pods', to='hardware.node')),
+            ],
+            options={
+                'ordering': ['namespace', 'name'],
+            },
+        ),
         migrations.AddField(
             model_name='task',
             name='group',
@@ -431,6 +529,29 @@ class Migration(migrations.Migration):
             model_name='notice',
             name='user',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='notices', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.CreateModel(
+            name='Pod',
+            fields=[
+                ('replica', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='pod', serialize=False, to='scheduling.replica')),
+                ('namespace', models.CharField(max_length=63)),
+                ('name', models.CharField(max_length=63)),
+                ('seen', models.BooleanField(default=False)),
+                ('log_bytes', models.PositiveBigIntegerField(default=0)),
+                ('log_read_at', models.DateTimeField(null=True)),
+                ('log_cursor', models.JSONField(default=list)),
+                ('log_complete', models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.AddField(
+            model_name='replica',
+            name='allocation',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='replica', to='scheduling.allocation'),
+        ),
+        migrations.AddField(
+            model_name='replica',
+            name='attempt',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='replicas', to='scheduling.attempt'),
         ),
         migrations.AddField(
             model_name='poolaccess',
@@ -498,16 +619,6 @@ class Migration(migrations.Migration):
             field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='receipt', to='scheduling.task'),
         ),
         migrations.AddField(
-            model_name='replica',
-            name='allocation',
-            field=models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='replica', to='scheduling.allocation'),
-        ),
-        migrations.AddField(
-            model_name='replica',
-            name='attempt',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='replicas', to='scheduling.attempt'),
-        ),
-        migrations.AddField(
             model_name='task',
             name='reservation',
             field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='tasks', to='scheduling.reservation'),
@@ -536,6 +647,16 @@ class Migration(migrations.Migration):
             model_name='receipt',
             name='reservation',
             field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='receipt', to='scheduling.reservation'),
+        ),
+        migrations.AddField(
+            model_name='foreignpod',
+            name='reservation',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='own_pods', to='scheduling.reservation'),
+        ),
+        migrations.AddField(
+            model_name='foreignpod',
+            name='squats_on',
+            field=models.ManyToManyField(related_name='squatters', to='scheduling.reservation'),
         ),
         migrations.AddField(
             model_name='event',
@@ -592,9 +713,23 @@ class Migration(migrations.Migration):
             name='webhook',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='deliveries', to='scheduling.webhook'),
         ),
+        migrations.AddField(
+            model_name='workspace',
+            name='cluster',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='workspaces', to='scheduling.cluster'),
+        ),
+        migrations.AddField(
+            model_name='workspace',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='workspaces', to='scheduling.project'),
+        ),
         migrations.AddConstraint(
             model_name='approver',
             constraint=models.UniqueConstraint(fields=('user', 'pool'), name='one_approver_row'),
+        ),
+        migrations.AddConstraint(
+            model_name='clusternode',
+            constraint=models.UniqueConstraint(fields=('cluster', 'name'), name='one_cluster_node_per_name'),
         ),
         migrations.AddField(
             model_name='deferral',
@@ -612,6 +747,16 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='notice',
             index=models.Index(condition=models.Q(('read_at', None)), fields=['user'], name='unread_notices'),
+        ),
+        migrations.AddField(
+            model_name='pod',
+            name='cluster',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='pods', to='scheduling.cluster'),
+        ),
+        migrations.AddField(
+            model_name='logchunk',
+            name='pod',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='chunks', to='scheduling.pod'),
         ),
         migrations.AddConstraint(
             model_name='poolaccess',
@@ -644,6 +789,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='receipt',
             constraint=models.CheckConstraint(condition=models.Q(models.Q(('reservation', None), ('task__isnull', False)), models.Q(('reservation__isnull', False), ('task', None)), _connector='OR'), name='receipt_has_one_subject'),
+        ),
+        migrations.AddConstraint(
+            model_name='foreignpod',
+            constraint=models.UniqueConstraint(fields=('cluster', 'uid'), name='one_foreign_pod_per_uid'),
         ),
         migrations.AddIndex(
             model_name='allocation',
@@ -688,5 +837,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='delivery',
             constraint=models.CheckConstraint(condition=models.Q(models.Q(('user', None), ('webhook__isnull', False)), models.Q(('user__isnull', False), ('webhook', None)), _connector='OR'), name='delivery_has_one_receiver'),
+        ),
+        migrations.AddConstraint(
+            model_name='workspace',
+            constraint=models.UniqueConstraint(fields=('cluster', 'project'), name='one_workspace_per_project'),
+        ),
+        migrations.AddConstraint(
+            model_name='logchunk',
+            constraint=models.UniqueConstraint(fields=('pod', 'start'), name='one_chunk_per_offset'),
         ),
     ]

@@ -22,6 +22,7 @@ class Happened(StrEnum):
     RESERVATION_MOVED = "reservation.moved"
     RESERVATION_STARTED = "reservation.started"
     RESERVATION_LOST_NODE = "reservation.lost_node"
+    RESERVATION_SQUATTED = "reservation.squatted"
     RESERVATION_ENDED = "reservation.ended"
 
     TASK_SUBMITTED = "task.submitted"
@@ -41,7 +42,10 @@ class Happened(StrEnum):
     NODES_IMPORTED = "node.imported"
     NODE_CHANGED = "node.changed"
     NODE_MIGRATED = "node.migrated"
+    NODE_MARKED = "node.marked"
     POOL_CHANGED = "pool.changed"
+    CLUSTER_UNREACHABLE = "cluster.unreachable"
+    CLUSTER_BACK = "cluster.back"
 
     PEOPLE_CHANGED = "people.changed"
     SETTINGS_CHANGED = "settings.changed"

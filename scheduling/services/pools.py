@@ -47,6 +47,8 @@ def save_pool(
         validate(row, exclude=["id", "key"])
         if (twin := Pool.find(row.name)) and twin.pk != row.pk:
             raise Invalid.at("name", f"{row.name} is the id of the pool {twin}.")
+        if pool and {"backend", "site"} & changed.keys() and hasattr(row, "in_cluster"):
+            raise Conflict(f"{row} is part of the cluster {row.in_cluster.cluster}. Disconnect it first.")
         if pool and {"backend", "host"} & changed.keys():
             _require_no_tasks(row)
         if pool and "site" in changed and Allocation.objects.filter(pool=row, start__lt=now).exists():

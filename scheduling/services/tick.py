@@ -13,6 +13,7 @@ from scheduling.models import Scheduler
 from scheduling.services.attempts.steps import call_backends, note_use, signal_leavers
 from scheduling.services.carbon.deferring import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
+from scheduling.services.clusters.sync import watch_clusters
 from scheduling.services.notices.deliveries import send_notices
 from scheduling.services.reservations.review import review_requests
 from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 LEASE = timedelta(seconds=20)  # renewed before each step
 
 STEPS: list[Callable[[], object]] = [
+    watch_clusters,
     note_use,
     end_reservations,
     start_reservations,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from hardware.models import Gpu, Node, Pool
 from scheduling.errors import Conflict, NotFound
-from scheduling.models import Happened
+from scheduling.models import ClusterPool, Happened
 from scheduling.services import events, ledger
 from scheduling.services.access import require_admin
 from scheduling.services.nodes.capacity import change_nodes, changing, stop_draining
@@ -58,8 +58,9 @@ def migrate(
         return change_node(by, node, change, handling, preview)
 
 
-def _cluster(pool: Pool) -> object:
-    return pool.backend == Pool.Backend.KUBERNETES
+def _cluster(pool: Pool) -> tuple[bool, int | None]:
+    link = ClusterPool.objects.filter(pool=pool).first()
+    return pool.backend == Pool.Backend.KUBERNETES, link and link.cluster_id
 
 
 def take_out_of_service(

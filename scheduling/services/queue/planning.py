@@ -4,10 +4,11 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from scheduling.engine.queue import Cycle, Eviction, Wait, explain
+from scheduling.engine.queue import Cycle, Eviction, Reason, Snapshot, Wait, explain
 from scheduling.models import Allocation, Happened, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.services import bulk, events, fleet, ledger
+from scheduling.services.clusters import admission
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starting import record_starts
 
@@ -25,7 +26,17 @@ def plan_queue() -> None:
     decisions = cycle.decide()
     record_starts(decisions.starts, snapshot, version)
     evict(decisions.evictions)
-    record_waits(explain(cycle), decisions.promised, snapshot.now)
+    record_waits(explain(cycle) | halted(snapshot), decisions.promised, snapshot.now)
+
+
+def halted(snapshot: Snapshot) -> dict[int, Wait]:
+    """The engine sees no nodes in a cluster that can launch nothing. This says why."""
+    reasons = admission.halted_pools()
+    return {
+        task.id: Wait(Reason.NO_NODES, reasons[task.requirements.pools[0]])
+        for task in (snapshot.waiting if reasons else ())
+        if reasons.keys() >= set(task.requirements.pools)
+    }
 
 
 def close_orphans() -> None:

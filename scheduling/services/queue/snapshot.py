@@ -15,6 +15,7 @@ from scheduling.models import Allocation, Reservation, ReservationState, Role, S
 from scheduling.models.attempt import PRESENT
 from scheduling.models.reservation import HOLDING
 from scheduling.services import fleet
+from scheduling.services.clusters import admission, foreign
 from scheduling.services.queue import shares
 
 PRIORITIES = {priority.value: priority for priority in queue.Priority}
@@ -45,22 +46,22 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
 def task_fleet() -> queue.Fleet:
     """A draining node, or one in a closed pool, still runs the tasks of a reservation that holds it."""
     rows = Node.objects.filter(state__in=(Node.State.IN_SERVICE, Node.State.DRAINING))
-    rows = rows.exclude(pool__backend=Pool.Backend.MANUAL)
+    rows = rows.exclude(pool__backend=Pool.Backend.MANUAL).exclude(pool__in=list(admission.halted_pools()))
     closed = rows.filter(Q(state=Node.State.DRAINING) | Q(pool__status=Pool.Status.CLOSED))
     return queue.Fleet(fleet.nodes(rows), clusters(), set(closed.values_list("id", flat=True)))
 
 
 def clusters() -> dict[str, str]:
     """One task's replicas may span the pools that have the same value here."""
-    return {
-        key: f"{backend} {host}" for key, backend, host in Pool.objects.values_list("id", "backend", "host")
-    }
+    pools = Pool.objects.values_list("id", "backend", "host", "in_cluster__cluster")
+    return {key: f"{backend} {cluster or host}" for key, backend, host, cluster in pools}
 
 
 def blocked(now: datetime) -> list[Part]:
     """What the ledger calls free, though something is still there."""
     lingering = Allocation.objects.filter(replica__state__in=PRESENT, end__lte=now)
-    return [Part(*row) for row in lingering.values_list("node", "gpu_mask", "cpus", "memory_gib")]
+    parts = [Part(*row) for row in lingering.values_list("node", "gpu_mask", "cpus", "memory_gib")]
+    return parts + foreign.blocked(now)
 
 
 def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:

@@ -12,6 +12,7 @@ from hardware.names import name_key
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import Happened, Priority, Project, Reservation, Role, Task
 from scheduling.services import access, events, ledger
+from scheduling.services.clusters import admission
 from scheduling.services.tasks.fitting import require_possible
 from scheduling.services.tasks.spec import LONGEST_LIMIT_S, TaskSpec
 
@@ -58,6 +59,8 @@ def draft(user: "User", spec: TaskSpec) -> Draft:
     project = reservation.project if reservation else access.find_project(user, spec.project)
     pools = [reservation.pool] if reservation else _pools(user, spec, project)
     _require_rights(user, spec, pools)
+    admission.require_namespace(pools, project)
+    admission.require_open_taints(pools, spec.tolerations)
     limit_s = _limit_s(spec, pools, reservation)
     deferrable = pools[0].defer_by_default if spec.deferrable is None else spec.deferrable
     task = Task(

@@ -1,0 +1,60 @@
+"""Bringing a cluster's nodes into the catalogue."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from hardware.errors import BadFile
+from hardware.models import Node
+from scheduling.backends.kubernetes.client import Object
+from scheduling.models import Cluster, ClusterNode
+from scheduling.services import ledger
+from scheduling.services.clusters import health
+from scheduling.services.clusters.homes import Home, is_ready
+from scheduling.services.nodes import stock
+from scheduling.services.nodes.impact import Handling
+from scheduling.services.nodes.importing import Destination, import_nodes
+from scheduling.services.nodes.matching import Outcome
+
+
+def follow(cluster: Cluster, real: Mapping[str, Object]) -> list[str]:
+    """Add, update, withdraw and restore nodes. Returns notes on what was left out."""
+    links = cluster.pools.select_related("pool").prefetch_related("pool__policies")
+    homes = {link.pool_id: Home(link) for link in links}
+    _adopt(cluster)
+    return [*_add_new(cluster, real, list(homes.values())), *health.update(cluster, real, homes)]
+
+
+def _adopt(cluster: Cluster) -> None:
+    """Nodes that were in a pool before it was connected, or were added by hand, go by their names."""
+    strays = Node.objects.filter(pool__in_cluster__cluster=cluster, in_cluster=None)
+    rows = [
+        ClusterNode(node_id=pk, cluster=cluster, name=name) for pk, name in strays.values_list("pk", "name")
+    ]
+    ClusterNode.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _add_new(cluster: Cluster, real: Mapping[str, Object], homes: list[Home]) -> list[str]:
+    """A node joins the pool with the most exact selector that it matches, once it is ready."""
+    homes = sorted(homes, key=lambda home: -len(home.link.node_selector))
+    notes, arrivals = [], defaultdict(list)
+    for name in sorted(real.keys() - set(cluster.nodes.values_list("name", flat=True))):
+        home = next((home for home in homes if home.wants(real[name])), None)
+        if home is None or not is_ready(real[name]):
+            notes.append(f"{name} is left out: {'it is not ready' if home else 'no pool selects it'}.")
+            continue
+        try:
+            description = home.describe(real[name])
+            stock.described(description)  # so that one bad node does not keep the others out
+            arrivals[home.link.pool_id].append(description)
+        except BadFile as error:
+            notes.append(f"{name} is left out: {error}")
+    for pool, descriptions in arrivals.items():
+        with ledger.locked():
+            for entry in import_nodes(None, descriptions, Destination(pool), handling=Handling.FORCE).entries:
+                if entry.outcome is Outcome.ADDED:
+                    ClusterNode.objects.create(
+                        node_id=entry.node_id, cluster=cluster, name=entry.description.name
+                    )
+                else:
+                    notes.append(f"{entry.description.name} is left out. {' '.join(entry.warnings)}")
+    return notes

@@ -1,0 +1,170 @@
+"""Pods that we did not launch. They are not in the ledger, yet their GPUs cannot be given out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from hardware.models import Node
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.client import Object
+from scheduling.backends.kubernetes.demands import demand
+from scheduling.engine.fleet import Part
+from scheduling.engine.seating import Guest, Seat, seats
+from scheduling.models import (
+    Allocation,
+    Cluster,
+    Event,
+    ForeignPod,
+    Happened,
+    Pod,
+    Reservation,
+    ReservationState,
+    Task,
+)
+from scheduling.models.attempt import PRESENT
+from scheduling.models.reservation import LIVE
+from scheduling.services import events, fleet, ledger
+from scheduling.services.nudges import nudge
+
+Verdict = ForeignPod.Verdict
+
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+SEEN = ("node_id", "gpus", "cpus", "memory_gib", "reservation_id")
+
+
+def blocked(now: datetime) -> list[Part]:
+    """What the queue may not launch on. A booked pod's CPUs and memory are its reservation's already."""
+    pods = list(ForeignPod.objects.all())
+    seated = _seats(pods, now)
+    return [
+        Part(seat.node, seat.gpus) if seat.booked else Part(seat.node, seat.gpus, pod.cpus, pod.memory_gib)
+        for pod in pods
+        if (seat := seated.get(pod.pk))
+    ]
+
+
+def record(cluster: Cluster, listed: Iterable[Object]) -> None:
+    """Replace what we know of the cluster's foreign pods with those among these unfinished ones."""
+    found = _foreign(cluster, listed)
+    if found or cluster.foreign_pods.exists():
+        with ledger.locked() as now:
+            pods = _store(cluster, found)
+            _judge(pods, _seats(pods, now), now)
+    _note_use(cluster)
+
+
+def _foreign(cluster: Cluster, listed: Iterable[Object]) -> dict[str, ForeignPod]:
+    nodes, now = dict(cluster.nodes.values_list("name", "node")), timezone.now()
+    pods = []
+    for found in listed:
+        node, asked = found["spec"].get("nodeName"), demand(found)
+        label = names.id_in(found, names.RESERVATION)
+        if (node in nodes and (asked.gpus or label)) or (node is None and label):
+            namespace, name = names.place(found)
+            pod = ForeignPod(cluster=cluster, uid=found["metadata"]["uid"], namespace=namespace, name=name)
+            pod.node_id, pod.reservation_id, pod.first_seen_at = nodes.get(node), label, now
+            pod.gpus, pod.cpus, pod.memory_gib = asked
+            pods.append(pod)
+    # A replica that ended while the list was being read was still ours when it was listed.
+    recent = Q(replica__state__in=PRESENT) | Q(replica__attempt__ended_at__gte=now)
+    ours = set(Pod.objects.filter(recent, cluster=cluster).values_list("namespace", "name"))
+    rightful = set(
+        Reservation.objects.filter(
+            pk__in={pod.reservation_id for pod in pods},
+            pool__in_cluster__cluster=cluster,
+            project__workspaces__cluster=cluster,
+        ).values_list("pk", "project__workspaces__namespace")
+    )
+    for pod in pods:
+        if (pod.reservation_id, pod.namespace) not in rightful:
+            pod.reservation_id = None
+    return {
+        pod.uid: pod
+        for pod in pods
+        if (pod.namespace, pod.name) not in ours and (pod.reservation_id or (pod.node_id and pod.gpus))
+    }
+
+
+def _store(cluster: Cluster, found: dict[str, ForeignPod]) -> list[ForeignPod]:
+    known = {pod.uid: pod for pod in cluster.foreign_pods.all()}
+    if gone := [pod.pk for uid, pod in known.items() if uid not in found]:
+        ForeignPod.objects.filter(pk__in=gone).delete()
+        nudge()
+    ForeignPod.objects.bulk_create(pod for uid, pod in found.items() if uid not in known)
+    for uid in found.keys() & known.keys():
+        if changed := {
+            n: getattr(found[uid], n) for n in SEEN if getattr(found[uid], n) != getattr(known[uid], n)
+        }:
+            ForeignPod.objects.filter(pk=known[uid].pk).update(**changed)
+    return list(cluster.foreign_pods.select_related("reservation", "node").prefetch_related("squats_on"))
+
+
+def _seats(pods: Sequence[ForeignPod], now: datetime) -> dict[int, Seat]:
+    if not pods:
+        return {}
+    held = Allocation.objects.at(now)
+    waiting = {pod.reservation_id for pod in pods if pod.node_id is None}
+    nodes = {pod.node_id for pod in pods if pod.node_id}
+    nodes |= set(held.filter(reservation__in=waiting).values_list("node", flat=True))
+    fitted = {pk: each.gpus for pk, each in fleet.capacities(Node.objects.filter(pk__in=nodes)).items()}
+    guests = (Guest(pod.pk, pod.node_id, pod.gpus, pod.reservation_id) for pod in pods)
+    return seats(guests, fitted, fleet.holds(held.filter(node__in=nodes)))
+
+
+def _judge(pods: list[ForeignPod], seated: dict[int, Seat], now: datetime) -> None:
+    alerts: list[Event] = []
+    for pod in pods:
+        seat = seated.get(pod.pk)
+        if (verdict := _verdict(pod, seat)) != pod.verdict:
+            pod.verdict = verdict
+            pod.save(update_fields=["verdict"])
+        victims = seat.squats_on if seat else frozenset()
+        if victims != {reservation.pk for reservation in pod.squats_on.all()}:
+            pod.squats_on.set(victims)
+            alerts += _alerts(pod, victims)
+    events.record_all(alerts)
+    _call_back_loans({task for seat in seated.values() for task in seat.displaces}, now)
+
+
+def _verdict(pod: ForeignPod, seat: Seat | None) -> str:
+    if pod.node_id is None:
+        return Verdict.WAITING
+    if seat and seat.booked:
+        return Verdict.USE
+    if pod.reservation is None:
+        return Verdict.UNBOOKED
+    return Verdict.OUTSIDE if pod.reservation.state in LIVE else Verdict.OVERSTAYING
+
+
+def _alerts(pod: ForeignPod, victims: frozenset[int]) -> Iterator[Event]:
+    """Once for each pod and reservation."""
+    for reservation in Reservation.objects.filter(pk__in=victims - set(pod.reported)):
+        pod.reported.append(reservation.pk)
+        pod.save(update_fields=["reported"])
+        gpus = f"{pod.gpus} GPU{'s' * (pod.gpus != 1)}"
+        message = (
+            f"The pod {pod} ({pod.get_verdict_display().lower()}) holds {gpus} on {pod.node}, "
+            f"which leaves {reservation} short. Its owner or a cluster admin must remove it."
+        )
+        yield events.draft(Happened.RESERVATION_SQUATTED, reservation, message)
+
+
+def _call_back_loans(tasks: set[int], now: datetime) -> None:
+    """A team's own pod has the same claim on lent GPUs as its tasks have."""
+    for task in Task.objects.filter(pk__in=tasks):
+        end = now + timedelta(seconds=task.grace_s)
+        if (held := task.allocations.filter(end__gt=end)).exists():
+            ledger.cut(held, end)
+            events.record(
+                Happened.TASK_STOPPING, task, "The lender's own pod needs the GPUs that it borrowed."
+            )
+
+
+def _note_use(cluster: Cluster) -> None:
+    """Only a cluster that answers counts as seen, so an outage never makes a reservation look idle."""
+    now = timezone.now()
+    running = Reservation.objects.filter(state=ReservationState.RUNNING, pool__in_cluster__cluster=cluster)
+    running.update(last_seen_at=now)
+    running.filter(own_pods__node__isnull=False).update(last_used_at=now)

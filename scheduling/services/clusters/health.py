@@ -1,0 +1,119 @@
+"""Keeping known nodes in step with their cluster. Gains count at once, and losses after the grace."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from hardware.errors import BadFile
+from hardware.models import Node
+from scheduling.backends.kubernetes.client import Object
+from scheduling.models import Cluster, ClusterNode
+from scheduling.services import ledger
+from scheduling.services.clusters.homes import Home, is_ready
+from scheduling.services.nodes import service, stock
+from scheduling.services.nodes.capacity import change_nodes
+from scheduling.services.nodes.changes import Change
+from scheduling.services.nodes.impact import Handling
+from scheduling.services.nodes.stock import Stock
+
+Trouble = ClusterNode.Trouble
+
+AMOUNTS = ("cpus", "memory_gib")
+SEEN = ("gpu_resource", "cordoned", "trouble", "trouble_since", "withdrawn")
+
+
+def update(cluster: Cluster, real: Mapping[str, Object], homes: Mapping[str, Home]) -> list[str]:
+    """Returns notes on what was left out."""
+    review = Review(cluster)
+    ours = Node.objects.filter(in_cluster__cluster=cluster, pool__in=list(homes))
+    rows = cluster.nodes.in_bulk()
+    for old in stock.stored(ours.exclude(state=Node.State.RETIRED)):
+        row = rows[old.fields["id"]]
+        review.look_at(row, old, real.get(row.name), homes[old.fields["pool_id"]])
+    review.write()
+    return review.notes
+
+
+class Review:
+    """Worked out before the ledger lock, which a cluster where nothing happens never takes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.now, self.grace = timezone.now(), timedelta(seconds=cluster.node_grace_s)
+        self.notes: list[str] = []
+        self.changes: dict[int, Change] = {}
+        self.leaving: list[ClusterNode] = []
+        self.returning: list[ClusterNode] = []
+        self.touched: list[ClusterNode] = []
+
+    def look_at(self, row: ClusterNode, old: Stock, found: Object | None, home: Home) -> None:
+        before = [getattr(row, name) for name in SEEN]
+        new = self._read(row, found, home) if found else None
+        _note_trouble(row, _trouble(found, old, new), self.now)
+        overdue = row.trouble_since is not None and self.now - row.trouble_since >= self.grace
+        if new and row.trouble and not (overdue and row.trouble == Trouble.SHRUNK):
+            new = Stock({name: value for name, value in new.fields.items() if name not in AMOUNTS}, gpus=None)
+        if new and (change := stock.difference(old, new)[0]):
+            self.changes[row.pk] = change
+
+        is_out = old.fields["state"] == Node.State.OUT_OF_SERVICE
+        is_down = row.trouble in (Trouble.MISSING, Trouble.NOT_READY)
+        if is_down and overdue and not is_out:
+            row.withdrawn = True
+            self.leaving.append(row)
+        elif row.withdrawn and not is_down:
+            row.withdrawn = False
+            self.returning.append(row)
+        if before != [getattr(row, name) for name in SEEN]:
+            self.touched.append(row)
+
+    def _read(self, row: ClusterNode, found: Object, home: Home) -> Stock | None:
+        row.cordoned = bool(found.get("spec", {}).get("unschedulable"))
+        try:
+            description = home.describe(found)
+            new = stock.described(description)
+        except BadFile as error:
+            self.notes.append(f"{row.name} is kept as it was: {error}")
+            return None
+        self.notes += [f"{row.name}: {note}" for note in description.notes]
+        row.gpu_resource = next(iter(description.details.get("gpu_resources", {}).values()), row.gpu_resource)
+        return new
+
+    def write(self) -> None:
+        """Nodes that fail together leave in one change, so that nothing is moved from one onto another."""
+        if not (self.changes or self.leaving or self.touched):
+            return
+        with ledger.locked():
+            for row in self.leaving:
+                if row.node.state in (Node.State.IN_SERVICE, Node.State.DRAINING):
+                    why = Trouble(row.trouble).label
+                    fields = {"state": Node.State.OUT_OF_SERVICE.value, "state_reason": why}
+                    self.changes[row.pk] = Change(f"leaves service ({why.lower()})", fields)
+                else:  # an admin was quicker
+                    row.withdrawn = False
+            for row in self.returning:
+                if row.node.state == Node.State.OUT_OF_SERVICE:
+                    service.return_to_service(None, row.node)
+            change_nodes(None, self.changes, Handling.FORCE)
+            ClusterNode.objects.bulk_update(self.touched, SEEN)
+
+
+def _trouble(found: Object | None, old: Stock, new: Stock | None) -> str:
+    if found is None:
+        return Trouble.MISSING
+    if not is_ready(found):
+        return Trouble.NOT_READY
+    return Trouble.SHRUNK if new and _has_shrunk(old, new) else ""
+
+
+def _has_shrunk(old: Stock, new: Stock) -> bool:
+    """A device plugin that restarts offers no GPUs for a moment, and must not cost anyone a booking."""
+    had, has = ({(gpu["index"], gpu["model"]) for gpu in each.gpus or ()} for each in (old, new))
+    return not had <= has or any(new.fields.get(name, 0) < (old.fields[name] or 0) for name in AMOUNTS)
+
+
+def _note_trouble(row: ClusterNode, trouble: str, now: datetime) -> None:
+    """A node that comes back without its GPUs has a new grace in which to find them."""
+    if trouble != row.trouble and (trouble == Trouble.SHRUNK or not row.trouble or not trouble):
+        row.trouble_since = now if trouble else None
+    row.trouble = trouble

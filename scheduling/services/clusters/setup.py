@@ -1,0 +1,180 @@
+"""An admin's changes to clusters, their pools and their projects' namespaces. None calls a cluster."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from hardware.models import Pool
+from hardware.taints import Toleration, check_label
+from scheduling.backends.kubernetes import mounts, names, template
+from scheduling.errors import Conflict, Invalid
+from scheduling.models import Cluster, ClusterPool, ForeignPod, Happened, Project, Replica, Workspace
+from scheduling.models.attempt import PRESENT
+from scheduling.services import events, ledger
+from scheduling.services.access import require_admin
+from scheduling.services.nodes.validation import line, validate
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+T = TypeVar("T")
+MOST_ENTRIES = 50
+LONGEST_GRACE_S = 24 * 3600
+
+
+def save_cluster(by: "User", cluster: Cluster, **fields: Any) -> Cluster:
+    """Change the given fields. A new cluster is always observe-only."""
+    require_admin(by, "set up a cluster")
+    with ledger.locked():
+        if is_new := cluster.pk is None:
+            fields["observe_only"] = True
+        else:
+            cluster.refresh_from_db()
+            _check_change(cluster, fields)
+        was_observing = cluster.observe_only
+        for name, value in fields.items():
+            setattr(cluster, name, line(name, value) if name == "name" else value)
+        validate(cluster, exclude=["key", "synced_at", "next_sync_at", "unreachable_since", "notes"])
+        if bool(cluster.context) == cluster.in_cluster:
+            raise Invalid.at("context", "Name a kubeconfig context or use in-cluster credentials, not both.")
+        if cluster.node_grace_s > LONGEST_GRACE_S:
+            raise Invalid.at("node_grace_s", f"The grace is at most {LONGEST_GRACE_S:,} seconds.")
+        twins = Cluster.objects.filter(context=cluster.context, in_cluster=cluster.in_cluster)
+        if twin := twins.exclude(pk=cluster.pk).first():
+            raise Invalid.at("context", f"{twin} already uses these credentials.")
+        cluster.next_sync_at = None
+        cluster.save()
+        message = f"{'Connected' if is_new else 'Changed'} the cluster {cluster}."
+        if cluster.observe_only != was_observing:
+            message += " It is only observed now." if cluster.observe_only else " It is enforced now."
+        events.record(Happened.SETTINGS_CHANGED, None, message, by=by)
+    return cluster
+
+
+def _check_change(cluster: Cluster, fields: Mapping[str, Any]) -> None:
+    changed = {name for name, value in fields.items() if value != getattr(cluster, name)}
+    if "site" in changed and cluster.pools.exists():
+        raise Conflict(f"{cluster} has pools at {cluster.site}, so it cannot move to another site.")
+    # Renaming a context must stay possible: it may be the only way to reach the running pods again.
+    if "observe_only" in changed and fields["observe_only"]:
+        _require_no_tasks(f"only observe {cluster}", allocation__pool__in_cluster__cluster=cluster)
+
+
+def delete_cluster(by: "User", cluster: Cluster) -> None:
+    require_admin(by, "remove a cluster")
+    with ledger.locked():
+        if pools := ", ".join(cluster.pools.values_list("pool__name", flat=True)):
+            raise Conflict(f"Disconnect its pools first: {pools}.")
+        events.record(Happened.SETTINGS_CHANGED, None, f"Removed the cluster {cluster}.", by=by)
+        cluster.delete()
+
+
+def connect_pool(
+    by: "User",
+    cluster: Cluster,
+    pool: Pool,
+    *,
+    node_selector: Mapping[str, str] | None = None,
+    open_taints: Sequence[str] = (),
+    pod_template: str = "",
+) -> ClusterPool:
+    """Make a pool part of a cluster, or replace its settings there."""
+    require_admin(by, "set up a cluster's pools")
+    node_selector = dict(node_selector or {})
+    _each("node_selector", list(node_selector.items()), lambda label: check_label(*label))
+    settings = {
+        "node_selector": node_selector,
+        "open_taints": [str(each) for each in _each("open_taints", open_taints, Toleration.parse)],
+        "pod_template": pod_template,
+    }
+    _each("pod_template", [pod_template], template.parse)
+    with ledger.locked():
+        pool.refresh_from_db()
+        if pool.site_id != cluster.site_id:
+            raise Conflict(f"{pool} is at {pool.site}, and {cluster} is at {cluster.site}.")
+        if elsewhere := ClusterPool.objects.filter(pool=pool).exclude(cluster=cluster).first():
+            raise Conflict(f"{pool} is part of {elsewhere.cluster}. Disconnect it there first.")
+        if pool.backend != Pool.Backend.KUBERNETES:
+            _require_no_tasks(f"change the backend of {pool}", allocation__pool=pool)
+            pool.backend = Pool.Backend.KUBERNETES
+            pool.save(update_fields=["backend"])
+        link, is_new = ClusterPool.objects.update_or_create(pool=pool, cluster=cluster, defaults=settings)
+        Cluster.objects.filter(pk=cluster.pk).update(next_sync_at=None)
+        message = f"Connected {pool} to {cluster}." if is_new else f"Changed how {pool} runs in {cluster}."
+        events.record(Happened.POOL_CHANGED, pool, message, by=by)
+    return link
+
+
+def disconnect_pool(by: "User", link: ClusterPool) -> None:
+    """Its nodes and bookings stay, as a manual pool's."""
+    require_admin(by, "set up a cluster's pools")
+    pool, cluster = link.pool, link.cluster
+    with ledger.locked():
+        _require_no_tasks(f"disconnect {pool}", allocation__pool=pool)
+        if pool.allowed_tasks.filter(ended_at=None).exists():
+            raise Conflict(f"Tasks are waiting for {pool}. Stop them first.")
+        ForeignPod.objects.filter(node__pool=pool).delete()
+        cluster.nodes.filter(node__pool=pool).delete()
+        link.delete()
+        pool.backend = Pool.Backend.MANUAL
+        pool.save(update_fields=["backend"])
+        events.record(Happened.POOL_CHANGED, pool, f"Disconnected {pool} from {cluster}.", by=by)
+
+
+def save_workspace(
+    by: "User",
+    cluster: Cluster,
+    project: Project,
+    *,
+    namespace: str,
+    volumes: Sequence[str] = (),
+    secrets: Sequence[str] = (),
+) -> Workspace:
+    """Give a project a namespace, or replace what it has there. Pods that exist keep what they have."""
+    require_admin(by, "give a project a namespace")
+    if not names.DNS_LABEL.fullmatch(namespace):
+        raise Invalid.at("namespace", "A namespace has 1 to 63 lower-case letters, digits or inner '-'.")
+    mounted = [
+        *_each("volumes", volumes, mounts.parse_volume),
+        *_each("secrets", secrets, mounts.parse_secret),
+    ]
+    paths = [mount.path for mount in mounted if mount.path]
+    if twice := next((path for path in paths if paths.count(path) > 1), None):
+        raise Invalid.at("volumes", f"Two things would be mounted at {twice}.")
+    with ledger.locked():
+        if cluster.workspaces.filter(project=project).exclude(namespace=namespace).exists():
+            _require_idle(f"move {project} to another namespace", cluster, project)
+        settings = {"namespace": namespace, "volumes": list(volumes), "secrets": list(secrets)}
+        workspace, _ = Workspace.objects.update_or_create(cluster=cluster, project=project, defaults=settings)
+        message = f"{project} works in the namespace {namespace} of {cluster}."
+        events.record(Happened.SETTINGS_CHANGED, project, message, by=by)
+    return workspace
+
+
+def delete_workspace(by: "User", workspace: Workspace) -> None:
+    require_admin(by, "take a project's namespace away")
+    project, cluster = workspace.project, workspace.cluster
+    with ledger.locked():
+        _require_idle(f"take the namespace from {project}", cluster, project)
+        workspace.delete()
+        events.record(
+            Happened.SETTINGS_CHANGED, project, f"{project} has no namespace in {cluster} now.", by=by
+        )
+
+
+def _each(field: str, entries: Sequence[Any], parse: Callable[[Any], T]) -> list[T]:
+    if len(entries) > MOST_ENTRIES:
+        raise Invalid.at(field, f"There may be at most {MOST_ENTRIES} of these.")
+    try:
+        return [parse(entry) for entry in entries]
+    except ValueError as error:
+        raise Invalid.at(field, str(error)) from None
+
+
+def _require_idle(doing: str, cluster: Cluster, project: Project) -> None:
+    _require_no_tasks(doing, allocation__pool__in_cluster__cluster=cluster, attempt__task__project=project)
+
+
+def _require_no_tasks(doing: str, **where: object) -> None:
+    replicas = Replica.objects.filter(state__in=PRESENT, **where).order_by("attempt__task__name")
+    if tasks := list(replicas.values_list("attempt__task__name", flat=True).distinct()[:10]):
+        raise Conflict(f"You cannot {doing} while tasks run there: {', '.join(tasks)}.", tasks=tasks)
