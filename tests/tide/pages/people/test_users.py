@@ -2,8 +2,10 @@ import pytest
 from django.contrib.auth import get_user
 from django.test import Client
 
+from scheduling.errors import NotFound
 from scheduling.models import Event
 from scheduling.services.access import Rights, standing
+from scheduling.services.notices import feed
 from tests.support import build
 from tide.accounts.models import Token
 
@@ -36,14 +38,16 @@ def test_the_last_admin_can_be_neither_demoted_nor_deactivated(client, admin):
     assert (admin.is_superuser, admin.is_active, standing(admin).group.name) == (True, True, "default")
 
 
-def test_deactivating_ends_sessions_and_tokens_for_good(client, owner):
-    theirs, secret = Client(), Token.issue(owner, "laptop")
+def test_deactivating_ends_sessions_tokens_and_feeds_for_good(client, owner):
+    theirs, secret, key = Client(), Token.issue(owner, "laptop"), feed.issue(owner)
     theirs.force_login(owner)
     client.post(f"/people/{owner.pk}/deactivate/")
     assert Client().post("/sign-in/", {"username": "owner", "password": build.PASSWORD}).status_code == 200
     client.post(f"/people/{owner.pk}/reactivate/")
     assert get_user(theirs).is_anonymous
     assert Token.find(secret) is None
+    with pytest.raises(NotFound):
+        feed.calendar(key)
     assert theirs.post("/sign-in/", {"username": "owner", "password": build.PASSWORD}).status_code == 302
 
 
