@@ -1,0 +1,87 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from hardware.models import Node
+from scheduling.services.notices import channels
+from scheduling.services.tick import tick
+from tests.support import build
+from tests.support.booking import ask, book
+from tests.support.build import at
+from tests.support.history import ran
+from tests.support.queueing import submit
+from tests.support.receivers import Mailbox, deliver_all
+
+pytestmark = pytest.mark.usefixtures("clock")
+
+
+def overview(client, user):
+    client.force_login(user)
+    return client.get("/")
+
+
+def concerns(client, user):
+    return [concern.title for concern in overview(client, user).context["concerns"]]
+
+
+def test_an_empty_installation_shows_the_way_to_a_first_booking(client, admin, owner):
+    assert "tide import_nodes" in overview(client, admin).text
+    assert "Once an admin has added some" in overview(client, owner).text
+    build.pool(nodes=[8])
+    ask(owner, 2, at(10), at(12))
+    assert overview(client, admin).context["first_steps"] == {
+        "machines": True,
+        "people": True,
+        "request": True,
+    }
+    book(owner, admin, 2, at(10), at(12))
+    assert "steps to a first booking" not in overview(client, admin).text
+
+
+def test_each_viewer_sees_what_is_theirs_to_act_on(client, settings, admin, approver, owner, stranger, pool):
+    book(owner, approver, 8, at(10), at(12))
+    ask(owner, 1, at(10), at(12))
+    ask(owner, 1, at(13), at(14))
+    build.node(pool, "down", state=Node.State.OUT_OF_SERVICE)
+    Mailbox().configure(settings)
+    channels.send_test(admin, None)
+    deliver_all()
+    tick()
+    for_approvers = ["1 request to decide", "1 request in conflict", "1 node out of service"]
+    assert concerns(client, stranger) == ["1 node out of service"]
+    assert concerns(client, owner) == ["1 of your requests in conflict", "1 node out of service"]
+    assert concerns(client, approver) == for_approvers
+    assert concerns(client, admin) == [*for_approvers, "1 notice not delivered"]
+
+
+def test_a_stalled_scheduler_and_a_silent_backend_are_shown(client, owner, clock):
+    build.pool("lab", nodes=[8], backend="local")
+    submit(owner)
+    tick()
+    assert concerns(client, owner) == []
+    clock.move_to(at(8, 5))
+    assert concerns(client, owner) == ["The scheduler is stalled", "1 pool out of reach"]
+
+
+def test_my_work_is_my_projects_and_not_others(client, owner, teammate, stranger, approver):
+    later, sooner = ask(teammate, 1, at(13), at(14)), book(owner, approver, 1, at(10), at(12))
+    ask(stranger, 1, at(9), at(10), project="speech")
+    assert list(overview(client, owner).context["reservations"]) == [sooner, later]
+
+
+@pytest.mark.parametrize("path", ["/", "/notices/", "/reports/?by=pool", "/audit/"])
+def test_queries_do_not_grow_with_the_data(client, admin, owner, project, path):
+    def queries_after_adding(names):
+        for name in names:
+            pool = build.pool(name, nodes=[8], site=name, backend="local")
+            book(owner, admin, 1, at(8), at(12), pool=name)
+            ran(project, pool, 1, at(1), at(2))
+            submit(owner, pools=[name])
+        tick()
+        client.get(path)
+        with CaptureQueriesContext(connection) as seen:
+            assert client.get(path).status_code == 200
+        return len(seen)
+
+    client.force_login(owner)
+    assert queries_after_adding("a") == queries_after_adding("bcd")
