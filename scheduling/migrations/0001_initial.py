@@ -172,10 +172,6 @@ class Migration(migrations.Migration):
             name='Reservation',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('applicant', models.CharField(blank=True, max_length=100)),
-                ('department', models.CharField(blank=True, max_length=100)),
-                ('task_type', models.CharField(blank=True, max_length=100)),
-                ('purpose', models.TextField(blank=True, max_length=2000)),
                 ('node_count', models.PositiveIntegerField(default=1, verbose_name='nodes')),
                 ('gpus', models.PositiveIntegerField(verbose_name='GPUs')),
                 ('cpus', models.PositiveIntegerField(default=0, verbose_name='CPUs')),
@@ -184,9 +180,13 @@ class Migration(migrations.Migration):
                 ('gpu_memory_gib', models.PositiveIntegerField(default=0, verbose_name='least memory per GPU (GiB)')),
                 ('named_nodes', models.JSONField(blank=True, default=list)),
                 ('tolerations', models.JSONField(blank=True, default=list)),
-                ('lends_idle', models.BooleanField(default=True, help_text='Preemptible tasks may borrow them until you need them.', verbose_name='lend idle GPUs')),
                 ('start', models.DateTimeField()),
                 ('end', models.DateTimeField()),
+                ('applicant', models.CharField(blank=True, max_length=100)),
+                ('department', models.CharField(blank=True, max_length=100)),
+                ('task_type', models.CharField(blank=True, max_length=100)),
+                ('purpose', models.TextField(blank=True, max_length=2000)),
+                ('lends_idle', models.BooleanField(default=True, help_text='Preemptible tasks may borrow them until you need them.', verbose_name='lend idle GPUs')),
                 ('state', models.CharField(choices=[('pending', 'Pending'), ('conflict', 'Conflict'), ('approved', 'Approved'), ('running', 'Running'), ('ended', 'Ended'), ('rejected', 'Rejected'), ('cancelled', 'Cancelled'), ('expired', 'Expired')], default='pending', max_length=10)),
                 ('conflict_cause', models.CharField(blank=True, choices=[('no_room', 'It does not fit now'), ('displaced', 'It lost its nodes after approval'), ('flagged', 'An approver flagged it')], max_length=10)),
                 ('remark', models.TextField(blank=True)),
@@ -198,6 +198,10 @@ class Migration(migrations.Migration):
                 ('closed_at', models.DateTimeField(blank=True, null=True)),
                 ('last_seen_at', models.DateTimeField(blank=True, null=True)),
                 ('last_used_at', models.DateTimeField(blank=True, null=True)),
+                ('idle_since', models.DateTimeField(blank=True, null=True)),
+                ('idle_until', models.DateTimeField(blank=True, null=True)),
+                ('idle_warned_at', models.DateTimeField(blank=True, null=True)),
+                ('announced_end', models.DateTimeField(blank=True, null=True)),
                 ('reviewed_event', models.BigIntegerField(default=0)),
             ],
             options={
@@ -239,6 +243,17 @@ class Migration(migrations.Migration):
                 ('last_tick_error', models.TextField(blank=True)),
                 ('reviewed_event', models.BigIntegerField(default=0)),
             ],
+        ),
+        migrations.CreateModel(
+            name='Series',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('every', models.CharField(choices=[('day', 'Day'), ('week', 'Week')], max_length=4)),
+                ('time_zone', models.CharField(max_length=64)),
+            ],
+            options={
+                'verbose_name_plural': 'series',
+            },
         ),
         migrations.CreateModel(
             name='ShareSample',
@@ -316,6 +331,30 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['namespace'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Amendment',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('node_count', models.PositiveIntegerField(default=1, verbose_name='nodes')),
+                ('gpus', models.PositiveIntegerField(verbose_name='GPUs')),
+                ('cpus', models.PositiveIntegerField(default=0, verbose_name='CPUs')),
+                ('memory_gib', models.PositiveIntegerField(default=0, verbose_name='memory (GiB)')),
+                ('gpu_model', models.CharField(blank=True, help_text='Empty is any.', max_length=100, verbose_name='GPU model')),
+                ('gpu_memory_gib', models.PositiveIntegerField(default=0, verbose_name='least memory per GPU (GiB)')),
+                ('named_nodes', models.JSONField(blank=True, default=list)),
+                ('tolerations', models.JSONField(blank=True, default=list)),
+                ('start', models.DateTimeField()),
+                ('end', models.DateTimeField()),
+                ('reason', models.TextField(blank=True, max_length=2000)),
+                ('state', models.CharField(choices=[('pending', 'Pending'), ('approved', 'Approved'), ('rejected', 'Rejected'), ('withdrawn', 'Withdrawn'), ('lapsed', 'Lapsed')], db_index=True, default='pending', max_length=10)),
+                ('created_at', models.DateTimeField()),
+                ('closed_at', models.DateTimeField(blank=True, null=True)),
+                ('requested_by', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='amendments', to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                'ordering': ['-id'],
             },
         ),
         migrations.CreateModel(
@@ -664,6 +703,11 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='events', to='scheduling.reservation'),
         ),
         migrations.AddField(
+            model_name='amendment',
+            name='reservation',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='amendments', to='scheduling.reservation'),
+        ),
+        migrations.AddField(
             model_name='allocation',
             name='reservation',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='scheduling.reservation'),
@@ -677,6 +721,11 @@ class Migration(migrations.Migration):
             model_name='replica',
             name='role',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='scheduling.role'),
+        ),
+        migrations.AddField(
+            model_name='reservation',
+            name='series',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='scheduling.series'),
         ),
         migrations.AddField(
             model_name='sharesample',
@@ -766,26 +815,6 @@ class Migration(migrations.Migration):
             model_name='task',
             index=models.Index(fields=['state', 'id'], name='scheduling__state_609025_idx'),
         ),
-        migrations.AddIndex(
-            model_name='reservation',
-            index=models.Index(fields=['state', 'start'], name='scheduling__state_c32f12_idx'),
-        ),
-        migrations.AddIndex(
-            model_name='reservation',
-            index=models.Index(fields=['state', 'end'], name='scheduling__state_be491f_idx'),
-        ),
-        migrations.AddIndex(
-            model_name='reservation',
-            index=models.Index(fields=['pool', 'end'], name='scheduling__pool_id_ded365_idx'),
-        ),
-        migrations.AddIndex(
-            model_name='reservation',
-            index=models.Index(fields=['group', 'end'], name='scheduling__group_i_282500_idx'),
-        ),
-        migrations.AddConstraint(
-            model_name='reservation',
-            constraint=models.CheckConstraint(condition=models.Q(('end__gte', models.F('start'))), name='reservation_period'),
-        ),
         migrations.AddConstraint(
             model_name='receipt',
             constraint=models.CheckConstraint(condition=models.Q(models.Q(('reservation', None), ('task__isnull', False)), models.Q(('reservation__isnull', False), ('task', None)), _connector='OR'), name='receipt_has_one_subject'),
@@ -793,6 +822,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='foreignpod',
             constraint=models.UniqueConstraint(fields=('cluster', 'uid'), name='one_foreign_pod_per_uid'),
+        ),
+        migrations.AddConstraint(
+            model_name='amendment',
+            constraint=models.UniqueConstraint(condition=models.Q(('state', 'pending')), fields=('reservation',), name='one_pending_amendment'),
         ),
         migrations.AddIndex(
             model_name='allocation',
@@ -821,6 +854,26 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='replica',
             constraint=models.UniqueConstraint(fields=('attempt', 'rank'), name='one_replica_per_rank'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['state', 'start'], name='scheduling__state_c32f12_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['state', 'end'], name='scheduling__state_be491f_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['pool', 'end'], name='scheduling__pool_id_ded365_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['group', 'end'], name='scheduling__group_i_282500_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='reservation',
+            constraint=models.CheckConstraint(condition=models.Q(('end__gte', models.F('start'))), name='reservation_period'),
         ),
         migrations.AddConstraint(
             model_name='sharesample',

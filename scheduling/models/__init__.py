@@ -1,5 +1,6 @@
 from scheduling.models.access import Approver, DeviceAccess, PoolAccess, Standing
 from scheduling.models.allocation import Allocation
+from scheduling.models.amendment import Amendment
 from scheduling.models.attempt import Attempt, BackendContact, Replica, ReplicaState, StopCause
 from scheduling.models.cluster import Cluster, ClusterNode, ClusterPool, ForeignPod, LogChunk, Pod, Workspace
 from scheduling.models.deferral import Deferral
@@ -10,7 +11,7 @@ from scheduling.models.maintenance import Maintenance
 from scheduling.models.notice import Delivery, Notice, Subscriber, Topic, Webhook
 from scheduling.models.project import Project
 from scheduling.models.receipt import EnergySource, Receipt
-from scheduling.models.reservation import ConflictCause, Reservation, ReservationState
+from scheduling.models.reservation import ConflictCause, Reservation, ReservationState, Series
 from scheduling.models.scheduler import Scheduler
 from scheduling.models.share import ShareSample
 from scheduling.models.submission import Submission
@@ -19,6 +20,7 @@ from scheduling.models.usage import UsageSummary
 
 __all__ = [
     "Allocation",
+    "Amendment",
     "Approver",
     "Attempt",
     "BackendContact",
@@ -49,6 +51,7 @@ __all__ = [
     "ReservationState",
     "Role",
     "Scheduler",
+    "Series",
     "ShareSample",
     "Standing",
     "StopCause",

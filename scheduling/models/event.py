@@ -24,6 +24,15 @@ class Happened(StrEnum):
     RESERVATION_LOST_NODE = "reservation.lost_node"
     RESERVATION_SQUATTED = "reservation.squatted"
     RESERVATION_ENDED = "reservation.ended"
+    RESERVATION_EDITED = "reservation.edited"  # its details, such as the purpose
+    RESERVATION_CHANGED = "reservation.changed"  # its terms
+    RESERVATION_ENDING_SOON = "reservation.ending_soon"
+    RESERVATION_IDLE = "reservation.idle"
+
+    AMENDMENT_REQUESTED = "amendment.requested"
+    AMENDMENT_APPROVED = "amendment.approved"
+    AMENDMENT_REJECTED = "amendment.rejected"
+    AMENDMENT_WITHDRAWN = "amendment.withdrawn"
 
     TASK_SUBMITTED = "task.submitted"
     TASK_DEFERRED = "task.deferred"

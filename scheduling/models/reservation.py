@@ -29,19 +29,8 @@ HOLDING = (ReservationState.APPROVED, ReservationState.RUNNING)
 LIVE = UNDECIDED + HOLDING
 
 
-class Reservation(models.Model):
-    """A request for GPUs over a period, then a promise of them."""
-
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="reservations")
-    project = models.ForeignKey(Project, models.PROTECT, related_name="reservations")
-    group = models.ForeignKey(Group, models.PROTECT, related_name="reservations")  # charged for it
-    pool = models.ForeignKey(Pool, models.PROTECT, related_name="reservations")
-
-    # What was written on the request. None of it gives any right.
-    applicant = models.CharField(max_length=100, blank=True)
-    department = models.CharField(max_length=100, blank=True)
-    task_type = models.CharField(max_length=100, blank=True)
-    purpose = models.TextField(max_length=2000, blank=True)
+class Terms(models.Model):
+    """What is wanted, and when: the part of a reservation that needs approval."""
 
     # The shape: totals, spread evenly over exactly this many nodes.
     node_count = models.PositiveIntegerField("nodes", default=1)
@@ -52,12 +41,60 @@ class Reservation(models.Model):
     gpu_memory_gib = models.PositiveIntegerField("least memory per GPU (GiB)", default=0)
     named_nodes = models.JSONField(default=list, blank=True)  # node ids
     tolerations = models.JSONField(default=list, blank=True)  # as hardware.taints.Toleration writes them
-    lends_idle = models.BooleanField(
-        "lend idle GPUs", default=True, help_text="Preemptible tasks may borrow them until you need them."
-    )
 
     start = models.DateTimeField()
     end = models.DateTimeField()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def hours(self) -> float:
+        # Timestamps, because subtracting two times of one zone ignores a clock change between them.
+        return (self.end.timestamp() - self.start.timestamp()) / 3600
+
+    @property
+    def gpu_hours(self) -> float:
+        return self.gpus * self.hours
+
+
+TERMS = tuple(field.name for field in Terms._meta.fields)
+
+
+class Series(models.Model):
+    """Repeats that were asked for together. Each is a reservation of its own, and is decided by itself."""
+
+    class Every(models.TextChoices):
+        DAY = "day"
+        WEEK = "week"
+
+    every = models.CharField(max_length=4, choices=Every)
+    time_zone = models.CharField(max_length=64)  # whose clock the repeats keep
+
+    class Meta:
+        verbose_name_plural = "series"
+
+    def __str__(self) -> str:
+        return f"series {self.pk}"
+
+
+class Reservation(Terms):
+    """A request for GPUs over a period, then a promise of them."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="reservations")
+    project = models.ForeignKey(Project, models.PROTECT, related_name="reservations")
+    group = models.ForeignKey(Group, models.PROTECT, related_name="reservations")  # charged for it
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="reservations")
+    series = models.ForeignKey(Series, models.PROTECT, null=True, blank=True, related_name="reservations")
+
+    # What was written on the request. None of it gives any right.
+    applicant = models.CharField(max_length=100, blank=True)
+    department = models.CharField(max_length=100, blank=True)
+    task_type = models.CharField(max_length=100, blank=True)
+    purpose = models.TextField(max_length=2000, blank=True)
+    lends_idle = models.BooleanField(
+        "lend idle GPUs", default=True, help_text="Preemptible tasks may borrow them until you need them."
+    )
 
     state = models.CharField(max_length=10, choices=ReservationState, default=ReservationState.PENDING)
     conflict_cause = models.CharField(max_length=10, choices=ConflictCause, blank=True)
@@ -71,6 +108,10 @@ class Reservation(models.Model):
     closed_at = models.DateTimeField(null=True, blank=True)
     last_seen_at = models.DateTimeField(null=True, blank=True)  # when its use could last be observed
     last_used_at = models.DateTimeField(null=True, blank=True)
+    idle_since = models.DateTimeField(null=True, blank=True)  # seen unused, with no gap in the sightings,
+    idle_until = models.DateTimeField(null=True, blank=True)  # over this period
+    idle_warned_at = models.DateTimeField(null=True, blank=True)
+    announced_end = models.DateTimeField(null=True, blank=True)  # the end that its members were reminded of
     reviewed_event = models.BigIntegerField(default=0)  # the round of review that it was last part of
 
     class Meta:
@@ -87,15 +128,6 @@ class Reservation(models.Model):
 
     def __str__(self) -> str:
         return f"reservation {self.pk}"
-
-    @property
-    def hours(self) -> float:
-        # Timestamps, because subtracting two times of one zone ignores a clock change between them.
-        return (self.end.timestamp() - self.start.timestamp()) / 3600
-
-    @property
-    def gpu_hours(self) -> float:
-        return self.gpus * self.hours
 
     @property
     def is_undecided(self) -> bool:

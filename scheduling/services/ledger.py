@@ -94,12 +94,12 @@ def add(drafts: list[Allocation]) -> list[Allocation]:
     return drafts
 
 
-def widen(rows: QuerySet[Allocation], start: datetime, end: datetime) -> None:
-    """Hold the same GPUs over a longer period."""
-    now()
+def widen(rows: QuerySet[Allocation], end: datetime) -> None:
+    """Hold the same GPUs until later."""
+    since = now()
     nodes = set(rows.values_list("node", flat=True))
-    rows.update(start=start, end=end)
-    verify(nodes, start, end)
+    rows.update(end=end)
+    verify(nodes, since, end)
 
 
 def cut(rows: QuerySet[Allocation], at: datetime) -> None:

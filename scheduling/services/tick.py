@@ -17,6 +17,7 @@ from scheduling.services.clusters.sync import watch_clusters
 from scheduling.services.notices.deliveries import send_notices
 from scheduling.services.reservations.review import review_requests
 from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
+from scheduling.services.reservations.watching import announce_endings, release_idle
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +27,10 @@ STEPS: list[Callable[[], object]] = [
     watch_clusters,
     note_use,
     end_reservations,
+    release_idle,
     start_reservations,
     review_requests,
+    announce_endings,
     mark_missed_deadlines,
     issue_receipts,
     signal_leavers,

@@ -1,8 +1,9 @@
 """Decisions about reservations: whether one fits, where it goes, and what would fit instead."""
 
 from scheduling.engine.booking.calendar import FREEZE_S, Calendar, horizon
-from scheduling.engine.booking.deciding import NoFit, best_effort, book, extend, fit_as_is
+from scheduling.engine.booking.deciding import NoFit, best_effort, book, extend, fit_as_is, narrow
 from scheduling.engine.booking.placing import Fit
+from scheduling.engine.booking.repeats import exists, occurrences
 from scheduling.engine.booking.request import Misfit, Request, never_fits
 from scheduling.engine.booking.searching import (
     Alternative,
@@ -10,6 +11,7 @@ from scheduling.engine.booking.searching import (
     Slot,
     alternatives,
     earliest,
+    fewest_nodes,
     next_free_slot,
 )
 
@@ -27,9 +29,13 @@ __all__ = [
     "best_effort",
     "book",
     "earliest",
+    "exists",
     "extend",
+    "fewest_nodes",
     "fit_as_is",
     "horizon",
+    "narrow",
     "never_fits",
     "next_free_slot",
+    "occurrences",
 ]

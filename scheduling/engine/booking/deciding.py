@@ -1,8 +1,9 @@
 """Whether a request can be promised, and at what cost to others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from operator import ge
 
 from scheduling.engine.booking.calendar import Calendar, share_of, whole
 from scheduling.engine.booking.placing import (
@@ -17,7 +18,7 @@ from scheduling.engine.booking.placing import (
 )
 from scheduling.engine.booking.rearranging import Shuffle, effort_for
 from scheduling.engine.booking.request import Request, Seat, counted, never_fits
-from scheduling.engine.fleet import Hold, Part, mask_of
+from scheduling.engine.fleet import Hold, Part, indices_of, mask_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,22 @@ def extend(request: Request, parts: Sequence[Part], calendar: Calendar, now: flo
         "What it holds is promised to others afterwards, and they cannot be moved.",
         _blockers(request, options, calendar),
     )
+
+
+def narrow(request: Request, parts: Sequence[Part], busy: Mapping[int, int]) -> tuple[Part, ...] | None:
+    """The request out of what is held already, keeping the `busy` GPUs of each node first."""
+    left = [part for part in parts if not request.named_nodes or part.node in request.named_nodes]
+    left.sort(key=lambda part: (part.node not in busy, -busy.get(part.node, 0).bit_count(), part.node))
+    kept = []
+    for share in request.shares():
+        if not (part := next((each for each in left if all(map(ge, share_of(each), share))), None)):
+            return None
+        left.remove(part)
+        in_use = busy.get(part.node, 0)
+        gpus = indices_of(part.gpus & in_use) + indices_of(part.gpus & ~in_use)
+        smaller = Part(part.node, mask_of(gpus[: share.gpus]), share.cpus, share.memory_gib)
+        kept.append(part if request.is_for_devices else smaller)
+    return tuple(kept)
 
 
 def _find_room(

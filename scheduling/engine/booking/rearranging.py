@@ -112,7 +112,7 @@ class Shuffle:
     def _best_offer(self, hold: Hold) -> Offer | None:
         """A free place on any node, or else the cheapest among the next few nodes in turn."""
         owner = self.request if hold.holder == self.request.id else self.calendar.movable[hold.holder]
-        share = share_of(hold) if owner.gpus or owner.cpus or owner.memory_gib else Share(0, 0, 0)
+        share = Share(0, 0, 0) if owner.is_for_devices else share_of(hold)
         siblings = {each.node for each in self.parts[hold.holder].values()}
         seats = [seat for of_model in self.calendar.seats(owner).values() for seat in of_model]
         self.turn = (self.turn + BREADTH) % max(1, len(seats))

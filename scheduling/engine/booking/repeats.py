@@ -19,9 +19,9 @@ def occurrences(
     for number in range(1, (last_day - start.date()) // step + 1):
         since, until = start + number * step, end + number * step  # arithmetic in a zone is by the wall clock
         period = since.astimezone(UTC), until.astimezone(UTC)
-        found.append(Occurrence(since.date(), period if _exists(since) and _exists(until) else None))
+        found.append(Occurrence(since.date(), period if exists(since) and exists(until) else None))
     return found
 
 
-def _exists(local: datetime) -> bool:
+def exists(local: datetime) -> bool:
     return local.astimezone(UTC).astimezone(local.tzinfo).time() == local.time()

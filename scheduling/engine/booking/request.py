@@ -10,7 +10,7 @@ from scheduling.engine.fleet import Node
 
 
 class Share(NamedTuple):
-    """What a request needs of one node. A share of nothing is the whole node, as for a device."""
+    """What a request needs of one node. A share of nothing is the whole node, for a device without GPUs."""
 
     gpus: int
     cpus: int
@@ -33,6 +33,11 @@ class Request:
     named_nodes: tuple[int, ...] = ()  # the ids of the only nodes that will do
     tolerations: tuple[Toleration, ...] = ()
     project: int | None = None
+
+    @property
+    def is_for_devices(self) -> bool:
+        """It names no amounts, so it takes whole nodes. Not those with GPUs, which must be counted."""
+        return not (self.gpus or self.cpus or self.memory_gib)
 
     def shares(self) -> list[Share]:
         """One for each node. Remainders go to the first, so each share covers all that follow it."""
@@ -85,7 +90,7 @@ def seats_by_model(request: Request, nodes: Iterable[Node]) -> dict[str, list[Se
     """Where the request may go, for each GPU model that would do. Without GPUs, the model is ""."""
     wanted, seats = request.gpu_model.casefold(), dict[str, list[Seat]]()
     for node in nodes:
-        if not admits(node, request):
+        if not admits(node, request) or (node.gpus and request.is_for_devices):
             continue
         masks = {} if request.gpus else {"": 0}
         for gpu in node.gpus if request.gpus else ():
@@ -112,6 +117,8 @@ def never_fits(request: Request, nodes: Sequence[Node]) -> Misfit | None:
     if misfit := _too_few_nodes(request, nodes):
         return misfit
     by_model = seats_by_model(request, nodes)
+    if request.is_for_devices and len(by_model.get("", ())) < request.nodes:
+        return Misfit("gpus", "Ask for GPUs, CPUs or memory, or name the nodes to book whole.")
     if not by_model:
         return _no_such_gpus(request, [node for node in nodes if admits(node, request)])
     tiers = request.tiers()

@@ -5,13 +5,13 @@ These need all the holds from the request's start onwards. Preemptible tasks are
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from scheduling.engine.booking.calendar import Calendar, room
 from scheduling.engine.booking.request import Request, Seat, Share, most_spread
-from scheduling.engine.fleet import Hold
+from scheduling.engine.fleet import Hold, Node
 
 MINUTE_S = 60  # times that are offered can be typed into a form
 SHORTEST_OFFER_S = 15 * MINUTE_S
@@ -21,6 +21,7 @@ class Change(StrEnum):
     LATER = "later"
     FEWER = "fewer"
     SHORTER = "shorter"
+    ELSEWHERE = "elsewhere"  # another pool, which takes another calendar
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,12 +117,20 @@ def latest_end(request: Request, calendar: Calendar) -> float:
     return max(ends)
 
 
-def next_free_slot(request: Request, calendar: Calendar) -> Slot | None:
-    """The first stretch, at least as long as the request, in which it fits."""
-    if not (found := earliest(request, calendar)):
-        return None
-    end = latest_end(found, calendar)
-    return Slot(found.start, None if math.isinf(end) else end)
+def next_free_slot(node: Node, holds: Iterable[Hold], after: float, length_s: float) -> Slot:
+    """The first stretch of at least this length in which nothing is on the node."""
+    firm = sorted((hold for hold in holds if not hold.preemptible), key=lambda hold: hold.start)
+    lane, everything = Lane(Seat(node, 0, shunned=False), firm), Share(0, 0, 0)
+    start = lane.next_start(everything, after, length_s)
+    end = lane.last_end(everything, start)
+    return Slot(start, None if math.isinf(end) else end)
+
+
+def fewest_nodes(gpus: int, seats: Sequence[Seat]) -> int | None:
+    """How many of these nodes it takes to spread so many GPUs evenly."""
+    sizes = sorted((seat.gpus.bit_count() for seat in seats), reverse=True)
+    counts = range(math.ceil(gpus / sizes[0]), min(gpus, len(sizes)) + 1)
+    return next((count for count in counts if most_spread(sizes, count) >= gpus), None)
 
 
 def shorter(request: Request, calendar: Calendar) -> Request | None:

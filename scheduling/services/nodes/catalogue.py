@@ -1,7 +1,7 @@
 """Finding machines. Nothing here writes."""
 
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet, Subquery, Sum
@@ -99,14 +99,10 @@ def next_free_slot(node: Node, hours: float) -> tuple[datetime, datetime | None]
         raise Invalid.at("hours", f"Ask for more than 0 hours, and at most {LONGEST_SLOT_HOURS:,}.")
     now = timezone.now()
     # Who asks is not known here, so taints and projects are left to the booking itself.
-    seats = [
-        replace(each, taints=(), projects=None) for each in fleet.nodes(fleet.serving().filter(pk=node.pk))
-    ]
-    holds = fleet.holds(Allocation.objects.top_level().filter(node=node).overlapping(now))
-    whole = booking.Request(0, now.timestamp(), (now + timedelta(hours=hours)).timestamp(), nodes=1, gpus=0)
-    slot = booking.next_free_slot(whole, booking.Calendar(seats, holds))
-    if slot is None:
+    if not (serving := fleet.nodes(fleet.serving().filter(pk=node.pk, reservable=True))):
         return None
+    holds = fleet.holds(Allocation.objects.top_level().filter(node=node).overlapping(now))
+    slot = booking.next_free_slot(serving[0], holds, now.timestamp(), hours * 3600)
     return fleet.moment(slot.start), None if slot.end is None else fleet.moment(slot.end)
 
 

@@ -10,6 +10,7 @@ from scheduling.models import ConflictCause, Reservation
 from scheduling.models import ReservationState as State
 from scheduling.services import access, ledger
 from scheduling.services.reservations import room, transitions
+from scheduling.services.reservations.allowance import Allowance
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -50,8 +51,7 @@ def allowed_actions(rights: access.Rights, reservation: Reservation) -> list[Act
 
 def act(user: "User", reservation_id: int, action: Action, reason: str = "") -> Reservation:
     """Repeating the action that led to the present state changes nothing. The reason stays private."""
-    if len(reason) > LONGEST_REASON:
-        raise Invalid.at("reason", f"A reason may have at most {LONGEST_REASON:,} characters.")
+    check_reason(reason)
     with ledger.locked() as now:
         reservation = get(reservation_id)
         if action in FOR_MEMBERS:
@@ -68,8 +68,17 @@ def act(user: "User", reservation_id: int, action: Action, reason: str = "") -> 
     return reservation
 
 
+def check_reason(reason: str) -> None:
+    if len(reason) > LONGEST_REASON:
+        raise Invalid.at("reason", f"A reason may have at most {LONGEST_REASON:,} characters.")
+
+
 def get(reservation_id: int) -> Reservation:
-    if found := Reservation.objects.select_related("pool", "project").filter(pk=reservation_id).first():
+    if (
+        found := Reservation.objects.select_related("pool", "project", "group")
+        .filter(pk=reservation_id)
+        .first()
+    ):
         return found
     raise NotFound(f"There is no reservation {reservation_id}.")
 
@@ -108,4 +117,6 @@ def _fit(reservation: Reservation, now: datetime) -> booking.Fit:
     fit = room.Room(reservation.pool_id).find(room.as_request(reservation, now), now)
     if isinstance(fit, booking.NoFit):
         raise room.refusal(fit)
+    if refusal := Allowance(reservation.group, now).refusal(reservation):
+        raise Conflict(str(refusal), **refusal.facts)
     return fit

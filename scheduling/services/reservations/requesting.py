@@ -1,16 +1,18 @@
 """Asking for a reservation."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hardware.models import Pool
 from scheduling.engine import booking
-from scheduling.errors import Invalid
+from scheduling.errors import Invalid, Refusal
 from scheduling.models import Happened, Project, Reservation
 from scheduling.services import access, events, fleet, ledger
-from scheduling.services.reservations import review
+from scheduling.services.reservations import review, rules
+from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.room import Room, as_request
 
 if TYPE_CHECKING:
@@ -45,38 +47,74 @@ class Ask:
     purpose: str = ""
 
 
+def as_ask(reservation: Reservation) -> Ask:
+    """What would have been filled in to get it, as a start for an edit or a similar request."""
+    values = {field.name: getattr(reservation, field.name) for field in fields(Ask)}
+    return Ask(**values | {"project": reservation.project.name, "pool": reservation.pool_id})
+
+
 def request(user: "User", ask: Ask) -> Reservation:
-    """Store a request: pending if it fits now, and a conflict if only others are in its way."""
+    """Store a request: pending or approved if it fits now, and a conflict if only others are in its way."""
     with ledger.locked() as now:
         reservation = draft(user, ask, access.join_project(user, ask.project), now)
-        room = Room(reservation.pool_id)
-        require_possible(reservation, room)
-        reservation.save()
-        events.record(Happened.RESERVATION_REQUESTED, reservation, "Requested.", by=user)
-        review.settle(reservation, room)
+        submit(reservation, Room(reservation.pool_id))
     return reservation
+
+
+def submit(reservation: Reservation, room: Room) -> None:
+    """Check and save a draft. Call it under the lock."""
+    now = ledger.now()
+    if refusal := objection(reservation, room, Allowance(reservation.group, now)):
+        raise refusal
+    reservation.save()
+    events.record(Happened.RESERVATION_REQUESTED, reservation, "Requested.", by=reservation.owner)
+    review.settle(reservation, room)
 
 
 def draft(user: "User", ask: Ask, project: Project, now: datetime) -> Reservation:
     """The unsaved reservation, or a refusal of whatever is wrong with the request itself."""
-    _check_fields(ask)
+    values = cleaned(ask, now)
+    access.require_pool(user, values["pool"], project.group)
+    return Reservation(owner=user, group=project.group, created_at=now, **values | {"project": project})
+
+
+def cleaned(ask: Ask, now: datetime) -> dict[str, Any]:
+    """An ask's values as a reservation stores them."""
+    check_fields(ask)
     check_period(ask.start, ask.end, now)
-    if (pool := Pool.find(ask.pool)) is None:
-        known = ", ".join(Pool.objects.filter(status=Pool.Status.ACTIVE).values_list("name", flat=True)[:20])
-        raise Invalid.at("pool", f"There is no pool {ask.pool!r}. The open pools are: {known or 'none yet'}.")
-    access.require_pool(user, pool, project.group)
+    pool = access.find_pool(ask.pool)
     settled = {
-        "project": project,
         "pool": pool,
-        "start": max(ask.start, now).astimezone(UTC),
+        "start": max(ask.start.astimezone(UTC), now),
         "end": ask.end.astimezone(UTC),
         "named_nodes": sorted(set(ask.named_nodes)),
         "tolerations": list(ask.tolerations),
     }
-    return Reservation(owner=user, group=project.group, created_at=now, **asdict(ask) | settled)
+    return asdict(ask) | settled | _whole_nodes(ask, pool)
+
+
+def _whole_nodes(ask: Ask, pool: Pool) -> dict[str, int]:
+    """Naming nodes with GPUs and no amounts asks for all of each, so that the GPUs are counted."""
+    if not ask.named_nodes or ask.gpus or ask.cpus or ask.memory_gib:
+        return {}
+    nodes = [node for node in fleet.nodes(fleet.serving([pool.pk])) if node.id in ask.named_nodes]
+    if not nodes or not all(node.gpus for node in nodes):
+        return {}
+    each = {
+        "gpus": min(max(Counter(gpu.model for gpu in node.gpus).values()) for node in nodes),
+        "cpus": min(node.cpus or 0 for node in nodes),
+        "memory_gib": min(node.memory_gib or 0 for node in nodes),
+    }
+    return {field: amount * ask.node_count for field, amount in each.items()}
 
 
 def check_period(start: datetime, end: datetime, now: datetime) -> None:
+    for field, moment in (("start", start), ("end", end)):
+        if not 1 < moment.year < 9999:
+            raise Invalid.at(field, f"The year {moment.year} is out of range.")
+        if not booking.exists(moment):
+            skipped = f"{moment:%H:%M on %Y-%m-%d} does not exist in {moment.tzinfo}"
+            raise Invalid.at(field, f"{skipped}: the clocks go forward then.")
     # Timestamps, because two times of one zone compare by their clock faces.
     if end.timestamp() <= start.timestamp():
         raise Invalid.at("end", "The end must be after the start.")
@@ -86,13 +124,24 @@ def check_period(start: datetime, end: datetime, now: datetime) -> None:
         raise Invalid.at("end", "The end must be within ten years.")
 
 
-def require_possible(reservation: Reservation, room: Room) -> None:
-    """Refuse what the pool could not hold even if it were empty."""
-    if misfit := booking.never_fits(as_request(reservation), room.nodes):
-        raise Invalid.at("node_count" if misfit.field == "nodes" else misfit.field, misfit.sentence)
+def objection(reservation: Reservation, room: Room, allowance: Allowance) -> Refusal | None:
+    """Why it may not be asked for at all: the pool's size or rules, or the group's limits."""
+    return (
+        misfit(reservation, room)
+        or rules.refusal(reservation, allowance.now)
+        or allowance.refusal(reservation)
+    )
 
 
-def _check_fields(ask: Ask) -> None:
+def misfit(reservation: Reservation, room: Room) -> Invalid | None:
+    """Why the pool could not hold it even if it were empty."""
+    found = booking.never_fits(as_request(reservation), room.nodes)
+    return (
+        Invalid.at("node_count" if found.field == "nodes" else found.field, found.sentence) if found else None
+    )
+
+
+def check_fields(ask: Ask) -> None:
     for field in AMOUNTS:
         if not 0 <= getattr(ask, field) <= LARGEST_AMOUNT:
             raise Invalid.at(field, f"This must be from 0 to {LARGEST_AMOUNT:,}.")

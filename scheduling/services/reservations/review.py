@@ -1,6 +1,7 @@
 """Keeping undecided requests true to the ledger: pending while they fit, in conflict while they do not."""
 
 import time
+from datetime import datetime
 from functools import cache
 
 from django.db.models import Case, QuerySet, When
@@ -11,7 +12,8 @@ from scheduling.models import ConflictCause, Reservation, Scheduler
 from scheduling.models import ReservationState as State
 from scheduling.models.reservation import UNDECIDED
 from scheduling.services import events, ledger
-from scheduling.services.reservations import transitions
+from scheduling.services.reservations import rules, transitions
+from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.room import Room, as_request, refusal
 from scheduling.services.rows import reporting
 
@@ -50,14 +52,25 @@ def settle(reservation: Reservation, room: Room) -> None:
         transitions.promise(reservation, fit, "There is room for it again, so its approval stands.")
     elif reservation.conflict_cause == ConflictCause.NO_ROOM:
         transitions.reopen(reservation)
+    if isinstance(fit, booking.Fit) and _needs_no_approver(reservation, now):
+        transitions.promise(reservation, fit, "Approved automatically, under the pool's thresholds.")
     if reservation.is_undecided:
         reservation.sketch, reservation.reviewed_event = room.sketch(request), events.latest()
         reservation.save(update_fields=["sketch", "remark", "reviewed_event"])
 
 
+def _needs_no_approver(reservation: Reservation, now: datetime) -> bool:
+    return (
+        reservation.state == State.PENDING
+        and rules.is_automatic(reservation)
+        and not Allowance(reservation.group, now).refusal(reservation)
+    )
+
+
 def _unreviewed(round_: int) -> QuerySet[Reservation]:
     """Those that were once promised get the first claim on any room, then the oldest."""
     rows = Reservation.objects.filter(state__in=UNDECIDED, end__gt=timezone.now(), reviewed_event__lt=round_)
+    rows = rows.select_related("pool", "group")
     return rows.order_by(Case(When(conflict_cause=ConflictCause.DISPLACED, then=0), default=1), "id")
 
 
@@ -80,5 +93,5 @@ def _is_settled(reservation: Reservation, room: Room) -> bool:
         return True
     fit = room.find(request, now)
     if isinstance(fit, booking.Fit):
-        return reservation.state == State.PENDING
+        return reservation.state == State.PENDING and not _needs_no_approver(reservation, now)
     return reservation.conflict_cause == ConflictCause.DISPLACED or reservation.remark == str(refusal(fit))

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from scheduling.engine import booking
 from scheduling.engine.fleet import Hold, Kind, Node, Part
 from scheduling.errors import Conflict
 from scheduling.models import Allocation, Happened, Reservation, ReservationState
+from scheduling.models.reservation import TERMS
 from scheduling.services import events, fleet, ledger
 
 NAMED_BLOCKERS = 5
+REQUEST_COLUMNS = ("pk", "project_id", "given_model", *TERMS)
 
 
 def as_request(reservation: Reservation, now: datetime | None = None) -> booking.Request:
@@ -38,10 +40,10 @@ class Room:
         self.pool = pool
         self.nodes: Sequence[Node] = fleet.nodes(fleet.serving([pool]))
 
-    def holds(self, start: float, end: float) -> list[Hold]:
+    def holds(self, start: float, end: float | None) -> list[Hold]:
         # By node, since a maintenance window stays with a node that changes pool.
         rows = Allocation.objects.top_level().filter(node__pool=self.pool)
-        return fleet.holds(rows.overlapping(fleet.moment(start), fleet.moment(end)))
+        return fleet.holds(rows.overlapping(fleet.moment(start), fleet.moment(end) if end else None))
 
     def calendar(self, start: float, end: float) -> booking.Calendar:
         """With all that the engine needs to rearrange this period."""
@@ -51,7 +53,9 @@ class Room:
             start__lt=fleet.moment(end),
             end__gt=fleet.moment(start),
         )
-        return booking.Calendar(self.nodes, self.holds(start, end), {r.pk: as_request(r) for r in approved})
+        # Named tuples, since there may be thousands.
+        rows = cast(Iterable[Reservation], approved.order_by().values_list(*REQUEST_COLUMNS, named=True))
+        return booking.Calendar(self.nodes, self.holds(start, end), {row.pk: as_request(row) for row in rows})
 
     def find(self, request: booking.Request, now: datetime) -> booking.Fit | booking.NoFit:
         as_is = booking.Calendar(self.nodes, self.holds(request.start, request.end))
@@ -71,10 +75,11 @@ class Room:
         older = Reservation.objects.filter(
             pool=self.pool,
             state=ReservationState.PENDING,
-            id__lt=request.id,
             start__lt=fleet.moment(request.end),
             end__gt=fleet.moment(request.start),
         )
+        if request.id:
+            older = older.filter(id__lt=request.id)
         return [
             Hold(0, Kind.RESERVATION, pk, node, gpus, 0, 0, start.timestamp(), end.timestamp())
             for pk, start, end, sketch in older.values_list("id", "start", "end", "sketch")
@@ -95,9 +100,7 @@ def take(reservation: Reservation, fit: booking.Fit) -> None:
 
 def make_way(reservation: Reservation, fit: booking.Fit, start: datetime) -> list[Allocation]:
     """Cut the tasks and lift the reservations that a fit displaces. Returns the latter's new allocations."""
-    if fit.cut:
-        tasks = Allocation.objects.filter(id__in=fit.cut).values("task")
-        ledger.cut(Allocation.objects.filter(task__in=tasks, end__gt=start), start)
+    evict(fit.cut, start)
     if not fit.moved:
         return []
     moved = Reservation.objects.filter(id__in=list(fit.moved))
@@ -105,6 +108,13 @@ def make_way(reservation: Reservation, fit: booking.Fit, start: datetime) -> lis
     message = f"Moved to other GPUs of the same model, to make room for {reservation}."
     events.record_all([events.draft(Happened.RESERVATION_MOVED, each, message) for each in moved])
     return [row for each in moved for row in _drafts(each, fit.moved[each.pk])]
+
+
+def evict(holds: Sequence[int], at: datetime) -> None:
+    """A task that loses one hold loses them all, as its replicas run together."""
+    if holds:
+        tasks = Allocation.objects.filter(id__in=holds).values("task")
+        ledger.cut(Allocation.objects.filter(task__in=tasks, end__gt=at), at)
 
 
 def _drafts(reservation: Reservation, parts: Iterable[Part]) -> list[Allocation]:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from scheduling.engine import booking
-from scheduling.models import ConflictCause, Happened, Reservation
+from scheduling.models import Amendment, ConflictCause, Happened, Reservation
 from scheduling.models import ReservationState as State
 from scheduling.services import events, ledger
 from scheduling.services.reservations import room
@@ -33,7 +33,7 @@ def close(
 ) -> None:
     """End, reject, cancel or expire it."""
     now = ledger.now()
-    room.release(reservation)
+    _let_go(reservation)
     if reservation.started_at:
         reservation.end = min(reservation.end, now)
     if state is State.REJECTED:
@@ -46,7 +46,7 @@ def close(
 def mark_conflict(
     reservation: Reservation, cause: ConflictCause, remark: str, by: "User | None" = None, note: str = ""
 ) -> None:
-    room.release(reservation)
+    _let_go(reservation)
     if cause is not ConflictCause.DISPLACED:  # only a displaced one is still owed its model
         reservation.given_model = ""
     _enter(reservation, State.CONFLICT, cause, remark)
@@ -69,6 +69,14 @@ def place_again(reservation: Reservation, why: str) -> bool:
     reservation.save()
     events.record(Happened.RESERVATION_MOVED, reservation, f"Moved to other GPUs of the same model. {why}")
     return True
+
+
+def _let_go(reservation: Reservation) -> None:
+    if reservation.is_holding:
+        reservation.amendments.filter(state=Amendment.State.PENDING).update(
+            state=Amendment.State.LAPSED, closed_at=ledger.now()
+        )
+    room.release(reservation)
 
 
 def _enter(reservation: Reservation, state: State, cause: str = "", remark: str = "") -> None:

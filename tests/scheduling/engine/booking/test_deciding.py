@@ -34,7 +34,7 @@ def test_cpus_count_at_their_peak_and_not_summed_over_the_period():
     assert desk.book(ask(1, 3, 0, cpus=4)).parts == (Part(1, 0, 4),)
 
 
-@pytest.mark.parametrize("device", [node(1, 0), node(1, 0, cpus=4), node(1, 1), node(1, 1, memory_gib=8)])
+@pytest.mark.parametrize("device", [node(1, 0), node(1, 0, cpus=4), node(1, 0, memory_gib=8)])
 @pytest.mark.parametrize("second", [ask(1, 2, 0), ask(1, 2, 0, cpus=1)])
 def test_a_device_is_booked_whole(device, second):
     desk = Desk(device)

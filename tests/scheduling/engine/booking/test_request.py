@@ -15,6 +15,7 @@ def test_totals_are_spread_as_evenly_as_possible():
     ("asked", "field", "words"),
     [
         (ask(2, 1, 1), "end", "after the start"),
+        (ask(0, 1, 0), "gpus", "name the nodes"),
         (ask(0, 1, 9), "gpus", "at most 8 GPUs"),
         (ask(0, 1, 10, nodes=2), "gpus", "at most 9 GPUs"),
         (ask(0, 1, 3, nodes=3), "nodes", "has 2 nodes"),

@@ -7,8 +7,8 @@ def test_a_gap_of_exactly_the_length_is_found():
     desk = Desk(node(1))
     desk.hold(1, 9, 10)
     desk.hold(1, 11, 12)
-    assert next_free_slot(ask(9, 10, 8), desk.calendar()) == Slot(10 * HOUR, 11 * HOUR)
-    assert next_free_slot(ask(9, 11, 8), desk.calendar()) == Slot(12 * HOUR, None)
+    assert next_free_slot(node(1), desk.holds, 9 * HOUR, HOUR) == Slot(10 * HOUR, 11 * HOUR)
+    assert next_free_slot(node(1), desk.holds, 9 * HOUR, 2 * HOUR) == Slot(12 * HOUR, None)
 
 
 def test_several_nodes_must_be_free_together():

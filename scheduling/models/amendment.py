@@ -1,0 +1,33 @@
+from django.conf import settings
+from django.db import models
+
+from scheduling.models.reservation import Reservation, Terms
+
+
+class Amendment(Terms):
+    """New terms that ask for more than was promised. The promise stands until they are approved."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        WITHDRAWN = "withdrawn"  # by a member, or by a later change
+        LAPSED = "lapsed"  # the promise was over before anyone decided
+
+    reservation = models.ForeignKey(Reservation, models.CASCADE, related_name="amendments")
+    requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="amendments")
+    reason = models.TextField(max_length=2000, blank=True)  # for members and approvers only
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING, db_index=True)
+    created_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["reservation"], condition=models.Q(state="pending"), name="one_pending_amendment"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"the change to reservation {self.reservation_id}"

@@ -1,0 +1,159 @@
+"""A group's monthly budget of GPU-hours, and its quota of GPUs at once.
+
+Both are read from the ledger, so whatever is released early is refunded without anyone keeping count.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from django.db.models import F, Q, Sum, Value
+from django.db.models.functions import Greatest
+from django.utils import timezone
+
+from scheduling.errors import Conflict, Invalid, Refusal
+from scheduling.models import Allocation, Group, Reservation
+from scheduling.models.allocation import Allocations
+
+HOUR = timedelta(hours=1)
+ROUNDING_HOURS = 1e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Month:
+    """In GPU-hours. Months are those of the installation's time zone."""
+
+    first_day: date
+    budget: int
+    spent: float  # used or promised
+    asked: float = 0  # on top of that; negative for a change that gives hours back
+
+    @property
+    def left(self) -> float:
+        return self.budget - self.spent - self.asked
+
+    @property
+    def is_exceeded(self) -> bool:
+        return self.asked > ROUNDING_HOURS and self.left < -ROUNDING_HOURS
+
+
+class Charge(NamedTuple):
+    gpus: int
+    start: datetime
+    end: datetime
+    reservation: int | None = None
+    preemptible: bool | None = None
+
+
+class Allowance:
+    """What a group has taken, read once for several questions. Without limits, nothing is read."""
+
+    def __init__(self, group: Group, now: datetime) -> None:
+        self.group, self.now = group, now
+
+    def refusal(self, wanted: Reservation) -> Refusal | None:
+        return self._over_quota(wanted) or self._over_budget(wanted)
+
+    def this_month(self) -> Month | None:
+        return next(iter(self._months(self.now, self.now + timedelta.resolution, [], [])), None)
+
+    def months(self, wanted: Reservation) -> list[Month]:
+        """Each month that the reservation touches, as it would be with these terms."""
+        if self.group.monthly_gpu_hours is None:
+            return []
+        held = [each for each in self._charges if wanted.pk and each.reservation == wanted.pk]
+        asked = Charge(wanted.gpus, wanted.start, wanted.end)
+        return self._months(max(wanted.start, self.now), wanted.end, [asked], held)
+
+    def suppose(self, wanted: Reservation) -> None:
+        """Count a reservation that is not promised yet."""
+        self._charges.append(Charge(wanted.gpus, wanted.start, wanted.end))
+
+    def _months(self, start: datetime, end: datetime, asked: list[Charge], held: list[Charge]) -> list[Month]:
+        if (budget := self.group.monthly_gpu_hours) is None:
+            return []
+        months = []
+        for since, until in _calendar_months(start, end):
+            spent = _gpu_hours(self._charges, since, until) + (self._over if since <= self.now else 0)
+            coming = max(since, self.now), until
+            months.append(
+                Month(since.date(), budget, spent, _gpu_hours(asked, *coming) - _gpu_hours(held, *coming))
+            )
+        return months
+
+    def _over_budget(self, wanted: Reservation) -> Refusal | None:
+        if not (month := next((each for each in self.months(wanted) if each.is_exceeded), None)):
+            return None
+        return Conflict(
+            f"It needs {month.asked:,.1f} GPU-hours in {month.first_day:%B %Y}, and {self.group} has "
+            f"{max(0, month.budget - month.spent):,.1f} left of its budget of {month.budget:,}. "
+            "Ask for less, release another reservation, or ask an admin for a larger budget.",
+            limit="budget",
+        )
+
+    def _over_quota(self, wanted: Reservation) -> Refusal | None:
+        if (quota := self.group.gpu_quota) is None or not wanted.gpus:
+            return None
+        at_most = f"{self.group} may hold at most {quota:,} GPUs at once"
+        if wanted.gpus > quota:
+            return Invalid.at("gpus", f"{at_most}.")
+        changes = sorted(
+            change
+            for each in self._charges
+            if each.start < wanted.end and each.end > wanted.start and not each.preemptible
+            if not wanted.pk or each.reservation != wanted.pk
+            for change in ((each.start, each.gpus), (each.end, -each.gpus))
+        )
+        peak = max(accumulate(gpus for _, gpus in changes), default=0)
+        if peak + wanted.gpus <= quota:
+            return None
+        advice = "Ask for fewer GPUs, or for another time."
+        return Conflict(f"{at_most}, and already holds {peak:,} in this period. {advice}", limit="quota")
+
+    def _rows(self) -> Allocations:
+        """Tasks inside a reservation are not charged again; those that borrow from one are."""
+        queued = Q(task__group=self.group, task__reservation=None)
+        return Allocation.objects.filter(Q(reservation__group=self.group) | queued)
+
+    @cached_property
+    def _charges(self) -> list[Charge]:
+        """The holds that are not over."""
+        rows = self._rows().overlapping(self.now)
+        return [
+            Charge(*row)
+            for row in rows.values_list("gpus", "start", "end", "reservation", "task__preemptible")
+        ]
+
+    @cached_property
+    def _over(self) -> float:
+        """The GPU-hours of this month's holds that are over, which may be very many."""
+        since = _month_of(self.now)
+        rows = self._rows().filter(end__gt=since, end__lte=self.now).order_by().values_list("gpus")
+        lengths = rows.annotate(length=Sum(F("end") - Greatest("start", Value(since))))
+        return sum(gpus * length / HOUR for gpus, length in lengths)
+
+
+def _gpu_hours(charges: Iterable[Charge], since: datetime, until: datetime) -> float:
+    # Timestamps, because subtracting two times of one zone ignores a clock change between them.
+    seconds = (
+        each.gpus * (min(each.end, until).timestamp() - max(each.start, since).timestamp())
+        for each in charges
+        if each.start < until and each.end > since
+    )
+    return sum(seconds) / HOUR.total_seconds()
+
+
+def _month_of(moment: datetime) -> datetime:
+    local = moment.astimezone(timezone.get_default_timezone())
+    return local.replace(day=1, hour=0, minute=0, second=0, microsecond=0, fold=0)
+
+
+def _calendar_months(start: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
+    since = _month_of(start)
+    while since < end:
+        until = _month_of(since + timedelta(days=32))
+        yield since, until
+        since = until

@@ -1,0 +1,51 @@
+"""Deciding on a change that asks for more."""
+
+from typing import TYPE_CHECKING
+
+from scheduling.errors import Conflict, NotFound
+from scheduling.models import Amendment, Happened
+from scheduling.services import access, events, ledger
+from scheduling.services.reservations import editing, lifecycle
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+State = Amendment.State
+
+
+def approve_amendment(user: "User", amendment_id: int, reason: str = "") -> Amendment:
+    """If the new terms no longer fit, this is a Conflict, and the amendment goes on waiting."""
+    return _close(user, amendment_id, State.APPROVED, reason)
+
+
+def reject_amendment(user: "User", amendment_id: int, reason: str = "") -> Amendment:
+    return _close(user, amendment_id, State.REJECTED, reason)
+
+
+def withdraw_amendment(user: "User", amendment_id: int, reason: str = "") -> Amendment:
+    return _close(user, amendment_id, State.WITHDRAWN, reason)
+
+
+def _close(user: "User", amendment_id: int, state: State, reason: str) -> Amendment:
+    lifecycle.check_reason(reason)
+    with ledger.locked() as now:
+        if not (amendment := Amendment.objects.filter(pk=amendment_id).first()):
+            raise NotFound(f"There is no amendment {amendment_id}.")
+        reservation = amendment.reservation
+        if state is State.WITHDRAWN:
+            access.require_inside(user, reservation, f"withdraw {amendment}")
+        else:
+            access.require_approver(user, reservation.pool, f"decide on {amendment}")
+        if amendment.state == state:
+            return amendment
+        if amendment.state != State.PENDING:
+            raise Conflict(f"Nothing is left to decide: {amendment} is {amendment.state}.")
+        if state is State.APPROVED:
+            editing.grant(amendment, user, reason)
+            reservation.refresh_from_db()
+        else:
+            message = f"The change was {state}. The present terms stand."
+            events.record(Happened(f"amendment.{state}"), reservation, message, by=user, note=reason)
+        amendment.state, amendment.closed_at = state, now
+        amendment.save()
+    return amendment

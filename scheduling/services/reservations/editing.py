@@ -1,0 +1,217 @@
+"""Changing a reservation. Less takes effect at once; more is an amendment, and the old promise stands."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from hardware.names import name_key
+from scheduling.engine import booking
+from scheduling.errors import Conflict, Invalid, Refusal
+from scheduling.models import Amendment, ConflictCause, Happened, Reservation
+from scheduling.models import ReservationState as State
+from scheduling.models.reservation import LIVE, TERMS, Terms
+from scheduling.services import access, events, ledger
+from scheduling.services.reservations import lifecycle, requesting, reshaping, review, rules
+from scheduling.services.reservations.allowance import Allowance
+from scheduling.services.reservations.requesting import Ask
+from scheduling.services.reservations.room import Room, refusal
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+Changes = Mapping[str, Any]  # new values for some of the fields of an Ask
+
+DETAILS = ("lends_idle", "applicant", "department", "task_type", "purpose")  # these need no approval
+
+
+@dataclass(frozen=True, slots=True)
+class Edited:
+    reservation: Reservation
+    amendment: Amendment | None = None  # if the new terms await an approver
+
+
+def edit(user: "User", reservation_id: int, changes: Changes, reason: str = "") -> Edited:
+    """Edit, extend or shrink it. New terms that do not fit are a Conflict if it holds a promise."""
+    lifecycle.check_reason(reason)
+    with ledger.locked() as now:
+        reservation = lifecycle.get(reservation_id)
+        access.require_inside(user, reservation, f"change {reservation}")
+        wanted = with_changes(user, reservation, changes, now)
+        _set_details(reservation, wanted, user)
+        if not changes_terms(reservation, wanted):
+            return Edited(reservation)
+        room = Room(wanted.pool_id)
+        if reservation.is_undecided:
+            _rewrite(reservation, wanted, room, user, reason)
+            review.settle(wanted, room)
+            return Edited(wanted)
+        fit = _fit(reservation, wanted, room, user)
+        if needs_approver(reservation, wanted):
+            return Edited(reservation, _propose(reservation, wanted, user, reason))
+        _reshape(reservation, wanted, fit, user, reason)
+    return Edited(reservation)
+
+
+def adjust_and_approve(user: "User", reservation_id: int, changes: Changes, reason: str = "") -> Reservation:
+    """Approve a request on other terms, or change a promise outright. If it does not fit, nothing changes."""
+    lifecycle.check_reason(reason)
+    with ledger.locked() as now:
+        reservation = lifecycle.get(reservation_id)
+        access.require_approver(user, reservation.pool, f"adjust {reservation}")
+        wanted = with_changes(user, reservation, changes, now)
+        access.require_approver(user, wanted.pool, f"approve {reservation} there")
+        _set_details(reservation, wanted, user)
+        if changes_terms(reservation, wanted):
+            room = Room(wanted.pool_id)
+            if reservation.is_undecided:
+                _rewrite(reservation, wanted, room, user, reason)
+            else:
+                _reshape(reservation, wanted, _fit(reservation, wanted, room, user), user, reason)
+        if reservation.is_undecided:
+            return lifecycle.act(user, reservation_id, lifecycle.Action.APPROVE, reason)
+    return reservation
+
+
+def grant(amendment: Amendment, user: "User", reason: str) -> None:
+    """Give the reservation the amendment's terms. Call it under the lock."""
+    reservation = lifecycle.get(amendment.reservation_id)
+    terms = {field: getattr(amendment, field) for field in TERMS}
+    if reservation.started_at and amendment.start <= ledger.now():
+        del terms["start"]
+    wanted = with_changes(user, reservation, terms, ledger.now())
+    fit = _fit(reservation, wanted, Room(reservation.pool_id), user)
+    message = f"The change was approved: {described(reservation, wanted)}."
+    reshaping.apply(reservation, wanted, fit)
+    events.record(Happened.AMENDMENT_APPROVED, reservation, message, by=user, note=reason)
+
+
+def with_changes(user: "User", reservation: Reservation, changes: Changes, now: datetime) -> Reservation:
+    """An unsaved copy with the changes, or a refusal of whatever is wrong with them."""
+    if reservation.state not in LIVE or reservation.end <= now:
+        state = "over" if reservation.state in LIVE else reservation.state
+        raise Conflict(f"Cannot change {reservation}: it is {state}. Make a new request instead.")
+    if unknown := sorted(changes.keys() - {field.name for field in fields(Ask)}):
+        raise Invalid.at(unknown[0], f"A reservation has no {unknown[0]!r} to change.")
+    ask = replace(requesting.as_ask(reservation), **changes)
+    if name_key(ask.project) != reservation.project.key:
+        raise Invalid.at("project", "A reservation stays with its project. Make a new request for another.")
+    values, wanted = requesting.cleaned(ask, now), copy(reservation)
+    for field in (*TERMS, *DETAILS, "pool"):
+        setattr(wanted, field, values[field])
+    for field in ("start", "end"):
+        # A form sends back the times that it showed, without their seconds.
+        old = getattr(reservation, field)
+        if getattr(ask, field).astimezone(UTC) in (old, old.replace(second=0, microsecond=0)):
+            setattr(wanted, field, old)
+    if wanted.pool != reservation.pool:
+        if reservation.is_holding:
+            raise Invalid.at("pool", "A promise stays in its pool. Make a new request in the other pool.")
+        access.require_pool(user, wanted.pool, reservation.group)
+    choices = ("pool", "gpu_model", "gpu_memory_gib", "named_nodes")
+    if not reservation.started_at and any(getattr(wanted, f) != getattr(reservation, f) for f in choices):
+        wanted.given_model = ""
+    return wanted
+
+
+def changes_terms(reservation: Reservation, wanted: Reservation) -> bool:
+    return any(getattr(reservation, field) != getattr(wanted, field) for field in (*TERMS, "pool"))
+
+
+def needs_approver(reservation: Reservation, wanted: Reservation) -> bool:
+    return reshaping.asks_more(reservation, wanted) and not rules.is_automatic(wanted)
+
+
+def objection(
+    user: "User", reservation: Reservation, wanted: Reservation, room: Room, allowance: Allowance
+) -> Refusal | None:
+    """Rules and limits that have tightened since never stand in the way of giving something back."""
+    if reservation.pool == wanted.pool and not reshaping.asks_more(reservation, wanted):
+        return None if reservation.started_at else requesting.misfit(wanted, room)
+    access.require_pool(user, wanted.pool, reservation.group)
+    return requesting.objection(wanted, room, allowance)
+
+
+def described(old: Terms, new: Terms) -> str:
+    """The differences in words. Times are in UTC, as readers in every zone see the same text."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, datetime):
+            return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        return ", ".join(map(str, value)) or "none" if isinstance(value, list) else str(value) or "any"
+
+    return "; ".join(
+        f"{field.verbose_name} from {shown(getattr(old, field.name))} to {shown(getattr(new, field.name))}"
+        for field in Terms._meta.fields
+        if getattr(old, field.name) != getattr(new, field.name)
+    )
+
+
+def _set_details(reservation: Reservation, wanted: Reservation, user: "User") -> None:
+    changed = [field for field in DETAILS if getattr(reservation, field) != getattr(wanted, field)]
+    if changed:
+        for field in changed:
+            setattr(reservation, field, getattr(wanted, field))
+        reservation.save(update_fields=changed)
+        names = ", ".join(str(Reservation._meta.get_field(field).verbose_name) for field in changed)
+        events.record(Happened.RESERVATION_EDITED, reservation, f"Edited its details: {names}.", by=user)
+
+
+def _rewrite(reservation: Reservation, wanted: Reservation, room: Room, user: "User", reason: str) -> None:
+    """Replace the terms of a request that holds nothing."""
+    if refused := objection(user, reservation, wanted, room, Allowance(reservation.group, ledger.now())):
+        raise refused
+    moves = wanted.pool != reservation.pool
+    if reservation.conflict_cause == ConflictCause.DISPLACED and (
+        moves or reshaping.asks_more(reservation, wanted)
+    ):
+        # Its earlier approval does not cover this.
+        wanted.state, wanted.conflict_cause, wanted.remark, wanted.given_model = State.PENDING, "", "", ""
+    wanted.save()
+    words = [
+        f"pool from {reservation.pool} to {wanted.pool}" if moves else "",
+        described(reservation, wanted),
+    ]
+    message = f"Changed {'; '.join(filter(None, words))}."
+    events.record(Happened.RESERVATION_CHANGED, wanted, message, by=user, note=reason)
+
+
+def _fit(reservation: Reservation, wanted: Reservation, room: Room, user: "User") -> booking.Fit:
+    now = ledger.now()
+    if refused := objection(user, reservation, wanted, room, Allowance(reservation.group, now)):
+        raise refused
+    fit = reshaping.plan(reservation, wanted, room, now)
+    if isinstance(fit, booking.NoFit):
+        raise refusal(fit)
+    return fit
+
+
+def _reshape(
+    reservation: Reservation, wanted: Reservation, fit: booking.Fit, user: "User", reason: str
+) -> None:
+    message = f"Changed {described(reservation, wanted)}."
+    _supersede(reservation)
+    reshaping.apply(reservation, wanted, fit)
+    events.record(Happened.RESERVATION_CHANGED, reservation, message, by=user, note=reason)
+
+
+def _propose(reservation: Reservation, wanted: Reservation, user: "User", reason: str) -> Amendment:
+    terms = {field: getattr(wanted, field) for field in TERMS}
+    waiting = reservation.amendments.filter(state=Amendment.State.PENDING).first()
+    if waiting and not described(waiting, wanted):
+        return waiting
+    _supersede(reservation)
+    amendment = reservation.amendments.create(
+        requested_by=user, reason=reason, created_at=ledger.now(), **terms
+    )
+    message = (
+        f"Asked to change {described(reservation, wanted)}. The present terms stand until that is approved."
+    )
+    events.record(Happened.AMENDMENT_REQUESTED, reservation, message, by=user, note=reason)
+    return amendment
+
+
+def _supersede(reservation: Reservation) -> None:
+    waiting = reservation.amendments.filter(state=Amendment.State.PENDING)
+    waiting.update(state=Amendment.State.WITHDRAWN, closed_at=ledger.now())

@@ -1,0 +1,172 @@
+"""Searching for room. Every offer could be requested, and approved, at the moment of the search."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import Q
+from django.utils import timezone
+
+from hardware.models import Pool
+from scheduling.engine import booking
+from scheduling.errors import Invalid
+from scheduling.models import Allocation, Group, Project, Reservation
+from scheduling.services import access, fleet
+from scheduling.services.reservations import requesting, rules
+from scheduling.services.reservations.allowance import Allowance
+from scheduling.services.reservations.requesting import Ask
+from scheduling.services.reservations.room import Room, as_request
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+MOST_OTHER_POOLS = 3
+HOUR = timedelta(hours=1)
+LONGEST_HOURS = requesting.FURTHEST_END // HOUR
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    ask: Ask  # to pass to `request`, or whose fields to pass to `edit`
+    pool: Pool
+    automatic: bool  # the pool's thresholds would approve it
+    change: booking.Change | None = None  # for an alternative: how it differs from what was asked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """So many GPUs for so long, in any pool."""
+
+    gpus: int
+    hours: float
+    gpu_model: str = ""  # all or some of the words of a model's name
+    gpu_memory_gib: int = 0
+    after: datetime | None = None
+    project: str = ""  # whose group's limits and whose devices count; without it, the user's own group
+
+
+@dataclass(frozen=True)
+class Found:
+    offers: list[Offer] = field(default_factory=list)  # for each pool and GPU model, soonest first
+    left_out: list[tuple[Pool, str]] = field(default_factory=list)  # the other pools, and why
+
+
+def find(user: "User", search: Search) -> Found:
+    """The earliest start in each pool, on as few nodes as can hold the GPUs."""
+    now = timezone.now()
+    if search.gpus < 1:
+        raise Invalid.at("gpus", "Search for at least one GPU.")
+    start, end = _period(search.after, search.hours, now)
+    named = bool(search.project)
+    project = (
+        access.find_project(user, search.project) if named else Project(group=access.standing(user).group)
+    )
+    shape: dict[str, Any] = {name: getattr(search, name) for name in ("gpus", "gpu_model", "gpu_memory_gib")}
+    requesting.check_fields(Ask(project="", pool="", start=start, end=end, **shape))
+    found, allowance = Found(), Allowance(project.group, now)
+    for pool, calendar in _calendars(_open_pools(user, project.group), start, None).items():
+        wanted = Reservation(pool=pool, project=project, start=start, end=end, **shape)
+        candidates = _earliest_of_each_model(wanted, calendar)
+        refusals = [rules.refusal(each, now) or allowance.refusal(each) for each in candidates]
+        found.offers.extend(_offer(each) for each, no in zip(candidates, refusals, strict=True) if not no)
+        if all(refusals):
+            why = str(refusals[0]) if refusals else f"It cannot hold {search.gpus:,} such GPUs at once."
+            found.left_out.append((pool, why))
+    found.offers.sort(key=lambda offer: (offer.ask.start, offer.ask.node_count))
+    return found
+
+
+def alternatives(user: "User", wanted: Reservation, room: Room, allowance: Allowance) -> list[Offer]:
+    """For terms that do not fit: the earliest start, fewer GPUs, a shorter time, and other pools."""
+    request = as_request(wanted, allowance.now)
+    calendar = booking.Calendar(room.nodes, room.holds(request.start, None))
+    candidates = [
+        (each.change, _as(wanted, each.request)) for each in booking.alternatives(request, calendar)
+    ]
+    if not wanted.is_holding and not wanted.named_nodes:
+        candidates += [(booking.Change.ELSEWHERE, each) for each in _elsewhere(user, wanted, allowance.now)]
+    return [
+        _offer(candidate, change)
+        for change, candidate in candidates
+        if not (rules.refusal(candidate, allowance.now) or allowance.refusal(candidate))
+    ]
+
+
+def shorter_extension(reservation: Reservation, wanted: Reservation, no_fit: booking.NoFit) -> list[Offer]:
+    """A running reservation can stay until the first of those in its way begins."""
+    until = fleet.moment(min((hold.start for hold in no_fit.blockers), default=0))
+    shorter = copy(wanted)
+    shorter.end = until.replace(second=0, microsecond=0)
+    return [_offer(shorter, booking.Change.SHORTER)] if shorter.end > reservation.end else []
+
+
+def _elsewhere(user: "User", wanted: Reservation, now: datetime) -> list[Reservation]:
+    pools = [pool for pool in _open_pools(user, wanted.group) if pool != wanted.pool]
+    pools.sort(key=lambda pool: pool.site_id != wanted.pool.site_id)
+    found = []
+    for pool, calendar in _calendars(pools, wanted.start, wanted.end).items():
+        candidate = copy(wanted)
+        candidate.pool, candidate.given_model = pool, ""
+        if not rules.refusal(candidate, now) and booking.fit_as_is(as_request(candidate, now), calendar):
+            found.append(candidate)
+            if len(found) == MOST_OTHER_POOLS:
+                break
+    return found
+
+
+def _earliest_of_each_model(wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:
+    words = [rf"(?<![^\W_]){re.escape(word)}(?![^\W_])" for word in wanted.gpu_model.split()]
+    request, found = replace(as_request(wanted), gpu_model=""), []
+    for model, seats in calendar.seats(request).items():
+        if all(re.search(word, model, re.IGNORECASE) for word in words):
+            nodes = booking.fewest_nodes(request.gpus, seats)
+            if nodes and (
+                first := booking.earliest(replace(request, nodes=nodes, gpu_model=model), calendar)
+            ):
+                found.append(_as(wanted, first))
+                found[-1].gpu_model = model
+    return found
+
+
+def _period(after: datetime | None, hours: float, now: datetime) -> tuple[datetime, datetime]:
+    if not 1 / 60 <= hours <= LONGEST_HOURS:
+        raise Invalid.at("hours", f"This must be from one minute to {LONGEST_HOURS:,} hours.")
+    if after and after > now + requesting.FURTHEST_END:
+        raise Invalid.at("after", "This must be within ten years.")
+    start = max(after or now, now).astimezone(now.tzinfo)
+    return start, start + hours * HOUR
+
+
+def _open_pools(user: "User", group: Group) -> list[Pool]:
+    pools = Pool.objects.filter(status=Pool.Status.ACTIVE).select_related("site")
+    return list(pools if user.is_superuser else pools.filter(Q(access=None) | Q(access__group=group)))
+
+
+def _calendars(pools: Sequence[Pool], start: datetime, end: datetime | None) -> dict[Pool, booking.Calendar]:
+    """In a fixed number of queries, however many pools there are."""
+    if not pools:
+        return {}
+    rows = fleet.serving(pool.pk for pool in pools)
+    nodes, holds, pool_of = defaultdict(list), defaultdict(list), {}
+    for node in fleet.nodes(rows):
+        nodes[node.pool].append(node)
+        pool_of[node.id] = node.pool
+    for hold in fleet.holds(Allocation.objects.top_level().filter(node__in=rows).overlapping(start, end)):
+        holds[pool_of.get(hold.node)].append(hold)
+    return {pool: booking.Calendar(nodes[pool.pk], holds[pool.pk]) for pool in pools}
+
+
+def _as(wanted: Reservation, request: booking.Request) -> Reservation:
+    other = copy(wanted)
+    other.start, other.end = fleet.moment(request.start), fleet.moment(request.end)
+    other.node_count, other.gpus = request.nodes, request.gpus
+    other.cpus, other.memory_gib = request.cpus, request.memory_gib
+    return other
+
+
+def _offer(candidate: Reservation, change: booking.Change | None = None) -> Offer:
+    return Offer(requesting.as_ask(candidate), candidate.pool, rules.is_automatic(candidate), change)

@@ -1,0 +1,134 @@
+"""What would happen to a request or an edit, by the code that would decide it. Nothing is written."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from django.utils import timezone
+
+from scheduling.engine import booking
+from scheduling.engine.booking.request import counted
+from scheduling.errors import Conflict, Refusal
+from scheduling.models import ConflictCause, Reservation
+from scheduling.models.reservation import UNDECIDED
+from scheduling.services import access
+from scheduling.services.reservations import editing, finding, lifecycle, requesting, reshaping, rules
+from scheduling.services.reservations.allowance import Allowance, Month
+from scheduling.services.reservations.requesting import Ask
+from scheduling.services.reservations.room import Room, as_request, refusal
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+@dataclass
+class Preview:
+    wanted: Reservation  # unsaved, with the terms in question
+    budget: list[Month]  # empty if the group has none
+    refusal: Refusal | None = None  # why it could not be submitted: the pool's size or rules, budget or quota
+    conflict: Conflict | None = None  # what is in its way, with `facts["blockers"]`
+    fit: booking.Fit | None = None  # where it would go, whom it would move, and which holds it would cut
+    automatic: bool = False  # it would take effect without an approver
+    competitors: list[Reservation] = field(default_factory=list)
+    alternatives: list[finding.Offer] = field(default_factory=list)
+
+    @property
+    def fits(self) -> bool:
+        return self.fit is not None
+
+    @property
+    def sentence(self) -> str:
+        if self.fit is None:
+            return str(self.refusal or self.conflict)
+        costs = []
+        if self.fit.moved:
+            costs.append(f"moving {counted(len(self.fit.moved), 'reservation')} to other GPUs")
+        if self.fit.cut:
+            costs.append("ending preemptible tasks at its start")
+        fits = f"It fits, by {' and '.join(costs)}." if costs else "It fits."
+        return f"{fits} {'It needs no approval.' if self.automatic else 'An approver will decide.'}"
+
+
+def preview(user: "User", ask: Ask) -> Preview:
+    """Raises only for what is wrong with the request itself, such as a missing pool or a bad period."""
+    now = timezone.now()
+    wanted = requesting.draft(user, ask, access.find_project(user, ask.project), now)
+    room, allowance = Room(wanted.pool_id), Allowance(wanted.group, now)
+    seen = Preview(wanted, allowance.months(wanted), requesting.objection(wanted, room, allowance))
+    _try_request(seen, user, room, allowance)
+    return seen
+
+
+def preview_edit(user: "User", reservation_id: int, changes: editing.Changes) -> Preview:
+    """With no changes, this is a stored request as its approver would find it."""
+    now, reservation = timezone.now(), lifecycle.get(reservation_id)
+    access.require_inside(user, reservation, f"change {reservation}")
+    wanted = editing.with_changes(user, reservation, changes, now)
+    room, allowance = Room(wanted.pool_id), Allowance(wanted.group, now)
+    seen = Preview(
+        wanted, allowance.months(wanted), editing.objection(user, reservation, wanted, room, allowance)
+    )
+    if reservation.is_undecided:
+        seen.refusal = seen.refusal or allowance.refusal(wanted)
+        _try_request(seen, user, room, allowance)
+    elif not seen.refusal:
+        answer = reshaping.plan(reservation, wanted, room, now)
+        if isinstance(answer, booking.Fit):
+            seen.fit, seen.automatic = answer, not editing.needs_approver(reservation, wanted)
+        elif reservation.started_at:
+            seen.conflict, seen.alternatives = (
+                refusal(answer),
+                finding.shorter_extension(reservation, wanted, answer),
+            )
+        else:
+            seen.conflict, seen.alternatives = (
+                refusal(answer),
+                finding.alternatives(user, wanted, room, allowance),
+            )
+    return seen
+
+
+def _try_request(seen: Preview, user: "User", room: Room, allowance: Allowance) -> None:
+    wanted, request = seen.wanted, as_request(seen.wanted, allowance.now)
+    if not seen.refusal:
+        answer = room.find(request, allowance.now)
+        if isinstance(answer, booking.Fit):
+            seen.fit = answer
+            seen.automatic = rules.is_automatic(wanted) and wanted.conflict_cause != ConflictCause.FLAGGED
+        else:
+            seen.conflict = refusal(answer)
+        wanted.sketch = room.sketch(request)
+        seen.competitors = competitors([wanted])[0]
+    if not seen.fits:
+        seen.alternatives = finding.alternatives(user, wanted, room, allowance)
+
+
+def competitors(requests: Sequence[Reservation]) -> list[list[Reservation]]:
+    """For each undecided request, the others that are drawn on its GPUs at the same time. One query.
+
+    A request is drawn clear of older ones wherever there is room, so these want what is too scarce for all.
+    """
+    if not requests:
+        return []
+    others = Reservation.objects.filter(
+        state__in=UNDECIDED,
+        pool__in={each.pool_id for each in requests},
+        start__lt=max(each.end for each in requests),
+        end__gt=min(each.start for each in requests),
+    )
+    on_node = defaultdict(list)
+    for other in others.select_related("project", "owner"):
+        for node, gpus in other.sketch:
+            on_node[node].append((other, gpus))
+
+    def rivals(request: Reservation) -> set[Reservation]:
+        return {
+            other
+            for node, gpus in request.sketch
+            for other, its_gpus in on_node[node]
+            if other.pk != request.pk and other.start < request.end and other.end > request.start
+            if gpus & its_gpus or not (gpus or its_gpus)
+        }
+
+    return [sorted(rivals(request), key=lambda other: other.pk) for request in requests]

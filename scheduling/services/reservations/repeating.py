@@ -1,0 +1,133 @@
+"""Asking for the same reservation every day or every week."""
+
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from django.utils import timezone
+
+from scheduling.engine import booking
+from scheduling.errors import Conflict, Invalid, NotFound, Refusal
+from scheduling.models import Reservation, Series
+from scheduling.models import ReservationState as State
+from scheduling.models.reservation import UNDECIDED
+from scheduling.services import access, ledger
+from scheduling.services.reservations import lifecycle, requesting, rules
+from scheduling.services.reservations.allowance import Allowance
+from scheduling.services.reservations.requesting import Ask
+from scheduling.services.reservations.room import Room, as_request, refusal
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+MOST_DATES = 100
+STEPS = {Series.Every.DAY.value: timedelta(days=1), Series.Every.WEEK.value: timedelta(weeks=1)}
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    every: str  # one of Series.Every
+    until: date  # the last day on which one may start, in the user's time zone
+    skip_collisions: bool = False  # otherwise a date that collides is stored as a conflict
+
+
+@dataclass
+class Date:
+    day: date
+    reservation: Reservation | None  # None if the clocks skip it; without a pk if it was not stored
+    refusal: Refusal | None = None  # why it cannot be asked for at all
+    conflict: Conflict | None = None  # what it collides with
+    automatic: bool = False
+
+
+@dataclass
+class Repeats:
+    series: Series  # unsaved in a preview
+    dates: list[Date] = field(default_factory=list)
+
+
+def preview_series(user: "User", ask: Ask, repeat: Repeat) -> Repeats:
+    """Each date's fit, with the budget spent as if the dates before it had been approved."""
+    now = timezone.now()
+    first = requesting.draft(user, ask, access.find_project(user, ask.project), now)
+    repeats = Repeats(Series(every=repeat.every, time_zone=user.time_zone), _dates(first, ask, repeat, user))
+    room, allowance = Room(first.pool_id), Allowance(first.group, now)
+    if misfit := requesting.misfit(first, room):
+        raise misfit
+    wanted = [(each, each.reservation) for each in repeats.dates if each.reservation]
+    calendar = room.calendar(
+        booking.horizon(as_request(first))[0], booking.horizon(as_request(wanted[-1][1]))[1]
+    )
+    for each, reservation in wanted:
+        each.refusal = rules.refusal(reservation, now) or allowance.refusal(reservation)
+        if each.refusal:
+            continue
+        answer = booking.book(as_request(reservation), calendar, now.timestamp())
+        if isinstance(answer, booking.NoFit):
+            each.conflict = refusal(answer)
+        else:
+            each.automatic = rules.is_automatic(reservation)
+            allowance.suppose(reservation)
+    return repeats
+
+
+def request_series(user: "User", ask: Ask, repeat: Repeat) -> Repeats:
+    """Store the dates that may be asked for, and say why the others were not. Refuses if there is none."""
+    repeats = preview_series(user, ask, repeat)
+    for each in repeats.dates:
+        if each.reservation and not each.refusal and not (each.conflict and repeat.skip_collisions):
+            try:
+                _store(user, each, each.reservation, repeats.series)
+            except Refusal as refused:  # something changed since the preview
+                each.refusal = refused
+    if not any(each.reservation and each.reservation.pk for each in repeats.dates):
+        raise repeats.dates[0].refusal or repeats.dates[0].conflict or Conflict("No date could be requested.")
+    return repeats
+
+
+def cancel_series(user: "User", series_id: int, reason: str = "") -> list[Reservation]:
+    """Cancel the repeats that have not started."""
+    with ledger.locked():
+        repeats = Reservation.objects.filter(series=series_id).order_by("start")
+        if not (first := repeats.first()):
+            raise NotFound(f"There is no series {series_id}.")
+        access.require_inside(user, first, f"cancel series {series_id}")
+        coming = repeats.filter(state__in=(*UNDECIDED, State.APPROVED)).values_list("id", flat=True)
+        return [lifecycle.act(user, pk, lifecycle.Action.CANCEL, reason) for pk in coming]
+
+
+def _store(user: "User", entry: Date, reservation: Reservation, series: Series) -> None:
+    """A date at a time, so that a long series never keeps others waiting for the lock."""
+    with ledger.locked() as now:
+        requesting.check_period(reservation.start, reservation.end, now)
+        reservation.project = access.join_project(user, reservation.project.name)
+        series.save()
+        reservation.series = series
+        requesting.submit(reservation, Room(reservation.pool_id))
+    entry.automatic = reservation.is_holding
+    entry.conflict = (entry.conflict or Conflict(reservation.remark)) if reservation.conflict_cause else None
+
+
+def _dates(first: Reservation, ask: Ask, repeat: Repeat, user: "User") -> list[Date]:
+    if not (step := STEPS.get(repeat.every)):
+        raise Invalid.at("every", f"Repeat every {' or every '.join(STEPS)}.")
+    start, end = ask.start.astimezone(user.zone), ask.end.astimezone(user.zone)
+    if end - start > step:  # by the clock face, as the repeats are
+        raise Invalid.at("every", f"It lasts longer than a {repeat.every}, so the repeats would overlap.")
+    if not 0 <= (repeat.until - start.date()) // step < MOST_DATES:
+        last = start.date() + (MOST_DATES - 1) * step
+        raise Invalid.at(
+            "until", f"This must be from {start.date()} to {last}: a series has at most {MOST_DATES} dates."
+        )
+    skipped = Invalid.at("start", "The clocks go forward that day, and skip its start or its end.")
+    return [
+        Date(each.day, _at(first, *each.period)) if each.period else Date(each.day, None, skipped)
+        for each in booking.occurrences(start, end, user.zone, step, repeat.until)
+    ]
+
+
+def _at(first: Reservation, start: datetime, end: datetime) -> Reservation:
+    repeat = copy(first)
+    repeat.start, repeat.end = max(start, first.start), end
+    return repeat

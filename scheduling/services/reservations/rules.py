@@ -1,0 +1,32 @@
+"""A pool's rules for reservations."""
+
+from datetime import datetime, timedelta
+
+from scheduling.errors import Invalid
+from scheduling.models import Reservation
+
+
+def refusal(reservation: Reservation, now: datetime) -> Invalid | None:
+    pool = reservation.pool
+    if pool.longest_reservation_hours is not None and reservation.hours > pool.longest_reservation_hours:
+        longest = f"A reservation in {pool} may last at most {pool.longest_reservation_hours:,} hours"
+        return Invalid.at("end", f"{longest}, and this one would last {reservation.hours:,.1f}.")
+    if pool.horizon_days is not None and (reservation.end - now) / timedelta(days=1) > pool.horizon_days:
+        return Invalid.at(
+            "end", f"A reservation in {pool} must end within {pool.horizon_days:,} days from now."
+        )
+    return None
+
+
+def is_automatic(reservation: Reservation) -> bool:
+    """The pool sets a threshold, and the reservation is within all that it sets.
+
+    A node without GPUs counts as one GPU, or a request for every CPU in the pool would pass.
+    """
+    pool = reservation.pool
+    thresholds = [
+        (pool.auto_approve_gpus, max(reservation.gpus, reservation.node_count)),
+        (pool.auto_approve_hours, reservation.hours),
+    ]
+    within = [asked <= most for most, asked in thresholds if most is not None]
+    return pool.is_open and bool(within) and all(within)

@@ -1,0 +1,9 @@
+import pytest
+
+from scheduling.services.audit import ledger_faults
+
+
+@pytest.fixture(autouse=True)
+def _ledger_stays_sound(db, clock):
+    yield
+    assert ledger_faults() == []
