@@ -1,9 +1,11 @@
 import os
 from pathlib import Path
 
+import environ
 import pytest
 import time_machine
 from django.core.cache import cache
+from django.db import connections
 from hypothesis import HealthCheck, settings
 
 from scheduling.models import Approver
@@ -15,6 +17,21 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--postgres", action="store_true", help="Run on a PostgreSQL server that the tests start."
+    )
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request, django_db_modify_db_settings_parallel_suffix):
+    if request.config.getoption("--postgres"):
+        url = request.getfixturevalue("postgres").url()
+        connections.settings["default"] |= environ.Env.db_url_config(url) | {"OPTIONS": {}}
+        connections.settings["default"]["TEST"]["NAME"] = None
+        del connections["default"]  # the next use opens one of the new kind
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,44 @@
+"""An installed copy works away from its source."""
+
+import shutil
+import site
+import subprocess
+import sys
+import venv
+
+import pytest
+import requests
+
+from tests.support.installation import ROOT, Installation
+from tests.support.servers import program
+
+
+def wheel(source, folder):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, source], check=True
+    )
+    return next(folder.glob("*.whl"))
+
+
+def repository(source, folder):
+    git = [program("git"), "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for step in (["init"], ["add", "."], ["commit", "--message", "All of it"]):
+        subprocess.run([*git, *step], check=True, capture_output=True)
+    return f"git+file://{source}"
+
+
+@pytest.mark.parametrize("package", [wheel, repository])
+def test_tide_serves_pages_and_static_files_from_any_folder(package, tmp_path):
+    source, home = tmp_path / "source", tmp_path / "venv"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests"))
+    venv.create(home)
+    # The dependencies are borrowed from this environment. Its own link to the source is not followed.
+    next(home.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(site.getsitepackages()[0])
+    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    subprocess.run([home / "bin/python", "-m", "pip", *install, package(source, tmp_path)], check=True)
+    shutil.rmtree(source)
+
+    installation = Installation(tmp_path, PYTHONPATH="")
+    with installation.running([home / "bin/tide", "serve", "--port", str(installation.port)]):
+        assert "Sign in" in requests.get(f"{installation.url}/sign-in/").text
+        assert requests.get(f"{installation.url}/static/css/tokens.css").status_code == 200

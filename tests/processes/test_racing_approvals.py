@@ -1,0 +1,69 @@
+"""Approvals sent at the same instant to several server processes."""
+
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+import requests
+
+from tests.support.contract import MINIMAL, ROOT, form
+from tests.support.installation import Installation
+
+
+@pytest.fixture
+def desk(request, tmp_path):
+    """An installation with one node of 8 GPUs, and its admin's session."""
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
+    installation = Installation(tmp_path, DATABASE_URL=url)
+    (tmp_path / "nodes.csv").write_text("name,gpu_model,gpus,cpus,memory_gb\nn1,A100,8,64,512\n")
+    installation.tide("import_nodes", "nodes.csv", "--pool", "main")
+    return installation, installation.add_user("admin", "--admin")
+
+
+def web_processes(installation, application):
+    options = f"--workers 4 --threads 10 --preload --bind 127.0.0.1:{installation.port}".split()
+    return installation.running([sys.executable, "-m", "gunicorn", *options, application])
+
+
+def race(installation, admin, *, requests_made, gpus_each, year):
+    """Make requests for one period, approve them all at once, and count the answers."""
+    root = installation.url + ROOT
+    period = {"startAt": f"{year}-01-07T10:00:00Z", "endAt": f"{year}-01-07T12:00:00Z"}
+    body = form(gpuCount=gpus_each, cpuCount=0, memoryGb=0, **period)
+    ids = [
+        admin.post(f"{root}/reservations", json=body, headers=MINIMAL).json()["reservationId"]
+        for _ in range(requests_made)
+    ]
+    together = Barrier(requests_made)
+
+    def approve(pk):
+        with requests.Session() as session:
+            session.trust_env, session.headers = False, {**admin.headers, **MINIMAL}
+            together.wait()
+            return session.post(f"{root}/reservations/{pk}/lifecycle", json={"action": "approve"}).status_code
+
+    with ThreadPoolExecutor(requests_made) as threads:
+        return Counter(threads.map(approve, ids))
+
+
+@pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
+def test_exactly_as_many_win_as_there_is_room_for(desk, next_year):
+    installation, _ = desk
+    with web_processes(installation, "tide.wsgi"):
+        assert race(*desk, requests_made=40, gpus_each=1, year=next_year) == {200: 8, 409: 32}
+        assert race(*desk, requests_made=2, gpus_each=6, year=next_year + 1) == {200: 1, 409: 1}
+    installation.tide("check_ledger")
+
+
+@pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
+def test_without_the_lock_the_same_race_promises_a_gpu_twice(desk, next_year):
+    installation, _ = desk
+
+    def double_books(year):
+        race(*desk, requests_made=40, gpus_each=1, year=year)
+        return "shares GPUs" in installation.tide("check_ledger", check=False).stdout
+
+    with web_processes(installation, "tests.processes.unlocked_site"):
+        assert any(double_books(year) for year in range(next_year, next_year + 5))

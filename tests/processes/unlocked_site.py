@@ -1,0 +1,9 @@
+"""The site with its ledger lock taken out, for the control test."""
+
+from tide.wsgi import application
+
+__all__ = ["application"]
+
+from scheduling.services import ledger
+
+ledger._take_lock = lambda: None
