@@ -44,6 +44,7 @@ COLUMNS = {
     "intensity": Column(
         *("carbon intensity", "actual carbon intensity", "actual", "co2 intensity", "grams per kwh", "moer"),
         *("value", "carbon", "co2", "emissions", re.compile("|".join(UNITS))),
+        re.compile(".*intensity.*"),
         units=UNITS,
     ),
     "renewable": Column("renewable share", re.compile(r"renewables?(energy)?(percent|pct|%).*")),

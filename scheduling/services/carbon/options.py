@@ -3,7 +3,6 @@
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from django.core.exceptions import ValidationError
 from django.db.models import Count, Model
 
 from hardware.grid import store
@@ -12,7 +11,7 @@ from hardware.models import BoardPower, Gpu, Node
 from scheduling.engine.carbon import Rules
 from scheduling.errors import Invalid, NotFound
 from scheduling.models import Happened, Scheduler
-from scheduling.services import access, events, ledger
+from scheduling.services import access, events, ledger, validation
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -111,11 +110,8 @@ def _edited(name: str) -> BoardPower | None:
 
 
 def validate(row: Model) -> None:
+    """NaN would pass a model's own checks, being neither too small nor too large."""
     for name, value in vars(row).items():
         if isinstance(value, float) and not math.isfinite(value):
             raise Invalid.at(name, "This must be a number.")
-    try:
-        row.clean_fields()
-    except ValidationError as error:
-        name, messages = next(iter(error.message_dict.items()))
-        raise Invalid(f"{name}: {messages[0]}", fields=error.message_dict) from None
+    validation.validate(row, validate_unique=False)

@@ -1,0 +1,104 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from hardware.errors import BadFile
+from hardware.grid.files import read_intensities
+from hardware.grid.series import HOUR, Basis
+
+T = int(datetime(2027, 3, 14, 10, tzinfo=UTC).timestamp())
+OLDER = "Datetime (UTC),Zone Id,Carbon Intensity gCO₂eq/kWh (direct),Carbon Intensity gCO₂eq/kWh (LCA),"
+NEWER = (
+    "Datetime (UTC),Zone id,Carbon intensity gCO₂eq/kWh (direct),Carbon intensity gCO₂eq/kWh (Life cycle),"
+)
+
+
+def read(text, **options):
+    return read_intensities(text.encode(), "grid.csv", **options)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        OLDER + "Low Carbon Percentage,Renewable Percentage",
+        "\ufeff" + NEWER + "Carbon-free energy percentage (CFE%),Renewable energy percentage (RE%)",
+    ],
+)
+def test_an_export_gives_life_cycle_figures_unless_direct_ones_are_asked_for(header):
+    text = f"{header}\n2027-03-14 10:00:00,DE,150,200,70,60\n"
+    assert (read(text).basis, read(text).actual, read(text).renewable_pct) == (
+        Basis.LIFECYCLE,
+        {T: 200},
+        {T: 60},
+    )
+    assert read(text, basis=Basis.DIRECT).actual == {T: 150}
+    with pytest.raises(BadFile, match="marginal"):
+        read(text, basis=Basis.MARGINAL)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,value\n2027-03-14T10:00Z,210.5\n2027-03-14T11:00Z,190\n",
+        "Grid report;\n;\nTimestamp;Carbon intensity (g/kWh)\n14.03.2027 10:00;210,5\n14.03.2027 11:00;190\n",
+        "from\tactual\r\n3/14/2027 11:00 AM\t190\r\n3/14/2027 10:00 AM\t210.5\r\n",
+        "date,time,gCO2/kWh\n14 Mar 2027,10:00,210.5\n14 Mar 2027,11:00,190\n",
+        "date,hour,intensity\n2027-03-14,10,210.5\n2027-03-14,11,190\n",
+        "time,intensity (kg/kWh)\n2027-03-14 11:00+01:00,0.2105\n2027-03-14 12:00+01:00,0.19\n",
+        "time,value\n2027-03-14 10:00,200\n2027-03-14 10:30,221\n2027-03-14 11:00,190\n2027-03-14 11:30,190\n",
+        "datetime,grid_intensity_avg\n2027-03-14 10:00,210.5\n2027-03-14 11:00,190\n",
+    ],
+)
+def test_a_plain_table_is_read_as_people_save_it(text):
+    assert read(text).actual == {T: 210.5, T + HOUR: 190}
+
+
+def test_a_thousand_pounds_a_megawatt_hour_is_453_point_6_grams():
+    readings = read("point_time,MOER (lbs/MWh)\n2027-03-14T10:00Z,1000\n")
+    assert (readings.basis, round(readings.actual[T], 1)) == (Basis.MARGINAL, 453.6)
+
+
+def test_empty_cells_and_missing_rows_are_gaps():
+    rows = "2027-03-14 10:00,200\n2027-03-14 11:00,\n2027-03-14 14:00,50\n2027-03-14 17:00,60\n"
+    readings = read("time,value\n" + rows)
+    assert readings.actual == {T: 200, T + 4 * HOUR: 50, T + 7 * HOUR: 60}
+    assert "gaps: 1" in readings.notes[0]
+
+
+def test_a_daily_figure_stands_for_its_whole_day():
+    assert len(read("date,value\n2027-03-14,200\n2027-03-15,100\n").actual) == 48
+
+
+def test_local_times_through_the_hour_that_comes_twice_need_their_zone():
+    text = "time,value\n2027-10-31 01:00,1\n2027-10-31 02:00,2\n2027-10-31 02:00,3\n2027-10-31 03:00,4\n"
+    assert list(read(text, zone=ZoneInfo("Europe/Berlin")).actual.values()) == [1, 2, 3, 4]
+    with pytest.raises(BadFile, match=r"row 4.*say in which zone"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("time,value\n01/02/2027 10:00,200\n", "day or the month first"),
+        ("time,value\n2027-03-14 10:00,-5\n", "row 2.*less than 0"),
+        ("time,value\n2027-03-14 10:00,99999\n", "more than 3,000"),
+        ("time,value\n2027-03-14 10:00,high\n", "row 2"),
+        ("time,value\n2027-03-14 10:00,\n", "No row has a value"),
+        ("time,price,load\n2027-03-14 10:00,5,6\n", "No column of intensity.*'price'"),
+        ("time,moer\n2027-03-14 10:00,900\n", "Name the unit"),
+        ("time,zone,value\n2027-03-14 10:00,DE,1\n2027-03-14 11:00,FR,2\n", "mixes the regions DE, FR"),
+        ("time,value\n2027-03-14 10:00,1\n2207-03-14 11:00,2\n", "mistyped"),
+        ("date,value\n2027-01-01,1\n2027-02-01,2\n", "more than a day apart"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_the_cause(text, message):
+    with pytest.raises(BadFile, match=message):
+        read(text)
+
+
+def test_a_real_export_gives_every_hour_of_its_year(shared):
+    path = shared / "data/carbon/electricity-maps/GB_2024_hourly.csv"
+    readings = read_intensities(path.read_bytes(), path.name)
+    assert len(readings.actual) == len(readings.renewable_pct) == 366 * 24
+    assert readings.actual[min(readings.actual)] == 96.44

@@ -1,0 +1,65 @@
+"""A carbon provider on a loopback port, and a quick way to give a site some hours."""
+
+import json
+import threading
+from contextlib import contextmanager
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
+
+from scheduling.services.carbon import sources
+
+
+class Asked(NamedTuple):
+    path: str
+    query: dict
+    headers: dict
+
+
+class Reply(NamedTuple):
+    status: int = 200
+    body: object = None  # bytes are sent as they are, and anything else as JSON
+    headers: dict = {}
+
+
+class Provider(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlsplit(self.path)
+        asked = Asked(url.path, dict(parse_qsl(url.query)), dict(self.headers))
+        self.server.asked.append(asked)
+        reply = next((reply for part, reply in self.server.routes.items() if part in url.path), Reply(404))
+        reply = reply(asked) if callable(reply) else reply
+        status, body, headers = reply if isinstance(reply, Reply) else Reply(body=reply)
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def serving_provider():
+    """`routes` maps part of a path to a body, a Reply or a function of the request. `asked` is the log."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.routes, server.asked, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def hours_csv(start, values):
+    rows = (
+        f"{start + timedelta(hours=n):%Y-%m-%d %H:%M},{'' if v is None else v}" for n, v in enumerate(values)
+    )
+    return "\n".join(["time,intensity", *rows]).encode()
+
+
+def give_hours(site, start, values, basis=None):
+    """Import hourly g/kWh from `start` on. Those still to come are the site's forecast."""
+    return sources.import_file(None, site, hours_csv(start, values), "hours.csv", basis)
