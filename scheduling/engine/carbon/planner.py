@@ -75,7 +75,8 @@ class Planner:
             # It was sent there and did not start: a quota, or a task ahead of it, is in the way.
             return self._at_once(task, zones, Verdict.NO_ROOM, at_once)
 
-        worthwhile = at_once - self._least_gain(terms, at_once)
+        gives_way = count > 1 and self._would_crowd_a_clean_hour(task, usual)
+        worthwhile = inf if gives_way else at_once - self._least_gain(terms, at_once)
         cleaner = [zone for zone in grams if grams[zone].min() < worthwhile]
         if not cleaner:
             return self._at_once(task, zones, Verdict.NO_GAIN if count > 1 else Verdict.NO_TIME, at_once)
@@ -102,6 +103,15 @@ class Planner:
         if terms.plan and terms.plan.verdict is Verdict.DEFERRED:
             return at_once * IMPATIENCE_PER_HOUR
         return max(self.rules.min_gain_grams, at_once * self.rules.min_gain_pct / 100)
+
+    def _would_crowd_a_clean_hour(self, task: Waiting, zone: Zone) -> bool:
+        """Shifted work gathers in clean hours, and what arrives then would take the room that it left."""
+        size, taken = self.load.size(zone), self.load.taken(zone)[: ceil(task.limit_s / SLOT_S)]
+        kept = int(size * self.rules.urgent_room_pct / 100)
+        if not (kept and task.gpus) or taken.max() <= max(0, size - kept - task.gpus):
+            return False
+        day = self._grams(task, zone)
+        return bool(day[0] < day[day < inf].mean() * (1 - self.rules.min_gain_pct / 100) - 1e-6)
 
     def _best_in(self, zone: Zone, task: Waiting, grams: Floats, worthwhile: float, usual: bool) -> Choice:
         count, length = len(grams), ceil(task.limit_s / SLOT_S)

@@ -45,6 +45,8 @@ class Plan(NamedTuple):
     def reason(self) -> str:
         if self.verdict in AT_ONCE:
             return AT_ONCE[self.verdict]
+        if self._gives_way:
+            return f"Goes to a time with more room at {self.site}, to leave some GPUs for urgent tasks."
         action = "Waits for" if self.verdict is Verdict.DEFERRED else "Goes to"
         return f"{action} cleaner electricity at {self.site}: {self._gain}."
 
@@ -53,9 +55,15 @@ class Plan(NamedTuple):
         """The reason, for a plan that is not acted on."""
         if self.verdict in AT_ONCE:
             return AT_ONCE[self.verdict]
+        if self._gives_way:
+            return "Advice only: starting now takes GPUs that would be left for urgent tasks."
         delay_h = (self.start - self.made_at) / HOUR
         when = f" {delay_h:.1f} h later" if delay_h else ""
         return f"Advice only: starting{when} at {self.site} would emit {self._gain}."
+
+    @property
+    def _gives_way(self) -> bool:
+        return (self.grams or 0) >= (self.grams_at_once or 0)
 
     @property
     def _gain(self) -> str:

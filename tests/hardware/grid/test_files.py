@@ -46,7 +46,7 @@ def test_an_export_gives_life_cycle_figures_unless_direct_ones_are_asked_for(hea
         "date,time,gCO2/kWh\n14 Mar 2027,10:00,210.5\n14 Mar 2027,11:00,190\n",
         "date,hour,intensity\n2027-03-14,10,210.5\n2027-03-14,11,190\n",
         "time,intensity (kg/kWh)\n2027-03-14 11:00+01:00,0.2105\n2027-03-14 12:00+01:00,0.19\n",
-        "time,value\n2027-03-14 10:00,200\n2027-03-14 10:30,221\n2027-03-14 11:00,190\n2027-03-14 11:30,190\n",
+        "time,value\n2027-03-14 10:00,200\n2027-03-14 10:30,221\n2027-03-14 11:00,190\n",
         "datetime,grid_intensity_avg\n2027-03-14 10:00,210.5\n2027-03-14 11:00,190\n",
     ],
 )

@@ -72,8 +72,6 @@ def test_on_real_grids_the_day_ahead_error_is_below_repeating_yesterday(shared, 
     published = np.mean(
         [abs(float(r["carbon_intensity"]) - float(r["carbon_from_src_forecasts"])) for r in rows]
     )
-    print(
-        f"{grid}: ours {accuracy.ours:.1f}, yesterday {accuracy.repeating_yesterday:.1f}, published {published:.1f}"
-    )
+    print(f"{grid}: {accuracy}, published {published:.1f}")
     assert accuracy.days * 24 == len(rows)
     assert accuracy.ours < accuracy.repeating_yesterday
