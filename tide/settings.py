@@ -221,6 +221,14 @@ if TIDE_EMAIL_URL:
 DEFAULT_FROM_EMAIL = env.str("TIDE_EMAIL_FROM", "Compute Tide <tide@localhost>")
 EMAIL_TIMEOUT = 10
 
+# Carbon providers. None is contacted until an admin chooses it for a site.
+
+TIDE_CARBON_URLS = {
+    "gb": env.str("TIDE_GB_URL", "") or "https://api.carbonintensity.org.uk",
+    "electricity_maps": env.str("TIDE_ELECTRICITY_MAPS_URL", "") or "https://api.electricitymaps.com/v4",
+    "watttime": env.str("TIDE_WATTTIME_URL", "") or "https://api.watttime.org",
+}
+
 # The database
 
 database: dict[str, Any]
