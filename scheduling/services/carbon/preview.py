@@ -1,13 +1,13 @@
 """For the task form: starting now against what the planner would choose."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from django.utils import timezone
 
 from hardware.grid.series import HOUR
 from scheduling.engine import queue
-from scheduling.engine.carbon import Flexible, Verdict
+from scheduling.engine.carbon import Flexible
 from scheduling.models import Scheduler
 from scheduling.services import fleet
 from scheduling.services.carbon import deferring

@@ -8,6 +8,7 @@ from scheduling.engine.queue import Cycle, Eviction, Reason, Snapshot, Wait, exp
 from scheduling.models import Allocation, Happened, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.services import bulk, events, fleet, ledger
+from scheduling.services.carbon.deferring import defer
 from scheduling.services.clusters import admission
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starting import record_starts
@@ -21,12 +22,18 @@ def plan_queue() -> None:
         return
     close_orphans()
     version = events.latest()
-    snapshot = take_snapshot(timezone.now())
+    snapshot, deferred = defer(take_snapshot(timezone.now()))
     cycle = Cycle(snapshot)
     decisions = cycle.decide()
     record_starts(decisions.starts, snapshot, version)
     evict(decisions.evictions)
-    record_waits(explain(cycle) | halted(snapshot), decisions.promised, snapshot.now)
+    waits = explain(cycle)
+    waits |= {
+        key: wait._replace(sentence=deferred[key])
+        for key, wait in waits.items()
+        if wait.reason is Reason.DEFERRED and key in deferred
+    }
+    record_waits(waits | halted(snapshot), decisions.promised, snapshot.now)
 
 
 def halted(snapshot: Snapshot) -> dict[int, Wait]:

@@ -62,7 +62,9 @@ def test_the_referee_finds_most_of_the_possible_saving_and_few_late_starts(share
     scenario = read_scenario(folder)
     placements, summary = simulate(scenario, lambda done, total: None)
     out.write_text(placements_csv(placements))
-    judged = subprocess.run([sys.executable, "-B", shared / "referee/referee.py", folder, out], capture_output=True)
+    judged = subprocess.run(
+        [sys.executable, "-B", shared / "referee/referee.py", folder, out], capture_output=True
+    )
     assert judged.returncode == 0, judged.stdout
     score = json.loads(judged.stdout)["schedule"]
     assert score["share_of_ceiling_pct"] >= share_pct

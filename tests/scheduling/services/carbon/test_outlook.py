@@ -16,7 +16,9 @@ from tests.support.queueing import submit
 
 
 def test_a_site_shows_its_grid_its_capacity_and_its_planned_work(lab, far, owner, django_assert_num_queries):
-    table = "time,value,renewable %\n2030-01-07 07:00,410,35\n2030-01-07 08:00,400,\n2030-01-07 09:00,100,80\n"
+    table = (
+        "time,value,renewable %\n2030-01-07 07:00,410,35\n2030-01-07 08:00,400,\n2030-01-07 09:00,100,80\n"
+    )
     sources.import_file(None, lab.site, table.encode(), "home.csv")
     submit(owner, gpus=3, hours=0.5, deferrable=False)
     submit(owner, "train", gpus=2, hours=0.5)

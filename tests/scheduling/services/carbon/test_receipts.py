@@ -99,7 +99,9 @@ def test_missing_hours_are_not_zero_and_are_priced_when_they_arrive(lab, owner, 
     assert figures(receipt) == (400, 0, 0)
 
 
-def test_a_fixed_figure_prices_recent_work_and_the_submitters_energy_is_taken_as_given(lab, owner, admin, run):
+def test_a_fixed_figure_prices_recent_work_and_the_submitters_energy_is_taken_as_given(
+    lab, owner, admin, run
+):
     Site.objects.update(pue=1.5)
     receipt = run(submit(owner, replicas=2, energy_kwh=5), at(8), at(9))
     sources.configure(admin, lab.site, sources.Choice(kind="fixed", fixed_grams_per_kwh=200))
@@ -147,8 +149,15 @@ def test_totals_are_by_group_project_and_month_and_say_when_bases_are_mixed(lab,
     clock.move_to(at(8, day=30))
     give_hours(far.site, at(8, day=30), [500], Basis.MARGINAL)
     run(submit(owner, project="speech", pools=["far"]), at(8, day=30), at(9, day=30))
-    for by, names in [("group", ["audio", "default"]), ("project", ["speech", "vision"]), ("month", ["2030-02", "2030-01"])]:
+    for by, names in [
+        ("group", ["audio", "default"]),
+        ("project", ["speech", "vision"]),
+        ("month", ["2030-02", "2030-01"]),
+    ]:
         rows, whole = totals(by)
-        assert [(row.name, row.grams, row.mixes_bases) for row in rows] == [(names[0], 500, False), (names[1], 300, False)]
+        assert [(row.name, row.grams, row.mixes_bases) for row in rows] == [
+            (names[0], 500, False),
+            (names[1], 300, False),
+        ]
         assert (whole.grams, whole.mixes_bases) == (800, True)
     assert totals("group", Receipt.objects.filter(month=date(2030, 1, 1)))[1].grams == 300

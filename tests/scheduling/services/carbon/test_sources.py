@@ -21,7 +21,10 @@ MAPS = Choice(kind="electricity_maps", region="DE", secret=KEY)
 
 
 def points(start, values):
-    return [{"datetime": (start + timedelta(hours=n)).isoformat(), "carbonIntensity": v} for n, v in enumerate(values)]
+    return [
+        {"datetime": (start + timedelta(hours=n)).isoformat(), "carbonIntensity": v}
+        for n, v in enumerate(values)
+    ]
 
 
 @pytest.fixture
@@ -39,7 +42,9 @@ def fed(lab, admin, provider):
     return lab.site
 
 
-def test_no_provider_is_contacted_until_it_is_chosen_and_then_each_site_has_a_job(lab, far, admin, provider, monkeypatch):
+def test_no_provider_is_contacted_until_it_is_chosen_and_then_each_site_has_a_job(
+    lab, far, admin, provider, monkeypatch
+):
     sent = []
     monkeypatch.setattr(background, "send", lambda *message: sent.append(message))
     sources.request_refreshes()
@@ -54,8 +59,15 @@ def test_no_provider_is_contacted_until_it_is_chosen_and_then_each_site_has_a_jo
 
 def test_without_a_providers_forecast_ours_reaches_48_hours(fed):
     (seen,) = outlooks()
-    assert (seen.present.grams_per_kwh, seen.present.origin, seen.reading_age) == (100, "actual", timedelta(0))
-    assert [(round(p.grams_per_kwh), p.origin) for p in seen.hours[25:]] == [(300, "own_forecast"), (100, "own_forecast")] * 24
+    assert (seen.present.grams_per_kwh, seen.present.origin, seen.reading_age) == (
+        100,
+        "actual",
+        timedelta(0),
+    )
+    assert [(round(p.grams_per_kwh), p.origin) for p in seen.hours[25:]] == [
+        (300, "own_forecast"),
+        (100, "own_forecast"),
+    ] * 24
     assert "No forecast" in seen.source.note
 
 
@@ -63,10 +75,16 @@ def test_a_short_forecast_is_carried_on_by_ours(lab, admin, provider):
     provider.routes["intensity/forecast"] = {"forecast": points(at(9), [280, 90])}
     sources.configure(admin, lab.site, MAPS)
     sources.refresh(lab.site_id)
-    assert [p.origin for p in outlooks()[0].hours[24:]] == ["actual", *["forecast"] * 2, *["own_forecast"] * 46]
+    assert [p.origin for p in outlooks()[0].hours[24:]] == [
+        "actual",
+        *["forecast"] * 2,
+        *["own_forecast"] * 46,
+    ]
 
 
-@pytest.mark.parametrize("reply", [{}, None, {"history": []}, Reply(500), Reply(401, {"error": KEY}), b"<html>"])
+@pytest.mark.parametrize(
+    "reply", [{}, None, {"history": []}, Reply(500), Reply(401, {"error": KEY}), b"<html>"]
+)
 def test_after_a_failure_the_old_figures_stand_and_their_age_shows(fed, provider, clock, caplog, reply):
     provider.routes = {"": reply}
     clock.move_to(at(13))
@@ -148,7 +166,11 @@ def test_a_file_adds_history_to_a_feed_on_the_same_basis_and_the_error_is_measur
         give_hours(fed, at(9, day=-6), [1], Basis.DIRECT)
     give_hours(fed, at(9, day=-6), [310, 110] * 60)
     source = CarbonSource.objects.get()
-    assert (source.kind, source.error_days, source.yesterday_error) == ("electricity_maps", 4, pytest.approx(23 * 10 / 96))
+    assert (source.kind, source.error_days, source.yesterday_error) == (
+        "electricity_maps",
+        4,
+        pytest.approx(23 * 10 / 96),
+    )
     assert 0 < source.forecast_error < 10
 
 
