@@ -196,7 +196,9 @@ def refresh(site: int) -> None:
             error, pause = str(failure), max(pause, timedelta(seconds=failure.retry_after_s or 0))
     with ledger.locked():
         # An admin may have chosen another source while the provider was answering.
-        unchanged = due.filter(refresh_at=source.refresh_at)
+        unchanged = due.filter(
+            kind=source.kind, region=source.region, basis=source.basis, secret=source.secret
+        )
         news = {"fetched_at": now, "note": " ".join(readings.notes)} if readings else {}
         if not unchanged.update(refresh_at=now + pause, error=error, **news):
             return

@@ -28,7 +28,7 @@ def replay(folder, grids):
         (path := folder / f"{name}.csv").write_bytes(hours_csv(BEGINNING, values))
         sites[name] = Site(name, 1.2, path)
     gpus = tuple(Gpu(index, "V100") for index in range(8))
-    nodes = [Node(n, f"n{n}", site, site, gpus) for n, site in enumerate([*sites] * 3)]
+    nodes = [Node(n, f"n{n}", site, site, gpus) for n, site in enumerate([*sites] * 5)]
     tasks = [
         Task(f"t{n}", "g", FIRST + n * 2900, run_s, 1.3 * run_s, 1, rng.choice([1, 4, 8]),
              tuple(rng.sample([*sites], rng.randint(1, 2))), rng.choice(list(Priority)))

@@ -31,7 +31,8 @@ def test_a_site_shows_its_grid_its_capacity_and_its_planned_work(lab, far, owner
     assert (away.source, away.present.grams_per_kwh, away.reading_age, away.cleanest) == (None,) * 4
 
 
-def suggested(user, start=at(9), end=at(10)):
+def suggested(user, hours=1, day=0):
+    start, end = at(9, day=day), at(9 + hours, day=day)
     ask = Ask(project="vision", pool="lab", gpus=8, start=start, end=end)
     return suggest(user, draft(user, ask, user.projects.get(), timezone.now()))
 
@@ -49,7 +50,7 @@ def test_a_request_is_pointed_to_a_cleaner_pool_only_if_it_could_book_it(lab, fa
     give_hours(far.site, at(8), [100] * 4)
     assert (suggested(owner).other_pool.pool, suggested(owner).other_period) == (far, None)
     Pool.objects.filter(pk="far").update(longest_reservation_hours=1)
-    assert suggested(owner, end=at(11)).other_pool is None
+    assert suggested(owner, hours=2).other_pool is None
     PoolAccess.objects.create(pool=far, group=build.group("others"))
     assert suggested(owner).other_pool is None
 
@@ -59,4 +60,4 @@ def test_nothing_is_suggested_across_bases_or_beyond_the_forecast(lab, far, owne
     give_hours(lab.site, at(8), [400] * 4)
     give_hours(far.site, at(8), [100] * 4, Basis.MARGINAL)
     assert suggested(owner).other_pool is None
-    assert suggested(owner, at(9, day=5), at(10, day=5)) is None
+    assert suggested(owner, day=5) is None

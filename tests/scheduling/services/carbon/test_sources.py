@@ -168,8 +168,8 @@ def test_a_file_adds_history_to_a_feed_on_the_same_basis_and_the_error_is_measur
     source = CarbonSource.objects.get()
     assert (source.kind, source.error_days, source.yesterday_error) == (
         "electricity_maps",
-        4,
-        pytest.approx(23 * 10 / 96),
+        5,
+        pytest.approx(23 * 10 / 119),
     )
     assert 0 < source.forecast_error < 10
 
