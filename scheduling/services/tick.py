@@ -15,6 +15,8 @@ from scheduling.services.carbon.deferring import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.clusters.sync import watch_clusters
 from scheduling.services.notices.deliveries import send_notices
+from scheduling.services.queue.planning import plan_queue
+from scheduling.services.queue.shares import sample_shares
 from scheduling.services.reservations.review import review_requests
 from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
 from scheduling.services.reservations.watching import announce_endings, release_idle
@@ -33,8 +35,10 @@ STEPS: list[Callable[[], object]] = [
     announce_endings,
     mark_missed_deadlines,
     issue_receipts,
+    plan_queue,
     signal_leavers,
     call_backends,
+    sample_shares,
     send_notices,
 ]
 
