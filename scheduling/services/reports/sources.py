@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import FloatField, Func, Model, OuterRef, QuerySet, Subquery
+from django.db.models import CharField, FloatField, Func, Model, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from scheduling.engine.fleet import Kind
@@ -116,7 +116,7 @@ def _waits(rows: QuerySet, asked: str, served: str, count: str, total: str) -> I
 
 def _emissions(rows: QuerySet[Receipt], now: datetime) -> Iterator[Entry]:
     ran_in = Allocation.objects.filter(task=OuterRef("task")).order_by("-id").values("pool")[:1]
-    pool_column = Coalesce("reservation__pool", Subquery(ran_in), "task__pool")
+    pool_column = Coalesce("reservation__pool", Subquery(ran_in), "task__pool", output_field=CharField())
     columns = (Seconds("ended_at"), pool_column, "group", "project", "energy_kwh", "grams")
     for ended_at, pool, group, project, kwh, grams in (
         rows.filter(counted=True).values_list(*columns).iterator()
