@@ -16,7 +16,9 @@ from hardware.tables.numbers import GIB, is_missing, parse_number
 from hardware.tables.table import NO, YES
 
 MAX_DEPTH = 64
-MAX_YAML_CHARACTERS = 8 * 2**20
+MAX_JSON_VALUES = 2_000_000
+MAX_DOCUMENTS = 50_000
+MAX_YAML_VALUES = 300_000  # its parser is much slower
 TOO_DEEP = f"It is nested deeper than the limit of {MAX_DEPTH} levels."
 SPACE = re.compile(r"\s*")
 BYTES = {unit: gib * 2**30 for unit, gib in GIB.items()}
@@ -32,10 +34,12 @@ TextLoader.add_constructor("tag:yaml.org,2002:null", lambda loader, node: None)
 
 def load_json(text: str, file: str) -> list[Any]:
     """Every document in the text: one, or one after another as `cat` and JSON Lines give them."""
+    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise BadFile(f"It has more than the limit of {MAX_JSON_VALUES:,} values. Split it.", file)
     text = text.strip()
     documents, position, decoder = [], 0, json.JSONDecoder()
     try:
-        while position < len(text):
+        while position < len(text) and len(documents) < MAX_DOCUMENTS:
             document, position = decoder.raw_decode(text, position)
             documents.append(document)
             position = space.end() if (space := SPACE.match(text, position)) else position
@@ -45,6 +49,8 @@ def load_json(text: str, file: str) -> list[Any]:
         raise BadFile(TOO_DEEP, file) from None
     except ValueError:
         raise BadFile("It holds a number with too many digits.", file) from None
+    if position < len(text):
+        raise BadFile(f"It has more than the limit of {MAX_DOCUMENTS:,} documents. Split it.", file)
     level = documents
     for _ in range(MAX_DEPTH + 1):
         containers = [each for each in level if isinstance(each, dict | list)]
@@ -55,8 +61,8 @@ def load_json(text: str, file: str) -> list[Any]:
 
 
 def load_yaml(text: str, file: str) -> list[Any]:
-    if len(text) > MAX_YAML_CHARACTERS:
-        raise BadFile(f"YAML is limited to {MAX_YAML_CHARACTERS >> 20} MiB. Save it as JSON.", file)
+    if sum(map(text.count, "\n,")) > MAX_YAML_VALUES:
+        raise BadFile(f"YAML is limited to {MAX_YAML_VALUES:,} values. Save it as JSON.", file)
     try:
         depth = 0
         for event in yaml.parse(text, TextLoader):

@@ -85,14 +85,12 @@ def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> l
         if load:
             inventory.notes += notes
             return list(_described(load(text, file), file, inventory))
-    sheet = read_table(data, file, table.COLUMNS, spelling)
+    sheet = read_table(data, file, table.COLUMNS, spelling, MAX_NODES)
     if _is_nvidia_smi(sheet):
         return [_machine(nvidia_smi.read_csv(data, file, spelling), file)]
     if not any(name in sheet for name in table.HARDWARE):
         seen = ", ".join(quoted(title) for title in sheet.unknown[:12]) or "no other column"
         raise BadFile(f"No column for gpus, cpus or memory was found. It has {seen}.", file)
-    if len(sheet) > MAX_NODES:
-        raise BadFile(TOO_MANY, file)
     inventory.notes += sheet.notes
     if sheet.unknown:
         inventory.notes.append(f"Columns of {file} not read: {', '.join(map(quoted, sheet.unknown[:20]))}.")

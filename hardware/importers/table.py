@@ -121,10 +121,14 @@ def _texts(table: Table, name: str) -> list[str]:
 
 def _lists(table: Table, name: str, parse: Callable[[str], T]) -> list[tuple[T, ...] | None]:
     """An empty cell is an empty list; only an absent column leaves things as they are."""
-    lists = table.values(
-        name, lambda cell: tuple(parse(item.strip()) for item in re.split(r"[,;\n]", cell) if item.strip())
-    )
+    lists = table.values(name, lambda cell: tuple(map(parse, _items(cell))))
     return [(each or ()) if name in table else None for each in lists]
+
+
+def _items(cell: str) -> list[str]:
+    """Separated by commas, semicolons or lines. An item that holds one of them is in quotation marks."""
+    items = re.findall(r' ?"((?:[^"]|"")*+)"(?=[,;\n]|$)|([^,;\n]+)', cell)
+    return [item for inner, bare in items if (item := inner.replace('""', '"') or bare.strip())]
 
 
 def _details(table: Table) -> list[dict[str, Any]]:

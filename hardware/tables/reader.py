@@ -9,11 +9,19 @@ from itertools import islice
 from hardware.errors import BadFile, quoted
 from hardware.tables.columns import Column, key, match_headers
 from hardware.tables.numbers import GIB, SECONDS
-from hardware.tables.sheets import MAX_ROWS, SEPARATORS, Row, csv_rows, filled, workbook_sheets
+from hardware.tables.sheets import (
+    HEADER_WITHIN_ROWS,
+    MAX_ROWS,
+    SEPARATORS,
+    Row,
+    check_length,
+    csv_rows,
+    filled,
+    workbook_sheets,
+)
 from hardware.tables.table import Table
 from hardware.tables.text import Spelling, check_size, decode
 
-HEADER_WITHIN_ROWS = 30
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|合计|总计|小计", re.IGNORECASE)
 UNIT_WORDS = {*GIB, *SECONDS, "", "%", "utc", "count", "cores", "milli", "w", "kw", "kwh", "gkwh", "pct"}
 
@@ -32,24 +40,28 @@ class Candidate:
 
 
 def read_table(
-    data: bytes, file: str, columns: Mapping[str, Column], spelling: Spelling | None = None
+    data: bytes,
+    file: str,
+    columns: Mapping[str, Column],
+    spelling: Spelling | None = None,
+    max_rows: int = MAX_ROWS,
 ) -> Table:
     """Read a CSV file or a workbook, whatever its name says. Raises BadFile."""
     spelling = spelling or Spelling()
     check_size(data, file)
     if data.startswith(b"PK\x03\x04"):
         separator = "\t"
-        header, rows, notes = _best_sheet(data, file, columns)
+        header, rows, notes = _best_sheet(workbook_sheets(data, file, max_rows), file, columns)
     else:
         text, notes = decode(data, file, spelling.encoding)
-        if text.count("\n") > 2 * MAX_ROWS:
-            raise BadFile(f"It has more than the limit of {MAX_ROWS:,} rows. Split it.", file)
+        check_length(text.count("\n") - 2**20, max_rows, file)  # a spreadsheet can save a million empty rows
         headers = {each: _best_header(_first_rows(text, each, file), columns) for each in SEPARATORS}
         separator = max(headers, key=lambda each: (headers[each].score, len(headers[each].row[1])))
         header = headers[separator]
         _check_header(header, file, columns)
-        rows = list(filled(csv_rows(text, separator, file), file))
+        rows = list(islice(filled(csv_rows(text, separator, file), file), max_rows + HEADER_WITHIN_ROWS + 1))
 
+    check_length(sum(number > header.row[0] for number, _ in rows), max_rows, file)
     titles = header.row[1]
     body = list(_data_rows(header, rows, file, notes))
     units = {name: matches[0][1] for name, matches in header.found.items()}
@@ -95,11 +107,9 @@ def _best_header(rows: Iterable[Row], columns: Mapping[str, Column]) -> Candidat
 
 
 def _best_sheet(
-    data: bytes, file: str, columns: Mapping[str, Column]
+    book: list[tuple[str, list[Row]]], file: str, columns: Mapping[str, Column]
 ) -> tuple[Candidate, list[Row], list[str]]:
-    sheets = [
-        (_best_header(rows, columns), title, rows) for title, rows in workbook_sheets(data, file) if rows
-    ]
+    sheets = [(_best_header(rows, columns), title, rows) for title, rows in book if rows]
     if not sheets:
         raise BadFile("It is empty.", file)
     header, title, rows = max(sheets, key=lambda sheet: sheet[0].score)

@@ -19,8 +19,10 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 5_000_000
 MAX_UNPACKED_BYTES = 40 * 2**20
 MAX_SHEETS = 50
+HEADER_WITHIN_ROWS = 30
 SEPARATORS = ",;\t|，；"
 
+FILLED_ROW = re.compile(rb"</c>(?:<c [^<>]*/>)*+</row>")
 MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
 UNCALCULATED = re.compile(rb'<c r="([A-Z]+\d+)"[^<>]*(?<!t="str")><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
@@ -48,13 +50,16 @@ def _runs_to_the_end(cell: str, text: str) -> bool:
     return "\n" in cell and text.endswith('"' + cell.replace('"', '""'))
 
 
+def check_length(rows: int, max_rows: int, file: str) -> None:
+    if rows > max_rows:
+        raise BadFile(f"It has more than the limit of {max_rows:,} rows. Split it.", file)
+
+
 def filled(rows: Iterable[Row], file: str) -> Iterator[Row]:
     """Rows that hold something, trimmed, for as long as the limits allow."""
     cell_count = 0
     for number, cells in rows:
         cell_count += len(cells)
-        if number > MAX_ROWS and any(cells):
-            raise BadFile(f"It has more than the limit of {MAX_ROWS:,} rows. Split it.", file)
         if cell_count > MAX_CELLS:
             raise BadFile(f"It has more than the limit of {MAX_CELLS:,} cells. Split it.", file)
         cells = [cell if type(cell) is Exact else cell.strip() for cell in cells]
@@ -66,7 +71,7 @@ def filled(rows: Iterable[Row], file: str) -> Iterator[Row]:
             yield number, cells
 
 
-def workbook_sheets(data: bytes, file: str) -> list[tuple[str, list[Row]]]:
+def workbook_sheets(data: bytes, file: str, max_rows: int) -> list[tuple[str, list[Row]]]:
     """Every visible sheet's name and rows."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
@@ -77,6 +82,9 @@ def workbook_sheets(data: bytes, file: str) -> list[tuple[str, list[Row]]]:
                 raise BadFile(f"It unpacks to more than the limit of {limit} MiB. Save it as CSV.", file)
             if not any(name.startswith("xl/") for name in archive.namelist()):
                 raise BadFile("This archive is not an XLSX workbook. Save it as .xlsx or .csv.", file)
+            sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+            rows = sum(len(FILLED_ROW.findall(archive.read(name))) for name in sheets)
+            check_length(rows - HEADER_WITHIN_ROWS, max_rows, file)  # before the slow parser sees them
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             if len(book.worksheets) > MAX_SHEETS:
                 raise BadFile(f"It has more than the limit of {MAX_SHEETS} sheets.", file)

@@ -40,14 +40,20 @@ def _row(node: Stock) -> list[object]:
         "device_type" if fields["is_device"] else "node_type": fields["type"],
         "labels": ", ".join(f"{key}={value}" for key, value in fields["labels"].items()),
         "taints": ", ".join(fields["taints"]),
-        "profiles": ", ".join(details.pop("profiles", ())),
+        "profiles": _listed(details.pop("profiles", ())),
         "unified_memory": details.pop("unified_memory", None),
         "details": json.dumps(details, ensure_ascii=False) if details else None,
     }
     if access:
         values["owning_project"] = access["owner"]
-        values["authorized_projects"] = ", ".join(["all"] * access["open_to_all"] + access["authorised"])
+        values["authorized_projects"] = _listed(["all"] * access["open_to_all"] + access["authorised"])
     return [values.get(name) for name in HEADER]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(
+        '"{}"'.format(name.replace('"', '""')) if set(name) & set(',;"') else name for name in names
+    )
 
 
 def _shared(values: Sequence[object]) -> object:

@@ -147,13 +147,21 @@ def test_a_merged_cell_counts_for_each_of_its_rows():
         (lambda: with_sheet_xml(lambda xml: xml + b" " * (41 << 20)), "unpacks to more than"),
         (lambda: with_sheet_xml(lambda xml: b'<!DOCTYPE a [<!ENTITY x "y">]>' + xml), "damaged or unsafe"),
         (lambda: b"name\n" + b"a" * MAX_BYTES, "larger than the limit of 32 MiB"),
-        (lambda: b"name\n" + b"a\n" * 1_100_000, "500,000 rows"),
+        (lambda: b"name\n" + b"a\n" * 1_600_000, "500,000 rows"),
         (lambda: b"name\na" + b",a" * 1000, "1,000 columns"),
     ],
 )
 def test_what_is_unclear_or_past_a_limit_is_refused(make, message):
     with pytest.raises(BadFile, match=message):
         read(make())
+
+
+@pytest.mark.parametrize("save", [workbook, lambda rows: write_csv(rows[0], rows[1:]).encode()])
+def test_the_limit_of_rows_is_exact(save):
+    assert len(read_table(save([["name"], *[["a"]] * 40]), "f", COLUMNS, max_rows=40)) == 40
+    for count in (41, 80):
+        with pytest.raises(BadFile, match="limit of 40 rows"):
+            read_table(save([["name"], *[["a"]] * count]), "f", COLUMNS, max_rows=40)
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-x", "@SUM(A1)", "'=1", "#REF!", "# of", "a;=1+1"])

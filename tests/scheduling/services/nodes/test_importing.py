@@ -173,6 +173,7 @@ def test_an_export_imports_back():
         '=cmd,A100|T4,80|,0|5,"a=b, c",x:NoSchedule,no'
     )
     device = {"device_name": "pi", "device_type": "pi4", "supported_device_profiles": ["camera"]}
+    device["authorized_projects"] = ["all", 'Maps, "old" and new', "robots"]
     load({"t.csv": table, "w.json": worker("w", "192.0.2.1")})
     load({"e.json": json.dumps(device)}, "edge", site="北京")
     assert "\n'=cmd," in exported()
