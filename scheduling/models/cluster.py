@@ -38,6 +38,10 @@ class Cluster(Named):
     error = models.TextField(blank=True, editable=False)
     notes = models.JSONField(default=list, editable=False)  # what the last sync left out, or could not do
 
+    @property
+    def health(self) -> str:
+        return "unreachable" if self.error else "reachable" if self.synced_at else "unchecked"
+
 
 class ClusterPool(models.Model):
     """A pool's place in a cluster."""

@@ -68,6 +68,6 @@ def directions(reservation: Reservation) -> Directions | None:
         namespace=namespace,
         snippet=yaml.safe_dump(pod, sort_keys=False),
         provisional=reservation.started_at is None,
-        pods=list(reservation.own_pods.select_related("node")[:MOST_PODS]),
+        pods=list(reservation.own_pods.select_related("node").prefetch_related("squats_on")[:MOST_PODS]),
         squatters=list(reservation.squatters.select_related("node")[:MOST_PODS]),
     )

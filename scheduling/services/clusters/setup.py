@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from hardware.models import Pool
+from hardware.models import Pool, Site
 from hardware.taints import Toleration, check_label
 from scheduling.backends.kubernetes import mounts, names, template
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Cluster, ClusterPool, ForeignPod, Happened, Project, Replica, Workspace
 from scheduling.models.attempt import PRESENT
-from scheduling.services import events, ledger
+from scheduling.services import events, ledger, pools
 from scheduling.services.access import require_admin
 from scheduling.services.nodes.validation import line, validate
 
@@ -22,9 +22,11 @@ LONGEST_GRACE_S = 24 * 3600
 
 
 def save_cluster(by: "User", cluster: Cluster, **fields: Any) -> Cluster:
-    """Change the given fields. A new cluster is always observe-only."""
+    """Change the given fields. `site` is a name, and a new one is created. A new cluster is only observed."""
     require_admin(by, "set up a cluster")
     with ledger.locked():
+        if "site" in fields:
+            fields["site"] = _site(by, line("site", fields["site"]))
         if is_new := cluster.pk is None:
             fields["observe_only"] = True
         else:
@@ -50,6 +52,12 @@ def save_cluster(by: "User", cluster: Cluster, **fields: Any) -> Cluster:
     return cluster
 
 
+def _site(by: "User", name: str) -> Site:
+    if not name:
+        raise Invalid.at("site", "Name the site where the cluster stands.")
+    return Site.named(name) or pools.save_site(by, None, {"name": name})
+
+
 def _check_change(cluster: Cluster, fields: Mapping[str, Any]) -> None:
     changed = {name for name, value in fields.items() if value != getattr(cluster, name)}
     if "site" in changed and cluster.pools.exists():
@@ -62,8 +70,8 @@ def _check_change(cluster: Cluster, fields: Mapping[str, Any]) -> None:
 def delete_cluster(by: "User", cluster: Cluster) -> None:
     require_admin(by, "remove a cluster")
     with ledger.locked():
-        if pools := ", ".join(cluster.pools.values_list("pool__name", flat=True)):
-            raise Conflict(f"Disconnect its pools first: {pools}.")
+        if connected := ", ".join(cluster.pools.values_list("pool__name", flat=True)):
+            raise Conflict(f"Disconnect its pools first: {connected}.")
         events.record(Happened.SETTINGS_CHANGED, None, f"Removed the cluster {cluster}.", by=by)
         cluster.delete()
 
@@ -71,13 +79,13 @@ def delete_cluster(by: "User", cluster: Cluster) -> None:
 def connect_pool(
     by: "User",
     cluster: Cluster,
-    pool: Pool,
+    pool_name: str,
     *,
     node_selector: Mapping[str, str] | None = None,
     open_taints: Sequence[str] = (),
     pod_template: str = "",
 ) -> ClusterPool:
-    """Make a pool part of a cluster, or replace its settings there."""
+    """Make a pool part of a cluster, or replace its settings there. A new name creates the pool."""
     require_admin(by, "set up a cluster's pools")
     node_selector = dict(node_selector or {})
     _each("node_selector", list(node_selector.items()), lambda label: check_label(*label))
@@ -88,7 +96,8 @@ def connect_pool(
     }
     _each("pod_template", [pod_template], template.parse)
     with ledger.locked():
-        pool.refresh_from_db()
+        name = line("pool", pool_name)
+        pool = Pool.find(name) or pools.save_pool(by, None, {"name": name, "site": cluster.site})
         if pool.site_id != cluster.site_id:
             raise Conflict(f"{pool} is at {pool.site}, and {cluster} is at {cluster.site}.")
         if elsewhere := ClusterPool.objects.filter(pool=pool).exclude(cluster=cluster).first():

@@ -1,0 +1,48 @@
+"""One control plane serves the whole run, and is emptied after each test."""
+
+import pytest
+
+from hardware.models import Policy
+from scheduling.models import Cluster
+from scheduling.services.clusters import setup
+from tests.support import build
+from tests.support.control_plane import ControlPlane
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    plane = ControlPlane(tmp_path_factory.mktemp("kubernetes"))
+    try:
+        plane.start()
+        yield plane
+    finally:
+        plane.close()
+
+
+@pytest.fixture
+def kube(control_plane, settings):
+    settings.TIDE_KUBECONFIG = str(control_plane.kubeconfig)
+    yield control_plane
+    control_plane.empty()
+
+
+@pytest.fixture
+def pool(db):
+    """The pool "main", whose policy keeps outsiders off its nodes. It has none until they are discovered."""
+    made = build.pool("main")
+    Policy.objects.create(pool=made, name="booked", label="tier=booked", taint="booked=main")
+    return made
+
+
+@pytest.fixture
+def observed(kube, admin, pool, project):
+    """A cluster that has just been connected."""
+    cluster = setup.save_cluster(admin, Cluster(), name="lab", site="default", context="test")
+    setup.connect_pool(admin, cluster, "main")
+    setup.save_workspace(admin, cluster, project, namespace="vision")
+    return cluster
+
+
+@pytest.fixture
+def cluster(observed, admin):
+    return setup.save_cluster(admin, observed, observe_only=False)

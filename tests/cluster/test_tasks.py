@@ -1,0 +1,172 @@
+import pytest
+
+from scheduling.models import Replica
+from scheduling.services import audit
+from scheduling.services.attempts import logs, stopping
+from scheduling.services.clusters import setup
+from tests.support.booking import book, states
+from tests.support.clusters import hours, later, run_task, turn
+
+TEMPLATE = """
+metadata:
+  annotations: {k8s.v1.cni.cncf.io/networks: rdma}
+spec:
+  imagePullSecrets: [{name: registry}]
+  containers:
+    - env: [{name: NCCL_DEBUG, value: WARN}]
+"""
+
+
+@pytest.fixture
+def nodes(kube, cluster):
+    for name in ("a", "b", "c"):
+        kube.add_node(name)
+    turn()
+
+
+def only_pod(kube):
+    (name,) = kube.pods()
+    return name
+
+
+def details(task):
+    return [replica.detail for replica in Replica.objects.filter(attempt__task=task)]
+
+
+def test_a_two_node_task_runs_in_its_reservation_from_discovery_to_clean_up(kube, nodes, pool, owner, admin):
+    assert [(n.name, n.gpus.count(), n.cpus) for n in pool.nodes.all()] == [(n, 8, 62) for n in "abc"]
+    booking = book(owner, admin, 16, hours(0), hours(2), node_count=2)
+    task = run_task(owner, replicas=2, reservation=booking.pk)
+    turn()
+
+    replicas = list(Replica.objects.all())
+    planned = {replica.pod.name: replica.allocation.node.name for replica in replicas}
+    assert set(planned.values()) == set(booking.allocations.values_list("node__name", flat=True))
+    assert {name: kube.run(name, f"hello from {name}") for name in kube.pods()} == planned
+    turn()
+    assert states(booking, task) == ["running", "running"]
+    assert logs.read(owner, task, rank=1).text == f"hello from {replicas[1].pod.name}\n"
+
+    for name in planned:
+        kube.say(name, "done")
+        kube.finish(name)
+    turn()
+    turn()
+    assert states(task) == ["finished"]
+    assert (kube.pods(), kube.services(), audit.ledger_faults()) == ({}, [], [])
+    assert logs.read(owner, task, rank=1).text == f"hello from {replicas[1].pod.name}\ndone\n"
+
+
+def test_the_api_server_accepts_a_pod_with_a_template_volumes_and_a_name_for_rank_0(
+    kube, nodes, cluster, pool, project, owner, admin
+):
+    setup.connect_pool(admin, cluster, "main", pod_template=TEMPLATE)
+    given = {"volumes": ["data:/data:ro"], "secrets": ["wandb", "keys:/keys"]}
+    setup.save_workspace(admin, cluster, project, namespace="vision", **given)
+    run_task(owner, replicas=2, name="训练_1.B")
+    turn()
+
+    first, second = (pod["spec"] for _, pod in sorted(kube.pods().items()))
+    (service,) = kube.services()
+    variables = {each["name"]: each["value"] for each in second["containers"][0]["env"]}
+    assert variables["MASTER_ADDR"] == f"{first['hostname']}.{service['metadata']['name']}.vision.svc"
+    assert (first["subdomain"], service["spec"]["clusterIP"]) == (service["metadata"]["name"], "None")
+    assert (variables["PET_NODE_RANK"], variables["PET_NNODES"], variables["NCCL_DEBUG"]) == (
+        "1",
+        "2",
+        "WARN",
+    )
+    # The API server would have mounted a token here, had the pod allowed it.
+    assert [each["mountPath"] for each in first["containers"][0]["volumeMounts"]] == [
+        "/dev/shm",
+        "/data",
+        "/keys",
+    ]
+
+
+def test_running_out_of_memory_fails_the_task_and_stops_its_gang(kube, nodes, owner):
+    task = run_task(owner, replicas=2)
+    turn()
+    first, second = sorted(kube.pods())
+    kube.run(first)
+    kube.run(second, "loading")
+    kube.finish(second, 137, "OOMKilled")
+    turn()
+    assert "deletionTimestamp" in kube.pods()[first]["metadata"]
+    kube.remove(first)
+    turn()
+    assert (states(task), task.reason) == (["failed"], "Replica 1 exited with code 137.")
+    assert details(task) == ["", "It ran out of memory."]
+
+
+def test_gpus_are_reused_only_when_the_stopped_pod_is_really_gone(kube, cluster, owner):
+    kube.add_node("a")
+    turn()
+    first = run_task(owner, grace_s=5)
+    turn()
+    kube.run(name := only_pod(kube))
+    second = run_task(owner)
+    stopping.stop_by(owner, first)
+    with later(minutes=5):
+        turn()
+        kube.say(name, "checkpoint saved")
+        turn()
+        assert (states(first, second), only_pod(kube)) == (["stopping", "pending"], name)
+        kube.remove(name)
+        turn()
+        turn()
+    assert states(first, second) == ["stopped", "starting"]
+    assert kube.verdict(only_pod(kube)) == "a"
+
+
+def test_a_pod_that_someone_else_deletes_fails_its_task_and_is_not_made_again(kube, nodes, owner):
+    task = run_task(owner)
+    turn()
+    kube.remove(only_pod(kube))
+    turn()
+    assert (states(task), details(task)) == (["failed"], ["Its pod was deleted by someone else."])
+    assert kube.pods() == {}
+
+
+def test_an_image_that_does_not_exist_fails_the_task(kube, nodes, owner):
+    task = run_task(owner)
+    turn()
+    kube.verdict(name := only_pod(kube))
+    kube.set_status(name, "Pending", waiting={"reason": "ErrImagePull", "message": "pytorch: not found"})
+    turn()
+    kube.remove(name)
+    turn()
+    assert states(task) == ["failed"]
+    assert "Its image could not be pulled: pytorch: not found." in task.events.first().note
+
+
+def test_a_gang_that_cannot_fully_start_is_rolled_back(kube, nodes, cluster, pool, owner, admin):
+    setup.connect_pool(
+        admin, cluster, "main", pod_template="spec: {containers: [{resources: {limits: {rdma/ib: 1}}}]}"
+    )
+    kube.call("PATCH", "nodes/a/status", {"status": {"allocatable": {"rdma/ib": "1"}}})
+    task = run_task(owner, replicas=3)
+    turn()
+    (started,) = [name for name in kube.pods() if kube.verdict(name) == "a"]
+    kube.run(started)
+    for seconds in range(0, 16 * 60, 55):
+        with later(seconds=seconds):
+            turn()
+    with later(minutes=16):
+        turn()
+        assert (states(task), only_pod(kube)) == (["stopping"], started)
+        kube.remove(started)
+        turn()
+    assert states(task) == ["pending"]
+    assert "Insufficient rdma/ib" in task.events.filter(kind="task.stopping").get().note
+
+
+def test_a_namespace_without_the_role_binding_is_named_as_the_cause(
+    kube, nodes, cluster, project, owner, admin
+):
+    setup.save_workspace(admin, cluster, project, namespace="outsiders")
+    task = run_task(owner)
+    turn()
+    turn()
+    assert states(task) == ["failed"]
+    assert 'cannot create resource "pods"' in task.events.first().note

@@ -1,0 +1,42 @@
+"""Driving the scheduler against a cluster, with the jobs that Celery would run called in turn."""
+
+from datetime import timedelta
+
+import time_machine
+from django.utils import timezone
+
+from scheduling import jobs
+from scheduling.models import Cluster
+from scheduling.services.attempts.contact import busy_pools
+from scheduling.services.clusters.sync import sync
+from scheduling.services.tasks.spec import RoleSpec, TaskSpec
+from scheduling.services.tasks.submitting import submit
+from scheduling.services.tick import tick
+
+
+def sync_clusters():
+    for cluster in Cluster.objects.all():
+        sync(cluster)
+
+
+def turn():
+    sync_clusters()
+    assert tick()
+    for pool in busy_pools():
+        jobs.sync_backend(pool.pk)
+
+
+def later(**amount):
+    return time_machine.travel(timezone.now() + timedelta(**amount))
+
+
+def hours(count):
+    return timezone.now() + timedelta(hours=count)
+
+
+def run_task(user, *, replicas=1, gpus=8, **fields):
+    place = {} if "reservation" in fields else {"project": "vision", "pools": ["main"]}
+    role = RoleSpec(command="torchrun train.py", replicas=replicas, gpus=gpus, cpus=4, memory_gib=16)
+    return submit(
+        user, TaskSpec(roles=[role], **{"image": "pytorch/pytorch", "limit_s": 3600} | place | fields)
+    )

@@ -1,0 +1,162 @@
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from hardware.models import Pool
+from scheduling.models import Cluster, ClusterNode, ClusterPool, ForeignPod, Project, Workspace
+from scheduling.services.access import require_admin
+from scheduling.services.clusters import setup
+from scheduling.services.clusters.setup import MOST_ENTRIES
+from tide.api.base.fields import Flag, Input, Output, Text, Whole
+from tide.api.base.views import Resource
+
+POOL_PATH, PROJECT_PATH = r"pools/(?P<pool>[^/]+)", r"projects/(?P<project>[0-9]{1,18})"
+POOL = OpenApiParameter("pool", str, "path", description="An id or a name. A new name creates the pool.")
+PROJECT = OpenApiParameter("project", int, "path")
+
+
+def texts(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=Text(500), max_length=MOST_ENTRIES, **options)
+
+
+class ClusterPoolOut(Output):
+    class Meta:
+        model = ClusterPool
+        fields = ["pool", "node_selector", "open_taints", "pod_template"]
+
+
+class WorkspaceOut(Output):
+    class Meta:
+        model = Workspace
+        fields = ["project", "namespace", "volumes", "secrets"]
+
+
+class ClusterOut(Output):
+    site = serializers.CharField(source="site.name")
+    health = serializers.CharField(help_text="reachable, unreachable or unchecked")
+    pools = ClusterPoolOut(many=True)
+    projects = WorkspaceOut(source="workspaces", many=True)
+
+    class Meta:
+        model = Cluster
+        fields = [
+            *("id", "name", "site", "context", "in_cluster", "node_grace_s", "observe_only"),
+            *("health", "synced_at", "unreachable_since", "error", "notes", "pools", "projects"),
+        ]
+
+
+class ClusterNodeOut(Output):
+    pool = serializers.CharField(source="node.pool_id")
+
+    class Meta:
+        model = ClusterNode
+        fields = ["node", "name", "pool", "gpu_resource", "cordoned", "trouble", "trouble_since", "drift"]
+
+
+class ForeignPodOut(Output):
+    class Meta:
+        model = ForeignPod
+        fields = [
+            *("namespace", "name", "node", "gpus", "cpus", "memory_gib"),
+            *("first_seen_at", "verdict", "reservation", "squats_on"),
+        ]
+
+
+class NewCluster(Input):
+    name = Text()
+    site = Text(help_text="A name. A new one creates the site.")
+    context = Text(253, required=False)  # type: ignore[assignment]
+    in_cluster = Flag(required=False)
+    node_grace_s = Whole(required=False)
+
+
+class ClusterChange(NewCluster):
+    observe_only = Flag()
+
+
+class PoolSettings(Input):
+    node_selector = serializers.DictField(child=Text(63, allow_blank=True), required=False)
+    open_taints = texts(required=False)
+    pod_template = Text(20_000, required=False, trim_whitespace=False)
+
+
+class WorkspaceSettings(Input):
+    namespace = Text(63)
+    volumes = texts(required=False)
+    secrets = texts(required=False)
+
+
+class Clusters(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Kubernetes clusters. For admins only."""
+
+    queryset = Cluster.objects.select_related("site").prefetch_related("pools", "workspaces")
+    serializer_class = ClusterOut
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        require_admin(self.user, "manage clusters")
+
+    @extend_schema(request=NewCluster, responses={201: ClusterOut})
+    def create(self, request: Request) -> Response:
+        """Connect a cluster. It starts in observe-only mode."""
+        return self.show(setup.save_cluster(self.user, Cluster(), **self.body(NewCluster)), 201)
+
+    @extend_schema(request=ClusterChange)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change a cluster. Set `observe_only` to false to start enforcing."""
+        return self.show(
+            setup.save_cluster(self.user, self.get_object(), **self.body(ClusterChange, partial=True))
+        )
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Remove a cluster that has no pools."""
+        setup.delete_cluster(self.user, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=PoolSettings, parameters=[POOL])
+    @action(["put"], detail=True, url_path=POOL_PATH)
+    def pool(self, request: Request, pk: str, pool: str) -> Response:
+        """Connect a pool, or replace its selector, open taints and pod template."""
+        setup.connect_pool(self.user, self.get_object(), pool, **self.body(PoolSettings))
+        return self.show(self.get_object())
+
+    @extend_schema(parameters=[POOL])
+    @pool.mapping.delete
+    def disconnect_pool(self, request: Request, pk: str, pool: str) -> Response:
+        """Make it a manual pool, with its nodes and bookings."""
+        setup.disconnect_pool(self.user, get_object_or_404(self.get_object().pools, pool=Pool.find(pool)))
+        return Response(status=204)
+
+    @extend_schema(request=WorkspaceSettings, parameters=[PROJECT])
+    @action(["put"], detail=True, url_path=PROJECT_PATH)
+    def project(self, request: Request, pk: str, project: str) -> Response:
+        """Give a project a namespace, volumes and Secrets, or replace those that it has."""
+        found = get_object_or_404(Project, pk=project)
+        setup.save_workspace(self.user, self.get_object(), found, **self.body(WorkspaceSettings))
+        return self.show(self.get_object())
+
+    @extend_schema(parameters=[PROJECT])
+    @project.mapping.delete
+    def remove_project(self, request: Request, pk: str, project: str) -> Response:
+        """The namespace itself stays."""
+        setup.delete_workspace(self.user, get_object_or_404(self.get_object().workspaces, project=project))
+        return Response(status=204)
+
+    @extend_schema(responses=ClusterNodeOut(many=True))
+    @action(detail=True)
+    def nodes(self, request: Request, pk: str) -> Response:
+        """Each node's trouble, and in `drift` the changes to its labels and taints not yet written."""
+        page = self.paginate_queryset(self.get_object().nodes.select_related("node"))
+        return self.get_paginated_response(ClusterNodeOut(page, many=True).data)
+
+    @extend_schema(responses=ForeignPodOut(many=True))
+    @action(detail=True)
+    def pods(self, request: Request, pk: str) -> Response:
+        """Pods that Compute Tide did not launch, and that hold GPUs or carry a reservation's label."""
+        page = self.paginate_queryset(self.get_object().foreign_pods.prefetch_related("squats_on"))
+        return self.get_paginated_response(ForeignPodOut(page, many=True).data)

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django import forms
+
+from scheduling.models import Cluster, Project
+
+EXAMPLE_TEMPLATE = """\
+spec:
+  runtimeClassName: nvidia
+  imagePullSecrets:
+    - name: registry
+  containers:
+    - resources:
+        limits: {rdma/ib: 1}
+"""
+
+
+def code_box(rows: int, example: str) -> forms.Textarea:
+    return forms.Textarea({"rows": rows, "class": "mono", "placeholder": example, "spellcheck": "false"})
+
+
+class LinesField(forms.CharField):
+    """A list, with an entry on each line."""
+
+    def __init__(self, example: str, **options: Any) -> None:
+        super().__init__(required=False, widget=code_box(3, example), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class ClusterForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    site = forms.CharField(max_length=100, help_text="Where it stands. A new name creates the site.")
+    context = Cluster._meta.get_field("context").formfield()
+    in_cluster = Cluster._meta.get_field("in_cluster").formfield()
+    node_grace_s = Cluster._meta.get_field("node_grace_s").formfield()
+
+
+class PoolForm(forms.Form):
+    pool_name = forms.CharField(
+        label="Pool", max_length=100, help_text="A pool at the cluster's site. A new name creates one."
+    )
+    node_selector = LinesField(
+        "nvidia.com/gpu.present=true",
+        label="New nodes join it if they have these labels",
+        help_text="One key=value per line. With none, it takes every node that no other pool selects.",
+    )
+    open_taints = LinesField(
+        "experimental=true:NoSchedule",
+        label="Taints that applicants may tolerate",
+        help_text="One per line, as key, key=value or key=value:Effect. The pool's own need not be listed.",
+    )
+    pod_template = forms.CharField(
+        required=False,
+        strip=False,
+        widget=code_box(10, EXAMPLE_TEMPLATE),
+        help_text="YAML that every pod here starts from: pull secrets, runtime class, RDMA and the like.",
+    )
+
+    def clean_node_selector(self) -> dict[str, str]:
+        pairs = [line.partition("=") for line in self.cleaned_data["node_selector"]]
+        labels = {key.strip(): value.strip() for key, _, value in pairs}
+        if len(labels) < len(pairs):
+            raise forms.ValidationError("A node has one value for each key, so name each key once.")
+        return labels
+
+
+class WorkspaceForm(forms.Form):
+    project = forms.ModelChoiceField(Project.objects.all())
+    namespace = forms.CharField(
+        max_length=63,
+        help_text="It must exist, and have the role binding from deploy/kubernetes/project.yaml.",
+    )
+    volumes = LinesField(
+        "datasets:/data:ro", help_text="A PersistentVolumeClaim per line, as claim:/path or claim:/path:ro."
+    )
+    secrets = LinesField(
+        "wandb",
+        help_text="A Secret per line. The keys of name become variables, and those of name:/path become files.",
+    )

@@ -1,0 +1,131 @@
+"""An admin's pages for Kubernetes clusters."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Count, Q, Sum
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from scheduling.models import Cluster, ForeignPod
+from scheduling.services.access import require_admin
+from scheduling.services.clusters import setup
+from tide.pages.clusters.forms import ClusterForm, PoolForm, WorkspaceForm
+from tide.pages.support import Request, posted, refusals_as_messages, refusals_on, render_page
+
+MOST_ROWS = 100  # of nodes or pods; the API has the rest
+
+
+def _cluster(request: Request, pk: int | None) -> Cluster:
+    require_admin(request.user, "manage clusters")
+    return Cluster() if pk is None else get_object_or_404(Cluster.objects.select_related("site"), pk=pk)
+
+
+def index(request: Request) -> HttpResponse:
+    require_admin(request.user, "manage clusters")
+    clusters = Cluster.objects.select_related("site").prefetch_related("pools__pool")
+    return render(request, "clusters/list.html", {"clusters": clusters.annotate(node_count=Count("nodes"))})
+
+
+def detail(request: Request, pk: int) -> HttpResponse:
+    cluster = _cluster(request, pk)
+    nodes = cluster.nodes.select_related("node__pool")
+    drifted, troubled = nodes.exclude(drift=[]), nodes.filter(~Q(trouble="") | Q(cordoned=True))
+    pods = cluster.foreign_pods.select_related("node").prefetch_related("squats_on")
+    unbooked = pods.exclude(verdict__in=[ForeignPod.Verdict.USE, ForeignPod.Verdict.WAITING])
+    context = {
+        "cluster": cluster,
+        "links": cluster.pools.select_related("pool").annotate(node_count=Count("pool__nodes")),
+        "workspaces": cluster.workspaces.select_related("project"),
+        "node_count": nodes.count(),
+        "drifted": drifted[:MOST_ROWS],
+        "drifted_count": drifted.count(),
+        "troubled": troubled[:MOST_ROWS],
+        "troubled_count": troubled.count(),
+        "pods": pods.annotate(victims=Count("squats_on")).order_by("-victims", "-gpus", "name")[:MOST_ROWS],
+        "pod_count": pods.count(),
+        "unbooked_gpus": unbooked.aggregate(gpus=Sum("gpus", default=0))["gpus"],
+    }
+    return render_page(request, "clusters/detail.html", context, fragment="clusters/_live.html")
+
+
+def edit(request: Request, pk: int | None = None) -> HttpResponse:
+    cluster = _cluster(request, pk)
+    context = {"pk": pk, "name": cluster.name, "kubeconfig": settings.TIDE_KUBECONFIG}
+    initial = vars(cluster) | {"site": cluster.site.name if pk else ""}
+    form = ClusterForm(posted(request), initial=initial)
+    if form.is_valid():
+        with refusals_on(form):
+            setup.save_cluster(request.user, cluster, **form.cleaned_data)
+            messages.success(request, f"Saved {cluster}.")
+            return redirect("cluster", cluster.pk)
+    return render(request, "clusters/form.html", {"form": form, **context})
+
+
+@require_POST
+def set_mode(request: Request, pk: int, observe_only: bool) -> HttpResponse:
+    cluster = _cluster(request, pk)
+    with refusals_as_messages(request):
+        setup.save_cluster(request.user, cluster, observe_only=observe_only)
+        messages.success(request, f"{cluster} is {'only observed' if observe_only else 'enforced'} now.")
+    return redirect("cluster", pk)
+
+
+@require_POST
+def delete(request: Request, pk: int) -> HttpResponse:
+    cluster = _cluster(request, pk)
+    with refusals_as_messages(request):
+        setup.delete_cluster(request.user, cluster)
+        messages.success(request, f"Removed {cluster}.")
+        return redirect("clusters")
+    return redirect("cluster", pk)
+
+
+def edit_pool(request: Request, pk: int, pool: str | None = None) -> HttpResponse:
+    cluster = _cluster(request, pk)
+    link, initial = None, {}
+    if pool:
+        link = get_object_or_404(cluster.pools, pool=pool)
+        selector = [f"{key}={value}" for key, value in link.node_selector.items()]
+        initial = vars(link) | {"pool_name": link.pool.name, "node_selector": selector}
+    form = PoolForm(posted(request), initial=initial)
+    form.fields["pool_name"].disabled = link is not None
+    if form.is_valid():
+        with refusals_on(form, pool="pool_name", name="pool_name"):
+            saved = setup.connect_pool(request.user, cluster, **form.cleaned_data)
+            messages.success(request, f"Saved {saved}.")
+            return redirect("cluster", pk)
+    return render(request, "clusters/pool_form.html", {"form": form, "cluster": cluster, "link": link})
+
+
+@require_POST
+def disconnect_pool(request: Request, pk: int, pool: str) -> HttpResponse:
+    link = get_object_or_404(_cluster(request, pk).pools, pool=pool)
+    name = link.pool.name
+    with refusals_as_messages(request):
+        setup.disconnect_pool(request.user, link)
+        messages.success(request, f"{name} is a manual pool now.")
+    return redirect("cluster", pk)
+
+
+def edit_workspace(request: Request, pk: int, project: int | None = None) -> HttpResponse:
+    cluster = _cluster(request, pk)
+    workspace = None if project is None else get_object_or_404(cluster.workspaces, project=project)
+    form = WorkspaceForm(posted(request), initial=vars(workspace) | {"project": project} if workspace else {})
+    form.fields["project"].disabled = workspace is not None
+    if form.is_valid():
+        with refusals_on(form):
+            saved = setup.save_workspace(request.user, cluster, **form.cleaned_data)
+            messages.success(request, f"{saved.project} works in {saved}.")
+            return redirect("cluster", pk)
+    context = {"form": form, "cluster": cluster, "workspace": workspace}
+    return render(request, "clusters/workspace_form.html", context)
+
+
+@require_POST
+def delete_workspace(request: Request, pk: int, project: int) -> HttpResponse:
+    workspace = get_object_or_404(_cluster(request, pk).workspaces, project=project)
+    with refusals_as_messages(request):
+        setup.delete_workspace(request.user, workspace)
+        messages.success(request, f"{workspace.project} can no longer run tasks here.")
+    return redirect("cluster", pk)
