@@ -4,9 +4,10 @@ from rest_framework.routers import SimpleRouter
 from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
-from tide.api.resources import notices, people, reports, webhooks
+from tide.api.resources import clusters, notices, people, reports, webhooks
 
 router = SimpleRouter(trailing_slash=False)
+router.register("clusters", clusters.Clusters, "cluster")
 router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")
 router.register("notices", notices.Notices, "notice")

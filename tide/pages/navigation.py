@@ -55,6 +55,7 @@ SECTIONS = {
         Entry("pools", "Pools", "layers"),
         Entry("nodes", "Nodes", "server"),
         Entry("policies", "Policies", "shield-check"),
+        Entry("clusters", "Clusters", "ship-wheel", lambda rights: rights.is_admin),
     ],
     "Insight": [
         Entry("usage", "Usage", "gauge"),

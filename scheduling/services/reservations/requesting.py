@@ -11,6 +11,7 @@ from scheduling.engine import booking
 from scheduling.errors import Invalid, Refusal
 from scheduling.models import Happened, Project, Reservation
 from scheduling.services import access, events, fleet, ledger
+from scheduling.services.clusters.admission import require_open_taints
 from scheduling.services.reservations import review, rules
 from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.room import Room, as_request
@@ -90,6 +91,7 @@ def cleaned(ask: Ask, now: datetime) -> dict[str, Any]:
         "named_nodes": sorted(set(ask.named_nodes)),
         "tolerations": list(ask.tolerations),
     }
+    require_open_taints([pool], ask.tolerations)
     return asdict(ask) | settled | _whole_nodes(ask, pool)
 
 

@@ -80,5 +80,5 @@ class WorkspaceForm(forms.Form):
     )
     secrets = LinesField(
         "wandb",
-        help_text="A Secret per line. The keys of name become variables, and those of name:/path become files.",
+        help_text="A Secret per line: name gives its keys as variables, and name:/path gives them as files.",
     )
