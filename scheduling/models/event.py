@@ -42,6 +42,7 @@ class Happened(StrEnum):
     TASK_RUNNING = "task.running"
     TASK_REPLICAS_ENDED = "task.replicas_ended"
     TASK_STOPPING = "task.stopping"
+    TASK_LOST_NODE = "task.lost_node"
     TASK_PREEMPTED = "task.preempted"
     TASK_RETRIED = "task.retried"
     TASK_FINISHED = "task.finished"

@@ -14,6 +14,7 @@ from scheduling.services.attempts.steps import call_backends, note_use, signal_l
 from scheduling.services.carbon.deferring import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.clusters.sync import watch_clusters
+from scheduling.services.nodes.capacity import finish_drains
 from scheduling.services.notices.deliveries import send_notices
 from scheduling.services.queue.planning import plan_queue
 from scheduling.services.queue.shares import sample_shares
@@ -30,6 +31,7 @@ STEPS: list[Callable[[], object]] = [
     note_use,
     end_reservations,
     release_idle,
+    finish_drains,
     start_reservations,
     review_requests,
     announce_endings,

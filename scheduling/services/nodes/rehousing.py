@@ -65,7 +65,7 @@ def try_to_move(work: Reservation | Task, why: str) -> bool:
 
 def _settle(work: Reservation | Task, losses: list[Loss], cause: str, by: "User | None") -> Fate:
     if isinstance(work, Task):
-        events.record(Happened.TASK_STOPPING, work, f"It loses its place{_when(losses)}: {cause}.", by=by)
+        events.record(Happened.TASK_LOST_NODE, work, f"It loses its place{_when(losses)}: {cause}.", by=by)
         return Fate.STOPPED
     if work.state == ReservationState.RUNNING:
         return _carry_on(work, losses, cause, by)

@@ -40,6 +40,7 @@ RULES: dict[str, Rule] = {
     Happened.TASK_FAILED: Rule("Failed", OWNER, Topic.TASKS, "red"),
     Happened.TASK_STOPPED: Rule("Stopped", OWNER, Topic.TASKS, "grey"),
     Happened.TASK_MISSED_DEADLINE: Rule("Missed its deadline", OWNER, Topic.TASKS, "red"),
+    Happened.TASK_LOST_NODE: Rule("Loses its node", OWNER, Topic.ALERTS, "red"),
     Happened.TASK_PREEMPTED: Rule("Preempted", OWNER, Topic.TASKS, "orange"),
 }
 

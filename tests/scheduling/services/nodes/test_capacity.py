@@ -3,13 +3,11 @@ import pytest
 from hardware.models import Node, Policy
 from scheduling.engine.fleet import Part
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import Allocation, Attempt, Drain, Event, Happened, Maintenance, Task
+from scheduling.models import Allocation, Attempt, Drain, Event, Happened, Maintenance, Notice, Task
 from scheduling.services import ledger, nodes
 from scheduling.services.audit import ledger_faults
 from scheduling.services.nodes import Fate, Handling
-from scheduling.services.nodes.capacity import finish_drains
-from scheduling.services.reservations.review import review_requests
-from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
+from scheduling.services.tick import tick
 from tests.support import build
 from tests.support.booking import book, states
 from tests.support.build import at
@@ -43,8 +41,7 @@ def booking(node, owner, admin):
 
 def move_to(clock, moment):
     clock.move_to(moment)
-    for step in (end_reservations, start_reservations, finish_drains, review_requests):
-        step()
+    tick()
 
 
 def running_task(owner, node, name, gpus, start, end, parent=None):
@@ -87,7 +84,9 @@ def test_a_preview_names_who_is_affected_and_changes_nothing(lose, node, booking
 def test_forcing_marks_a_conflict_and_tells_the_owner_why(lose, node, booking, admin):
     lose(admin, node, **FORCE)
     assert (states(booking), booking.conflict_cause) == (["conflict"], "displaced")
-    assert booking.events.get(kind=Happened.RESERVATION_CONFLICT).message.startswith("main-1 ")
+    tick()
+    assert Notice.objects.get(user=booking.owner, event__kind=Happened.RESERVATION_CONFLICT)
+    assert booking.remark.startswith("main-1 ")
 
 
 @each_loss
@@ -192,6 +191,7 @@ def test_a_task_is_in_the_way_too(node, owner, admin):
         nodes.schedule_maintenance(admin, node, at(13), at(15))
     nodes.schedule_maintenance(admin, node, at(13), at(15), **FORCE)
     assert held(task) == [(1, at(8), at(13))]
+    assert task.events.get(kind=Happened.TASK_LOST_NODE).message.startswith("It loses its place at 2030")
 
 
 def test_maintenance_that_waits_takes_the_first_gap_that_is_long_enough(booking, node, owner, admin):
