@@ -1,0 +1,27 @@
+"""Whom a request is for, and in which project, when it does not say."""
+
+from typing import TYPE_CHECKING
+
+from django.contrib.auth import get_user_model
+
+from scheduling.errors import Invalid
+from scheduling.services import access
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def owner(by: "User", username: str) -> "User":
+    """An admin may name someone else, whose projects, pools and budget then count."""
+    if username in ("", by.username):
+        return by
+    access.require_admin(by, "book for someone else")
+    if person := get_user_model().objects.filter(username=username, is_active=True).first():
+        return person
+    raise Invalid.at("owner", f"There is no active user {username!r}.")
+
+
+def usual_project(user: "User") -> str:
+    """That of their last request, or else any of theirs, or else a new one of their own name."""
+    last = user.reservations.filter(project__members=user).values_list("project__name", flat=True).first()
+    return last or user.projects.values_list("name", flat=True).first() or user.username

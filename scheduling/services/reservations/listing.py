@@ -1,0 +1,36 @@
+"""Choosing reservations to show."""
+
+from typing import TYPE_CHECKING
+
+from django.db.models import Q, QuerySet
+
+from scheduling.models import Amendment, Reservation
+from scheduling.models.reservation import UNDECIDED
+from scheduling.services.access import Rights
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def mine(user: "User") -> Q:
+    return Q(owner=user) | Q(project__in=user.projects.all())
+
+
+def mentioning(rights: Rights, text: str) -> Q:
+    # An outsider's search must not match a purpose, or they could read it out by guessing.
+    found = Q(rights.inside(), purpose__icontains=text)
+    for field in ("project__name", "owner__username", "task_type", "given_model"):
+        found |= Q(**{f"{field}__icontains": text})
+    if (number := text.removeprefix("#")).isdecimal() and len(number) < 10:
+        found |= Q(pk=int(number))
+    return found
+
+
+def requests_awaiting(approver: Rights) -> QuerySet[Reservation]:
+    rows = Reservation.objects.filter(state__in=UNDECIDED).order_by("id")
+    return rows if approver.is_admin else rows.filter(pool__in=approver.pools)
+
+
+def amendments_awaiting(approver: Rights) -> QuerySet[Amendment]:
+    rows = Amendment.objects.filter(state=Amendment.State.PENDING).order_by("id")
+    return rows if approver.is_admin else rows.filter(reservation__pool__in=approver.pools)

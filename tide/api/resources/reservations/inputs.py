@@ -1,0 +1,76 @@
+"""What may be sent about reservations."""
+
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+
+from scheduling.models import Series
+from scheduling.services.reservations import Ask, applicants
+from scheduling.services.reservations.lifecycle import LONGEST_REASON
+from scheduling.services.reservations.requesting import LARGEST_AMOUNT
+from tide.accounts.models import User
+from tide.api.base.fields import Flag, Input, Moment, Text, Whole
+
+
+class Reason(Input):
+    reason = Text(LONGEST_REASON, default="", help_text="For the project's members and the pool's approvers.")
+
+
+class Terms(Input):
+    pool = Text(required=False, help_text="An id or a name.")
+    start = Moment(required=False, help_text="A start in the past is now.")
+    end = Moment(required=False)
+    gpus = Whole(required=False, help_text="Amounts are totals, spread evenly over the nodes.")
+    node_count = Whole(required=False)
+    cpus = Whole(required=False)
+    memory_gib = Whole(required=False)
+    gpu_model = Text(required=False, help_text="Empty is any one model.")
+    gpu_memory_gib = Whole(required=False, help_text="The least that each GPU must have.")
+    named_nodes = serializers.ListField(
+        child=Whole(), max_length=2000, required=False, help_text="The ids of the only nodes that will do."
+    )
+    tolerations = serializers.ListField(child=Text(400), max_length=50, required=False)
+    lends_idle = Flag(required=False, help_text="Preemptible tasks may borrow its idle GPUs.")
+    applicant = Text(required=False)
+    department = Text(required=False)
+    task_type = Text(required=False)
+    purpose = Text(2000, required=False)
+
+
+class Changes(Terms, Reason):
+    """What is left out stays as it is."""
+
+
+class Wanted(Terms):
+    pool = Text(help_text="An id or a name.")
+    end = Moment()
+    gpus = Whole(help_text="Amounts are totals, spread evenly over the nodes.")
+    project = Text(default="", help_text="A new name creates one. Without it, the one that was last used.")
+    owner = Text(150, default="", help_text="For admins: the user name of the person to book for.")
+
+
+class NewReservation(Wanted):
+    must_fit = Flag(default=False, help_text="If it collides, answer 409 instead of storing a conflict.")
+
+
+class NewSeries(Wanted):
+    every = serializers.ChoiceField(Series.Every.values)
+    until = serializers.DateField(help_text="The last day on which one may start.")
+    skip_collisions = Flag(default=False, help_text="Otherwise a date that collides is stored as a conflict.")
+
+
+class SearchQuery(serializers.Serializer):
+    gpus = serializers.IntegerField(min_value=1, max_value=LARGEST_AMOUNT)
+    hours = serializers.FloatField()
+    gpu_model = Text(required=False, help_text="All or some of the words of a model's name.")
+    gpu_memory_gib = serializers.IntegerField(min_value=0, max_value=LARGEST_AMOUNT, required=False)
+    after = Moment(required=False)
+    project = Text(required=False, help_text="Whose group's limits count. Without it, the caller's group's.")
+
+
+def owner_and_ask(caller: User, body: dict[str, Any]) -> tuple[User, Ask]:
+    owner = applicants.owner(caller, body["owner"])
+    given = {name: value for name, value in body.items() if name in Terms().fields}
+    project = body["project"] or applicants.usual_project(owner)
+    return owner, Ask(**{"start": timezone.now(), "project": project} | given)

@@ -1,0 +1,205 @@
+"""How reservations, and answers about them, are shown."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from scheduling.models import Allocation, Amendment, Reservation, Series
+from scheduling.models.reservation import TERMS
+from scheduling.services import logins, reservations
+from scheduling.services.reservations import Preview
+from tide.api.base.fields import Moment, Output
+
+
+class TermsOut(Output):
+    named_nodes = serializers.ListField(child=serializers.IntegerField())
+    tolerations = serializers.ListField(child=serializers.CharField())
+
+
+class AmendmentOut(TermsOut):
+    requested_by = serializers.CharField(source="requested_by.username")
+    reason = serializers.SerializerMethodField(help_text="Empty to outsiders.")
+
+    class Meta:
+        model = Amendment
+        fields = ["id", "reservation", "state", "requested_by", "reason", *TERMS, "created_at", "closed_at"]
+
+    def get_reason(self, amendment: Amendment) -> str:
+        return amendment.reason if self.context["rights"].is_inside(amendment.reservation) else ""
+
+
+class ReservationOut(TermsOut):
+    owner = serializers.CharField(source="owner.username")
+    project = serializers.CharField(source="project.name")
+    group = serializers.CharField(source="group.name")
+    purpose = serializers.SerializerMethodField(help_text="Empty to outsiders.")
+    actions = serializers.SerializerMethodField(help_text="What the caller may do to it now.")
+    amendment = serializers.SerializerMethodField(help_text="The change that awaits approval, if any.")
+
+    class Meta:
+        model = Reservation
+        fields = [
+            *("id", "state", "conflict_cause", "remark", "owner", "project", "group", "pool", "series"),
+            *TERMS,
+            *("given_model", "lends_idle", "applicant", "department", "task_type", "purpose"),
+            *("created_at", "decided_at", "started_at", "closed_at", "actions", "amendment"),
+        ]
+
+    def get_purpose(self, reservation: Reservation) -> str:
+        return reservation.purpose if self.context["rights"].is_inside(reservation) else ""
+
+    def get_actions(self, reservation: Reservation) -> list[str]:
+        return [action.verb for action in reservations.allowed_actions(self.context["rights"], reservation)]
+
+    @extend_schema_field(AmendmentOut(allow_null=True))
+    def get_amendment(self, reservation: Reservation) -> Any:
+        waiting = [each for each in reservation.amendments.all() if each.state == Amendment.State.PENDING]
+        return AmendmentOut(waiting[0], context=self.context).data if waiting else None
+
+
+class MachineOut(serializers.Serializer):
+    node = serializers.CharField()
+    address = serializers.CharField()
+    gpu_indices = serializers.ListField(child=serializers.IntegerField())
+    cpus = serializers.IntegerField()
+    memory_gib = serializers.IntegerField()
+    environment = serializers.DictField(child=serializers.CharField())
+
+
+class AccessOut(serializers.Serializer):
+    machines = MachineOut(many=True)
+    is_provisional = serializers.BooleanField(help_text="It may still be moved to other machines or GPUs.")
+
+
+class ReservationDetailOut(ReservationOut):
+    access = serializers.SerializerMethodField(help_text="How to get on its machines. Null to outsiders.")
+
+    class Meta(ReservationOut.Meta):
+        fields = [*ReservationOut.Meta.fields, "access"]
+
+    @extend_schema_field(AccessOut(allow_null=True))
+    def get_access(self, reservation: Reservation) -> Any:
+        if not self.context["rights"].is_inside(reservation):
+            return None
+        return AccessOut(logins.access_details(reservation)).data
+
+
+class OfferedTermsOut(serializers.Serializer):
+    pool = serializers.CharField()
+    start = Moment()
+    end = Moment()
+    gpus = serializers.IntegerField()
+    node_count = serializers.IntegerField()
+    cpus = serializers.IntegerField()
+    memory_gib = serializers.IntegerField()
+    gpu_model = serializers.CharField()
+    gpu_memory_gib = serializers.IntegerField()
+    named_nodes = serializers.ListField(child=serializers.IntegerField())
+    tolerations = serializers.ListField(child=serializers.CharField())
+
+
+class OfferOut(serializers.Serializer):
+    change = serializers.CharField(allow_null=True, help_text="later, fewer, shorter or elsewhere.")
+    automatic = serializers.BooleanField(help_text="It would need no approver.")
+    terms = OfferedTermsOut(source="ask", help_text="Send these as a new request, or as changes.")
+
+
+class RequestedOut(ReservationDetailOut):
+    """Describes the answer to a new request."""
+
+    alternatives = OfferOut(many=True, help_text="What would fit, if it was stored as a conflict.")
+
+    class Meta(ReservationDetailOut.Meta):
+        fields = [*ReservationDetailOut.Meta.fields, "alternatives"]
+
+
+class BlockerOut(serializers.Serializer):
+    kind = serializers.CharField()
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    start = Moment()
+    end = Moment()
+
+
+class MonthOut(serializers.Serializer):
+    """In GPU-hours."""
+
+    first_day = serializers.DateField()
+    budget = serializers.IntegerField()
+    spent = serializers.FloatField()
+    asked = serializers.FloatField()
+    left = serializers.FloatField()
+
+
+class PreviewOut(serializers.Serializer):
+    fits = serializers.BooleanField()
+    automatic = serializers.BooleanField(help_text="It would take effect without an approver.")
+    detail = serializers.CharField(source="sentence")
+    gpu_hours = serializers.FloatField(source="wanted.gpu_hours")
+    budget = MonthOut(many=True, help_text="Empty if the group has none.")
+    blockers = serializers.SerializerMethodField()
+    competitors: Any = serializers.PrimaryKeyRelatedField(
+        many=True, read_only=True, pk_field=serializers.IntegerField(), help_text="Undecided requests."
+    )
+    alternatives = OfferOut(many=True)
+
+    @extend_schema_field(BlockerOut(many=True))
+    def get_blockers(self, preview: Preview) -> Any:
+        return BlockerOut(preview.conflict.facts["blockers"] if preview.conflict else [], many=True).data
+
+
+class DateOut(serializers.Serializer):
+    day = serializers.DateField()
+    fits = serializers.SerializerMethodField()
+    automatic = serializers.BooleanField()
+    detail = serializers.SerializerMethodField(help_text="Why it does not fit.")
+
+    def get_fits(self, date: Any) -> bool:
+        return not (date.refusal or date.conflict)
+
+    def get_detail(self, date: Any) -> str:
+        return str(date.refusal or date.conflict or "")
+
+
+class RepeatsOut(serializers.Serializer):
+    dates = DateOut(many=True)
+
+
+class SeriesOut(Output):
+    reservations = ReservationOut(many=True)
+
+    class Meta:
+        model = Series
+        fields = ["id", "every", "time_zone", "reservations"]
+
+
+class RequestedSeriesOut(SeriesOut):
+    """Describes the answer to a new series."""
+
+    left_out = DateOut(many=True, help_text="The dates that were not stored. A retry does not list them.")
+
+    class Meta(SeriesOut.Meta):
+        fields = [*SeriesOut.Meta.fields, "left_out"]
+
+
+class LeftOutPoolOut(serializers.Serializer):
+    pool = serializers.CharField()
+    detail = serializers.CharField()
+
+
+class FoundOut(serializers.Serializer):
+    offers = OfferOut(many=True, help_text="For each pool and GPU model, soonest first.")
+    left_out = LeftOutPoolOut(many=True)
+
+
+class AllocationOut(Output):
+    node_name = serializers.CharField(source="node.name")
+    gpu_indices = serializers.ListField(child=serializers.IntegerField())
+
+    class Meta:
+        model = Allocation
+        fields = [
+            *("id", "kind", "reservation", "task", "maintenance", "parent", "pool", "node", "node_name"),
+            *("gpus", "gpu_indices", "cpus", "memory_gib", "start", "end"),
+        ]

@@ -1,0 +1,136 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduling.errors import Conflict, Invalid, Refusal
+from scheduling.models import Reservation, ReservationState
+from scheduling.services import reservations
+from scheduling.services.once import once
+from scheduling.services.reservations import Action, Preview
+from tide.api.base.views import IDEMPOTENCY_KEY, Resource
+from tide.api.resources.reservations import inputs, outputs
+from tide.api.resources.reservations.filters import ReservationFilter
+
+RESERVATIONS = Reservation.objects.select_related("owner", "project", "group").prefetch_related(
+    "amendments__requested_by"
+)
+
+
+def alternatives(preview: Callable[[], Preview]) -> Any:
+    with suppress(Refusal):  # a request that is wrong in itself has none
+        return outputs.OfferOut(preview().alternatives, many=True).data
+    return []
+
+
+@contextmanager
+def offering(preview: Callable[[], Preview]) -> Iterator[None]:
+    """Add what would fit to a refusal. The search runs after the change has let go of the lock."""
+    try:
+        yield
+    except (Conflict, Invalid) as refusal:
+        refusal.facts["alternatives"] = alternatives(preview)
+        raise
+
+
+class Reservations(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Requests for GPUs, and promises of them. Their history is under events."""
+
+    queryset = RESERVATIONS
+    filterset_class = ReservationFilter
+
+    def get_serializer_class(self) -> type[outputs.ReservationOut]:
+        return outputs.ReservationOut if self.action == "list" else outputs.ReservationDetailOut
+
+    @extend_schema(
+        request=inputs.NewReservation, responses={201: outputs.RequestedOut}, parameters=[IDEMPOTENCY_KEY]
+    )
+    def create(self, request: Request) -> Response:
+        """Request GPUs. It is approved or pending if it fits, and a conflict if others are in its way."""
+        body = self.body(inputs.NewReservation)
+        owner, ask = inputs.owner_and_ask(self.user, body)
+        preview = partial(reservations.preview, owner, ask)
+        make = partial(reservations.request, owner, ask, by=self.user, must_fit=body["must_fit"])
+        with offering(preview):
+            made = once(self.user, self.idempotency_key, Reservation, body, make)
+        response = self.show(made, 201)
+        response.data["alternatives"] = alternatives(preview) if made.state == ReservationState.CONFLICT else []
+        return response
+
+    @extend_schema(request=inputs.Wanted, responses=outputs.PreviewOut)
+    @action(["post"], detail=False)
+    def preview(self, request: Request) -> Response:
+        """Would this request fit, and what would fit instead? Nothing is stored."""
+        owner, ask = inputs.owner_and_ask(self.user, self.body(inputs.Wanted))
+        return Response(outputs.PreviewOut(reservations.preview(owner, ask)).data)
+
+    @extend_schema(request=inputs.Changes)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Edit, extend or shrink it. If more needs approval, `amendment` is set and the old terms stand."""
+        return self._change(reservations.edit, int(pk))
+
+    @extend_schema(request=inputs.Changes)
+    @action(["post"], detail=True, url_path="adjust-and-approve")
+    def adjust_and_approve(self, request: Request, pk: str) -> Response:
+        """For approvers: approve it on other terms. If those do not fit, nothing changes."""
+        return self._change(reservations.adjust_and_approve, int(pk))
+
+    @extend_schema(request=inputs.Terms, responses=outputs.PreviewOut)
+    @action(["post"], detail=True, url_path="preview-changes")
+    def preview_changes(self, request: Request, pk: str) -> Response:
+        """Would it fit with these changes, or with none, as it stands? Nothing is stored."""
+        seen = reservations.preview_edit(self.user, int(pk), self.body(inputs.Terms))
+        return Response(outputs.PreviewOut(seen).data)
+
+    @extend_schema(request=inputs.Reason)
+    @action(["post"], detail=True)
+    def approve(self, request: Request, pk: str) -> Response:
+        """For approvers: promise the GPUs. A 409 has `blockers` and `alternatives`."""
+        with offering(partial(reservations.preview_edit, self.user, int(pk), {})):
+            return self._act(Action.APPROVE, pk)
+
+    @extend_schema(request=inputs.Reason)
+    @action(["post"], detail=True)
+    def reject(self, request: Request, pk: str) -> Response:
+        """For approvers: refuse it, and free whatever it was promised."""
+        return self._act(Action.REJECT, pk)
+
+    @extend_schema(request=inputs.Reason)
+    @action(["post"], detail=True)
+    def start(self, request: Request, pk: str) -> Response:
+        """For approvers: start it now, ahead of its time."""
+        return self._act(Action.START, pk)
+
+    @extend_schema(request=inputs.Reason)
+    @action(["post"], detail=True)
+    def flag(self, request: Request, pk: str) -> Response:
+        """For approvers: free its GPUs and return it to the approvers, as a conflict."""
+        return self._act(Action.FLAG, pk)
+
+    @extend_schema(request=inputs.Reason)
+    @action(["post"], detail=True)
+    def end(self, request: Request, pk: str) -> Response:
+        """For members and approvers: release it now. The hours left go back to the budget."""
+        return self._act(Action.END, pk)
+
+    @extend_schema(request=inputs.Reason)
+    @action(["post"], detail=True)
+    def cancel(self, request: Request, pk: str) -> Response:
+        """For members and approvers: withdraw it before it starts."""
+        return self._act(Action.CANCEL, pk)
+
+    def _act(self, what: Action, pk: str) -> Response:
+        return self.show(reservations.act(self.user, int(pk), what, self.body(inputs.Reason)["reason"]))
+
+    def _change(self, service: Callable[..., object], pk: int) -> Response:
+        changes = self.body(inputs.Changes)
+        reason = changes.pop("reason")
+        with offering(partial(reservations.preview_edit, self.user, pk, changes)):
+            service(self.user, pk, changes, reason)
+        return self.show(RESERVATIONS.get(pk=pk))
