@@ -129,6 +129,9 @@ class Reservation(Terms):
     def __str__(self) -> str:
         return f"reservation {self.pk}"
 
+    def get_absolute_url(self) -> str:
+        return f"/reservations/{self.pk}/"
+
     @property
     def is_undecided(self) -> bool:
         return self.state in UNDECIDED

@@ -5,8 +5,14 @@ from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
 from tide.api.resources import clusters, notices, people, reports, webhooks
+from tide.api.resources.reservations import amendments, capacity, series
+from tide.api.resources.reservations.views import Reservations
 
 router = SimpleRouter(trailing_slash=False)
+router.register("reservations", Reservations, "reservation")
+router.register("series", series.AllSeries, "series")
+router.register("amendments", amendments.Amendments, "amendment")
+router.register("allocations", capacity.Allocations, "allocation")
 router.register("clusters", clusters.Clusters, "cluster")
 router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")
@@ -21,6 +27,7 @@ urlpatterns = [
     path("compute-tide/reservations", contract.CreateReservation.as_view()),
     path("compute-tide/reservations/<str:reservationId>/lifecycle", contract.ReservationLifecycle.as_view()),
     path("compute-tide/nodes/<str:nodeId>/migrate", contract.MigrateNode.as_view()),
+    path("v1/find", capacity.Find.as_view()),
     path("v1/overview", reports.Overview.as_view()),
     path("v1/reports/usage", reports.UsageReport.as_view()),
     path("v1/", include((router.urls, "api"))),

@@ -9,7 +9,13 @@ from scheduling.services.reservations.amendments import (
 from scheduling.services.reservations.editing import Edited, adjust_and_approve, edit
 from scheduling.services.reservations.finding import Found, Offer, Search, find
 from scheduling.services.reservations.lifecycle import Action, act, allowed_actions
-from scheduling.services.reservations.previewing import Preview, competitors, preview, preview_edit
+from scheduling.services.reservations.previewing import (
+    Preview,
+    competitors,
+    preview,
+    preview_amendment,
+    preview_edit,
+)
 from scheduling.services.reservations.repeating import (
     Repeat,
     Repeats,
@@ -41,6 +47,7 @@ __all__ = [
     "edit",
     "find",
     "preview",
+    "preview_amendment",
     "preview_edit",
     "preview_series",
     "reject_amendment",

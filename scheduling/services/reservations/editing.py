@@ -77,14 +77,18 @@ def adjust_and_approve(user: "User", reservation_id: int, changes: Changes, reas
 def grant(amendment: Amendment, user: "User", reason: str) -> None:
     """Give the reservation the amendment's terms. Call it under the lock."""
     reservation = lifecycle.get(amendment.reservation_id)
-    terms = {field: getattr(amendment, field) for field in TERMS}
-    if reservation.started_at and amendment.start <= ledger.now():
-        del terms["start"]
-    wanted = with_changes(user, reservation, terms, ledger.now())
+    wanted = with_changes(user, reservation, as_changes(amendment, ledger.now()), ledger.now())
     fit = _fit(reservation, wanted, Room(reservation.pool_id), user)
     message = f"The change was approved: {described(reservation, wanted)}."
     reshaping.apply(reservation, wanted, fit)
     events.record(Happened.AMENDMENT_APPROVED, reservation, message, by=user, note=reason)
+
+
+def as_changes(amendment: Amendment, now: datetime) -> Changes:
+    terms = {field: getattr(amendment, field) for field in TERMS}
+    if amendment.reservation.started_at and amendment.start <= now:
+        del terms["start"]
+    return terms
 
 
 def with_changes(user: "User", reservation: Reservation, changes: Changes, now: datetime) -> Reservation:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from scheduling.engine import booking
 from scheduling.engine.booking.request import counted
 from scheduling.errors import Conflict, Refusal
-from scheduling.models import ConflictCause, Reservation
+from scheduling.models import Amendment, ConflictCause, Reservation
 from scheduling.models.reservation import UNDECIDED
 from scheduling.services import access
 from scheduling.services.reservations import editing, finding, lifecycle, requesting, reshaping, rules
@@ -87,6 +87,10 @@ def preview_edit(user: "User", reservation_id: int, changes: editing.Changes) ->
                 finding.alternatives(user, wanted, room, allowance),
             )
     return seen
+
+
+def preview_amendment(user: "User", amendment: Amendment) -> Preview:
+    return preview_edit(user, amendment.reservation_id, editing.as_changes(amendment, timezone.now()))
 
 
 def _try_request(seen: Preview, user: "User", room: Room, allowance: Allowance) -> None:

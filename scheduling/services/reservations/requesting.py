@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from hardware.models import Pool
 from scheduling.engine import booking
@@ -14,7 +14,7 @@ from scheduling.services import access, events, fleet, ledger
 from scheduling.services.clusters.admission import require_open_taints
 from scheduling.services.reservations import review, rules
 from scheduling.services.reservations.allowance import Allowance
-from scheduling.services.reservations.room import Room, as_request
+from scheduling.services.reservations.room import Room, as_request, refusal
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -54,21 +54,30 @@ def as_ask(reservation: Reservation) -> Ask:
     return Ask(**values | {"project": reservation.project.name, "pool": reservation.pool_id})
 
 
-def request(user: "User", ask: Ask) -> Reservation:
-    """Store a request: pending or approved if it fits now, and a conflict if only others are in its way."""
+def request(user: "User", ask: Ask, *, by: "User | None" = None, must_fit: bool = False) -> Reservation:
+    """Store a request: pending or approved if it fits now, and a conflict if only others are in its way.
+
+    `by` is an admin who asks on the user's behalf. With `must_fit`, a conflict is refused instead.
+    """
     with ledger.locked() as now:
         reservation = draft(user, ask, access.join_project(user, ask.project), now)
-        submit(reservation, Room(reservation.pool_id))
+        room = Room(reservation.pool_id)
+        submit(reservation, room, by)
+        if must_fit and reservation.conflict_cause:
+            raise refusal(cast(booking.NoFit, room.find(as_request(reservation, now), now)))
     return reservation
 
 
-def submit(reservation: Reservation, room: Room) -> None:
+def submit(reservation: Reservation, room: Room, by: "User | None" = None) -> None:
     """Check and save a draft. Call it under the lock."""
-    now = ledger.now()
-    if refusal := objection(reservation, room, Allowance(reservation.group, now)):
-        raise refusal
+    by, message = by or reservation.owner, "Requested."
+    if by != reservation.owner:
+        access.require_admin(by, "book for someone else")
+        message = f"Requested on behalf of {reservation.owner.username}."
+    if refused := objection(reservation, room, Allowance(reservation.group, ledger.now())):
+        raise refused
     reservation.save()
-    events.record(Happened.RESERVATION_REQUESTED, reservation, "Requested.", by=reservation.owner)
+    events.record(Happened.RESERVATION_REQUESTED, reservation, message, by=by)
     review.settle(reservation, room)
 
 

@@ -60,7 +60,9 @@ class Reservations(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
         with offering(preview):
             made = once(self.user, self.idempotency_key, Reservation, body, make)
         response = self.show(made, 201)
-        response.data["alternatives"] = alternatives(preview) if made.state == ReservationState.CONFLICT else []
+        response.data["alternatives"] = (
+            alternatives(preview) if made.state == ReservationState.CONFLICT else []
+        )
         return response
 
     @extend_schema(request=inputs.Wanted, responses=outputs.PreviewOut)
