@@ -3,14 +3,15 @@
 import heapq
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from math import inf
 
 from hardware.errors import BadFile, quoted
 from scheduling.engine.fleet import Hold, Kind
 from scheduling.engine.queue import Cycle, Fleet, Group, Requirements, Role, Snapshot, Start, Waiting
-from scheduling.engine.queue.refusals import Refusals
+from scheduling.engine.queue.ageing import OVERTAKEN_BY_S, SERVED_WITHIN_S
+from scheduling.engine.queue.refusals import why_never
 from scheduling.engine.queue.shares import decayed
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
@@ -33,9 +34,16 @@ class Account:
     held_gpus: int = 0
     recent_gpus: float = 0
     since: float = 0
+    long_waits: dict[int, tuple[float, float]] = field(default_factory=dict)  # by task: its wait, and its end
 
     def at(self, now: float) -> Group:
-        return Group(1, self.held_gpus, decayed(self.recent_gpus, now - self.since, self.held_gpus))
+        if self.long_waits:
+            self.long_waits = {
+                key: run for key, run in self.long_waits.items() if run[1] > now - SERVED_WITHIN_S
+            }
+        served_s = max((wait_s for wait_s, _ in self.long_waits.values()), default=0)
+        recent = decayed(self.recent_gpus, now - self.since, self.held_gpus)
+        return Group(1, self.held_gpus, recent, served_wait_s=served_s)
 
     def add(self, gpus: int, now: float) -> None:
         self.recent_gpus, self.since = self.at(now).recent_gpus, now
@@ -111,6 +119,8 @@ class TaskReplay:
                 Placement(truth.name, self.fleet.nodes[part.node].name, part.gpus, now, end)
             )
         self.accounts[task.group].add(task.gpus, now)
+        if now - task.submitted > OVERTAKEN_BY_S:
+            self.accounts[task.group].long_waits[task.id] = (now - task.submitted, end)
         heapq.heappush(self.endings, (end, task.id, task, holds))
 
 
@@ -121,12 +131,12 @@ def as_submitted(scenario: Scenario, fleet: Fleet) -> list[Waiting]:
         for site in scenario.sites
     }
     groups: dict[str, int] = {}
-    refusals, tasks = Refusals(fleet), []
+    tasks = []
     for key, task in enumerate(scenario.tasks):
         needs = Requirements(tuple(pool for site in task.sites for pool in pools[site]) or task.sites)
         group = groups.setdefault(task.group, len(groups))
         roles = (Role(task.replicas, task.gpus_each),)
         tasks.append(Waiting(key, group, task.submit, task.limit_s, roles, needs, task.priority))
-        if refusal := refusals.of(tasks[-1]):
+        if refusal := why_never(tasks[-1], fleet):
             raise BadFile(f"It could never run. {refusal.sentence}", "tasks.csv", f"task {quoted(task.name)}")
     return tasks

@@ -13,8 +13,11 @@ from scheduling.engine.queue.timeline import Claim, Room, holds, pick_gpus, room
 
 Parts = tuple[Part, ...]
 
-LAST_CHOICE = 1e9
-PER_AVOIDED_GPU = 1e4
+# What counts against a node. Keeping it in use for longer costs up to 1.
+PER_IDLE_GPU = 0.01
+EMPTY_NODE = 2
+PER_AVOIDED_GPU = 100
+LAST_CHOICE = 100_000
 
 
 def largest_first(roles: tuple[Role, ...]) -> list[int]:
@@ -34,6 +37,7 @@ class Capacity:
         self.fleet, self.now, self.avoid = fleet, now, avoid
         self.claims: list[list[Claim]] = [[] for _ in fleet.nodes]
         gpus, cpus, memory_gib = fleet.gpus[:], fleet.cpus[:], fleet.memory_gib[:]
+        drains_at = [now] * len(gpus)
         place_of = fleet.place_of.get
         for node, claim in claims:
             if (place := place_of(node)) is None:
@@ -43,6 +47,9 @@ class Capacity:
                 gpus[place] &= ~claim[2]
                 cpus[place] -= claim[3]
                 memory_gib[place] -= claim[4]
+                if claim[1] > drains_at[place] and claim[2]:
+                    drains_at[place] = claim[1]
+        self.drains_at = np.array(drains_at, float)  # when the last GPU that is busy now comes free
         self.idle_gpus = np.array([each.bit_count() for each in gpus], float)
         self.idle_cpus, self.idle_memory_gib = np.array(cpus, float), np.array(memory_gib, float)
         self._dislike = np.zeros(len(gpus))
@@ -66,6 +73,8 @@ class Capacity:
                 self.idle_gpus[place] -= claim[2].bit_count()
                 self.idle_cpus[place] -= claim[3]
                 self.idle_memory_gib[place] -= claim[4]
+                if claim[2]:
+                    self.drains_at[place] = max(self.drains_at[place], end)
         return taken
 
     def fit(self, task: Waiting, lent_s: float = inf) -> Parts | None:
@@ -111,7 +120,11 @@ class Capacity:
     def _tightest_first(
         self, zone: Zone, role: Role, refused_s: NDArray[np.float64], limit_s: float
     ) -> list[int]:
-        """The nodes that might take a replica, those with the fewest idle GPUs first."""
+        """The nodes that might take a replica, in the order that leaves most of them whole, soonest.
+
+        Nodes in use come before empty ones. First among them are those that stay in use for about as long as
+        the task anyway, and then those with the fewest idle GPUs.
+        """
         able = (self.idle_gpus >= role.gpus) & (refused_s > limit_s)
         if role.cpus:
             able &= self.idle_cpus >= role.cpus
@@ -122,7 +135,10 @@ class Capacity:
         idle = self.idle_gpus[places]
         if not len(places) or idle.sum() < role.replicas * role.gpus:
             return []
-        cost = idle + self._dislike[places] + zone.last_choice[able] * LAST_CHOICE
+        cost = idle * PER_IDLE_GPU + self._dislike[places] + zone.last_choice[able] * LAST_CHOICE
+        if role.gpus:
+            in_use_s = self.drains_at[places] - self.now
+            cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / limit_s, 1), EMPTY_NODE)
         return places[cost.argsort(kind="stable")].tolist()
 
     def _room(self, zone: Zone, place: int, end: float, lent_s: float) -> Room:

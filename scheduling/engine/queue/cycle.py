@@ -1,19 +1,20 @@
 """One cycle of the queue: a snapshot goes in, and decisions come out."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from math import inf
 
 from scheduling.engine.fleet import Hold, Kind
+from scheduling.engine.queue.ageing import Ageing, overdueness
 from scheduling.engine.queue.capacity import Capacity
 from scheduling.engine.queue.decisions import Decisions, Eviction, Start
 from scheduling.engine.queue.eligibility import PLENTY
-from scheduling.engine.queue.order import in_order, rank
+from scheduling.engine.queue.order import RANKS, in_order, rank
 from scheduling.engine.queue.promises import Promises
 from scheduling.engine.queue.quotas import Quotas
-from scheduling.engine.queue.refusals import Refusals
+from scheduling.engine.queue.refusals import why_never
 from scheduling.engine.queue.reserved import Interiors, blocking
 from scheduling.engine.queue.shares import Shares
 from scheduling.engine.queue.snapshot import Snapshot, Waiting
@@ -22,6 +23,7 @@ from scheduling.engine.queue.timeline import Claim
 # A borrower gets the longest of these that is on offer, besides its grace. Less is not worth a start.
 LOANS_S = (24 * 3600, 4 * 3600, 3600, 600)
 
+OVERDUE_PROMISES = 3
 EVERY_GPU = ~0
 
 
@@ -32,6 +34,7 @@ class Cycle:
         self.snapshot, self.now = snapshot, snapshot.now
         self.decisions = Decisions()
         self.started: set[int] = set()
+        self.settled: set[int] = set()  # started, or promised a start
         self.interiors = Interiors(snapshot)
         self.blocked = [(part.node, blocking(part, self.now)) for part in snapshot.blocked]
         self.capacity = Capacity(snapshot.fleet, self.now, chain(top_level_claims(snapshot), self.blocked))
@@ -40,16 +43,14 @@ class Cycle:
         self.cleared_by: dict[int, float | None] = {}  # an owner's task, and when its borrowers must be gone
         self.shares = Shares(snapshot.groups, self.now)
         self.quotas = Quotas(snapshot.groups)
-        self.refusals = Refusals(snapshot.fleet)
 
     def decide(self) -> Decisions:
         owned, queued = self.due_tasks()
         for reservation, tasks in owned.items():
             self.serve_reservation(reservation, tasks)
-        for task in self.keep_promises(queued):
-            self.offer(task)
-        for task in self.shares.turns(self.unsettled(queued)):
-            self.offer(task)
+        self.keep_promises(queued)
+        self.serve_overdue(queued)
+        self.take_turns(queued)
         return self.decisions
 
     @property
@@ -73,7 +74,7 @@ class Cycle:
             return
         capacity = self.interiors.for_owner(holds)
         promises = self.inside[reservation] = Promises(capacity)
-        cleared, refusals = self.interiors.without_borrowers(capacity.fleet, holds), Refusals(capacity.fleet)
+        cleared = self.interiors.without_borrowers(capacity.fleet, holds)
         for task in in_order(tasks, self.now):
             if not self.may_start:
                 return
@@ -86,7 +87,7 @@ class Cycle:
             if parts := cleared.fit(task):
                 cleared.take(parts, self.now, end)
                 self.evict(self.interiors.in_the_way(parts, cleared), task)
-            if promises.is_open_to(task) and not refusals.of(task):
+            if promises.is_open_to(task) and not why_never(task, capacity.fleet):
                 promises.give(task)
 
     def evict(self, borrowers: list[Hold], task: Waiting) -> None:
@@ -94,37 +95,53 @@ class Cycle:
         self.cleared_by[task.id] = max(ends.values(), default=None)
         told = {eviction.task for eviction in self.decisions.evictions}
         for borrower in {hold.holder for hold in borrowers if not self.interiors.leaving(hold)} - told:
-            self.decisions.evictions.append(Eviction(borrower, ends[borrower], task.id))
+            self.decisions.evictions.append(Eviction(borrower, task.id))
 
-    def keep_promises(self, queued: list[Waiting]) -> list[Waiting]:
-        """A promise lasts until its task starts, or its own group has something more pressing."""
+    def keep_promises(self, queued: list[Waiting]) -> None:
+        """A lasting promise holds until its task starts, or its own group has something more pressing."""
         holders = [task for task in queued if task.promised_since is not None]
+        for holder in sorted(holders, key=lambda task: (task.promised_since, task.id)):
+            own = rank(holder, self.now)
+            pressing = [t for t in queued if t.group == holder.group and RANKS[t.priority] < own]
+            if not self.runnable(pressing) and not self.start(holder) and self.runnable([holder]):
+                self.promise(holder)
+                self.decisions.promised.add(holder.id)
+
+    def serve_overdue(self, queued: list[Waiting]) -> None:
+        if overdue := self.runnable(task for task in queued if overdueness(task, self.now) >= 1):
+            ageing = Ageing(self.runnable(queued), self.snapshot.fleet, self.shares, self.now)
+            for task in ageing.out_of_turn(overdue, self.settled):
+                if self.promises.is_open_to(task, OVERDUE_PROMISES) and not self.start(task):
+                    self.promise_if_passable(task)
+
+    def take_turns(self, queued: list[Waiting]) -> None:
+        """The first task that must wait is promised a start. That lasts if it is also the oldest."""
+        for task in self.shares.turns(task for task in queued if task.id not in self.settled):
+            if not self.start(task) and self.promises.is_open_to(task) and self.promise_if_passable(task):
+                zones = self.snapshot.fleet.zones
+                older = (t for t in queued if t.submitted < task.submitted and zones(t) == zones(task))
+                if not self.runnable(older):
+                    self.decisions.promised.add(task.id)
+
+    def runnable(self, tasks: Iterable[Waiting]) -> list[Waiting]:
+        """Those that lack only room."""
         return [
-            holder
-            for holder in sorted(holders, key=lambda task: (task.promised_since, task.id))
-            if not any(
-                task.group == holder.group
-                and task.priority != holder.priority
-                and rank(task, self.now) < rank(holder, self.now)
-                for task in queued
-            )
+            task
+            for task in tasks
+            if task.id not in self.settled
+            and self.quotas.allow(task, self.now)
+            and not why_never(task, self.snapshot.fleet)
         ]
 
-    def unsettled(self, tasks: list[Waiting]) -> list[Waiting]:
-        settled = self.started | self.decisions.promised
-        return [task for task in tasks if task.id not in settled]
-
-    def offer(self, task: Waiting) -> None:
-        """Start it on free GPUs, or on borrowed ones, or else see whether it is owed a promise."""
-        if not self.quotas.allow(task, self.now):
-            return
-        if self.may_start and (start := self.place(task) or self.borrow(task)):
+    def start(self, task: Waiting) -> bool:
+        """On free GPUs, or else on borrowed ones."""
+        if not self.may_start or not self.quotas.allow(task, self.now):
+            return False
+        if start := self.place(task) or self.borrow(task):
             self.shares.charge(task)
             self.quotas.charge(task, self.now, start.end)
             self.record(start)
-        elif self.promises.is_open_to(task) and self.needs_promise(task):
-            self.promises.give(task)
-            self.decisions.promised.add(task.id)
+        return start is not None
 
     def place(self, task: Waiting) -> Start | None:
         if not (parts := self.promises.fit(task)):
@@ -155,17 +172,21 @@ class Cycle:
         holds = [hold for key in lenders if key not in self.inside for hold in self.interiors.running(key)]
         return self.interiors.for_borrowers([h for h in holds if h.node not in self.snapshot.fleet.closed])
 
-    def needs_promise(self, task: Waiting) -> bool:
-        """While nothing is idle, nobody can pass it, and the next turn is soon enough."""
-        if task.promised_since is None:
-            zones = self.snapshot.fleet.zones(task)
-            if not self.may_start or (task.gpus and not any(map(self.capacity.has_idle_gpus, zones))):
-                return False
-        return not self.refusals.of(task)
+    def promise_if_passable(self, task: Waiting) -> bool:
+        """While nothing is idle nobody can pass it, and its next turn is soon enough."""
+        idle = not task.gpus or any(map(self.capacity.has_idle_gpus, self.snapshot.fleet.zones(task)))
+        if passable := idle and self.may_start and bool(self.runnable([task])):
+            self.promise(task)
+        return passable
+
+    def promise(self, task: Waiting) -> None:
+        self.promises.give(task)
+        self.settled.add(task.id)
 
     def record(self, start: Start) -> None:
         self.decisions.starts.append(start)
         self.started.add(start.task)
+        self.settled.add(start.task)
 
 
 def top_level_claims(snapshot: Snapshot) -> Iterator[tuple[int, Claim]]:

@@ -21,7 +21,6 @@ class Eviction(NamedTuple):
     """A borrower that must leave, and the owner's task that it is in the way of."""
 
     task: int
-    gone_by: float
     wanted_by: int
 
 
@@ -29,7 +28,7 @@ class Eviction(NamedTuple):
 class Decisions:
     starts: list[Start] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)
-    promised: set[int] = field(default_factory=set)  # tasks that nothing may delay; see `promises.py`
+    promised: set[int] = field(default_factory=set)  # tasks whose promise outlasts this cycle
 
 
 class Reason(StrEnum):

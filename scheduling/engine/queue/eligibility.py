@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from hardware.taints import barring, untolerated
 from scheduling.engine.fleet import Gpu, Node, mask_of
-from scheduling.engine.queue.snapshot import Requirements, Waiting
+from scheduling.engine.queue.decisions import Wait
+from scheduling.engine.queue.snapshot import Requirements, Role, Waiting
 
 PLENTY = 2**40  # stands for CPUs or memory that are unknown, and so not enforced
 
@@ -59,6 +60,8 @@ class Fleet:
         for place, node in enumerate(self.nodes):
             if node.id not in closed:
                 self.pools[node.pool].append(place)
+        self.fits: dict[tuple[tuple[Zone, ...], tuple[Role, ...]], bool] = {}  # these two are `why_never`'s
+        self.refusals: dict[tuple[Requirements, tuple[Role, ...], str | None], Wait] = {}
         self._named_projects = {project for node in self.nodes for project in node.projects or ()}
         self._answers: dict[tuple[Requirements, str | None], tuple[Zone, ...]] = {}
         self._zones: dict[tuple[tuple[int, int, bool], ...], Zone] = {}

@@ -10,7 +10,7 @@ from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Reason, Wait
 from scheduling.engine.queue.estimates import Forecast
 from scheduling.engine.queue.order import in_order
-from scheduling.engine.queue.refusals import Refusals, count
+from scheduling.engine.queue.refusals import count, why_never
 from scheduling.engine.queue.snapshot import Waiting
 from scheduling.engine.queue.timeline import Claim
 
@@ -21,7 +21,7 @@ SENTENCES = {
     Reason.RESERVATION_NOT_STARTED: "Its reservation has not started.",
     Reason.RESERVATION_FULL: "Other tasks are using its reservation, or are ahead of it there.",
     Reason.EVICTING: "Tasks that borrowed its reservation's GPUs have been told to leave.",
-    Reason.PROMISED: "It is next. Room is kept for it as it comes free, and other tasks may not delay it.",
+    Reason.PROMISED: "Room is kept for it as it comes free. Other tasks pass it only if they end in time.",
     Reason.BEHIND_PROMISE: "The free GPUs are kept for a task ahead of it, and its time limit is too long "
     "for it to finish first.",
     Reason.RESERVED: "There is room now, but a reservation or maintenance needs it before this task's time "
@@ -38,7 +38,9 @@ def explain(cycle: Cycle) -> dict[int, Wait]:
     cycle.promises.book()
     waits = Causes(cycle).of_all(queued)
     if not cycle.snapshot.paused:
-        for task, start in estimates(cycle, [t for t in queued if not cycle.refusals.of(t)]).items():
+        for task, start in estimates(
+            cycle, [t for t in queued if not why_never(t, cycle.snapshot.fleet)]
+        ).items():
             waits[task] = Wait(*waits[task][:2], start)
     for reservation, tasks in owned.items():
         waits |= inside_reservation(cycle, reservation, [t for t in tasks if t.id not in cycle.started])
@@ -83,7 +85,7 @@ class Causes:
 
     def _own_cause(self, task: Waiting) -> Wait | None:
         cycle = self.cycle
-        if refusal := cycle.refusals.of(task):
+        if refusal := why_never(task, cycle.snapshot.fleet):
             return refusal
         if cycle.snapshot.paused:
             return saying(Reason.PAUSED)
@@ -94,7 +96,7 @@ class Causes:
             return Wait(Reason.QUOTA, f"It would take its group past its quota of {quota}.")
         if cycle.promises.starts.get(task.id) == cycle.now:
             return saying(Reason.STARTING_LIMIT)
-        return saying(Reason.PROMISED) if task.id in cycle.decisions.promised else None
+        return saying(Reason.PROMISED) if task.id in cycle.settled else None
 
     def _in_the_way(self, task: Waiting) -> Wait:
         for reason, capacity in self.layers:
@@ -146,11 +148,11 @@ def inside_reservation(cycle: Cycle, reservation: int, tasks: list[Waiting]) -> 
         return {task.id: saying(Reason.RESERVATION_NOT_STARTED, begins) for task in tasks}
     promises = cycle.inside[reservation]
     promises.book()
-    capacity, refusals = promises.capacity, Refusals(promises.capacity.fleet)
+    capacity = promises.capacity
     reasons = {task.id: reason_inside(cycle, task) for task in tasks}
     forecast, ends, waits = Forecast(capacity), max(hold.end for hold in holds), {}
     for task in in_order(tasks, cycle.now):
-        if refusal := refusals.of(task):
+        if refusal := why_never(task, capacity.fleet):
             waits[task.id] = refusal
         elif cycle.snapshot.paused:
             waits[task.id] = saying(Reason.PAUSED)

@@ -7,6 +7,8 @@ A promise is no allocation. It is worked out afresh in every cycle, so it moves 
 and back when a reservation is approved.
 """
 
+from collections import Counter
+
 from scheduling.engine.queue.capacity import Capacity, Parts
 from scheduling.engine.queue.eligibility import Zone
 from scheduling.engine.queue.gangs import first_slot
@@ -17,11 +19,11 @@ MOST_PROMISES = 32  # each costs a search of its zones in every cycle
 
 
 class Promises:
-    """At most one for each set of nodes that tasks ask for, so that a queue for H100s leaves A100s theirs."""
+    """They are counted by the set of nodes that a task asks for, so a queue for H100s leaves A100s theirs."""
 
     def __init__(self, capacity: Capacity) -> None:
         self.capacity = capacity
-        self.holders: dict[tuple[Zone, ...], Waiting] = {}
+        self.given: Counter[tuple[Zone, ...]] = Counter()
         self.starts: dict[int, float] = {}
         self.claims: list[tuple[int, Claim]] = []
         self._unbooked: list[Waiting] = []
@@ -34,12 +36,11 @@ class Promises:
             return self.capacity.fit(task, *lent_s)
         return parts
 
-    def is_open_to(self, task: Waiting) -> bool:
-        zones = self.capacity.fleet.zones(task)
-        return zones not in self.holders and len(self.holders) < MOST_PROMISES
+    def is_open_to(self, task: Waiting, most: int = 1) -> bool:
+        return self.given[self.capacity.fleet.zones(task)] < most and self.given.total() < MOST_PROMISES
 
     def give(self, task: Waiting) -> None:
-        self.holders[self.capacity.fleet.zones(task)] = task
+        self.given[self.capacity.fleet.zones(task)] += 1
         self._unbooked.append(task)
 
     def book(self) -> None:

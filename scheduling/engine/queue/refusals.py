@@ -8,55 +8,51 @@ from scheduling.engine.fleet import Node
 from scheduling.engine.queue.capacity import Capacity
 from scheduling.engine.queue.decisions import Reason, Wait
 from scheduling.engine.queue.eligibility import Fleet, admits, gpu_suits, has_labels
-from scheduling.engine.queue.snapshot import Requirements, Role, Waiting
+from scheduling.engine.queue.snapshot import Requirements, Waiting
 
 
 def count(number: float, unit: str) -> str:
     return f"{number:g} {unit}" + ("" if number == 1 or unit not in ("GPU", "CPU", "replica") else "s")
 
 
-class Refusals:
-    """Answers for many tasks; those of one shape share the work."""
-
-    def __init__(self, fleet: Fleet) -> None:
-        self.fleet = fleet
-        self._empty: Capacity | None = None
-        self._known: dict[tuple[Requirements, tuple[Role, ...], str | None], Wait | None] = {}
-
-    def of(self, task: Waiting) -> Wait | None:
-        key = (task.requirements, task.roles, task.site)
-        if key not in self._known:
-            self._empty = self._empty or Capacity(self.fleet, 0, ())
-            self._known[key] = None if self._empty.fit(task) else self._diagnose(task)
-        return self._known[key]
-
-    def _diagnose(self, task: Waiting) -> Wait:
-        needs, fleet = task.requirements, self.fleet
-        where = "its reservation" if task.reservation else " or ".join(needs.pools)
-        nodes = [fleet.nodes[place] for pool in needs.pools for place in fleet.pools.get(pool, ())]
-        nodes = [node for node in nodes if task.site in (None, node.site)]
-        if not nodes:
-            return Wait(Reason.NO_NODES, f"No node in {where} is taking work.")
-        labels = ", ".join(f"{key}={value}" for key, value in needs.labels)
-        sieves: list[tuple[Callable[[Node], bool], str]] = [
-            (lambda node: admits(node, needs), "is open to its project"),
-            (lambda node: has_labels(node, needs), f"has the labels {labels}"),
-            (lambda node: not task.gpus or suitable_gpus(node, needs) > 0, f"has {kind_of_gpu(needs)}"),
-        ]
-        for passes, lack in sieves:
-            if not (nodes := [node for node in nodes if passes(node)]):
-                return Wait(Reason.REQUIREMENTS, f"No node in {where} {lack}.")
-        untainted = Fleet((replace(node, taints=()) for node in nodes), fleet.clusters)
-        if Capacity(untainted, 0, ()).fit(task):
-            taints = sorted({str(t) for node in nodes for t in barring(node.taints, needs.tolerations)})
-            return Wait(
-                Reason.TAINT, f"The nodes it needs have a taint it does not tolerate: {', '.join(taints)}."
-            )
-        return Wait(Reason.TOO_LARGE, too_large(task, nodes, where))
-
-
 def why_never(task: Waiting, fleet: Fleet) -> Wait | None:
-    return Refusals(fleet).of(task)
+    """The fleet remembers the answer for each shape of task."""
+    key = (fleet.zones(task), task.roles)
+    if key not in fleet.fits:
+        fleet.fits[key] = fits_empty(task, fleet)
+    if fleet.fits[key]:
+        return None
+    if (asked := (task.requirements, task.roles, task.site)) not in fleet.refusals:
+        fleet.refusals[asked] = diagnose(task, fleet)
+    return fleet.refusals[asked]
+
+
+def diagnose(task: Waiting, fleet: Fleet) -> Wait:
+    needs = task.requirements
+    where = "its reservation" if task.reservation else " or ".join(needs.pools)
+    nodes = [fleet.nodes[place] for pool in needs.pools for place in fleet.pools.get(pool, ())]
+    nodes = [node for node in nodes if task.site in (None, node.site)]
+    if not nodes:
+        return Wait(Reason.NO_NODES, f"No node in {where} is taking work.")
+    labels = ", ".join(f"{key}={value}" for key, value in needs.labels)
+    sieves: list[tuple[Callable[[Node], bool], str]] = [
+        (lambda node: admits(node, needs), "is open to its project"),
+        (lambda node: has_labels(node, needs), f"has the labels {labels}"),
+        (lambda node: not task.gpus or suitable_gpus(node, needs) > 0, f"has {kind_of_gpu(needs)}"),
+    ]
+    for passes, lack in sieves:
+        if not (nodes := [node for node in nodes if passes(node)]):
+            return Wait(Reason.REQUIREMENTS, f"No node in {where} {lack}.")
+    taints = sorted({str(taint) for node in nodes for taint in barring(node.taints, needs.tolerations)})
+    if taints and fits_empty(task, Fleet((replace(node, taints=()) for node in nodes), fleet.clusters)):
+        return Wait(
+            Reason.TAINT, f"The nodes it needs have a taint it does not tolerate: {', '.join(taints)}."
+        )
+    return Wait(Reason.TOO_LARGE, too_large(task, nodes, where))
+
+
+def fits_empty(task: Waiting, fleet: Fleet) -> bool:
+    return Capacity(fleet, 0, ()).fit(task) is not None
 
 
 def suitable_gpus(node: Node, needs: Requirements) -> int:

@@ -48,6 +48,9 @@ class Shares:
         self.gpus[task.group] += task.gpus
         self.cpus[task.group] += sum(role.replicas * role.cpus for role in task.roles)
 
+    def use(self, group: int) -> float:
+        return use_per_weight(self.groups[group], self.gpus[group])
+
     def turns(self, tasks: Iterable[Waiting]) -> Iterator[Waiting]:
         """Each task once. A charge made before asking for the next one counts at once."""
         queues = defaultdict(list)
@@ -64,4 +67,4 @@ class Shares:
         """CPUs break ties, which is what shares out nodes that have no GPUs."""
         group = self.groups[head.group]
         cpus = (group.held_cpus + self.cpus[head.group]) / group.weight
-        return use_per_weight(group, self.gpus[head.group]), cpus, head.submitted, head.id, head.group
+        return self.use(head.group), cpus, head.submitted, head.id, head.group

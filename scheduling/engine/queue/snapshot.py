@@ -76,6 +76,7 @@ class Group(NamedTuple):
     held_cpus: int = 0
     quota_gpus: int | None = None
     spans: Sequence[Span] = ()  # what it holds now and has booked; needed only with a quota
+    served_wait_s: float = 0  # the longest wait among its tasks that ran lately; see `ageing.py`
 
 
 class Reserved(NamedTuple):

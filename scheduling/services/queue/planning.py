@@ -5,13 +5,15 @@ from datetime import datetime
 from django.utils import timezone
 
 from scheduling.engine.queue import Cycle, Eviction, Reason, Snapshot, Wait, explain
-from scheduling.models import Allocation, Happened, Task, TaskState
+from scheduling.models import StopCause, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.services import bulk, events, fleet, ledger
+from scheduling.services.attempts import stopping
 from scheduling.services.carbon.deferring import defer
 from scheduling.services.clusters import admission
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starting import record_starts
+from scheduling.services.rows import change_each
 
 ESTIMATE_SLACK_S = 30  # an estimate that has moved by less is not worth a write
 WAITS_PER_LOCK = 2000
@@ -50,36 +52,15 @@ def close_orphans() -> None:
     """A task that was waiting inside a reservation has nowhere to run once that is over."""
     orphans = Task.objects.filter(state=TaskState.PENDING, reservation__isnull=False)
     orphans = orphans.exclude(reservation__state__in=LIVE)
-    if not orphans.exists():
-        return
-    reason = "Its reservation was over before it could start."
-    with ledger.locked() as now:
-        drafts = [events.draft(Happened.TASK_STOPPED, task, reason) for task in orphans]
-        orphans.update(
-            state=TaskState.STOPPED,
-            ended_at=now,
-            reason_code="hold_ended",
-            reason=reason,
-            estimated_start=None,
-        )
-        events.record_all(drafts)
+    change_each(orphans, lambda task: stopping.stop(task, StopCause.HOLD_ENDED))
 
 
 def evict(evictions: list[Eviction]) -> None:
-    """Cutting a hold is enough: the tick signals a task one grace period before its hold ends."""
-    if not evictions:
-        return
-    with ledger.locked() as now:
-        tasks = Task.objects.in_bulk({key for each in evictions for key in (each.task, each.wanted_by)})
-        drafts = []
-        for eviction in evictions:
-            borrower, wanted_by = tasks[eviction.task], tasks[eviction.wanted_by]
-            if wanted_by.state == TaskState.PENDING:
-                gone_by = fleet.moment(now.timestamp() + borrower.grace_s)
-                ledger.cut(Allocation.objects.filter(task=borrower, end__gt=gone_by), gone_by)
-                message = f"The reservation that lent its GPUs wants them back, for {wanted_by}."
-                drafts.append(events.draft(Happened.TASK_STOPPING, borrower, message))
-        events.record_all(drafts)
+    """Each borrower is signalled now, and has its grace period. The owner's task starts once it has gone."""
+    for eviction in evictions:
+        with ledger.locked():
+            if Task.objects.filter(pk=eviction.wanted_by, state=TaskState.PENDING).exists():
+                stopping.stop(Task.objects.get(pk=eviction.task), StopCause.PREEMPTED)
 
 
 def record_waits(waits: dict[int, Wait], promised: set[int], now: float) -> None:
