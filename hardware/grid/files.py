@@ -16,6 +16,7 @@ from hardware.grid.series import (
     by_hour,
 )
 from hardware.tables import Column, Spelling, Table, read_table
+from hardware.tables.columns import key
 
 MAX_YEARS = 12
 
@@ -65,7 +66,7 @@ def read_intensities(
     """
     table = read_table(data, file, COLUMNS, spelling)
     column, basis = _value_column(table, basis)
-    if len(zones := sorted(set(table.texts("zone id")) - {""})) > 1:
+    if len(zones := sorted({key(name): name for name in table.texts("zone id") if name}.values())) > 1:
         raise BadFile(f"It mixes the regions {', '.join(zones[:5])}. Give each site a file of its own.", file)
     starts, grams = _starts(table, zone), _grams(table, column)
     step_s = _step_s(table, starts)
@@ -94,12 +95,13 @@ def _value_column(table: Table, basis: Basis | None) -> tuple[str, Basis]:
         if each in table:
             return each.value, each
     if "intensity" in table:
-        return "intensity", basis or (
-            Basis.MARGINAL if _says(table, "intensity", "moer") else Basis.LIFECYCLE
-        )
+        marginal = _says(table, "intensity", "moer|marginal")
+        if not marginal or basis in (None, Basis.MARGINAL):
+            return "intensity", basis or (Basis.MARGINAL if marginal else Basis.LIFECYCLE)
     seen = ", ".join(map(repr, [*table.headers.values(), *table.unknown][:12]))
-    wanted = f"intensity ({basis.label})" if basis else "intensity"
-    raise BadFile(f"No column of {wanted} was found among {seen}. Name it 'intensity'.", table.file)
+    if basis and any(name in table for name in (*Basis, "intensity")):
+        raise BadFile(f"None of {seen} is on the basis wanted ({basis.label}). Choose another.", table.file)
+    raise BadFile(f"No column of intensity was found among {seen}. Name it 'intensity'.", table.file)
 
 
 def _says(table: Table, column: str, pattern: str) -> bool:

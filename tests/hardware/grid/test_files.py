@@ -59,6 +59,11 @@ def test_a_thousand_pounds_a_megawatt_hour_is_453_point_6_grams():
     assert (readings.basis, round(readings.actual[T], 1)) == (Basis.MARGINAL, 453.6)
 
 
+def test_marginal_figures_are_not_taken_for_average_ones():
+    with pytest.raises(BadFile, match="basis wanted"):
+        read("time,marginal intensity\n2027-03-14T10:00Z,500\n", basis=Basis.LIFECYCLE)
+
+
 def test_empty_cells_and_missing_rows_are_gaps():
     rows = "2027-03-14 10:00,200\n2027-03-14 11:00,\n2027-03-14 14:00,50\n2027-03-14 17:00,60\n"
     readings = read("time,value\n" + rows)
