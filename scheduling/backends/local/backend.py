@@ -1,5 +1,4 @@
 import contextlib
-import fcntl
 import json
 import os
 import socket
@@ -16,16 +15,12 @@ from scheduling.backends.base import MAX_LOG_BYTES, NotYet, Sighting, Unreachabl
 from scheduling.backends.deadlines import signal_time
 from scheduling.backends.environment import replica_environment, visible_devices
 from scheduling.backends.local import supervisor
+from scheduling.backends.local.runs import folder_of, is_supervised
 from scheduling.models import Replica, ReplicaState
 
 INHERITED = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "LOGNAME", "PATH", "TZ", "USER")
 MARK = "TIDE_RUN"  # in the environment of every process of a replica
 MASTER_PORTS = range(20_000, 30_000)  # below those that Linux hands out by itself
-
-
-def folder_of(replica: Replica) -> Path:
-    """The time is in its name because ids come round again when an older backup is restored."""
-    return settings.TIDE_DATA_DIR / "runs" / f"{replica.pk}-{replica.attempt.started_at.timestamp():.6f}"
 
 
 class LocalBackend:
@@ -96,7 +91,7 @@ class LocalBackend:
             "PYTHONUNBUFFERED": "1",  # or Python's output would reach the log only at the end
             **replica_environment(replica, list(attempt.task.roles.all()), address, port),
             **visible_devices(replica.allocation.gpu_indices),
-            MARK: folder_of(replica).name,
+            MARK: str(folder_of(replica)),
         }
 
 
@@ -117,12 +112,9 @@ def _set_deadline(replica: Replica, folder: Path) -> None:
 
 def _look(replica: Replica) -> Sighting | None:
     folder = folder_of(replica)
-    try:
-        with (folder / "claim").open() as claim:
-            fcntl.flock(claim, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
+    if not (folder / "claim").exists():
         return None
-    except BlockingIOError:
+    if is_supervised(folder):
         with contextlib.suppress(OSError):
             _set_deadline(replica, folder)
         return Sighting(ReplicaState.RUNNING)
@@ -145,7 +137,7 @@ def _kill_strays(folder: Path) -> bool:
                 strays = {leader, *leader.children(recursive=True)}
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            if process.environ().get(MARK) == folder.name:
+            if process.environ().get(MARK) == str(folder):
                 strays.add(process)
     for process in strays:
         with contextlib.suppress(psutil.Error):

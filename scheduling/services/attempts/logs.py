@@ -4,11 +4,13 @@ import codecs
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from django.conf import settings
+
 from scheduling.backends.base import Unreachable
 from scheduling.backends.registry import backend_for
 from scheduling.errors import Conflict, Invalid, NotFound
 from scheduling.models import Replica, ReplicaState, Task
-from scheduling.services import access
+from scheduling.services import access, retention
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -35,6 +37,9 @@ def read(user: "User", task: Task, rank: int = 0, offset: int = 0, attempt: int 
     replica = _find(task, rank, attempt)
     if replica is None:
         return Piece("", 0, 0, has_more=False, is_complete=task.ended_at is not None)
+    if retention.has_lost_its_logs(replica.attempt):
+        gone = f"[Logs are kept for {settings.TIDE_KEEP_LOGS_DAYS} days, and this one has been removed.]\n"
+        return Piece(gone, replica.attempt.number, offset, has_more=False, is_complete=True)
     try:
         data = backend_for(replica.allocation.pool).logs(replica, offset, PIECE_BYTES)
     except Unreachable as error:

@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from scheduling.backends.base import MAX_LOG_BYTES
-from scheduling.backends.local.backend import LocalBackend, folder_of
+from scheduling.backends.local.backend import LocalBackend
+from scheduling.backends.local.runs import folder_of
 from scheduling.models import Replica
 from scheduling.services.attempts import logs, steps, stopping, sync
 from tests.support import build

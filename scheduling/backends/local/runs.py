@@ -1,0 +1,52 @@
+"""The folders in which supervisors keep their replicas' output and exit codes."""
+
+import fcntl
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from pathlib import Path
+
+from django.conf import settings
+
+from scheduling.models import Replica
+
+NAME = re.compile(r"\d+-\d+\.\d+")
+
+
+def folder_of(replica: Replica) -> Path:
+    """The time is in its name because ids come round again when an older backup is restored."""
+    return settings.TIDE_DATA_DIR / "runs" / f"{replica.pk}-{replica.attempt.started_at.timestamp():.6f}"
+
+
+def folders() -> Iterator[Path]:
+    return (each for each in settings.TIDE_DATA_DIR.glob("runs/*") if NAME.fullmatch(each.name))
+
+
+def is_supervised(folder: Path) -> bool:
+    try:
+        with (folder / "claim").open() as claim:
+            fcntl.flock(claim, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+def stop_all_but(wanted: Collection[Path]) -> None:
+    for folder in folders():
+        if folder not in wanted and is_supervised(folder):
+            (folder / "stop").touch()
+
+
+def remove(begun_before: datetime, keep: Collection[int]) -> None:
+    """`keep` holds replicas' ids. What tasks wrote in their working folders is never removed."""
+    for folder in folders():
+        replica, _, started = folder.name.partition("-")
+        if (
+            float(started) < begun_before.timestamp()
+            and int(replica) not in keep
+            and not is_supervised(folder)
+        ):
+            shutil.rmtree(folder, ignore_errors=True)

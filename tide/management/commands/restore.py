@@ -1,0 +1,31 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError
+
+from scheduling.errors import Refusal
+from tide import backups
+
+
+class Command(
+    BaseCommand
+):  # not a TideCommand: the database must first be migrated only as far as the backup
+    help = "Load a backup, from either kind of database, into this installation."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--replace", action="store_true", help="discard what this installation holds")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            restored = backups.restore(options["file"], replace=options["replace"])
+        except Refusal as refusal:
+            raise CommandError(str(refusal)) from None
+        except OperationalError as error:
+            raise CommandError(f"Cannot use the database: {error}") from None
+        self.stdout.write(f"Restored {restored.rows:,} rows, as of {restored.taken_at}.")
+        if not restored.has_its_key:
+            self.stderr.write("The secret key is not the backup's, so everyone must sign in again.")

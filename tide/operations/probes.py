@@ -1,0 +1,70 @@
+"""Health, readiness and metrics.
+
+They are answered ahead of all other middleware, because probes come over plain HTTP, to an address that is
+not the public one, and with no session.
+"""
+
+import logging
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db import Error, connection
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.utils.crypto import constant_time_compare
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from tide.management.base import is_migrated
+from tide.operations import metrics
+
+log = logging.getLogger(__name__)
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+class ProbeMiddleware:
+    def __init__(self, get_response: View) -> None:
+        self.get_response = get_response
+        self.views: dict[str, View] = {
+            "/healthz": self.health,
+            "/readyz": self.readiness,
+            "/metrics": self.metrics,
+        }
+        self.was_migrated = False  # finding out is slow, and the answer does not change back
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        view = self.views.get(request.path_info)
+        if view is None:
+            return self.get_response(request)
+        if request.method not in ("GET", "HEAD"):
+            return HttpResponseNotAllowed(["GET", "HEAD"])
+        try:
+            response = view(request)
+        except Error as error:
+            log.warning("The database did not answer %s: %s", request.path_info, type(error).__name__)
+            response = _say("The database cannot be reached.", 503)
+        response["Cache-Control"] = "no-store"
+        return response
+
+    def health(self, request: HttpRequest) -> HttpResponse:
+        return _say("Alive.")
+
+    def readiness(self, request: HttpRequest) -> HttpResponse:
+        """A dead broker or a stalled tick is no reason to take the pages away: they say what is wrong."""
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+        self.was_migrated = self.was_migrated or is_migrated()
+        return _say("Ready.") if self.was_migrated else _say("The database needs `tide migrate`.", 503)
+
+    def metrics(self, request: HttpRequest) -> HttpResponse:
+        if not settings.TIDE_METRICS_TOKEN:
+            return _say("Metrics are off. Set TIDE_METRICS_TOKEN to turn them on.", 404)
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not constant_time_compare(token, settings.TIDE_METRICS_TOKEN):
+            refusal = _say("Send TIDE_METRICS_TOKEN as a bearer token.", 401)
+            refusal["WWW-Authenticate"] = "Bearer"
+            return refusal
+        return HttpResponse(metrics.exposition(), content_type=CONTENT_TYPE_LATEST)
+
+
+def _say(text: str, status: int = 200) -> HttpResponse:
+    return HttpResponse(f"{text}\n", status=status, content_type="text/plain; charset=utf-8")
