@@ -10,6 +10,7 @@ from django.utils import timezone
 from hardware.models import Pool
 from scheduling.backends.local import runs
 from scheduling.models import Attempt, Event, Replica
+from scheduling.models.cluster import LogChunk
 from scheduling.models.reservation import LIVE
 from scheduling.services import background, events
 
@@ -20,6 +21,9 @@ def forget_old() -> None:
     of_live_work = Q(reservation__state__in=LIVE) | Q(task__isnull=False, task__ended_at=None)
     old = Event.objects.filter(at__lt=_cutoff(settings.TIDE_KEEP_EVENTS_DAYS)).exclude(of_live_work)
     _delete(old.exclude(id=events.latest()))  # caches take their version from the latest
+    _delete(
+        LogChunk.objects.filter(pod__replica__attempt__ended_at__lt=_cutoff(settings.TIDE_KEEP_LOGS_DAYS))
+    )
     import_module(settings.SESSION_ENGINE).SessionStore.clear_expired()
     for host in set(Pool.objects.filter(backend=Pool.Backend.LOCAL).values_list("host", flat=True)) - {""}:
         background.send("backends.forget_logs", host, queue=background.host_queue(host))
