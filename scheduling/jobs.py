@@ -2,6 +2,7 @@
 
 from django.conf import settings
 
+from scheduling.services import retention
 from scheduling.services import tick as ticking
 from scheduling.services.attempts import sync
 from scheduling.services.background import job
@@ -43,3 +44,13 @@ def refresh_carbon(site: int) -> None:
 @job("carbon.catch_up", every_s=900)
 def catch_up_on_receipts() -> None:
     receipts.catch_up()
+
+
+@job("retention.forget_old", every_s=3600)
+def forget_old() -> None:
+    retention.forget_old()
+
+
+@job("backends.forget_logs")
+def forget_local_logs(host: str) -> None:  # an argument, so that hosts do not wait for each other
+    retention.forget_local_logs()

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from celery import Celery, signals
-from django.conf import settings
 from kombu.transport import TRANSPORT_ALIASES
 
 from scheduling.services import background
@@ -17,12 +16,6 @@ TRANSPORT_ALIASES["folder"] = "tide.broker:Transport"
 app = Celery("tide")
 app.set_default()
 app.config_from_object("django.conf:settings", namespace="CELERY")
-app.add_defaults(
-    lambda: {
-        "broker_url": os.environ.get("TIDE_BROKER_URL") or "folder://localhost",
-        "broker_transport_options": {"folder": settings.TIDE_DATA_DIR / "broker", "max_retries": 0},
-    }
-)
 app.autodiscover_tasks(related_name="jobs")
 app.conf.update(
     task_default_queue=background.ERRANDS,

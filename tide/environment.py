@@ -56,3 +56,15 @@ def name_map(setting: str, text: str) -> dict[str, str]:
         if isinstance(names, dict) and all(isinstance(name, str) for name in names.values()):
             return names
     raise ImproperlyConfigured(f'{setting}: {text!r} must be JSON such as {{"their name": "our name"}}.')
+
+
+def broker_url(url: str) -> str:
+    if url and not url.startswith(("redis://", "rediss://")):
+        raise ImproperlyConfigured("TIDE_BROKER_URL must begin with redis:// or rediss://.")
+    return url or "folder://localhost"
+
+
+def one_of(setting: str, value: str, *choices: str) -> str:
+    if value not in choices:
+        raise ImproperlyConfigured(f"{setting}: {value!r} is not one of {', '.join(choices)}.")
+    return value

@@ -8,6 +8,7 @@ import environ
 import platformdirs
 
 from tide import environment
+from tide.operations.request_log import without_paths
 
 env = environ.Env()
 
@@ -22,6 +23,9 @@ TIDE_DATA_DIR = environment.data_folder(
 )
 TIDE_SAMPLE_DATA = env.bool("TIDE_SAMPLE_DATA", False)
 TIDE_TICK_SECONDS = env.float("TIDE_TICK_SECONDS", 3)
+TIDE_KEEP_LOGS_DAYS = env.int("TIDE_KEEP_LOGS_DAYS", 30)
+TIDE_KEEP_EVENTS_DAYS = env.int("TIDE_KEEP_EVENTS_DAYS", 730)
+TIDE_METRICS_TOKEN = env.str("TIDE_METRICS_TOKEN", "")
 TIDE_FRONTEND_DIR = env.str("TIDE_FRONTEND_DIR", "")
 TIDE_KUBECONFIG = env.str("TIDE_KUBECONFIG", "") or str(TIDE_DATA_DIR / "kubeconfig")
 
@@ -59,7 +63,9 @@ if TIDE_PUBLIC_URL:
     CSRF_TRUSTED_ORIGINS.append(TIDE_PUBLIC_URL)
     if public.scheme == "https":
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+        SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
+        SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
         if CORS_ALLOWED_ORIGINS:  # a frontend on another site is sent the session only so
             SESSION_COOKIE_SAMESITE = "None"
 
@@ -93,6 +99,8 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "tide.operations.probes.ProbeMiddleware",
+    "tide.operations.request_log.request_log",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.gzip.GZipMiddleware",
@@ -243,19 +251,47 @@ if database["ENGINE"].endswith("sqlite3"):
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
+elif database["ENGINE"].endswith("postgresql"):
+    database["OPTIONS"] = {"connect_timeout": 5, **database.get("OPTIONS", {})}
 DATABASES = {"default": {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True, **database}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+# The broker
+
+CELERY_BROKER_URL = environment.broker_url(env.str("TIDE_BROKER_URL", ""))
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "folder": TIDE_DATA_DIR / "broker",
+    "max_retries": 0,
+    "socket_connect_timeout": 2,
+    "socket_timeout": 5,
+}
+
 # Logs
 
+log_format = environment.one_of("TIDE_LOG_FORMAT", env.str("TIDE_LOG_FORMAT", "text").lower(), "text", "json")
+log_level = environment.one_of(
+    "TIDE_LOG_LEVEL", env.str("TIDE_LOG_LEVEL", "WARNING").upper(), "DEBUG", "INFO", "WARNING", "ERROR"
+)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text"}},
-    "root": {"handlers": ["stderr"], "level": env.str("TIDE_LOG_LEVEL", "WARNING").upper()},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "format": "%(levelname)s %(name)s %(processName)s %(message)s",
+            "rename_fields": {"levelname": "level", "name": "logger", "processName": "process"},
+            "timestamp": True,
+        },
+    },
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": log_format, "filters": [without_paths]}
+    },
+    "root": {"handlers": ["stderr"], "level": log_level},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         "urllib3": {"level": "ERROR"},  # it logs whole addresses, and a webhook's is a secret
+        # Below this they report every tick, or print whole messages.
+        **{name: {"level": "WARNING"} for name in ("celery", "filelock", "kombu", "kubernetes")},
     },
 }
