@@ -98,7 +98,8 @@ submit("next", "echo next", project="vision", pools=["main"], priority="low")"""
 
 def test_a_borrower_makes_way_for_the_owner_and_then_resumes(site, redis):
     site.environment["TIDE_BROKER_URL"] = redis.url
-    borrower = "cat checkpoint 2>&- && exit; trap 'echo saved > checkpoint; exit 1' TERM; echo began; sleep 300 & wait"
+    borrower = "cat checkpoint 2>&- && exit; trap 'echo saved > checkpoint; exit 1' TERM"
+    borrower += "; echo began; sleep 300 & wait"
     with site.serving() as server:
         site.python(f"""{CAST}
 build.pool("main", nodes=[1], backend="local")
