@@ -59,6 +59,7 @@ class Happened(StrEnum):
 
     PEOPLE_CHANGED = "people.changed"
     SETTINGS_CHANGED = "settings.changed"
+    NOTICE_TESTED = "settings.notice_tested"
 
 
 class Event(models.Model):

@@ -13,6 +13,7 @@ from scheduling.services.notices.rules import ANSWERS, EVEN_TO_THE_ACTOR, RULES,
 
 
 def tell(events: list[Event]) -> None:
+    _withdraw_answered(events)
     events = [event for event in events if event.kind in RULES]
     if not events:
         return
@@ -30,7 +31,6 @@ def tell(events: list[Event]) -> None:
             deliveries.append(Delivery(event_id=event.pk, user_id=user, due_at=event.at))
     Notice.objects.bulk_create(notices)
     Delivery.objects.bulk_create(deliveries)
-    _withdraw_answered(events)
 
 
 def _to_webhooks(events: list[Event]) -> Iterator[Delivery]:
@@ -42,14 +42,11 @@ def _to_webhooks(events: list[Event]) -> Iterator[Delivery]:
 
 def _withdraw_answered(events: list[Event]) -> None:
     """So an approver is not called to a request that a colleague, or the pool's rule, has decided."""
-    answered = defaultdict(list)
-    for event in events:
-        if event.kind in ANSWERS:
-            answered[ANSWERS[event.kind]].append(event.reservation_id)
-    for asking, reservations in answered.items():
-        stale = Q(event__in=Event.objects.filter(kind__in=asking, reservation__in=reservations))
-        Notice.objects.filter(stale, read_at=None).delete()
-        Delivery.objects.filter(stale, sent_at=None).delete()
+    for asking, answers in ANSWERS.items():
+        if reservations := [event.reservation_id for event in events if event.kind in answers]:
+            stale = Q(event__in=Event.objects.filter(kind__in=asking, reservation__in=reservations))
+            Notice.objects.filter(stale, read_at=None).delete()
+            Delivery.objects.filter(stale, sent_at=None).delete()
 
 
 class Audience:

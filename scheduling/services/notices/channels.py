@@ -95,7 +95,7 @@ def send_test(by: "User", webhook: Webhook | None) -> Delivery:
     with ledger.locked() as now:
         webhook = webhook and _reread(webhook)
         way = f"to the webhook {webhook}" if webhook else "by e-mail"
-        event = events.draft(Happened.SETTINGS_CHANGED, None, f"A test notice was sent {way}.", by=by)
+        event = events.draft(Happened.NOTICE_TESTED, None, f"A test notice was sent {way}.", by=by)
         events.record_all([event])
         return Delivery.objects.create(event=event, webhook=webhook, user=None if webhook else by, due_at=now)
 

@@ -25,36 +25,52 @@ OWNER, TEAM, APPROVERS, ADMINS = Who.OWNER, Who.OWNER | Who.MEMBERS, Who.APPROVE
 RULES: dict[str, Rule] = {
     Happened.RESERVATION_REQUESTED: Rule("Awaiting approval", APPROVERS, Topic.APPROVALS, "amber"),
     Happened.RESERVATION_REOPENED: Rule("Room has appeared", OWNER | APPROVERS, Topic.APPROVALS, "amber"),
+    Happened.AMENDMENT_REQUESTED: Rule("A change awaits approval", APPROVERS, Topic.APPROVALS, "amber"),
+    # Decisions
     Happened.RESERVATION_APPROVED: Rule("Approved", OWNER, Topic.DECISIONS, "blue"),
     Happened.RESERVATION_REJECTED: Rule("Rejected", OWNER, Topic.DECISIONS, "red"),
     Happened.RESERVATION_CANCELLED: Rule("Cancelled", OWNER, Topic.DECISIONS, "grey"),
     Happened.RESERVATION_EXPIRED: Rule("Expired undecided", OWNER, Topic.DECISIONS, "grey"),
     Happened.RESERVATION_CONFLICT: Rule("In conflict", OWNER | APPROVERS, Topic.DECISIONS, "orange"),
+    Happened.RESERVATION_CHANGED: Rule("Changed", OWNER, Topic.DECISIONS, "blue"),
+    Happened.AMENDMENT_APPROVED: Rule("Change approved", TEAM, Topic.DECISIONS, "blue"),
+    Happened.AMENDMENT_REJECTED: Rule("Change rejected", TEAM, Topic.DECISIONS, "red"),
+    # Reservations
     Happened.RESERVATION_STARTED: Rule("Starting now", TEAM, Topic.RESERVATIONS, "green"),
+    Happened.RESERVATION_ENDING_SOON: Rule("Ending soon", TEAM, Topic.RESERVATIONS, "amber"),
     Happened.RESERVATION_ENDED: Rule("Ended", OWNER, Topic.RESERVATIONS, "grey"),
-    Happened.RESERVATION_LOST_NODE: Rule("Lost a node", TEAM | APPROVERS, Topic.ALERTS, "red"),
-    Happened.RESERVATION_SQUATTED: Rule("Another pod holds its GPUs", OWNER | ADMINS, Topic.ALERTS, "red"),
-    Happened.CLUSTER_UNREACHABLE: Rule("Cluster unreachable", ADMINS, Topic.ALERTS, "red"),
-    Happened.CLUSTER_BACK: Rule("Cluster is back", ADMINS, Topic.ALERTS, "green"),
-    Happened.TASK_FINISHED: Rule("Finished", OWNER, Topic.TASKS, "green"),
+    # Tasks
+    Happened.TASK_FINISHED: Rule("Finished", OWNER, Topic.TASKS, "violet"),
     Happened.TASK_FAILED: Rule("Failed", OWNER, Topic.TASKS, "red"),
     Happened.TASK_STOPPED: Rule("Stopped", OWNER, Topic.TASKS, "grey"),
-    Happened.TASK_MISSED_DEADLINE: Rule("Missed its deadline", OWNER, Topic.TASKS, "red"),
-    Happened.TASK_LOST_NODE: Rule("Loses its node", OWNER, Topic.ALERTS, "red"),
     Happened.TASK_PREEMPTED: Rule("Preempted", OWNER, Topic.TASKS, "orange"),
+    Happened.TASK_MISSED_DEADLINE: Rule("Missed its deadline", OWNER, Topic.TASKS, "red"),
+    # Alerts
+    Happened.RESERVATION_IDLE: Rule("Booked but idle", TEAM, Topic.ALERTS, "amber"),
+    Happened.RESERVATION_LOST_NODE: Rule("Lost a node", TEAM | APPROVERS, Topic.ALERTS, "red"),
+    Happened.RESERVATION_SQUATTED: Rule("Another pod holds its GPUs", OWNER | ADMINS, Topic.ALERTS, "red"),
+    Happened.TASK_LOST_NODE: Rule("Loses its node", OWNER, Topic.ALERTS, "red"),
+    Happened.CLUSTER_UNREACHABLE: Rule("Cluster unreachable", ADMINS, Topic.ALERTS, "red"),
+    Happened.CLUSTER_BACK: Rule("Cluster is back", ADMINS, Topic.ALERTS, "green"),
 }
 
 # Nobody is told of their own action, except where the notice brings them something that they need.
 EVEN_TO_THE_ACTOR = {Happened.RESERVATION_STARTED}
 
-# Once one of these answers a request, the notices that asked for a decision on it are withdrawn.
-ANSWERS: dict[str, tuple[Happened, ...]] = dict.fromkeys(
-    (
+_OVERTAKEN = {Happened.RESERVATION_REJECTED, Happened.RESERVATION_CANCELLED, Happened.RESERVATION_CONFLICT}
+
+# The kinds that ask for a decision, and the kinds after which none is wanted any more.
+ANSWERS: dict[tuple[Happened, ...], set[Happened]] = {
+    (Happened.RESERVATION_REQUESTED, Happened.RESERVATION_REOPENED): {
+        *_OVERTAKEN,
         Happened.RESERVATION_APPROVED,
-        Happened.RESERVATION_REJECTED,
-        Happened.RESERVATION_CANCELLED,
         Happened.RESERVATION_EXPIRED,
-        Happened.RESERVATION_CONFLICT,
-    ),
-    (Happened.RESERVATION_REQUESTED, Happened.RESERVATION_REOPENED),
-)
+    },
+    (Happened.AMENDMENT_REQUESTED,): {
+        *_OVERTAKEN,
+        Happened.RESERVATION_ENDED,
+        Happened.AMENDMENT_APPROVED,
+        Happened.AMENDMENT_REJECTED,
+        Happened.AMENDMENT_WITHDRAWN,
+    },
+}

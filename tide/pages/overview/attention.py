@@ -7,7 +7,7 @@ from django.db.models import Count, Min, Q, QuerySet
 from django.template.defaultfilters import pluralize
 
 from hardware.models import CarbonSource, Node, Pool
-from scheduling.models import Reservation, ReservationState
+from scheduling.models import Amendment, Cluster, Reservation, ReservationState
 from scheduling.services.access import Rights
 from scheduling.services.attempts import contact
 from scheduling.services.notices import channels
@@ -53,15 +53,20 @@ def _backends(rights: Rights) -> Iterator[Concern]:
         title = f"{_some(len(names), 'pool')} out of reach"
         detail = f"{_listed(names)}. Tasks there neither start nor stop for now."
         yield Concern("backends", "red", "unplug", title, detail, "pools")
+    if names := list(Cluster.objects.exclude(unreachable_since=None).values_list("name", flat=True)):
+        title = f"{_some(len(names), 'cluster')} out of reach"
+        yield Concern("clusters", "red", "unplug", title, _listed(names), "pools")
 
 
 def _requests(rights: Rights) -> Iterator[Concern]:
-    rows = _decided_by(rights).filter(state=ReservationState.PENDING)
-    found = rows.aggregate(count=Count("id"), oldest=Min("created_at"))
-    if found["count"]:
-        title = f"{_some(found['count'], 'request')} to decide"
-        detail = f"The oldest came {formats.relative(found['oldest'])}."
-        yield Concern("requests", "amber", "inbox", title, detail, "approvals")
+    requests = _decided_by(rights).filter(state=ReservationState.PENDING)
+    changes = Amendment.objects.filter(state=Amendment.State.PENDING, reservation__in=_decided_by(rights))
+    for noun, rows in (("request", requests), ("change", changes)):
+        found = rows.aggregate(count=Count("id"), oldest=Min("created_at"))
+        if found["count"]:
+            title = f"{_some(found['count'], noun)} to decide"
+            detail = f"The oldest came {formats.relative(found['oldest'])}."
+            yield Concern(f"{noun}s", "amber", "inbox", title, detail, "approvals")
 
 
 def _conflicts(rights: Rights) -> Iterator[Concern]:
@@ -72,6 +77,13 @@ def _conflicts(rights: Rights) -> Iterator[Concern]:
     if count := _decided_by(rights).exclude(ours).filter(state=ReservationState.CONFLICT).count():
         title, detail = f"{_some(count, 'request')} in conflict", "No room now, displaced or flagged."
         yield Concern("conflicts", "orange", "triangle-alert", title, detail, "approvals")
+
+
+def _idle(rights: Rights) -> Iterator[Concern]:
+    running = Reservation.objects.filter(state=ReservationState.RUNNING, project__in=rights.projects)
+    if count := running.exclude(idle_warned_at=None).count():
+        title, detail = f"{count:,} of your reservations idle", "Use the GPUs, or release them for others."
+        yield Concern("idle", "amber", "moon", title, detail, "reservations")
 
 
 def _nodes(rights: Rights) -> Iterator[Concern]:
@@ -99,6 +111,7 @@ CHECKS: list[Callable[[Rights], Iterator[Concern]]] = [
     _backends,
     _requests,
     _conflicts,
+    _idle,
     _nodes,
     _deliveries,
     _carbon_feeds,

@@ -36,6 +36,21 @@ def test_a_decision_tells_the_owner_and_withdraws_the_call(owner, approver, admi
     assert told() == [("owner", "reservation.approved")]
 
 
+def test_a_request_that_the_pool_approves_by_itself_calls_nobody(owner, approver, pool, mailbox):
+    pool.auto_approve_gpus, pool.auto_approve_hours = 2, 2
+    pool.save()
+    ask(owner, 2, at(10), at(12))
+    assert told() == [("owner", "reservation.approved")]
+    assert Delivery.objects.get().user == owner
+
+
+def test_a_change_calls_the_approvers_until_it_is_withdrawn(owner, approver):
+    amendment = reservations.edit(owner, book(owner, approver, 2, at(10), at(12)).pk, {"gpus": 4}).amendment
+    assert ("approver", "amendment.requested") in told()
+    reservations.withdraw_amendment(owner, amendment.pk)
+    assert told() == [("owner", "reservation.approved")]
+
+
 def test_nobody_is_told_of_their_own_action(owner, approver):
     reservations.act(owner, ask(owner, 2, at(10), at(12)).pk, Action.CANCEL)
     assert told() == []
@@ -53,7 +68,7 @@ def test_a_doubled_tick_tells_the_team_once_with_access_details(owner, teammate,
 
 
 def test_someone_who_left_the_project_no_longer_reads_its_private_words(owner, approver, project, clock):
-    reservations.act(approver, book(owner, approver, 2, at(10), at(12)).pk, Action.RUNNING, "Go ahead.")
+    reservations.act(approver, book(owner, approver, 2, at(10), at(12)).pk, Action.START, "Go ahead.")
     assert letters(owner)[0].note == "Go ahead."
     project.members.remove(owner)
     assert (letters(owner)[0].note, letters(owner)[0].access) == ("", "")

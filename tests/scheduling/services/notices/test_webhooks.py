@@ -46,7 +46,7 @@ def test_users_text_stays_text_in_a_chat(receiver, admin, owner, pool):
 def test_private_words_and_access_details_never_go_to_a_webhook(receiver, admin, owner, pool):
     receiver.register(admin)
     made = book(owner, admin, 2, at(10), at(12), purpose="hush")
-    reservations.act(admin, made.pk, Action.RUNNING, "hush")
+    reservations.act(admin, made.pk, Action.START, "hush")
     deliver_all()
     assert [post.json["type"] for post in receiver.posts] == ["reservation.approved", "reservation.started"]
     assert not [post for post in receiver.posts if b"hush" in post.body or b"CUDA" in post.body]
