@@ -1,0 +1,159 @@
+"""Random requests, actions, tasks, node changes and ticks, in any order, never break a ledger rule."""
+
+import logging
+import os
+import random
+from contextlib import suppress
+from datetime import timedelta
+from itertools import combinations
+
+import pytest
+from django.utils import timezone
+
+from hardware.models import Node
+from scheduling.backends.base import Sighting
+from scheduling.errors import Refusal
+from scheduling.models import Allocation, Amendment, Event, Maintenance, ReplicaState, Reservation, Task
+from scheduling.models.reservation import LIVE
+from scheduling.models.task import DONE
+from scheduling.services import audit, nodes, reservations, tasks, tick
+from scheduling.services.attempts import steps, sync
+from scheduling.services.reservations import Action
+from tests.support import build
+from tests.support.booking import ask
+from tests.support.queueing import submit
+
+WALKS = int(os.environ.get("TIDE_TEST_WALKS", 3))
+STEPS = 150
+
+
+class Walk:
+    """Each public method is one thing that might happen next. It also plays a backend that acts at random."""
+
+    def __init__(self, seed, clock, admin):
+        self.random, self.clock, self.admin = random.Random(seed), clock, admin
+        self.pools = [build.pool(name, backend="local") for name in ("east", "west")]
+        for number, (gpus, model) in enumerate([(4, "A100"), (4, "A100"), (4, "H100"), (2, "A100"), (0, "")]):
+            build.node(self.pools[number // 3], f"n{number}", gpus, model=model, cpus=8, memory_gib=32)
+        self.seen = {}
+
+    def pick(self, rows):
+        if not (rows := list(rows.order_by("pk"))):
+            raise Refusal("There is nothing to pick.")
+        return self.random.choice(rows)
+
+    def period(self):
+        start = timezone.now() + timedelta(minutes=self.random.choice([0, 0, 15, 30, 60, 120]))
+        return start, start + timedelta(minutes=self.random.choice([15, 60, 120, 240]))
+
+    def amounts(self):
+        choose = self.random.choice
+        return {
+            "gpus": choose([0, 1, 1, 2, 3, 4]),
+            "cpus": choose([0, 2, 6]),
+            "memory_gib": choose([0, 8, 24]),
+        }
+
+    def request(self):
+        start, end = self.period()
+        where = {
+            "pool": self.random.choice(["east", "east", "west"]),
+            "node_count": self.random.choice([1, 1, 2]),
+        }
+        made = ask(self.admin, start=start, end=end, **where, **self.amounts())
+        if self.random.random() < 0.7:
+            reservations.act(self.admin, made.pk, Action.APPROVE)
+
+    def act(self):
+        chosen = self.pick(Reservation.objects.filter(state__in=LIVE))
+        reservations.act(self.admin, chosen.pk, self.random.choice(list(Action)))
+
+    def edit(self):
+        chosen = self.pick(Reservation.objects.filter(state__in=LIVE))
+        shift = timedelta(minutes=self.random.choice([-30, 30, 90]))
+        change = self.random.choice(
+            [{"end": chosen.end + shift}, {"start": chosen.start + shift}, self.amounts()]
+        )
+        reservations.edit(self.admin, chosen.pk, change)
+        reservations.approve_amendment(self.admin, self.pick(Amendment.objects.filter(state="pending")).pk)
+
+    def submit(self):
+        if self.random.random() < 0.4:
+            where = {
+                "reservation": self.pick(Reservation.objects.filter(state__in=["approved", "running"])).pk
+            }
+        else:
+            where = {
+                "pools": self.random.sample(["east", "west"], 2),
+                "preemptible": self.random.random() < 0.6,
+            }
+        shape = {"replicas": self.random.choice([1, 1, 2]), "hours": self.random.choice([0.2, 1, 3])}
+        submit(self.admin, retries=self.random.choice([0, 1]), **where, **shape, **self.amounts())
+
+    def stop_task(self):
+        tasks.stop(self.admin, self.pick(Task.objects.exclude(state__in=DONE)))
+
+    def change_node(self):
+        node, how = self.pick(Node.objects), {"handling": self.random.choice(list(nodes.Handling))}
+        self.random.choice(
+            [
+                lambda: nodes.migrate(self.admin, node, self.random.choice(self.pools), **how),
+                lambda: nodes.migrate(self.admin, node, self.random.choice(self.pools), **how),
+                lambda: nodes.take_out_of_service(self.admin, node, "Broken", **how),
+                lambda: nodes.take_gpu_out_of_service(self.admin, node, self.random.randrange(4), **how),
+                lambda: nodes.schedule_maintenance(self.admin, node, *self.period(), "Upgrade", **how),
+            ]
+        )()
+
+    def mend_node(self):
+        for node in Node.objects.exclude(state="in_service"):
+            nodes.return_to_service(self.admin, node)
+        nodes.end_maintenance(self.admin, self.pick(Maintenance.objects.filter(end__gt=timezone.now())))
+
+    def wait(self):
+        self.clock.shift(timedelta(minutes=self.random.choice([1, 5, 15, 45])))
+
+    def tick(self):
+        assert tick.tick()
+        for pool in steps.busy_pools():
+            sync.sync(pool.pk)
+
+    def start(self, replica):
+        self.seen[replica.pk] = Sighting(ReplicaState.RUNNING)
+
+    def stop(self, replica):
+        if self.random.random() < 0.7:
+            self.seen[replica.pk] = Sighting(ReplicaState.GONE, -15)
+
+    def observe(self, replicas):
+        for replica in replicas:
+            if replica.pk in self.seen and self.random.random() < 0.05:
+                self.seen[replica.pk] = Sighting(ReplicaState.GONE, self.random.choice([0, 1]))
+        return self.seen
+
+
+def gpus_promised_twice():
+    """Pair by pair, with none of the product's own checking."""
+    return [
+        (a, b)
+        for a, b in combinations(Allocation.objects.all(), 2)
+        if (a.node_id, a.parent_id) == (b.node_id, b.parent_id)
+        and a.gpu_mask & b.gpu_mask
+        and max(a.start, b.start) < min(a.end, b.end)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(WALKS))
+def test_no_order_of_events_breaks_a_ledger_rule(seed, clock, admin, monkeypatch, caplog):
+    walk = Walk(seed, clock, admin)
+    monkeypatch.setattr(sync, "backend_for", lambda pool: walk)
+    moves = {walk.request: 5, walk.act: 2, walk.edit: 2, walk.submit: 4, walk.stop_task: 1}
+    moves |= {walk.change_node: 2, walk.mend_node: 1, walk.wait: 3, walk.tick: 5}
+    for step, move in enumerate(walk.random.choices(list(moves), list(moves.values()), k=STEPS)):
+        with suppress(Refusal):
+            move()
+        assert audit.ledger_faults() == [], f"after step {step}, {move.__name__}"
+        assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
+    assert gpus_promised_twice() == []
+    happened = set(Event.objects.values_list("kind", flat=True))
+    assert {"reservation.started", "reservation.ended", "reservation.conflict", "task.started"} <= happened
