@@ -25,7 +25,7 @@ def test_a_notebook_with_the_pasted_lines_is_its_reservations_use_until_it_overs
     assert states(inside, booking) == ["pending", "running"]
     assert (ForeignPod.objects.get().verdict, booking.last_used_at is not None) == ("use", True)
 
-    reservations.act(owner, booking.pk, reservations.Action.ENDED)
+    reservations.act(owner, booking.pk, reservations.Action.END)
     following = book(admin, admin, 8, hours(0), hours(2), project="speech", named_nodes=[node.pk])
     turn()
     turn()

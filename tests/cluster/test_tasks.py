@@ -170,3 +170,12 @@ def test_a_namespace_without_the_role_binding_is_named_as_the_cause(
     turn()
     assert states(task) == ["failed"]
     assert 'cannot create resource "pods"' in task.events.first().note
+
+
+@pytest.mark.parametrize("spec", ["{securityContext: {runAsUsr: 1}}", "{securityContext: {runAsUser: me}}"])
+def test_a_mistake_deep_in_the_template_is_named_and_not_dropped(kube, nodes, cluster, owner, admin, spec):
+    setup.connect_pool(admin, cluster, "main", pod_template=f"spec: {spec}")
+    task = run_task(owner)
+    turn()
+    assert (states(task), kube.pods()) == (["failed"], {})
+    assert "runAsUs" in task.events.first().note

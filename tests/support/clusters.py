@@ -8,6 +8,7 @@ from django.utils import timezone
 from scheduling import jobs
 from scheduling.models import Cluster
 from scheduling.services.attempts.contact import busy_pools
+from scheduling.services.clusters import discovery, foreign, setup
 from scheduling.services.clusters.sync import sync
 from scheduling.services.tasks.spec import RoleSpec, TaskSpec
 from scheduling.services.tasks.submitting import submit
@@ -39,4 +40,24 @@ def run_task(user, *, replicas=1, gpus=8, **fields):
     role = RoleSpec(command="torchrun train.py", replicas=replicas, gpus=gpus, cpus=4, memory_gib=16)
     return submit(
         user, TaskSpec(roles=[role], **{"image": "pytorch/pytorch", "limit_s": 3600} | place | fields)
+    )
+
+
+def connected(admin, project, *nodes, name="lab", pool="main", **settings):
+    """An enforced cluster that has been seen with these Node objects. No API server is behind it."""
+    cluster = setup.save_cluster(admin, Cluster(), name=name, site="default", context=name)
+    setup.save_cluster(admin, cluster, observe_only=False)
+    setup.connect_pool(admin, cluster, pool, **settings)
+    setup.save_workspace(admin, cluster, project, namespace="vision")
+    see(cluster, *nodes)
+    return cluster
+
+
+def see(cluster, *nodes):
+    return discovery.follow(cluster, {node["metadata"]["name"]: node for node in nodes})
+
+
+def see_pods(cluster, *pods):
+    foreign.record(
+        cluster, [pod | {"metadata": pod["metadata"] | {"uid": pod["metadata"]["name"]}} for pod in pods]
     )

@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 
@@ -24,6 +25,7 @@ class KubernetesBackend:
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
+        self.refusals: dict[int, str] = {}
 
     @cached_property
     def link(self) -> ClusterPool:
@@ -77,13 +79,16 @@ class KubernetesBackend:
                 )
 
     def stop(self, replica: Replica) -> None:
-        if pod := Pod.objects.filter(replica=replica).first():
-            with _refusals_pass():
-                found = self.client.pod(pod.namespace, pod.name)
-                if found and self._is_ours(found, replica) and not status.is_going(found):
-                    if status.has_output(found):
-                        logs.copy(self.client, pod)
-                    self.client.delete("pod", found)
+        if (pod := Pod.objects.filter(replica=replica).first()) is None:
+            return
+        try:
+            found = self.client.pod(pod.namespace, pod.name)
+            if found and self._is_ours(found, replica) and not status.is_going(found):
+                if status.has_output(found):
+                    logs.copy(self.client, pod)
+                self.client.delete("pod", found)
+        except Refused as refusal:  # one namespace's missing right must not hold up the pool
+            self.refusals[replica.pk] = f"The cluster will not delete its pod: {refusal}"
 
     def observe(self, replicas: Sequence[Replica]) -> dict[int, Sighting]:
         # Read before the list: a pod made in between would otherwise be "seen, and now absent".
@@ -93,15 +98,20 @@ class KubernetesBackend:
         for replica in replicas:
             if (pod := pods.get(replica.pk)) is None:
                 continue
+            # Once it is being stopped, what was last said of it is the reason, and worth keeping.
             stopping = bool(replica.attempt.stop_cause)
             if found := listed.get((pod.namespace, pod.name)):
-                sightings[replica.pk] = status.sighting(found, stopping=stopping)
+                seen = status.sighting(found, stopping=stopping)
+                kept = self.refusals.get(replica.pk, replica.detail) if stopping else ""
+                sightings[replica.pk] = replace(seen, detail=seen.detail or kept)
                 if not pod.seen:
                     Pod.objects.filter(pk=pod.pk).update(seen=True)
                 if status.has_output(found):
                     talking.append((pod, found))
             elif pod.seen:
-                sightings[replica.pk] = Sighting(ReplicaState.GONE, detail="" if stopping else status.DELETED)
+                explained = stopping or replica.detail.startswith(status.EVICTED)
+                detail = replica.detail if explained else status.DELETED
+                sightings[replica.pk] = Sighting(ReplicaState.GONE, detail=detail)
         self._copy_logs(talking)
         return sightings
 
@@ -130,12 +140,3 @@ class KubernetesBackend:
     def _is_ours(self, found: Object, replica: Replica) -> bool:
         stamp = found["metadata"].get("labels", {}).get(names.INSTALLATION)
         return stamp == self.link.cluster.stamp and names.id_in(found, names.REPLICA) == replica.pk
-
-
-@contextmanager
-def _refusals_pass() -> Iterator[None]:
-    """A right that was taken away may be given back, and the pod is still there meanwhile."""
-    try:
-        yield
-    except Refused as refusal:
-        raise Unreachable(str(refusal)) from None

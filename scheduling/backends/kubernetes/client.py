@@ -1,10 +1,10 @@
 """The few calls that we make of an API server, with timeouts, paging and back-off."""
 
 import random
-import time
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import orjson
@@ -62,6 +62,8 @@ class Client:
             if refusal.status != 409:
                 raise
             return False
+        except ValueError as error:  # newer clients check a manifest before they send it
+            raise Refused(400, " ".join(str(error).split())[:500]) from None
         return True
 
     def delete(self, kind: str, found: Object) -> None:
@@ -128,7 +130,7 @@ def _pause_or_raise(error: Any, pause_s: float | None) -> None:
     asked_s = int(asked) if asked.isdecimal() else 0
     if pause_s is None or asked_s > LONGEST_PAUSE_S:
         raise Unreachable(f"The API server answers {error.status}: {_message(error)}") from None
-    time.sleep(max(asked_s, pause_s * random.uniform(0.5, 1)))
+    sleep(max(asked_s, pause_s * random.uniform(0.5, 1)))
 
 
 def _message(error: Any) -> str:

@@ -101,7 +101,10 @@ def _resources(base: template.Template, replica: Replica, node: ClusterNode) -> 
         raise CannotStart(f"The cluster offers no GPUs on {node}.")
     amounts = [("cpu", role.cpus, ""), ("memory", role.memory_gib, "Gi"), (node.gpu_resource, role.gpus, "")]
     asked = {name: f"{amount}{unit}" for name, amount, unit in amounts if amount}
-    return {side: defaults.get(side, {}) | asked for side in ("requests", "limits")}
+    return {
+        side: {name: str(amount) for name, amount in defaults.get(side, {}).items()} | asked
+        for side in ("requests", "limits")
+    }
 
 
 def _security(base: template.Template) -> Object:

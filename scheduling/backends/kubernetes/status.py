@@ -19,6 +19,7 @@ ENDINGS = {
     "Evicted": "The node evicted it",
     "StartError": "Its command could not be started",
 }
+EVICTED = "The cluster evicted its pod"
 DELETED = "Its pod was deleted by someone else."
 
 
@@ -45,7 +46,7 @@ def sighting(pod: Object, *, stopping: bool) -> Sighting:
         )
     state = ReplicaState.RUNNING if has_output(pod) else ReplicaState.STARTING
     if pod["metadata"].get("deletionTimestamp"):
-        return Sighting(state, detail=deleted or "Waiting for the node to confirm that its pod is gone.")
+        return Sighting(state, detail=deleted)
     if state is ReplicaState.RUNNING:
         return Sighting(state)
     scheduled = _condition(pod, "PodScheduled")
@@ -84,7 +85,7 @@ def _waiting(waiting: Object) -> Sighting:
 
 def _deleted(pod: Object) -> str:
     disruption = _condition(pod, "DisruptionTarget").get("message")
-    return _sentence("The cluster evicted its pod", disruption) if disruption else DELETED
+    return _sentence(EVICTED, disruption) if disruption else DELETED
 
 
 def _container(pod: Object) -> Object:

@@ -1,0 +1,76 @@
+import pytest
+
+from hardware.models import Policy
+from scheduling.backends.kubernetes import manifests, template
+from scheduling.models import Replica
+from scheduling.services.clusters import setup
+from scheduling.services.queue.planning import plan_queue
+from tests.support import kubernetes
+from tests.support.build import at
+from tests.support.clusters import connected, run_task
+
+
+@pytest.fixture
+def cluster(clock, admin, project):
+    return connected(admin, project, kubernetes.node("a", resource="amd.com/gpu"), open_taints=["spot"])
+
+
+def spec_of(cluster, environment=()):
+    plan_queue()
+    parts = (cluster.pools.get(), cluster.workspaces.get(), cluster.nodes.get())
+    return manifests.pod(Replica.objects.get(), *parts, dict(environment), at(8, 10))["spec"]
+
+
+def test_a_pod_is_pinned_unprivileged_limited_and_has_shared_memory(cluster, owner):
+    run_task(owner, gpus=2)
+    spec = spec_of(cluster)
+    (container,) = spec["containers"]
+    assert (spec["affinity"], "nodeName" in spec) == (manifests.affinity(["a"]), False)
+    assert (spec["activeDeadlineSeconds"], spec["automountServiceAccountToken"]) == (50 * 60, False)
+    assert container["resources"]["limits"] == {"amd.com/gpu": "2", "cpu": "4", "memory": "16Gi"}
+    assert container["securityContext"]["allowPrivilegeEscalation"] is False
+    assert spec["volumes"][0]["emptyDir"] == {"medium": "Memory", "sizeLimit": "16Gi"}
+
+
+def test_variables_stay_literal_and_cannot_reach_for_devices(cluster, owner):
+    run_task(owner, gpus=0)
+    (container,) = spec_of(cluster, {"A": "$(B) costs $$5", "AMD_VISIBLE_DEVICES": "all"})["containers"]
+    variables = {each["name"]: each["value"] for each in container["env"]}
+    assert variables == {"A": "$$(B) costs $$$$5", "NVIDIA_VISIBLE_DEVICES": "void"}
+
+
+def test_a_taint_that_was_closed_after_submission_is_not_tolerated(cluster, owner, admin):
+    Policy.objects.create(pool_id="main", name="booked", taint="booked=main")
+    run_task(owner, tolerations=["spot"])
+    assert [each["key"] for each in spec_of(cluster)["tolerations"]] == ["booked", "spot"]
+    setup.connect_pool(admin, cluster, "main")
+    assert [each["key"] for each in spec_of(cluster)["tolerations"]] == ["booked"]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("spec: {hostPID: true}", "spec may not set 'hostPID'"),
+        ("spec: {nodeName: a}", "may not set 'nodeName'"),
+        ("spec: {containers: [{}, {}]}", "one container"),
+        ("spec: {containers: [{securityContext: {privileged: true}}]}", "unprivileged"),
+        (
+            "spec: {volumes: [{projected: {sources: [{serviceAccountToken: {}}]}}]}",
+            "no service-account token",
+        ),
+        ("spec: {imagePullSecrets: [registry]}", "must be a list of mappings"),
+        ("spec: {tolerations: [{operator: Gt}]}", "Equal or Exists"),
+        ("metadata: {labels: {compute-tide/reservation: '1'}}", "Compute Tide's own"),
+        ("metadata: {labels: {gpu: true}}", "in quotes"),
+        ("a: &a [1]\nb: *a", "aliases"),
+        ("[" * 5000, "nest"),
+        ("spec:\n\tvolumes: []", "line 2"),
+        ("spec: \0", "control character"),
+        ("just words", "must be a mapping"),
+        ("#" * 20_001, "at most 20,000"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_template_is_refused_with_its_cause(text, problem):
+    with pytest.raises(ValueError, match=problem):
+        template.parse(text)
