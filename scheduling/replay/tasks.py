@@ -56,6 +56,7 @@ class TaskReplay:
     def __init__(self, scenario: Scenario, defer: Deferral = no_deferral) -> None:
         self.scenario, self.defer = scenario, defer
         self.fleet = Fleet(scenario.nodes)
+        self.names = {node.id: node.name for node in scenario.nodes}
         self.arriving = deque(as_submitted(scenario, self.fleet))
         self.waiting: dict[int, Waiting] = {}
         self.endings: list[tuple[float, int, Waiting, list[int]]] = []
@@ -115,9 +116,7 @@ class TaskReplay:
             key = next(self.hold_ids)
             self.holds[key] = Hold(key, Kind.TASK, task.id, part.node, part.gpus, 0, 0, now, start.end)
             holds.append(key)
-            self.placements.append(
-                Placement(truth.name, self.fleet.nodes[part.node].name, part.gpus, now, end)
-            )
+            self.placements.append(Placement(truth.name, self.names[part.node], part.gpus, now, end))
         self.accounts[task.group].add(task.gpus, now)
         if now - task.submitted > OVERTAKEN_BY_S:
             self.accounts[task.group].long_waits[task.id] = (now - task.submitted, end)

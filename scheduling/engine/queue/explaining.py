@@ -64,12 +64,12 @@ class Causes:
         ]
         unpromised = without(claims, cycle.promises.claims)
         present = [(node, claim) for node, claim in unpromised if claim[0] <= now]
-        self.layers = [
-            (Reason.STARTING_LIMIT, cycle.capacity),
-            (Reason.BEHIND_PROMISE, Capacity(fleet, now, unpromised)),
-            (Reason.RESERVED, Capacity(fleet, now, present)),
-            (Reason.BLOCKED, Capacity(fleet, now, without(present, cycle.blocked))),
-        ]
+        self.layers = {
+            Reason.STARTING_LIMIT: cycle.capacity,
+            Reason.BEHIND_PROMISE: Capacity(fleet, now, unpromised),
+            Reason.RESERVED: Capacity(fleet, now, present),
+            Reason.BLOCKED: Capacity(fleet, now, without(present, cycle.blocked)),
+        }
 
     def of_all(self, tasks: list[Waiting]) -> dict[int, Wait]:
         """Tasks of one shape and length wait for the same reason, so the search is made once."""
@@ -96,10 +96,15 @@ class Causes:
             return Wait(Reason.QUOTA, f"It would take its group past its quota of {quota}.")
         if cycle.promises.starts.get(task.id) == cycle.now:
             return saying(Reason.STARTING_LIMIT)
-        return saying(Reason.PROMISED) if task.id in cycle.settled else None
+        if task.id in cycle.settled:
+            reserved = not self.layers[Reason.BEHIND_PROMISE].fit(task) and self.layers[Reason.RESERVED].fit(
+                task
+            )
+            return saying(Reason.RESERVED if reserved else Reason.PROMISED)
+        return None
 
     def _in_the_way(self, task: Waiting) -> Wait:
-        for reason, capacity in self.layers:
+        for reason, capacity in self.layers.items():
             if capacity.fit(task):
                 return saying(reason)
         return Wait(Reason.BUSY, f"The nodes that suit it have no room now for {needs(task)}.")

@@ -1,0 +1,101 @@
+from collections import Counter
+
+import pytest
+
+from scheduling.engine.queue import Group, Reason, Span
+from scheduling.engine.queue.shares import HALF_LIFE_S, decayed, entitlements
+from tests.scheduling.engine.queue.builders import HOUR, Outcome, hold, node, task
+
+
+@pytest.mark.parametrize("scale", [1, 1_000_000])
+def test_weights_of_three_to_one_divide_eight_gpus_six_to_two(scale):
+    tasks = [task(key, group=key % 2) for key in range(40)]
+    outcome = Outcome([node(1)], tasks, groups={0: Group(3 * scale), 1: Group(scale)})
+    assert Counter(key % 2 for key in outcome.started) == {0: 6, 1: 2}
+
+
+@pytest.mark.parametrize("heavy", [Group(held_gpus=1), Group(recent_gpus=0.5)])
+def test_the_lighter_group_goes_first_whatever_the_priority(heavy):
+    tasks = [task(1, group=1, priority="urgent", age=1), task(2, group=2, priority="low")]
+    assert Outcome([node(1, 1)], tasks, groups={1: heavy}).started == [2]
+
+
+def test_use_halves_in_a_half_life():
+    assert decayed(8, HALF_LIFE_S) == 4
+    assert decayed(0, HALF_LIFE_S, held_gpus=8) == 4
+
+
+def test_within_a_group_priority_comes_first_and_then_short_limits():
+    tasks = [task(1, priority="low"), task(2, hours=9, age=1), task(3), task(4, priority="high", hours=99)]
+    assert Outcome([node(1)], [*tasks, task(5, priority="urgent")]).started == [5, 4, 3, 2, 1]
+
+
+def test_waiting_overcomes_a_long_limit_and_a_low_priority_but_not_urgent():
+    tasks = [
+        task(1, priority="low", hours=500, age=100),
+        task(2, priority="high"),
+        task(3, priority="urgent"),
+    ]
+    assert Outcome([node(1)], tasks).started == [3, 1, 2]
+
+
+def test_groups_share_nodes_without_gpus_by_cpus():
+    tasks = [task(key, 0, cpus=4, group=key // 10, age=10 - key // 10) for key in range(20)]
+    assert Counter(key // 10 for key in Outcome([node(1, 0, cpus=16)], tasks).started) == {0: 2, 1: 2}
+
+
+def test_a_quota_holds_a_group_back_and_says_until_when():
+    group = Group(held_gpus=2, quota_gpus=4, spans=[Span(-HOUR, 3 * HOUR, 2)])
+    outcome = Outcome([node(1)], [task(1, 2, hours=5), task(2, 2, hours=5)], groups={1: group})
+    assert outcome.started == [1]
+    assert outcome.waits[2] == (Reason.QUOTA, "It would take its group past its quota of 4 GPUs.", 3 * HOUR)
+
+
+def test_a_quota_counts_a_reservation_that_has_yet_to_begin():
+    group = Group(quota_gpus=4, spans=[Span(2 * HOUR, 3 * HOUR, 4)])
+    outcome = Outcome([node(1)], [task(1, hours=3), task(2, hours=2)], groups={1: group})
+    assert (outcome.started, outcome.hours) == ([2], {1: 3})
+
+
+def test_what_a_group_does_not_want_is_the_others_entitlement():
+    groups = {1: Group(3), 2: Group(1), 3: Group(4, held_gpus=2), 4: Group(9)}
+    assert entitlements(10, groups, {1: 50, 2: 50}) == {1: 6, 2: 2, 3: 2, 4: 0}
+
+
+def test_an_overdue_gang_goes_before_a_lighter_groups_fresh_task():
+    tasks = [task(1, 8, replicas=2, age=9), task(2, 8, group=2)]
+    assert Outcome([node(1), node(2)], tasks, groups={1: Group(recent_gpus=9)}).started == [1]
+
+
+def test_an_overdue_gang_yields_to_a_lighter_group_that_has_been_kept_waiting():
+    tasks = [task(1, 8, replicas=2, age=9), task(2, 8, group=2, age=2)]
+    assert Outcome([node(1), node(2)], tasks, groups={1: Group(recent_gpus=9)}).started == [2]
+
+
+@pytest.mark.parametrize(("served_hours", "first"), [(1, 1), (99, 2)])
+def test_a_task_that_its_own_group_has_left_behind_is_rescued_and_a_backlog_is_not(served_hours, first):
+    tasks = [task(1, 8, age=100), task(2, 8, group=2, age=2)]
+    heavy = Group(recent_gpus=9, served_wait_s=served_hours * HOUR)
+    assert Outcome([node(1)], tasks, groups={1: heavy}).started == [first]
+
+
+def test_pausing_starts_nothing_and_promises_no_time():
+    outcome = Outcome([node(1)], [task(1)], paused=True)
+    assert (outcome.started, outcome.reasons, outcome.hours) == ([], {1: Reason.PAUSED}, {1: None})
+
+
+def test_the_limit_on_starting_tasks_holds_back_the_rest():
+    outcome = Outcome([node(1)], [task(1), task(2), task(3)], most_starts=2)
+    assert (outcome.started, outcome.reasons) == ([1, 2], {3: Reason.STARTING_LIMIT})
+
+
+def test_a_deferred_task_waits_for_its_time_and_takes_no_turn():
+    outcome = Outcome([node(1, 1)], [task(1, not_before=5 * HOUR, age=1), task(2)])
+    assert (outcome.started, outcome.reasons, outcome.hours) == ([2], {1: Reason.DEFERRED}, {1: 5})
+
+
+def test_estimates_follow_the_turns():
+    tasks = [task(1, 8, hours=2), task(2, 8, hours=2), task(3, 8, hours=2, group=2)]
+    outcome = Outcome([node(1)], tasks, [hold(1, range(8), -1, 1)])
+    assert outcome.hours == {1: 1, 3: 3, 2: 5}
+    assert outcome.waits[1].sentence == "The nodes that suit it have no room now for 8 GPUs."

@@ -1,0 +1,95 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from scheduling.replay.scenario import Scenario, Site, Task
+from scheduling.replay.tasks import TaskReplay
+from tests.scheduling.engine.queue.builders import HOUR, node
+
+
+def job(name, group, submit_h, hours, gpus=1, replicas=1, limit_h=None):
+    return Task(
+        name, group, submit_h * HOUR, hours * HOUR, (limit_h or hours) * HOUR, replicas, gpus, ("home",)
+    )
+
+
+def replay(tasks, nodes=1):
+    ordered = sorted(tasks, key=lambda task: task.submit)
+    return TaskReplay(Scenario({"home": Site("home")}, [node(key) for key in range(nodes)], ordered)).run()
+
+
+@pytest.mark.parametrize("rivals", ["own", "another", "each a new one"])
+def test_a_large_task_starts_when_promised_though_small_ones_keep_coming(rivals):
+    small = [
+        job(f"small-{n}", rivals if rivals != "each a new one" else f"g{n}", 8.2 + n / 4, 0.75)
+        for n in range(40)
+    ]
+    placed = replay([job("busy", "own", 8, 4, gpus=4), job("large", "own", 8.1, 24, gpus=8), *small])
+    assert [each.start for each in placed if each.name == "large"] == [12 * HOUR]
+    assert max(each.end for each in placed if each.start < 12 * HOUR) == 12 * HOUR
+    assert sum(each.start < 12 * HOUR for each in placed) > 10
+
+
+def test_a_heavy_groups_gang_is_not_starved_by_its_own_and_other_groups_small_tasks():
+    rng = random.Random(1)
+    small = [job(f"t{n}", rng.choice("aaab"), n / 6, rng.uniform(1, 2), limit_h=2) for n in range(240)]
+    placed = replay([*small, job("gang", "a", 10, 72, gpus=8, replicas=2)], nodes=2)
+    assert next(each.start for each in placed if each.name == "gang") <= (10 + 18) * HOUR
+
+
+@pytest.mark.parametrize(("gpus", "replicas", "nodes"), [(1, 1, 1), (8, 1, 2), (8, 2, 4)])
+def test_a_flood_gets_half_against_one_other_group_however_long_it_has_aged(gpus, replicas, nodes):
+    """The flood has had the fleet to itself for 40 hours. The other group's work is wanted from then on."""
+    at_once = 8 * nodes // (gpus * replicas)
+    flood = [job(f"flood-{n}", "flood", 0, 1, gpus, replicas) for n in range(at_once * 70)]
+    other = [job(f"other-{n}", "other", 40, 2, gpus=nodes) for n in range(8 * 20)]
+    placed = replay(flood + other, nodes)
+
+    def floods_share(start_h, end_h):
+        spans = ((p, min(p.end, end_h * HOUR) - max(p.start, start_h * HOUR)) for p in placed)
+        used = sum(p.gpus.bit_count() * seconds for p, seconds in spans if seconds > 0 and "flood" in p.name)
+        return used / (8 * nodes * (end_h - start_h) * HOUR)
+
+    assert floods_share(40, 52) <= 0.5
+    assert 0.4 <= floods_share(64, 88) <= 0.52
+
+
+def history(rng, first, count, since_h):
+    shapes = [(1, 1), (1, 1), (2, 1), (4, 1), (8, 1), (8, 2)]
+    return [
+        job(
+            f"t{n}",
+            rng.choice("abc"),
+            since_h + rng.uniform(0, 30),
+            rng.uniform(0.1, 6),
+            *rng.choice(shapes),
+            6,
+        )
+        for n in range(first, first + count)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_later_arrivals_and_unfinished_durations_change_no_earlier_decision(seed):
+    rng, moment = random.Random(seed), 30 * HOUR
+    past = history(rng, 0, 80, 0)
+    one = replay(past + history(rng, 100, 20, 30), nodes=3)
+    starts, ends = {p.name: p.start for p in one}, {p.name: p.end for p in one}
+    changed = [
+        replace(task, duration_s=rng.uniform(max(0, moment - starts[task.name]) + 1, task.limit_s))
+        if ends[task.name] > moment
+        else task
+        for task in past
+    ]
+    other = replay(changed + history(rng, 200, 30, 30), nodes=3)
+    before, after = (
+        [[p[:4] for p in run if (p.start < moment) == early] for run in (one, other)]
+        for early in (True, False)
+    )
+    assert before[0] == before[1] != []
+    assert after[0] != after[1]
+
+
+def test_a_task_is_stopped_at_its_limit():
+    assert [each.end for each in replay([job("slow", "a", 0, 5, limit_h=2)])] == [2 * HOUR]

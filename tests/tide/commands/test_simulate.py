@@ -1,0 +1,83 @@
+import importlib
+from io import StringIO
+
+import pytest
+from django.core.management import CommandError, call_command
+
+FILES = {
+    "sites.csv": "name,pue,carbon_file\nmain,1.2,\n",
+    "nodes.csv": "name,site,pool,gpu_model,gpus,gpu_watts,cpus,memory_gb\nn1,main,main,V100,4,300,48,384\n",
+    "tasks.csv": "name,group,priority,submit,duration_s,limit_s,replicas,gpus_each,sites\n"
+    "late,a,normal,2030-01-07T09:30:00+01:00,60,900,2,2,main\n"
+    "early,b,high,2030-01-07T08:00:00Z,3600,7200,1,3,main\n",
+}
+
+
+def simulate(folder, out):
+    stdout, stderr = StringIO(), StringIO()
+    call_command("simulate", folder, out=out, stdout=stdout, stderr=stderr)
+    return stdout.getvalue(), stderr.getvalue()
+
+
+def scenario(folder, old="", new=""):
+    for name, text in FILES.items():
+        (folder / name).write_text(text.replace(old, new) if old else text)
+    return folder
+
+
+def test_it_writes_placements_and_prints_progress_and_a_summary(tmp_path):
+    summary, progress = simulate(scenario(tmp_path), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines() == [
+        "name,node,gpus,start,end",
+        "early,n1,0 1 2,2030-01-07T08:00:00+00:00,2030-01-07T09:00:00+00:00",
+        "late,n1,0 1,2030-01-07T09:00:00+00:00,2030-01-07T09:01:00+00:00",
+        "late,n1,2 3,2030-01-07T09:00:00+00:00,2030-01-07T09:01:00+00:00",
+    ]
+    assert "Mean wait 0.25 h" in " ".join(summary.split())
+    assert "100% (2 of 2)" in progress
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("early", "late", "tasks.csv, row 3, field 'name': 'late' is also the name in row 2"),
+        ("1,3,main", "1,3,moon", "row 3, field 'sites': 'moon' is not in sites.csv"),
+        ("1,3,main", "1,9,main", "task 'early': It could never run. A replica needs 9 GPUs"),
+        ("high", "top", "field 'priority': 'top' is not in the priorities"),
+        (",60,", ",-60,", "field 'duration_s': '-60' is less than 0"),
+        ("limit_s", "wall", "No column for 'limit'"),
+        ("n1,main", "n1,moon", "nodes.csv, row 2, field 'site'"),
+    ],
+)
+def test_a_bad_scenario_is_refused_by_file_row_and_field(tmp_path, old, new, words):
+    with pytest.raises(CommandError, match=words):
+        simulate(scenario(tmp_path, old, new), tmp_path / "out.csv")
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_missing_folders_are_named_before_any_work(tmp_path):
+    with pytest.raises(CommandError, match="either tasks"):
+        simulate(tmp_path, None)
+    with pytest.raises(CommandError, match="a folder that exists"):
+        simulate(scenario(tmp_path), tmp_path / "missing" / "out.csv")
+
+
+# Against EASY backfill, averaged over the referee's jittered copies.
+AT_MOST = {
+    "mean_wait_h": 0.75,
+    "median_group_wait_h": 0.25,
+    "multi_node_mean_wait_h": 1.1,
+    "largest_mean_wait_h": 1.3,
+    "longest_wait_h": 1.75,
+}
+
+
+def test_on_a_real_busy_queue_waits_beat_easy_backfill(shared, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(shared / "referee")
+    referee, folder = importlib.import_module("referee"), shared / "scenarios" / "busy-queue"
+    simulate(folder, tmp_path / "out.csv")
+    truth, placements = referee.Scenario(folder), referee.read_placements(tmp_path / "out.csv")
+    assert referee.faults(truth, placements) == []
+    ours = referee.queue_score(truth, placements)
+    easy = referee.typical_queue_score(truth, referee.baselines.easy_backfill)
+    assert {key: ours[key] / easy[key] for key, most in AT_MOST.items() if ours[key] > most * easy[key]} == {}
