@@ -136,6 +136,7 @@ TEMPLATES = [
                 "tide.pages.frame.frame",
             ],
             "builtins": [
+                "tide.pages.templatetags.clusters",
                 "tide.pages.templatetags.components",
                 "tide.pages.templatetags.formatting",
                 "tide.pages.templatetags.marks",

@@ -16,7 +16,6 @@ from scheduling.models import ClusterNode, ClusterPool, Pod, Replica, ReplicaSta
 MASTER_PORT = 29500  # each pod has an address of its own, so all can use torchrun's default
 COPY_LOGS_EVERY = timedelta(seconds=30)
 FRESH_LOGS = timedelta(seconds=2)  # for someone who is reading them
-LOG_TIME_PER_PASS = timedelta(seconds=5)
 IDS_PER_SELECTOR = 200
 
 
@@ -39,6 +38,10 @@ class KubernetesBackend:
         if self.link.cluster.error:  # its sync is finding out when it is back; nobody else need wait on it
             raise Unreachable(self.link.cluster.error)
         return connect(self.link.cluster)
+
+    @cached_property
+    def copier(self) -> logs.Copier:
+        return logs.Copier(self.client)
 
     def start(self, replica: Replica) -> None:
         cluster, attempt = self.link.cluster, replica.attempt
@@ -84,8 +87,7 @@ class KubernetesBackend:
         try:
             found = self.client.pod(pod.namespace, pod.name)
             if found and self._is_ours(found, replica) and not status.is_going(found):
-                if status.has_output(found):
-                    logs.copy(self.client, pod)
+                self.copier.copy(pod, found)
                 self.client.delete("pod", found)
         except Refused as refusal:  # one namespace's missing right must not hold up the pool
             self.refusals[replica.pk] = f"The cluster will not delete its pod: {refusal}"
@@ -94,7 +96,7 @@ class KubernetesBackend:
         # Read before the list: a pod made in between would otherwise be "seen, and now absent".
         pods = Pod.objects.in_bulk([replica.pk for replica in replicas])
         listed = {names.place(found): found for found in self._list({each.attempt_id for each in replicas})}
-        sightings, talking = {}, []
+        sightings, present = {}, []
         for replica in replicas:
             if (pod := pods.get(replica.pk)) is None:
                 continue
@@ -106,13 +108,12 @@ class KubernetesBackend:
                 sightings[replica.pk] = replace(seen, detail=seen.detail or kept)
                 if not pod.seen:
                     Pod.objects.filter(pk=pod.pk).update(seen=True)
-                if status.has_output(found):
-                    talking.append((pod, found))
+                present.append((pod, found))
             elif pod.seen:
                 explained = stopping or replica.detail.startswith(status.EVICTED)
                 detail = replica.detail if explained else status.DELETED
                 sightings[replica.pk] = Sighting(ReplicaState.GONE, detail=detail)
-        self._copy_logs(talking)
+        self._copy_logs(present)
         return sightings
 
     def logs(self, replica: Replica, offset: int, limit: int) -> bytes:
@@ -130,12 +131,12 @@ class KubernetesBackend:
             some = ",".join(ids[first : first + IDS_PER_SELECTOR])
             yield from self.client.pods(labels=f"{names.ours(self.link.cluster)},{names.ATTEMPT} in ({some})")
 
-    def _copy_logs(self, talking: list[tuple[Pod, Object]]) -> None:
-        """Those that are about to go come first. Slow nodes must not keep the rest from being reported."""
-        until = timezone.now() + LOG_TIME_PER_PASS
-        for pod, found in sorted(talking, key=lambda pair: not status.is_going(pair[1])):
-            if timezone.now() < until and (status.is_going(found) or logs.is_older(pod, COPY_LOGS_EVERY)):
-                logs.copy(self.client, pod, ended=status.has_ended(found))
+    def _copy_logs(self, present: list[tuple[Pod, Object]]) -> None:
+        """Those that are about to go come first, then those that have waited longest."""
+        present.sort(key=lambda pair: pair[0].log_read_at.timestamp() if pair[0].log_read_at else 0)
+        for pod, found in sorted(present, key=lambda pair: not status.is_going(pair[1])):
+            if status.is_going(found) or logs.is_older(pod, COPY_LOGS_EVERY):
+                self.copier.copy(pod, found)
 
     def _is_ours(self, found: Object, replica: Replica) -> bool:
         stamp = found["metadata"].get("labels", {}).get(names.INSTALLATION)

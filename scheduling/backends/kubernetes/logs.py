@@ -1,18 +1,20 @@
 """Copies of pods' output, which a cluster forgets with the pod."""
 
 import math
+import time
 from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
 from scheduling.backends.base import MAX_LOG_BYTES, Unreachable
-from scheduling.backends.kubernetes import names
-from scheduling.backends.kubernetes.client import Client, Refused
+from scheduling.backends.kubernetes import names, status
+from scheduling.backends.kubernetes.client import Client, Object, Refused
 from scheduling.models import LogChunk, Pod
 
 READ_BYTES = 3 * MAX_LOG_BYTES  # with room for the timestamps
 CHUNK_BYTES = 256 * 2**10
+PATIENCE_S = 5
 OVERLAP_S = 5  # reads overlap by this much, and lines are told apart by their timestamps
 CUT_OFF = b"\n[The log is too long to keep. While the pod runs, `kubectl logs` shows the rest.]\n"
 
@@ -25,6 +27,19 @@ def read(pod: Pod, offset: int, limit: int) -> bytes:
 
 def is_older(pod: Pod, age: timedelta) -> bool:
     return not pod.log_complete and (pod.log_read_at is None or timezone.now() - pod.log_read_at >= age)
+
+
+class Copier:
+    """For one pass over many pods. It gives up after a while, so that silent nodes delay nothing else."""
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.spent_s = client, 0.0
+
+    def copy(self, pod: Pod, found: Object) -> None:
+        if self.spent_s < PATIENCE_S and status.has_output(found):
+            began = time.monotonic()
+            copy(self.client, pod, ended=status.has_ended(found))
+            self.spent_s += time.monotonic() - began
 
 
 def copy(client: Client, pod: Pod, *, ended: bool = False) -> None:

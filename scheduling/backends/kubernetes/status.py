@@ -5,14 +5,17 @@ from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.client import Object
 from scheduling.models import ReplicaState
 
-# One failed pull may be the registry's hiccup. By ImagePullBackOff the kubelet is waiting to try again.
-PULL_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable")
-PULL_HOPELESS = ("not found", "manifest unknown", "access denied", "unauthorized", "forbidden")
 HOPELESS = {
     "InvalidImageName": "Its image's name is not valid",
     "ErrImageNeverPull": "Its image is not on the node, and may not be pulled",
+}
+# The kubelet tries these again, and a hiccup passes. Only some messages say that nothing will help.
+SETBACKS = {
+    "ErrImagePull": "Its image could not be pulled",
+    "ImagePullBackOff": "Its image could not be pulled",
     "CreateContainerConfigError": "Its container could not be set up",
 }
+FINAL_WORDS = ("not found", "manifest unknown", "access denied", "unauthorized", "forbidden", "runasnonroot")
 ENDINGS = {
     "OOMKilled": "It ran out of memory",
     "DeadlineExceeded": "It reached its time limit",
@@ -73,9 +76,9 @@ def _ending(status: Object, terminated: Object, deleted: str, was_signalled: boo
 
 def _waiting(waiting: Object) -> Sighting:
     reason, message = waiting.get("reason", ""), waiting.get("message", "")
-    if reason in PULL_TROUBLE:
-        detail = _sentence("Its image could not be pulled", message)
-        doomed = any(words in message.lower() for words in PULL_HOPELESS)
+    if reason in SETBACKS:
+        detail = _sentence(SETBACKS[reason], message)
+        doomed = any(words in message.lower() for words in FINAL_WORDS)
     elif reason in HOPELESS:
         detail, doomed = _sentence(HOPELESS[reason], message), True
     else:

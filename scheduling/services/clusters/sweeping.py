@@ -22,8 +22,9 @@ def sweep(cluster: Cluster, client: Client) -> list[str]:
     known = Pod.objects.filter(cluster=cluster, pk__in=replicas).select_related("replica__attempt")
     records = {(pod.namespace, pod.name): pod for pod in known}
     live = set(Attempt.objects.filter(ended_at=None).values_list("pk", flat=True))
+    copier = logs.Copier(client)
     over = [
-        *(("pod", found) for found in pods if _may_go(client, found, records.get(names.place(found)))),
+        *(("pod", found) for found in pods if _may_go(copier, found, records.get(names.place(found)))),
         *(("service", found) for found in services if names.id_in(found, names.ATTEMPT) not in live),
     ]
     notes = []
@@ -35,11 +36,11 @@ def sweep(cluster: Cluster, client: Client) -> list[str]:
     return notes
 
 
-def _may_go(client: Client, found: Object, pod: Pod | None) -> bool:
+def _may_go(copier: logs.Copier, found: Object, pod: Pod | None) -> bool:
     if "deletionTimestamp" in found["metadata"] or (pod and pod.replica.state != ReplicaState.GONE):
         return False
     if pod is None or not (status.has_ended(found) and status.has_output(found)):
         return True
-    logs.copy(client, pod, ended=True)
+    copier.copy(pod, found)
     ended_at = pod.replica.attempt.ended_at
     return pod.log_complete or (ended_at is not None and timezone.now() - ended_at > LOG_PATIENCE)
