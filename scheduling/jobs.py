@@ -9,6 +9,7 @@ from scheduling.services.background import job
 from scheduling.services.carbon import receipts, sources
 from scheduling.services.clusters.sync import sync_if_due
 from scheduling.services.notices import deliveries
+from scheduling.services.reports import summary
 
 
 @job("scheduling.tick", every_s=settings.TIDE_TICK_SECONDS, may_overlap=True)  # it has a lease
@@ -54,3 +55,8 @@ def forget_old() -> None:
 @job("backends.forget_logs")
 def forget_local_logs(host: str) -> None:  # an argument, so that hosts do not wait for each other
     retention.forget_local_logs()
+
+
+@job("reports.summarise", every_s=summary.REFRESH_S)
+def summarise_usage() -> None:
+    summary.refresh()

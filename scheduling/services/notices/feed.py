@@ -82,7 +82,7 @@ def _entry(reservation: Reservation, rights: Rights) -> icalendar.Event:
     purpose = reservation.purpose if rights.is_inside(reservation) else ""
     entry.add("description", "\n".join(filter(None, [purpose, f"Reservation {reservation.pk}"])))
     if settings.TIDE_PUBLIC_URL:
-        entry.add("url", f"{settings.TIDE_PUBLIC_URL}/reservations/{reservation.pk}/")
+        entry.add("url", settings.TIDE_PUBLIC_URL + reservation.get_absolute_url())
     return entry
 
 

@@ -77,7 +77,7 @@ def subject(event: Event) -> tuple[str, str]:
     if event.task:
         return f"Task {event.task.name}", event.task.get_absolute_url()
     if event.reservation:
-        return f"Reservation {event.reservation.pk}", f"/reservations/{event.reservation.pk}/"
+        return f"Reservation {event.reservation.pk}", event.reservation.get_absolute_url()
     if event.node:
         return f"Node {event.node}", event.node.get_absolute_url()
     if event.pool:

@@ -16,8 +16,14 @@ from tide.accounts.models import User
 from tide.pages.charts import Series, TimeChart
 from tide.pages.overview import attention
 from tide.pages.support import Request, render_page
+from tide.pages.tones import Tone
 
-MOST_OWN = 4
+MOST_OWN = 3
+LAYERS: dict[Kind, tuple[str, Tone]] = {
+    Kind.RESERVATION: ("Reservations", "blue"),
+    Kind.TASK: ("Tasks", "green"),
+    Kind.MAINTENANCE: ("Maintenance", "pink"),
+}
 # The chart's spans, as hours back and hours ahead.
 SPANS = {"day": (12, 12), "week": (72, 96), "fortnight": (168, 168)}
 
@@ -44,12 +50,12 @@ def overview(request: Request) -> HttpResponse:
 
 def _chart(now: datetime, total: int, hours_back: int, hours_ahead: int) -> TimeChart:
     times, gpus = held.around(now, hours_back, hours_ahead)
+    # A zero is left as a gap, or its line would be drawn over the edge of the layer below.
     series = [
-        Series("Reservations", gpus[Kind.RESERVATION], "blue"),
-        Series("Tasks", gpus[Kind.TASK], "green"),
+        Series(name, [value or None for value in gpus[kind]], tone)
+        for kind, (name, tone) in LAYERS.items()
+        if any(gpus[kind])
     ]
-    if any(gpus[Kind.MAINTENANCE]):
-        series.append(Series("Maintenance", gpus[Kind.MAINTENANCE], "pink"))
     series.append(Series("All GPUs today", [total] * len(times), "grey", dashed=True))
     return TimeChart(
         title="GPUs held", unit="GPUs", times=times, series=series, steps=True, stacked=True, now=now

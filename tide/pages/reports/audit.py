@@ -24,7 +24,7 @@ def _day_field(label: str) -> forms.DateField:
 
 
 class TrailForm(forms.Form):
-    text = SearchField("Words, a name or a reservation’s number")
+    text = SearchField("Words or names")
     kind = forms.ChoiceField(label="About", required=False, choices=[("", "Anything"), *trail.AREAS.items()])
     actor = forms.CharField(label="By", required=False, max_length=150)
     pool = forms.ModelChoiceField(Pool.objects.all(), required=False, empty_label="All pools")
