@@ -461,7 +461,7 @@ class Migration(migrations.Migration):
                 ('start', models.DateTimeField()),
                 ('end', models.DateTimeField(db_index=True)),
                 ('node', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='hardware.node')),
-                ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='children', to='scheduling.allocation')),
+                ('parent', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='children', to='scheduling.allocation')),
                 ('pool', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='hardware.pool')),
                 ('task', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='scheduling.task')),
             ],
@@ -760,7 +760,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='delivery',
             name='webhook',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='deliveries', to='scheduling.webhook'),
+            field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='deliveries', to='scheduling.webhook'),
         ),
         migrations.AddField(
             model_name='workspace',
@@ -835,6 +835,10 @@ class Migration(migrations.Migration):
             model_name='allocation',
             index=models.Index(fields=['pool', 'end'], name='scheduling__pool_id_f219eb_idx'),
         ),
+        migrations.AddIndex(
+            model_name='allocation',
+            index=models.Index(condition=models.Q(('parent__isnull', False)), fields=['parent'], name='allocation_children'),
+        ),
         migrations.AddConstraint(
             model_name='allocation',
             constraint=models.CheckConstraint(condition=models.Q(('end__gte', models.F('start'))), name='allocation_period'),
@@ -886,6 +890,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='delivery',
             index=models.Index(condition=models.Q(('error', ''), _negated=True), fields=['tried_at'], name='troubled_deliveries'),
+        ),
+        migrations.AddIndex(
+            model_name='delivery',
+            index=models.Index(condition=models.Q(('webhook__isnull', False)), fields=['webhook'], name='webhook_deliveries'),
         ),
         migrations.AddConstraint(
             model_name='delivery',

@@ -30,7 +30,7 @@ class Allocation(models.Model):
     reservation = models.ForeignKey(Reservation, models.PROTECT, null=True, related_name="allocations")
     task = models.ForeignKey(Task, models.PROTECT, null=True, related_name="allocations")
     maintenance = models.ForeignKey(Maintenance, models.PROTECT, null=True, related_name="allocations")
-    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children", db_index=False)
 
     node = models.ForeignKey(Node, models.PROTECT, related_name="allocations", db_index=False)
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="allocations", db_index=False)  # at the time
@@ -44,7 +44,12 @@ class Allocation(models.Model):
     objects = Allocations.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["node", "end"]), models.Index(fields=["pool", "end"])]
+        indexes = [
+            models.Index(fields=["node", "end"]),
+            models.Index(fields=["pool", "end"]),
+            # Partial, or SQLite would use it for `top_level` and read the whole of history.
+            models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="allocation_children"),
+        ]
         constraints = [
             models.CheckConstraint(condition=Q(end__gte=F("start")), name="allocation_period"),
             models.CheckConstraint(

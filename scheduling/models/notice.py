@@ -73,7 +73,7 @@ class Webhook(Named):
 
 class Deliveries(models.QuerySet["Delivery"]):
     def due(self, now: datetime) -> Self:
-        return self.filter(due_at__lte=now)
+        return self.filter(due_at__lte=now).order_by("due_at", "id")
 
     def troubled(self) -> Self:
         """Being retried, or given up."""
@@ -85,7 +85,7 @@ class Delivery(models.Model):
 
     event = models.ForeignKey(Event, models.CASCADE, related_name="deliveries")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="deliveries")
-    webhook = models.ForeignKey(Webhook, models.CASCADE, null=True, related_name="deliveries")
+    webhook = models.ForeignKey(Webhook, models.CASCADE, null=True, related_name="deliveries", db_index=False)
 
     due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     claim = models.CharField(max_length=32, blank=True)  # of the job that is sending it
@@ -99,7 +99,10 @@ class Delivery(models.Model):
     class Meta:
         verbose_name_plural = "deliveries"
         ordering = ["id"]
-        indexes = [models.Index(fields=["tried_at"], condition=~Q(error=""), name="troubled_deliveries")]
+        indexes = [
+            models.Index(fields=["tried_at"], condition=~Q(error=""), name="troubled_deliveries"),
+            models.Index(fields=["webhook"], condition=Q(webhook__isnull=False), name="webhook_deliveries"),
+        ]
         constraints = [
             models.CheckConstraint(
                 name="delivery_has_one_receiver",
