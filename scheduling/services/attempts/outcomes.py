@@ -29,8 +29,9 @@ def why_hold_ends(attempt: Attempt) -> StopCause:
     task = attempt.task
     finished = Q(replica__exit_code=0) & ~Q(replica__interrupted=True)  # their holds were cut as they went
     holds = Allocation.objects.filter(replica__attempt=attempt).exclude(finished)
-    rows = list(holds.values_list("start", "end", "node__state"))
-    if all(runs_to_limit(start, end, task.limit_s) for start, end, _ in rows):
+    rows = list(holds.values_list("end", "node__state"))
+    # Counted from the attempt's start: a hold begins anew when its reservation loses another GPU.
+    if all(runs_to_limit(attempt.started_at, end, task.limit_s) for end, _ in rows):
         return StopCause.TIME_LIMIT
     if any(state in (Node.State.OUT_OF_SERVICE, Node.State.RETIRED) for *_, state in rows):
         return StopCause.NODE_LOST

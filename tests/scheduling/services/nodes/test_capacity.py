@@ -1,8 +1,12 @@
+from contextlib import suppress
+from datetime import timedelta
+from random import Random
+
 import pytest
 
 from hardware.models import Node, Policy
 from scheduling.engine.fleet import Part
-from scheduling.errors import Conflict, Forbidden, Invalid
+from scheduling.errors import Conflict, Forbidden, Invalid, Refusal
 from scheduling.models import Allocation, Attempt, Drain, Event, Happened, Maintenance, Notice, Task
 from scheduling.services import ledger, nodes
 from scheduling.services.audit import ledger_faults
@@ -216,3 +220,35 @@ def test_maintenance_ended_early_stays_on_record(node, admin, clock):
     clock.move_to(at(10))
     nodes.end_maintenance(admin, window)
     assert (Maintenance.objects.get().end, held(window)) == (at(10), [(8, at(9), at(10))])
+
+
+def test_no_series_of_losses_breaks_the_ledger_or_rewrites_the_past(node, owner, admin, clock):
+    random, other = Random(0), build.pool("spare", nodes=[4])
+    machines = [node, build.node(node.pool, "b", 4), build.node(node.pool, "c", 4)]
+    for hour in range(9, 24):
+        past = gpu_hours_before(at(hour - 1))
+        machine, how = random.choice(machines), {"handling": random.choice(list(Handling))}
+        start, end = at(hour + random.randint(-1, 3)), at(hour + random.randint(4, 8))
+        with suppress(Refusal):
+            count = random.choice([1, 2])
+            book(owner, admin, count * random.randint(1, 4), start, end, node_count=count, cpus=16 * count)
+        change, *arguments = random.choice(
+            [
+                (nodes.migrate, random.choice([other, machines[1].pool])),
+                (nodes.take_out_of_service,),
+                (nodes.take_gpu_out_of_service, random.randrange(4)),
+                (nodes.edit_node, {"cpus": random.choice([8, 24, 64])}),
+                (nodes.edit_node, {}, nodes.like_gpus(random.randint(2, 8), "A100")),
+                (nodes.schedule_maintenance, start, start + timedelta(hours=1)),
+            ]
+        )
+        with suppress(Refusal):
+            change(admin, machine, *arguments, **how)
+        nodes.return_to_service(admin, random.choice(machines))
+        assert (ledger_faults(), gpu_hours_before(at(hour - 1))) == ([], past)
+        move_to(clock, at(hour))
+
+
+def gpu_hours_before(moment):
+    rows = Allocation.objects.filter(start__lt=moment).exclude(kind="maintenance")
+    return sum(row.gpus * (min(row.end, moment) - row.start).total_seconds() for row in rows) / 3600
