@@ -59,7 +59,7 @@ def _follow(backend: Backend, rows: Iterable[Replica]) -> set[int]:
     replicas = list(rows)
     for replica in replicas:
         if replica.attempt.stop_cause:
-            backend.stop(replica)
+            _stop(backend, replica)
     found = backend.observe(replicas) if replicas else {}
     seen = {}
     for replica in replicas:
@@ -68,6 +68,15 @@ def _follow(backend: Backend, rows: Iterable[Replica]) -> set[int]:
         elif replica.state != ReplicaState.RECORDED or replica.attempt.stop_cause:
             seen[replica] = Sighting(ReplicaState.GONE, detail=replica.detail)
     return sightings.record(seen)
+
+
+def _stop(backend: Backend, replica: Replica) -> None:
+    try:
+        backend.stop(replica)
+    except (Unreachable, DatabaseError):
+        raise
+    except Exception:  # one bad row must not hold up the pool
+        log.exception("Could not stop %s", replica)
 
 
 def _launch(backend: Backend, pool: Pool) -> set[int]:
@@ -97,7 +106,7 @@ def _start(backend: Backend, replica: Replica) -> Sighting | None:
         return Sighting(ReplicaState.RECORDED, detail=str(error))
     except (Unreachable, DatabaseError):
         raise
-    except Exception as error:  # one bad row must not hold up the pool
+    except Exception as error:
         log.exception("Could not start %s", replica)
         return Sighting(ReplicaState.RECORDED, detail=f"Starting it failed with {type(error).__name__}.")
     return None

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from zipfile import ZipFile
 
 import pytest
@@ -97,3 +99,19 @@ def test_a_spoilt_backup_is_refused_and_changes_nothing(file, spoil, words):
     with pytest.raises(Invalid, match=words):
         backups.restore(spoil(file), replace=True)
     assert User.objects.filter(username="newcomer").exists()
+
+
+def test_a_backup_from_an_older_version_is_migrated_in_a_new_installation(file, installation):
+    def before_sessions(text):
+        manifest = json.loads(text)
+        manifest["migrations"] = [each for each in manifest["migrations"] if each[0] != "sessions"]
+        del manifest["tables"]["django_session"]
+        return json.dumps(manifest)
+
+    older = rewritten(file, "manifest.json", before_sessions)
+    with pytest.raises(Conflict, match="older version"):
+        backups.restore(older, replace=True)
+    installation.tide("restore", older)
+    with closing(sqlite3.connect(installation.folder / "data" / "tide.sqlite3")) as database:
+        query = "SELECT (SELECT count(*) FROM django_session), (SELECT count(*) FROM scheduling_task)"
+        assert database.execute(query).fetchone() == (0, 1)

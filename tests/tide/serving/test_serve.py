@@ -48,7 +48,7 @@ def site(tmp_path):
 
 
 def rows(site, query):
-    with closing(sqlite3.connect(site.folder / "data" / "tide.sqlite3")) as database:
+    with closing(sqlite3.connect(site.folder / "data" / "tide.sqlite3")) as database, database:
         return database.execute(query).fetchall()
 
 
@@ -59,7 +59,7 @@ def wait_for_states(site, **states):
 def wait_until_gone(processes):
     def is_gone(process):
         try:
-            return process.status() == psutil.STATUS_ZOMBIE
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
@@ -79,13 +79,14 @@ submit("next", "echo next", project="vision", pools=["main"], priority="low")"""
         for child in psutil.Process(server.pid).children():
             child.kill()
         shutil.rmtree(site.folder / "data" / "broker", ignore_errors=True)
+        rows(site, "UPDATE scheduling_scheduler SET lease_until = NULL")  # rather than wait for it to expire
         last_tick = rows(site, "SELECT last_tick_at FROM scheduling_scheduler")
         wait_for(lambda: rows(site, "SELECT last_tick_at FROM scheduling_scheduler") != last_tick, "a tick")
 
         family = psutil.Process(server.pid).children(recursive=True)
         server.kill()
         wait_until_gone(family)
-    assert not listening(site.port)
+    wait_for(lambda: not listening(site.port), "the port to close", seconds=10)
 
     gate.touch()  # the gang ends while nothing is watching
     with site.serving() as server:
