@@ -1,0 +1,44 @@
+import secrets
+from dataclasses import dataclass, field
+
+from scheduling.models import Group
+from scheduling.services import groups, people, projects
+from tide.accounts.models import User
+from tide.accounts.services import users
+
+GROUPS = {"Language": (3, None, 40_000), "Vision": (2, None, 20_000), "Science": (1, 48, None)}
+PROJECTS = {
+    "segmentation": ("Vision", "applicant"),
+    "video-models": ("Vision", "vision-lead"),
+    "pretraining": ("Language", "language-lead"),
+    "speech": ("Language", "speech-team"),
+    "protein-folding": ("Science", "biology-lab"),
+    "气象预报": ("Science", "climate-lab"),
+}
+
+
+@dataclass
+class Cast:
+    admin: User
+    passwords: dict[str, str]
+    leads: dict[str, User] = field(default_factory=dict)  # by project
+
+
+def create() -> Cast:
+    passwords = {name: secrets.token_urlsafe(9) for name in ("admin", "applicant")}
+
+    def add(name: str, admin: bool = False) -> User:
+        user = users.draft(name, passwords.get(name))
+        users.add(user, how="as sample data", admin=admin)
+        return user
+
+    cast = Cast(add("admin", admin=True), passwords)
+    for name, (weight, quota, budget) in GROUPS.items():
+        groups.save(
+            Group(), by=cast.admin, name=name, weight=weight, gpu_quota=quota, monthly_gpu_hours=budget
+        )
+    for project, (group, name) in PROJECTS.items():
+        lead = cast.leads[project] = add(name)
+        people.set_standing(lead, by=cast.admin, group=Group.objects.get(name=group), trusted=True)
+        projects.create(project, by=lead)
+    return cast

@@ -1,0 +1,91 @@
+"""What is going on when the demo opens: something in every state."""
+
+import random
+from datetime import datetime, timedelta
+
+import time_machine
+from django.utils import timezone
+
+from hardware.models import Node
+from scheduling.services import nodes, reservations
+from scheduling.services.reservations import Action, Repeat
+from scheduling.services.reservations.timekeeping import start_reservations
+from tide.demo.people import Cast
+from tide.demo.work import ask, book, book_something, request, submit
+
+HOUR = timedelta(hours=1)
+
+
+def arrange(cast: Cast, chance: random.Random) -> None:
+    hour = timezone.now().replace(minute=0, second=0, microsecond=0)
+    tomorrow = hour.replace(hour=9) + 24 * HOUR
+    _running(cast, hour)
+    _upcoming(cast, tomorrow)
+    for step in range(2, 7 * 24, 5):
+        book_something(cast, hour + step * HOUR, chance)
+    _undecided(cast, tomorrow + 24 * HOUR)
+    _closed(cast, hour, tomorrow)
+    _queue(cast)
+
+
+def _running(cast: Cast, hour: datetime) -> None:
+    own = book(cast, ask("segmentation", "Training", 8, hour, 9, gpu_model="A100 SXM4"))
+    large = book(cast, ask("pretraining", "Training", 16, hour, 30, node_count=2))
+    book(cast, ask("segmentation", "Workstations", 2, hour, 6, task_type="debugging"))
+    book(cast, ask("speech", "Inference", 4, hour, 20, task_type="evaluation"))
+    start_reservations()
+    submit(cast, "segment-large", "segmentation", 4, 5, reservation=own.pk)
+    submit(cast, "pretrain-7b", "pretraining", 8, 18, replicas=2, reservation=large.pk)
+    reservations.edit(
+        own.owner, own.pk, {"end": own.end + 3 * HOUR}, "The last epochs are slower than planned."
+    )
+
+
+def _upcoming(cast: Cast, tomorrow: datetime) -> None:
+    book(cast, ask("pretraining", "Training", 32, tomorrow + 48 * HOUR, 20, node_count=4))
+    daily = ask("video-models", "Workstations", 2, tomorrow, 3, task_type="evaluation")
+    reservations.request_series(
+        cast.leads["video-models"], daily, Repeat("day", (tomorrow + 96 * HOUR).date())
+    )
+    window = tomorrow + 22 * HOUR, tomorrow + 28 * HOUR
+    nodes.schedule_maintenance(cast.admin, Node.objects.get(name="a100-02"), *window, "Driver upgrade")
+
+
+def _undecided(cast: Cast, day: datetime) -> None:
+    request(cast, ask("protein-folding", "Training", 16, day + 30 * HOUR, 12, node_count=2))  # collides
+    for project, pool, gpus, after_hours in [
+        ("segmentation", "Training", 4, -6),
+        ("气象预报", "Batch North", 8, 0),
+        ("speech", "Batch North", 8, 4),
+        ("video-models", "Workstations", 4, 5),
+    ]:
+        request(cast, ask(project, pool, gpus, day + after_hours * HOUR, 10, task_type="fine-tuning"))
+
+
+def _closed(cast: Cast, hour: datetime, tomorrow: datetime) -> None:
+    refused = request(cast, ask("segmentation", "Inference", 8, tomorrow, 120))
+    reservations.act(cast.admin, refused.pk, Action.REJECT, "Please use Training for runs this long.")
+    dropped = request(cast, ask("segmentation", "Training", 2, tomorrow, 4, task_type="debugging"))
+    reservations.act(dropped.owner, dropped.pk, Action.CANCEL)
+    with time_machine.travel(hour - 30 * HOUR):
+        request(cast, ask("segmentation", "Training", 1, hour - 26 * HOUR, 3))  # and nobody decides it
+    nodes.take_gpu_out_of_service(
+        cast.admin, Node.objects.get(name="l40s-02"), 7, "Memory errors", handling=nodes.Handling.FORCE
+    )
+
+
+def _queue(cast: Cast) -> None:
+    submit(cast, "smoke-test", "segmentation", 1, 0.02, pools=["Inference"])
+    failing = "echo 'loading shard 3 of 8'; echo 'error: shard 3 is missing' >&2; exit 1"
+    submit(cast, "convert-shards", "speech", 1, 0.2, pools=["Inference"], command=failing, retries=1)
+    submit(cast, "fold-batch", "protein-folding", 8, 3, pools=["Batch North"], deferrable=False)
+    submit(cast, "rank-clips", "video-models", 4, 2, pools=["Training"], preemptible=True)
+    for number in range(1, 5):
+        submit(cast, f"lr-search-{number}", "speech", 4, 1.5, pools=["Training"])
+    submit(cast, "scale-test", "pretraining", 8, 2, replicas=3, pools=["Training"], priority="high")
+    for name, project, pools in [
+        ("nightly-embeddings", "segmentation", ["Training", "Batch North"]),
+        ("ensemble-forecast", "气象预报", ["Batch North"]),
+        ("caption-archive", "video-models", ["Inference"]),
+    ]:
+        submit(cast, name, project, 4, 2, pools=pools, deferrable=True, priority="low")
