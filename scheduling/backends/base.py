@@ -31,7 +31,10 @@ class Sighting:
 
 
 class Backend(Protocol):
-    """Replicas come with their attempt, task, role, allocation and node loaded."""
+    """Replicas come with their attempt, task, role, allocation and node loaded.
+
+    `stop` and `observe` may be given thousands, so theirs have only what `attempts.sync.WATCHED` names.
+    """
 
     def start(self, replica: Replica) -> None:
         """Safe to repeat: a replica runs at most once."""

@@ -4,7 +4,6 @@ import logging
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import groupby
 
@@ -24,6 +23,10 @@ log = logging.getLogger(__name__)
 
 START_WITHIN = timedelta(minutes=15)  # long enough to pull a large image
 LAUNCHING_S = 5  # then the rest wait a tick, so that a flood of launches holds up no stop
+WATCHED = (
+    *("rank", "state", "detail", "allocation__start", "allocation__end"),
+    *("attempt__started_at", "attempt__stop_cause", "attempt__task__limit_s", "attempt__task__grace_s"),
+)
 
 
 def sync(pool_id: str) -> None:
@@ -47,16 +50,12 @@ def sync(pool_id: str) -> None:
 
 
 def _present(pool: Pool) -> QuerySet[Replica]:
-    return (
-        Replica.objects.filter(state__in=PRESENT, allocation__pool=pool)
-        .select_related("attempt__task", "role", "allocation__node")
-        .defer(*(f"allocation__node__{column}" for column in ("specification", "labels", "taints")))
-    )
+    return Replica.objects.filter(state__in=PRESENT, allocation__pool=pool)
 
 
-def _follow(backend: Backend, rows: Iterable[Replica]) -> set[int]:
+def _follow(backend: Backend, rows: QuerySet[Replica]) -> set[int]:
     """Signal those that must stop, and look at them all."""
-    replicas = list(rows)
+    replicas = list(rows.select_related("attempt__task", "allocation").only(*WATCHED))
     for replica in replicas:
         if replica.attempt.stop_cause:
             _stop(backend, replica)
@@ -81,7 +80,8 @@ def _stop(backend: Backend, replica: Replica) -> None:
 
 def _launch(backend: Backend, pool: Pool) -> set[int]:
     """Returns the ids of the attempts that are worth another look at once."""
-    waiting = list(_present(pool).filter(state=ReplicaState.RECORDED, attempt__stop_cause=""))
+    recorded = _present(pool).filter(state=ReplicaState.RECORDED, attempt__stop_cause="")
+    waiting = list(recorded.select_related("attempt__task", "role", "allocation__node"))
     held_up = _held_up({replica.attempt_id for replica in waiting})
     launched, refused, until = set(), {}, time.monotonic() + LAUNCHING_S
     for attempt_id, gang in groupby(waiting, lambda replica: replica.attempt_id):

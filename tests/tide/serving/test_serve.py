@@ -7,10 +7,12 @@ import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
+import requests
+import yaml
 
 from tests.support.installation import ROOT, Installation
 from tests.support.servers import listening, wait_for
@@ -119,6 +121,31 @@ submit("borrower", {borrower!r}, project="speech", pools=["main"], preemptible=T
         "owner": ["saved\n"],
     }
     assert "Traceback" not in (site.folder / "server.log").read_text()
+
+
+def test_the_compose_files_commands_run_a_task_as_separate_processes(site, postgres, redis):
+    services = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]
+    site.environment |= dict(services["web"]["environment"], TIDE_METRICS_TOKEN="scrape")
+    site.environment |= {"DATABASE_URL": postgres.new_database(), "TIDE_BROKER_URL": redis.url}
+    site.environment["TIDE_PUBLIC_URL"] = "https://tide.example.org"
+    site.tide(*services["migrate"]["command"])
+    on_loopback = ("--host", "127.0.0.1", "--port", site.port)
+    with ExitStack() as stack, requests.Session() as scraper:
+        for name in ("web", "worker", "beat"):
+            stack.enter_context(site.running(site.command(*services[name]["command"], *on_loopback)))
+        site.python(f"""{CAST}
+build.pool("main", nodes=[1], backend="local")
+submit("hello", "true", project="vision", pools=["main"])""")
+        scraper.trust_env, scraper.headers["Authorization"] = False, "Bearer scrape"
+        finished = 'tide_tasks{state="finished"} 1.0'
+        wait_for(lambda: finished in scraper.get(f"{site.url}/metrics").text, "the task to finish")
+        assert scraper.get(f"{site.url}/readyz").status_code == 200
+        assert scraper.get(site.url, allow_redirects=False).status_code == 301
+        behind_proxy = {"Host": "tide.example.org", "X-Forwarded-Proto": "https"}
+        assert (
+            scraper.get(f"{site.url}/sign-in/", headers=behind_proxy, allow_redirects=False).status_code
+            == 200
+        )
 
 
 def test_a_busy_port_is_named(site):

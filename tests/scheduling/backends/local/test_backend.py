@@ -139,3 +139,10 @@ def test_a_flood_of_output_is_capped_and_its_end_is_kept(owner, pool):
     assert len(output) < MAX_LOG_BYTES + 200
     assert b"bytes were left out" in output
     assert output.endswith(b"the last words\n")
+
+
+def test_watching_replicas_takes_no_query_for_each(owner, pool, django_assert_max_num_queries):
+    start(task(owner, pool, "sleep 60", replicas=8))
+    wait_for(lambda: sync.sync("main") or not Replica.objects.exclude(state="running"), "every launch")
+    with django_assert_max_num_queries(7):
+        sync.sync("main")
