@@ -81,7 +81,7 @@ class Client:
         options = {"container": container, "since_seconds": since_s, "limit_bytes": most_bytes}
         return self._call("read_namespaced_pod_log", name, namespace, timestamps=True, pauses_s=(), **options)
 
-    def _pages(self, operation: str, **selectors: str | None) -> Iterator[Object]:
+    def _pages(self, operation: str, **selectors: Any) -> Iterator[Object]:
         token = None
         while True:
             try:

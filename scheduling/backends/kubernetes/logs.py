@@ -47,7 +47,9 @@ def copy(client: Client, pod: Pod, *, ended: bool = False) -> None:
     if pod.log_complete:
         return
     began = timezone.now()
-    since_s = pod.log_read_at and math.ceil(max((began - pod.log_read_at).total_seconds(), 0)) + OVERLAP_S
+    since_s = None
+    if pod.log_read_at:
+        since_s = math.ceil(max((began - pod.log_read_at).total_seconds(), 0)) + OVERLAP_S
     try:
         reply = client.log(pod.namespace, pod.name, names.CONTAINER, since_s, READ_BYTES)
     except (Refused, Unreachable):

@@ -51,7 +51,7 @@ def _add_new(cluster: Cluster, real: Mapping[str, Object], homes: list[Home]) ->
     for pool, descriptions in arrivals.items():
         with ledger.locked():
             for entry in import_nodes(None, descriptions, Destination(pool), handling=Handling.FORCE).entries:
-                if entry.outcome is Outcome.ADDED:
+                if entry.outcome is Outcome.ADDED and entry.node_id:
                     ClusterNode.objects.create(
                         node_id=entry.node_id, cluster=cluster, name=entry.description.name
                     )

@@ -60,7 +60,7 @@ def migrate(
 
 def _cluster(pool: Pool) -> tuple[bool, int | None]:
     link = ClusterPool.objects.filter(pool=pool).first()
-    return pool.backend == Pool.Backend.KUBERNETES, link and link.cluster_id
+    return pool.backend == Pool.Backend.KUBERNETES, link.cluster_id if link else None
 
 
 def take_out_of_service(

@@ -5,6 +5,7 @@ from django import forms
 from scheduling.models import Cluster, Project
 
 EXAMPLE_TEMPLATE = """\
+# For example:
 spec:
   runtimeClassName: nvidia
   imagePullSecrets:
@@ -23,7 +24,7 @@ class LinesField(forms.CharField):
     """A list, with an entry on each line."""
 
     def __init__(self, example: str, **options: Any) -> None:
-        super().__init__(required=False, widget=code_box(3, example), **options)
+        super().__init__(required=False, widget=code_box(3, f"e.g. {example}"), **options)
 
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(value) if isinstance(value, list) else value
