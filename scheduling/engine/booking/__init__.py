@@ -1,7 +1,15 @@
 """Decisions about reservations: whether one fits, where it goes, and what would fit instead."""
 
 from scheduling.engine.booking.calendar import FREEZE_S, Calendar, horizon
-from scheduling.engine.booking.deciding import NoFit, best_effort, book, extend, fit_as_is, narrow
+from scheduling.engine.booking.deciding import (
+    NoFit,
+    best_effort,
+    book,
+    extend,
+    fit_as_is,
+    is_hopeless,
+    narrow,
+)
 from scheduling.engine.booking.placing import Fit
 from scheduling.engine.booking.repeats import exists, occurrences
 from scheduling.engine.booking.request import Misfit, Request, never_fits
@@ -34,6 +42,7 @@ __all__ = [
     "fewest_nodes",
     "fit_as_is",
     "horizon",
+    "is_hopeless",
     "narrow",
     "never_fits",
     "next_free_slot",

@@ -32,6 +32,12 @@ class Calendar:
                 self.lanes[hold.node].append(hold)
         self._seats: dict[tuple[object, ...], dict[str, list[Seat]]] = {}
 
+    def with_holds(self, holds: Iterable[Hold], movable: Mapping[int, Request] | None = None) -> "Calendar":
+        """Another calendar of the same nodes, which need not work out again where requests may go."""
+        other = Calendar(self.nodes.values(), holds, movable)
+        other._seats = self._seats
+        return other
+
     def seats(self, request: Request) -> dict[str, list[Seat]]:
         gpus = (bool(request.gpus), request.gpu_model, request.gpu_memory_gib)
         key = (*gpus, request.named_nodes, request.tolerations, request.project)

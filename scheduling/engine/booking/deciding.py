@@ -33,6 +33,12 @@ def fit_as_is(request: Request, calendar: Calendar) -> Fit | None:
     return place.fit() if place else None
 
 
+def is_hopeless(request: Request, calendar: Calendar) -> bool:
+    """Too few GPUs are free for any move to help. Then `book` too needs only the holds that overlap it."""
+    models = calendar.seats(request)
+    return all(_spare_gpus(request, model, calendar, cutting=True) < request.gpus for model in models)
+
+
 def best_effort(request: Request, calendar: Calendar) -> tuple[Part, ...]:
     """Where to draw a request that holds nothing: where it collides least. Empty if it could never fit."""
     place = cheapest_place(request, options_for(request, calendar), calendar, price_of_colliding(request))

@@ -60,6 +60,15 @@ class Allowance:
     def this_month(self) -> Month | None:
         return next(iter(self._months(self.now, self.now + timedelta.resolution, [], [])), None)
 
+    def require_hours_left(self) -> None:
+        """For a queued task, whose cost is not known until it has run."""
+        if (month := self.this_month()) and month.left <= ROUNDING_HOURS:
+            raise Conflict(
+                f"{self.group} has used or booked all {month.budget:,} GPU-hours of its budget for "
+                f"{month.first_day:%B %Y}. Run it inside a reservation, or ask an admin for a larger budget.",
+                limit="budget",
+            )
+
     def months(self, wanted: Reservation) -> list[Month]:
         """Each month that the reservation touches, as it would be with these terms."""
         if self.group.monthly_gpu_hours is None:

@@ -143,7 +143,9 @@ def described(old: Terms, new: Terms) -> str:
     def shown(value: object) -> str:
         if isinstance(value, datetime):
             return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-        return ", ".join(map(str, value)) or "none" if isinstance(value, list) else str(value) or "any"
+        if isinstance(value, list):
+            return ", ".join(map(str, value)) or "none"
+        return str(value) or "any"
 
     return "; ".join(
         f"{field.verbose_name} from {shown(getattr(old, field.name))} to {shown(getattr(new, field.name))}"
@@ -158,7 +160,9 @@ def _set_details(reservation: Reservation, wanted: Reservation, user: "User") ->
         for field in changed:
             setattr(reservation, field, getattr(wanted, field))
         reservation.save(update_fields=changed)
-        names = ", ".join(str(Reservation._meta.get_field(field).verbose_name) for field in changed)
+        names = ", ".join(
+            str(field.verbose_name) for field in Reservation._meta.fields if field.name in changed
+        )
         events.record(Happened.RESERVATION_EDITED, reservation, f"Edited its details: {names}.", by=user)
 
 

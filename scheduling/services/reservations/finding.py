@@ -83,7 +83,7 @@ def find(user: "User", search: Search) -> Found:
 def alternatives(user: "User", wanted: Reservation, room: Room, allowance: Allowance) -> list[Offer]:
     """For terms that do not fit: the earliest start, fewer GPUs, a shorter time, and other pools."""
     request = as_request(wanted, allowance.now)
-    calendar = booking.Calendar(room.nodes, room.holds(request.start, None))
+    calendar = room.as_is(request.start)
     candidates = [
         (each.change, _as(wanted, each.request)) for each in booking.alternatives(request, calendar)
     ]

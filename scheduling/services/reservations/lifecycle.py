@@ -114,7 +114,8 @@ def _apply(reservation: Reservation, action: Action, now: datetime, user: "User"
 
 
 def _fit(reservation: Reservation, now: datetime) -> booking.Fit:
-    fit = room.Room(reservation.pool_id).find(room.as_request(reservation, now), now)
+    request = room.as_request(reservation, now)
+    fit = room.where_drawn(reservation, request) or room.Room(reservation.pool_id).find(request, now)
     if isinstance(fit, booking.NoFit):
         raise room.refusal(fit)
     if refusal := Allowance(reservation.group, now).refusal(reservation):

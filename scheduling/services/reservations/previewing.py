@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduling.engine import booking
@@ -102,8 +103,9 @@ def _try_request(seen: Preview, user: "User", room: Room, allowance: Allowance) 
             seen.automatic = rules.is_automatic(wanted) and wanted.conflict_cause != ConflictCause.FLAGGED
         else:
             seen.conflict = refusal(answer)
-        wanted.sketch = room.sketch(request)
-        seen.competitors = competitors([wanted])[0]
+        if _undecided_beside([wanted]).exists():
+            wanted.sketch = room.sketch(request)
+            seen.competitors = competitors([wanted])[0]
     if not seen.fits:
         seen.alternatives = finding.alternatives(user, wanted, room, allowance)
 
@@ -115,14 +117,8 @@ def competitors(requests: Sequence[Reservation]) -> list[list[Reservation]]:
     """
     if not requests:
         return []
-    others = Reservation.objects.filter(
-        state__in=UNDECIDED,
-        pool__in={each.pool_id for each in requests},
-        start__lt=max(each.end for each in requests),
-        end__gt=min(each.start for each in requests),
-    )
     on_node = defaultdict(list)
-    for other in others.select_related("project", "owner"):
+    for other in _undecided_beside(requests).select_related("project", "owner"):
         for node, gpus in other.sketch:
             on_node[node].append((other, gpus))
 
@@ -136,3 +132,12 @@ def competitors(requests: Sequence[Reservation]) -> list[list[Reservation]]:
         }
 
     return [sorted(rivals(request), key=lambda other: other.pk) for request in requests]
+
+
+def _undecided_beside(requests: Sequence[Reservation]) -> QuerySet[Reservation]:
+    return Reservation.objects.filter(
+        state__in=UNDECIDED,
+        pool__in={each.pool_id for each in requests},
+        start__lt=max(each.end for each in requests),
+        end__gt=min(each.start for each in requests),
+    )

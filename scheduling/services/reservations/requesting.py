@@ -51,7 +51,8 @@ class Ask:
 def as_ask(reservation: Reservation) -> Ask:
     """What would have been filled in to get it, as a start for an edit or a similar request."""
     values = {field.name: getattr(reservation, field.name) for field in fields(Ask)}
-    return Ask(**values | {"project": reservation.project.name, "pool": reservation.pool_id})
+    values.update(project=reservation.project.name, pool=reservation.pool_id)
+    return Ask(**values)
 
 
 def request(user: "User", ask: Ask, *, by: "User | None" = None, must_fit: bool = False) -> Reservation:

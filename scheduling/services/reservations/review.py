@@ -31,6 +31,8 @@ def review_requests() -> None:
     for reservation in _unreviewed(round_):
         with reporting(reservation):
             _review(reservation, room_in(reservation.pool_id))
+        if reservation.is_holding:
+            room_in.cache_clear()
         done.append(reservation.pk)
         if time.monotonic() > deadline:
             break

@@ -1,5 +1,6 @@
 """Between reservations and the booking engine: load a calendar, ask it, and write down its answer."""
 
+import math
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, cast
@@ -12,6 +13,7 @@ from scheduling.models.reservation import TERMS
 from scheduling.services import events, fleet, ledger
 
 NAMED_BLOCKERS = 5
+LISTED_BLOCKERS = 50
 REQUEST_COLUMNS = ("pk", "project_id", "given_model", *TERMS)
 
 
@@ -34,16 +36,29 @@ def as_request(reservation: Reservation, now: datetime | None = None) -> booking
 
 
 class Room:
-    """One pool's space for reservations. Its nodes are read once, and its holds at each question."""
+    """One pool's space for reservations. It remembers what it has read, so make a new one after a write."""
 
-    def __init__(self, pool: str) -> None:
-        self.pool = pool
-        self.nodes: Sequence[Node] = fleet.nodes(fleet.serving([pool]))
+    def __init__(self, pool: str, only: Sequence[int] | None = None) -> None:
+        # Holds are found by node, since a maintenance window stays with a node that changes pool.
+        self.pool, self.rows = pool, fleet.serving([pool])
+        if only is not None:
+            self.rows = self.rows.filter(id__in=only)
+        self.nodes: Sequence[Node] = fleet.nodes(self.rows)
+        self.empty = booking.Calendar(self.nodes, [])
+        self._period, self._holds = (math.inf, -math.inf), list[Hold]()
 
-    def holds(self, start: float, end: float | None) -> list[Hold]:
-        # By node, since a maintenance window stays with a node that changes pool.
-        rows = Allocation.objects.top_level().filter(node__pool=self.pool)
-        return fleet.holds(rows.overlapping(fleet.moment(start), fleet.moment(end) if end else None))
+    def holds(self, start: float, end: float = math.inf) -> list[Hold]:
+        if start < self._period[0] or end > self._period[1]:
+            rows = Allocation.objects.top_level().filter(node__in=self.rows)
+            until = None if math.isinf(end) else fleet.moment(end)
+            self._period, self._holds = (
+                (start, end),
+                fleet.holds(rows.overlapping(fleet.moment(start), until)),
+            )
+        return [hold for hold in self._holds if hold.end > start and hold.start < end]
+
+    def as_is(self, start: float, end: float = math.inf) -> booking.Calendar:
+        return self.empty.with_holds(self.holds(start, end))
 
     def calendar(self, start: float, end: float) -> booking.Calendar:
         """With all that the engine needs to rearrange this period."""
@@ -55,21 +70,23 @@ class Room:
         )
         # Named tuples, since there may be thousands.
         rows = cast(Iterable[Reservation], approved.order_by().values_list(*REQUEST_COLUMNS, named=True))
-        return booking.Calendar(self.nodes, self.holds(start, end), {row.pk: as_request(row) for row in rows})
+        return self.empty.with_holds(self.holds(start, end), {row.pk: as_request(row) for row in rows})
 
     def find(self, request: booking.Request, now: datetime) -> booking.Fit | booking.NoFit:
-        as_is = booking.Calendar(self.nodes, self.holds(request.start, request.end))
-        return booking.fit_as_is(request, as_is) or booking.book(
-            request, self.calendar(*booking.horizon(request)), now.timestamp()
-        )
+        """The weeks around the request are read only if moving others could help."""
+        calendar = self.as_is(request.start, request.end)
+        if fit := booking.fit_as_is(request, calendar):
+            return fit
+        if not booking.is_hopeless(request, calendar):
+            calendar = self.calendar(*booking.horizon(request))
+        return booking.book(request, calendar, now.timestamp())
 
     def sketch(self, request: booking.Request) -> list[list[int]]:
         """Where to draw a request that holds nothing: clear of older requests too, if there is room."""
-        holds = self.holds(request.start, request.end)
-        crowded = booking.Calendar(self.nodes, [*holds, *self._older_sketches(request)])
-        if fit := booking.fit_as_is(request, crowded):
+        holds, older = self.holds(request.start, request.end), self._older_sketches(request)
+        if older and (fit := booking.fit_as_is(request, self.empty.with_holds([*holds, *older]))):
             return sketch_of(fit.parts)
-        return sketch_of(booking.best_effort(request, booking.Calendar(self.nodes, holds)))
+        return sketch_of(booking.best_effort(request, self.empty.with_holds(holds)))
 
     def _older_sketches(self, request: booking.Request) -> list[Hold]:
         older = Reservation.objects.filter(
@@ -87,13 +104,20 @@ class Room:
         ]
 
 
+def where_drawn(reservation: Reservation, request: booking.Request) -> booking.Fit | None:
+    """A fit on the nodes where a request is drawn. Most have one, which spares reading a large pool."""
+    room = Room(reservation.pool_id, only=[node for node, _ in reservation.sketch])
+    return booking.fit_as_is(request, room.as_is(request.start, request.end))
+
+
 def sketch_of(parts: Iterable[Part | Hold]) -> list[list[int]]:
     return [[part.node, part.gpus] for part in parts]
 
 
 def take(reservation: Reservation, fit: booking.Fit) -> None:
     """Give a reservation that has not started these parts, in place of any that it had. Does not save it."""
-    ledger.withdraw(reservation.allocations.all())
+    if reservation.is_holding:
+        ledger.withdraw(reservation.allocations.all())
     ledger.add([*_drafts(reservation, fit.parts), *make_way(reservation, fit, reservation.start)])
     reservation.given_model, reservation.sketch = fit.gpu_model, []
 
@@ -135,15 +159,17 @@ def release(reservation: Reservation) -> None:
 
 
 def refusal(no_fit: booking.NoFit) -> Conflict:
-    """Names what is in the way, in words and as `blockers`."""
-    rows = Allocation.objects.filter(id__in=[hold.id for hold in no_fit.blockers]).order_by("start", "id")
+    """Names what is in the way, in words and as `blockers`: the first to start, if there are many."""
+    holds = sorted(no_fit.blockers, key=lambda hold: (hold.start, hold.kind, hold.holder))
+    holders = list({(hold.kind, hold.holder): hold.id for hold in holds}.values())
+    rows = Allocation.objects.filter(id__in=holders[:LISTED_BLOCKERS]).order_by("start", "id")
     blockers: dict[str, dict[str, Any]] = {}
     for row in rows.select_related("reservation__project", "task", "maintenance__node"):
         name = f"{row.holder} ({row.reservation.project})" if row.reservation else str(row.holder)
         holder = row.reservation_id or row.task_id or row.maintenance_id
         blockers[name] = {"kind": row.kind, "id": holder, "name": name, "start": row.start, "end": row.end}
     names = list(blockers)[:NAMED_BLOCKERS]
-    if len(blockers) > len(names):
-        names.append(f"{len(blockers) - len(names)} more")
+    if len(holders) > len(names):
+        names.append(f"{len(holders) - len(names):,} more")
     in_the_way = f" In the way: {', '.join(names)}." if names else ""
     return Conflict(no_fit.sentence + in_the_way, blockers=list(blockers.values()))

@@ -13,6 +13,7 @@ from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import Happened, Priority, Project, Reservation, Role, Task
 from scheduling.services import access, events, ledger
 from scheduling.services.clusters import admission
+from scheduling.services.reservations import Allowance
 from scheduling.services.tasks.fitting import require_possible
 from scheduling.services.tasks.spec import LONGEST_LIMIT_S, TaskSpec
 
@@ -102,6 +103,8 @@ def draft(user: "User", spec: TaskSpec) -> Draft:
         for role in spec.roles
     ]
     _require_sensible(task, pools)
+    if task.gpus and not reservation:
+        Allowance(task.group, timezone.now()).require_hours_left()
     require_possible(task, roles, pools)
     return Draft(task, roles, pools)
 

@@ -16,6 +16,7 @@ from scheduling.engine.booking import (
     extend,
     fit_as_is,
     horizon,
+    is_hopeless,
     never_fits,
     rearranging,
 )
@@ -109,7 +110,9 @@ def test_a_decision_depends_only_on_the_holds_that_a_caller_must_load_and_not_on
             near = [hold for hold in reversed(desk.holds) if hold.end > since and hold.start < until]
             assert book(request, Calendar(desk.nodes[::-1], near, desk.requests), now * HOUR) == answer
             during = [hold for hold in near if hold.end > request.start and hold.start < request.end]
-            assert fit_as_is(request, Calendar(desk.nodes, during)) in (None, answer)
+            narrow = Calendar(desk.nodes, during)
+            assert fit_as_is(request, narrow) in (None, answer)
+            assert not is_hopeless(request, narrow) or book(request, narrow, now * HOUR) == answer
 
 
 def test_an_extension_never_moves_the_one_extended():

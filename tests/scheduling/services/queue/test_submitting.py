@@ -146,3 +146,11 @@ def test_a_finished_task_cannot_be_stopped(owner):
     end(task)
     with pytest.raises(Conflict, match="already finished"):
         tasks.stop(owner, task)
+
+
+def test_a_group_that_has_spent_its_budget_queues_no_more(owner):
+    Group.objects.update(monthly_gpu_hours=1)
+    submit(owner, limit_s=3600)
+    plan_queue()
+    with pytest.raises(Conflict, match="all 1 GPU-hours of its budget for January 2030"):
+        submit(owner)
