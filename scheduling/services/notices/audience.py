@@ -82,7 +82,7 @@ class Audience:
     @cached_property
     def members(self) -> dict[int | None, list[int]]:
         ids = {event.project_id for event in self.events if event.project_id}
-        found = defaultdict(list)
+        found: dict[int | None, list[int]] = defaultdict(list)
         for project, user in Project.objects.filter(pk__in=ids, members__isnull=False).values_list(
             "pk", "members"
         ):
@@ -91,7 +91,7 @@ class Audience:
 
     @cached_property
     def approvers(self) -> dict[str | None, list[int]]:
-        found = defaultdict(list)
+        found: dict[str | None, list[int]] = defaultdict(list)
         for pool, user in Approver.objects.filter(user__is_active=True).values_list("pool", "user"):
             found[pool].append(user)
         return found

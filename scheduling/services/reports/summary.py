@@ -41,10 +41,9 @@ def current(now: datetime, *, without: str) -> UsageSummary:
 
 
 def since(summary: UsageSummary, source: Source) -> QuerySet:
-    newer = Q(**{f"{source.closing}__gt": summary.until}) | Q(pk__gt=summary.last_ids[_name(source)])
-    if source.model._meta.get_field(source.closing).null:
-        newer |= Q(**{source.closing: None})
-    return source.model._default_manager.filter(newer).order_by()
+    was_open = Q(**{f"{source.closing}__gt": summary.until}) | Q(**{source.closing: None})
+    is_new = Q(pk__gt=summary.last_ids[_name(source)])
+    return source.model._default_manager.filter(was_open | is_new).order_by()
 
 
 def first_hour(summary: UsageSummary) -> int:
