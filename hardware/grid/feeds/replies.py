@@ -6,6 +6,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import requests
+from requests.auth import AuthBase
 
 from hardware.grid.series import DAY, HOUR, MAX_GRAMS_PER_KWH
 
@@ -26,7 +27,7 @@ def get_json(
     url: str,
     params: dict[str, str] | None = None,
     headers: dict[str, str] | None = None,
-    auth: tuple[bytes, bytes] | None = None,
+    auth: AuthBase | None = None,
 ) -> dict[str, Any]:
     """The object at a URL; `null` and other empty replies give an empty one."""
     try:

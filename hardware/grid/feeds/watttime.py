@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from requests.auth import HTTPBasicAuth
+
 from hardware.grid.feeds.replies import FeedError, figure, get_json, mapping, moment, rows, spell
 from hardware.grid.series import (
     GRAMS_PER_KWH_IN_LB_PER_MWH,
@@ -18,7 +20,8 @@ UNITS = "lbs_co2_per_mwh"
 
 def fetch(base_url: str, region: str, username: str, password: str, since: float, now: float) -> Readings:
     def log_in() -> dict[str, str]:
-        token = get_json(f"{base_url}/login", auth=(username.encode(), password.encode())).get("token")
+        credentials = HTTPBasicAuth(username.encode(), password.encode())  # as text, only Latin-1 would do
+        token = get_json(f"{base_url}/login", auth=credentials).get("token")
         if not token:
             raise FeedError("The provider accepted the login but gave no token.")
         return {"Authorization": f"Bearer {token}"}

@@ -164,12 +164,12 @@ def test_only_admins_change_anything(lab, owner):
 def test_a_file_adds_history_to_a_feed_on_the_same_basis_and_the_error_is_measured(fed):
     with pytest.raises(Conflict, match="life-cycle"):
         give_hours(fed, at(9, day=-6), [1], Basis.DIRECT)
-    give_hours(fed, at(9, day=-6), [310, 110] * 60)
+    give_hours(fed, at(8, day=-6), [110, *[310, 110] * 60])
     source = CarbonSource.objects.get()
     assert (source.kind, source.error_days, source.yesterday_error) == (
         "electricity_maps",
         5,
-        pytest.approx(23 * 10 / 119),
+        pytest.approx(23 * 10 / 120),
     )
     assert 0 < source.forecast_error < 10
 
