@@ -37,7 +37,8 @@ def load_json(text: str, file: str) -> list[Any]:
     if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
         raise BadFile(f"It has more than the limit of {MAX_JSON_VALUES:,} values. Split it.", file)
     text = text.strip()
-    documents, position, decoder = [], 0, json.JSONDecoder()
+    documents: list[Any] = []
+    position, decoder = 0, json.JSONDecoder()
     try:
         while position < len(text) and len(documents) < MAX_DOCUMENTS:
             document, position = decoder.raw_decode(text, position)

@@ -75,7 +75,7 @@ def _apply(by: "User | None", wanted: Mapping[int, Change]) -> Impact:
 
 
 def _event(node: Node, change: Change, cause: str, by: "User | None") -> Event:
-    kind = Happened.NODE_MIGRATED if "pool_id" in change.fields else Happened.NODE_CHANGED
+    kind = Happened.NODE_MIGRATED if "pool" in change.fields else Happened.NODE_CHANGED
     return events.draft(kind, node, f"{cause}.", by=by)
 
 

@@ -1,13 +1,16 @@
 """A change to a node as plain data, so that it can be tried, refused, or kept until the node has drained."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, TypedDict
 
 from hardware.models import Gpu, Node
 from hardware.names import name_key
 from scheduling.models import DeviceAccess, Group, Project
-from scheduling.services.nodes import bulk
+from scheduling.services import bulk
 
 
 class Board(TypedDict):
@@ -16,6 +19,10 @@ class Board(TypedDict):
     model: str
     memory_gib: float | None
     uuid: str
+
+
+BOARD = tuple(Board.__annotations__)
+_board_cells = itemgetter(*BOARD)
 
 
 class Access(TypedDict):
@@ -47,7 +54,12 @@ class Change:
 
 def write(changes: Mapping[int, Change]) -> None:
     """Write changes, by node id, with no regard for the work on those nodes."""
-    bulk.update(Node, {node: change.fields for node, change in changes.items()})
+    alike = defaultdict(list)
+    for node, change in changes.items():
+        if change.fields:
+            alike[tuple(change.fields)].append((*cells(change.fields.values()), node))
+    for columns, rows in alike.items():
+        bulk.update(Node, columns, rows)
     _write_gpus({node: change.gpus for node, change in changes.items() if change.gpus is not None})
     for node, change in changes.items():
         if change.gpus_out:
@@ -61,8 +73,20 @@ def _write_gpus(by_node: Mapping[int, list[Board]]) -> None:
     ids = {(node, index): pk for pk, node, index in rows.values_list("id", "node", "index")}
     wanted = {(node, board["index"]): board for node, boards in by_node.items() for board in boards}
     Gpu.objects.filter(id__in=[pk for slot, pk in ids.items() if slot not in wanted]).delete()
-    bulk.update(Gpu, {ids[slot]: board for slot, board in wanted.items() if slot in ids})
-    bulk.insert(Gpu, ({"node_id": slot[0], **board} for slot, board in wanted.items() if slot not in ids))
+    bulk.update(
+        Gpu, BOARD, [(*_board_cells(board), ids[slot]) for slot, board in wanted.items() if slot in ids]
+    )
+    add_gpus((slot[0], board) for slot, board in wanted.items() if slot not in ids)
+
+
+def add_gpus(boards: Iterable[tuple[int, Board]]) -> None:
+    """Each with its node's id."""
+    bulk.insert(Gpu, ("node", *BOARD), [(node, *_board_cells(board)) for node, board in boards])
+
+
+def cells(values: Iterable[Any]) -> list[Any]:
+    """A node's values as `bulk` takes them."""
+    return [json.dumps(value) if isinstance(value, dict | list) else value for value in values]
 
 
 def write_access(by_node: Mapping[int, Access]) -> None:

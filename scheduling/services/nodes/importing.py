@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
-from hardware.models import Gpu, Node, Pool, Site
+from hardware.models import Node, Pool, Site
 from hardware.names import name_key
 from scheduling.errors import Invalid
 from scheduling.models import Event, Happened
-from scheduling.services import events
+from scheduling.services import bulk, events
 from scheduling.services.access import require_admin
-from scheduling.services.nodes import bulk, changes, stock
+from scheduling.services.nodes import changes, stock
 from scheduling.services.nodes.capacity import change_nodes, changing
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.nodes.matching import Entry, Outcome, match
@@ -151,15 +151,15 @@ def _write(by: "User | None", report: Report, handling: Handling, preview: bool)
 
 
 def _add(entries: list[Entry]) -> None:
-    bulk.insert(
-        Node,
-        (
-            e.stock.fields | {"name": e.name, "pool_id": e.pool.pk, "imported_into": e.pool.pk}
-            for e in entries
-        ),
+    blank = Node()
+    defaults = {name: getattr(blank, name) for name in stock.DESCRIBED}
+    rows = [
+        (e.name, e.pool.pk, e.pool.pk, *changes.cells((defaults | e.stock.fields).values())) for e in entries
+    ]
+    added = dict(
+        zip(bulk.insert(Node, ("name", "pool", "imported_into", *defaults), rows), entries, strict=True)
     )
-    ids = dict(Node.objects.values_list("name", "id"))
-    for entry in entries:
-        entry.node_id = ids[entry.name]
-    bulk.insert(Gpu, ({"node_id": e.node_id, **board} for e in entries for board in e.stock.gpus or ()))
-    changes.write_access({ids[entry.name]: entry.stock.access for entry in entries if entry.stock.access})
+    for node, entry in added.items():
+        entry.node_id = node
+    changes.add_gpus((node, board) for node, entry in added.items() for board in entry.stock.gpus or ())
+    changes.write_access({node: entry.stock.access for node, entry in added.items() if entry.stock.access})

@@ -54,7 +54,7 @@ def migrate(
             raise Conflict(f"{node} is at {node.pool.site}, so it cannot join {target}, at {target.site}.")
         if _cluster(target) != _cluster(node.pool):
             raise Conflict(f"{node} cannot join {target}, which is not in the same cluster as {node.pool}.")
-        change = Change(f"moves from {node.pool} to {target}", {"pool_id": target.pk})
+        change = Change(f"moves from {node.pool} to {target}", {"pool": target.pk})
         return change_node(by, node, change, handling, preview)
 
 

@@ -5,15 +5,14 @@ from random import Random
 import pytest
 
 from hardware.models import Node, Policy
-from scheduling.engine.fleet import Part
 from scheduling.errors import Conflict, Forbidden, Invalid, Refusal
-from scheduling.models import Allocation, Attempt, Drain, Event, Happened, Maintenance, Notice, Task
-from scheduling.services import ledger, nodes
+from scheduling.models import Allocation, Drain, Event, Happened, Maintenance, Notice
+from scheduling.services import nodes
 from scheduling.services.audit import ledger_faults
 from scheduling.services.nodes import Fate, Handling
 from scheduling.services.tick import tick
 from tests.support import build
-from tests.support.booking import book, states
+from tests.support.booking import book, states, task_holding
 from tests.support.build import at
 
 FORCE, WAIT = {"handling": Handling.FORCE}, {"handling": Handling.WAIT}
@@ -46,18 +45,6 @@ def booking(node, owner, admin):
 def move_to(clock, moment):
     clock.move_to(moment)
     tick()
-
-
-def running_task(owner, node, name, gpus, start, end, parent=None):
-    project = owner.projects.get()
-    task = Task.objects.create(
-        name=name, owner=owner, project=project, group=project.group, pool=node.pool,
-        gpus=gpus.bit_count(), limit_s=3600, state="running",
-    )  # fmt: skip
-    Attempt.objects.create(task=task, started_at=start)
-    with ledger.locked():
-        ledger.add([ledger.draft(task, Part(node.pk, gpus), node.pool_id, start, end, parent)])
-    return task
 
 
 def held(work):
@@ -179,9 +166,8 @@ def test_a_running_reservation_with_nothing_left_ends_and_keeps_its_history(node
 
 def test_a_lost_gpu_stops_only_the_task_on_it(node, booking, admin, owner, clock):
     move_to(clock, at(10))
-    inside = booking.allocations.get().pk
-    safe = running_task(owner, node, "safe", 0b1, at(10), at(12), inside)
-    unlucky = running_task(owner, node, "unlucky", 0b1100_0000, at(10), at(12), inside)
+    safe = task_holding(owner, node, 0b1, at(10), at(12), within=booking)
+    unlucky = task_holding(owner, node, 0b1100_0000, at(10), at(12), within=booking)
     clock.move_to(at(11))
     LOSSES["GPU out"](admin, node, **FORCE)
     assert held(booking) == [(8, at(10), at(11)), (7, at(11), at(12))]
@@ -190,8 +176,8 @@ def test_a_lost_gpu_stops_only_the_task_on_it(node, booking, admin, owner, clock
 
 
 def test_a_task_is_in_the_way_too(node, owner, admin):
-    task = running_task(owner, node, "train", 0b1, at(8), at(14))
-    with pytest.raises(Conflict, match="task train"):
+    task = task_holding(owner, node, 0b1, at(8), at(14))
+    with pytest.raises(Conflict, match=str(task)):
         nodes.schedule_maintenance(admin, node, at(13), at(15))
     nodes.schedule_maintenance(admin, node, at(13), at(15), **FORCE)
     assert held(task) == [(1, at(8), at(13))]
