@@ -7,7 +7,6 @@ keeps a lighter group waiting, and a backlog gains nothing by being old.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from math import sqrt
 
 from scheduling.engine.queue.eligibility import Fleet, Zone
 from scheduling.engine.queue.order import RANKS, rank
@@ -15,11 +14,14 @@ from scheduling.engine.queue.shares import Shares
 from scheduling.engine.queue.snapshot import Waiting
 
 HOUR = 3600
-NODE_GPUS = 8  # the size that the times below are given for
 
-OVERDUE_AFTER_S = 12 * HOUR  # four times the GPUs is overdue in half the time
+# A task of 8 GPUs with a limit of 4 hours is overdue after 12.
+NODE_GPUS = 8
+USUAL_LIMIT_S = 4 * HOUR
+OVERDUE_AFTER_S = 12 * HOUR
+
 GATHERING_S = HOUR  # how long lighter groups may be kept waiting, for each node's worth after the first
-OVERTAKEN_BY_S = 4 * HOUR
+OVERTAKEN_BY_S = 2 * HOUR
 SERVED_WITHIN_S = HOUR  # what `Group.served_wait_s` looks back over
 
 MOST_PER_GROUP = 3
@@ -27,8 +29,12 @@ MOST_PER_CYCLE = 100
 
 
 def overdueness(task: Waiting, now: float) -> float:
-    """It is overdue from 1."""
-    return (now - task.submitted) * sqrt(max(task.gpus, 1) / NODE_GPUS) / OVERDUE_AFTER_S
+    """It is overdue from 1.
+
+    Large tasks age faster, since they seldom find room by chance. So do short ones, which soon give it back.
+    """
+    pace = (max(task.gpus, 1) / NODE_GPUS) ** 0.5 * (USUAL_LIMIT_S / task.limit_s) ** 0.25
+    return (now - task.submitted) * pace / OVERDUE_AFTER_S
 
 
 class Ageing:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from scheduling.engine.queue.snapshot import Priority, Waiting
 
 RANKS = {priority: rank for rank, priority in enumerate(Priority)}
-LONGEST_HANDICAP_S = 48 * 3600
+LONGEST_HANDICAP_S = 24 * 3600
 RISES_EVERY_S = LONGEST_HANDICAP_S  # any sooner would cut across the order within a priority
 
 
 def rank(task: Waiting, now: float) -> int:
-    """Lower goes first. Waiting lifts a task by a priority every two days, but never to urgent."""
+    """Lower goes first. Waiting lifts a task by a priority a day, but never to urgent."""
     own = RANKS[task.priority]
     return own and max(RANKS[Priority.HIGH], own - int((now - task.submitted) // RISES_EVERY_S))
 
@@ -18,7 +18,7 @@ def rank(task: Waiting, now: float) -> int:
 def in_order(tasks: Iterable[Waiting], now: float) -> list[Waiting]:
     """By priority, then as if each had been submitted its own time limit later.
 
-    So short tasks go first, yet a long one is passed only by those that arrive within two days of it.
+    So short tasks go first, yet a long one is passed only by those that arrive within a day of it.
     """
     return sorted(
         tasks,

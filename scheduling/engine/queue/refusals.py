@@ -65,7 +65,7 @@ def kind_of_gpu(needs: Requirements) -> str:
 
 
 def too_large(task: Waiting, nodes: list[Node], where: str) -> str:
-    sizes = {
+    sizes: dict[str, list[float]] = {
         "GPU": [suitable_gpus(node, task.requirements) for node in nodes],
         "CPU": [float("inf") if node.cpus is None else node.cpus for node in nodes],
         "GiB of memory": [float("inf") if node.memory_gib is None else node.memory_gib for node in nodes],
@@ -78,7 +78,7 @@ def too_large(task: Waiting, nodes: list[Node], where: str) -> str:
                     f"and the largest that suits in {where} has {max(each):g}."
                 )
     if task.gpus > sum(sizes["GPU"]):
-        return f"It needs {count(task.gpus, 'GPU')} at once, and {where} has {sum(sizes['GPU'])} that suit."
+        return f"It needs {count(task.gpus, 'GPU')} at once, and {where} has {sum(sizes['GPU']):g} that suit."
     replicas = sum(role.replicas for role in task.roles)
     if replicas == 1:
         return f"No one node in {where} has the GPUs, CPUs and memory that it needs."

@@ -120,7 +120,7 @@ def begin(
 
 
 def roles_by_rank(tasks: list[int]) -> dict[int, list[int]]:
-    roles = defaultdict(list)
+    roles: dict[int, list[int]] = defaultdict(list)
     for task, role, replicas in Role.objects.filter(task__in=tasks).values_list("task", "id", "replicas"):
         roles[task] += [role] * replicas
     return roles
