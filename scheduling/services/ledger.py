@@ -7,7 +7,8 @@ Every change is: begin, lock, reread, check, write, record an event.
         ...
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
@@ -19,9 +20,9 @@ from django.utils import timezone
 
 from hardware.models import Node
 from scheduling.engine import ledger_rules
-from scheduling.engine.fleet import Kind, Part
+from scheduling.engine.fleet import Hold, Kind, Part
 from scheduling.models import Allocation, Maintenance, Reservation, Task
-from scheduling.services import fleet
+from scheduling.services import bulk, fleet
 
 ADVISORY_KEY = int.from_bytes(b"tide")
 _locked_at: ContextVar[datetime | None] = ContextVar("locked_at", default=None)
@@ -92,6 +93,58 @@ def add(drafts: list[Allocation]) -> list[Allocation]:
         Allocation.objects.bulk_create(drafts)
         verify({a.node_id for a in drafts}, min(a.start for a in drafts), max(a.end for a in drafts))
     return drafts
+
+
+def grant(wanted: Mapping[int, list[Hold]]) -> dict[int, list[int]]:
+    """`add` for many tasks: each gets all of its holds, from now, or none. Returns their ids by task.
+
+    Each node's rows are reread and checked with the new ones, whatever the planner believed. A node on which
+    they would break a rule takes none of them.
+    """
+    start = now()
+    by_node = defaultdict(list)
+    for holds in wanted.values():
+        for hold in holds:
+            by_node[hold.node].append(hold)
+    if not by_node:
+        return {}
+    nodes = Node.objects.filter(id__in=list(by_node))
+    capacities, pools = fleet.capacities(nodes), dict(nodes.values_list("id", "pool"))
+    last = fleet.moment(max(hold.end for holds in wanted.values() for hold in holds))
+    for hold in fleet.holds(Allocation.objects.filter(node__in=list(by_node)).overlapping(start, last)):
+        by_node[hold.node].append(hold)
+    sound = {
+        node
+        for node, holds in by_node.items()
+        if node in capacities and not any(ledger_rules.faults(holds, capacities, start.timestamp()))
+    }
+    granted = [
+        hold
+        for holds in wanted.values()
+        if all(hold.node in sound and hold.start < hold.end for hold in holds)
+        for hold in holds
+    ]
+    columns = ("task", "parent", "node", "pool", "gpu_mask", "gpus", "cpus", "memory_gib", "end")
+    rows = [
+        (
+            h.holder,
+            h.parent,
+            h.node,
+            pools[h.node],
+            h.gpus,
+            h.gpus.bit_count(),
+            h.cpus,
+            h.memory_gib,
+            fleet.moment(h.end),
+        )
+        for h in granted
+    ]
+    allocations = defaultdict(list)
+    for hold, key in zip(
+        granted, bulk.insert(Allocation, columns, rows, kind=Kind.TASK.value, start=start), strict=True
+    ):
+        allocations[hold.holder].append(key)
+    return dict(allocations)
 
 
 def widen(rows: QuerySet[Allocation], end: datetime) -> None:

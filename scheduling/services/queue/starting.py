@@ -13,7 +13,6 @@ from scheduling.engine.queue import Snapshot, Start, Waiting
 from scheduling.models import Attempt, Event, Happened, Replica, Role, Scheduler, Task, TaskState
 from scheduling.services import bulk, ledger
 from scheduling.services.nudges import nudge
-from scheduling.services.queue.granting import grant
 
 REPLICAS_PER_LOCK = 1000  # so that a long plan never keeps an approval waiting
 UNSAVED_IDS = count(-1, -1)
@@ -26,7 +25,7 @@ def record_starts(starts: list[Start], snapshot: Snapshot, version: int) -> None
         with ledger.locked() as now:
             valid = still_valid(batch, tasks, snapshot, version)
             wanted = {start.task: holds_for(start, tasks[start.task], snapshot.now, now) for start in valid}
-            granted = grant(wanted)
+            granted = ledger.grant(wanted)
             begin([start for start in valid if start.task in granted], granted, tasks, snapshot, now)
 
 
