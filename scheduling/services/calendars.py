@@ -1,0 +1,116 @@
+"""Who holds or wants which GPUs over a period, for drawing. The number of queries is fixed."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import accumulate
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet, Sum
+
+from hardware.models import Gpu, Node, Pool
+from scheduling.engine.fleet import Kind
+from scheduling.models import Allocation, Reservation, ReservationState
+from scheduling.models.reservation import UNDECIDED
+
+MOST_TASK_HOLDS = 1500
+MOST_REQUESTS = 1000
+
+
+class Board(NamedTuple):
+    number: int  # its index on the node
+    model: str
+    in_service: bool
+
+
+@dataclass(slots=True)
+class Entry:
+    """A reservation, a task or a maintenance window. Anyone signed in may read all of this."""
+
+    kind: Kind
+    id: int
+    state: str
+    name: str  # a reservation's project, a task's name, or the reason for maintenance
+    owner: str
+    gpus: int
+    start: datetime
+    end: datetime
+    is_inside: bool = False  # a task that lies in a reservation
+    parts: list[tuple[int, int]] = field(default_factory=list)  # node id and GPU mask
+
+
+class Held(NamedTuple):
+    entries: list[Entry]
+    lacks_tasks: bool  # there were too many, so those that ended first are left out
+
+
+def node_ids(pool: Pool, text: str = "") -> list[int]:
+    """In the order that people count them: gpu-2 comes before gpu-10."""
+    rows = pool.nodes.exclude(state=Node.State.RETIRED)
+    if text:
+        of_model = Gpu.objects.filter(model__icontains=text).values("node")
+        rows = rows.filter(Q(name__icontains=text) | Q(pk__in=of_model))
+    names = dict(rows.values_list("id", "name"))
+    return sorted(names, key=lambda pk: re.sub(r"\d+", lambda digits: digits[0].zfill(12), names[pk].casefold()))
+
+
+def boards(nodes: Collection[int]) -> dict[int, list[Board]]:
+    found = defaultdict(list)
+    for node, *board in Gpu.objects.filter(node__in=nodes).values_list("node", "index", "model", "in_service"):
+        found[node].append(Board(*board))
+    return found
+
+
+def held(nodes: Collection[int], start: datetime, end: datetime) -> Held:
+    rows = Allocation.objects.filter(node__in=nodes).overlapping(start, end).order_by("-end")
+    reservations = _entries(
+        Kind.RESERVATION, rows, ("state", "project__name", "owner__username", "gpus"), limit=None
+    )
+    tasks = _entries(Kind.TASK, rows, ("state", "name", "owner__username", "gpus"), limit=MOST_TASK_HOLDS)
+    windows = rows.filter(kind=Kind.MAINTENANCE).values_list(
+        "maintenance", "maintenance__reason", "gpus", "start", "end", "node", "gpu_mask"
+    )
+    maintenance = [
+        Entry(Kind.MAINTENANCE, pk, "maintenance", reason, "", gpus, since, until, parts=[(node, mask)])
+        for pk, reason, gpus, since, until, node, mask in windows
+    ]
+    is_cut = sum(len(task.parts) for task in tasks) == MOST_TASK_HOLDS
+    return Held([*maintenance, *reservations, *tasks], is_cut)
+
+
+def _entries(kind: Kind, rows: QuerySet[Allocation], columns: Sequence[str], limit: int | None) -> list[Entry]:
+    """A holder's allocations over one period make one entry."""
+    own = [f"{kind.value}__{column}" for column in columns]
+    found = rows.filter(kind=kind).values_list("node", "gpu_mask", "parent", kind.value, "start", "end", *own)
+    entries: dict[tuple[int, datetime, datetime], Entry] = {}
+    for node, mask, parent, pk, start, end, state, name, owner, gpus in found[:limit]:
+        if (key := (pk, start, end)) not in entries:
+            entries[key] = Entry(kind, pk, state, name, owner, gpus, start, end, parent is not None)
+        entries[key].parts.append((node, mask))
+    return list(entries.values())
+
+
+def wanted(pool: str, nodes: Collection[int], start: datetime, end: datetime, *, closed: bool) -> list[Entry]:
+    """Requests that hold nothing, oldest first, with the parts of these nodes where they would best go."""
+    rows = Reservation.objects.filter(pool=pool, start__lt=end, end__gt=start, started_at=None)
+    rows = rows.exclude(state=ReservationState.APPROVED) if closed else rows.filter(state__in=UNDECIDED)
+    columns = ("sketch", "id", "state", "project__name", "owner__username", "gpus", "start", "end")
+    entries = []
+    for sketch, *values in rows.order_by("id").values_list(*columns)[:MOST_REQUESTS]:
+        parts = [(node, mask) for node, mask in sketch if node in nodes]
+        if parts or not sketch:
+            entries.append(Entry(Kind.RESERVATION, *values, parts=parts))  # type: ignore[misc]
+    return entries
+
+
+def reserved(pool: Pool, start: datetime, end: datetime) -> list[tuple[datetime, int]]:
+    """How many of the pool's GPUs reservations hold, from each moment at which that changes."""
+    rows = Allocation.objects.filter(pool=pool, kind=Kind.RESERVATION).overlapping(start, end)
+    changes = Counter({start: 0, end: 0})
+    for since, until, gpus in rows.values_list("start", "end").annotate(Sum("gpus")):
+        changes[max(since, start)] += gpus
+        changes[min(until, end)] -= gpus
+    moments = sorted(changes)
+    return list(zip(moments, accumulate(changes[moment] for moment in moments), strict=True))

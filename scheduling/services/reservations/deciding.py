@@ -1,0 +1,49 @@
+"""An approver's decision on several requests and amendments at once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from scheduling.errors import Conflict, Refusal
+from scheduling.models import ReservationState
+from scheduling.services import access, ledger
+from scheduling.services.reservations import amendments, lifecycle
+from scheduling.services.reservations.lifecycle import Action
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+@dataclass
+class Decided:
+    count: int = 0
+    refusals: list[tuple[str, Refusal]] = field(default_factory=list)  # with what was refused, in words
+
+
+def decide(
+    user: "User", requests: Iterable[int], changes: Iterable[int], *, approve: bool, reason: str = ""
+) -> Decided:
+    """Oldest first, and each by itself, so that one refusal holds up no other."""
+    change = amendments.approve_amendment if approve else amendments.reject_amendment
+    request = partial(lifecycle.act, action=Action.APPROVE) if approve else _reject_request
+    steps = [(f"Change {pk}", partial(change, user, pk)) for pk in sorted(set(changes))]
+    steps += [(f"Request {pk}", partial(request, user, pk)) for pk in sorted(set(requests))]
+    decided = Decided()
+    for what, step in steps:
+        try:
+            step(reason=reason)
+            decided.count += 1
+        except Refusal as refusal:
+            decided.refusals.append((what, refusal))
+    return decided
+
+
+def _reject_request(user: "User", reservation_id: int, reason: str) -> object:
+    """A stale inbox must not take back what another approver has promised since."""
+    with ledger.locked():
+        reservation = lifecycle.get(reservation_id)
+        access.require_approver(user, reservation.pool, f"reject {reservation}")
+        if reservation.state == ReservationState.APPROVED:
+            raise Conflict("It has been approved in the meantime. To take that back, reject it on its page.")
+        return lifecycle.act(user, reservation_id, Action.REJECT, reason)

@@ -1,0 +1,32 @@
+"""For a request that leaves the number of nodes open."""
+
+from dataclasses import replace
+
+from scheduling.engine import booking
+from scheduling.services import access, fleet
+from scheduling.services.reservations import requesting
+from scheduling.services.reservations.requesting import Ask
+from scheduling.services.reservations.room import Room
+
+
+def on_fewest_nodes(ask: Ask) -> Ask:
+    """All the nodes that it names, or else as few as could hold its GPUs."""
+    if named := len(set(ask.named_nodes)):
+        return replace(ask, node_count=min(named, ask.gpus or named))
+    requesting.check_fields(ask)
+    if ask.gpus <= 1:
+        return replace(ask, node_count=1)
+    shape = booking.Request(
+        id=0,
+        start=ask.start.timestamp(),
+        end=ask.end.timestamp(),
+        nodes=1,
+        gpus=ask.gpus,
+        gpu_model=ask.gpu_model,
+        gpu_memory_gib=ask.gpu_memory_gib,
+        tolerations=fleet.tolerations(ask.tolerations),
+    )
+    choices = booking.Calendar(Room(access.find_pool(ask.pool).pk).nodes, []).seats(shape).values()
+    counts = [count for seats in choices if (count := booking.fewest_nodes(ask.gpus, seats))]
+    # If no number will do, taking them all makes the refusal name the most that the pool can give.
+    return replace(ask, node_count=min(counts, default=min(max(map(len, choices), default=1), ask.gpus)))

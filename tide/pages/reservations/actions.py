@@ -1,0 +1,89 @@
+"""The buttons on a reservation. Each calls one service, and goes back with a message."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from scheduling.engine.booking.request import counted
+from scheduling.errors import Conflict, Invalid
+from scheduling.models import Amendment
+from scheduling.services import reservations
+from scheduling.services.reservations import Action
+from tide.pages.reservations import offers
+from tide.pages.reservations.forms import ReasonForm
+from tide.pages.support import Request, go_back, refusals_as_messages
+
+OUTCOMES = {
+    Action.APPROVE: "is approved",
+    Action.REJECT: "is rejected",
+    Action.START: "has started",
+    Action.END: "is released. Its remaining hours are not charged",
+    Action.FLAG: "is flagged, and holds no GPUs until it is approved",
+    Action.CANCEL: "is cancelled",
+}
+AMENDMENT_ACTIONS: dict[str, Callable[..., Amendment]] = {
+    "approve": reservations.approve_amendment,
+    "reject": reservations.reject_amendment,
+    "withdraw": reservations.withdraw_amendment,
+}
+
+
+def reason_given(request: Request) -> str:
+    form = ReasonForm(request.POST)
+    if not form.is_valid():
+        raise Invalid(f"The reason cannot be used. {form.errors['reason'][0]}")
+    return str(form.cleaned_data["reason"])
+
+
+@require_POST
+def act(request: Request, pk: str, verb: str) -> HttpResponse:
+    action = Action[verb.upper()]
+    with refusals_as_messages(request):
+        reservations.act(request.user, int(pk), action, reason_given(request))
+        messages.success(request, f"Reservation {pk} {OUTCOMES[action]}.")
+    return go_back(request, "reservation", pk)
+
+
+@require_POST
+def close_amendment(request: Request, pk: str, verb: str) -> HttpResponse:
+    amendment = get_object_or_404(Amendment, pk=pk)
+    with refusals_as_messages(request):
+        closed = AMENDMENT_ACTIONS[verb](request.user, amendment.pk, reason_given(request))
+        messages.success(request, f"The change is {closed.state}.")
+    return go_back(request, amendment.reservation)
+
+
+@require_POST
+def cancel_series(request: Request, pk: int) -> HttpResponse:
+    with refusals_as_messages(request):
+        cancelled = reservations.cancel_series(request.user, pk, reason_given(request))
+        messages.success(request, f"Cancelled {counted(len(cancelled), 'date')}.")
+    return go_back(request, "reservations")
+
+
+@require_POST
+def change(request: Request, pk: int) -> HttpResponse:
+    """Extend it, or take an alternative. If that fails, the edit form shows why, and what would fit."""
+    terms = offers.given(offers.with_taken(request) or {})
+    try:
+        apply_changes(request, pk, offers.parsed(terms), reason_given(request))
+    except (Conflict, Invalid):
+        messages.error(request, "Nothing was changed.")
+        return redirect(f"{reverse('reservation-edit', args=[pk])}?{urlencode(terms)}")
+    return go_back(request, "reservation", pk)
+
+
+def apply_changes(request: Request, pk: int, changes: dict[str, Any], reason: str) -> None:
+    if "approve" in request.POST:
+        reservations.adjust_and_approve(request.user, pk, changes, reason)
+        messages.success(request, f"Reservation {pk} is approved on these terms.")
+    elif reservations.edit(request.user, pk, changes, reason).amendment:
+        messages.success(request, "The change awaits an approver. The present terms stand until then.")
+    else:
+        messages.success(request, "The change is made.")

@@ -1,0 +1,90 @@
+"""The approvers' inbox. It does not refresh by itself: a row must not move under a click."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST, require_safe
+
+from scheduling.engine.booking.request import counted
+from scheduling.errors import Forbidden, Invalid, Refusal
+from scheduling.models import Amendment
+from scheduling.services import reservations
+from scheduling.services.access import Rights
+from scheduling.services.reservations import deciding, listing
+from tide.pages.reservations.actions import reason_given
+from tide.pages.support import Request, go_back, paginate, refusals_as_messages
+
+PER_PAGE = 25
+MOST_MESSAGES = 5
+
+
+@require_safe
+def inbox(request: Request) -> HttpResponse:
+    rights = _approver(request)
+    requests, changes = listing.requests_awaiting(rights), listing.amendments_awaiting(rights)
+    pools = list(requests.order_by("pool__name").values_list("pool", "pool__name").annotate(Count("id")))
+    if pool := request.GET.get("pool", "").replace("\0", ""):
+        requests, changes = requests.filter(pool=pool), changes.filter(reservation__pool=pool)
+    page = paginate(request, requests.prefetch_related("owner", "project", "group", "pool"), PER_PAGE)
+    context = {
+        "page": page,
+        "rows": list(zip(page, reservations.competitors(list(page)), strict=True)),
+        "changes": changes.select_related("requested_by", "reservation__project", "reservation__pool")[
+            :PER_PAGE
+        ],
+        "change_count": changes.count(),
+        "pools": pools,
+        "pool": pool,
+    }
+    return render(request, "reservations/approvals.html", context)
+
+
+@require_safe
+def change_fit(request: Request, pk: int) -> HttpResponse:
+    """A change's fit takes a search, so the inbox asks for each once it is on the screen."""
+    _approver(request)
+    amendment = get_object_or_404(Amendment, pk=pk)
+    context: dict[str, Any] = {}
+    try:
+        context["preview"] = reservations.preview_amendment(request.user, amendment)
+    except Forbidden:
+        raise
+    except Refusal as refusal:
+        context["refusal"] = refusal
+    return render(request, "reservations/_change_fit.html", context)
+
+
+@require_POST
+def decide(request: Request, verb: str) -> HttpResponse:
+    _approver(request)
+    with refusals_as_messages(request):
+        requests, changes = _ticked(request, "requests"), _ticked(request, "changes")
+        if not requests and not changes:
+            raise Invalid("Tick at least one request first.")
+        approve, reason = verb == "approve", reason_given(request)
+        decided = deciding.decide(request.user, requests, changes, approve=approve, reason=reason)
+        if decided.count:
+            done = "Approved" if approve else "Rejected"
+            messages.success(request, f"{done} {counted(decided.count, 'request')}.")
+        for what, refusal in decided.refusals[:MOST_MESSAGES]:
+            messages.error(request, f"{what}: {refusal}")
+        if (more := len(decided.refusals) - MOST_MESSAGES) > 0:
+            messages.error(request, f"{more} more could not be decided.")
+    return go_back(request, "approvals")
+
+
+def _approver(request: Request) -> Rights:
+    rights = Rights(request.user)
+    if not rights.is_approver:
+        raise Forbidden("Only admins and approvers have an inbox. Your requests are under Reservations.")
+    return rights
+
+
+def _ticked(request: Request, name: str) -> list[int]:
+    ids = request.POST.getlist(name)
+    if len(ids) > PER_PAGE or not all(each.isdecimal() and len(each) < 10 for each in ids):
+        raise Invalid(f"Choose up to {PER_PAGE} {name} from the list.")
+    return [int(each) for each in ids]

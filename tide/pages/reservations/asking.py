@@ -1,0 +1,115 @@
+"""The request form and the edit form. Both show what would happen before anything is sent."""
+
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from hardware.models import Node, Pool
+from scheduling.engine.booking.request import counted
+from scheduling.models import Reservation, ReservationState, Series
+from scheduling.services import access, reservations
+from scheduling.services.carbon.suggestions import suggest
+from scheduling.services.once import once_per_form
+from scheduling.services.reservations import applicants, lifecycle
+from tide.pages.reservations import offers
+from tide.pages.reservations.actions import apply_changes
+from tide.pages.reservations.forms import EditForm, RequestForm, as_typed, project_names
+from tide.pages.support import Request, refusals_on, render_page
+from tide.pages.support.responses import is_htmx
+
+USUAL_HOURS = 4
+PREVIEW = "reservations/_preview.html"
+
+
+def new(request: Request) -> HttpResponse:
+    if not (pool := applicants.usual_pool(request.user)):
+        return render(request, "reservations/new.html")
+    initial = _defaults(request, pool) | offers.given(request.GET) | _named_node(request)
+    form = RequestForm(offers.with_taken(request), initial)
+    if _is_sent(request) and form.is_valid():
+        with refusals_on(form):
+            return _send(request, form)
+    # The preview has a form of its own, so that a page that was only opened marks no field as wrong.
+    trial = RequestForm(form.data if form.is_bound else initial, initial)
+    context = {"form": form, "trial": trial, "projects": project_names(request.user)}
+    if trial.is_valid():
+        with refusals_on(trial):
+            context |= _foresee(request, trial)
+    return render_page(request, "reservations/new.html", context, fragment=PREVIEW)
+
+
+def edit(request: Request, pk: int) -> HttpResponse:
+    reservation = lifecycle.get(pk)
+    access.require_inside(request.user, reservation, f"change {reservation}")
+    stored = as_typed(reservations.as_ask(reservation))
+    data, initial = offers.with_taken(request), stored | offers.given(request.GET)
+    form = EditForm(data, initial if data is None else stored, reservation)
+    if _is_sent(request) and form.is_valid():
+        with refusals_on(form):
+            apply_changes(request, pk, form.changes(), form.cleaned_data["reason"])
+            return redirect(reservation)
+    trial = EditForm(initial if data is None else data, stored, reservation)
+    approves = access.Rights(request.user).approves(reservation.pool_id)
+    context = {"form": form, "trial": trial, "reservation": reservation, "approves": approves}
+    if trial.is_valid():
+        with refusals_on(trial):
+            context["preview"] = reservations.preview_edit(request.user, pk, trial.changes())
+    return render_page(request, "reservations/edit.html", context, fragment=PREVIEW)
+
+
+def _is_sent(request: Request) -> bool:
+    """As opposed to posted for a new preview, by the script or by a button."""
+    return not (is_htmx(request) or "check" in request.POST or "take" in request.POST)
+
+
+def _defaults(request: Request, pool: Pool) -> dict[str, Any]:
+    start = timezone.now().replace(second=0, microsecond=0)
+    pool = Pool.find(offers.given(request.GET).get("pool", "")) or pool
+    hours = min(filter(None, (USUAL_HOURS, pool.longest_reservation_hours, pool.auto_approve_hours)))
+    end = start + timedelta(hours=hours, minutes=-(start.minute % 15))
+    project = applicants.usual_project(request.user)
+    return {"pool": pool.pk, "project": project, "gpus": 1, "start": start, "end": end, "lends_idle": True}
+
+
+def _named_node(request: Request) -> dict[str, Any]:
+    """`?node=ID` asks for that node, and for all its GPUs unless the link says how many."""
+    pk = request.GET.get("node", "")
+    if not (pk.isdecimal() and len(pk) < 10 and (node := Node.objects.filter(pk=int(pk)).first())):
+        return {}
+    models = Counter(node.gpus.filter(in_service=True).values_list("model", flat=True))
+    gpus = request.GET.get("gpus", max(models.values(), default=0))
+    return {"pool": node.pool_id, "named_nodes": node.name, "gpus": gpus}
+
+
+def _foresee(request: Request, form: RequestForm) -> dict[str, Any]:
+    owner, ask = applicants.owner(request.user, form.cleaned_data["owner"]), form.filled_in()
+    preview = reservations.preview(owner, ask)
+    if repeat := form.repeat():
+        dates = reservations.preview_series(owner, ask, repeat).dates
+        trouble = [each for each in dates if each.refusal or each.conflict]
+        fitting = len(dates) - len(trouble)
+        return {"preview": preview, "dates": dates, "trouble": trouble, "fitting": fitting}
+    return {"preview": preview, "carbon": suggest(owner, preview.wanted) if preview.fits else None}
+
+
+def _send(request: Request, form: RequestForm) -> HttpResponse:
+    user, ask, key = request.user, form.filled_in(), form.cleaned_data["idempotency_key"]
+    owner, asked = applicants.owner(user, form.cleaned_data["owner"]), form.cleaned_data
+    if repeat := form.repeat():
+        series = once_per_form(
+            user, key, Series, asked, lambda: reservations.request_series(owner, ask, repeat, by=user).series
+        )
+        messages.success(request, f"Requested {counted(series.reservations.count(), 'date')}.")
+        return redirect(f"{reverse('reservations')}?show=all&series={series.pk}&sort=start")
+    made = once_per_form(user, key, Reservation, asked, lambda: reservations.request(owner, ask, by=user))
+    if made.is_holding:
+        messages.success(request, "Approved automatically. The GPUs are yours.")
+    elif made.state == ReservationState.PENDING:
+        messages.success(request, "Requested. You will get a notice when an approver has decided.")
+    return redirect(made)

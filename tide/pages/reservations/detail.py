@@ -1,0 +1,75 @@
+"""One reservation: its page, and its card on the timeline."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from hardware.models import Node
+from scheduling.errors import Conflict, Refusal
+from scheduling.models import Amendment, Receipt, Reservation, Task
+from scheduling.services import logins, reservations
+from scheduling.services.access import Rights
+from scheduling.services.attempts import logs
+from tide.accounts.models import User
+from tide.pages.support import Request, render_page
+from tide.pages.support.responses import is_htmx
+
+MOST_EVENTS, MOST_TASKS, TASKS_WITH_OUTPUT, OUTPUT_LINES = 50, 20, 3, 8
+EXTENSIONS = (timedelta(hours=1), timedelta(hours=4), timedelta(days=1))
+
+
+@require_safe
+def detail(request: Request, pk: int) -> HttpResponse:
+    context = _outline(request, pk)
+    reservation = context["reservation"]
+    tasks = list(reservation.tasks.select_related("owner")[:MOST_TASKS])
+    elapsed_hours = (timezone.now() - reservation.start) / timedelta(hours=1)
+    context |= {
+        "is_refresh": is_htmx(request),
+        "elapsed_hours": min(max(elapsed_hours, 0), reservation.hours),
+        "events": reservation.events.select_related("actor")[:MOST_EVENTS],
+        "named_nodes": Node.objects.filter(pk__in=reservation.named_nodes),
+        "receipt": Receipt.objects.filter(reservation=reservation).first(),
+        "extensions": [(each, reservation.end + each) for each in EXTENSIONS],
+        "tasks": [(task, "") for task in tasks],
+    }
+    if context["is_inside"]:
+        context["access"] = logins.access_details(reservation)
+        context["tasks"][:TASKS_WITH_OUTPUT] = [
+            (task, _output(request.user, task)) for task in tasks[:TASKS_WITH_OUTPUT]
+        ]
+        if reservation.is_undecided:
+            with suppress(Refusal):  # it is over, and the next tick will say so
+                context["preview"] = reservations.preview_edit(request.user, pk, {})
+    return render_page(request, "reservations/detail.html", context, fragment="reservations/_detail.html")
+
+
+@require_safe
+def card(request: Request, pk: int) -> HttpResponse:
+    return render(request, "reservations/_card.html", _outline(request, pk))
+
+
+def _outline(request: Request, pk: int) -> dict[str, Any]:
+    rows = Reservation.objects.select_related("owner", "project", "group", "pool__site", "series")
+    reservation, rights = get_object_or_404(rows, pk=pk), Rights(request.user)
+    is_inside = rights.is_inside(reservation)
+    return {
+        "reservation": reservation,
+        "is_inside": is_inside,
+        "approves": rights.approves(reservation.pool_id),
+        "may_edit": is_inside and (reservation.is_undecided or reservation.is_holding),
+        "actions": [action.verb for action in reservations.allowed_actions(rights, reservation)],
+        "amendment": reservation.amendments.filter(state=Amendment.State.PENDING).first(),
+    }
+
+
+def _output(user: User, task: Task) -> str:
+    try:
+        return "\n".join(logs.tail(user, task).splitlines()[-OUTPUT_LINES:])
+    except Conflict as unreachable:
+        return str(unreachable)

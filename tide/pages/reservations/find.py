@@ -1,0 +1,34 @@
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from scheduling.services import nodes, reservations
+from tide.pages.reservations.forms import Amount
+from tide.pages.support import LocalDateTimeField, Request, refusals_on
+
+USUAL = {"gpus": "1", "hours": "4"}
+
+
+class SearchForm(forms.Form):
+    gpus = Amount("GPUs", required=True, min_value=1)
+    hours = forms.FloatField(min_value=0)
+    gpu_model = forms.CharField(
+        label="GPU model",
+        required=False,
+        max_length=100,
+        widget=forms.TextInput({"list": "models", "placeholder": "Any", "autocomplete": "off"}),
+    )
+    gpu_memory_gib = Amount("Memory per GPU (GiB)", "Any")
+    after = LocalDateTimeField(label="Not before", required=False)
+
+
+@require_safe
+def find(request: Request) -> HttpResponse:
+    form, found = SearchForm(USUAL | request.GET.dict()), None
+    if form.is_valid():
+        with refusals_on(form):
+            found = reservations.find(request.user, reservations.Search(**form.cleaned_data))
+    context = {"form": form, "found": found, "models": nodes.known_gpu_models(), "now": timezone.now()}
+    return render(request, "reservations/find.html", context)

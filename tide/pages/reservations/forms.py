@@ -1,0 +1,166 @@
+"""The request form, and its variant for a stored reservation. Fields have the names of an Ask's."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from django import forms
+
+from hardware.models import Gpu, Node, Pool
+from scheduling.models import Reservation, Series
+from scheduling.services import reservations
+from scheduling.services.reservations import Ask, Repeat, sizing
+from scheduling.services.reservations.lifecycle import LONGEST_REASON
+from scheduling.services.reservations.requesting import LARGEST_AMOUNT, TEXTS
+from tide.accounts.models import User
+from tide.pages.support import IdempotencyKeyField, LocalDateTimeField
+
+ASK_FIELDS = {field.name for field in fields(Ask)}
+SELDOM_USED = ("cpus", "memory_gib", "gpu_memory_gib", "named_nodes", "tolerations", "owner")
+
+
+class Amount(forms.IntegerField):
+    """Empty is none."""
+
+    def __init__(self, label: str, placeholder: str = "", **options: Any) -> None:
+        widget = forms.NumberInput({"placeholder": placeholder})
+        limits = {"required": False, "min_value": 0, "max_value": LARGEST_AMOUNT}
+        super().__init__(label=label, widget=widget, **limits | options)
+
+    def clean(self, value: Any) -> int:
+        return super().clean(value) or 0
+
+
+class Words(forms.CharField):
+    def __init__(self, label: str, help_text: str) -> None:
+        super().__init__(label=label, help_text=help_text, required=False, max_length=50_000)
+
+    def clean(self, value: Any) -> list[str]:
+        return [word for each in re.split("[,，]", super().clean(value)) if (word := each.strip())]
+
+
+class TermsForm(forms.Form):
+    pool = forms.ChoiceField()
+    gpus = Amount("GPUs", required=True)
+    gpu_model = forms.CharField(label="GPU model", required=False, widget=forms.Select)
+    node_count = Amount("Nodes", "As few as possible", min_value=1)
+    start = LocalDateTimeField()
+    end = LocalDateTimeField()
+    purpose = forms.CharField(
+        required=False,
+        max_length=TEXTS["purpose"],
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Only the project's members and the pool's approvers can read this.",
+    )
+    task_type = forms.CharField(
+        required=False,
+        max_length=TEXTS["task_type"],
+        widget=forms.TextInput({"placeholder": "Training, inference…"}),
+    )
+    cpus = Amount("CPUs in all")
+    memory_gib = Amount("Memory in all (GiB)")
+    gpu_memory_gib = Amount("Memory per GPU (GiB)", "Any")
+    named_nodes = Words("Only these nodes", "Names, separated by commas.")
+    tolerations = Words("Tolerations", "As key=value:Effect, separated by commas.")
+    lends_idle = forms.BooleanField(
+        label="Lend idle GPUs",
+        required=False,
+        help_text="Preemptible tasks may borrow them until your own tasks need them.",
+    )
+
+    def __init__(self, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=initial)
+        usable = Pool.objects.filter(status=Pool.Status.ACTIVE) | Pool.objects.filter(pk=initial.get("pool"))
+        pools = dict(usable.values_list("id", "name"))
+        self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
+        self.fields["gpu_model"].widget.choices = _models(pools, self["gpu_model"].value())
+
+    @property
+    def uses_more(self) -> bool:
+        """Whether the folded part of the form holds anything that its reader should see."""
+        return any(self[name].value() or self[name].errors for name in SELDOM_USED if name in self.fields)
+
+    def clean_named_nodes(self) -> list[int]:
+        names = self.cleaned_data["named_nodes"]
+        ids = dict(Node.objects.filter(name__in=names).values_list("name", "id"))
+        if unknown := [name for name in names if name not in ids]:
+            raise forms.ValidationError(f"There is no node {unknown[0]!r}.")
+        return list(ids.values())
+
+    def filled_in(self, ask: Ask | None = None) -> Ask:
+        given = {name: value for name, value in self.cleaned_data.items() if name in ASK_FIELDS}
+        ask = replace(ask, **given) if ask else Ask(**given)
+        return ask if ask.node_count else sizing.on_fewest_nodes(ask)
+
+
+class RequestForm(TermsForm):
+    project = forms.CharField(
+        max_length=100,
+        widget=forms.TextInput({"list": "projects", "autocomplete": "off"}),
+        help_text="Its members share the reservation. A new name creates one.",
+    )
+    every = forms.ChoiceField(
+        label="Repeat",
+        required=False,
+        choices=[("", "Never"), *((each, f"Every {each}") for each in Series.Every.values)],
+    )
+    until = forms.DateField(label="Last day", required=False, widget=forms.DateInput({"type": "date"}))
+    skip_collisions = forms.BooleanField(label="Leave out dates that collide", required=False)
+    owner = forms.CharField(
+        label="On behalf of",
+        required=False,
+        max_length=150,
+        help_text="A user name. Their projects and their group's budget count.",
+    )
+    idempotency_key = IdempotencyKeyField()
+
+    def clean_until(self) -> Any:
+        if self.cleaned_data.get("every") and not self.cleaned_data["until"]:
+            raise forms.ValidationError("Say on which day the repeats stop.")
+        return self.cleaned_data["until"]
+
+    def repeat(self) -> Repeat | None:
+        every, until, skip = (self.cleaned_data[name] for name in ("every", "until", "skip_collisions"))
+        return Repeat(every, until, skip) if every else None
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(label="Reason for the change", required=False, max_length=LONGEST_REASON)
+
+
+class EditForm(TermsForm, ReasonForm):
+    def __init__(self, data: Any, initial: dict[str, Any], reservation: Reservation) -> None:
+        super().__init__(data, initial)
+        self.reservation = reservation
+        self.fields["pool"].disabled = reservation.is_holding
+        for name in ("start", "gpu_model", "gpu_memory_gib"):
+            self.fields[name].disabled = reservation.started_at is not None
+
+    def changes(self) -> dict[str, Any]:
+        ask = self.filled_in(reservations.as_ask(self.reservation))
+        return {name: getattr(ask, name) for name in ASK_FIELDS & self.fields.keys()}
+
+
+def as_typed(ask: Ask) -> dict[str, Any]:
+    """An ask as a form's initial values."""
+    values = {name: getattr(ask, name) for name in ASK_FIELDS}
+    names = Node.objects.filter(pk__in=ask.named_nodes).values_list("name", flat=True)
+    optional = {name: values[name] or None for name in ("cpus", "memory_gib", "gpu_memory_gib")}
+    return values | optional | {"named_nodes": ", ".join(names), "tolerations": ", ".join(ask.tolerations)}
+
+
+def project_names(user: User) -> list[str]:
+    return list(user.projects.values_list("name", flat=True))
+
+
+def _models(pools: Mapping[str, str], chosen: str | None) -> list[Any]:
+    """Grouped by pool, so that the list needs no script to follow the choice of pool."""
+    gpus = Gpu.objects.filter(node__pool__in=pools, node__state=Node.State.IN_SERVICE).exclude(model="")
+    by_pool = defaultdict(list)
+    for pool, model in gpus.order_by("model").values_list("node__pool", "model").distinct():
+        by_pool[pool].append((model, model))
+    is_listed = not chosen or any((chosen, chosen) in models for models in by_pool.values())
+    groups = [(name, by_pool[pool]) for pool, name in pools.items() if pool in by_pool]
+    return [("", "Any"), *([] if is_listed else [(chosen, chosen)]), *groups]

@@ -1,0 +1,25 @@
+from django.urls import path, re_path
+
+from scheduling.services.reservations import Action
+from tide.pages.reservations import actions, approvals, asking, detail, find, lists
+from tide.pages.timeline.view import timeline
+
+PK = "(?P<pk>[0-9]{1,18})"
+VERBS = "|".join(action.verb for action in Action)
+
+urlpatterns = [
+    path("find/", find.find, name="find"),
+    path("timeline/", timeline, name="timeline"),
+    path("reservations/", lists.reservations, name="reservations"),
+    path("reservations/new/", asking.new, name="reservation-new"),
+    path("reservations/<int:pk>/", detail.detail, name="reservation"),
+    path("reservations/<int:pk>/card/", detail.card, name="reservation-card"),
+    path("reservations/<int:pk>/edit/", asking.edit, name="reservation-edit"),
+    path("reservations/<int:pk>/change/", actions.change, name="reservation-change"),
+    re_path(f"^reservations/{PK}/(?P<verb>{VERBS})/$", actions.act, name="reservation-act"),
+    re_path(f"^amendments/{PK}/(?P<verb>approve|reject|withdraw)/$", actions.close_amendment, name="amendment"),
+    path("amendments/<int:pk>/fit/", approvals.change_fit, name="amendment-fit"),
+    path("series/<int:pk>/cancel/", actions.cancel_series, name="series-cancel"),
+    path("approvals/", approvals.inbox, name="approvals"),
+    re_path("^approvals/(?P<verb>approve|reject)/$", approvals.decide, name="approvals-decide"),
+]

@@ -1,0 +1,49 @@
+"""A reservation's terms in words."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils.text import capfirst
+
+from scheduling.engine.booking.request import counted
+from scheduling.models import Amendment
+from scheduling.models.reservation import Terms
+from tide.pages import formats
+from tide.pages.reservations import offers
+
+register = template.Library()
+register.filter(offers.as_query)
+
+
+@register.filter
+def shape(terms: Any) -> str:
+    """Of a reservation or an ask: 16 × A100 on 2 nodes."""
+    nodes = counted(terms.node_count, "node")
+    if not terms.gpus:
+        return f"{counted(terms.cpus, 'CPU')} on {nodes}" if terms.cpus else nodes
+    model = getattr(terms, "given_model", "") or terms.gpu_model
+    gpus = f"{terms.gpus:,} × {model}" if model else counted(terms.gpus, "GPU")
+    return f"{gpus} on {nodes}" if terms.node_count > 1 else gpus
+
+
+@register.filter
+def span(terms: Any) -> str:
+    return formats.duration(terms.end.timestamp() - terms.start.timestamp())
+
+
+@register.filter
+def differences(amendment: Amendment) -> list[tuple[str, str, str]]:
+    """Each term that it would change, with the old and the new value."""
+    found = []
+    for field in Terms._meta.fields:
+        old, new = (_words(getattr(each, field.name)) for each in (amendment.reservation, amendment))
+        if old != new:
+            found.append((str(capfirst(field.verbose_name)), old, new))
+    return found
+
+
+def _words(value: object) -> str:
+    if isinstance(value, datetime):
+        return formats.when(value)
+    return (", ".join(map(str, value)) if isinstance(value, list) else str(value)) or "any"

@@ -1,0 +1,68 @@
+"""An entry as SVG. A page has thousands of them, so they skip the template engine."""
+
+from collections.abc import Iterable
+from functools import cache
+from html import escape
+
+from hardware.models import Node
+from scheduling.engine.booking.request import counted
+from scheduling.engine.fleet import Kind
+from scheduling.models import Reservation, Task
+from scheduling.services.calendars import Entry
+from tide.pages import formats
+from tide.pages.timeline.window import Window
+
+ONE_LINE_PX, TWO_LINES_PX = 15, 38
+LEAST_WIDTH_PCT, LABELLED_WIDTH_PCT = 0.25, 2.2
+THICKEST_INNER_PX = 17
+
+
+def draw(entry: Entry, runs: Iterable[tuple[int, int]], window: Window) -> str:
+    """One link, with a box for each run of GPUs, given by its top and height. Users' text is escaped here."""
+    x = window.at(entry.start)
+    width = round(max(window.at(entry.end) - x, LEAST_WIDTH_PCT), 3)
+    name, detail = escape(entry.name or "Maintenance"), escape(_detail(entry))
+    boxes = "".join(
+        f'<svg x="{x}%" y="{y}" width="{width}%" height="{height}"><rect width="100%" height="100%"/>'
+        f"{_label(entry, name, detail, height) if width >= LABELLED_WIDTH_PCT else ''}</svg>"
+        for y, height in (map(_inner, runs) if entry.is_inside else runs)
+    )
+    tooltip = f"{name}\n{_what(entry.kind, entry.state)} · {detail}\n{formats.period(entry.start, entry.end)}"
+    css = f"bar {entry.kind.value} state-{entry.state}"
+    return f'<a class="{css}" href="{_address(entry)}"><title>{tooltip}</title>{boxes}</a>'
+
+
+def _inner(run: tuple[int, int]) -> tuple[int, int]:
+    """A task lies along the foot of its GPUs, and leaves its reservation's label clear."""
+    y, height = run
+    thickness = min(max(height * 2 // 5, 2), THICKEST_INNER_PX)
+    return y + height - thickness, thickness
+
+
+def _label(entry: Entry, name: str, detail: str, height: int) -> str:
+    if height < ONE_LINE_PX:
+        return ""
+    icon = "task" if entry.kind is Kind.TASK else entry.state
+    middle = 13 if height >= TWO_LINES_PX else height // 2
+    place = 'x="8" dy="15"' if height >= TWO_LINES_PX else 'dx="6"'
+    return (
+        f'<use href="#bar-{icon}" x="8" y="{middle - 6}"/>'
+        f'<text x="24" y="{middle + 4}">{name}<tspan {place}> {detail}</tspan></text>'
+    )
+
+
+def _detail(entry: Entry) -> str:
+    size = counted(entry.gpus, "GPU") if entry.gpus else "no GPUs"
+    number = f"#{entry.id}" if entry.kind is Kind.RESERVATION else ""
+    return " · ".join(filter(None, (size, entry.owner, number)))
+
+
+@cache
+def _what(kind: Kind, state: str) -> str:
+    return "Maintenance" if kind is Kind.MAINTENANCE else f"{kind.value.capitalize()}, {state}"
+
+
+def _address(entry: Entry) -> str:
+    if entry.kind is Kind.MAINTENANCE:
+        return Node(pk=entry.parts[0][0]).get_absolute_url()
+    return (Task if entry.kind is Kind.TASK else Reservation)(pk=entry.id).get_absolute_url()

@@ -1,0 +1,78 @@
+"""GPUs against time, for the nodes of one pool."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.utils import timezone
+from django.utils.safestring import SafeString, mark_safe
+from lucide.templatetags.lucide import lucide
+
+from hardware.models import Node, Pool
+from scheduling.models.reservation import UNDECIDED
+from scheduling.services import calendars
+from scheduling.services.calendars import Entry
+from tide.pages.timeline import bars, lanes, strips
+from tide.pages.timeline.window import VIEWS, Window
+from tide.pages.tones import STATE_ICONS
+
+ICONS = mark_safe(
+    "".join(
+        lucide(icon, size=12, id=f"bar-{name}")
+        for name, icon in (STATE_ICONS | {"task": "square-terminal"}).items()
+    )
+)
+
+
+class Shelf(NamedTuple):
+    """Reservations that have no GPUs to be drawn on."""
+
+    title: str
+    height: int
+    left_out: int
+    bars: SafeString
+
+
+class Timeline:
+    """What templates/timeline/_drawing.html shows."""
+
+    icons, views = ICONS, VIEWS
+
+    def __init__(
+        self, pool: Pool, nodes: Sequence[Node], window: Window, *, closed: bool = False, tall: bool = False
+    ) -> None:
+        self.pool, self.window, self.now = pool, window, timezone.now()
+        self.days, self.hours, self.now_at = window.days(), window.hours(), window.at(self.now)
+        self.lanes = lanes.lay_out(nodes, calendars.boards([node.pk for node in nodes]), tall=tall)
+        self.height = sum(lane.height for lane in self.lanes.values())
+        self.strips = [strip] if (strip := strips.carbon(pool, window)) else []
+
+        ids, period = set(self.lanes), (window.start, window.end)
+        held, self.lacks_tasks = calendars.held(ids, *period)
+        seated, rest = lanes.seat(calendars.wanted(pool.pk, ids, *period, closed=closed), held)
+        self.bars = self._in_lanes([*held, *seated])
+        shelved = {
+            "Competing requests": [each for each in rest if each.state in UNDECIDED],
+            "Closed requests": [each for each in rest if each.state not in UNDECIDED],
+        }
+        self.shelves = [self._shelf(title, entries) for title, entries in shelved.items() if entries]
+
+    def _in_lanes(self, entries: list[Entry]) -> SafeString:
+        """In reading order, except that a task comes after the reservation that it is painted on."""
+        runs = [
+            ([run for node, mask in entry.parts for run in self.lanes[node].runs(mask)], entry)
+            for entry in entries
+        ]
+        # Without GPUs on a node that has some, it is a thin line along the top of the lane.
+        runs = [(its or [(self.lanes[node].y, 3) for node, _ in entry.parts], entry) for its, entry in runs]
+        runs.sort(key=lambda pair: (pair[1].is_inside, min(pair[0])[0], pair[1].start))
+        return mark_safe("".join(bars.draw(entry, its, self.window) for its, entry in runs))
+
+    def _shelf(self, title: str, entries: list[Entry]) -> Shelf:
+        rows = lanes.shelve(entries)
+        drawn = [
+            bars.draw(entry, [(lanes.PADDING_PX + index * lanes.SHELF_ROW_PX, lanes.SHELF_ROW_PX)], self.window)
+            for index, row in enumerate(rows)
+            for entry in row
+        ]
+        height = len(rows) * lanes.SHELF_ROW_PX + 2 * lanes.PADDING_PX
+        return Shelf(title, height, len(entries) - len(drawn), mark_safe("".join(drawn)))

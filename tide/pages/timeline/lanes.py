@@ -1,0 +1,100 @@
+"""Where things go from top to bottom, in pixels: a lane for each node, and a row in it for each GPU."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from hardware.models import Node
+from scheduling.models import ReservationState
+from scheduling.services.calendars import Board, Entry
+
+PREFERRED_HEIGHT_PX = 620
+THINNEST_ROW_PX, LABELLED_ROW_PX, THICKEST_ROW_PX = 3, 18, 44
+LEAST_LANE_PX = 20  # room for the node's name
+PADDING_PX = 2
+SHELF_ROW_PX, MOST_SHELF_ROWS = 24, 4
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    node: Node
+    boards: Sequence[Board]  # a node without any has one row
+    y: int
+    row_px: int
+
+    @property
+    def top(self) -> int:
+        return self.y + PADDING_PX
+
+    @property
+    def height(self) -> int:
+        return max(len(self.boards), 1) * self.row_px + 2 * PADDING_PX
+
+    @property
+    def model(self) -> str:
+        """Empty if it has several, or none."""
+        models = {board.model for board in self.boards}
+        return models.pop() if len(models) == 1 else ""
+
+    def runs(self, mask: int) -> Iterator[tuple[int, int]]:
+        """The top and height of each run of neighbouring GPUs in a mask."""
+        first = None
+        for row, is_in in enumerate([*(mask >> board.number & 1 for board in self.boards), 0]):
+            if is_in and first is None:
+                first = row
+            elif not is_in and first is not None:
+                yield self.top + first * self.row_px, (row - first) * self.row_px
+                first = None
+        if not self.boards:
+            yield self.top, self.row_px
+
+    def unusable(self) -> list[tuple[int, int]]:
+        if self.node.state != Node.State.IN_SERVICE:
+            return [(self.y, self.height)]
+        broken = sum(1 << board.number for board in self.boards if not board.in_service)
+        return list(self.runs(broken)) if broken else []
+
+
+def lay_out(nodes: Sequence[Node], boards: Mapping[int, list[Board]], *, tall: bool) -> dict[int, Lane]:
+    """Rows get thinner as there are more of them, but every node keeps room for its name."""
+    rows = [max(len(boards[node.pk]), 1) for node in nodes]
+    thinnest = LABELLED_ROW_PX if tall else THINNEST_ROW_PX
+    row_px = min(max(PREFERRED_HEIGHT_PX // max(sum(rows), 1), thinnest), THICKEST_ROW_PX)
+    lanes, y = {}, 0
+    for node, count in zip(nodes, rows, strict=True):
+        lanes[node.pk] = Lane(node, boards[node.pk], y, max(row_px, -(-LEAST_LANE_PX // count)))
+        y += lanes[node.pk].height
+    return lanes
+
+
+def seat(requests: Iterable[Entry], held: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The pending requests that can be drawn on their GPUs without hiding anything, and the rest."""
+    taken = defaultdict(list)
+    for entry in held:
+        for node, mask in entry.parts:
+            taken[node].append((mask, entry))
+    seated, rest = [], []
+    for request in requests:
+        hides = any(
+            (mask & its_mask or not mask) and other.start < request.end and other.end > request.start
+            for node, mask in request.parts
+            for its_mask, other in taken[node]
+        )
+        if hides or not request.parts or request.state != ReservationState.PENDING:
+            rest.append(request)
+            continue
+        seated.append(request)
+        for node, mask in request.parts:
+            taken[node].append((mask, request))
+    return seated, rest
+
+
+def shelve(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """Rows in which nothing overlaps. What finds no place in the first few is left out."""
+    rows: list[list[Entry]] = []
+    for entry in sorted(entries, key=lambda entry: entry.start):
+        if row := next((row for row in rows if row[-1].end <= entry.start), None):
+            row.append(entry)
+        elif len(rows) < MOST_SHELF_ROWS:
+            rows.append([entry])
+    return rows

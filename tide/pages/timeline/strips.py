@@ -1,0 +1,74 @@
+"""The two small charts above the lanes: the grid's carbon, and how much of the pool is reserved."""
+
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from hardware.grid import store
+from hardware.grid.series import HOUR
+from hardware.models import CarbonSource, Pool
+from scheduling.services import calendars, fleet
+from tide.pages import formats
+from tide.pages.timeline.window import Window
+
+CARBON_TONES = ("green", "amber", "orange")  # by thirds of the range in view
+LEAST_SPREAD = 0.1  # a flatter series is all one colour
+LOAD_COLUMNS = 84
+
+
+class Column(NamedTuple):
+    x: float
+    width: float
+    y: float
+    css: str
+    tooltip: str
+
+
+class Strip(NamedTuple):
+    title: str
+    scale: str
+    columns: list[Column]
+    outline: str = ""  # a path in a box of 100 by 100
+
+
+def carbon(pool: Pool, window: Window) -> Strip | None:
+    sources = CarbonSource.objects.filter(site=pool.site_id)
+    hours = store.hours(sources, window.start.timestamp(), window.end.timestamp(), timezone.now().timestamp())
+    rows = hours[pool.site_id]
+    if not (figures := {hour: grams for hour, row in sorted(rows.items()) if (grams := row.best) is not None}):
+        return None
+    least, most = min(figures.values()), max(figures.values())
+    columns = []
+    for hour, grams in figures.items():
+        start, end = fleet.moment(hour), fleet.moment(hour + HOUR)
+        varies = most - least > LEAST_SPREAD * most
+        tone = CARBON_TONES[min(int(3 * (grams - least) / (most - least)), 2)] if varies else "grey"
+        origin = "forecast" if rows[hour].actual is None else "actual"
+        tooltip = f"{grams:,.0f} g CO₂e/kWh, {origin}\n{formats.when(start)}"
+        x, y = window.at(start), round(100 - 100 * grams / (most or 1), 1)
+        columns.append(Column(x, round(window.at(end) - x, 3), y, f"tone-{tone} {origin}", tooltip))
+    scale = f"{least:,.0f}–{most:,.0f}" if round(most) > round(least) else f"{most:,.0f}"
+    return Strip("Grid carbon", f"{scale} g/kWh", columns)
+
+
+def load(pool: Pool, gpus: int, window: Window) -> Strip:
+    steps = calendars.reserved(pool, window.start, window.end)
+    length = (window.end - window.start) / LOAD_COLUMNS
+    peaks = [0] * LOAD_COLUMNS
+    for (since, held), (until, _) in zip(steps, steps[1:], strict=False):
+        for index in range((since - window.start) // length, -((window.start - until) // length)):
+            peaks[min(index, LOAD_COLUMNS - 1)] = max(peaks[min(index, LOAD_COLUMNS - 1)], held)
+    top = max(gpus, *peaks, 1)
+    outline = "".join(f"H{window.at(moment)}V{100 - 100 * held / top:.1f}" for moment, held in steps)
+    width = 100 / LOAD_COLUMNS
+    columns = [
+        Column(
+            round(index * width, 3),
+            round(width, 3),
+            0,
+            "reading",
+            f"{peak:,} of {gpus:,} GPUs reserved\nat most, around {formats.when(window.start + index * length)}",
+        )
+        for index, peak in enumerate(peaks)
+    ]
+    return Strip("Reserved", f"peak {max(peaks):,} of {gpus:,}", columns, f"M0 100{outline}")

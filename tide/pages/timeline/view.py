@@ -1,0 +1,56 @@
+from django import forms
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from hardware.models import Gpu, Node, Pool
+from scheduling.errors import NotFound
+from scheduling.services import calendars
+from tide.pages.support import Request, SearchField, paginate, render_page
+from tide.pages.timeline import strips
+from tide.pages.timeline.drawing import Timeline
+from tide.pages.timeline.window import Window
+
+NODES_PER_PAGE = 128
+
+
+class Options(forms.Form):
+    pool = forms.CharField(required=False)
+    q = SearchField("Node or GPU model")
+    closed = forms.BooleanField(label="Closed requests", required=False)
+    tall = forms.BooleanField(label="Tall rows", required=False)
+
+
+@require_safe
+def timeline(request: Request) -> HttpResponse:
+    form = Options(request.GET)
+    form.is_valid()
+    options = form.cleaned_data
+    pools = list(Pool.objects.select_related("site"))
+    if not pools:
+        return render(request, "timeline/page.html")
+    working = Gpu.objects.filter(in_service=True, node__state=Node.State.IN_SERVICE)
+    gpus = dict(working.order_by().values_list("node__pool").annotate(Count("id")))
+    pool = _chosen(request, options.get("pool", ""), pools, gpus)
+    page = paginate(request, calendars.node_ids(pool, options.get("q", "")), NODES_PER_PAGE)
+    nodes = Node.objects.only("name", "state").in_bulk(list(page))
+    window = Window.asked(request.GET, "days")
+    drawing = Timeline(
+        pool, [nodes[pk] for pk in page], window, closed=options["closed"], tall=options["tall"]
+    )
+    if pool.pk in gpus:
+        drawing.strips.append(strips.load(pool, gpus[pool.pk], window))
+    tabs = [(each, gpus.get(each.pk, 0)) for each in pools]
+    context = {"timeline": drawing, "pool": pool, "tabs": tabs, "form": form, "page": page}
+    return render_page(request, "timeline/page.html", context, fragment="timeline/_drawing.html")
+
+
+def _chosen(request: Request, asked: str, pools: list[Pool], gpus: dict[str, int]) -> Pool:
+    """The one asked for, or else that of the viewer's last request, or else the largest."""
+    wanted = asked or request.user.reservations.values_list("pool", flat=True).first()
+    if not wanted:
+        return max(pools, key=lambda pool: (pool.is_open, gpus.get(pool.pk, 0)))
+    if found := next((pool for pool in pools if pool.pk == wanted), None):
+        return found
+    raise NotFound(f"There is no pool {asked!r}.")

@@ -1,0 +1,97 @@
+"""The days that a timeline shows, in the viewer's zone."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from django.http import QueryDict
+from django.utils import timezone
+
+from tide.pages import formats
+from tide.pages.support.fields import YEARS
+
+
+class View(NamedTuple):
+    label: str
+    days: int
+    hours_per_tick: int
+    snap_minutes: int  # a drag moves in these steps
+
+
+VIEWS = {"day": View("Day", 1, 2, 15), "days": View("3 days", 3, 6, 30), "week": View("Week", 7, 12, 60)}
+
+
+class Day(NamedTuple):
+    date: date
+    x: float
+    width: float
+    is_today: bool
+
+    @property
+    def is_weekend(self) -> bool:
+        return self.date.weekday() >= 5
+
+
+@dataclass(frozen=True)
+class Window:
+    """Positions are percentages of the time that really passes, so a 25-hour day is a little wider."""
+
+    first_day: date
+    key: str
+
+    @classmethod
+    def asked(cls, query: QueryDict, default: str) -> Self:
+        """From `?view=` and `?date=`. Anything that makes no sense gives the default view of today."""
+        day, view = timezone.localdate(), query.get("view", "")
+        with suppress(ValueError):
+            if (asked := date.fromisoformat(query.get("date", ""))).year in YEARS:
+                day = asked
+        return cls(day, view if view in VIEWS else default)
+
+    @property
+    def view(self) -> View:
+        return VIEWS[self.key]
+
+    @property
+    def earlier(self) -> date:
+        return self.first_day - timedelta(self.view.days)
+
+    @property
+    def later(self) -> date:
+        return self.first_day + timedelta(self.view.days)
+
+    @cached_property
+    def start(self) -> datetime:
+        return _local(self.first_day).astimezone(UTC)
+
+    @cached_property
+    def end(self) -> datetime:
+        return _local(self.later).astimezone(UTC)
+
+    @property
+    def title(self) -> str:
+        first, last = formats.day(self.start), formats.day(self.end - timedelta.resolution)
+        return first if first == last else f"{first} – {last}"
+
+    def at(self, moment: datetime) -> float:
+        return round(100 * min(max((moment - self.start) / (self.end - self.start), 0), 1), 3)
+
+    def days(self) -> list[Day]:
+        dates = [self.first_day + timedelta(offset) for offset in range(self.view.days + 1)]
+        edges = [self.at(_local(each)) for each in dates]
+        return [
+            Day(each, left, round(right - left, 3), each == timezone.localdate())
+            for each, left, right in zip(dates, edges, edges[1:], strict=False)
+        ]
+
+    def hours(self) -> list[tuple[float, str]]:
+        """The ticks between midnights."""
+        step = self.view.hours_per_tick
+        moments = (_local(day.date, hour) for day in self.days() for hour in range(step, 24, step))
+        return [(self.at(each), f"{each:%H:%M}") for each in moments if not formats.is_skipped(each)]
+
+
+def _local(day: date, hour: int = 0) -> datetime:
+    return datetime.combine(day, time(hour), timezone.get_current_timezone())
