@@ -9,6 +9,7 @@ urlpatterns = [
     re_path(r"^frontend/(?P<path>.*)$", frontend, name="frontend"),
     path("", include("tide.accounts.urls")),
     path("", include("tide.pages.clusters.urls")),
+    path("", include("tide.pages.reservations.urls")),
     path("", include("tide.pages.people.urls")),
     path("", include("tide.pages.notices.urls")),
     path("", include("tide.pages.reports.urls")),

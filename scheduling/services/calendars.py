@@ -53,12 +53,16 @@ def node_ids(pool: Pool, text: str = "") -> list[int]:
         of_model = Gpu.objects.filter(model__icontains=text).values("node")
         rows = rows.filter(Q(name__icontains=text) | Q(pk__in=of_model))
     names = dict(rows.values_list("id", "name"))
-    return sorted(names, key=lambda pk: re.sub(r"\d+", lambda digits: digits[0].zfill(12), names[pk].casefold()))
+    return sorted(
+        names, key=lambda pk: re.sub(r"\d+", lambda digits: digits[0].zfill(12), names[pk].casefold())
+    )
 
 
 def boards(nodes: Collection[int]) -> dict[int, list[Board]]:
     found = defaultdict(list)
-    for node, *board in Gpu.objects.filter(node__in=nodes).values_list("node", "index", "model", "in_service"):
+    for node, *board in Gpu.objects.filter(node__in=nodes).values_list(
+        "node", "index", "model", "in_service"
+    ):
         found[node].append(Board(*board))
     return found
 
@@ -80,7 +84,9 @@ def held(nodes: Collection[int], start: datetime, end: datetime) -> Held:
     return Held([*maintenance, *reservations, *tasks], is_cut)
 
 
-def _entries(kind: Kind, rows: QuerySet[Allocation], columns: Sequence[str], limit: int | None) -> list[Entry]:
+def _entries(
+    kind: Kind, rows: QuerySet[Allocation], columns: Sequence[str], limit: int | None
+) -> list[Entry]:
     """A holder's allocations over one period make one entry."""
     own = [f"{kind.value}__{column}" for column in columns]
     found = rows.filter(kind=kind).values_list("node", "gpu_mask", "parent", kind.value, "start", "end", *own)

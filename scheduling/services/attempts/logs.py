@@ -1,12 +1,14 @@
 """Reading a replica's output, a piece at a time."""
 
 import codecs
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from scheduling.backends.base import Unreachable
+from scheduling.backends.base import MAX_LOG_BYTES, Unreachable
 from scheduling.backends.registry import backend_for
 from scheduling.errors import Conflict, Invalid, NotFound
 from scheduling.models import Replica, ReplicaState, Task
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from tide.accounts.models import User
 
 PIECE_BYTES = 256 * 1024
+TAIL_BYTES = 4 * 1024
 LARGEST_NUMBER = 2**31 - 1
 
 
@@ -51,6 +54,22 @@ def read(user: "User", task: Task, rank: int = 0, offset: int = 0, attempt: int 
     text = decoder.decode(data, final=is_complete).replace("\0", "\N{REPLACEMENT CHARACTER}")
     next_offset = offset + len(data) - len(decoder.getstate()[0])
     return Piece(text, replica.attempt.number, next_offset, has_more, is_complete)
+
+
+def tail(user: "User", task: Task) -> str:
+    """The end of rank 0's output. A backend does not say how long a log is, so a long one is bisected."""
+    access.require_inside(user, task, "read its logs")
+    if (replica := _find(task, 0, None)) is None:
+        return ""
+    piece = partial(backend_for(replica.allocation.pool).logs, replica)
+    try:
+        if len(data := piece(0, TAIL_BYTES)) == TAIL_BYTES:
+            offsets = range(0, MAX_LOG_BYTES + 2 * TAIL_BYTES, TAIL_BYTES)
+            blocks = bisect_left(offsets, True, key=lambda offset: not piece(offset, 1))
+            data = piece(max(blocks - 2, 0) * TAIL_BYTES, 2 * TAIL_BYTES)
+    except Unreachable as error:
+        raise Conflict(f"The log cannot be read just now. {error}") from None
+    return data.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _find(task: Task, rank: int, attempt: int | None) -> Replica | None:

@@ -1,11 +1,14 @@
-"""Whom a request is for, and in which project, when it does not say."""
+"""Whom a request is for, and in which project and pool, when it does not say."""
 
 from typing import TYPE_CHECKING
 
 from django.contrib.auth import get_user_model
+from django.db.models import Count
 
+from hardware.models import Pool
 from scheduling.errors import Invalid
 from scheduling.services import access
+from scheduling.services.reservations.finding import open_pools
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -25,3 +28,11 @@ def usual_project(user: "User") -> str:
     """That of their last request, or else any of theirs, or else a new one of their own name."""
     last = user.reservations.filter(project__members=user).values_list("project__name", flat=True).first()
     return last or user.projects.values_list("name", flat=True).first() or user.username
+
+
+def usual_pool(user: "User") -> Pool | None:
+    """Of those open to them, that of their last request, or else the one with most GPUs."""
+    last = user.reservations.values_list("pool", flat=True).first()
+    gpus = dict(Pool.objects.values_list("id").annotate(Count("nodes__gpus")))
+    pools = open_pools(user, access.standing(user).group)
+    return max(pools, key=lambda pool: (pool.pk == last, gpus.get(pool.pk, 0)), default=None)

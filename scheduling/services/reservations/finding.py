@@ -68,7 +68,7 @@ def find(user: "User", search: Search) -> Found:
     shape: dict[str, Any] = {name: getattr(search, name) for name in ("gpus", "gpu_model", "gpu_memory_gib")}
     requesting.check_fields(Ask(project="", pool="", start=start, end=end, **shape))
     found, allowance = Found(), Allowance(project.group, now)
-    for pool, calendar in _calendars(_open_pools(user, project.group), start, None).items():
+    for pool, calendar in _calendars(open_pools(user, project.group), start, None).items():
         wanted = Reservation(pool=pool, project=project, start=start, end=end, **shape)
         candidates = _earliest_of_each_model(wanted, calendar)
         refusals = [rules.refusal(each, now) or allowance.refusal(each) for each in candidates]
@@ -105,7 +105,7 @@ def shorter_extension(reservation: Reservation, wanted: Reservation, no_fit: boo
 
 
 def _elsewhere(user: "User", wanted: Reservation, now: datetime) -> list[Reservation]:
-    pools = [pool for pool in _open_pools(user, wanted.group) if pool != wanted.pool]
+    pools = [pool for pool in open_pools(user, wanted.group) if pool != wanted.pool]
     pools.sort(key=lambda pool: pool.site_id != wanted.pool.site_id)
     found = []
     for pool, calendar in _calendars(pools, wanted.start, wanted.end).items():
@@ -141,7 +141,7 @@ def _period(after: datetime | None, hours: float, now: datetime) -> tuple[dateti
     return start, start + hours * HOUR
 
 
-def _open_pools(user: "User", group: Group) -> list[Pool]:
+def open_pools(user: "User", group: Group) -> list[Pool]:
     pools = Pool.objects.filter(status=Pool.Status.ACTIVE).select_related("site")
     return list(pools if user.is_superuser else pools.filter(Q(access=None) | Q(access__group=group)))
 

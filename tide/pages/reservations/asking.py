@@ -28,7 +28,9 @@ PREVIEW = "reservations/_preview.html"
 
 
 def new(request: Request) -> HttpResponse:
-    if not (pool := applicants.usual_pool(request.user)):
+    if not (
+        pool := applicants.usual_pool(request.user) or Pool.objects.filter(status=Pool.Status.ACTIVE).first()
+    ):
         return render(request, "reservations/new.html")
     initial = _defaults(request, pool) | offers.given(request.GET) | _named_node(request)
     form = RequestForm(offers.with_taken(request), initial)

@@ -17,7 +17,9 @@ urlpatterns = [
     path("reservations/<int:pk>/edit/", asking.edit, name="reservation-edit"),
     path("reservations/<int:pk>/change/", actions.change, name="reservation-change"),
     re_path(f"^reservations/{PK}/(?P<verb>{VERBS})/$", actions.act, name="reservation-act"),
-    re_path(f"^amendments/{PK}/(?P<verb>approve|reject|withdraw)/$", actions.close_amendment, name="amendment"),
+    re_path(
+        f"^amendments/{PK}/(?P<verb>approve|reject|withdraw)/$", actions.close_amendment, name="amendment"
+    ),
     path("amendments/<int:pk>/fit/", approvals.change_fit, name="amendment-fit"),
     path("series/<int:pk>/cancel/", actions.cancel_series, name="series-cancel"),
     path("approvals/", approvals.inbox, name="approvals"),

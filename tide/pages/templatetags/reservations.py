@@ -7,6 +7,7 @@ from django import template
 from django.utils.text import capfirst
 
 from scheduling.engine.booking.request import counted
+from scheduling.engine.carbon.plans import mass
 from scheduling.models import Amendment
 from scheduling.models.reservation import Terms
 from tide.pages import formats
@@ -14,6 +15,9 @@ from tide.pages.reservations import offers
 
 register = template.Library()
 register.filter(offers.as_query)
+register.filter(mass)
+
+EVENT_STATES = {"requested": "pending", "reopened": "pending", "started": "running", "lost_node": "conflict"}
 
 
 @register.filter
@@ -30,6 +34,13 @@ def shape(terms: Any) -> str:
 @register.filter
 def span(terms: Any) -> str:
     return formats.duration(terms.end.timestamp() - terms.start.timestamp())
+
+
+@register.filter
+def event_tone(kind: str) -> str:
+    """The class of the state that an event led to. Other events get one that has no colour."""
+    outcome = kind.partition(".")[2]
+    return f"state-{EVENT_STATES.get(outcome, outcome)}"
 
 
 @register.filter

@@ -70,7 +70,9 @@ class Timeline:
     def _shelf(self, title: str, entries: list[Entry]) -> Shelf:
         rows = lanes.shelve(entries)
         drawn = [
-            bars.draw(entry, [(lanes.PADDING_PX + index * lanes.SHELF_ROW_PX, lanes.SHELF_ROW_PX)], self.window)
+            bars.draw(
+                entry, [(lanes.PADDING_PX + index * lanes.SHELF_ROW_PX, lanes.SHELF_ROW_PX)], self.window
+            )
             for index, row in enumerate(rows)
             for entry in row
         ]

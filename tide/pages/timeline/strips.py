@@ -1,5 +1,6 @@
 """The two small charts above the lanes: the grid's carbon, and how much of the pool is reserved."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -13,7 +14,7 @@ from tide.pages.timeline.window import Window
 
 CARBON_TONES = ("green", "amber", "orange")  # by thirds of the range in view
 LEAST_SPREAD = 0.1  # a flatter series is all one colour
-LOAD_COLUMNS = 84
+LOAD_COLUMNS = 48
 
 
 class Column(NamedTuple):
@@ -35,7 +36,9 @@ def carbon(pool: Pool, window: Window) -> Strip | None:
     sources = CarbonSource.objects.filter(site=pool.site_id)
     hours = store.hours(sources, window.start.timestamp(), window.end.timestamp(), timezone.now().timestamp())
     rows = hours[pool.site_id]
-    if not (figures := {hour: grams for hour, row in sorted(rows.items()) if (grams := row.best) is not None}):
+    if not (
+        figures := {hour: grams for hour, row in sorted(rows.items()) if (grams := row.best) is not None}
+    ):
         return None
     least, most = min(figures.values()), max(figures.values())
     columns = []
@@ -55,20 +58,14 @@ def load(pool: Pool, gpus: int, window: Window) -> Strip:
     steps = calendars.reserved(pool, window.start, window.end)
     length = (window.end - window.start) / LOAD_COLUMNS
     peaks = [0] * LOAD_COLUMNS
-    for (since, held), (until, _) in zip(steps, steps[1:], strict=False):
+    for (since, held), (until, _) in pairwise(steps):
         for index in range((since - window.start) // length, -((window.start - until) // length)):
             peaks[min(index, LOAD_COLUMNS - 1)] = max(peaks[min(index, LOAD_COLUMNS - 1)], held)
     top = max(gpus, *peaks, 1)
     outline = "".join(f"H{window.at(moment)}V{100 - 100 * held / top:.1f}" for moment, held in steps)
-    width = 100 / LOAD_COLUMNS
-    columns = [
-        Column(
-            round(index * width, 3),
-            round(width, 3),
-            0,
-            "reading",
-            f"{peak:,} of {gpus:,} GPUs reserved\nat most, around {formats.when(window.start + index * length)}",
-        )
-        for index, peak in enumerate(peaks)
-    ]
+    width, columns = 100 / LOAD_COLUMNS, []
+    for index, peak in enumerate(peaks):
+        since = window.start + index * length
+        tooltip = f"Up to {peak:,} of {gpus:,} GPUs reserved\n{formats.period(since, since + length)}"
+        columns.append(Column(round(index * width, 3), round(width, 3), 0, "reading", tooltip))
     return Strip("Reserved", f"peak {max(peaks):,} of {gpus:,}", columns, f"M0 100{outline}")

@@ -44,3 +44,11 @@ def test_logs_are_for_the_project_and_the_approvers(backend, owner, teammate, ap
 def test_asking_for_what_is_not_there_names_the_cause(owner, pool, asked, refusal, words):
     with pytest.raises(refusal, match=words):
         logs.read(owner, start(task(owner, pool, replicas=2)), **asked)
+
+
+@pytest.mark.parametrize("lines", [0, 1, 512, 513, 100_000])
+def test_the_tail_of_a_log_of_any_length_is_short_and_has_its_end(backend, owner, pool, lines):
+    backend.output = b"".join(b"%07d\n" % number for number in range(lines))
+    tail = logs.tail(owner, start(task(owner, pool))).encode()
+    assert backend.output.endswith(tail)
+    assert min(len(backend.output), logs.TAIL_BYTES) <= len(tail) <= 2 * logs.TAIL_BYTES

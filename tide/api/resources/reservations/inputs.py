@@ -6,7 +6,7 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from scheduling.models import Series
-from scheduling.services.reservations import Ask, applicants
+from scheduling.services.reservations import Ask, applicants, sizing
 from scheduling.services.reservations.lifecycle import LONGEST_REASON
 from scheduling.services.reservations.requesting import LARGEST_AMOUNT
 from tide.accounts.models import User
@@ -46,6 +46,7 @@ class Wanted(Terms):
     pool = Text(help_text="An id or a name.")
     end = Moment()
     gpus = Whole(help_text="Amounts are totals, spread evenly over the nodes.")
+    node_count = Whole(required=False, help_text="Without it, as few as can hold the GPUs.")
     project = Text(default="", help_text="A new name creates one. Without it, the one that was last used.")
     owner = Text(150, default="", help_text="For admins: the user name of the person to book for.")
 
@@ -73,4 +74,5 @@ def owner_and_ask(caller: User, body: dict[str, Any]) -> tuple[User, Ask]:
     owner = applicants.owner(caller, body["owner"])
     given = {name: value for name, value in body.items() if name in Terms().fields}
     project = body["project"] or applicants.usual_project(owner)
-    return owner, Ask(**{"start": timezone.now(), "project": project} | given)
+    ask = Ask(**{"start": timezone.now(), "project": project} | given)
+    return owner, ask if "node_count" in body else sizing.on_fewest_nodes(ask)
