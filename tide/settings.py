@@ -135,6 +135,10 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "tide.pages.frame.frame",
             ],
+            "libraries": {
+                "reservations": "tide.pages.templatetags.reservations",
+                "timeline": "tide.pages.templatetags.timeline",
+            },
             "builtins": [
                 "tide.pages.templatetags.clusters",
                 "tide.pages.templatetags.components",
