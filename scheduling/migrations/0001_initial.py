@@ -531,7 +531,7 @@ class Migration(migrations.Migration):
                 ('cpus', models.PositiveIntegerField()),
                 ('memory_gib', models.PositiveIntegerField()),
                 ('first_seen_at', models.DateTimeField()),
-                ('verdict', models.CharField(choices=[('use', 'Uses its reservation'), ('waiting', 'Waits for a node'), ('outside', 'Outside its reservation'), ('overstaying', 'Overstaying'), ('unbooked', 'Not booked')], max_length=12)),
+                ('verdict', models.CharField(choices=[('use', 'Uses its reservation'), ('waiting', 'Waits for a node'), ('outside', 'Outside its reservation'), ('overstaying', 'Overstaying'), ('unbooked', 'Not booked')], default='unbooked', max_length=12)),
                 ('reported', models.JSONField(default=list)),
                 ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='foreign_pods', to='scheduling.cluster')),
                 ('node', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='foreign_pods', to='hardware.node')),

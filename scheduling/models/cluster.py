@@ -157,7 +157,7 @@ class ForeignPod(models.Model):
     cpus = models.PositiveIntegerField()
     memory_gib = models.PositiveIntegerField()
     first_seen_at = models.DateTimeField()
-    verdict = models.CharField(max_length=12, choices=Verdict)
+    verdict = models.CharField(max_length=12, choices=Verdict, default=Verdict.UNBOOKED)
     reservation = models.ForeignKey(Reservation, models.SET_NULL, null=True, related_name="own_pods")
     squats_on = models.ManyToManyField(Reservation, related_name="squatters")
     reported = models.JSONField(default=list)  # the reservations whose holders have been told of it

@@ -50,11 +50,12 @@ def _add_new(cluster: Cluster, real: Mapping[str, Object], homes: list[Home]) ->
             notes.append(f"{name} is left out: {error}")
     for pool, descriptions in arrivals.items():
         with ledger.locked():
-            for entry in import_nodes(None, descriptions, Destination(pool), handling=Handling.FORCE).entries:
-                if entry.outcome is Outcome.ADDED and entry.node_id:
-                    ClusterNode.objects.create(
-                        node_id=entry.node_id, cluster=cluster, name=entry.description.name
-                    )
-                else:
-                    notes.append(f"{entry.description.name} is left out. {' '.join(entry.warnings)}")
+            report = import_nodes(None, descriptions, Destination(pool), handling=Handling.FORCE)
+            ClusterNode.objects.bulk_create(
+                ClusterNode(node_id=entry.node_id, cluster=cluster, name=entry.description.name)
+                for entry in report.having(Outcome.ADDED)
+                if entry.node_id
+            )
+        for entry in report.having(Outcome.SKIPPED):
+            notes.append(f"{entry.description.name} is left out. {' '.join(entry.warnings)}")
     return notes

@@ -1,5 +1,6 @@
 """Pods that we did not launch. They are not in the ledger, yet their GPUs cannot be given out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
@@ -46,12 +47,15 @@ def blocked(now: datetime) -> list[Part]:
 
 
 def record(cluster: Cluster, listed: Iterable[Object]) -> None:
-    """Replace what we know of the cluster's foreign pods with those among these unfinished ones."""
-    found = _foreign(cluster, listed)
-    if found or cluster.foreign_pods.exists():
-        with ledger.locked() as now:
-            pods = _store(cluster, found)
-            _judge(pods, _seats(pods, now), now)
+    """Replace what we know of the cluster's foreign pods with those among these unfinished ones.
+
+    Only the cluster's own job writes these rows, so the ledger lock is taken just for what follows from them.
+    """
+    pods = _store(cluster, _foreign(cluster, listed))
+    seated = _seats(pods, timezone.now())
+    _judge(pods, seated)
+    _report_squatters(cluster, pods, seated)
+    _call_back_loans({task for seat in seated.values() for task in seat.displaces})
     _note_use(cluster)
 
 
@@ -98,7 +102,7 @@ def _store(cluster: Cluster, found: dict[str, ForeignPod]) -> list[ForeignPod]:
             n: getattr(found[uid], n) for n in SEEN if getattr(found[uid], n) != getattr(known[uid], n)
         }:
             ForeignPod.objects.filter(pk=known[uid].pk).update(**changed)
-    return list(cluster.foreign_pods.select_related("reservation", "node").prefetch_related("squats_on"))
+    return list(cluster.foreign_pods.select_related("reservation"))
 
 
 def _seats(pods: Sequence[ForeignPod], now: datetime) -> dict[int, Seat]:
@@ -113,19 +117,14 @@ def _seats(pods: Sequence[ForeignPod], now: datetime) -> dict[int, Seat]:
     return seats(guests, fitted, fleet.holds(held.filter(node__in=nodes)))
 
 
-def _judge(pods: list[ForeignPod], seated: dict[int, Seat], now: datetime) -> None:
-    alerts: list[Event] = []
+def _judge(pods: list[ForeignPod], seated: dict[int, Seat]) -> None:
+    changed = defaultdict(list)
     for pod in pods:
-        seat = seated.get(pod.pk)
-        if (verdict := _verdict(pod, seat)) != pod.verdict:
+        if (verdict := _verdict(pod, seated.get(pod.pk))) != pod.verdict:
             pod.verdict = verdict
-            pod.save(update_fields=["verdict"])
-        victims = seat.squats_on if seat else frozenset()
-        if victims != {reservation.pk for reservation in pod.squats_on.all()}:
-            pod.squats_on.set(victims)
-            alerts += _alerts(pod, victims)
-    events.record_all(alerts)
-    _call_back_loans({task for seat in seated.values() for task in seat.displaces}, now)
+            changed[verdict].append(pod.pk)
+    for verdict, ids in changed.items():
+        ForeignPod.objects.filter(pk__in=ids).update(verdict=verdict)
 
 
 def _verdict(pod: ForeignPod, seat: Seat | None) -> str:
@@ -136,6 +135,20 @@ def _verdict(pod: ForeignPod, seat: Seat | None) -> str:
     if pod.reservation is None:
         return Verdict.UNBOOKED
     return Verdict.OUTSIDE if pod.reservation.state in LIVE else Verdict.OVERSTAYING
+
+
+def _report_squatters(cluster: Cluster, pods: list[ForeignPod], seated: dict[int, Seat]) -> None:
+    known = defaultdict(set)
+    for pk, reservation in cluster.foreign_pods.filter(squats_on__isnull=False).values_list(
+        "pk", "squats_on"
+    ):
+        known[pk].add(reservation)
+    for pod in pods:
+        victims = seated[pod.pk].squats_on if pod.pk in seated else frozenset()
+        if victims != known[pod.pk]:
+            with ledger.locked():
+                pod.squats_on.set(victims)
+                events.record_all(list(_alerts(pod, victims)))
 
 
 def _alerts(pod: ForeignPod, victims: frozenset[int]) -> Iterator[Event]:
@@ -151,15 +164,16 @@ def _alerts(pod: ForeignPod, victims: frozenset[int]) -> Iterator[Event]:
         yield events.draft(Happened.RESERVATION_SQUATTED, reservation, message)
 
 
-def _call_back_loans(tasks: set[int], now: datetime) -> None:
+def _call_back_loans(tasks: set[int]) -> None:
     """A team's own pod has the same claim on lent GPUs as its tasks have."""
-    for task in Task.objects.filter(pk__in=tasks):
-        end = now + timedelta(seconds=task.grace_s)
-        if (held := task.allocations.filter(end__gt=end)).exists():
-            ledger.cut(held, end)
-            events.record(
-                Happened.TASK_STOPPING, task, "The lender's own pod needs the GPUs that it borrowed."
-            )
+    if not tasks:
+        return
+    with ledger.locked() as now:
+        for task in Task.objects.filter(pk__in=tasks):
+            end = now + timedelta(seconds=task.grace_s)
+            if (held := task.allocations.filter(end__gt=end)).exists():
+                ledger.cut(held, end)
+                events.record(Happened.TASK_STOPPING, task, "The lender's own pod needs the GPUs back.")
 
 
 def _note_use(cluster: Cluster) -> None:
