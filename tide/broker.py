@@ -25,7 +25,8 @@ class Channel(virtual.Channel):
     do_restore = False  # what is due is in the database, so an unhandled message need not come back
 
     def _folder(self, queue: str) -> Path:
-        return Path(self.connection.client.transport_options["folder"], quote(queue, safe=""))
+        client: Any = self.connection.client
+        return Path(client.transport_options["folder"], quote(queue, safe=""))
 
     def _waiting(self, queue: str) -> list[Path]:
         """Oldest first."""

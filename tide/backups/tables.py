@@ -18,13 +18,13 @@ Table = type[models.Model]
 
 def at(migrations: Iterable[Sequence[str]]) -> dict[str, Table]:
     """By name, every table that exists once these are applied, many-to-many ones included."""
-    state = MigrationLoader(None).project_state([(app, name) for app, name in migrations])  # type: ignore[arg-type]
+    state = MigrationLoader(None).project_state([(app, name) for app, name in migrations])
     found = state.apps.get_models(include_auto_created=True)
     return {model._meta.db_table: model for model in found if model._meta.managed and not model._meta.proxy}
 
 
 def fields(table: Table) -> list[models.Field]:
-    return sorted(table._meta.local_concrete_fields, key=lambda field: field.attname)  # type: ignore[attr-defined]
+    return sorted(table._meta.local_concrete_fields, key=lambda field: field.attname)
 
 
 def columns(table: Table) -> list[str]:

@@ -31,7 +31,7 @@ class Installation(Collector):
 
 
 def exposition() -> bytes:
-    return generate_latest(Installation())  # type: ignore[arg-type]
+    return generate_latest(Installation())
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Gauge:
@@ -93,6 +93,7 @@ def _waits(now: datetime) -> Iterator[Gauge]:
     for group, submitted, started in recent.order_by().values_list(
         "group__name", "submitted_at", "started_at"
     ):
+        assert started
         waits[group].append((started - submitted).total_seconds())
     yield _gauge(
         "wait_seconds",

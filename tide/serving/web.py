@@ -17,7 +17,7 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host.strip("[]"), port), family=family, backlog=1024)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "Unknown host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown host"
         raise CommandError(
             f"Cannot listen on port {port} of {host}: {cause}. Choose another with --port or --host."
         ) from None

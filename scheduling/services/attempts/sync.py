@@ -83,7 +83,8 @@ def _launch(backend: Backend, pool: Pool) -> set[int]:
     recorded = _present(pool).filter(state=ReplicaState.RECORDED, attempt__stop_cause="")
     waiting = list(recorded.select_related("attempt__task", "role", "allocation__node"))
     held_up = _held_up({replica.attempt_id for replica in waiting})
-    launched, refused, until = set(), {}, time.monotonic() + LAUNCHING_S
+    refused: dict[Replica, Sighting] = {}
+    launched, until = set(), time.monotonic() + LAUNCHING_S
     for attempt_id, gang in groupby(waiting, lambda replica: replica.attempt_id):
         if attempt_id in held_up:
             leaving = Sighting(ReplicaState.RECORDED, detail="Its GPUs' last occupant has not gone yet.")
