@@ -73,7 +73,8 @@ def offer(seat: Seat, share: Share, request: Request, holds: Sequence[Hold], pri
     Among equals the snuggest wins: the one that breaks into the least time in which the node was
     empty, since only empty nodes can take the largest requests, and then the one that leaves fewest GPUs.
     """
-    free, cost, displaced = room(seat, share, holds), 0.0, []
+    displaced: Sequence[Hold] = ()
+    free, cost = room(seat, share, holds), 0.0
     if free is None:
         if price is must_stay or not (way := _make_way(seat, share, holds, price)):
             return None
