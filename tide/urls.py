@@ -13,4 +13,5 @@ urlpatterns = [
     path("", include("tide.pages.people.urls")),
     path("", include("tide.pages.notices.urls")),
     path("", include("tide.pages.reports.urls")),
+    path("", include("tide.pages.tasks.urls")),
 ]

@@ -4,15 +4,17 @@ from rest_framework.routers import SimpleRouter
 from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
-from tide.api.resources import clusters, notices, people, reports, webhooks
+from tide.api.resources import clusters, notices, people, reports, scheduler, webhooks
 from tide.api.resources.reservations import amendments, capacity, series
 from tide.api.resources.reservations.views import Reservations
+from tide.api.resources.tasks.views import Tasks
 
 router = SimpleRouter(trailing_slash=False)
 router.register("reservations", Reservations, "reservation")
 router.register("series", series.AllSeries, "series")
 router.register("amendments", amendments.Amendments, "amendment")
 router.register("allocations", capacity.Allocations, "allocation")
+router.register("tasks", Tasks, "task")
 router.register("clusters", clusters.Clusters, "cluster")
 router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")
@@ -28,6 +30,9 @@ urlpatterns = [
     path("compute-tide/reservations/<str:reservationId>/lifecycle", contract.ReservationLifecycle.as_view()),
     path("compute-tide/nodes/<str:nodeId>/migrate", contract.MigrateNode.as_view()),
     path("v1/find", capacity.Find.as_view()),
+    path("v1/scheduler", scheduler.Scheduler.as_view()),
+    path("v1/scheduler/queues", scheduler.Queues.as_view()),
+    path("v1/scheduler/shares", scheduler.Shares.as_view()),
     path("v1/overview", reports.Overview.as_view()),
     path("v1/reports/usage", reports.UsageReport.as_view()),
     path("v1/", include((router.urls, "api"))),

@@ -1,20 +1,15 @@
 """What surrounds every page: the side bar and the banners."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
-from django.utils import timezone
 
-from scheduling.models import Scheduler
 from scheduling.services.access import Rights
+from scheduling.services.queue.overview import pulse
 from tide.pages import formats, navigation
 from tide.pages.tones import Tone
-
-STALLED_AFTER = timedelta(minutes=1)
-STALLED_AFTER_TICKS = 5
 
 
 @dataclass(frozen=True)
@@ -38,10 +33,9 @@ def _banners() -> list[Banner]:
     if settings.TIDE_SAMPLE_DATA:
         text = "This is a demonstration: its people, machines and bookings are made up."
         banners.append(Banner("violet", "flask-conical", "Sample data.", text))
-    scheduler = Scheduler.objects.first() or Scheduler()
-    last = scheduler.last_tick_at
-    patience = max(STALLED_AFTER, STALLED_AFTER_TICKS * timedelta(seconds=settings.TIDE_TICK_SECONDS))
-    if last is None or timezone.now() - last > patience:
+    scheduler = pulse()
+    if scheduler.stalled:
+        last = scheduler.last_tick_at
         since = f"It last ran {formats.relative(last)}." if last else "It has not run yet."
         text = f"{since} Nothing starts or ends until its worker and beat are up."
         banners.append(Banner("red", "triangle-alert", "The scheduler is stalled.", text))

@@ -1,0 +1,186 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from scheduling.models import Attempt, Deferral, Priority, Replica, Role, Task
+from scheduling.services.tasks import RoleSpec, TaskSpec, spec
+from tide.api.base.fields import Flag, Input, Moment, Number, Output, Text, Whole
+
+
+class NewRole(Input):
+    """The amounts are per replica."""
+
+    command = Text(spec.LONGEST_COMMAND, help_text="Run by a shell.")
+    name = Text(40, default="main")
+    replicas = Whole(1, default=1)
+    gpus = Whole(default=1)
+    cpus = Whole(default=0)
+    memory_gib = Whole(default=0)
+
+
+class NewTask(Input):
+    """Name either a reservation, or a project and pools."""
+
+    roles = NewRole(many=True, min_length=1, max_length=spec.MOST_ROLES)  # type: ignore[call-arg]
+    name = Text(required=False, help_text="Unique. One is made up if this is left out.")
+    reservation = Whole(1, required=False)
+    project = Text(required=False, help_text="A new name creates a project.")
+    pools = serializers.ListField(
+        child=Text(),
+        required=False,
+        max_length=spec.MOST_ENTRIES,
+        help_text="Ids or names; the first is home.",
+    )
+    priority = serializers.ChoiceField(Priority.values, required=False)
+    limit_s = Whole(1, required=False)
+    grace_s = Whole(required=False, help_text="Between SIGTERM and SIGKILL, at the end of the limit.")
+    preemptible = Flag(required=False)
+    retries = Whole(required=False)
+    gpu_model = Text(required=False)
+    gpu_vendor = Text(50, required=False)
+    gpu_memory_gib = Whole(required=False)
+    node_labels = serializers.DictField(child=Text(63, allow_blank=True), required=False)
+    tolerations = serializers.ListField(child=Text(400), required=False, max_length=spec.MOST_ENTRIES)
+    image = Text(255, required=False)
+    environment = serializers.DictField(
+        child=Text(spec.LARGEST_ENVIRONMENT, allow_blank=True, trim_whitespace=False), required=False
+    )
+    deferrable = Flag(
+        required=False, help_text="May wait for cleaner electricity. The default is the pool's."
+    )
+    deadline = Moment(required=False)
+    energy_kwh = Number(required=False)
+
+
+def task_spec(body: dict[str, Any]) -> TaskSpec:
+    return TaskSpec(**body | {"roles": [RoleSpec(**role) for role in body["roles"]]})
+
+
+class RoleOut(Output):
+    class Meta:
+        model = Role
+        fields = ["name", "command", "replicas", "gpus", "cpus", "memory_gib"]
+
+
+class ReplicaOut(Output):
+    role = serializers.CharField(source="role.name")
+    node = serializers.CharField(source="allocation.node.name")
+    pool = serializers.CharField(source="allocation.pool_id")
+    gpus = serializers.ListField(source="allocation.gpu_indices", child=serializers.IntegerField())
+
+    class Meta:
+        model = Replica
+        fields = ["rank", "role", "state", "node", "pool", "gpus", "exit_code", "detail"]
+
+
+class AttemptOut(Output):
+    replicas = ReplicaOut(many=True)
+
+    class Meta:
+        model = Attempt
+        fields = ["number", "started_at", "ended_at", "borrowed", "stop_cause", "reason", "replicas"]
+
+
+class PlanOut(Output):
+    """Where and when the carbon planner would have it run."""
+
+    site = serializers.CharField(source="site.name", allow_null=True)
+    reason = serializers.CharField()
+
+    class Meta:
+        model = Deferral
+        fields = ["verdict", "start", "site", "grams", "grams_at_once", "advisory", "reason"]
+
+
+class TaskOut(Output):
+    """Commands, the image, the environment and replicas' details are empty for outsiders."""
+
+    owner = serializers.CharField(source="owner.username")
+    project = serializers.CharField(source="project.name")
+    group = serializers.CharField(source="group.name")
+    roles = RoleOut(many=True)
+    plan = PlanOut(source="deferral", allow_null=True)
+
+    class Meta:
+        model = Task
+        fields = [
+            *("id", "name", "state", "reason_code", "reason", "estimated_start", "owner", "project", "group"),
+            *(
+                "reservation",
+                "pool",
+                "pools",
+                "gpus",
+                "roles",
+                "priority",
+                "limit_s",
+                "grace_s",
+                "preemptible",
+            ),
+            *("retries", "gpu_model", "gpu_vendor", "gpu_memory_gib", "node_labels", "tolerations", "image"),
+            *("environment", "deferrable", "deadline", "missed_deadline", "energy_kwh", "plan"),
+            *("submitted_at", "started_at", "ended_at"),
+        ]
+
+    def to_representation(self, instance: Task) -> dict[str, Any]:
+        shown = super().to_representation(instance)
+        if not self.context["rights"].is_inside(instance):
+            shown |= {"image": "", "environment": {}}
+            for role in shown["roles"]:
+                role["command"] = ""
+            for attempt in shown.get("attempts", []):
+                for replica in attempt["replicas"]:
+                    replica["detail"] = ""
+        return shown
+
+
+class TaskDetail(TaskOut):
+    attempts = AttemptOut(many=True)
+    exit_code = serializers.SerializerMethodField()
+
+    class Meta(TaskOut.Meta):
+        fields = [*TaskOut.Meta.fields, "exit_code", "attempts"]
+
+    @extend_schema_field(
+        serializers.IntegerField(allow_null=True, help_text="Of its last attempt, once it ends.")
+    )
+    def get_exit_code(self, task: Task) -> int | None:
+        attempts = list(task.attempts.all())
+        if not task.ended_at or not attempts:
+            return None
+        # The replica that failed by itself comes before those that were stopped because of it.
+        replicas = sorted(
+            attempts[-1].replicas.all(), key=lambda each: (not each.exit_code, bool(each.interrupted))
+        )
+        return replicas[0].exit_code
+
+
+class LogPlace(serializers.Serializer):
+    rank = serializers.IntegerField(default=0)
+    offset = serializers.IntegerField(default=0, help_text="In bytes: the last reply's `next_offset`.")
+    attempt = serializers.IntegerField(required=False, help_text="The latest, unless given.")
+
+
+class LogPiece(serializers.Serializer):
+    text = serializers.CharField()
+    attempt = serializers.IntegerField()
+    next_offset = serializers.IntegerField()
+    has_more = serializers.BooleanField(help_text="More can be read at once.")
+    is_complete = serializers.BooleanField(help_text="The replica has gone, and this is the end.")
+
+
+class CarbonPreview(serializers.Serializer):
+    grams_now = serializers.FloatField(allow_null=True)
+    grams_later = serializers.FloatField(allow_null=True)
+    start = Moment()
+    delay_h = serializers.FloatField()
+    site = serializers.CharField(allow_null=True)
+    reason = serializers.CharField()
+    advise_only = serializers.BooleanField()
+
+
+class TaskPreview(serializers.Serializer):
+    gpus = serializers.IntegerField(source="task.gpus")
+    limit_s = serializers.IntegerField(source="task.limit_s")
+    deferrable = serializers.BooleanField(source="task.deferrable")
+    carbon = CarbonPreview(allow_null=True)

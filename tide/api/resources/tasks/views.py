@@ -1,0 +1,93 @@
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from scheduling.models import Task, TaskState
+from scheduling.services import tasks
+from scheduling.services.attempts import logs, stopping
+from scheduling.services.carbon import deferring
+from scheduling.services.carbon.preview import preview
+from scheduling.services.once import once
+from tide.api.base.views import IDEMPOTENCY_KEY, Resource
+from tide.api.resources.tasks import shapes
+
+
+class TaskFilter(filters.FilterSet):
+    state = filters.MultipleChoiceFilter(choices=TaskState.choices, distinct=False)
+    mine = filters.BooleanFilter(method="of_my_projects", help_text="Only those of the caller's projects.")
+    project = filters.CharFilter("project__name")
+    group = filters.CharFilter("group__name")
+    owner = filters.CharFilter("owner__username")
+    pool = filters.CharFilter("pools")
+
+    class Meta:
+        model = Task
+        fields = ["name", "reservation", "priority", "reason_code"]
+
+    def of_my_projects(self, rows: QuerySet[Task], name: str, wanted: bool) -> QuerySet[Task]:
+        return rows.filter(project__members=self.request.user) if wanted else rows
+
+
+class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Work to run, inside a reservation or from the queue. Newest first."""
+
+    queryset = Task.objects.prefetch_related("owner", "project", "group", "pools", "roles", "deferral__site")
+    filterset_class = TaskFilter
+
+    def get_queryset(self) -> QuerySet[Task]:
+        rows = super().get_queryset()
+        if self.action in ("list", "logs"):
+            return rows
+        return rows.prefetch_related("attempts__replicas__role", "attempts__replicas__allocation__node")
+
+    def get_serializer_class(self) -> type[BaseSerializer]:
+        return shapes.TaskOut if self.action == "list" else shapes.TaskDetail
+
+    @extend_schema(request=shapes.NewTask, responses={201: shapes.TaskDetail}, parameters=[IDEMPOTENCY_KEY])
+    def create(self, request: Request) -> Response:
+        """Submit a task. One that could never run is refused."""
+        spec = shapes.task_spec(self.body(shapes.NewTask))
+        return self.show(
+            once(self.user, self.idempotency_key, Task, spec, lambda: tasks.submit(self.user, spec)), 201
+        )
+
+    @extend_schema(request=shapes.NewTask, responses=shapes.TaskPreview)
+    @action(["post"], detail=False)
+    def preview(self, request: Request) -> Response:
+        """Check a task without submitting it, and compare its emissions now and later."""
+        draft = tasks.draft(self.user, shapes.task_spec(self.body(shapes.NewTask)))
+        return Response(shapes.TaskPreview({"task": draft.task, "carbon": preview(draft)}).data)
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def stop(self, request: Request, pk: str) -> Response:
+        """Take it out of the queue, or send it SIGTERM and, after its grace period, SIGKILL."""
+        tasks.stop(self.user, self.get_object())
+        return self.show(self.get_object())
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True, url_path="run-now")
+    def run_now(self, request: Request, pk: str) -> Response:
+        """Stop waiting for cleaner electricity. It still takes its turn in the queue."""
+        deferring.run_now(self.user, self.get_object())
+        return self.show(self.get_object())
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True, url_path="write-off")
+    def write_off(self, request: Request, pk: str) -> Response:
+        """For admins: free the GPUs of a stopping task whose host will never answer."""
+        stopping.write_off(self.user, self.get_object())
+        return self.show(self.get_object())
+
+    @extend_schema(parameters=[shapes.LogPlace], responses=shapes.LogPiece)
+    @action(detail=True, filterset_class=None)
+    def logs(self, request: Request, pk: str) -> Response:
+        """A piece of one replica's output."""
+        return Response(
+            shapes.LogPiece(logs.read(self.user, self.get_object(), **self.query(shapes.LogPlace))).data
+        )

@@ -1,0 +1,63 @@
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST
+
+from scheduling.errors import Invalid
+from scheduling.models import Deferral, Replica, Task
+from scheduling.services import tasks
+from scheduling.services.access import Rights
+from scheduling.services.attempts import stopping
+from scheduling.services.carbon import deferring
+from tide.pages.support import Request, go_back, refusals_as_messages
+from tide.pages.support.responses import is_htmx
+from tide.pages.tasks import output
+
+LATEST_ATTEMPTS = 5
+FIRST_REPLICAS = 64
+LATEST_EVENTS = 30
+
+ACTIONS = {
+    "stop": (tasks.stop, "Told {} to stop."),
+    "run-now": (deferring.run_now, "{} no longer waits for cleaner electricity."),
+    "defer": (
+        lambda user, task: deferring.set_deferrable(user, task, True),
+        "{} may wait for cleaner electricity.",
+    ),
+    "write-off": (stopping.write_off, "Wrote off {}."),
+}
+
+
+def show(request: Request, pk: int) -> HttpResponse:
+    task = get_object_or_404(Task.objects.select_related("owner", "project", "group", "pool"), pk=pk)
+    replicas = Replica.objects.filter(rank__lt=FIRST_REPLICAS).select_related("role", "allocation__node")
+    roles = list(task.roles.all())
+    context = {
+        "task": task,
+        "is_inside": (is_inside := Rights(request.user).is_inside(task)),
+        "roles": roles,
+        "environment": list(task.environment.items()),  # a template would mistake a key called "items"
+        "node_labels": list(task.node_labels.items()),
+        "replica_count": sum(role.replicas for role in roles),
+        "attempts": task.attempts.order_by("-id").prefetch_related(Prefetch("replicas", replicas))[
+            :LATEST_ATTEMPTS
+        ],
+        "events": task.events.select_related("actor")[:LATEST_EVENTS],
+        "plan": Deferral.objects.filter(task=task).select_related("site").first(),
+    }
+    if is_inside and not is_htmx(request):  # the output follows by itself
+        context |= output.piece(request, task)
+    return render(request, "tasks/detail.html", context)
+
+
+@require_POST
+def act(request: Request, pk: int) -> HttpResponse:
+    task = get_object_or_404(Task, pk=pk)
+    if (chosen := ACTIONS.get(request.POST.get("action", ""))) is None:
+        raise Invalid(f"The action must be one of {', '.join(ACTIONS)}.")
+    service, done = chosen
+    with refusals_as_messages(request):
+        service(request.user, task)
+        messages.success(request, done.format(task.name))
+    return go_back(request, task)

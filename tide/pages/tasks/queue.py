@@ -1,0 +1,84 @@
+"""Fair shares for everyone to see, and the scheduler's switches for operators."""
+
+from datetime import timedelta
+
+from django import forms
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from hardware.models import Pool
+from scheduling.models import Task, TaskState
+from scheduling.services import access
+from scheduling.services.attempts import contact
+from scheduling.services.queue import controls, overview, shares
+from tide.pages.charts import Series, TimeChart
+from tide.pages.support import Request, paginate, posted, refusals_on, render_page
+
+SPANS = {"6h": timedelta(hours=6), "24h": timedelta(days=1), "7d": timedelta(days=7)}
+CHARTED_GROUPS = 6
+LISTED = 100
+
+
+class StartingLimit(forms.Form):
+    max_starting = forms.IntegerField(
+        label="Most tasks starting at once",
+        required=False,
+        help_text="Spares an image registry or a file server. Empty is no limit.",
+    )
+
+
+def queue(request: Request) -> HttpResponse:
+    span = request.GET.get("span", "")
+    span = span if span in SPANS else "24h"
+    now, history = timezone.now(), shares.history(SPANS[span])
+    borrowed = overview.borrowed_gpu_hours(now - SPANS[span], now)
+    waiting = Task.objects.filter(state=TaskState.PENDING).prefetch_related("group", "project")
+    groups = history[: LISTED if "all" in request.GET else CHARTED_GROUPS]
+    context = {
+        "spans": SPANS,
+        "span": span,
+        "more_groups": len(history) - len(groups),
+        "charts": [(each.group, borrowed.get(each.group.pk, 0), _chart(each)) for each in groups],
+        "borrowed": sum(borrowed.values()),
+        "summary": overview.summary(),
+        "page": paginate(request, waiting.order_by(F("estimated_start").asc(nulls_last=True), "id"), 25),
+    }
+    return render_page(request, "queue/queue.html", context, fragment="queue/_queue.html")
+
+
+def _chart(history: shares.ShareHistory) -> TimeChart:
+    series = [
+        Series("Held", history.held_gpus, tone="green", area=True),
+        Series("Waiting for", history.waiting_gpus, tone="amber"),
+        Series("Entitled to", history.entitled_gpus, tone="blue", dashed=True),
+    ]
+    title = f"The share of {history.group}"
+    return TimeChart(title=title, unit="GPUs", times=history.times, series=series, steps=True, height_px=140)
+
+
+def scheduler(request: Request) -> HttpResponse:
+    pulse = overview.pulse()
+    form = StartingLimit(posted(request), initial={"max_starting": pulse.max_starting})
+    if form.is_bound:
+        access.require_admin(request.user, "control the scheduler")
+        if switch := {"pause": controls.pause, "resume": controls.resume}.get(request.POST.get("action", "")):
+            switch(request.user)
+            return redirect("scheduler")
+        if form.is_valid():
+            with refusals_on(form):
+                controls.limit_starting(request.user, form.cleaned_data["max_starting"])
+                messages.success(request, "Saved the limit.")
+                return redirect("scheduler")
+    troubles = contact.troubles()
+    context = {
+        "form": form,
+        "pulse": pulse,
+        "summary": overview.summary(),
+        "queues": overview.queues()[:LISTED],
+        "starting": overview.starting()[:LISTED],
+        "troubles": [(pool, troubles[pool.pk]) for pool in Pool.objects.filter(pk__in=troubles)],
+    }
+    return render_page(request, "queue/scheduler.html", context, fragment="queue/_scheduler.html")

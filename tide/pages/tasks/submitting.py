@@ -1,0 +1,110 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from hardware.models import Pool
+from scheduling.errors import Refusal
+from scheduling.models import Reservation, Task
+from scheduling.models.reservation import HOLDING
+from scheduling.services import access, tasks
+from scheduling.services.carbon.preview import preview
+from scheduling.services.once import once_per_form
+from scheduling.services.tasks.spec import MOST_ROLES
+from tide.pages.support import Request, posted, refusals_on
+from tide.pages.tasks.forms import RoleForm, Roles, TaskForm, copy_of
+
+ROLE_FIELDS = tuple(RoleForm.base_fields)
+
+
+class Draft:
+    """The task's form and its roles' forms, as this request has them."""
+
+    def __init__(self, request: Request) -> None:
+        self.user, data = request.user, posted(request)
+        self.reservation = _linked(request, "reservation", Reservation)
+        self.pools = list(Pool.objects.filter(status=Pool.Status.ACTIVE).exclude(backend=Pool.Backend.MANUAL))
+        self.projects = list(request.user.projects.values_list("name", flat=True))
+        initial: dict[str, Any] = {"project": next(iter(self.projects), ""), "pool": request.GET.get("pool")}
+        roles: list[Any] = []
+        if model := _linked(request, "copy", Task):
+            initial, roles = copy_of(model), list(model.roles.values(*ROLE_FIELDS))
+        elif self.reservation:
+            roles = [
+                {
+                    "replicas": self.reservation.node_count,
+                    "gpus": self.reservation.gpus // self.reservation.node_count,
+                }
+            ]
+        if data and ("add_role" in data or "drop_role" in data):
+            initial, roles, data = (
+                {**data.dict(), "other_pools": data.getlist("other_pools")},
+                _regrouped(data),
+                None,
+            )
+        self.form = TaskForm(data, initial=initial, pools=self.pools, reservation=self.reservation)
+        self.roles = Roles(data, initial=roles, prefix="roles", form_kwargs={"empty_permitted": False})
+
+    @property
+    def has_clusters(self) -> bool:
+        return any(pool.backend == Pool.Backend.KUBERNETES for pool in self.pools)
+
+    def spec(self) -> tasks.TaskSpec | None:
+        if self.form.is_valid() & self.roles.is_valid():
+            return self.form.spec([role.spec() for role in self.roles])
+        return None
+
+
+def new(request: Request) -> HttpResponse:
+    draft = Draft(request)
+    if (spec := draft.spec()) and "check" not in request.POST:
+        with refusals_on(draft.form, pools="pool", limit_s="hours"):
+            key = draft.form.cleaned_data["idempotency_key"]
+            task = once_per_form(request.user, key, Task, spec, lambda: tasks.submit(request.user, spec))
+            messages.success(request, f"Submitted {task.name}.")
+            return redirect(task)
+    context = {
+        "draft": draft,
+        "form": draft.form,
+        "reservations": Reservation.objects.filter(
+            project__members=request.user, state__in=HOLDING, pool__in=draft.pools
+        )
+        .select_related("pool", "project")
+        .order_by("start")[:5],
+        **(_outlook(draft, spec) if "check" in request.POST else {}),
+    }
+    return render(request, "tasks/new.html", context)
+
+
+@require_POST
+def live_preview(request: Request) -> HttpResponse:
+    draft = Draft(request)
+    return render(request, "tasks/_preview.html", _outlook(draft, draft.spec()))
+
+
+def _outlook(draft: Draft, spec: tasks.TaskSpec | None) -> dict[str, Any]:
+    if spec is None:
+        return {}
+    try:
+        checked = tasks.draft(draft.user, spec)
+    except Refusal as refusal:
+        return {"refusal": refusal}
+    return {"task": checked.task, "carbon": preview(checked), "by_default": spec.deferrable is None}
+
+
+def _linked(request: Request, name: str, model: type[Any]) -> Any:
+    """The reservation or task that the address names, which is for insiders."""
+    if not (pk := request.GET.get(name, "")[:18]).isdecimal():
+        return None
+    work = get_object_or_404(model, pk=pk)
+    access.require_inside(request.user, work, "base a task on it")
+    return work
+
+
+def _regrouped(data: QueryDict) -> list[dict[str, Any]]:
+    """The roles as they were typed, with one more or one fewer."""
+    typed = [n for n in range(MOST_ROLES) if f"roles-{n}-command" in data and str(n) != data.get("drop_role")]
+    roles = [{name: data.get(f"roles-{n}-{name}") for name in ROLE_FIELDS} for n in typed]
+    return [*roles, {"name": f"role-{len(roles) + 1}"}][:MOST_ROLES] if "add_role" in data else roles

@@ -1,0 +1,15 @@
+from django.urls import path
+
+from tide.pages.tasks import detail, listing, output, queue, submitting
+
+urlpatterns = [
+    path("tasks/", listing.index, name="tasks"),
+    path("tasks/new/", submitting.new, name="task-new"),
+    path("tasks/new/preview/", submitting.live_preview, name="task-preview"),
+    path("tasks/<int:pk>/", detail.show, name="task"),
+    path("tasks/<int:pk>/act/", detail.act, name="task-act"),
+    path("tasks/<int:pk>/output/", output.more, name="task-output"),
+    path("tasks/<int:pk>/output.txt", output.download, name="task-output-file"),
+    path("queue/", queue.queue, name="queue"),
+    path("scheduler/", queue.scheduler, name="scheduler"),
+]
