@@ -113,7 +113,7 @@ function keepOneTabStop(stop = timeline.querySelector(".bar")) {
 }
 
 function neighbour(bar, [dx, dy]) {
-  const corner = (each) => each.querySelector("rect").getBoundingClientRect();
+  const corner = (each) => each.querySelector("svg > rect").getBoundingClientRect();
   const here = corner(bar);
   let best = { cost: Infinity };
   for (const other of timeline.querySelectorAll(".bar")) {

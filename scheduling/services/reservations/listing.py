@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from scheduling.models import Amendment, Reservation
 from scheduling.models.reservation import UNDECIDED
@@ -27,7 +28,7 @@ def mentioning(rights: Rights, text: str) -> Q:
 
 
 def requests_awaiting(approver: Rights) -> QuerySet[Reservation]:
-    rows = Reservation.objects.filter(state__in=UNDECIDED).order_by("id")
+    rows = Reservation.objects.filter(state__in=UNDECIDED, end__gt=timezone.now()).order_by("id")
     return rows if approver.is_admin else rows.filter(pool__in=approver.pools)
 
 

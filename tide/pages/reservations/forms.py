@@ -99,7 +99,7 @@ class RequestForm(TermsForm):
     project = forms.CharField(
         max_length=100,
         widget=forms.TextInput({"list": "projects", "autocomplete": "off"}),
-        help_text="Its members share the reservation. A new name creates one.",
+        help_text="Its members share it. A new name makes one.",
     )
     every = forms.ChoiceField(
         label="Repeat",

@@ -12,8 +12,8 @@ from scheduling.services.calendars import Entry
 from tide.pages import formats
 from tide.pages.timeline.window import Window
 
-ONE_LINE_PX, TWO_LINES_PX = 15, 38
-LEAST_WIDTH_PCT, LABELLED_WIDTH_PCT = 0.25, 2.2
+LABELLED_HEIGHT_PX = 14
+LEAST_WIDTH_PCT, LABELLED_WIDTH_PCT = 0.25, 2
 THICKEST_INNER_PX = 17
 
 
@@ -40,14 +40,13 @@ def _inner(run: tuple[int, int]) -> tuple[int, int]:
 
 
 def _label(entry: Entry, name: str, detail: str, height: int) -> str:
-    if height < ONE_LINE_PX:
+    """In HTML, which can end a text with an ellipsis and drop what has no room."""
+    if height < LABELLED_HEIGHT_PX:
         return ""
     icon = "task" if entry.kind is Kind.TASK else entry.state
-    middle = 13 if height >= TWO_LINES_PX else height // 2
-    place = 'x="8" dy="15"' if height >= TWO_LINES_PX else 'dx="6"'
     return (
-        f'<use href="#bar-{icon}" x="8" y="{middle - 6}"/>'
-        f'<text x="24" y="{middle + 4}">{name}<tspan {place}> {detail}</tspan></text>'
+        f'<foreignObject width="100%" height="100%"><div><p><svg><use href="#bar-{icon}"/></svg>'
+        f"<b>{name}</b><span>{detail}</span></p></div></foreignObject>"
     )
 
 

@@ -8,8 +8,8 @@ from hardware.models import Node
 from scheduling.models import ReservationState
 from scheduling.services.calendars import Board, Entry
 
-PREFERRED_HEIGHT_PX = 620
-THINNEST_ROW_PX, LABELLED_ROW_PX, THICKEST_ROW_PX = 3, 18, 44
+PREFERRED_HEIGHT_PX = 480
+THINNEST_ROW_PX, NUMBERED_ROW_PX, LABELLED_ROW_PX, THICKEST_ROW_PX = 3, 10, 18, 40
 LEAST_LANE_PX = 20  # room for the node's name
 PADDING_PX = 2
 SHELF_ROW_PX, MOST_SHELF_ROWS = 24, 4
@@ -35,6 +35,12 @@ class Lane:
         """Empty if it has several, or none."""
         models = {board.model for board in self.boards}
         return models.pop() if len(models) == 1 else ""
+
+    def rows(self) -> list[tuple[int, int]]:
+        """The top and the GPU's index for each row, if rows are tall enough to be told apart."""
+        if self.row_px < NUMBERED_ROW_PX:
+            return []
+        return [(self.top + row * self.row_px, board.number) for row, board in enumerate(self.boards)]
 
     def runs(self, mask: int) -> Iterator[tuple[int, int]]:
         """The top and height of each run of neighbouring GPUs in a mask."""

@@ -62,10 +62,10 @@ def load(pool: Pool, gpus: int, window: Window) -> Strip:
         for index in range((since - window.start) // length, -((window.start - until) // length)):
             peaks[min(index, LOAD_COLUMNS - 1)] = max(peaks[min(index, LOAD_COLUMNS - 1)], held)
     top = max(gpus, *peaks, 1)
-    outline = "".join(f"H{window.at(moment)}V{100 - 100 * held / top:.1f}" for moment, held in steps)
+    outline = "".join(f"H{window.at(moment)}V{100 - 100 * held / top:.1f}" for moment, held in steps[:-1])
     width, columns = 100 / LOAD_COLUMNS, []
     for index, peak in enumerate(peaks):
         since = window.start + index * length
         tooltip = f"Up to {peak:,} of {gpus:,} GPUs reserved\n{formats.period(since, since + length)}"
         columns.append(Column(round(index * width, 3), round(width, 3), 0, "reading", tooltip))
-    return Strip("Reserved", f"peak {max(peaks):,} of {gpus:,}", columns, f"M0 100{outline}")
+    return Strip("Reserved", f"peak {max(peaks):,} of {gpus:,}", columns, f"M-1 101{outline}H101V101")

@@ -26,12 +26,7 @@ VIEWS = {"day": View("Day", 1, 2, 15), "days": View("3 days", 3, 6, 30), "week":
 class Day(NamedTuple):
     date: date
     x: float
-    width: float
     is_today: bool
-
-    @property
-    def is_weekend(self) -> bool:
-        return self.date.weekday() >= 5
 
 
 @dataclass(frozen=True)
@@ -79,12 +74,8 @@ class Window:
         return round(100 * min(max((moment - self.start) / (self.end - self.start), 0), 1), 3)
 
     def days(self) -> list[Day]:
-        dates = [self.first_day + timedelta(offset) for offset in range(self.view.days + 1)]
-        edges = [self.at(_local(each)) for each in dates]
-        return [
-            Day(each, left, round(right - left, 3), each == timezone.localdate())
-            for each, left, right in zip(dates, edges, edges[1:], strict=False)
-        ]
+        dates = [self.first_day + timedelta(offset) for offset in range(self.view.days)]
+        return [Day(each, self.at(_local(each)), each == timezone.localdate()) for each in dates]
 
     def hours(self) -> list[tuple[float, str]]:
         """The ticks between midnights."""

@@ -1,0 +1,121 @@
+import re
+from datetime import date
+
+import pytest
+from django.template import Context, Template
+from django.utils import timezone
+
+from hardware.models import CarbonSource, Gpu, Node
+from scheduling.services import calendars, reservations
+from scheduling.services.reservations import Action
+from tests.support import build
+from tests.support.attempts import start, task
+from tests.support.booking import ask, book
+from tests.support.build import at
+from tide.pages.timeline import lanes, strips
+from tide.pages.timeline.drawing import Timeline
+from tide.pages.timeline.window import Window
+
+pytestmark = pytest.mark.usefixtures("clock")
+MONDAY = Window(date(2030, 1, 7), "day")
+
+
+def drawn(pool, **options):
+    return Timeline(pool, list(pool.nodes.all()), MONDAY, **options)
+
+
+def boxes(svg):
+    """Left, top, width and height."""
+    found = re.findall(r'<svg x="(\S+)%" y="(\d+)" width="(\S+)%" height="(\d+)"', svg)
+    return [tuple(map(float, box)) for box in found]
+
+
+def test_a_bar_covers_its_period_and_its_gpus(pool, owner, admin):
+    book(owner, admin, 2, at(12), at(18))
+    timeline = drawn(pool)
+    [lane] = timeline.lanes.values()
+    assert boxes(timeline.bars) == [(50, lane.top, 25, 2 * lane.row_px)]
+
+
+def test_scattered_gpus_make_a_box_for_each_run():
+    lane = lanes.Lane(Node(), [calendars.Board(index, "A100", True) for index in (0, 1, 3, 4)], 0, 10)
+    assert list(lane.runs(0b11001)) == [(2, 10), (22, 20)]
+
+
+def test_a_request_lies_on_its_gpus_unless_it_would_hide_something(pool, owner, admin):
+    book(owner, admin, 4, at(12), at(18))
+    fits, rival, conflict = (ask(owner, gpus, at(12), at(18)) for gpus in (4, 4, 8))
+    timeline = drawn(pool)
+    [shelf] = timeline.shelves
+    in_lanes = [each.get_absolute_url() in timeline.bars for each in (fits, rival, conflict)]
+    assert (in_lanes, len(boxes(shelf.bars))) == ([True, False, False], 2)
+
+
+def test_closed_requests_are_drawn_only_when_asked_for(pool, owner):
+    reservations.act(owner, ask(owner, 1, at(12), at(18)).pk, Action.CANCEL)
+    assert drawn(pool).shelves == []
+    assert "state-cancelled" in drawn(pool, closed=True).shelves[0].bars
+
+
+def test_a_task_lies_along_the_foot_of_its_reservation(pool, owner, admin):
+    running = reservations.act(admin, book(owner, admin, 1, at(9), at(18)).pk, Action.START)
+    start(task(owner, pool, reservation=running), inside=running)
+    (_, top, _, height), (_, task_top, _, task_height) = boxes(drawn(pool).bars)
+    assert top < task_top
+    assert task_top + task_height == top + height
+
+
+def test_too_many_tasks_are_cut_and_the_page_says_so(pool, owner, monkeypatch):
+    for gpu in range(3):
+        start(task(owner, pool), first_gpu=gpu)
+    assert not drawn(pool).lacks_tasks
+    monkeypatch.setattr(calendars, "MOST_TASK_HOLDS", 2)
+    assert (drawn(pool).lacks_tasks, len(boxes(drawn(pool).bars))) == (True, 2)
+
+
+def test_a_projects_name_stays_text(pool, owner, admin):
+    book(owner, admin, 2, at(12), at(18), project='<img src="x">')
+    assert "<img" not in drawn(pool).bars
+    assert "&lt;img" in drawn(pool).bars
+
+
+def test_the_day_that_the_clocks_go_back_has_25_hours():
+    with timezone.override("Europe/Berlin"):
+        window = Window(date(2027, 10, 31), "day")
+        assert (window.end - window.start).total_seconds() == 25 * 3600
+        assert (52, "12:00") in window.hours()
+
+
+def test_the_strips_show_the_peak_reserved_and_no_carbon_without_a_source(pool, owner, admin):
+    for hour in (10, 11, 14):
+        book(owner, admin, 2, at(hour), at(hour + 2))
+    assert strips.load(pool, 8, MONDAY).scale == "peak 4 of 8"
+    assert strips.carbon(pool, MONDAY) is None
+    CarbonSource.objects.create(site=pool.site, kind="fixed", basis="direct", fixed_grams_per_kwh=120)
+    assert (strips.carbon(pool, MONDAY).scale, len(strips.carbon(pool, MONDAY).columns)) == ("120 g/kWh", 24)
+
+
+def test_a_large_pool_is_paged_in_counting_order_and_every_node_has_room_for_its_name(client, owner):
+    pool = build.pool("large")
+    nodes = Node.objects.bulk_create(Node(pool=pool, name=f"gpu-{number}") for number in range(130))
+    Gpu.objects.bulk_create(Gpu(node=node, index=index) for node in nodes for index in range(node.pk % 9))
+    client.force_login(owner)
+    first, second = (client.get(f"/timeline/?page={n}").context["timeline"].lanes.values() for n in (1, 2))
+    assert min(lane.height for lane in first) >= lanes.LEAST_LANE_PX
+    assert [lane.node.name for lane in second] == ["gpu-128", "gpu-129"]
+
+
+@pytest.mark.parametrize("query", ["date=9999-12-31&view=year", "date=x&page=-1", "q=%00", "q=nothing"])
+def test_a_bad_address_gives_a_page_all_the_same(client, pool, owner, query):
+    client.force_login(owner)
+    assert client.get(f"/timeline/?{query}").status_code == 200
+
+
+def test_a_nodes_calendar_shows_only_that_node_and_a_drag_books_it(rf, pool, owner, admin):
+    other = build.node(pool, "other")
+    here, there = (book(owner, admin, 1, at(9), at(10), named_nodes=[node.pk]) for node in pool.nodes.all())
+    context = Context({"node": other})
+    context.request = rf.get("/")
+    text = Template("{% load timeline %}{% node_calendar node %}").render(context)
+    assert (here.get_absolute_url() in text, there.get_absolute_url() in text) == (False, True)
+    assert f"node={other.pk}" in text
