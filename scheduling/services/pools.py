@@ -17,6 +17,12 @@ from scheduling.services.nodes.validation import validate
 if TYPE_CHECKING:
     from tide.accounts.models import User
 
+RULES = (
+    *("longest_reservation_hours", "horizon_days", "longest_task_hours"),
+    *("auto_approve_gpus", "auto_approve_hours", "idle_warn_minutes", "idle_release_minutes"),
+)
+LARGEST_RULE = 100_000  # even as days, this can still be added to a date
+
 
 def save_site(by: "User", site: Site | None, fields: Mapping[str, Any]) -> Site:
     """Create a site, or change these fields of one."""
@@ -29,6 +35,15 @@ def save_site(by: "User", site: Site | None, fields: Mapping[str, Any]) -> Site:
         if changed:
             events.record(Happened.POOL_CHANGED, None, _said(f"the site {row}", site, changed), by=by)
     return row
+
+
+def delete_site(by: "User", site: Site) -> None:
+    require_admin(by, "delete a site")
+    with ledger.locked():
+        if site.pools.exists() or site.clusters.exists() or site.receipts.exists():
+            raise Conflict(f"{site} has pools, clusters or a history, so it cannot be deleted.")
+        if Site.objects.filter(pk=site.pk).delete()[0]:
+            events.record(Happened.POOL_CHANGED, None, f"Deleted the site {site}.", by=by)
 
 
 def save_pool(
@@ -45,6 +60,9 @@ def save_pool(
         if row.backend == Pool.Backend.LOCAL and not row.host:
             row.host = socket.gethostname()
         validate(row, exclude=["id", "key"])
+        for rule in RULES:
+            if (getattr(row, rule) or 0) > LARGEST_RULE:
+                raise Invalid.at(rule, f"It must be at most {LARGEST_RULE:,}. Leave it empty for no limit.")
         if (twin := Pool.find(row.name)) and twin.pk != row.pk:
             raise Invalid.at("name", f"{row.name} is the id of the pool {twin}.")
         if pool and {"backend", "site"} & changed.keys() and hasattr(row, "in_cluster"):

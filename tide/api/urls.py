@@ -5,6 +5,7 @@ from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
 from tide.api.resources import clusters, notices, people, reports, scheduler, webhooks
+from tide.api.resources.hardware import nodes, parts, pools
 from tide.api.resources.reservations import amendments, capacity, series
 from tide.api.resources.reservations.views import Reservations
 from tide.api.resources.tasks.views import Tasks
@@ -15,6 +16,12 @@ router.register("series", series.AllSeries, "series")
 router.register("amendments", amendments.Amendments, "amendment")
 router.register("allocations", capacity.Allocations, "allocation")
 router.register("tasks", Tasks, "task")
+router.register("sites", pools.Sites, "site")
+router.register("pools", pools.Pools, "pool")
+router.register("policies", pools.Policies, "policy")
+router.register("nodes", nodes.Nodes, "node")
+router.register("gpus", parts.Gpus, "gpu")
+router.register("maintenance", parts.MaintenanceWindows, "maintenance")
 router.register("clusters", clusters.Clusters, "cluster")
 router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")

@@ -1,5 +1,6 @@
 """Finding machines. Nothing here writes."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,7 @@ class Filters:
     """Empty and None do not filter."""
 
     search: str = ""  # every word must occur
+    name: str = ""
     site: str = ""
     pool: str = ""
     type: str = ""
@@ -59,18 +61,34 @@ class Filters:
     sort: str = "name"  # a key of SORTS, after "-" for descending
 
 
-def find_nodes(user: "User", filters: Filters) -> QuerySet[Node]:
+def every_node() -> QuerySet[Node]:
     """Nodes with their pool, site and GPUs, and `gpu_count`, `free_gpus` and `is_free` as of now."""
+    return _measured(Node.objects.all(), timezone.now()).select_related("pool__site").prefetch_related("gpus")
+
+
+def find_nodes(user: "User", filters: Filters) -> QuerySet[Node]:
+    """Those of `every_node` that match."""
     for name, value in vars(filters).items():
         if isinstance(value, str) and ("\0" in value or len(value) > 200):
             raise Invalid.at(name, "It must be at most 200 characters of plain text.")
-    nodes = _measured(Node.objects.all(), timezone.now())
+    nodes = every_node()
     if not filters.all_devices and not user.is_superuser:
         nodes = nodes.exclude(Exists(_barred(Rights(user))))
     nodes = nodes.filter(
         _place(filters), _kind(filters), _hardware(filters), *map(_word, filters.search.split()[:10])
     )
-    return nodes.select_related("pool__site").prefetch_related("gpus").order_by(*_order(filters.sort))
+    return nodes.order_by(*_order(filters.sort))
+
+
+def is_barred(user: "User", node: Node) -> bool:
+    """Is it a device that none of their projects may book?"""
+    return not user.is_superuser and Node.objects.filter(Exists(_barred(Rights(user))), pk=node.pk).exists()
+
+
+def gpu_summary(node: Node) -> str:
+    """As in "4 × A100 + 2 × T4", or empty."""
+    counts = Counter(gpu.model for gpu in node.gpus.all())
+    return " + ".join(f"{count} × {model}" for model, count in counts.items())
 
 
 def known_types(is_device: bool | None = None) -> list[str]:
@@ -127,7 +145,7 @@ def _barred(rights: Rights) -> QuerySet[DeviceAccess]:
 
 
 def _place(filters: Filters) -> Q:
-    where = Q()
+    where = _given(name=filters.name or None)
     if filters.site:
         if not (site := Site.named(filters.site)):
             raise _unknown("site", filters.site, list(Site.objects.values_list("name", flat=True)))

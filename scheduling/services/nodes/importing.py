@@ -51,6 +51,10 @@ class Report:
         return [entry for entry in self.entries if entry.outcome is outcome]
 
     @property
+    def counts(self) -> dict[str, int]:
+        return {outcome.value: len(self.having(outcome)) for outcome in Outcome}
+
+    @property
     def gpus(self) -> int:
         return sum(len(entry.stock.gpus or ()) for entry in self.entries)
 

@@ -51,6 +51,7 @@ def schedule_maintenance(
                 with transaction.atomic():
                     impact = _open(window, by)
                     if not impact.in_the_way or handling is Handling.FORCE:
+                        window.pk = None if preview else window.pk
                         return window, impact + waited_for
                     transaction.set_rollback(True)
                 window.pk = None

@@ -80,6 +80,10 @@ def sites(now: datetime) -> list[SiteNow]:
     ]
 
 
+def by_pool(now: datetime) -> dict[str, PoolNow]:
+    return {row.pool.pk: row for row in _pools(now)}
+
+
 def work() -> dict[str, int]:
     reservations = dict(Reservation.objects.filter(state__in=LIVE).values_list("state").annotate(Count("id")))
     live = Task.objects.filter(state__in=[TaskState.PENDING, *ACTIVE])

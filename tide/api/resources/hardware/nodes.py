@@ -1,0 +1,149 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from hardware.importers.formats import read_files
+from hardware.models import Node
+from hardware.tables import Spelling
+from scheduling.errors import Invalid
+from scheduling.models import Project
+from scheduling.services import nodes
+from scheduling.services.access import find_pool, require_admin
+from tide import uploads
+from tide.api.base.json import TooLarge
+from tide.api.base.views import Resource
+from tide.api.resources.hardware import inputs, outputs
+from tide.pages.hardware.exporting import nodes_csv
+
+
+def _project(field: str, name: str) -> Project:
+    if project := Project.named(name):
+        return project
+    raise Invalid.at(field, f"There is no project {name!r}.")
+
+
+@extend_schema_view(list=extend_schema(parameters=[inputs.NodeQuery], responses=outputs.NodeOut))
+class Nodes(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Machines and edge devices. Only admins change them."""
+
+    queryset = Node.objects.all()
+    filter_backends = ()
+
+    def get_queryset(self) -> QuerySet[Node]:
+        if self.detail:
+            return nodes.every_node().prefetch_related("pool__policies")
+        return nodes.find_nodes(self.user, nodes.Filters(**self.query(inputs.NodeQuery)))
+
+    def get_serializer_class(self) -> type[outputs.NodeOut]:
+        return outputs.NodeOut if self.action == "list" else outputs.NodeDetailOut
+
+    @extend_schema(request=inputs.NewNode, responses={201: outputs.NodeDetailOut})
+    def create(self, request: Request) -> Response:
+        """Add one node."""
+        fields = self.body(inputs.NewNode)
+        pool, gpus = find_pool(fields.pop("pool")), fields.pop("gpus", ())
+        node = nodes.add_node(self.user, pool, fields, gpus)
+        return self.show(nodes.every_node().get(pk=node.pk), 201)
+
+    @extend_schema(request=inputs.NodeEdit, responses=outputs.NodeChangeOut)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change the fields that are given."""
+        fields = self.body(inputs.NodeEdit)
+        how = {name: fields.pop(name) for name in ("handling", "preview")}
+        return self._lose(nodes.edit_node, gpus=fields.pop("gpus", None), fields=fields, **how)
+
+    @extend_schema(parameters=[inputs.TypeQuery], responses=outputs.KnownHardwareOut)
+    @action(detail=False)
+    def types(self, request: Request) -> Response:
+        """The known node and device types, and GPU models."""
+        types = nodes.known_types(**self.query(inputs.TypeQuery))
+        return Response({"types": types, "gpu_models": nodes.known_gpu_models()})
+
+    @extend_schema(parameters=[inputs.SlotQuery], responses=outputs.FreeSlotOut)
+    @action(detail=True, url_path="next-free-slot")
+    def next_free_slot(self, request: Request, pk: str) -> Response:
+        """When the whole node is next free for at least this long."""
+        start, end = nodes.next_free_slot(self.get_object(), **self.query(inputs.SlotQuery)) or (None, None)
+        return Response({"start": start, "end": end})
+
+    @extend_schema(request=inputs.Migration, responses=outputs.NodeChangeOut)
+    @action(["post"], detail=True)
+    def migrate(self, request: Request, pk: str) -> Response:
+        """Move it to another pool of its site."""
+        asked = self.body(inputs.Migration)
+        return self._lose(nodes.migrate, target=find_pool(asked.pop("pool")), **asked)
+
+    @extend_schema(request=inputs.Outage, responses=outputs.NodeChangeOut)
+    @action(["post"], detail=True, url_path="take-out-of-service")
+    def take_out_of_service(self, request: Request, pk: str) -> Response:
+        """Take it out of service until further notice."""
+        return self._lose(nodes.take_out_of_service, **self.body(inputs.Outage))
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True, url_path="return-to-service")
+    def return_to_service(self, request: Request, pk: str) -> Response:
+        """Bring it back. This also calls off a drain, and undoes retiring."""
+        nodes.return_to_service(self.user, self.get_object())
+        return self.show(self.get_object())
+
+    @extend_schema(request=inputs.GpuOutage, responses=outputs.NodeChangeOut)
+    @action(["post"], detail=True, url_path="take-gpu-out-of-service")
+    def take_gpu_out_of_service(self, request: Request, pk: str) -> Response:
+        """Take one GPU out of service."""
+        return self._lose(nodes.take_gpu_out_of_service, **self.body(inputs.GpuOutage))
+
+    @extend_schema(request=inputs.GpuIndex)
+    @action(["post"], detail=True, url_path="return-gpu-to-service")
+    def return_gpu_to_service(self, request: Request, pk: str) -> Response:
+        """Bring one GPU back."""
+        nodes.return_gpu_to_service(self.user, self.get_object(), **self.body(inputs.GpuIndex))
+        return self.show(self.get_object())
+
+    @extend_schema(request=inputs.Loss, responses=outputs.NodeChangeOut)
+    @action(["post"], detail=True)
+    def retire(self, request: Request, pk: str) -> Response:
+        """Take it out of the catalogue. Its history stays."""
+        return self._lose(nodes.retire, **self.body(inputs.Loss))
+
+    @extend_schema(request=inputs.DeviceProjects, responses=outputs.NodeChangeOut)
+    @action(["put"], detail=True)
+    def access(self, request: Request, pk: str) -> Response:
+        """Say which projects may book a device."""
+        asked = self.body(inputs.DeviceProjects)
+        asked["owner"] = _project("owner", asked["owner"]) if asked["owner"] else None
+        asked["authorised"] = [_project("authorised", name) for name in asked["authorised"]]
+        return self._lose(nodes.set_device_access, **asked)
+
+    @extend_schema(request=inputs.Upload, responses=outputs.ImportOut)
+    @action(["post"], detail=False, url_path="import", parser_classes=[MultiPartParser])
+    def import_files(self, request: Request) -> Response:
+        """Add and update nodes from inventory files, all or nothing. The content tells the format."""
+        require_admin(self.user, "import nodes")
+        if int(request.headers.get("Content-Length") or 0) > uploads.LARGEST_BODY_BYTES:
+            raise TooLarge(uploads.TOO_LARGE)
+        asked = self.body(inputs.Upload)
+        spelling = Spelling(asked.pop("encoding") or None, asked.pop("decimal") or None)
+        inventory = read_files(uploads.contents(asked.pop("files")), asked.pop("name"), spelling)
+        to = nodes.Destination(asked.pop("pool"), asked.pop("site"), asked.pop("backend"))
+        report = nodes.import_nodes(self.user, inventory.nodes, to, **asked)
+        answer = {"preview": asked["preview"], "report": report, "inventory": inventory}
+        return Response(outputs.ImportOut(answer).data)
+
+    @extend_schema(parameters=[inputs.NodeQuery], responses={(200, "text/csv"): str})
+    @action(detail=False)
+    def export(self, request: Request) -> HttpResponseBase:
+        """The nodes that match, as a CSV file that imports back."""
+        return nodes_csv(self.get_queryset())
+
+    def _lose(self, service: Callable[..., nodes.Impact], **asked: Any) -> Response:
+        impact = service(self.user, self.get_object(), **asked)
+        answer = {"preview": asked["preview"], "impact": impact, "node": self.get_object()}
+        return Response(outputs.NodeChangeOut(answer).data)

@@ -1,0 +1,154 @@
+"""What the hardware routes answer."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from hardware.models import Gpu, Node
+from scheduling.models import DeviceAccess, Maintenance, Task
+from scheduling.services import nodes
+from tide.api.base.fields import Moment, Output
+
+
+def _texts(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(), **options)
+
+
+class BoardOut(Output):
+    class Meta:
+        model = Gpu
+        fields = ["index", "vendor", "model", "memory_gib", "uuid", "in_service"]
+
+
+class GpuOut(BoardOut):
+    node_name = serializers.CharField(source="node.name")
+    pool = serializers.CharField(source="node.pool_id")
+
+    class Meta:
+        model = Gpu
+        fields = ["id", "node", "node_name", "pool", *BoardOut.Meta.fields]
+
+
+class NodeOut(Output):
+    site = serializers.CharField(source="pool.site.name")
+    gpus = BoardOut(many=True)
+    gpu_count = serializers.IntegerField()
+    gpu_summary = serializers.SerializerMethodField(help_text="As in 4 × A100 + 2 × T4.")
+    free_gpus = serializers.IntegerField()
+    is_free = serializers.BooleanField()
+
+    class Meta:
+        model = Node
+        fields = [
+            *("id", "name", "pool", "site", "state", "state_reason", "reservable", "type", "is_device"),
+            *("architecture", "address", "cpus", "memory_gib"),
+            *("gpu_count", "gpu_summary", "free_gpus", "is_free", "gpus"),
+        ]
+
+    def get_gpu_summary(self, node: Node) -> str:
+        return nodes.gpu_summary(node)
+
+
+class DeviceAccessOut(Output):
+    owner: Any = serializers.SlugRelatedField(slug_field="name", read_only=True, allow_null=True)
+    authorised: Any = serializers.SlugRelatedField(slug_field="name", read_only=True, many=True)
+
+    class Meta:
+        model = DeviceAccess
+        fields = ["owner", "authorised", "open_to_all"]
+
+
+class NodeDetailOut(NodeOut):
+    all_labels = serializers.SerializerMethodField(help_text="Its own, and its pool's.")
+    all_taints = serializers.SerializerMethodField(help_text="Its own, and its pool's.")
+    access = DeviceAccessOut(allow_null=True, help_text="The projects that may book it, if it is limited.")
+    drains_until = Moment(source="drain.expected_end", allow_null=True)
+
+    class Meta:
+        model = Node
+        fields = [
+            *NodeOut.Meta.fields,
+            *("labels", "taints", "all_labels", "all_taints", "access", "drains_until"),
+            *("specification", "source", "source_id", "source_version"),
+        ]
+
+    def get_all_labels(self, node: Node) -> dict[str, str]:
+        return nodes.labels_and_taints(node)[0]
+
+    def get_all_taints(self, node: Node) -> list[str]:
+        return list(map(str, nodes.labels_and_taints(node)[1]))
+
+
+class KnownHardwareOut(serializers.Serializer):
+    types = _texts()
+    gpu_models = _texts()
+
+
+class FreeSlotOut(serializers.Serializer):
+    start = Moment(allow_null=True, help_text="Null if the node cannot be booked at all.")
+    end = Moment(allow_null=True, help_text="Null if nothing is booked after it.")
+
+
+class MaintenanceOut(Output):
+    node_name = serializers.CharField(source="node.name")
+
+    class Meta:
+        model = Maintenance
+        fields = ["id", "node", "node_name", "start", "end", "reason"]
+
+
+class AffectedOut(serializers.Serializer):
+    kind = serializers.SerializerMethodField()
+    id = serializers.IntegerField(source="work.pk")
+    title = serializers.CharField(source="work")
+    project = serializers.CharField(source="work.project")
+    start = Moment()
+    end = Moment()
+    fate = serializers.CharField(help_text="What becomes of it if the change goes ahead now.")
+
+    @extend_schema_field(serializers.ChoiceField(["reservation", "task"]))
+    def get_kind(self, affected: nodes.Affected) -> str:
+        return "task" if isinstance(affected.work, Task) else "reservation"
+
+
+class ImpactOut(serializers.Serializer):
+    moved = AffectedOut(many=True)
+    in_the_way = AffectedOut(many=True)
+    waits_until = Moment(allow_null=True, help_text="Set if the change is put off until that work is over.")
+
+
+class NodeChangeOut(serializers.Serializer):
+    preview = serializers.BooleanField()
+    impact = ImpactOut()
+    node = NodeDetailOut(help_text="As it is now.")
+
+
+class ScheduledOut(serializers.Serializer):
+    preview = serializers.BooleanField()
+    impact = ImpactOut()
+    maintenance = MaintenanceOut(help_text="In a preview, its id is null.")
+
+
+class ImportedNodeOut(serializers.Serializer):
+    name = serializers.CharField()
+    outcome = serializers.ChoiceField([each.value for each in nodes.Outcome])
+    pool = serializers.CharField(help_text="Its name.")
+    gpus = serializers.CharField()
+    differences = _texts()
+    warnings = _texts()
+    notes = _texts(source="description.notes")
+
+
+class ImportOut(serializers.Serializer):
+    preview = serializers.BooleanField()
+    summary = serializers.CharField(source="report")
+    counts = serializers.DictField(
+        source="report.counts", child=serializers.IntegerField(), help_text="Nodes, by outcome."
+    )
+    gpus = serializers.IntegerField(source="report.gpus")
+    new_pools = _texts(source="report.new_pools")
+    nodes = ImportedNodeOut(source="report.entries", many=True)
+    notes = _texts(source="inventory.notes")
+    skipped = _texts(source="inventory.skipped", help_text="What was not a node, and why.")
+    impact = ImpactOut(source="report.impact")

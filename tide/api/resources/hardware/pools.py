@@ -1,0 +1,215 @@
+"""Sites, pools and policies. Only admins change them."""
+
+from functools import cache
+from typing import Any
+
+from django.utils import timezone
+from django_filters.rest_framework import CharFilter, FilterSet
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from hardware.models import Policy, Pool, Site
+from hardware.taints import Effect
+from scheduling.errors import Invalid
+from scheduling.models import Group
+from scheduling.services import pools
+from scheduling.services.access import find_pool
+from scheduling.services.reports import capacity
+from tide.api.base.fields import Flag, Input, Number, Output, Text, Whole
+from tide.api.base.views import Resource
+
+
+class SiteOut(Output):
+    class Meta:
+        model = Site
+        fields = ["id", "name", "region", "pue", "pools"]
+
+
+class SiteFields(Input):
+    name = Text()
+    region = Text(required=False)
+    pue = Number(1, 5, required=False)
+
+
+class Sites(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Data centres."""
+
+    queryset = Site.objects.prefetch_related("pools")
+    serializer_class = SiteOut
+    filterset_fields = ["name", "region"]
+
+    @extend_schema(request=SiteFields, responses={201: SiteOut})
+    def create(self, request: Request) -> Response:
+        """Create a site."""
+        return self.show(pools.save_site(self.user, None, self.body(SiteFields)), 201)
+
+    @extend_schema(request=SiteFields)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change the fields that are given."""
+        return self.show(pools.save_site(self.user, self.get_object(), self.body(SiteFields, partial=True)))
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Delete a site that has no pools."""
+        pools.delete_site(self.user, self.get_object())
+        return Response(status=204)
+
+
+class PoolGpusOut(serializers.Serializer):
+    total = serializers.IntegerField()
+    reserved = serializers.IntegerField()
+    running_tasks = serializers.IntegerField(help_text="Outside reservations.")
+    unavailable = serializers.IntegerField()
+    free = serializers.IntegerField()
+
+
+class PoolCapacityOut(serializers.Serializer):
+    nodes = serializers.IntegerField()
+    gpus = PoolGpusOut()
+    gpu_models = serializers.ListField(source="models", child=serializers.CharField())
+
+
+class PoolOut(Output):
+    site = serializers.CharField(source="site.name")
+    groups = serializers.SerializerMethodField(help_text="It is limited to these, if there are any.")
+    approvers = serializers.SerializerMethodField()
+    now = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Pool
+        fields = [
+            *("id", "name", "site", "type", "status", "backend", "host"),
+            *pools.RULES,
+            *("defer_by_default", "groups", "approvers", "now"),
+        ]
+
+    def get_groups(self, pool: Pool) -> list[str]:
+        return sorted(row.group.name for row in pool.access.all())
+
+    def get_approvers(self, pool: Pool) -> list[str]:
+        return sorted(row.user.username for row in pool.approvers.all())
+
+    @extend_schema_field(PoolCapacityOut)
+    def get_now(self, pool: Pool) -> dict[str, Any]:
+        return PoolCapacityOut(self.context["capacity"]()[pool.pk]).data
+
+
+def _rule() -> Whole:
+    return Whole(required=False, allow_null=True)
+
+
+class PoolFields(Input):
+    name = Text()
+    site = Text(help_text="Its name.")
+    type = Text(required=False)
+    status = serializers.ChoiceField(Pool.Status.values, required=False)
+    backend = serializers.ChoiceField(Pool.Backend.values, required=False)
+    host = Text(255, required=False)
+    longest_reservation_hours = _rule()
+    horizon_days = _rule()
+    longest_task_hours = _rule()
+    auto_approve_gpus = _rule()
+    auto_approve_hours = _rule()
+    idle_warn_minutes = _rule()
+    idle_release_minutes = _rule()
+    defer_by_default = Flag(required=False)
+    groups = serializers.ListField(
+        child=Text(), max_length=1000, required=False, help_text="Names. An empty list opens it to all."
+    )
+
+    def validate_site(self, name: str) -> Site:
+        if site := Site.named(name):
+            return site
+        raise serializers.ValidationError(f"There is no site {name!r}.")
+
+
+class PoolFilter(FilterSet):
+    site = CharFilter("site__name")
+
+    class Meta:
+        model = Pool
+        fields = ["name", "type", "status", "backend"]
+
+
+def _group(name: str) -> Group:
+    if group := Group.named(name):
+        return group
+    raise Invalid.at("groups", f"There is no group {name!r}.")
+
+
+class Pools(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """Nodes at one site, booked under one set of rules, with their capacity and use now."""
+
+    queryset = Pool.objects.select_related("site").prefetch_related("access__group", "approvers__user")
+    serializer_class = PoolOut
+    filterset_class = PoolFilter
+    lookup_value_regex = "[^/]{1,100}"
+
+    def get_serializer_context(self) -> dict[str, Any]:
+        return {
+            **super().get_serializer_context(),
+            "capacity": cache(lambda: capacity.by_pool(timezone.now())),
+        }
+
+    @extend_schema(request=PoolFields, responses={201: PoolOut})
+    def create(self, request: Request) -> Response:
+        """Create a pool. Its id is made from its name, and never changes."""
+        return self.show(self._save(None), 201)
+
+    @extend_schema(request=PoolFields)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change the fields that are given. Closing or limiting a pool stops new work only."""
+        return self.show(self._save(self.get_object()))
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Delete a pool that has no nodes and no history."""
+        pools.delete_pool(self.user, self.get_object())
+        return Response(status=204)
+
+    def _save(self, pool: Pool | None) -> Pool:
+        fields = self.body(PoolFields, partial=pool is not None)
+        groups = list(map(_group, fields.pop("groups"))) if "groups" in fields else None
+        return pools.save_pool(self.user, pool, fields, groups)
+
+
+class PolicyOut(Output):
+    class Meta:
+        model = Policy
+        fields = ["id", "pool", "name", "label", "taint", "effect", "enabled"]
+
+
+class PolicyFields(Input):
+    pool = Text(help_text="Its id or name.")
+    name = Text()
+    label = Text(381, required=False, help_text="key=value")  # type: ignore[assignment]
+    taint = Text(381, required=False, help_text="key=value")
+    effect = serializers.ChoiceField([each.value for each in Effect], required=False)
+    enabled = Flag(required=False)
+
+    def validate_pool(self, name: str) -> Pool:
+        return find_pool(name)
+
+
+class Policies(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """A label and a taint that a pool puts on its nodes while enabled."""
+
+    queryset = Policy.objects.all()
+    serializer_class = PolicyOut
+    filterset_fields = ["pool", "name", "enabled"]
+
+    @extend_schema(request=PolicyFields, responses={201: PolicyOut})
+    def create(self, request: Request) -> Response:
+        """Create a policy."""
+        return self.show(pools.save_policy(self.user, None, self.body(PolicyFields)), 201)
+
+    @extend_schema(request=PolicyFields)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change the fields that are given."""
+        fields = self.body(PolicyFields, partial=True)
+        return self.show(pools.save_policy(self.user, self.get_object(), fields))
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Delete a policy."""
+        pools.delete_policy(self.user, self.get_object())
+        return Response(status=204)

@@ -1,0 +1,19 @@
+"""Inventory files that arrive over HTTP, for the upload page and the API alike."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.core.files.uploadedfile import UploadedFile
+
+from hardware.errors import BadFile
+from hardware.tables.text import MAX_BYTES
+
+LIMITS = f"{settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files and {MAX_BYTES >> 20} MiB in all"
+TOO_LARGE = f"An upload is limited to {LIMITS}. Split it, or use `tide import_nodes` on the server."
+LARGEST_BODY_BYTES = MAX_BYTES + settings.DATA_UPLOAD_MAX_MEMORY_SIZE  # the files, and the form around them
+
+
+def contents(files: Sequence[UploadedFile]) -> list[tuple[str, bytes]]:
+    if sum(file.size or 0 for file in files) > MAX_BYTES:
+        raise BadFile(TOO_LARGE)
+    return [(file.name or "", file.read()) for file in files]
