@@ -13,6 +13,7 @@ import time
 from datetime import timedelta
 
 import django
+import psutil
 
 PAGES = [
     "/",
@@ -75,14 +76,23 @@ def fill(admin, now):
     Notice.objects.bulk_create(Notice(user=admin, event=event) for event in rows[Event][2:15_000:3])
 
 
+def cpu_s():
+    """Ours, and that of the PostgreSQL process that serves us, which must be on this machine."""
+    from django.db import connection
+
+    if connection.vendor != "postgresql":
+        return time.process_time()
+    return time.process_time() + sum(psutil.Process(connection.connection.info.backend_pid).cpu_times()[:2])
+
+
 def measure(name, act, times=7):
     wall_ms, cpu_ms = [], []
     for _ in range(times):
-        began, began_cpu = time.perf_counter(), time.process_time()
+        began, began_cpu = time.perf_counter(), cpu_s()
         act()
         wall_ms.append(1000 * (time.perf_counter() - began))
-        cpu_ms.append(1000 * (time.process_time() - began_cpu))
-    print(f"{name:40} {statistics.median(wall_ms):6.0f} ms ({statistics.median(cpu_ms):.0f} ms of our CPU)")
+        cpu_ms.append(1000 * (cpu_s() - began_cpu))
+    print(f"{name:40} {statistics.median(wall_ms):6.0f} ms ({statistics.median(cpu_ms):.0f} ms of CPU)")
 
 
 def main():
@@ -103,8 +113,8 @@ def main():
     if not User.objects.exists():
         with transaction.atomic():
             fill(build.user("benchmark", admin=True), timezone.now())
-    if connection.vendor == "postgresql":  # as its autovacuum soon would
-        connection.cursor().execute("ANALYZE")
+    if connection.vendor == "postgresql":  # as its autovacuum soon would, and with all work in one process
+        connection.cursor().execute("ANALYZE; SET max_parallel_workers_per_gather = 0")
     measure("refresh the summary (background)", summary.refresh, times=1)
     client = Client(headers={"Host": "localhost"})
     client.force_login(User.objects.get(username="benchmark"))

@@ -82,19 +82,29 @@ def _held(rows: QuerySet[Allocation], now: datetime) -> Iterator[Entry]:
     for start, end, gpus, pool, group, project in booked.iterator():
         for month, hours in _by_month(start, min(end, until)):
             yield (month, pool, group, project), "booked_gpu_hours", gpus * hours
-    used = begun.filter(kind=Kind.TASK).values_list(
-        *(*hold, "task__group", "task__project", "task__reservation"),
-        *("parent__reservation", "parent__reservation__group", "parent__reservation__project"),
-    )
-    for start, end, gpus, pool, group, project, own, host, host_group, host_project in used.iterator():
+    # Looked up row by row: for a join, PostgreSQL would read every task and allocation that there has been.
+    group_column, project_column = (_of(Task, "task", field) for field in ("group", "project"))
+    used = begun.filter(kind=Kind.TASK)
+    for start, end, gpus, pool, group, project in used.values_list(
+        *hold, group_column, project_column
+    ).iterator():
         for month, hours in _by_month(start, min(end, until)):
-            cell = (month, pool, group, project)
-            yield cell, "used_gpu_hours", gpus * hours
-            if host and host == own:
-                yield cell, "used_of_booked_gpu_hours", gpus * hours
-            elif host:
-                yield cell, "borrowed_gpu_hours", gpus * hours
+            yield (month, pool, group, project), "used_gpu_hours", gpus * hours
+    hosts = (_of(Allocation, "parent", f"reservation__{field}") for field in ("id", "group", "project"))
+    inside = used.exclude(parent=None).values_list(
+        *hold, group_column, project_column, _of(Task, "task", "reservation"), *hosts
+    )
+    for start, end, gpus, pool, group, project, own, host, host_group, host_project in inside.iterator():
+        for month, hours in _by_month(start, min(end, until)):
+            if host == own:
+                yield (month, pool, group, project), "used_of_booked_gpu_hours", gpus * hours
+            else:
+                yield (month, pool, group, project), "borrowed_gpu_hours", gpus * hours
                 yield (month, pool, host_group, host_project), "lent_gpu_hours", gpus * hours
+
+
+def _of(model: type[Model], link: str, field: str) -> Subquery:
+    return Subquery(model._default_manager.filter(pk=OuterRef(link)).order_by().values(field))
 
 
 def _task_waits(rows: QuerySet[Task], now: datetime) -> Iterator[Entry]:

@@ -73,7 +73,9 @@ def _conflicts(rights: Rights) -> Iterator[Concern]:
     ours = Q(owner=rights.user) | Q(project__in=rights.projects)
     if count := Reservation.objects.filter(ours, state=ReservationState.CONFLICT).count():
         title, detail = f"{count:,} of your requests in conflict", "Another time or pool may have room."
-        yield Concern("own_conflicts", "orange", "triangle-alert", title, detail, "reservations")
+        yield Concern(
+            "own_conflicts", "orange", "triangle-alert", title, detail, "reservations", "?state=conflict"
+        )
     if count := _decided_by(rights).exclude(ours).filter(state=ReservationState.CONFLICT).count():
         title, detail = f"{_some(count, 'request')} in conflict", "No room now, displaced or flagged."
         yield Concern("conflicts", "orange", "triangle-alert", title, detail, "approvals")
