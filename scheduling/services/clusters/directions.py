@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from typing import Any
 
 import yaml
 
@@ -28,6 +29,13 @@ class Directions:
     provisional: bool  # it has not started, so it may still be moved to other nodes
     pods: list[ForeignPod]
     squatters: list[ForeignPod]
+
+
+class _Compact(yaml.SafeDumper):
+    """One line per node, where block style takes five."""
+
+    def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:
+        return super().represent_mapping(tag, mapping, flow_style="operator" in mapping)
 
 
 def doors(task: Task) -> list[Door]:
@@ -66,7 +74,7 @@ def directions(reservation: Reservation) -> Directions | None:
     return Directions(
         cluster=link.cluster.name,
         namespace=namespace,
-        snippet=yaml.safe_dump(pod, sort_keys=False),
+        snippet=yaml.dump(pod, Dumper=_Compact, sort_keys=False, width=1000),
         provisional=reservation.started_at is None,
         pods=list(reservation.own_pods.select_related("node").prefetch_related("squats_on")[:MOST_PODS]),
         squatters=list(reservation.squatters.select_related("node")[:MOST_PODS]),

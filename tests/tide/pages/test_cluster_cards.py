@@ -28,7 +28,7 @@ def test_a_reservations_page_shows_its_members_what_to_paste_and_who_squats(
     see_pods(cluster, kubernetes.pod("squatter", namespace="outsiders", nodeName="gpu-1"))
     client.force_login(owner)
     page = client.get(booking.get_absolute_url()).text
-    for words in ("compute-tide/reservation", "- gpu-1", "key: booked", "outsiders/squatter"):
+    for words in ("compute-tide/reservation", "values: [gpu-1]", "key: booked", "outsiders/squatter"):
         assert words in page
     client.force_login(stranger)
     assert "compute-tide/reservation" not in client.get(booking.get_absolute_url()).text
