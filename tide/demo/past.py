@@ -9,11 +9,12 @@ from django.utils import timezone
 from time_machine import Traveller
 
 from scheduling.backends.base import Sighting
-from scheduling.models import Replica, ReplicaState, Reservation, Task, TaskState
+from scheduling.models import Replica, ReplicaState, Reservation, ShareSample, Task, TaskState
 from scheduling.models.attempt import PRESENT
 from scheduling.models.reservation import HOLDING
-from scheduling.services import reservations, tasks, tick
+from scheduling.services import fleet, reservations, tasks, tick
 from scheduling.services.attempts import sightings
+from scheduling.services.queue.shares import SAMPLE_EVERY_S
 from tide.demo import work
 from tide.demo.people import PROJECTS, Cast
 
@@ -36,6 +37,7 @@ def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, c
             work.submit(cast, name, project, chance.choice([2, 4, 8]), chance.choice([3.9, 7.9]), **options)
         tick.tick()
         _play_backend(chance)
+        _hold_shares_until(moment + STEP if moment + 2 * STEP <= end else end)
     clock.move_to(end - timedelta(minutes=1))
     for task in Task.objects.filter(state=TaskState.PENDING):
         tasks.stop(task.owner, task)
@@ -43,6 +45,18 @@ def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, c
     tick.tick()
     for reservation in Reservation.objects.filter(state__in=HOLDING):  # the present starts from a clear desk
         reservations.act(reservation.owner, reservation.pk, reservations.Action.END)
+
+
+def _hold_shares_until(end: datetime) -> None:
+    """Nothing changes between two jumps of the clock, so the samples of that time are copies of the last."""
+    now = timezone.now()
+    period = int(now.timestamp() // SAMPLE_EVERY_S)
+    samples = list(ShareSample.objects.filter(period=period).values())
+    ShareSample.objects.bulk_create(
+        ShareSample(**sample | {"id": None, "period": later, "at": fleet.moment(later * SAMPLE_EVERY_S)})
+        for later in range(period + 1, int(end.timestamp() // SAMPLE_EVERY_S))
+        for sample in samples
+    )
 
 
 def _play_backend(chance: random.Random, finish_all: bool = False) -> None:

@@ -40,5 +40,7 @@ def create() -> Cast:
     for project, (group, name) in PROJECTS.items():
         lead = cast.leads[project] = add(name)
         people.set_standing(lead, by=cast.admin, group=Group.objects.get(name=group), trusted=True)
-        projects.create(project, by=lead)
+        made = projects.create(project, by=lead)
+        if name == "applicant":
+            projects.add_member(made, cast.admin, by=lead)
     return cast

@@ -27,7 +27,7 @@ HABITS = {
 # Harmless, and nearly free: it prints a line, and sleeps.
 TRAINING = (
     'echo "rank $RANK of $WORLD_SIZE on GPUs $CUDA_VISIBLE_DEVICES"; '
-    'step=1; while [ $step -le {steps} ]; do echo "step $step loss 0.$((9000 / (step + 9) + 100))"; '
+    'step=1; while [ $step -le {steps} ]; do echo "step $step loss 0.$((9000 / (step + 10) + 100))"; '
     "step=$((step + 1)); sleep 5; done"
 )
 
@@ -71,7 +71,7 @@ def submit(
 ) -> Task:
     """It would run for about `hours`, within a limit of half as much again."""
     command = command or TRAINING.format(steps=round(hours * 720))
-    role = tasks.RoleSpec(command=command, replicas=replicas, gpus=gpus)
+    role = tasks.RoleSpec(command=command, replicas=replicas, gpus=gpus, cpus=4 * gpus, memory_gib=32 * gpus)
     where = {} if "reservation" in more else {"project": project}
     spec = tasks.TaskSpec(name=name, roles=[role], limit_s=round(hours * 5400), **where, **more)
     return tasks.submit(cast.leads[project], spec)

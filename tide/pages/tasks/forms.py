@@ -46,7 +46,7 @@ class RoleForm(forms.Form):
     replicas = _count("Replicas", 1, least=1)
     gpus = _count("GPUs each", 1)
     cpus = _count("CPUs each")
-    memory_gib = _count("Memory each (GiB)")
+    memory_gib = _count("GiB each")
 
     def spec(self) -> RoleSpec:
         return RoleSpec(**{name: value for name, value in self.cleaned_data.items() if value is not None})
