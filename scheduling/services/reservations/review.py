@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 from functools import cache
 
-from django.db.models import Case, QuerySet, When
+from django.db.models import Case, QuerySet, Sum, When
 from django.utils import timezone
 
 from scheduling.engine import booking
@@ -38,6 +38,11 @@ def review_requests() -> None:
             break
     with ledger.locked():
         Reservation.objects.filter(id__in=done).update(reviewed_event=round_)
+
+
+def progress() -> int:
+    """Changes as a round goes on. A review may redraw a request, which records no event."""
+    return Reservation.objects.filter(state__in=UNDECIDED).aggregate(sum=Sum("reviewed_event"))["sum"] or 0
 
 
 def settle(reservation: Reservation, room: Room) -> None:

@@ -135,6 +135,15 @@ def test_the_snapshot_can_be_left_out_and_is_a_304_until_something_changes(owner
     assert client.get(f"{ROOT}/bootstrap", headers=unchanged).status_code == 200
 
 
+def test_a_request_that_is_redrawn_after_a_change_ends_the_304(owner, admin):
+    held, waiting = book(owner, admin, 4, at(10), at(12)), ask(owner, 2, at(10), at(12))
+    act(owner, held.pk, Action.CANCEL)
+    unchanged = {"If-None-Match": api(owner).get(f"{ROOT}/bootstrap")["ETag"]}
+    tick.tick()
+    assert bars(owner) == [(waiting.pk, "pending", 0, 2)]
+    assert api(owner).get(f"{ROOT}/bootstrap", headers=unchanged).status_code == 200
+
+
 def test_an_idempotency_key_makes_one_and_is_its_senders_alone(owner, teammate):
     def send(user, **changes):
         return api(user).post(f"{ROOT}/reservations", form(**changes), headers={"Idempotency-Key": "k"})

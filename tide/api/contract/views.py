@@ -13,6 +13,7 @@ from scheduling.errors import NotFound
 from scheduling.models import Reservation
 from scheduling.services import access, events, nodes, reservations
 from scheduling.services.once import once
+from scheduling.services.reservations import review
 from tide.api.base.views import IDEMPOTENCY_KEY, ApiView
 from tide.api.contract import shapes
 from tide.api.contract.snapshot import snapshot
@@ -37,9 +38,8 @@ class Bootstrap(ContractView):
     def get(self, request: Request) -> HttpResponseBase:
         """The whole snapshot. Send its ETag back in `If-None-Match` for a 304 while nothing has changed."""
         # Read before the snapshot: a change in between then costs one more download, never a stale 304.
-        etag = (
-            f'W/"{events.latest()}-{int(timezone.now().timestamp()) // ETAG_SECONDS}-{self.user.time_zone}"'
-        )
+        period = int(timezone.now().timestamp()) // ETAG_SECONDS
+        etag = f'W/"{events.latest()}-{review.progress()}-{period}-{self.user.time_zone}"'
         response = get_conditional_response(request, etag) or Response({"snapshot": snapshot()})
         response["ETag"], response["Cache-Control"] = etag, "private, no-cache"
         return response
