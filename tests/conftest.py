@@ -23,7 +23,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--postgres", action="store_true", help="Run on a PostgreSQL server that the tests start."
     )
-    parser.addoption("--fault-seconds", type=float, default=20, help="How long the fault run does harm.")
+    parser.addoption("--fault-seconds", type=float, default=15, help="How long the fault run does harm.")
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,9 @@
 """The scheduling loop. Everything that is due is a column, so a lost or doubled tick changes nothing."""
 
 import logging
+import os
+import socket
 import time
-import uuid
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -11,6 +12,7 @@ from django.utils import timezone
 
 from scheduling.models import Scheduler
 from scheduling.services.attempts.steps import call_backends, note_use, signal_leavers
+from scheduling.services.background import alone
 from scheduling.services.carbon.deferring import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.clusters.sync import watch_clusters
@@ -47,10 +49,23 @@ STEPS: list[Callable[[], object]] = [
 
 def tick() -> bool:
     """Run each step once. False means that another tick holds the lease."""
-    holder, began, errors = uuid.uuid4().hex, time.monotonic(), []
-    Scheduler.get()
-    if not _hold_lease(holder, nudged=False):
-        return False
+    holder = f"{os.getpid()}@{socket.gethostname()}"[:32]
+    with alone(f"tick of {holder}") as is_alone:  # this shows the others that its holder is alive
+        return is_alone and _take_lease(holder) and _run_steps(holder)
+
+
+def _take_lease(holder: str) -> bool:
+    """A holder that hangs keeps the lease until it expires. One that has died loses it at once."""
+    last = Scheduler.get()
+    if last.lease_until:
+        with alone(f"tick of {last.lease_holder}") as has_died:
+            if has_died:
+                Scheduler.objects.filter(lease_holder=last.lease_holder).update(lease_until=None)
+    return _hold_lease(holder, nudged=False)
+
+
+def _run_steps(holder: str) -> bool:
+    began, errors = time.monotonic(), []
     for step in STEPS:
         try:
             step()

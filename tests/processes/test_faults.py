@@ -24,7 +24,7 @@ from tests.support import build
 build.pool("desk", nodes=[8] * 6)
 build.pool("lab", nodes=[8] * 4, backend="local")
 """
-PAUSE_S = 2.5  # between faults, on average
+PAUSE_S = 2  # between faults, on average
 
 
 class Site:
@@ -129,7 +129,8 @@ def test_nothing_acknowledged_is_lost_or_doubled_and_service_resumes_unaided(sit
     )
 
     assert traffic.approved
-    assert traffic.answers["none"] + traffic.answers[503], "No client met a fault."
+    assert traffic.answers[503], "No client met the database's outage."
+    assert not traffic.answers[500]
     assert dict(site.rows("SELECT id, purpose FROM scheduling_reservation")) == traffic.requested
     promised = "SELECT id FROM scheduling_reservation WHERE state IN ('approved', 'running', 'ended')"
     assert traffic.approved <= {pk for (pk,) in site.rows(promised)}

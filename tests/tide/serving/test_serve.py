@@ -81,7 +81,6 @@ submit("next", "echo next", project="vision", pools=["main"], priority="low")"""
         for child in psutil.Process(server.pid).children():
             child.kill()
         shutil.rmtree(site.folder / "data" / "broker", ignore_errors=True)
-        rows(site, "UPDATE scheduling_scheduler SET lease_until = NULL")  # rather than wait for it to expire
         last_tick = rows(site, "SELECT last_tick_at FROM scheduling_scheduler")
         wait_for(lambda: rows(site, "SELECT last_tick_at FROM scheduling_scheduler") != last_tick, "a tick")
 

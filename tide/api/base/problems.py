@@ -1,10 +1,12 @@
 """Every error as an RFC 9457 problem document."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.db import InterfaceError, OperationalError
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.settings import api_settings
@@ -12,6 +14,10 @@ from rest_framework.views import exception_handler
 
 from hardware.errors import BadFile
 from scheduling.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+RETRY_AFTER_S = 2
 
 
 class Problem(serializers.Serializer):
@@ -45,6 +51,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         return problem(413, "The body is too large.")
     if isinstance(error, SuspiciousOperation):
         return problem(400, "The request is malformed, or has too many parts.")
+    if isinstance(error, OperationalError | InterfaceError):
+        return _unavailable(error)
     if isinstance(error, exceptions.ValidationError):
         return _invalid(error)
     if (usual := exception_handler(error, context)) is None:
@@ -56,6 +64,16 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     for header in ("WWW-Authenticate", "Retry-After"):
         if header in usual:
             response[header] = usual[header]
+    return response
+
+
+def _unavailable(error: Exception) -> Response:
+    """A connection that broke during the commit leaves it unknown whether the change was made."""
+    log.error("The database failed a request: %s", " ".join(str(error).split()))
+    response = problem(
+        503, "The database did not answer. Try again shortly, with the same Idempotency-Key if you sent one."
+    )
+    response["Retry-After"] = RETRY_AFTER_S
     return response
 
 

@@ -1,7 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import pytest
+from django.db import connections
 
 from scheduling.models import ConflictCause, Event, Reservation, Scheduler
 from scheduling.services import ledger, tick
+from scheduling.services.background import alone
 from scheduling.services.reservations import Action, act, transitions
 from tests.support.booking import ask, book, states
 from tests.support.build import at
@@ -60,7 +65,16 @@ def test_a_bad_row_is_reported_and_holds_up_no_other(owner, admin, caplog):
 
 def test_one_tick_runs_at_a_time_until_its_lease_expires(clock):
     Scheduler.set(lease_holder="another", lease_until=at(8, 1))
-    assert not tick.tick()
-    clock.move_to(at(8, 1))
-    assert tick.tick()
+    with ThreadPoolExecutor(1) as another, ExitStack() as its_life:
+        its_life.callback(another.submit, connections.close_all)
+        another.submit((held := alone("tick of another")).__enter__).result()
+        its_life.callback(another.submit, held.__exit__, None, None, None)
+        assert not tick.tick()
+        clock.move_to(at(8, 1))
+        assert tick.tick()
     assert Scheduler.get().last_tick_at == at(8, 1)
+
+
+def test_nobody_waits_for_the_lease_of_a_worker_that_has_died():
+    Scheduler.set(lease_holder="another", lease_until=at(8, 1))
+    assert tick.tick()
