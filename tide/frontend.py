@@ -12,7 +12,8 @@ from django.views.static import serve
 
 
 @require_safe
-@csp_exempt()  # it is not ours, and may well have inline scripts
+# It is not ours, and may well have inline scripts.
+@csp_exempt()  # type: ignore[arg-type]
 @cache_control(private=True, no_cache=True)
 def frontend(request: HttpRequest, path: str) -> HttpResponseBase:
     asked = Path(path)

@@ -33,7 +33,7 @@ def reserved_today(now: datetime) -> dict[str, int]:
     today = Allocation.objects.filter(kind=Kind.RESERVATION).overlapping(
         midnight, midnight + timedelta(days=1)
     )
-    changes = defaultdict(list)
+    changes: dict[str, list[tuple[datetime, int]]] = defaultdict(list)
     for pool, gpus, start, end in today.values_list("pool", "gpus", "start", "end"):
         changes[pool] += [(max(start, midnight), gpus), (end, -gpus)]
     return {pool: max(accumulate(gpus for _, gpus in sorted(steps))) for pool, steps in changes.items()}

@@ -72,6 +72,6 @@ def submit(
     """It would run for about `hours`, within a limit of half as much again."""
     command = command or TRAINING.format(steps=round(hours * 720))
     role = tasks.RoleSpec(command=command, replicas=replicas, gpus=gpus, cpus=4 * gpus, memory_gib=32 * gpus)
-    where = {} if "reservation" in more else {"project": project}
+    where: dict[str, Any] = {} if "reservation" in more else {"project": project}
     spec = tasks.TaskSpec(name=name, roles=[role], limit_s=round(hours * 5400), **where, **more)
     return tasks.submit(cast.leads[project], spec)

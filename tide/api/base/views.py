@@ -70,10 +70,10 @@ class Resource(viewsets.ViewSetMixin, ApiView):
 
 @extend_schema(exclude=True)
 class NoSuchRoute(ApiView):
+    http_method_names = []
+
     def http_method_not_allowed(self, request: Request, *args: Any, **kwargs: Any) -> Response:  # type: ignore[override]
         raise NotFound("There is no such route. Paths have no trailing slash; /api/docs lists them.")
-
-    options = http_method_not_allowed
 
 
 def _valid(serializer: serializers.Serializer) -> dict[str, Any]:

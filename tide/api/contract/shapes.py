@@ -1,7 +1,7 @@
 """The contract's bodies. Unknown properties are ignored, as its schemas allow them."""
 
 from drf_spectacular.utils import inline_serializer
-from rest_framework.serializers import BooleanField, CharField, ChoiceField, IntegerField, Serializer
+from rest_framework.serializers import BooleanField, CharField, ChoiceField, Field, IntegerField, Serializer
 
 from tide.api.base.fields import Moment, Text, Whole
 
@@ -42,7 +42,7 @@ class NodeMigration(Serializer):
 
 def _rows(name: str, texts: str, integers: str = "", flags: str = "") -> Serializer:
     kinds = ((texts, CharField), (integers, IntegerField), (flags, BooleanField))
-    fields = {each: kind() for names, kind in kinds for each in names.split()}
+    fields: dict[str, Field] = {each: kind() for names, kind in kinds for each in names.split()}
     return inline_serializer(f"Snapshot{name}", fields, many=True)
 
 

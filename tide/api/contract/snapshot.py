@@ -49,7 +49,11 @@ def _pools(layout: Layout, nodes: Rows, policies: list[Policy], now: datetime) -
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for node, row in zip(layout.nodes, nodes, strict=True):
         totals[node.pool].update(
-            nodes=1, totalGpu=row["totalGpu"], usedGpu=row["usedGpu"], cpu=node.cpus, memory=node.memory_gib
+            nodes=1,
+            totalGpu=row["totalGpu"],
+            usedGpu=row["usedGpu"],
+            cpu=node.cpus,
+            memory=int(node.memory_gib),
         )
     peaks = holdings.reserved_today(now)
     return [
@@ -62,7 +66,7 @@ def _pools(layout: Layout, nodes: Rows, policies: list[Policy], now: datetime) -
                 str(t) for each in policies if each.pool_id == pool.pk for t in each.node_taints
             ),
             "reservedToday": peaks.get(pool.pk, 0),
-            **{key: int(totals[pool.pk][key]) for key in ("nodes", "totalGpu", "usedGpu", "cpu", "memory")},
+            **{key: totals[pool.pk][key] for key in ("nodes", "totalGpu", "usedGpu", "cpu", "memory")},
         }
         for pool in Pool.objects.all()
     ]
@@ -70,7 +74,7 @@ def _pools(layout: Layout, nodes: Rows, policies: list[Policy], now: datetime) -
 
 def _nodes(layout: Layout, policies: list[Policy], now: datetime) -> Rows:
     labels: dict[str, dict[str, str]] = defaultdict(dict)
-    taints = defaultdict(list)
+    taints: dict[str, list[str]] = defaultdict(list)
     for policy in policies:
         labels[policy.pool_id] |= policy.node_labels
         taints[policy.pool_id] += map(str, policy.node_taints)

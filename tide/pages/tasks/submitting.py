@@ -108,4 +108,6 @@ def _regrouped(data: QueryDict) -> list[dict[str, Any]]:
     """The roles as they were typed, with one more or one fewer."""
     typed = [n for n in range(MOST_ROLES) if f"roles-{n}-command" in data and str(n) != data.get("drop_role")]
     roles = [{name: data.get(f"roles-{n}-{name}") for name in ROLE_FIELDS} for n in typed]
-    return [*roles, {"name": f"role-{len(roles) + 1}"}][:MOST_ROLES] if "add_role" in data else roles
+    if "add_role" in data and len(roles) < MOST_ROLES:
+        roles.append({"name": f"role-{len(roles) + 1}"})
+    return roles

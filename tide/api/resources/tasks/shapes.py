@@ -54,7 +54,8 @@ class NewTask(Input):
 
 
 def task_spec(body: dict[str, Any]) -> TaskSpec:
-    return TaskSpec(**body | {"roles": [RoleSpec(**role) for role in body["roles"]]})
+    roles = [RoleSpec(**role) for role in body.pop("roles")]
+    return TaskSpec(roles=roles, **body)
 
 
 class RoleOut(Output):
