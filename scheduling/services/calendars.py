@@ -60,10 +60,9 @@ def node_ids(pool: Pool, text: str = "") -> list[int]:
 
 def boards(nodes: Collection[int]) -> dict[int, list[Board]]:
     found = defaultdict(list)
-    for node, *board in Gpu.objects.filter(node__in=nodes).values_list(
-        "node", "index", "model", "in_service"
-    ):
-        found[node].append(Board(*board))
+    rows = Gpu.objects.filter(node__in=nodes).values_list("node", "index", "model", "in_service")
+    for node, index, model, in_service in rows:
+        found[node].append(Board(index, model, in_service))
     return found
 
 
@@ -113,10 +112,11 @@ def wanted(pool: str, nodes: Collection[int], start: datetime, end: datetime, *,
 
 def reserved(pool: Pool, start: datetime, end: datetime) -> list[tuple[datetime, int]]:
     """How many of the pool's GPUs reservations hold, from each moment at which that changes."""
-    rows = Allocation.objects.filter(pool=pool, kind=Kind.RESERVATION).overlapping(start, end)
+    # By way of the reservations, so that the pool's far more numerous tasks are never read.
+    rows = Allocation.objects.filter(reservation__in=pool.reservations.filter(end__gt=start, start__lt=end))
     changes = Counter({start: 0, end: 0})
     for since, until, gpus in rows.values_list("start", "end").annotate(Sum("gpus")):
-        changes[max(since, start)] += gpus
-        changes[min(until, end)] -= gpus
+        changes[min(max(since, start), end)] += gpus
+        changes[min(max(until, start), end)] -= gpus
     moments = sorted(changes)
     return list(zip(moments, accumulate(changes[moment] for moment in moments), strict=True))

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from django.db.models import Q
 from django.urls import NoReverseMatch, reverse
 
-from scheduling.models import Reservation, ReservationState
+from scheduling.models import Amendment, Reservation, ReservationState
 from scheduling.services.access import Rights
 from scheduling.services.notices import inbox
 
@@ -30,7 +31,8 @@ class Link:
 
 
 def _undecided(rights: Rights) -> int:
-    waiting = Reservation.objects.filter(state=ReservationState.PENDING)
+    amended = Amendment.objects.filter(state=Amendment.State.PENDING).values("reservation")
+    waiting = Reservation.objects.filter(Q(state=ReservationState.PENDING) | Q(pk__in=amended))
     return (waiting if rights.is_admin else waiting.filter(pool__in=rights.pools)).count()
 
 

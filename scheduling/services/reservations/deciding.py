@@ -1,6 +1,6 @@
 """An approver's decision on several requests and amendments at once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -26,8 +26,8 @@ def decide(
 ) -> Decided:
     """Oldest first, and each by itself, so that one refusal holds up no other."""
     change = amendments.approve_amendment if approve else amendments.reject_amendment
-    request = partial(lifecycle.act, action=Action.APPROVE) if approve else _reject_request
-    steps = [(f"Change {pk}", partial(change, user, pk)) for pk in sorted(set(changes))]
+    request = _approve_request if approve else _reject_request
+    steps: list[tuple[str, Callable[..., object]]] = [(f"Change {pk}", partial(change, user, pk)) for pk in sorted(set(changes))]
     steps += [(f"Request {pk}", partial(request, user, pk)) for pk in sorted(set(requests))]
     decided = Decided()
     for what, step in steps:
@@ -37,6 +37,10 @@ def decide(
         except Refusal as refusal:
             decided.refusals.append((what, refusal))
     return decided
+
+
+def _approve_request(user: "User", reservation_id: int, reason: str) -> object:
+    return lifecycle.act(user, reservation_id, Action.APPROVE, reason)
 
 
 def _reject_request(user: "User", reservation_id: int, reason: str) -> object:

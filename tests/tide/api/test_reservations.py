@@ -35,6 +35,12 @@ def test_a_request_needs_only_a_pool_gpus_and_an_end(owner):
     assert datetime.fromisoformat(body["start"]) == at(8)
 
 
+def test_without_a_node_count_the_gpus_go_on_as_few_nodes_as_can_hold_them(owner):
+    build.pool("large", nodes=[8, 8, 8])
+    assert api(owner).post(ALL, wanted(12, pool="large")).json()["node_count"] == 2
+    assert "at most 24 GPUs" in problem(api(owner).post(ALL, wanted(25, pool="large")), 400)["detail"]
+
+
 def test_a_retry_with_the_same_key_makes_one_though_time_has_passed(owner, clock):
     client, body = api(owner), {"pool": "main", "gpus": 2, "end": at(11).isoformat()}
     first = client.post(ALL, body, headers={"Idempotency-Key": "k"})

@@ -26,7 +26,7 @@ class Amount(forms.IntegerField):
 
     def __init__(self, label: str, placeholder: str = "", **options: Any) -> None:
         widget = forms.NumberInput({"placeholder": placeholder})
-        limits = {"required": False, "min_value": 0, "max_value": LARGEST_AMOUNT}
+        limits: dict[str, Any] = {"required": False, "min_value": 0, "max_value": LARGEST_AMOUNT}
         super().__init__(label=label, widget=widget, **limits | options)
 
     def clean(self, value: Any) -> int:

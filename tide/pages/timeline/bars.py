@@ -4,12 +4,9 @@ from collections.abc import Iterable
 from functools import cache
 from html import escape
 
-from hardware.models import Node
 from scheduling.engine.booking.request import counted
 from scheduling.engine.fleet import Kind
-from scheduling.models import Reservation, Task
 from scheduling.services.calendars import Entry
-from tide.pages import formats
 from tide.pages.timeline.window import Window
 
 LABELLED_HEIGHT_PX = 14
@@ -23,13 +20,18 @@ def draw(entry: Entry, runs: Iterable[tuple[int, int]], window: Window) -> str:
     width = round(max(window.at(entry.end) - x, LEAST_WIDTH_PCT), 3)
     name, detail = escape(entry.name or "Maintenance"), escape(_detail(entry))
     boxes = "".join(
-        f'<svg x="{x}%" y="{y}" width="{width}%" height="{height}"><rect width="100%" height="100%"/>'
+        f'<svg x="{x}%" y="{y}" width="{width}%" height="{height}">{_box(height)}'
         f"{_label(entry, name, detail, height) if width >= LABELLED_WIDTH_PCT else ''}</svg>"
         for y, height in (map(_inner, runs) if entry.is_inside else runs)
     )
-    tooltip = f"{name}\n{_what(entry.kind, entry.state)} · {detail}\n{formats.period(entry.start, entry.end)}"
+    tooltip = f"{name}\n{_what(entry.kind, entry.state)} · {detail}\n{window.period(entry.start, entry.end)}"
     css = f"bar {entry.kind.value} state-{entry.state}"
     return f'<a class="{css}" href="{_address(entry)}"><title>{tooltip}</title>{boxes}</a>'
+
+
+def _box(height: int) -> str:
+    thin = ' class="thin"' if height < LABELLED_HEIGHT_PX else ""
+    return f'<rect{thin} width="100%" height="100%"/>'
 
 
 def _inner(run: tuple[int, int]) -> tuple[int, int]:
@@ -62,6 +64,7 @@ def _what(kind: Kind, state: str) -> str:
 
 
 def _address(entry: Entry) -> str:
+    """As each model's `get_absolute_url`, without the cost of building the model."""
     if entry.kind is Kind.MAINTENANCE:
-        return Node(pk=entry.parts[0][0]).get_absolute_url()
-    return (Task if entry.kind is Kind.TASK else Reservation)(pk=entry.id).get_absolute_url()
+        return f"/nodes/{entry.parts[0][0]}/"
+    return f"/{entry.kind.value}s/{entry.id}/"

@@ -15,6 +15,7 @@ from tide.pages.timeline import bars, lanes, strips
 from tide.pages.timeline.window import VIEWS, Window
 from tide.pages.tones import STATE_ICONS
 
+NOW_FLAG_PCT = 5  # nearer labels would lie under it
 ICONS = mark_safe(
     "".join(
         lucide(icon, size=12, id=f"bar-{name}")
@@ -42,6 +43,8 @@ class Timeline:
     ) -> None:
         self.pool, self.window, self.now = pool, window, timezone.now()
         self.days, self.hours, self.now_at = window.days(), window.hours(), window.at(self.now)
+        flag_at = self.now_at if window.start < self.now < window.end else -NOW_FLAG_PCT
+        self.hour_labels = [(x, label) for x, label in self.hours if abs(x - flag_at) >= NOW_FLAG_PCT]
         self.lanes = lanes.lay_out(nodes, calendars.boards([node.pk for node in nodes]), tall=tall)
         self.height = sum(lane.height for lane in self.lanes.values())
         self.strips = [strip] if (strip := strips.carbon(pool, window)) else []

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -69,6 +69,15 @@ class Window:
     def title(self) -> str:
         first, last = formats.day(self.start), formats.day(self.end - timedelta.resolution)
         return first if first == last else f"{first} – {last}"
+
+    @cached_property
+    def _zone(self) -> tzinfo:
+        return timezone.get_current_timezone()
+
+    def period(self, start: datetime, end: datetime) -> str:
+        """For tooltips, of which there are too many to look up the viewer's zone for each."""
+        moments = start.astimezone(self._zone), end.astimezone(self._zone)
+        return " – ".join(f"{each:%a} {each.day} {each:%b, %H:%M}" for each in moments)
 
     def at(self, moment: datetime) -> float:
         return round(100 * min(max((moment - self.start) / (self.end - self.start), 0), 1), 3)

@@ -59,7 +59,8 @@ def test_closed_requests_are_drawn_only_when_asked_for(pool, owner):
 
 def test_a_task_lies_along_the_foot_of_its_reservation(pool, owner, admin):
     running = reservations.act(admin, book(owner, admin, 1, at(9), at(18)).pk, Action.START)
-    start(task(owner, pool, reservation=running), inside=running)
+    work = start(task(owner, pool, reservation=running), inside=running)
+    assert work.get_absolute_url() in drawn(pool).bars
     (_, top, _, height), (_, task_top, _, task_height) = boxes(drawn(pool).bars)
     assert top < task_top
     assert task_top + task_height == top + height

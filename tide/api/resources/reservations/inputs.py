@@ -72,7 +72,7 @@ class SearchQuery(serializers.Serializer):
 
 def owner_and_ask(caller: User, body: dict[str, Any]) -> tuple[User, Ask]:
     owner = applicants.owner(caller, body["owner"])
-    given = {name: value for name, value in body.items() if name in Terms().fields}
-    project = body["project"] or applicants.usual_project(owner)
-    ask = Ask(**{"start": timezone.now(), "project": project} | given)
+    given = {name: body[name] for name in Terms().fields if name in body}
+    given.setdefault("start", timezone.now())
+    ask = Ask(project=body["project"] or applicants.usual_project(owner), **given)
     return owner, ask if "node_count" in body else sizing.on_fewest_nodes(ask)

@@ -9,6 +9,7 @@ from scheduling.models import Series
 from scheduling.services import reservations
 from scheduling.services.once import once
 from scheduling.services.reservations import Repeat
+from scheduling.services.reservations.repeating import Date
 from tide.api.base.views import IDEMPOTENCY_KEY, Resource
 from tide.api.resources.reservations import inputs, outputs
 from tide.api.resources.reservations.views import RESERVATIONS
@@ -29,7 +30,8 @@ class AllSeries(mixins.RetrieveModelMixin, Resource):
     )
     def create(self, request: Request) -> Response:
         """Request the same GPUs every day or every week."""
-        body, left_out = self.body(inputs.NewSeries), []
+        body = self.body(inputs.NewSeries)
+        left_out: list[Date] = []
         owner, ask = inputs.owner_and_ask(self.user, body)
 
         def make() -> Series:
