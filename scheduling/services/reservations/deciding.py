@@ -27,7 +27,9 @@ def decide(
     """Oldest first, and each by itself, so that one refusal holds up no other."""
     change = amendments.approve_amendment if approve else amendments.reject_amendment
     request = _approve_request if approve else _reject_request
-    steps: list[tuple[str, Callable[..., object]]] = [(f"Change {pk}", partial(change, user, pk)) for pk in sorted(set(changes))]
+    steps: list[tuple[str, Callable[..., object]]] = [
+        (f"Change {pk}", partial(change, user, pk)) for pk in sorted(set(changes))
+    ]
     steps += [(f"Request {pk}", partial(request, user, pk)) for pk in sorted(set(requests))]
     decided = Decided()
     for what, step in steps:

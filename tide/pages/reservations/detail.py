@@ -45,7 +45,7 @@ def detail(request: Request, pk: int) -> HttpResponse:
         ]
         if reservation.is_undecided:
             with suppress(Refusal):  # it is over, and the next tick will say so
-                context["preview"] = reservations.preview_edit(request.user, pk, {})
+                context |= _fit(request.user, reservation)
     return render_page(request, "reservations/detail.html", context, fragment="reservations/_detail.html")
 
 
@@ -66,6 +66,15 @@ def _outline(request: Request, pk: int) -> dict[str, Any]:
         "actions": [action.verb for action in reservations.allowed_actions(rights, reservation)],
         "amendment": reservation.amendments.filter(state=Amendment.State.PENDING).first(),
     }
+
+
+def _fit(user: User, reservation: Reservation) -> dict[str, Any]:
+    """Approving an alternative in another pool takes the right to approve in both."""
+    preview, rights = reservations.preview_edit(user, reservation.pk, {}), Rights(user)
+    pools = (
+        {offer.pool.pk for offer in preview.alternatives} if rights.approves(reservation.pool_id) else set()
+    )
+    return {"preview": preview, "approvable": {pool for pool in pools if rights.approves(pool)}}
 
 
 def _output(user: User, task: Task) -> str:

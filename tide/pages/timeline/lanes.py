@@ -9,7 +9,7 @@ from scheduling.models import ReservationState
 from scheduling.services.calendars import Board, Entry
 
 PREFERRED_HEIGHT_PX = 480
-THINNEST_ROW_PX, NUMBERED_ROW_PX, LABELLED_ROW_PX, THICKEST_ROW_PX = 4, 10, 18, 40
+THINNEST_ROW_PX, RULED_ROW_PX, LABELLED_ROW_PX, THICKEST_ROW_PX = 4, 10, 18, 40
 LEAST_LANE_PX = 20  # room for the node's name
 PADDING_PX = 2
 SHELF_ROW_PX, MOST_SHELF_ROWS = 24, 4
@@ -38,7 +38,7 @@ class Lane:
 
     def rows(self) -> list[tuple[int, int]]:
         """The top and the GPU's index for each row, if rows are tall enough to be told apart."""
-        if self.row_px < NUMBERED_ROW_PX:
+        if self.row_px < RULED_ROW_PX:
             return []
         return [(self.top + row * self.row_px, board.number) for row, board in enumerate(self.boards)]
 

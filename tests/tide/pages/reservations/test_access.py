@@ -81,4 +81,9 @@ def test_an_approver_sees_and_decides_only_their_own_pools(as_, owner, approver)
     mine, theirs = ask(owner, 1, at(9), at(10)), ask(owner, 1, at(9), at(10), pool="other")
     assert list(as_(approver).get("/approvals/").context["page"]) == [mine]
     as_(approver).post("/approvals/approve/", {"requests": [mine.pk, theirs.pk]})
+    too_many = as_(approver).get(ask(owner, 8, at(9), at(10)).get_absolute_url()).context
+    assert (
+        "other" in [each.pool.pk for each in too_many["preview"].alternatives],
+        too_many["approvable"],
+    ) == (True, {"main"})
     assert states(mine, theirs) == ["approved", "pending"]

@@ -54,6 +54,7 @@ def test_pages_take_no_more_queries_as_reservations_grow(
     ask(owner, 1, at(9), at(10))
     client, counts = as_(admin), {}
     for path in ("/approvals/", "/reservations/?show=all", "/timeline/"):
+        client.get(path)  # the very first request also makes the scheduler's row
         with django_assert_num_queries(99, exact=False) as queries:
             client.get(path)
         counts[path] = len(queries)

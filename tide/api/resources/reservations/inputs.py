@@ -72,7 +72,7 @@ class SearchQuery(serializers.Serializer):
 
 def owner_and_ask(caller: User, body: dict[str, Any]) -> tuple[User, Ask]:
     owner = applicants.owner(caller, body["owner"])
-    given = {name: body[name] for name in Terms().fields if name in body}
+    given = {name: body[name] for name in body.keys() & Terms().get_fields().keys()}
     given.setdefault("start", timezone.now())
     ask = Ask(project=body["project"] or applicants.usual_project(owner), **given)
     return owner, ask if "node_count" in body else sizing.on_fewest_nodes(ask)
