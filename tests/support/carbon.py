@@ -8,7 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from scheduling.services.carbon import sources
+from scheduling.models import Task
+from scheduling.services.carbon import receipts, sources
+from scheduling.services.queue.planning import plan_queue
+from tests.support import build
+from tests.support.build import at
+from tests.support.queueing import end, submit
 
 
 class Asked(NamedTuple):
@@ -67,3 +72,23 @@ def hours_csv(start, values):
 def give_hours(site, start, values, basis=None):
     """Import hourly g/kWh from `start` on. Those still to come are the site's forecast."""
     return sources.import_file(None, site, hours_csv(start, values), "hours.csv", basis)
+
+
+def waiting_for_ten(owner):
+    """At 08:00, a task of 0.4 kW in the pool "lab" is deferred from 400 g/kWh to 100 at 10:00."""
+    lab = build.pool("lab", nodes=[8, 8], backend="local")
+    lab.site.pue = 1
+    lab.site.save()
+    give_hours(lab.site, at(7), [400, 400, 400, 100, 400, 400])
+    task = submit(owner, "patient", deferrable=True)
+    plan_queue()
+    return task
+
+
+def finish_at_eleven(task, clock):
+    clock.move_to(at(10))
+    plan_queue()
+    clock.move_to(at(11))
+    end(task)
+    Task.objects.filter(pk=task.pk).update(ended_at=at(11))
+    receipts.issue_receipts()

@@ -5,6 +5,7 @@ from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
 from tide.api.resources import clusters, notices, people, reports, scheduler, webhooks
+from tide.api.resources.carbon import receipts, settings, sites
 from tide.api.resources.hardware import nodes, parts, pools
 from tide.api.resources.reservations import amendments, capacity, series
 from tide.api.resources.reservations.views import Reservations
@@ -22,6 +23,8 @@ router.register("policies", pools.Policies, "policy")
 router.register("nodes", nodes.Nodes, "node")
 router.register("gpus", parts.Gpus, "gpu")
 router.register("maintenance", parts.MaintenanceWindows, "maintenance")
+router.register("carbon/sites", sites.Grids, "grid")
+router.register("carbon/receipts", receipts.Receipts, "receipt")
 router.register("clusters", clusters.Clusters, "cluster")
 router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")
@@ -40,6 +43,8 @@ urlpatterns = [
     path("v1/scheduler", scheduler.Scheduler.as_view()),
     path("v1/scheduler/queues", scheduler.Queues.as_view()),
     path("v1/scheduler/shares", scheduler.Shares.as_view()),
+    path("v1/carbon/options", settings.Options.as_view()),
+    path("v1/carbon/boards", settings.Boards.as_view()),
     path("v1/overview", reports.Overview.as_view()),
     path("v1/reports/usage", reports.UsageReport.as_view()),
     path("v1/", include((router.urls, "api"))),

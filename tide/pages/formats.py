@@ -34,6 +34,14 @@ def percent(fraction: float | None) -> str:
     return UNKNOWN if fraction is None or isinstance(fraction, str) else f"{fraction:z.0%}"
 
 
+def mass(grams: float | None) -> str:
+    """0.4 g · 640 g · 12.3 kg · 4.1 t."""
+    if grams is None or isinstance(grams, str):
+        return UNKNOWN
+    size, unit = (1e6, "t") if abs(grams) >= 1e6 else (1e3, "kg") if abs(grams) >= 1e3 else (1, "g")
+    return f"{number(grams / size).replace('-', '−')} {unit}"
+
+
 def duration(length: timedelta | float | None) -> str:
     """A timedelta or seconds, in its two largest units: 45 s · 12 min · 3 h 20 min · 2 d 4 h."""
     if length is None or isinstance(length, str):

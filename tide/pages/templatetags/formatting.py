@@ -12,6 +12,7 @@ from tide.pages import formats
 register = template.Library()
 register.filter(formats.number)
 register.filter(formats.percent)
+register.filter(formats.mass)
 register.filter(formats.duration)
 
 

@@ -7,7 +7,6 @@ from django import template
 from django.utils.text import capfirst
 
 from scheduling.engine.booking.request import counted
-from scheduling.engine.carbon.plans import mass
 from scheduling.models import Amendment
 from scheduling.models.reservation import Terms
 from tide.pages import formats
@@ -15,7 +14,6 @@ from tide.pages.reservations import offers
 
 register = template.Library()
 register.filter(offers.as_query)
-register.filter(mass)
 
 EVENT_STATES = {"requested": "pending", "reopened": "pending", "started": "running", "lost_node": "conflict"}
 

@@ -10,6 +10,7 @@ from scheduling.models.reservation import TERMS
 from scheduling.services import logins, reservations
 from scheduling.services.reservations import Preview
 from tide.api.base.fields import Moment, Output
+from tide.api.resources.carbon.receipts import ReceiptOut
 
 
 class TermsOut(Output):
@@ -74,9 +75,10 @@ class AccessOut(serializers.Serializer):
 
 class ReservationDetailOut(ReservationOut):
     access = serializers.SerializerMethodField(help_text="How to get on its machines. Null to outsiders.")
+    receipt = ReceiptOut(allow_null=True)
 
     class Meta(ReservationOut.Meta):
-        fields = [*ReservationOut.Meta.fields, "access"]
+        fields = [*ReservationOut.Meta.fields, "access", "receipt"]
 
     @extend_schema_field(AccessOut(allow_null=True))
     def get_access(self, reservation: Reservation) -> Any:

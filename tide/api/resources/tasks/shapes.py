@@ -6,6 +6,7 @@ from rest_framework import serializers
 from scheduling.models import Attempt, Deferral, Priority, Replica, Role, Task
 from scheduling.services.tasks import RoleSpec, TaskSpec, spec
 from tide.api.base.fields import Flag, Input, Moment, Number, Output, Text, Whole
+from tide.api.resources.carbon.receipts import ReceiptOut
 
 
 class NewRole(Input):
@@ -138,9 +139,10 @@ class TaskOut(Output):
 class TaskDetail(TaskOut):
     attempts = AttemptOut(many=True)
     exit_code = serializers.SerializerMethodField()
+    receipt = ReceiptOut(allow_null=True)
 
     class Meta(TaskOut.Meta):
-        fields = [*TaskOut.Meta.fields, "exit_code", "attempts"]
+        fields = [*TaskOut.Meta.fields, "exit_code", "attempts", "receipt"]
 
     @extend_schema_field(
         serializers.IntegerField(allow_null=True, help_text="Of its last attempt, once it ends.")

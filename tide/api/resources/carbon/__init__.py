@@ -1,0 +1,1 @@
+"""Sites' grids, receipts and their totals, and the admins' settings."""

@@ -1,0 +1,116 @@
+from typing import Any
+
+from django.views.decorators.debug import sensitive_variables
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from hardware.models import CarbonSource, Site
+from hardware.models.carbon import BASES
+from scheduling.errors import NotFound
+from scheduling.services.carbon import sources
+from scheduling.services.carbon.outlook import Outlook, outlooks
+from tide.api.base.fields import Input, Moment, Number, Output, Text
+from tide.api.base.views import Resource
+
+
+class CarbonSourceOut(Output):
+    """Its username and its key or password are never shown."""
+
+    credit = serializers.CharField(help_text="To show wherever its figures are.")
+
+    class Meta:
+        model = CarbonSource
+        fields = [
+            *("kind", "basis", "region", "fixed_grams_per_kwh", "credit", "fetched_at", "error", "note"),
+            *("forecast_error", "yesterday_error", "error_days"),
+        ]
+
+
+class CarbonSourceIn(Input):
+    kind = serializers.ChoiceField(CarbonSource.Kind.choices)
+    basis = serializers.ChoiceField(BASES, required=False)
+    region = Text(50, required=False)
+    username = Text(150, required=False)
+    secret = Text(500, required=False, help_text="Empty keeps the stored one, unless the kind changes.")
+    fixed_grams_per_kwh = Number(required=False)
+
+
+class CarbonHour(serializers.Serializer):
+    start = Moment()
+    grams_per_kwh = serializers.FloatField(allow_null=True)
+    origin = serializers.CharField(help_text="actual, forecast (the source's), own_forecast, or empty.")
+    renewable_pct = serializers.FloatField(allow_null=True)
+    planned_gpus = serializers.FloatField()
+
+
+class PlannedTask(serializers.Serializer):
+    task = serializers.IntegerField()
+    name = serializers.CharField()
+    start = Moment()
+    end = Moment()
+    gpus = serializers.IntegerField()
+    advisory = serializers.BooleanField()
+
+
+class SiteGrid(serializers.Serializer):
+    id = serializers.IntegerField(source="site.pk")
+    name = serializers.CharField(source="site.name")
+    pue = serializers.FloatField(source="site.pue")
+    source = CarbonSourceOut(allow_null=True)  # type: ignore[assignment]
+    present = CarbonHour()
+    reading_grams_per_kwh = serializers.FloatField(allow_null=True, help_text="The latest actual figure.")
+    reading_age_s = serializers.SerializerMethodField(help_text="Since its hour ended.")
+    is_stale = serializers.BooleanField()
+    renewable_pct = serializers.FloatField(allow_null=True)
+    gpus = serializers.IntegerField()
+    free_gpus = serializers.IntegerField()
+    hours = CarbonHour(many=True, help_text="The last 24, this one and the next 48.")
+
+    def get_reading_age_s(self, outlook: Outlook) -> float | None:
+        return None if outlook.reading_age is None else outlook.reading_age.total_seconds()
+
+
+class SiteGridDetail(SiteGrid):
+    planned = PlannedTask(many=True)
+
+
+class Grids(Resource):
+    """Each site's carbon intensity now and ahead, with its capacity."""
+
+    queryset = Site.objects.all()
+    serializer_class = SiteGridDetail
+    filter_backends = []
+
+    @extend_schema(responses=SiteGrid(many=True))
+    def list(self, request: Request) -> Response:
+        page: Any = self.paginate_queryset(outlooks())  # type: ignore[arg-type]
+        return self.get_paginated_response(SiteGrid(page, many=True).data)
+
+    def retrieve(self, request: Request, pk: str) -> Response:
+        """One site, with the tasks that are planned there."""
+        return self.show(_outlook(pk))
+
+    @extend_schema(request=CarbonSourceIn)
+    @action(["put"], detail=True)
+    @sensitive_variables()
+    def source(self, request: Request, pk: str) -> Response:
+        """For admins: choose where its intensities come from."""
+        sources.configure(self.user, self.get_object(), sources.Choice(**self.body(CarbonSourceIn)))
+        return self.show(_outlook(pk))
+
+    @extend_schema(responses={204: None})
+    @source.mapping.delete
+    def disconnect(self, request: Request, pk: str) -> Response:
+        """For admins: forget its source and key. History and receipts stay."""
+        sources.disconnect(self.user, self.get_object())
+        return Response(status=204)
+
+
+def _outlook(site: str) -> Outlook:
+    for outlook in outlooks():
+        if outlook.site.pk == int(site):
+            return outlook
+    raise NotFound("There is no such site.")

@@ -1,0 +1,63 @@
+"""The planner's options, and the table of board power."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from scheduling.models import Scheduler
+from scheduling.services.access import require_admin
+from scheduling.services.carbon import options
+from tide.pages.support import Request, posted, refusals_on
+
+
+class OptionsForm(forms.ModelForm):
+    class Meta:
+        model = Scheduler
+        fields = options.OPTIONS
+        labels = {"carbon_advise_only": "Advise only", "carbon_across_bases": "Rank sites across bases"}
+        help_texts = {
+            "carbon_advise_only": "Plans are made and shown, and no task is delayed or moved.",
+            "carbon_across_bases": "Average, marginal, direct and life-cycle figures count different things. "
+            "Comparing them can send work to the dirtier site.",
+            "carbon_min_gain_grams": "A shift must promise both this and the percentage.",
+            "carbon_urgent_room_pct": "On a site of few nodes, raise it to cover the largest urgent task.",
+        }
+
+
+class BoardForm(forms.Form):
+    name = forms.CharField(label="Board", max_length=100, help_text="A name in the table corrects that row.")
+    watts = forms.FloatField(label="Rated power (W)")
+
+
+def edit_options(request: Request) -> HttpResponse:
+    require_admin(request.user, "change how work is shifted")
+    form = OptionsForm(posted(request), instance=Scheduler.get())
+    if form.is_valid():
+        with refusals_on(form):
+            options.set_options(request.user, **form.cleaned_data)
+            messages.success(request, "Saved. Waiting tasks are planned again.")
+            return redirect("carbon-options")
+    return render(request, "carbon/options.html", {"form": form})
+
+
+def boards(request: Request) -> HttpResponse:
+    """Everyone may see what their receipts are made of."""
+    form = BoardForm(posted(request), initial=request.GET.dict())
+    if form.is_bound:
+        require_admin(request.user, "change a board's power")
+    if form.is_valid():
+        with refusals_on(form):
+            options.set_board(request.user, **form.cleaned_data)
+            messages.success(request, "Saved. Receipts that exist keep the power that they were issued with.")
+            return redirect("carbon-boards")
+    context = {"form": form, "boards": options.boards(), "fleet": options.fleet_models()}
+    return render(request, "carbon/boards.html", context)
+
+
+@require_POST
+def reset_board(request: Request) -> HttpResponse:
+    options.reset_board(request.user, request.POST.get("name", ""))
+    messages.success(request, "The edited figure is removed.")
+    return redirect("carbon-boards")

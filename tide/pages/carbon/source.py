@@ -1,0 +1,122 @@
+"""Where one site's intensities come from: a provider, a fixed figure or a file."""
+
+from datetime import UTC
+from zoneinfo import ZoneInfo, available_timezones
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
+from django.views.decorators.http import require_POST
+
+from hardware.grid.series import Basis
+from hardware.models import CarbonSource, Site
+from hardware.models.carbon import BASES
+from hardware.tables import Spelling
+from hardware.tables.text import MAX_BYTES
+from scheduling.services.access import require_admin
+from scheduling.services.carbon import sources
+from tide.pages import formats
+from tide.pages.support import Request, posted, refusals_on
+
+SHOWN_AGAIN = ("kind", "basis", "region", "username", "fixed_grams_per_kwh")
+WORK_IT_OUT = ("", "Work it out")
+
+
+class SourceForm(forms.Form):
+    kind = forms.ChoiceField(label="Source", choices=CarbonSource.Kind.choices)
+    basis = forms.ChoiceField(
+        choices=[("", "The source's usual"), *BASES],
+        required=False,
+        help_text="What the figures count. Electricity Maps offers the two averages.",
+    )
+    region = forms.CharField(
+        max_length=50,
+        required=False,
+        help_text="GB: a postcode or region number, or empty for the whole country. "
+        "Electricity Maps: a zone such as DE. WattTime: a region such as CAISO_NORTH.",
+    )
+    username = forms.CharField(max_length=150, required=False, help_text="For WattTime.")
+    secret = forms.CharField(
+        label="Key or password",
+        max_length=500,
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="It is never shown again. Leave it empty to keep the stored one.",
+    )
+    fixed_grams_per_kwh = forms.FloatField(label="Fixed figure (g/kWh)", required=False)
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(help_text="An Electricity Maps export, or a CSV or XLSX table of times and g/kWh.")
+    basis = forms.ChoiceField(choices=[("", "As the site's, or else life-cycle"), *BASES], required=False)
+    time_zone = forms.CharField(required=False, initial="UTC", help_text="Of times that have no offset.")
+    dates = forms.ChoiceField(
+        choices=[WORK_IT_OUT, ("day-first", "Day first"), ("month-first", "Month first")], required=False
+    )
+    decimal = forms.ChoiceField(
+        label="Decimal mark", choices=[WORK_IT_OUT, (".", "Point"), (",", "Comma")], required=False
+    )
+    encoding = forms.CharField(max_length=30, required=False, help_text="Such as cp1252.")
+
+    def clean_time_zone(self) -> ZoneInfo | None:
+        name = self.cleaned_data["time_zone"]
+        if name and name not in available_timezones():
+            raise forms.ValidationError("Name a time zone like Europe/Berlin.")
+        return ZoneInfo(name) if name else None
+
+    def store(self, request: Request, site: Site) -> sources.Imported:
+        asked, file = self.cleaned_data, self.cleaned_data["file"]
+        day_first = asked["dates"] == "day-first" if asked["dates"] else None
+        return sources.import_file(
+            request.user,
+            site,
+            file.read(MAX_BYTES + 1),
+            file.name,
+            Basis(asked["basis"]) if asked["basis"] else None,
+            asked["time_zone"] or UTC,
+            Spelling(asked["encoding"] or None, asked["decimal"] or None, day_first),
+        )
+
+
+@sensitive_post_parameters("secret")
+@sensitive_variables()
+def choose(request: Request, pk: int) -> HttpResponse:
+    require_admin(request.user, "choose a site's carbon source")
+    site = get_object_or_404(Site, pk=pk)
+    source = CarbonSource.objects.filter(site=site).defer("secret").first()
+    initial = {name: getattr(source, name) for name in SHOWN_AGAIN} if source else {}
+    form = SourceForm(posted(request), initial=initial)
+    if form.is_valid():
+        with refusals_on(form):
+            source = sources.configure(request.user, site, sources.Choice(**form.cleaned_data))
+            messages.success(request, f"The source of {site} is now {source}.")
+            return redirect("carbon-upload", pk) if source.kind == source.Kind.FILE else redirect("carbon")
+    return render(request, "carbon/source.html", {"site": site, "source": source, "form": form})
+
+
+def upload(request: Request, pk: int) -> HttpResponse:
+    require_admin(request.user, "import carbon intensities")
+    site = get_object_or_404(Site, pk=pk)
+    form = UploadForm(posted(request), request.FILES or None)
+    if form.is_valid():
+        with refusals_on(form):
+            done = form.store(request, site)
+            messages.success(
+                request,
+                f"Read {done.hours:,} hours for {site}, {done.changed:,} of them new or changed: "
+                f"{formats.period(done.start, done.end)}, mean {done.mean_grams_per_kwh:,.0f} g/kWh.",
+            )
+            for note in done.notes:
+                messages.warning(request, note)
+            return redirect("carbon")
+    return render(request, "carbon/upload.html", {"site": site, "form": form})
+
+
+@require_POST
+def disconnect(request: Request, pk: int) -> HttpResponse:
+    site = get_object_or_404(Site, pk=pk)
+    sources.disconnect(request.user, site)
+    messages.success(request, f"{site} has no source now. Its history and receipts stay.")
+    return redirect("carbon")
