@@ -3,7 +3,7 @@ from typing import Any, Self
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from hardware.names import name_key
+from hardware.names import is_one_line, name_key
 
 
 class Named(models.Model):
@@ -24,6 +24,8 @@ class Named(models.Model):
         super().save(**kwargs)
 
     def clean(self) -> None:
+        if not is_one_line(self.name):
+            raise ValidationError({"name": "A name has no line breaks or control characters."})
         if (twin := self.named(self.name)) and twin.pk != self.pk:
             raise ValidationError({"name": f"There is already a {self._meta.verbose_name} called {twin}."})
 

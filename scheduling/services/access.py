@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Q
 
 from hardware.models import Pool
-from hardware.names import name_key
+from hardware.names import is_one_line, name_key
 from scheduling.errors import Forbidden, Invalid
 from scheduling.models import Event, Group, Happened, Project, Reservation, Standing, Task
 from scheduling.services import events
@@ -93,8 +93,8 @@ def find_project(user: "User", name: str) -> Project:
     """The project of this name if the user may work in it; an unsaved one if the name is new."""
     if not name_key(name):
         raise Invalid.at("project", "Name a project. A new name creates one.")
-    if len(name.strip()) > 100:
-        raise Invalid.at("project", "A project's name has at most 100 characters.")
+    if len(name.strip()) > 100 or not is_one_line(name):
+        raise Invalid.at("project", "A project's name has at most 100 characters, on one line.")
     project = Project.named(name)
     if project is None:
         return Project(name=name.strip(), group=standing(user).group)

@@ -114,7 +114,8 @@ class Shuffle:
         owner = self.request if hold.holder == self.request.id else self.calendar.movable[hold.holder]
         share = Share(0, 0, 0) if owner.is_for_devices else share_of(hold)
         siblings = {each.node for each in self.parts[hold.holder].values()}
-        seats = [seat for of_model in self.calendar.seats(owner).values() for seat in of_model]
+        # By name, since to a request the empty model is any, while GPUs may be of an unrecorded one.
+        seats = self.calendar.seats(owner).get(owner.gpu_model if owner.gpus else "", [])
         self.turn = (self.turn + BREADTH) % max(1, len(seats))
         seats = seats[self.turn :] + seats[: self.turn]
         for price, enough in ((must_stay, FREE_CHOICES), (self._price, BREADTH)):

@@ -22,11 +22,19 @@ class Decided:
 
 
 def decide(
-    user: "User", requests: Iterable[int], changes: Iterable[int], *, approve: bool, reason: str = ""
+    user: "User",
+    requests: Iterable[int],
+    changes: Iterable[int],
+    *,
+    approve: bool,
+    reason: str = "",
+    seen: int | None = None,
 ) -> Decided:
     """Oldest first, and each by itself, so that one refusal holds up no other."""
     change = amendments.approve_amendment if approve else amendments.reject_amendment
-    request = _approve_request if approve else _reject_request
+    request: Callable[..., object] = (
+        partial(lifecycle.act, action=Action.APPROVE, seen=seen) if approve else _reject_request
+    )
     steps: list[tuple[str, Callable[..., object]]] = [
         (f"Change {pk}", partial(change, user, pk)) for pk in sorted(set(changes))
     ]
@@ -39,10 +47,6 @@ def decide(
         except Refusal as refusal:
             decided.refusals.append((what, refusal))
     return decided
-
-
-def _approve_request(user: "User", reservation_id: int, reason: str) -> object:
-    return lifecycle.act(user, reservation_id, Action.APPROVE, reason)
 
 
 def _reject_request(user: "User", reservation_id: int, reason: str) -> object:

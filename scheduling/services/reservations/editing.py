@@ -171,10 +171,10 @@ def _rewrite(reservation: Reservation, wanted: Reservation, room: Room, user: "U
     if refused := objection(user, reservation, wanted, room, Allowance(reservation.group, ledger.now())):
         raise refused
     moves = wanted.pool != reservation.pool
-    if reservation.conflict_cause == ConflictCause.DISPLACED and (
+    outgrows_approval = reservation.conflict_cause == ConflictCause.DISPLACED and (
         moves or reshaping.asks_more(reservation, wanted)
-    ):
-        # Its earlier approval does not cover this.
+    )
+    if outgrows_approval:
         wanted.state, wanted.conflict_cause, wanted.remark, wanted.given_model = State.PENDING, "", "", ""
     wanted.save()
     words = [
@@ -183,6 +183,8 @@ def _rewrite(reservation: Reservation, wanted: Reservation, room: Room, user: "U
     ]
     message = f"Changed {'; '.join(filter(None, words))}."
     events.record(Happened.RESERVATION_CHANGED, wanted, message, by=user, note=reason)
+    if moves or outgrows_approval:  # nobody has called its approvers yet
+        events.record(Happened.RESERVATION_REQUESTED, wanted, f"Requested anew in {wanted.pool}.", by=user)
 
 
 def _fit(reservation: Reservation, wanted: Reservation, room: Room, user: "User") -> booking.Fit:
@@ -199,7 +201,7 @@ def _reshape(
     reservation: Reservation, wanted: Reservation, fit: booking.Fit, user: "User", reason: str
 ) -> None:
     message = f"Changed {described(reservation, wanted)}."
-    _supersede(reservation)
+    _supersede(reservation, user)
     reshaping.apply(reservation, wanted, fit)
     events.record(Happened.RESERVATION_CHANGED, reservation, message, by=user, note=reason)
 
@@ -209,7 +211,7 @@ def _propose(reservation: Reservation, wanted: Reservation, user: "User", reason
     waiting = reservation.amendments.filter(state=Amendment.State.PENDING).first()
     if waiting and not described(waiting, wanted):
         return waiting
-    _supersede(reservation)
+    _supersede(reservation, user)
     amendment = reservation.amendments.create(
         requested_by=user, reason=reason, created_at=ledger.now(), **terms
     )
@@ -220,6 +222,8 @@ def _propose(reservation: Reservation, wanted: Reservation, user: "User", reason
     return amendment
 
 
-def _supersede(reservation: Reservation) -> None:
+def _supersede(reservation: Reservation, user: "User") -> None:
     waiting = reservation.amendments.filter(state=Amendment.State.PENDING)
-    waiting.update(state=Amendment.State.WITHDRAWN, closed_at=ledger.now())
+    if waiting.update(state=Amendment.State.WITHDRAWN, closed_at=ledger.now()):
+        message = "A later change replaces the one that was waiting."
+        events.record(Happened.AMENDMENT_WITHDRAWN, reservation, message, by=user)

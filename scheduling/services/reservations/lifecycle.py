@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from scheduling.engine import booking
 from scheduling.errors import Conflict, Invalid, NotFound
-from scheduling.models import ConflictCause, Reservation
+from scheduling.models import Amendment, ConflictCause, Happened, Reservation
 from scheduling.models import ReservationState as State
 from scheduling.services import access, ledger
 from scheduling.services.reservations import room, transitions
@@ -49,8 +49,13 @@ def allowed_actions(rights: access.Rights, reservation: Reservation) -> list[Act
     return [a for a in _possible(reservation) if approves or (inside and a in FOR_MEMBERS)]
 
 
-def act(user: "User", reservation_id: int, action: Action, reason: str = "") -> Reservation:
-    """Repeating the action that led to the present state changes nothing. The reason stays private."""
+def act(
+    user: "User", reservation_id: int, action: Action, reason: str = "", *, seen: int | None = None
+) -> Reservation:
+    """Repeating the action that led to the present state changes nothing. The reason stays private.
+
+    `seen` is `events.latest()` as it was when the user was shown the terms.
+    """
     check_reason(reason)
     with ledger.locked() as now:
         reservation = get(reservation_id)
@@ -60,6 +65,8 @@ def act(user: "User", reservation_id: int, action: Action, reason: str = "") -> 
             access.require_approver(user, reservation.pool, f"{action.verb} {reservation}")
         sources, target = MOVES[action]
         if reservation.state in sources:
+            if action is Action.APPROVE and seen is not None:
+                _require_unchanged(reservation, seen)
             _apply(reservation, action, now, user, reason)
         elif reservation.state != target:
             instead = " or ".join(each.verb for each in _possible(reservation))
@@ -87,6 +94,12 @@ def _possible(reservation: Reservation) -> list[Action]:
     return [action for action, (sources, _) in MOVES.items() if reservation.state in sources]
 
 
+def _require_unchanged(reservation: Reservation, seen: int) -> None:
+    """Its members may edit a request freely, so it may have grown under the approver's eyes."""
+    if change := reservation.events.filter(kind=Happened.RESERVATION_CHANGED, id__gt=seen).first():
+        raise Conflict(f"It was edited after you opened it. {change.message} Check it, and approve it again.")
+
+
 def _apply(reservation: Reservation, action: Action, now: datetime, user: "User", reason: str) -> None:
     if action in (Action.APPROVE, Action.START) and reservation.end <= now:
         raise Conflict(f"Cannot {action.verb} {reservation}: its period is over. Make a new request instead.")
@@ -96,6 +109,8 @@ def _apply(reservation: Reservation, action: Action, now: datetime, user: "User"
             transitions.promise(reservation, _fit(reservation, now), "Approved.", user, reason)
         case Action.START:
             if now < reservation.start:
+                waiting = reservation.amendments.filter(state=Amendment.State.PENDING)
+                waiting.filter(start=reservation.start).update(start=now)  # they asked for no other start
                 reservation.start = now
                 room.take(reservation, _fit(reservation, now))
             transitions.start(reservation, user, reason)

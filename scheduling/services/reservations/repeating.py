@@ -75,14 +75,16 @@ def preview_series(user: "User", ask: Ask, repeat: Repeat) -> Repeats:
 def request_series(user: "User", ask: Ask, repeat: Repeat, *, by: "User | None" = None) -> Repeats:
     """Store the dates that may be asked for, and say why the others were not. Refuses if there is none."""
     repeats = preview_series(user, ask, repeat)
-    for each in repeats.dates:
-        if each.reservation and not each.refusal and not (each.conflict and repeat.skip_collisions):
-            try:
-                _store(user, each, each.reservation, repeats.series, by)
-            except Refusal as refused:  # something changed since the preview
-                each.refusal = refused
-    if not any(each.reservation and each.reservation.pk for each in repeats.dates):
-        raise repeats.dates[0].refusal or repeats.dates[0].conflict or Conflict("No date could be requested.")
+    with ledger.locked():
+        repeats.series.save()
+        project = access.join_project(user, ask.project)
+        for each in repeats.dates:
+            if each.reservation and not each.refusal and not (each.conflict and repeat.skip_collisions):
+                each.reservation.project, each.reservation.series = project, repeats.series
+                _store(each, each.reservation, by)
+        if not repeats.series.reservations.exists():
+            first = repeats.dates[0]
+            raise first.refusal or first.conflict or Conflict("No date could be requested.")
     return repeats
 
 
@@ -97,14 +99,13 @@ def cancel_series(user: "User", series_id: int, reason: str = "") -> list[Reserv
         return [lifecycle.act(user, pk, lifecycle.Action.CANCEL, reason) for pk in coming]
 
 
-def _store(user: "User", entry: Date, reservation: Reservation, series: Series, by: "User | None") -> None:
-    """A date at a time, so that a long series never keeps others waiting for the lock."""
-    with ledger.locked() as now:
-        requesting.check_period(reservation.start, reservation.end, now)
-        reservation.project = access.join_project(user, reservation.project.name)
-        series.save()
-        reservation.series = series
+def _store(entry: Date, reservation: Reservation, by: "User | None") -> None:
+    try:
+        requesting.check_period(reservation.start, reservation.end, ledger.now())
         requesting.submit(reservation, Room(reservation.pool_id), by)
+    except Refusal as refused:  # something changed since the preview
+        entry.refusal = refused
+        return
     entry.automatic = reservation.is_holding
     entry.conflict = (entry.conflict or Conflict(reservation.remark)) if reservation.conflict_cause else None
 

@@ -55,9 +55,9 @@ def settle(reservation: Reservation, room: Room) -> None:
             transitions.mark_conflict(reservation, ConflictCause.NO_ROOM, str(refusal(fit)))
         elif reservation.conflict_cause == ConflictCause.NO_ROOM:
             reservation.remark = str(refusal(fit))
-    elif reservation.conflict_cause == ConflictCause.DISPLACED:
+    elif reservation.conflict_cause == ConflictCause.DISPLACED and _is_within_limits(reservation, now):
         transitions.promise(reservation, fit, "There is room for it again, so its approval stands.")
-    elif reservation.conflict_cause == ConflictCause.NO_ROOM:
+    elif reservation.conflict_cause in (ConflictCause.NO_ROOM, ConflictCause.DISPLACED):
         transitions.reopen(reservation)
     if isinstance(fit, booking.Fit) and _needs_no_approver(reservation, now):
         transitions.promise(reservation, fit, "Approved automatically, under the pool's thresholds.")
@@ -70,8 +70,13 @@ def _needs_no_approver(reservation: Reservation, now: datetime) -> bool:
     return (
         reservation.state == State.PENDING
         and rules.is_automatic(reservation)
-        and not Allowance(reservation.group, now).refusal(reservation)
+        and _is_within_limits(reservation, now)
     )
+
+
+def _is_within_limits(reservation: Reservation, now: datetime) -> bool:
+    """While it held nothing, its group may have spent the hours on something else."""
+    return not Allowance(reservation.group, now).refusal(reservation)
 
 
 def _unreviewed(round_: int) -> QuerySet[Reservation]:

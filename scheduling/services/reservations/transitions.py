@@ -16,7 +16,7 @@ def promise(
     reservation: Reservation, fit: booking.Fit, message: str, by: "User | None" = None, note: str = ""
 ) -> None:
     now = ledger.now()
-    reservation.start, reservation.decided_at = max(reservation.start, now), now
+    reservation.start, reservation.decided_at = max(reservation.start, now), reservation.decided_at or now
     room.take(reservation, fit)
     _enter(reservation, State.APPROVED)
     events.record(Happened.RESERVATION_APPROVED, reservation, message, by=by, note=note)
@@ -37,7 +37,7 @@ def close(
     if reservation.started_at:
         reservation.end = min(reservation.end, now)
     if state is State.REJECTED:
-        reservation.decided_at = now
+        reservation.decided_at = reservation.decided_at or now
     reservation.closed_at = now
     _enter(reservation, state, remark=reservation.remark if reservation.started_at else "")
     events.record(Happened(f"reservation.{state}"), reservation, message, by=by, note=note)
@@ -54,6 +54,7 @@ def mark_conflict(
 
 
 def reopen(reservation: Reservation) -> None:
+    reservation.given_model = ""
     _enter(reservation, State.PENDING)
     events.record(Happened.RESERVATION_REOPENED, reservation, "There is room for it now. It awaits approval.")
 

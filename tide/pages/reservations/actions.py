@@ -41,11 +41,17 @@ def reason_given(request: Request) -> str:
     return str(form.cleaned_data["reason"])
 
 
+def seen(request: Request) -> int | None:
+    """The latest event when the page was drawn."""
+    text = request.POST.get("seen", "")
+    return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
 @require_POST
 def act(request: Request, pk: str, verb: str) -> HttpResponse:
     action = Action[verb.upper()]
     with refusals_as_messages(request):
-        reservations.act(request.user, int(pk), action, reason_given(request))
+        reservations.act(request.user, int(pk), action, reason_given(request), seen=seen(request))
         messages.success(request, f"Reservation {pk} {OUTCOMES[action]}.")
     return go_back(request, "reservation", pk)
 

@@ -11,10 +11,10 @@ from django.views.decorators.http import require_POST, require_safe
 from scheduling.engine.booking.request import counted
 from scheduling.errors import Forbidden, Invalid, Refusal
 from scheduling.models import Amendment
-from scheduling.services import reservations
+from scheduling.services import events, reservations
 from scheduling.services.access import Rights
 from scheduling.services.reservations import deciding, listing
-from tide.pages.reservations.actions import reason_given
+from tide.pages.reservations.actions import reason_given, seen
 from tide.pages.support import Request, go_back, paginate, refusals_as_messages
 
 PER_PAGE = 25
@@ -23,13 +23,14 @@ MOST_MESSAGES = 5
 
 @require_safe
 def inbox(request: Request) -> HttpResponse:
-    rights = _approver(request)
+    rights, latest = _approver(request), events.latest()
     requests, changes = listing.requests_awaiting(rights), listing.amendments_awaiting(rights)
     pools = list(requests.order_by("pool__name").values_list("pool", "pool__name").annotate(Count("id")))
     if pool := request.GET.get("pool", "").replace("\0", ""):
         requests, changes = requests.filter(pool=pool), changes.filter(reservation__pool=pool)
     page = paginate(request, requests.prefetch_related("owner", "project", "group", "pool"), PER_PAGE)
     context = {
+        "seen": latest,
         "page": page,
         "rows": list(zip(page, reservations.competitors(list(page)), strict=True)),
         "changes": changes.select_related("requested_by", "reservation__project", "reservation__pool")[
@@ -65,7 +66,9 @@ def decide(request: Request, verb: str) -> HttpResponse:
         if not requests and not changes:
             raise Invalid("Tick at least one request first.")
         approve, reason = verb == "approve", reason_given(request)
-        decided = deciding.decide(request.user, requests, changes, approve=approve, reason=reason)
+        decided = deciding.decide(
+            request.user, requests, changes, approve=approve, reason=reason, seen=seen(request)
+        )
         if decided.count:
             done = "Approved" if approve else "Rejected"
             messages.success(request, f"{done} {counted(decided.count, 'request')}.")

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from hardware.models import Node
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import Amendment, Receipt, Reservation, Task
-from scheduling.services import logins, reservations
+from scheduling.services import events, logins, reservations
 from scheduling.services.access import Rights
 from scheduling.services.attempts import logs
 from tide.accounts.models import User
@@ -55,11 +55,13 @@ def card(request: Request, pk: int) -> HttpResponse:
 
 
 def _outline(request: Request, pk: int) -> dict[str, Any]:
+    latest = events.latest()
     rows = Reservation.objects.select_related("owner", "project", "group", "pool__site", "series")
     reservation, rights = get_object_or_404(rows, pk=pk), Rights(request.user)
     is_inside = rights.is_inside(reservation)
     return {
         "reservation": reservation,
+        "seen": latest,
         "is_inside": is_inside,
         "approves": rights.approves(reservation.pool_id),
         "may_edit": is_inside and (reservation.is_undecided or reservation.is_holding),

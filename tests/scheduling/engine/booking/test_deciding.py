@@ -143,3 +143,9 @@ def test_an_extension_is_refused_if_the_next_booking_has_nowhere_to_go():
     running, following = desk.hold(1, 0, 2), desk.hold(1, 2, 4)
     answer = extend(ask(2, 3, 8, id=running, gpu_model="A100"), [Part(1, 0xFF)], desk.calendar(), HOUR)
     assert [hold.holder for hold in answer.blockers] == [following]
+
+
+def test_gpus_of_an_unrecorded_model_are_not_swapped_for_another_model():
+    desk = Desk(node(1, model=""), node(2, model="T4"))
+    assert desk.book(ask(5, 7, 8)).parts == (Part(1, 0xFF),)
+    assert isinstance(desk.book(ask(5, 7, 8, named_nodes=(1,))), NoFit)

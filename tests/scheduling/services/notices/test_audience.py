@@ -7,6 +7,7 @@ from scheduling.services import events, ledger, reservations
 from scheduling.services.notices import inbox
 from scheduling.services.reservations import Action
 from scheduling.services.tick import tick
+from tests.support import build
 from tests.support.booking import ask, book
 from tests.support.build import at
 
@@ -29,6 +30,19 @@ def test_the_admins_stand_in_for_a_pool_with_no_active_approver(owner, approver,
     approver.save()
     ask(owner, 2, at(10), at(12))
     assert told() == [("admin", "reservation.requested")]
+
+
+def test_a_request_that_changes_pool_calls_the_approvers_there(owner, approver):
+    build.pool("other", nodes=[8])
+    reservations.edit(owner, ask(owner, 2, at(10), at(12), pool="other").pk, {"pool": "main"})
+    assert told() == [("approver", "reservation.requested")]
+
+
+def test_a_change_that_is_replaced_no_longer_calls_the_approvers(owner, approver):
+    promised = book(owner, approver, 2, at(10), at(12))
+    for gpus, calls in ((4, 1), (6, 1), (1, 0)):
+        reservations.edit(owner, promised.pk, {"gpus": gpus})
+        assert told().count(("approver", "amendment.requested")) == calls
 
 
 def test_a_decision_tells_the_owner_and_withdraws_the_call(owner, approver, admin):

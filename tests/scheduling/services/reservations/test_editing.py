@@ -148,6 +148,13 @@ def test_a_later_change_replaces_a_waiting_one_and_a_double_click_does_not(owner
     assert states(first, second) == ["withdrawn", "pending"]
 
 
+def test_an_extension_can_still_be_approved_after_an_early_start(owner, approver, promised):
+    amendment = edit(owner, promised.pk, {"end": at(13)}).amendment
+    act(approver, promised.pk, Action.START)
+    approve_amendment(approver, amendment.pk)
+    assert holds(promised) == [("main-1", [0, 1, 2, 3], at(8), at(13))]
+
+
 def test_an_amendment_lapses_with_its_reservation(owner, running, clock):
     amendment = edit(owner, running.pk, {"end": at(13)}).amendment
     clock.move_to(at(12))

@@ -109,3 +109,10 @@ def test_a_reason_is_kept_apart_from_the_public_message(owner, approver):
     reservation = act(approver, ask(owner, 1, at(10), at(12)).pk, Action.REJECT, "Not this week")
     event = reservation.events.first()
     assert (event.message, event.note, event.actor) == ("Rejected.", "Not this week", approver)
+
+
+def test_the_wait_for_a_decision_ends_with_the_first_one(owner, approver, clock):
+    reservation = book(owner, approver, 1, at(12), at(14))
+    clock.move_to(at(10))
+    for action in (Action.FLAG, Action.APPROVE, Action.REJECT):
+        assert act(approver, reservation.pk, action).decided_at == at(8)

@@ -6,8 +6,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Reservation
-from scheduling.services.reservations import Action, Allowance, act, edit, preview, preview_edit
+from scheduling.models import ConflictCause, Reservation
+from scheduling.services import ledger
+from scheduling.services.reservations import Action, Allowance, act, edit, preview, preview_edit, transitions
 from scheduling.services.reservations.review import review_requests
 from scheduling.services.reservations.timekeeping import start_reservations
 from tests.support.booking import ask, asking, book, states, task_holding
@@ -142,3 +143,16 @@ def test_a_quota_counts_the_gpus_held_at_the_busiest_moment(owner, approver, pro
         ask(owner, 3, at(10), at(12))
     assert ask(owner, 2, at(10), at(12)).state == "pending"
     assert edit(owner, second.pk, {"gpus": 5}).amendment.gpus == 5
+
+
+@pytest.mark.parametrize("limit", [{"monthly_gpu_hours": 8}, {"gpu_quota": 4}])
+def test_a_displaced_reservation_does_not_come_back_on_top_of_its_replacement(
+    owner, approver, project, limit
+):
+    update(project.group, **limit)
+    displaced = book(owner, approver, 4, at(10), at(12))
+    with ledger.locked():
+        transitions.mark_conflict(displaced, ConflictCause.DISPLACED, "Its node went away.")
+    replacement = book(owner, approver, 4, at(10), at(12))
+    review_requests()
+    assert states(displaced, replacement) == ["pending", "approved"]

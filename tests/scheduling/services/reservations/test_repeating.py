@@ -2,9 +2,10 @@ from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.db import OperationalError, connection
 
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import Reservation, Series
+from scheduling.models import Event, Reservation, Series
 from scheduling.services.reservations import Repeat, cancel_series, preview_series, request_series
 from scheduling.services.reservations.timekeeping import start_reservations
 from tests.support.booking import asking, book
@@ -102,3 +103,18 @@ def test_cancelling_a_series_leaves_the_one_that_is_running(owner, stranger, poo
         "cancelled",
         "cancelled",
     ]
+
+
+def test_a_failure_part_of_the_way_leaves_no_date_behind(owner, pool):
+    stored = []
+
+    def fail_on_the_third_date(execute, sql, *rest):
+        if sql.startswith('INSERT INTO "scheduling_reservation"'):
+            if len(stored) == 2:
+                raise OperationalError("The disk is full.")
+            stored.append(sql)
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(fail_on_the_third_date), pytest.raises(OperationalError):
+        request_series(owner, asking(1, at(9), at(10), project="new"), THREE_DAYS)
+    assert [model.objects.count() for model in (Series, Reservation, Event)] == [0, 0, 0]

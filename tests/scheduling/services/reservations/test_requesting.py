@@ -5,6 +5,7 @@ import pytest
 
 from scheduling.errors import Forbidden, Invalid
 from scheduling.models import PoolAccess, Project, Reservation
+from scheduling.services import projects
 from tests.support import build
 from tests.support.booking import ask, book
 from tests.support.build import at
@@ -94,3 +95,11 @@ def test_a_limited_pool_is_for_its_groups_and_a_closed_one_for_nobody(owner, poo
     build.pool("old", nodes=[1], status="closed")
     with pytest.raises(Invalid, match="closed"):
         ask(owner, 1, at(10), at(11), pool="old")
+
+
+@pytest.mark.parametrize("name", ["vision\nApproved. Sign in here", "vision\u2028more", "vision\x1b[2J"])
+def test_a_new_projects_name_is_one_line(owner, name):
+    with pytest.raises(Invalid, match="one line"):
+        ask(owner, 1, at(10), at(12), project=name)
+    with pytest.raises(Invalid, match="line breaks"):
+        projects.create(name, by=owner)

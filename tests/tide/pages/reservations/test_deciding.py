@@ -1,3 +1,7 @@
+import re
+
+import pytest
+
 from scheduling.services import reservations
 from scheduling.services.reservations import Action
 from tests.support.booking import ask, book, states
@@ -32,6 +36,29 @@ def test_a_stale_inbox_neither_approves_the_cancelled_nor_rejects_the_approved(a
     as_(approver).post("/approvals/approve/", {"requests": cancelled.pk})
     as_(approver).post("/approvals/reject/", {"requests": booked.pk})
     assert states(cancelled, booked) == ["cancelled", "approved"]
+
+
+@pytest.mark.parametrize(
+    ("page", "button"),
+    [
+        ("/approvals/", "/approvals/approve/"),
+        ("/reservations/{}/", "/reservations/{}/approve/"),
+        ("/reservations/{}/card/", "/reservations/{}/approve/"),
+    ],
+)
+def test_a_request_that_grew_after_the_page_was_drawn_is_not_approved(as_, owner, approver, page, button):
+    wanted, client = ask(owner, 1, at(9), at(10)), as_(approver)
+
+    def form():
+        (seen,) = set(re.findall(r'name="seen" value="(\d+)"', client.get(page.format(wanted.pk)).text))
+        return {"seen": seen, "requests": wanted.pk}
+
+    stale = form()
+    reservations.edit(owner, wanted.pk, {"gpus": 8})
+    assert "GPUs from 1 to 8" in client.post(button.format(wanted.pk), stale, follow=True).text
+    assert states(wanted) == ["pending"]
+    client.post(button.format(wanted.pk), form())
+    assert states(wanted) == ["approved"]
 
 
 def test_an_approver_takes_an_alternative_and_approves_in_one_step(as_, booked, owner, approver):
