@@ -1,0 +1,67 @@
+"""Build every size, with Slurm filling beside us, and only then measure: one thing at a time."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from tests.benchmarks import table, watched
+from tests.benchmarks.catalogue import Catalogue
+from tests.benchmarks.measures import Approvals, FullQueue, Large
+from tests.benchmarks.site import Site
+from tests.benchmarks.slurm import Slurm
+
+SAMPLES_AT_A_TENTH = 3
+BEGAN = time.monotonic()
+
+
+def say(doing):
+    print(f"{time.monotonic() - BEGAN:4.0f} s  {doing}", file=sys.stderr, flush=True)
+
+
+def rows(parts, new_database, *, with_slurm, samples, every_page):
+    watched.watch_lock()
+    with ExitStack() as stack:
+        threads, peers, filling = stack.enter_context(ThreadPoolExecutor()), {}, []
+        for part, fill in {"approve": Slurm.fill_calendar, "tick": Slurm.fill_queue}.items():
+            if with_slurm and part in parts:
+                peers[part] = Slurm()
+                stack.callback(peers[part].close)
+                filling.append(threads.submit(fill, peers[part]))
+        say("Building the data")
+        kinds = {"approve": Approvals, "tick": FullQueue, "catalogue": Catalogue}
+        ours = {part: kind(Site(new_database())) for part, kind in kinds.items() if part in parts}
+        sizes = [Large(Site(new_database()), share) for share in (1, 0.1) if {"starts", "pages"} & parts]
+        say("Waiting for Slurm's data" if filling else "Built")
+        for each in filling:
+            each.result()
+        theirs = {}
+        for part, peer in peers.items():
+            say(f"Measuring Slurm: {part}")
+            theirs[part] = peer.creation_s() if part == "approve" else peer.backfill()
+            peer.close()
+
+    watched.forget_holds()
+    for part, each in ours.items():
+        say(f"Measuring: {part}")
+        each.measure()
+    for size, count in zip(sizes, (samples, SAMPLES_AT_A_TENTH), strict=False):
+        say(f"Measuring: {len(size.data.nodes):,} nodes")
+        size.measure_starts()
+        if "pages" in parts:
+            size.measure_pages(count)
+    say("Done")
+
+    if "approve" in parts:
+        yield from table.approving(ours["approve"], theirs.get("approve"))
+    if "tick" in parts:
+        yield from table.ticking(ours["tick"], theirs.get("tick"))
+    if sizes:
+        yield from table.starting(*sizes)
+    if "pages" in parts:
+        yield from table.serving(*sizes)
+    if "catalogue" in parts:
+        yield from table.cataloguing(ours["catalogue"])
+    yield from table.locking(watched.holds())
+    if every_page and "pages" in parts:
+        yield from table.every_page(*sizes)
