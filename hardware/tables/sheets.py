@@ -10,6 +10,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import openpyxl
+from openpyxl.styles.numbers import is_datetime
 from openpyxl.utils import range_boundaries
 
 from hardware.errors import BadFile
@@ -140,6 +141,8 @@ def _cell_text(cell: Any) -> str:
         case int() | float():
             percent = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
             return Exact(f"{value * 100:.15g}%" if percent else str(value).removesuffix(".0"))
+        case datetime() if value.time() == time() and is_datetime(cell.number_format.lower()) == "date":
+            return value.date().isoformat()  # "until the 9th" is not "until 00:00 on the 9th"
         case datetime() | date() | time():
             return value.isoformat()
         case timedelta():

@@ -86,6 +86,7 @@ class Reservation(Terms):
     group = models.ForeignKey(Group, models.PROTECT, related_name="reservations")  # charged for it
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="reservations")
     series = models.ForeignKey(Series, models.PROTECT, null=True, blank=True, related_name="reservations")
+    import_key = models.CharField(max_length=32, blank=True)  # of the sheet's row that it came from, if any
 
     # What was written on the request. None of it gives any right.
     applicant = models.CharField(max_length=100, blank=True)

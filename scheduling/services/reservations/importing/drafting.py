@@ -1,0 +1,138 @@
+"""From a sheet's rows to unsaved reservations. Nothing here writes."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING
+
+from hardware.errors import BadFile, quoted
+from hardware.models import Node, Pool
+from hardware.names import name_key
+from scheduling.errors import Forbidden, Invalid, Refusal
+from scheduling.models import Project, Reservation
+from scheduling.models.reservation import LIVE
+from scheduling.services import access
+from scheduling.services.reservations import applicants, requesting, sizing
+from scheduling.services.reservations.importing.names import People, Places, spelling
+from scheduling.services.reservations.importing.periods import Ambiguous, Periods
+from scheduling.services.reservations.importing.plan import Entry, Options, Outcome
+from scheduling.services.reservations.importing.sheet import CALLED_OFF, Gpus, Sheet, read_gpus
+from scheduling.services.reservations.requesting import Ask
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+MOST_BOOKINGS = 2_000
+
+
+class Drafts:
+    def __init__(self, sheet: Sheet, options: Options, now: datetime) -> None:
+        self.sheet, self.now, self.people = sheet, now, People()
+        self.periods = Periods(sheet.table, sheet.rows, options.zone, now.year)
+        self.places = Places(access.find_pool(options.pool) if options.pool else None)
+        self.stand_in = self._stand_in(options.stand_in) if options.stand_in else None
+        self.new_projects: dict[str, Project] = {}
+        self.rows_by_key: dict[str, int] = {}
+        self.node_counts: dict[tuple[object, ...], int] = {}
+        self.usual_project, self.find_project = cache(applicants.usual_project), cache(access.find_project)
+        earlier = Reservation.objects.exclude(import_key="")
+        self.imported = dict(earlier.values_list("import_key", "id"))
+        live = Reservation.objects.filter(state__in=LIVE, import_key="")
+        self.booked = {
+            tuple(terms): pk for pk, *terms in live.values_list("id", "owner", "pool", "gpus", "start", "end")
+        }
+
+    def entries(self) -> list[Entry]:
+        entries = []
+        for row, cells in zip(self.sheet.table.rows, self.sheet.rows, strict=True):
+            entries.append(entry := Entry(row, (cells["person"] or cells["email"])[:100]))
+            try:
+                self._read(entry, cells)
+            except Ambiguous as doubt:
+                entry.mark(Outcome.AMBIGUOUS, str(doubt))
+            except (ValueError, Refusal) as problem:
+                entry.mark(Outcome.INVALID, str(problem))
+            if len(self.rows_by_key) > MOST_BOOKINGS:
+                problem = f"It has more than the limit of {MOST_BOOKINGS:,} bookings to come. Split it."
+                raise BadFile(problem, self.sheet.table.file)
+        return entries
+
+    def _stand_in(self, name: str) -> "User":
+        try:
+            found = self.people.find(name)
+        except ValueError as problem:
+            raise Invalid.at("stand_in", str(problem)) from None
+        if found is None:
+            raise Invalid.at("stand_in", f"There is no active user {quoted(name)}.")
+        return found
+
+    def _read(self, entry: Entry, cells: dict[str, str]) -> None:
+        if cells["status"].casefold() in CALLED_OFF:
+            return entry.mark(Outcome.LEFT_OUT, f"It is marked {quoted(cells['status'])}.")
+        if not any(cells[name] for name in ("person", "email", "project", "gpus", "purpose")):
+            return entry.mark(Outcome.LEFT_OUT, "Nobody has booked it.")
+        entry.place = (cells["machine"] or cells["pool"])[:100]
+        entry.start, entry.end = start, end = self.periods.read(cells)
+        if end <= self.now:
+            return entry.mark(Outcome.LEFT_OUT, "It is over.")
+        pool, nodes = self.places.find(cells["pool"], cells["machine"])
+        entry.place, gpus = ", ".join(map(str, nodes)) or str(pool), read_gpus(cells)
+        if not entry.person:
+            raise ValueError("It names nobody.")
+        known = self.people.find(cells["person"], cells["email"])
+        # By the written name too, so that a row is still recognised after its person gets an account.
+        terms = ([node.pk for node in nodes] or pool.pk, tuple(gpus), start.timestamp(), end.timestamp())
+        keys = [_key(who, *terms) for who in (known and known.pk, spelling(entry.person)) if who]
+        if earlier := next((self.imported[key] for key in keys if key in self.imported), None):
+            return entry.mark(Outcome.PRESENT, f"It was imported as reservation {earlier}.")
+        if (twin := self.rows_by_key.setdefault(keys[0], entry.row)) != entry.row:
+            return entry.mark(Outcome.LEFT_OUT, f"It repeats row {twin}.")
+        if not (owner := known or self.stand_in):
+            return entry.mark(Outcome.UNKNOWN, f"No active account matches {quoted(entry.person)}.")
+        ask = Ask(
+            project=cells["project"] or self.usual_project(owner),
+            pool=pool.pk,
+            start=start,
+            end=end,
+            gpus=gpus.count,
+            gpu_model=cells["gpu_model"],
+            named_nodes=[node.pk for node in nodes],
+            applicant="" if known else entry.person,
+            purpose=cells["purpose"],
+        )
+        draft = requesting.draft(
+            owner, self._sized(ask, pool, nodes, gpus), self._project(owner, ask), self.now
+        )
+        if same := self.booked.get((owner.pk, pool.pk, draft.gpus, start, end)):
+            return entry.mark(Outcome.PRESENT, f"It was already booked, as reservation {same}.")
+        draft.import_key = keys[0]
+        entry.reservation, entry.gpu_indices = draft, gpus.indices
+        return None
+
+    def _sized(self, ask: Ask, pool: Pool, nodes: Sequence[Node], gpus: Gpus) -> Ask:
+        if gpus.indices:
+            if not nodes:
+                raise ValueError("It says which GPUs, but not of which machine.")
+            if gpus.count not in (0, listed := len(gpus.indices) * len(nodes)):
+                raise ValueError(f"It counts {gpus.count} GPUs, but lists {listed}.")
+            ask = replace(ask, gpus=listed)
+        if not ask.gpus and not nodes:
+            raise ValueError("It needs a number of GPUs, or a machine to book whole.")
+        shape = (pool.pk, len(nodes), ask.gpus, ask.gpu_model)
+        if shape not in self.node_counts:
+            self.node_counts[shape] = sizing.on_fewest_nodes(ask).node_count
+        return replace(ask, node_count=self.node_counts[shape])
+
+    def _project(self, owner: "User", ask: Ask) -> Project:
+        """A sheet can found a project, but gives nobody a place in one that exists."""
+        try:
+            project = self.find_project(owner, ask.project)
+        except Forbidden:
+            raise ValueError(f"{owner} is not a member of {quoted(ask.project)}. Add them to it.") from None
+        return project if project.pk else self.new_projects.setdefault(name_key(ask.project), project)
+
+
+def _key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,82 @@
+"""Importing a sheet: all of it, or none."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from django.utils import timezone
+
+from scheduling.engine.booking.request import counted
+from scheduling.models import Allocation, Happened, Project, Reservation, ReservationState
+from scheduling.services import access, events, ledger
+from scheduling.services.reservations import review, room
+from scheduling.services.reservations.importing.drafting import Drafts
+from scheduling.services.reservations.importing.placing import place
+from scheduling.services.reservations.importing.plan import Options, Report
+from scheduling.services.reservations.importing.sheet import Sheet
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+AGREED = "Imported from a sheet of bookings, and so approved."
+
+
+def import_bookings(
+    by: "User | None", data: bytes, file: str, options: Options, *, preview: bool = False
+) -> Report:
+    """Saves nothing if it is a preview, or if the report has obstacles. `by` is None for the operator.
+
+    Raises BadFile if the sheet as a whole cannot be read.
+    """
+    if by:
+        access.require_admin(by, "import bookings")
+    sheet = Sheet(data, file, options.spelling)
+    if preview:
+        return _plan(sheet, options, timezone.now())
+    with ledger.locked() as now:
+        report = _plan(sheet, options, now)
+        if not report.obstacles:
+            _save(report, by, now)
+    return report
+
+
+def _plan(sheet: Sheet, options: Options, now: datetime) -> Report:
+    drafts = Drafts(sheet, options, now)
+    entries = drafts.entries()
+    place(entries, now)
+    notes = [*drafts.periods.notes, *sheet.notes]
+    if founded := [project.name for project in drafts.new_projects.values()]:
+        notes.append(f"It names {counted(len(founded), 'new project')}: {', '.join(founded[:20])}.")
+    return Report(entries, notes, options.collisions)
+
+
+def _save(report: Report, by: "User | None", now: datetime) -> None:
+    planned = [(entry.reservation, entry.fit) for entry in report.to_save if entry.reservation]
+    _found_projects([reservation for reservation, _ in planned], by)
+    promised = [(reservation, fit) for reservation, fit in planned if fit]
+    for reservation, fit in promised:
+        reservation.state, reservation.decided_at = ReservationState.APPROVED, now
+        reservation.given_model = fit.gpu_model
+    Reservation.objects.bulk_create(reservation for reservation, _ in planned)
+    holds: list[Allocation] = []
+    for each, fit in promised:
+        room.evict(fit.cut, each.start)
+        holds += [ledger.draft(each, part, each.pool_id, each.start, each.end) for part in fit.parts]
+    ledger.add(holds)
+    events.record_all(
+        [events.draft(Happened.RESERVATION_APPROVED, each, AGREED, by=by) for each, _ in promised]
+    )
+    for each in (reservation for reservation, fit in planned if not fit):
+        events.record(Happened.RESERVATION_REQUESTED, each, "Imported from a sheet of bookings.", by=by)
+        review.settle(each, room.Room(each.pool_id))
+    report.is_saved = True
+
+
+def _found_projects(reservations: list[Reservation], by: "User | None") -> None:
+    """The members of a new project are all whom the sheet books for in it."""
+    founders = [(each.project, each.owner) for each in reservations if each.project.pk is None]
+    for project, _ in founders:
+        if project.pk is None:
+            project.save()
+            events.record(Happened.PEOPLE_CHANGED, project, f"Created the project {project}.", by=by)
+    membership = Project.members.through
+    membership.objects.bulk_create(membership(project=project, user=user) for project, user in set(founders))

@@ -1,0 +1,68 @@
+from zoneinfo import available_timezones
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduling.errors import Conflict
+from scheduling.services.access import require_admin
+from scheduling.services.reservations.importing import Collisions, Outcome, import_bookings
+from tide.api.base.fields import Input, Moment, Text
+from tide.api.base.json import TooLarge
+from tide.api.base.views import ApiView
+from tide.pages.reservations.importing import DAY_FIRST, LARGEST_SHEET_BYTES, TOO_LARGE, options_from
+
+
+class BookingSheet(Input):
+    file = serializers.FileField(help_text=f"CSV or XLSX, at most {LARGEST_SHEET_BYTES >> 10} KiB.")
+    preview = serializers.BooleanField(default=False, help_text="Report on each row, and save nothing.")
+    time_zone = Text(default="", help_text="Of the sheet's times. Without it, the caller's.")
+    date_order = serializers.ChoiceField(list(DAY_FIRST), default="", allow_blank=True)
+    pool = Text(default="", help_text="For rows that name no pool or machine.")
+    stand_in = Text(150, default="", help_text="The user who holds the bookings of people with no account.")
+    collisions = serializers.ChoiceField([each.value for each in Collisions], default=Collisions.REFUSE.value)
+
+    def validate_time_zone(self, name: str) -> str:
+        if name and name not in available_timezones():
+            raise serializers.ValidationError("There is no such time zone. Try one like Europe/Berlin.")
+        return name
+
+
+class SheetRowOut(serializers.Serializer):
+    row = serializers.IntegerField()
+    outcome = serializers.ChoiceField([each.value for each in Outcome])
+    detail = serializers.CharField()
+    person = serializers.CharField(help_text="As the sheet writes it.")
+    owner = serializers.CharField(source="reservation.owner.username", allow_null=True)
+    place = serializers.CharField()
+    gpus = serializers.IntegerField(source="reservation.gpus", allow_null=True)
+    start = Moment(allow_null=True)
+    end = Moment(allow_null=True)
+    reservation = serializers.IntegerField(source="reservation.pk", allow_null=True, help_text="Once saved.")
+
+
+class SheetReportOut(serializers.Serializer):
+    is_saved = serializers.BooleanField()
+    notes = serializers.ListField(child=serializers.CharField())
+    rows = SheetRowOut(source="entries", many=True)
+
+
+class ImportBookings(ApiView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=BookingSheet, responses=SheetReportOut, tags=["reservations"])
+    def post(self, request: Request) -> Response:
+        """For admins: import a sheet of bookings, all or nothing. A 409 has the `rows` that prevent it."""
+        require_admin(self.user, "import bookings")
+        given = self.body(BookingSheet)
+        if (file := given["file"]).size > LARGEST_SHEET_BYTES:
+            raise TooLarge(TOO_LARGE)
+        options = options_from(
+            given | {"time_zone": given["time_zone"] or self.user.time_zone}, given["pool"]
+        )
+        report = import_bookings(self.user, file.read(), file.name, options, preview=given["preview"])
+        if not report.is_saved and not given["preview"]:
+            raise Conflict(f"Nothing was saved. {report}", rows=SheetRowOut(report.obstacles, many=True).data)
+        return Response(SheetReportOut(report).data)

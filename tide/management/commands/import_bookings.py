@@ -1,0 +1,84 @@
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.conf import settings
+from django.core.management import CommandError, CommandParser
+
+from hardware.errors import BadFile
+from hardware.tables import Spelling, read_file
+from scheduling.services.reservations.importing import Collisions, Entry, Options, Outcome, import_bookings
+from tide.management.base import TideCommand
+
+REMEDIES = {
+    Outcome.AMBIGUOUS: "Give --day-first or --month-first, or write dates like 2027-01-31.",
+    Outcome.UNKNOWN: "Add the people, or let someone hold their bookings with --stand-in USER.",
+    Outcome.INVALID: "Mend the invalid rows.",
+    Outcome.COLLIDES: "Settle the collisions, or give --collisions skip or --collisions keep.",
+}
+
+
+class Command(TideCommand):
+    help = "Import existing bookings from a CSV or XLSX sheet, all or nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("file", type=Path)
+        add("--dry-run", action="store_true", help="show what would happen, and change nothing")
+        add("--pool", default="", help="for rows that name no pool or machine")
+        add("--time-zone", default=settings.TIME_ZONE, help="of the sheet's times (default: %(default)s)")
+        add("--stand-in", default="", metavar="USER", help="holds the bookings of people without an account")
+        add(
+            "--collisions",
+            default=Collisions.REFUSE.value,
+            choices=[each.value for each in Collisions],
+            help="refuse the sheet, skip those rows, or keep them as conflicts (default: %(default)s)",
+        )
+        add("--encoding", help="such as gb18030 or cp1252, if it is not found by itself")
+        order = parser.add_mutually_exclusive_group()
+        for flag, day_first, date in (
+            ("--day-first", True, "1 February"),
+            ("--month-first", False, "2 January"),
+        ):
+            order.add_argument(
+                flag, dest="day_first", action="store_const", const=day_first, help=f"01/02/2027 is {date}"
+            )
+
+    def handle(self, **given: Any) -> None:
+        if given["time_zone"] not in available_timezones():
+            raise CommandError(f"There is no time zone {given['time_zone']!r}. Try one like Europe/Berlin.")
+        options = Options(
+            zone=ZoneInfo(given["time_zone"]),
+            spelling=Spelling(given["encoding"], day_first=given["day_first"]),
+            pool=given["pool"],
+            stand_in=given["stand_in"],
+            collisions=Collisions(given["collisions"]),
+        )
+        path = given["file"]
+        try:
+            report = import_bookings(None, read_file(path), path.name, options, preview=given["dry_run"])
+        except BadFile as error:
+            raise CommandError(str(error)) from None
+        for entry in report.entries:
+            if given["verbosity"] > 1 or entry.outcome not in (Outcome.PRESENT, Outcome.LEFT_OUT):
+                self.stdout.write(described(entry, options.zone))
+        for note in report.notes:
+            self.stdout.write(f"Note: {note}")
+        if found := {entry.outcome for entry in report.obstacles}:
+            remedies = " ".join(remedy for outcome, remedy in REMEDIES.items() if outcome in found)
+            raise CommandError(f"{report} Nothing was saved. {remedies}")
+        self.stdout.write(f"{report} Saved." if report.is_saved else f"{report} This was a dry run.")
+
+
+def described(entry: Entry, zone: tzinfo) -> str:
+    facts = [entry.person, entry.place]
+    if draft := entry.reservation:
+        which = f" ({','.join(map(str, entry.gpu_indices))})" if entry.gpu_indices else ""
+        facts = [draft.owner.username, draft.project.name, entry.place, f"GPUs: {draft.gpus}{which}"]
+    if entry.start and entry.end:
+        facts.append(
+            " to ".join(f"{each.astimezone(zone):%Y-%m-%d %H:%M}" for each in (entry.start, entry.end))
+        )
+    line = f"Row {entry.row}: {entry.outcome.label}: {', '.join(filter(None, facts))}. {entry.detail}"
+    return "".join(character if character.isprintable() else " " for character in line).rstrip()

@@ -1,0 +1,131 @@
+"""Importing a sheet of bookings. The file travels with the form, so nothing is stored before the import."""
+
+from base64 import b64decode, b64encode
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from hardware.errors import BadFile
+from hardware.models import Pool
+from hardware.tables import Spelling
+from scheduling.engine.booking.request import counted
+from scheduling.services.access import require_admin
+from scheduling.services.reservations.importing import Collisions, Options, Outcome, Report, import_bookings
+from tide.pages.support import Request, posted, refusals_on
+
+LARGEST_SHEET_BYTES = 700 * 1024  # in base64, it still fits in a form
+TOO_LARGE = f"It is larger than {LARGEST_SHEET_BYTES >> 10} KiB. Split it, or use `tide import_bookings`."
+DAY_FIRST = {"day_first": True, "month_first": False}
+SHOWN_ROWS = 300
+TONES = {Outcome.NEW: "green", Outcome.COLLIDES: "orange", Outcome.PRESENT: "blue", Outcome.LEFT_OUT: "grey"}
+
+
+def zone_choices() -> list[tuple[str, str]]:
+    return [(name, name) for name in sorted(available_timezones())]
+
+
+class SheetForm(forms.Form):
+    file = forms.FileField(
+        label="Sheet", required=False, widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.xlsx"})
+    )
+    kept = forms.CharField(required=False, widget=forms.HiddenInput)
+    kept_name = forms.CharField(required=False, max_length=255, widget=forms.HiddenInput)
+    time_zone = forms.ChoiceField(choices=zone_choices, label="Times are in")
+    date_order = forms.ChoiceField(
+        label="01/02/2027 means",
+        required=False,
+        choices=[
+            ("", "Ask me, unless the sheet shows"),
+            ("day_first", "1 February"),
+            ("month_first", "2 January"),
+        ],
+    )
+    pool = forms.ModelChoiceField(
+        Pool.objects.filter(status=Pool.Status.ACTIVE),
+        label="Pool for rows that name none",
+        required=False,
+        empty_label="None",
+    )
+    collisions = forms.ChoiceField(
+        label="Rows that collide",
+        choices=[
+            (Collisions.REFUSE, "Stop the import"),
+            (Collisions.SKIP, "Are left out"),
+            (Collisions.KEEP, "Go to the approvers as conflicts"),
+        ],
+    )
+    stand_in = forms.CharField(
+        label="Stand-in",
+        required=False,
+        max_length=150,
+        help_text="A user who holds the bookings of people without an account.",
+    )
+
+    def clean(self) -> dict[str, Any]:
+        values = self.cleaned_data
+        if upload := values.get("file"):
+            if upload.size > LARGEST_SHEET_BYTES:
+                raise forms.ValidationError({"file": TOO_LARGE})
+            return values | {"data": upload.read(), "name": upload.name}
+        try:
+            data = b64decode(values.get("kept", ""), validate=True)
+        except ValueError:
+            data = b""
+        if not data and "file" not in self.errors:
+            raise forms.ValidationError({"file": "Choose a CSV or XLSX file."})
+        return values | {"data": data, "name": values.get("kept_name", "")}
+
+
+def options_from(values: dict[str, Any], pool: str) -> Options:
+    return Options(
+        zone=ZoneInfo(values["time_zone"]),
+        spelling=Spelling(day_first=DAY_FIRST.get(values["date_order"])),
+        pool=pool,
+        stand_in=values["stand_in"],
+        collisions=Collisions(values["collisions"]),
+    )
+
+
+def import_sheet(request: Request) -> HttpResponse:
+    require_admin(request.user, "import bookings")
+    form = SheetForm(posted(request), request.FILES or None, initial={"time_zone": request.user.time_zone})
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        values = form.cleaned_data
+        options = options_from(values, values["pool"].pk if values["pool"] else "")
+        context |= {"kept": b64encode(values["data"]).decode(), "kept_name": values["name"]}
+        # What is imported has been previewed: with a new file or other choices, the button previews again.
+        context["previewed"] = f"{options}"
+        confirmed = request.POST.get("import") == context["previewed"] and not values["file"]
+        with refusals_on(form):
+            try:
+                report = import_bookings(
+                    request.user, values["data"], values["name"], options, preview=not confirmed
+                )
+            except BadFile as error:
+                form.add_error("file", str(error))
+            else:
+                if report.is_saved:
+                    messages.success(request, f"Imported {counted(len(report.to_save), 'booking')}.")
+                    return redirect(f"{reverse('reservations')}?show=all")
+                timezone.activate(options.zone)  # so that the preview can be compared with the sheet
+                context |= _shown(report)
+    return render(request, "reservations/import.html", context)
+
+
+def _shown(report: Report) -> dict[str, Any]:
+    entries = [entry for outcome in Outcome for entry in report.having(outcome)]
+    return {
+        "report": report,
+        "counts": [
+            (outcome.label, count, TONES.get(outcome, "red")) for outcome, count in report.counts.items()
+        ],
+        "rows": [(entry, TONES.get(entry.outcome, "red")) for entry in entries[:SHOWN_ROWS]],
+        "blocking": {entry.outcome.value for entry in report.obstacles},
+    }
