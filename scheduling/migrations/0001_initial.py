@@ -295,6 +295,7 @@ class Migration(migrations.Migration):
                 ('group', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='scheduling.group')),
                 ('pool', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='hardware.pool')),
                 ('series', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='scheduling.series')),
+                ('import_key', models.CharField(blank=True, max_length=32)),
                 ('applicant', models.CharField(blank=True, max_length=100)),
                 ('department', models.CharField(blank=True, max_length=100)),
                 ('task_type', models.CharField(blank=True, max_length=100)),
