@@ -9,6 +9,7 @@ from scheduling.services.nodes.catalogue import (
     every_node,
     find_nodes,
     gpu_summary,
+    holds_now,
     is_barred,
     known_gpu_models,
     known_types,
@@ -20,6 +21,7 @@ from scheduling.services.nodes.editing import add_node, edit_node, like_gpus, se
 from scheduling.services.nodes.exporting import export_nodes
 from scheduling.services.nodes.impact import Affected, Fate, Handling, Impact
 from scheduling.services.nodes.importing import Destination, Report, import_nodes
+from scheduling.services.nodes.kinds import GpuKind, kinds_of, regrouped
 from scheduling.services.nodes.maintenance import end_maintenance, schedule_maintenance
 from scheduling.services.nodes.matching import Outcome
 from scheduling.services.nodes.service import (
@@ -38,6 +40,7 @@ __all__ = [
     "Destination",
     "Fate",
     "Filters",
+    "GpuKind",
     "Handling",
     "Impact",
     "Outcome",
@@ -49,14 +52,17 @@ __all__ = [
     "export_nodes",
     "find_nodes",
     "gpu_summary",
+    "holds_now",
     "import_nodes",
     "is_barred",
+    "kinds_of",
     "known_gpu_models",
     "known_types",
     "labels_and_taints",
     "like_gpus",
     "migrate",
     "next_free_slot",
+    "regrouped",
     "retire",
     "return_gpu_to_service",
     "return_to_service",

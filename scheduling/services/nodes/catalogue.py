@@ -1,5 +1,6 @@
 """Finding machines. Nothing here writes."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +14,7 @@ from hardware.models import Gpu, Node, Pool, Site
 from hardware.names import name_key
 from hardware.taints import Taint
 from scheduling.engine import booking
+from scheduling.engine.fleet import Kind
 from scheduling.errors import Invalid
 from scheduling.models import Allocation, DeviceAccess
 from scheduling.services import fleet
@@ -62,7 +64,7 @@ class Filters:
 
 
 def every_node() -> QuerySet[Node]:
-    """Nodes with their pool, site and GPUs, and `gpu_count`, `free_gpus` and `is_free` as of now."""
+    """Nodes with their pool, site and GPUs, and `gpu_count`, `free_gpus`, `is_free` and `in_maintenance`."""
     return _measured(Node.objects.all(), timezone.now()).select_related("pool__site").prefetch_related("gpus")
 
 
@@ -111,6 +113,12 @@ def labels_and_taints(node: Node) -> tuple[dict[str, str], list[Taint]]:
     return labels, list(dict.fromkeys(taints))
 
 
+def holds_now(node: Node) -> dict[int, Allocation]:
+    """What holds each of its GPUs, by index."""
+    rows = node.allocations.top_level().at(timezone.now()).select_related("reservation__project", "task")
+    return {index: row for row in rows for index in row.gpu_indices}
+
+
 def next_free_slot(node: Node, hours: float) -> tuple[datetime, datetime | None] | None:
     """When the whole node is next free for this long, and until when. None if it cannot be booked at all."""
     if not 0 < hours <= LONGEST_SLOT_HOURS:
@@ -136,6 +144,7 @@ def _measured(nodes: QuerySet[Node], now: datetime) -> QuerySet[Any]:
         gpu_count=Coalesce(each(gpus, Count("id")), 0),
         free_gpus=Greatest(Coalesce(each(working, Count("id")), 0) - Coalesce(each(held, Sum("gpus")), 0), 0),
         is_free=Q(state=Node.State.IN_SERVICE) & ~Exists(held),
+        in_maintenance=Exists(held.filter(kind=Kind.MAINTENANCE)),
     ).alias(gpu_model=each(gpus, Max("model")), gpu_memory_gib=each(gpus, Max("memory_gib")))
 
 
@@ -176,12 +185,21 @@ def _hardware(filters: Filters) -> Q:
     if filters.has_gpus is not None:
         wanted &= Q(Exists(gpus) if filters.has_gpus else ~Exists(gpus))
     if board := _given(
-        model__icontains=name_key(filters.gpu_model) or None,
+        model__in=_models_like(filters.gpu_model) if filters.gpu_model else None,
         vendor__iexact=name_key(filters.gpu_vendor) or None,
         memory_gib__gte=filters.least_gpu_memory_gib or None,
     ):
         wanted &= Q(Exists(gpus.filter(board)))
     return wanted
+
+
+def _models_like(text: str) -> list[str]:
+    """Any part of the name will do, but where there are A10s, "A10" does not mean A100s too."""
+    part = name_key(text).casefold()
+    models = Gpu.objects.order_by().values_list("model", flat=True).distinct()
+    like = [model for model in models if part in name_key(model).casefold()]
+    whole_number = re.compile(rf"{re.escape(part)}(?<=\d)(?!\d)")
+    return [model for model in like if whole_number.search(name_key(model).casefold())] or like
 
 
 def _given(**lookups: object) -> Q:

@@ -1,0 +1,106 @@
+"""Adding and editing one node by hand."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from hardware.importers.description import MAX_CPUS, MAX_GPU_MEMORY_GIB, MAX_GPUS, MAX_MEMORY_GIB
+from hardware.models import Node, Pool
+from scheduling.services import nodes
+from scheduling.services.access import require_admin
+from scheduling.services.nodes.editing import EDITABLE
+from tide.pages.hardware.losses import Wording, admins_node, decide
+from tide.pages.support import Request, posted, refusals_on
+
+
+class Lines(forms.CharField):
+    def __init__(self, help_text: str) -> None:
+        widget = forms.Textarea({"rows": 2, "class": "mono", "spellcheck": "false"})
+        super().__init__(required=False, max_length=100_000, help_text=help_text, widget=widget)
+
+    def clean(self, value: Any) -> list[str]:
+        return [line for each in super().clean(value).splitlines() if (line := each.strip())]
+
+
+class NodeForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    address = forms.CharField(label="Login address", required=False, max_length=200)
+    type = forms.CharField(required=False, max_length=100, widget=forms.TextInput({"list": "types"}))
+    architecture = forms.CharField(required=False, max_length=50)
+    cpus = forms.IntegerField(label="CPU threads", required=False, min_value=0, max_value=MAX_CPUS)
+    memory_gib = forms.FloatField(label="Memory (GiB)", required=False, min_value=0, max_value=MAX_MEMORY_GIB)
+    labels = Lines("One key=value a line. The pool's policies add more.")
+    taints = Lines("One key=value:Effect a line. Work needs a toleration for each.")
+    reservable = forms.BooleanField(
+        required=False, initial=True, help_text="If not, it takes tasks but no new reservations."
+    )
+    is_device = forms.BooleanField(label="Edge device", required=False)
+
+    def clean_labels(self) -> dict[str, str]:
+        pairs = [line.partition("=") for line in self.cleaned_data["labels"]]
+        labels = {key.strip(): value.strip() for key, _, value in pairs}
+        if len(labels) < len(pairs):
+            raise forms.ValidationError("Two labels cannot have the same key.")
+        return labels
+
+
+class NewNodeForm(NodeForm):
+    pool = forms.ModelChoiceField(Pool.objects.all(), empty_label=None)
+
+
+class KindForm(forms.Form):
+    count = forms.IntegerField(label="How many", required=False, min_value=0, max_value=MAX_GPUS)
+    model = forms.CharField(required=False, max_length=100, widget=forms.TextInput({"list": "models"}))
+    vendor = forms.CharField(required=False, max_length=50)
+    memory_gib = forms.FloatField(label="GiB each", required=False, min_value=0, max_value=MAX_GPU_MEMORY_GIB)
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("model") and self.cleaned_data.get("count", 0) is None:
+            self.add_error("count", "Say how many, or 0.")
+
+
+KindForms = forms.formset_factory(KindForm, max_num=MAX_GPUS, absolute_max=MAX_GPUS)
+
+
+def add(request: Request) -> HttpResponse:
+    require_admin(request.user, "add a node")
+    form = NewNodeForm(posted(request), initial={"pool": request.GET.get("pool")})
+    kinds = KindForms(posted(request), prefix="gpus")
+    if form.is_valid() and kinds.is_valid():
+        with refusals_on(form):
+            pool = form.cleaned_data.pop("pool")
+            node = nodes.add_node(request.user, pool, form.cleaned_data, nodes.regrouped([], _asked(kinds)))
+            messages.success(request, f"Added {node} to {pool}.")
+            return redirect(node)
+    return _render(request, form=form, kinds=kinds, has_pools=Pool.objects.exists())
+
+
+def edit(request: Request, pk: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    gpus = list(node.gpus.all())
+    form = NodeForm(posted(request), initial=_as_typed(node))
+    kinds = KindForms(posted(request), prefix="gpus", initial=[vars(each) for each in nodes.kinds_of(gpus)])
+    words, shown = Wording(f"Edit {node}", "", "Save node", f"Saved {node}."), None
+    if form.is_valid() and kinds.is_valid():
+        with refusals_on(form):
+            asked = {"fields": form.cleaned_data, "gpus": nodes.regrouped(gpus, _asked(kinds))}
+            if (shown := decide(request, node, nodes.edit_node, asked, words, ask_if_harmless=False)) is None:
+                return redirect(node)
+    return _render(request, form=form, kinds=kinds, node=node, words=words, review=shown)
+
+
+def _as_typed(node: Node) -> dict[str, Any]:
+    labels = "\n".join(f"{key}={value}" for key, value in node.labels.items())
+    return forms.model_to_dict(node, EDITABLE) | {"labels": labels, "taints": "\n".join(node.taints)}
+
+
+def _asked(kinds: forms.BaseFormSet) -> list[nodes.GpuKind]:
+    return [nodes.GpuKind(**row | {"count": row["count"] or 0}) for row in kinds.cleaned_data if row]
+
+
+def _render(request: Request, **context: object) -> HttpResponse:
+    known = {"types": nodes.known_types(), "models": nodes.known_gpu_models()}
+    return render(request, "hardware/node_form.html", context | known)

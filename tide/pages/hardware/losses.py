@@ -1,0 +1,171 @@
+"""Every page that takes capacity away from one node. Each is a form and a service; `decide` does the rest."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+
+from hardware.models import Node, Pool
+from scheduling.models import Project
+from scheduling.services import nodes
+from scheduling.services.access import require_admin
+from tide.pages.hardware.review import Review, review, tell
+from tide.pages.support import LocalDateTimeField, Request, posted, refusals_on
+
+USUAL_WINDOW = timedelta(hours=4)
+
+
+@dataclass(frozen=True)
+class Wording:
+    title: str
+    lead: str
+    confirm: str
+    done: str
+    wait: str = "The node takes no new work. The change is made once this work is over, expected by"
+    put_off: str = "The node is draining. The change is made once its work is over, expected by"
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(required=False, max_length=200, help_text="Everyone can read this.")
+
+
+class MaintenanceForm(ReasonForm):
+    start = LocalDateTimeField()
+    end = LocalDateTimeField()
+    field_order = ["start", "end"]
+
+
+class MigrationForm(forms.Form):
+    target = forms.ModelChoiceField(Pool.objects.none(), label="New pool", empty_label="Choose a pool")
+
+    def __init__(self, data: Any, node: Node) -> None:
+        super().__init__(data)
+        others = node.pool.site.pools.exclude(pk=node.pool_id)
+        self.fields["target"].queryset = others  # type: ignore[attr-defined]
+        if not others:
+            self.fields["target"].help_text = "Its site has no other pool yet. Create one first."
+
+
+class AccessForm(forms.Form):
+    owner = forms.ModelChoiceField(
+        Project.objects.all(), label="Owning project", required=False, empty_label="None"
+    )
+    authorised = forms.ModelMultipleChoiceField(
+        Project.objects.all(),
+        label="Authorised projects",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    open_to_all = forms.BooleanField(label="Every project may book it", required=False)
+
+    def clean_authorised(self) -> list[Project]:
+        return list(self.cleaned_data["authorised"])
+
+
+def admins_node(request: Request, pk: int) -> Node:
+    require_admin(request.user, "change nodes")
+    return get_object_or_404(Node.objects.select_related("pool__site"), pk=pk)
+
+
+def migrate(request: Request, pk: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    lead = f"It leaves {node.pool}, and swaps that pool's labels and taints for the new one's."
+    words = Wording(f"Migrate {node}", lead, "Migrate", f"{node} has moved.")
+    return _page(request, node, MigrationForm(posted(request), node), nodes.migrate, words)
+
+
+def maintenance(request: Request, pk: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    start = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+    form = MaintenanceForm(posted(request), initial={"start": start, "end": start + USUAL_WINDOW})
+    words = Wording(
+        f"Maintenance of {node}",
+        f"The node takes no work in this window. Times are in {request.user.time_zone}.",
+        "Schedule maintenance",
+        "The maintenance is scheduled.",
+        wait="The window keeps its length, and is put off until",
+        put_off="The maintenance is scheduled, but put off until",
+    )
+    return _page(request, node, form, lambda *to, **asked: nodes.schedule_maintenance(*to, **asked)[1], words)
+
+
+def take_out(request: Request, pk: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    lead = "Until you bring it back. If you know when that will be, schedule maintenance instead."
+    words = Wording(f"Take {node} out of service", lead, "Take out of service", f"{node} is out of service.")
+    return _page(request, node, ReasonForm(posted(request)), nodes.take_out_of_service, words)
+
+
+def take_gpu_out(request: Request, pk: int, index: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    gpu = get_object_or_404(node.gpus, index=index)
+    lead = "The node's other GPUs stay in service."
+    words = Wording(f"Take {gpu} out of service", lead, "Take out of service", f"{gpu} is out of service.")
+    return _page(
+        request, node, ReasonForm(posted(request)), nodes.take_gpu_out_of_service, words, index=index
+    )
+
+
+def retire(request: Request, pk: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    lead = "It leaves lists, exports and capacity. Its history stays, and it can be brought back."
+    words = Wording(f"Retire {node}", lead, "Retire", f"{node} is retired.")
+    return _page(request, node, forms.Form(posted(request)), nodes.retire, words)
+
+
+def access(request: Request, pk: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    now = getattr(node, "access", None)
+    initial = forms.model_to_dict(now) if now else {"open_to_all": True}
+    lead = "Only these projects may book it, and lists hide it from everyone else."
+    words = Wording(f"Who may book {node}", lead, "Save", "Saved who may book it.")
+    return _page(request, node, AccessForm(posted(request), initial=initial), nodes.set_device_access, words)
+
+
+def _page(
+    request: Request,
+    node: Node,
+    form: forms.Form,
+    service: Callable[..., nodes.Impact],
+    words: Wording,
+    **fixed: object,
+) -> HttpResponse:
+    shown = None
+    if form.is_valid():
+        with refusals_on(form):
+            if (shown := decide(request, node, service, form.cleaned_data | fixed, words)) is None:
+                return redirect(node)
+    return render(
+        request, "hardware/loss.html", {"node": node, "form": form, "words": words, "review": shown}
+    )
+
+
+def decide(
+    request: Request,
+    node: Node,
+    service: Callable[..., nodes.Impact],
+    asked: Mapping[str, Any],
+    words: Wording,
+    *,
+    ask_if_harmless: bool = True,
+) -> Review | None:
+    """What the admin has to see before the change is made, or None once it is made or declined."""
+
+    def attempt(handling: nodes.Handling, preview: bool = True) -> nodes.Impact:
+        return service(request.user, node, **asked, handling=handling, preview=preview)
+
+    impact = attempt(nodes.Handling.REFUSE)
+    seen = review(request, asked, impact, lambda: attempt(nodes.Handling.WAIT))
+    if seen.handling is None and (ask_if_harmless or impact.moved or impact.in_the_way):
+        return seen
+    if seen.is_declined:
+        messages.info(request, "Nothing was changed.")
+    else:
+        tell(request, words.done, attempt(seen.handling or nodes.Handling.REFUSE, False), words.put_off)
+    return None

@@ -1,0 +1,99 @@
+"""One node's page, and the buttons on it that give capacity back."""
+
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from hardware.models import Node
+from scheduling.models import Maintenance
+from scheduling.services import nodes
+from scheduling.services.nodes.catalogue import LONGEST_SLOT_HOURS
+from tide.pages.hardware import specification
+from tide.pages.hardware.losses import admins_node
+from tide.pages.support import Request, refusals_as_messages
+
+USUAL_HOURS = 4
+EVENTS_SHOWN = 12
+
+
+class SlotForm(forms.Form):
+    hours = forms.FloatField(
+        label="For at least (hours)",
+        min_value=0.25,
+        max_value=LONGEST_SLOT_HOURS,
+        widget=forms.NumberInput({"step": "any"}),
+    )
+
+
+@require_safe
+def detail(request: Request, pk: int) -> HttpResponse:
+    node, now = get_object_or_404(nodes.every_node().select_related("drain", "access"), pk=pk), timezone.now()
+    labels, taints = nodes.labels_and_taints(node)
+    holds = nodes.holds_now(node)
+    form = SlotForm({"hours": request.GET.get("hours", USUAL_HOURS)})
+    context = {
+        "node": node,
+        "now": now,
+        "gpus": [(gpu, holds.get(gpu.index)) for gpu in node.gpus.all()],
+        "labels": [f"{key}={value}" for key, value in labels.items()],
+        "taints": taints,
+        "specification": specification.sections(node),
+        "is_barred": nodes.is_barred(request.user, node),
+        "form": form,
+        "slot": _slot(node, form.cleaned_data["hours"]) if form.is_valid() else None,
+        "windows": node.maintenance.filter(end__gt=now),
+        "history": node.events.select_related("actor")[:EVENTS_SHOWN],
+        "may_change": request.user.is_superuser and node.state != Node.State.RETIRED,
+    }
+    return render(request, "hardware/node.html", context)
+
+
+def _slot(node: Node, hours: float) -> dict[str, Any] | None:
+    if (slot := nodes.next_free_slot(node, hours)) is None:
+        return None
+    start, free_until = slot
+    # The form holds whole minutes, and must not start inside the booking before.
+    is_now = start <= timezone.now()
+    first = start.replace(second=0, microsecond=0)
+    first += timedelta(minutes=0 if is_now or first == start else 1)
+    end = min(filter(None, (first + timedelta(hours=hours), free_until)))
+    query = urlencode({"node": node.pk, "start": first.isoformat(), "end": end.isoformat()})
+    return {
+        "start": start,
+        "end": free_until,
+        "is_now": is_now,
+        "url": f"{reverse('reservation-new')}?{query}",
+    }
+
+
+@require_POST
+def bring_back(request: Request, pk: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    nodes.return_to_service(request.user, node)
+    messages.success(request, f"{node} is {node.get_state_display().lower()}.")
+    return redirect(node)
+
+
+@require_POST
+def bring_gpu_back(request: Request, pk: int, index: int) -> HttpResponse:
+    node = admins_node(request, pk)
+    with refusals_as_messages(request):
+        nodes.return_gpu_to_service(request.user, node, index)
+        messages.success(request, f"GPU {index} is back in service.")
+    return redirect(node)
+
+
+@require_POST
+def end_maintenance(request: Request, pk: int) -> HttpResponse:
+    window = get_object_or_404(Maintenance, pk=pk)
+    nodes.end_maintenance(request.user, window)
+    messages.success(request, "The maintenance no longer holds the node.")
+    return redirect(window.node)

@@ -1,0 +1,51 @@
+from copy import copy
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from hardware.models import Policy
+from scheduling.services import pools
+from scheduling.services.access import require_admin
+from tide.pages.support import Request, paginate, posted, refusals_on
+
+
+class PolicyForm(forms.ModelForm):
+    class Meta:
+        model = Policy
+        fields = ["name", "pool", "label", "taint", "effect", "enabled"]
+        help_texts = {
+            "label": "As key=value, such as workload=training.",
+            "taint": "As key=value, such as dedicated=training.",
+            "effect": "On work that does not tolerate the taint. NoSchedule keeps it off, "
+            "PreferNoSchedule places it there last, and NoExecute also makes it leave.",
+        }
+
+
+@require_safe
+def index(request: Request) -> HttpResponse:
+    page = paginate(request, Policy.objects.select_related("pool"))
+    return render(request, "hardware/policies.html", {"page": page})
+
+
+def edit(request: Request, pk: int | None = None) -> HttpResponse:
+    require_admin(request.user, "change policies")
+    policy = None if pk is None else get_object_or_404(Policy, pk=pk)
+    initial = {} if policy else {"pool": request.GET.get("pool")}
+    form = PolicyForm(posted(request), instance=copy(policy), initial=initial)
+    if form.is_valid():
+        with refusals_on(form):
+            saved = pools.save_policy(request.user, policy, form.cleaned_data)
+            messages.success(request, f"Saved the policy {saved}.")
+            return redirect("policies")
+    return render(request, "hardware/policy_form.html", {"form": form, "policy": policy})
+
+
+@require_POST
+def delete(request: Request, pk: int) -> HttpResponse:
+    policy = get_object_or_404(Policy, pk=pk)
+    pools.delete_policy(request.user, policy)
+    messages.success(request, f"Deleted the policy {policy}.")
+    return redirect("policies")

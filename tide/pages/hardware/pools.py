@@ -1,0 +1,128 @@
+"""Pools, and the sites that they are at."""
+
+from copy import copy
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from hardware.models import Pool, Site
+from scheduling.models import Group, Happened
+from scheduling.services import nodes, pools
+from scheduling.services.access import require_admin
+from scheduling.services.reports import capacity
+from tide.pages.support import Request, paginate, posted, refusals_as_messages, refusals_on
+
+NODES_PER_PAGE = 20
+EVENTS_SHOWN = 6
+
+
+class SiteForm(forms.ModelForm):
+    class Meta:
+        model = Site
+        fields = ["name", "region", "pue"]
+
+
+class PoolForm(forms.ModelForm):
+    groups = forms.ModelMultipleChoiceField(
+        Group.objects.all(),
+        label="Limit it to these groups",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none ticked, it is open to everyone.",
+    )
+
+    class Meta:
+        model = Pool
+        fields = ["name", "site", "type", "status", "backend", "host", *pools.RULES, "defer_by_default"]
+        labels = {
+            "longest_reservation_hours": "Longest reservation (hours)",
+            "horizon_days": "Book ahead (days)",
+            "longest_task_hours": "Longest task (hours)",
+            "auto_approve_gpus": "Up to (GPUs)",
+            "auto_approve_hours": "Up to (hours)",
+            "idle_warn_minutes": "Warn after (minutes)",
+            "idle_release_minutes": "Then release after (minutes)",
+            "defer_by_default": "Wait for cleaner electricity",
+        }
+        help_texts = {
+            "backend": "Manual: people log in. Local: tasks run on one host. Kubernetes: tasks run as pods.",
+            "host": "For a local pool. If empty, this server.",
+        }
+
+
+@require_safe
+def index(request: Request) -> HttpResponse:
+    by_site: dict[Site, list[capacity.PoolNow]] = {site: [] for site in Site.objects.all()}
+    for row in capacity.by_pool(timezone.now()).values():
+        by_site.setdefault(row.pool.site, []).append(row)
+    return render(request, "hardware/pools.html", {"sites": by_site.items()})
+
+
+@require_safe
+def detail(request: Request, pk: str) -> HttpResponse:
+    pool = get_object_or_404(Pool.objects.select_related("site"), pk=pk)
+    found = nodes.find_nodes(request.user, nodes.Filters(pool=pool.pk, sort=request.GET.get("sort", "")))
+    history = pool.events.filter(kind__in=[Happened.POOL_CHANGED, Happened.NODES_IMPORTED])
+    context = {
+        "pool": pool,
+        "use": capacity.by_pool(timezone.now())[pool.pk],
+        "page": paginate(request, found, NODES_PER_PAGE),
+        "groups": Group.objects.filter(pool_access__pool=pool),
+        "approvers": pool.approvers.filter(user__is_active=True).select_related("user"),
+        "policies": pool.policies.all(),
+        "history": history.select_related("actor")[:EVENTS_SHOWN],
+    }
+    return render(request, "hardware/pool.html", context)
+
+
+def edit(request: Request, pk: str | None = None) -> HttpResponse:
+    require_admin(request.user, "change pools")
+    pool = get_object_or_404(Pool, pk=pk) if pk else None
+    sites = Site.objects.all()
+    initial = {"groups": Group.objects.filter(pool_access__pool=pool)} if pool else {"site": sites.first()}
+    form = PoolForm(posted(request), instance=copy(pool), initial=initial)
+    if form.is_valid():
+        with refusals_on(form):
+            groups = form.cleaned_data.pop("groups")
+            saved = pools.save_pool(request.user, pool, form.cleaned_data, groups)
+            messages.success(request, f"Saved the pool {saved}.")
+            return redirect(saved)
+    return render(
+        request, "hardware/pool_form.html", {"form": form, "pool": pool, "has_sites": sites.exists()}
+    )
+
+
+@require_POST
+def delete(request: Request, pk: str) -> HttpResponse:
+    pool = get_object_or_404(Pool, pk=pk)
+    with refusals_as_messages(request):
+        pools.delete_pool(request.user, pool)
+        messages.success(request, f"Deleted the pool {pool}.")
+        return redirect("pools")
+    return redirect(pool)
+
+
+def edit_site(request: Request, pk: int | None = None) -> HttpResponse:
+    require_admin(request.user, "change sites")
+    site = None if pk is None else get_object_or_404(Site, pk=pk)
+    form = SiteForm(posted(request), instance=copy(site))
+    if form.is_valid():
+        with refusals_on(form):
+            messages.success(
+                request, f"Saved the site {pools.save_site(request.user, site, form.cleaned_data)}."
+            )
+            return redirect("pools")
+    return render(request, "hardware/site_form.html", {"form": form, "site": site})
+
+
+@require_POST
+def delete_site(request: Request, pk: int) -> HttpResponse:
+    site = get_object_or_404(Site, pk=pk)
+    with refusals_as_messages(request):
+        pools.delete_site(request.user, site)
+        messages.success(request, f"Deleted the site {site}.")
+    return redirect("pools")

@@ -1,0 +1,49 @@
+"""The step between asking for a loss of capacity and making it: see who is affected, then choose."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.contrib import messages
+
+from scheduling.engine.booking.request import counted
+from scheduling.services.nodes import Handling, Impact
+from tide.pages import formats
+from tide.pages.support import Request
+
+
+@dataclass(frozen=True)
+class Review:
+    impact: Impact
+    seal: str  # of what was asked and who is in the way, so that only what was shown can be confirmed
+    handling: Handling | None = None  # set once it is confirmed
+    is_stale: bool = False
+    waits_until: datetime | None = None
+
+    @property
+    def is_declined(self) -> bool:
+        return self.handling is Handling.REFUSE and bool(self.impact.in_the_way)
+
+
+def review(request: Request, asked: object, impact: Impact, if_waiting: Callable[[], Impact]) -> Review:
+    """`impact` and `if_waiting` are previews of `asked`."""
+    in_the_way = sorted(f"{each.work} {each.fate}" for each in impact.in_the_way)
+    seal = hashlib.sha256(repr((asked, in_the_way)).encode()).hexdigest()
+    confirms, chosen = "confirm" in request.POST, request.POST.get("handling", Handling.REFUSE)
+    if confirms and request.POST["confirm"] == seal and chosen in list(Handling):
+        return Review(impact, seal, Handling(chosen))
+    return Review(
+        impact, seal, is_stale=confirms, waits_until=if_waiting().waits_until if in_the_way else None
+    )
+
+
+def tell(request: Request, done: str, impact: Impact, put_off: str) -> None:
+    """Say what came of a change. `put_off` is followed by the time that it waits for."""
+    moved = f" Moved {counted(len(impact.moved), 'reservation')} to other GPUs." if impact.moved else ""
+    if impact.waits_until:
+        messages.info(request, f"{put_off} {formats.when(impact.waits_until)}.{moved}")
+    elif impact.in_the_way:
+        messages.warning(request, f"{done}{moved} The owners of the work in the way have been told.")
+    else:
+        messages.success(request, f"{done}{moved}")

@@ -1,0 +1,63 @@
+"""Uploaded files between their preview and its confirmation: a browser cannot be made to send them again."""
+
+import re
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import ZipFile
+
+from django.conf import settings
+
+from hardware.errors import BadFile
+from tide.accounts.models import User
+
+KEPT_FOR_S = 3600
+
+
+class Kept(NamedTuple):
+    key: str
+    files: list[tuple[str, bytes]]
+
+
+def keep(user: User, files: list[tuple[str, bytes]]) -> Kept:
+    _sweep()
+    key = secrets.token_hex(16)
+    _folder().mkdir(mode=0o700, exist_ok=True)
+    with ZipFile(_path(user, key), "x") as archive:
+        for place, (name, data) in enumerate(files):
+            archive.writestr(f"{place}/{name}", data)  # two files may have one name
+    return Kept(key, files)
+
+
+def fetch(user: User, key: str) -> Kept:
+    if not re.fullmatch("[0-9a-f]{32}", key):
+        raise BadFile("Choose one or more files.")
+    _sweep()
+    try:
+        with ZipFile(_path(user, key)) as archive:
+            return Kept(key, [(name.partition("/")[2], archive.read(name)) for name in archive.namelist()])
+    except FileNotFoundError:
+        raise BadFile(
+            "Those files were imported already, or uploaded over an hour ago. Choose them again."
+        ) from None
+
+
+def discard(user: User, key: str) -> None:
+    _path(user, key).unlink(missing_ok=True)
+
+
+def _sweep() -> None:
+    for path in _folder().glob("*.zip"):
+        with suppress(FileNotFoundError):  # another request may be sweeping too
+            if path.stat().st_mtime < time.time() - KEPT_FOR_S:
+                path.unlink()
+
+
+def _folder() -> Path:
+    return settings.TIDE_DATA_DIR / "uploads"
+
+
+def _path(user: User, key: str) -> Path:
+    return _folder() / f"{user.pk}-{key}.zip"

@@ -1,0 +1,127 @@
+"""The upload page: read the files, show what would happen, and import once that is confirmed."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from hardware.errors import BadFile
+from hardware.importers.description import MAX_GPUS
+from hardware.importers.formats import Inventory, read_files
+from hardware.models import Pool, Site
+from hardware.tables import Spelling
+from scheduling.services import nodes
+from scheduling.services.access import require_admin
+from tide import uploads
+from tide.pages.hardware import shelf
+from tide.pages.hardware.review import review, tell
+from tide.pages.support import Request, posted, refusals_on
+
+LISTED = 200  # lines of each kind in a preview
+PUT_OFF = "Imported. Busy nodes are draining, and change once their work is over, expected by"
+OUTCOMES = (nodes.Outcome.CHANGED, nodes.Outcome.SKIPPED, nodes.Outcome.ADDED, nodes.Outcome.UNCHANGED)
+
+
+class UploadForm(forms.Form):
+    pool = forms.CharField(
+        required=False,
+        max_length=100,
+        widget=forms.TextInput({"list": "pools"}),
+        help_text="A new name creates one. Needed unless the table has a pool column.",
+    )
+    site = forms.CharField(
+        required=False,
+        max_length=100,
+        widget=forms.TextInput({"list": "sites"}),
+        help_text="For a new pool. A new name creates one.",
+    )
+    backend = forms.ChoiceField(
+        required=False, choices=[("", "The pool's own, or manual if it is new"), *Pool.Backend.choices]
+    )
+    name = forms.CharField(
+        label="Node name", required=False, max_length=200, help_text="For one node, as nvidia-smi gives none."
+    )
+    max_gpus = forms.IntegerField(label="Most GPUs per node", required=False, min_value=0, max_value=MAX_GPUS)
+    encoding = forms.CharField(
+        required=False, max_length=30, help_text="Such as gb18030 or cp1252, if names look wrong."
+    )
+    decimal = forms.ChoiceField(
+        label="Decimal mark",
+        required=False,
+        choices=[("", "Work it out"), (".", "Point, as in 1,234.5"), (",", "Comma, as in 1.234,5")],
+    )
+    ignore_reserve = forms.BooleanField(
+        label="Ignore the system's reserve",
+        required=False,
+        help_text="Also offer the CPUs, RAM and VRAM that the source says the system keeps.",
+    )
+
+    def uses_options(self) -> bool:
+        return any(field.data for field in self if field.name not in ("pool", "site"))
+
+
+def upload(request: Request) -> HttpResponse:
+    require_admin(request.user, "import nodes")
+    form = UploadForm(posted(request), initial={"pool": request.GET.get("pool")})
+    context: dict[str, Any] = {"form": form, "limits": uploads.LIMITS}
+    try:
+        if form.is_bound:
+            context["kept"] = kept = _files(request)
+            if form.is_valid():
+                with refusals_on(form):
+                    if (preview := _import(request, kept, form.cleaned_data)) is None:
+                        shelf.discard(request.user, kept.key)
+                        return redirect("nodes")
+                    context |= preview
+    except BadFile as error:
+        context["problem"] = error
+    return render(
+        request, "hardware/upload.html", context | {"pools": Pool.objects.all(), "sites": Site.objects.all()}
+    )
+
+
+def _files(request: Request) -> shelf.Kept:
+    if chosen := request.FILES.getlist("files"):
+        return shelf.keep(request.user, uploads.contents(chosen))
+    return shelf.fetch(request.user, request.POST.get("kept", ""))
+
+
+def _import(request: Request, kept: shelf.Kept, asked: dict[str, Any]) -> dict[str, Any] | None:
+    """The preview, or None once the import is made or declined."""
+    inventory = read_files(
+        kept.files, asked["name"], Spelling(asked["encoding"] or None, asked["decimal"] or None)
+    )
+    to = nodes.Destination(asked["pool"], asked["site"], asked["backend"])
+
+    def attempt(handling: nodes.Handling, preview: bool = True) -> nodes.Report:
+        options = {name: asked[name] for name in ("ignore_reserve", "max_gpus")}
+        return nodes.import_nodes(
+            request.user, inventory.nodes, to, handling=handling, preview=preview, **options
+        )
+
+    report = attempt(nodes.Handling.REFUSE)
+    seen = review(request, (kept.key, asked), report.impact, lambda: attempt(nodes.Handling.WAIT).impact)
+    if seen.handling is None:
+        return {"review": seen, **_preview(inventory, report)}
+    if seen.is_declined:
+        messages.info(request, "Nothing was imported.")
+    else:
+        report = attempt(seen.handling, False)
+        tell(request, f"Imported {report}", report.impact, PUT_OFF)
+    return None
+
+
+def _preview(inventory: Inventory, report: nodes.Report) -> dict[str, Any]:
+    """What needs a second look comes first, since a long list is cut."""
+    entries = sorted(report.entries, key=lambda entry: (not entry.warnings, OUTCOMES.index(entry.outcome)))
+    notes = [*inventory.notes, *inventory.skipped]
+    return {
+        "report": report,
+        "counts": report.counts,
+        "entries": entries[:LISTED],
+        "more_entries": len(entries[LISTED:]),
+        "notes": notes[:LISTED],
+        "more_notes": len(notes[LISTED:]),
+    }

@@ -1,0 +1,35 @@
+from django.urls import path, re_path
+
+from tide.pages.hardware import browser, editing, losses, node, policies, pools, upload
+
+POOL = r"^pools/(?P<pk>[^/\x00]+)/"
+
+urlpatterns = [
+    path("pools/", pools.index, name="pools"),
+    path("pools/+new/", pools.edit, name="pool-new"),  # no pool's id holds a plus
+    re_path(f"{POOL}$", pools.detail, name="pool"),
+    re_path(f"{POOL}edit/$", pools.edit, name="pool-edit"),
+    re_path(f"{POOL}delete/$", pools.delete, name="pool-delete"),
+    path("sites/new/", pools.edit_site, name="site-new"),
+    path("sites/<int:pk>/edit/", pools.edit_site, name="site-edit"),
+    path("sites/<int:pk>/delete/", pools.delete_site, name="site-delete"),
+    path("policies/", policies.index, name="policies"),
+    path("policies/new/", policies.edit, name="policy-new"),
+    path("policies/<int:pk>/edit/", policies.edit, name="policy-edit"),
+    path("policies/<int:pk>/delete/", policies.delete, name="policy-delete"),
+    path("nodes/", browser.index, name="nodes"),
+    path("nodes/export/", browser.export, name="nodes-export"),
+    path("nodes/upload/", upload.upload, name="nodes-upload"),
+    path("nodes/new/", editing.add, name="node-new"),
+    path("nodes/<int:pk>/", node.detail, name="node"),
+    path("nodes/<int:pk>/edit/", editing.edit, name="node-edit"),
+    path("nodes/<int:pk>/access/", losses.access, name="node-access"),
+    path("nodes/<int:pk>/migrate/", losses.migrate, name="node-migrate"),
+    path("nodes/<int:pk>/maintenance/", losses.maintenance, name="node-maintenance"),
+    path("nodes/<int:pk>/out/", losses.take_out, name="node-out"),
+    path("nodes/<int:pk>/retire/", losses.retire, name="node-retire"),
+    path("nodes/<int:pk>/back/", node.bring_back, name="node-back"),
+    path("nodes/<int:pk>/gpus/<int:index>/out/", losses.take_gpu_out, name="gpu-out"),
+    path("nodes/<int:pk>/gpus/<int:index>/back/", node.bring_gpu_back, name="gpu-back"),
+    path("maintenance/<int:pk>/end/", node.end_maintenance, name="maintenance-end"),
+]
