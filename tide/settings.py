@@ -136,6 +136,7 @@ TEMPLATES = [
                 "tide.pages.frame.frame",
             ],
             "libraries": {
+                "hardware": "tide.pages.templatetags.hardware",
                 "reservations": "tide.pages.templatetags.reservations",
                 "timeline": "tide.pages.templatetags.timeline",
             },

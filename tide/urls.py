@@ -10,6 +10,7 @@ urlpatterns = [
     path("", include("tide.accounts.urls")),
     path("", include("tide.pages.carbon.urls")),
     path("", include("tide.pages.clusters.urls")),
+    path("", include("tide.pages.hardware.urls")),
     path("", include("tide.pages.reservations.urls")),
     path("", include("tide.pages.people.urls")),
     path("", include("tide.pages.notices.urls")),
