@@ -1,5 +1,7 @@
 """The processes of an installation: the web server, the workers and beat."""
 
+import logging
+import os
 import socket
 from collections.abc import Callable, Collection
 from functools import partial
@@ -11,6 +13,8 @@ from django.db import connections
 from tide.serving import celery_parts, web
 from tide.serving.family import Family
 
+log = logging.getLogger(__name__)
+
 PARTS = ("web", "worker", "beat")
 
 
@@ -21,6 +25,8 @@ def serve(listener: socket.socket | None, *, parts: Collection[str] = PARTS, web
         import_module(settings.ROOT_URLCONF)  # loaded once, before the forks, and shared by them
         members["web server"] = partial(web.run, listener, web_processes)
     if "worker" in parts:
+        if os.geteuid() == 0:
+            log.warning("This runs as root, and so will the tasks of local pools. Use another account.")
         members |= {f"{queue} worker": partial(celery_parts.work, queue) for queue in celery_parts.THREADS}
     if "beat" in parts:
         members["beat"] = celery_parts.beat

@@ -12,8 +12,7 @@ THREADS = {TICK: 1, BACKENDS: 16, ERRANDS: 8}
 
 
 def work(queue: str) -> None:
-    if queue != TICK:  # one warning about running as root is enough
-        warnings.simplefilter("ignore", SecurityWarning)
+    warnings.simplefilter("ignore", SecurityWarning)  # `serve` says it once; Celery names an option we lack
     host = socket.gethostname()
     worker = app.Worker(
         hostname=f"{queue}@{host}",
