@@ -1,35 +1,34 @@
 """Decide a scenario's requests one by one as they are submitted, with the code that approval uses."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import chain
+from math import inf
 
 from scheduling.engine.booking import Calendar, Fit, Request, book, horizon
 from scheduling.engine.fleet import Hold, Kind, Node
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
 from scheduling.replay.summary import HOUR, Summary
-from scheduling.replay.tasks import Progress
 
 
 class Desk:
     """One pool's promises. A request that does not fit is refused for good."""
 
-    def __init__(self) -> None:
+    def __init__(self, hold_ids: Iterator[int]) -> None:
         self.nodes: list[Node] = []
         self.promised: dict[int, Request] = {}
         self.holds: dict[int, list[Hold]] = {}  # by request
         self.upcoming: list[Request] = []  # promised and not over
-        self.hold_ids = count(1)
+        self.hold_ids = hold_ids
 
-    def decide(self, request: Request, now: float) -> Fit | None:
+    def decide(self, request: Request, now: float, tasks: Iterable[Hold]) -> Fit | None:
         self.upcoming = [other for other in self.upcoming if other.end > now]
         since, until = horizon(request)
         near = (other.id for other in self.upcoming if other.end > since and other.start < until)
-        fit = book(
-            request, Calendar(self.nodes, (h for key in near for h in self.holds[key]), self.promised), now
-        )
+        holds = chain(tasks, *(self.holds[key] for key in near))
+        fit = book(request, Calendar(self.nodes, holds, self.promised), now)
         if not isinstance(fit, Fit):
             return None
         self.promised[request.id] = replace(request, gpu_model=fit.gpu_model)
@@ -45,32 +44,48 @@ class Desk:
         return fit
 
 
-def replay_requests(scenario: Scenario, progress: Progress) -> tuple[list[Placement], Summary]:
-    desks: dict[str, Desk] = defaultdict(Desk)
-    for node in scenario.nodes:
-        desks[node.pool].nodes.append(node)
-    fits = {}
-    for key, asked in enumerate(scenario.requests):
+class Bookings:
+    """Every pool's desk. A request's id is its position in `scenario.requests`."""
+
+    def __init__(self, scenario: Scenario, hold_ids: Iterator[int]) -> None:
+        self.scenario = scenario
+        self.desks: dict[str, Desk] = defaultdict(lambda: Desk(hold_ids))
+        for node in scenario.nodes:
+            self.desks[node.pool].nodes.append(node)
+        self.arriving = deque(enumerate(scenario.requests))
+        self.fits: list[Fit] = []
+
+    @property
+    def next_arrival(self) -> float:
+        return self.arriving[0][1].submit if self.arriving else inf
+
+    def decide_next(self, tasks: Iterable[Hold]) -> Request | None:
+        """The request, if it was approved."""
+        key, asked = self.arriving.popleft()
         start = max(asked.start, asked.submit)  # as in life, a start in the past becomes now
         request = Request(key, start, asked.end, asked.nodes, asked.nodes * asked.gpus_each)
-        if start < asked.end and (fit := desks[asked.pool].decide(request, asked.submit)):
-            fits[key] = fit
-        progress(key + 1, len(scenario.requests))
-    placements = [
-        Placement(asked.name, scenario.nodes[hold.node].name, hold.gpus, hold.start, hold.end)
-        for key, asked in enumerate(scenario.requests)
-        for hold in desks[asked.pool].holds.get(key, ())
-    ]
-    return placements, _summary(scenario, list(fits.values()), placements)
+        if start < asked.end and (fit := self.desks[asked.pool].decide(request, asked.submit, tasks)):
+            self.fits.append(fit)
+            return request
+        return None
 
+    def holds(self, now: float) -> list[Hold]:
+        desks = self.desks.values()
+        return [h for desk in desks for each in desk.upcoming if each.end > now for h in desk.holds[each.id]]
 
-def _summary(scenario: Scenario, fits: Sequence[Fit], placements: Sequence[Placement]) -> Summary:
-    gpu_hours = sum(each.gpus.bit_count() * (each.end - each.start) for each in placements) / HOUR
-    return [
-        ("Requests", f"{len(scenario.requests):,}"),
-        ("GPUs", f"{sum(len(node.gpus) for node in scenario.nodes):,}"),
-        ("Approved", f"{len(fits):,}"),
-        ("Approved by moving others", f"{sum(bool(fit.moved) for fit in fits):,}"),
-        ("Refused", f"{len(scenario.requests) - len(fits):,}"),
-        ("GPU-hours booked", f"{gpu_hours:,.0f}"),
-    ]
+    def placements(self) -> list[Placement]:
+        return [
+            Placement(asked.name, self.scenario.nodes[hold.node].name, hold.gpus, hold.start, hold.end)
+            for key, asked in enumerate(self.scenario.requests)
+            for hold in self.desks[asked.pool].holds.get(key, ())
+        ]
+
+    def summary(self) -> Summary:
+        gpu_hours = sum(each.gpus.bit_count() * (each.end - each.start) for each in self.placements()) / HOUR
+        return [
+            ("Requests", f"{len(self.scenario.requests):,}"),
+            ("Approved", f"{len(self.fits):,}"),
+            ("Approved by moving others", f"{sum(bool(fit.moved) for fit in self.fits):,}"),
+            ("Refused", f"{len(self.scenario.requests) - len(self.fits):,}"),
+            ("GPU-hours booked", f"{gpu_hours:,.0f}"),
+        ]

@@ -1,4 +1,4 @@
-"""A scenario folder: sites.csv, nodes.csv, and tasks.csv or requests.csv. See docs/simulate.md."""
+"""A scenario folder: sites.csv, nodes.csv, and tasks.csv, requests.csv or both. See docs/simulate.md."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -76,9 +76,9 @@ def read_scenario(folder: Path) -> Scenario:
     """Raises BadFile, naming the file, row and field."""
     if not folder.is_dir():
         raise BadFile("It is not a folder. A scenario is a folder of CSV files.", str(folder))
-    has_tasks = (folder / "tasks.csv").exists()
-    if has_tasks == (folder / "requests.csv").exists():
-        raise BadFile("A scenario needs either tasks.csv or requests.csv, and not both.", str(folder))
+    has_tasks, has_requests = (folder / "tasks.csv").exists(), (folder / "requests.csv").exists()
+    if not has_tasks and not has_requests:
+        raise BadFile("A scenario needs either tasks.csv or requests.csv, or both.", str(folder))
     notes: list[str] = []
 
     def table(name: str, columns: Mapping[str, Column]) -> Table:
@@ -90,7 +90,8 @@ def read_scenario(folder: Path) -> Scenario:
     sites = _sites(table("sites.csv", SITES), folder)
     nodes, gpu_watts = _nodes(table("nodes.csv", NODES), sites)
     tasks = _tasks(table("tasks.csv", TASKS), sites) if has_tasks else []
-    requests = [] if has_tasks else _requests(table("requests.csv", REQUESTS), {node.pool for node in nodes})
+    pools = {node.pool for node in nodes}
+    requests = _requests(table("requests.csv", REQUESTS), pools, tasks) if has_requests else []
     return Scenario(sites, nodes, tasks, requests, gpu_watts, notes)
 
 
@@ -143,7 +144,7 @@ def _tasks(table: Table, sites: Collection[str]) -> list[Task]:
     return sorted((Task(*row) for row in rows), key=lambda task: task.submit)
 
 
-def _requests(table: Table, pools: Collection[str]) -> list[Request]:
+def _requests(table: Table, pools: Collection[str], tasks: Iterable[Task]) -> list[Request]:
     rows = _rows(
         _names(table),
         table.texts("group", required=True),
@@ -153,7 +154,10 @@ def _requests(table: Table, pools: Collection[str]) -> list[Request]:
         table.integers("gpus_each", least=0, most=MOST_GPUS_PER_NODE, required=True),
     )
     requests = [Request(*row) for row in rows]
+    taken = {task.name for task in tasks}
     for index, request in enumerate(requests):
+        if request.name in taken:
+            raise table.error(index, "name", f"{quoted(request.name)} is also the name of a task.")
         if request.end <= request.start:
             raise table.error(index, "end", "It must be after the start.")
     return sorted(requests, key=lambda request: request.submit)

@@ -1,19 +1,22 @@
 """Replay a scenario with whichever engines it calls for."""
 
-from scheduling.replay.bookings import replay_requests
 from scheduling.replay.carbon import CarbonDeferral, RecordedGrids, carbon_summary
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
 from scheduling.replay.summary import Summary, task_summary
-from scheduling.replay.tasks import Progress, TaskReplay
+from scheduling.replay.tasks import Progress, TaskReplay, no_deferral
 
 
 def simulate(scenario: Scenario, progress: Progress) -> tuple[list[Placement], Summary]:
+    has_carbon = scenario.tasks and any(site.carbon_file for site in scenario.sites.values())
+    grids = RecordedGrids(scenario) if has_carbon else None
+    replay = TaskReplay(scenario, CarbonDeferral(grids) if grids else no_deferral)
+    ran, booked = replay.run(progress), replay.bookings.placements()
+    summary = [("GPUs", f"{sum(len(node.gpus) for node in scenario.nodes):,}")]
+    if scenario.tasks:
+        summary += task_summary(scenario, ran, booked)
+    if grids:
+        summary += carbon_summary(grids, ran)
     if scenario.requests:
-        return replay_requests(scenario, progress)
-    if not any(site.carbon_file for site in scenario.sites.values()):
-        placements = TaskReplay(scenario).run(progress)
-        return placements, task_summary(scenario, placements)
-    grids = RecordedGrids(scenario)
-    placements = TaskReplay(scenario, CarbonDeferral(grids)).run(progress)
-    return placements, task_summary(scenario, placements) + carbon_summary(grids, placements)
+        summary += replay.bookings.summary()
+    return ran + booked, summary

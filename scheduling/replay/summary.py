@@ -13,19 +13,22 @@ HOUR = 3600
 Summary = list[tuple[str, str]]  # a label and its figure
 
 
-def task_summary(scenario: Scenario, placements: Sequence[Placement]) -> Summary:
-    starts = {placement.name: placement.start for placement in placements}
+def task_summary(scenario: Scenario, ran: Sequence[Placement], booked: Sequence[Placement]) -> Summary:
+    starts = {placement.name: placement.start for placement in ran}
     waits = np.array([starts[task.name] - task.submit for task in scenario.tasks]) / HOUR
     by_group = defaultdict(list)
     for task, wait in zip(scenario.tasks, waits, strict=True):
         by_group[task.group].append(wait)
     group_waits = {group: float(np.mean(each)) for group, each in by_group.items()}
     worst = max(group_waits, key=group_waits.__getitem__)
+    in_use = utilisation(scenario, [*ran, *booked], max(starts.values()))
     lines = [
         ("Tasks", f"{len(waits):,}"),
         ("Groups", f"{len(by_group):,}"),
-        ("GPUs", f"{sum(len(node.gpus) for node in scenario.nodes):,}"),
-        ("GPUs in use until the last start", f"{utilisation(scenario, placements):.0%}"),
+        (
+            "GPUs in use until the last start",
+            f"{in_use:.0%}",
+        ),
         ("Started at once", f"{(waits == 0).mean():.0%}"),
         ("Mean wait", f"{waits.mean():.2f} h"),
         ("95th percentile wait", f"{np.percentile(waits, 95):.2f} h"),
@@ -40,9 +43,9 @@ def task_summary(scenario: Scenario, placements: Sequence[Placement]) -> Summary
     return lines
 
 
-def utilisation(scenario: Scenario, placements: Sequence[Placement]) -> float:
+def utilisation(scenario: Scenario, placements: Sequence[Placement], last: float) -> float:
     """After the last start the fleet only drains, which says nothing of the scheduler."""
-    first, last = scenario.tasks[0].submit, max(placement.start for placement in placements)
-    used = sum(each.gpus.bit_count() * (min(each.end, last) - each.start) for each in placements)
+    first = scenario.tasks[0].submit
+    used = sum(p.gpus.bit_count() * max(0, min(p.end, last) - max(p.start, first)) for p in placements)
     offered = sum(len(node.gpus) for node in scenario.nodes) * (last - first)
     return used / offered if offered else 0

@@ -1,8 +1,8 @@
-"""Run a scenario's tasks through the queue's engine, on a clock that jumps from one event to the next."""
+"""Run a scenario's tasks round its bookings, on a clock that jumps from one event to the next."""
 
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from math import inf
@@ -10,9 +10,11 @@ from math import inf
 from hardware.errors import BadFile, quoted
 from scheduling.engine.fleet import Hold, Kind
 from scheduling.engine.queue import Cycle, Fleet, Group, Requirements, Role, Snapshot, Start, Waiting
-from scheduling.engine.queue.ageing import OVERTAKEN_BY_S, SERVED_WITHIN_S
+from scheduling.engine.queue.ageing import LONG_WAIT_S, SERVED_WITHIN_S
 from scheduling.engine.queue.refusals import why_never
 from scheduling.engine.queue.shares import decayed
+from scheduling.engine.queue.snapshot import Served
+from scheduling.replay.bookings import Bookings
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
 
@@ -33,17 +35,13 @@ class Account:
 
     held_gpus: int = 0
     recent_gpus: float = 0
-    since: float = 0
-    long_waits: dict[int, tuple[float, float]] = field(default_factory=dict)  # by task: its wait, and its end
+    since: float = -inf
+    long_waits: list[tuple[Served, float]] = field(default_factory=list)  # each with its task's end
 
     def at(self, now: float) -> Group:
-        if self.long_waits:
-            self.long_waits = {
-                key: run for key, run in self.long_waits.items() if run[1] > now - SERVED_WITHIN_S
-            }
-        served_s = max((wait_s for wait_s, _ in self.long_waits.values()), default=0)
+        self.long_waits = [run for run in self.long_waits if run[1] > now - SERVED_WITHIN_S]
         recent = decayed(self.recent_gpus, now - self.since, self.held_gpus)
-        return Group(1, self.held_gpus, recent, served_wait_s=served_s)
+        return Group(1, self.held_gpus, recent, served=[served for served, _ in self.long_waits])
 
     def add(self, gpus: int, now: float) -> None:
         self.recent_gpus, self.since = self.at(now).recent_gpus, now
@@ -57,28 +55,34 @@ class TaskReplay:
         self.scenario, self.defer = scenario, defer
         self.fleet = Fleet(scenario.nodes)
         self.names = {node.id: node.name for node in scenario.nodes}
-        self.arriving = deque(as_submitted(scenario, self.fleet))
+        self.groups: dict[str, int] = defaultdict(count().__next__)
+        self.arriving = deque(as_submitted(scenario, self.fleet, self.groups))
+        self.hold_ids = count(1)
+        self.bookings = Bookings(scenario, self.hold_ids)
+        self.booked: list[tuple[float, int, int]] = []  # when a group's reserved GPUs change, and by how many
         self.waiting: dict[int, Waiting] = {}
         self.endings: list[tuple[float, int, Waiting, list[int]]] = []
         self.holds: dict[int, Hold] = {}
-        self.hold_ids = count()
         self.accounts: dict[int, Account] = defaultdict(Account)
         self.placements: list[Placement] = []
 
     def run(self, progress: Progress = lambda done, total: None) -> list[Placement]:
-        total, wake = len(self.arriving), inf
-        while self.arriving or self.waiting:
+        total, wake = len(self.arriving) + len(self.bookings.arriving), inf
+        while self.arriving or self.waiting or self.bookings.arriving:
             now = min(
                 self.arriving[0].submitted if self.arriving else inf,
                 self.endings[0][0] if self.endings else inf,
+                self.bookings.next_arrival,
+                self.booked[0][0] if self.booked else inf,
                 wake,
             )
             if now == inf:
                 raise RuntimeError(f"{len(self.waiting)} tasks are left waiting on an empty fleet.")
             self.end_what_is_over(now)
+            self.follow_bookings(now)
             self.admit_arrivals(now)
             wake = self.plan(now) if self.waiting else inf
-            progress(total - len(self.arriving) - len(self.waiting), total)
+            progress(total - len(self.arriving) - len(self.waiting) - len(self.bookings.arriving), total)
         return self.placements
 
     def end_what_is_over(self, now: float) -> None:
@@ -88,6 +92,17 @@ class TaskReplay:
             for hold in holds:
                 del self.holds[hold]
 
+    def follow_bookings(self, now: float) -> None:
+        """Reservations count towards their group's share while they run."""
+        while self.bookings.next_arrival <= now:
+            if request := self.bookings.decide_next(self.holds.values()):
+                group = self.groups[self.scenario.requests[request.id].group]
+                heapq.heappush(self.booked, (request.start, group, request.gpus))
+                heapq.heappush(self.booked, (request.end, group, -request.gpus))
+        while self.booked and self.booked[0][0] <= now:
+            _, group, gpus = heapq.heappop(self.booked)
+            self.accounts[group].add(gpus, now)
+
     def admit_arrivals(self, now: float) -> None:
         while self.arriving and self.arriving[0].submitted <= now:
             task = self.arriving.popleft()
@@ -96,7 +111,7 @@ class TaskReplay:
     def plan(self, now: float) -> float:
         tasks = list(self.waiting.values())
         groups = {group: self.accounts[group].at(now) for group in {task.group for task in tasks}}
-        snapshot = Snapshot(now, self.fleet, list(self.holds.values()), tasks, groups)
+        snapshot = Snapshot(now, self.fleet, [*self.holds.values(), *self.bookings.holds(now)], tasks, groups)
         waiting, wake = self.defer(snapshot)
         decisions = Cycle(replace(snapshot, waiting=waiting)).decide()
         for task in tasks:
@@ -118,24 +133,22 @@ class TaskReplay:
             holds.append(key)
             self.placements.append(Placement(truth.name, self.names[part.node], part.gpus, now, end))
         self.accounts[task.group].add(task.gpus, now)
-        if now - task.submitted > OVERTAKEN_BY_S:
-            self.accounts[task.group].long_waits[task.id] = (now - task.submitted, end)
+        if now - task.submitted > LONG_WAIT_S:
+            self.accounts[task.group].long_waits.append((Served(task.submitted, now), end))
         heapq.heappush(self.endings, (end, task.id, task, holds))
 
 
-def as_submitted(scenario: Scenario, fleet: Fleet) -> list[Waiting]:
+def as_submitted(scenario: Scenario, fleet: Fleet, groups: Mapping[str, int]) -> list[Waiting]:
     """What the scheduler is told of each task. One that could never run is refused, as it is on submit."""
     pools = {
         site: tuple(dict.fromkeys(n.pool for n in scenario.nodes if n.site == site))
         for site in scenario.sites
     }
-    groups: dict[str, int] = {}
     tasks = []
     for key, task in enumerate(scenario.tasks):
         needs = Requirements(tuple(pool for site in task.sites for pool in pools[site]) or task.sites)
-        group = groups.setdefault(task.group, len(groups))
         roles = (Role(task.replicas, task.gpus_each),)
-        tasks.append(Waiting(key, group, task.submit, task.limit_s, roles, needs, task.priority))
+        tasks.append(Waiting(key, groups[task.group], task.submit, task.limit_s, roles, needs, task.priority))
         if refusal := why_never(tasks[-1], fleet):
             raise BadFile(f"It could never run. {refusal.sentence}", "tasks.csv", f"task {quoted(task.name)}")
     return tasks

@@ -7,6 +7,7 @@ keeps a lighter group waiting, and a backlog gains nothing by being old.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from math import inf
 
 from scheduling.engine.queue.eligibility import Fleet, Zone
 from scheduling.engine.queue.order import RANKS, rank
@@ -21,8 +22,11 @@ USUAL_LIMIT_S = 4 * HOUR
 OVERDUE_AFTER_S = 12 * HOUR
 
 GATHERING_S = HOUR  # how long lighter groups may be kept waiting, for each node's worth after the first
-OVERTAKEN_BY_S = 2 * HOUR
-SERVED_WITHIN_S = HOUR  # what `Group.served_wait_s` looks back over
+
+# `Group.served` has the tasks that waited longer than the first, and have run within the second.
+LONG_WAIT_S = 2 * HOUR
+SERVED_WITHIN_S = 6 * HOUR
+STUCK_AFTER_S = 36 * HOUR  # or one task that runs for weeks would keep those that waited beside it waiting
 
 MOST_PER_GROUP = 3
 MOST_PER_CYCLE = 100
@@ -51,7 +55,7 @@ class Ageing:
     def out_of_turn(self, overdue: list[Waiting], settled: set[int]) -> Iterator[Waiting]:
         """The most overdue first. Starts and promises made between two answers count at once."""
         for task in self._shortlist(overdue):
-            if self._is_starving(task) or not self._keeps_lighter_group_waiting(task, settled):
+            if not self._yields(task, settled):
                 yield task
 
     def _shortlist(self, overdue: list[Waiting]) -> list[Waiting]:
@@ -62,25 +66,36 @@ class Ageing:
                 shortlist.append(task)
         return shortlist[:MOST_PER_CYCLE]
 
-    def _keeps_lighter_group_waiting(self, task: Waiting, settled: set[int]) -> bool:
-        since = self.now - GATHERING_S * max(0, task.gpus / NODE_GPUS - 1)
+    def _yields(self, task: Waiting, settled: set[int]) -> bool:
+        moved_at = self._backlog_moved_at(task)
+        in_backlog = moved_at > -inf
+        stuck = self.now - task.submitted >= OVERDUE_AFTER_S and self.now - moved_at >= STUCK_AFTER_S
+        patience_s = inf if stuck else GATHERING_S * max(0, task.gpus / NODE_GPUS - 1)
+        return any(
+            self.now - rival.submitted >= patience_s or (in_backlog and self._has_had_its_part(task, rival))
+            for rival in self._lighter_rivals(task, settled)
+        )
+
+    def _lighter_rivals(self, task: Waiting, settled: set[int]) -> Iterator[Waiting]:
+        """The oldest tasks that groups with less use have waiting for the same nodes."""
         use, zones = self.shares.use(task.group), self.fleet.zones(task)
         for (group, theirs), queue in self.oldest.items():
             while queue and queue[-1].id in settled:
                 queue.pop()
-            if (
-                queue
-                and queue[-1].submitted <= since
-                and self.shares.use(group) < use
-                and meet(zones, theirs)
-            ):
-                return True
-        return False
+            if queue and self.shares.use(group) < use and meet(zones, theirs):
+                yield queue[-1]
 
-    def _is_starving(self, task: Waiting) -> bool:
-        """It has waited far longer than what its group runs now did, so it is not just in a long queue."""
-        served_s = self.shares.groups[task.group].served_wait_s
-        return self.now - task.submitted >= max(OVERDUE_AFTER_S, served_s + OVERTAKEN_BY_S)
+    def _backlog_moved_at(self, task: Waiting) -> float:
+        """The last start of those that its group has lately run, and that had waited beside it."""
+        served = self.shares.groups[task.group].served
+        beside = (each for each in served if each.submitted - LONG_WAIT_S <= task.submitted <= each.started)
+        return max((each.started for each in beside), default=-inf)
+
+    def _has_had_its_part(self, task: Waiting, rival: Waiting) -> bool:
+        """Of the GPUs that suit the task, were they divided by weight between these two groups alone."""
+        ours, theirs = self.shares.groups[task.group], self.shares.groups[rival.group]
+        there = sum(gpus.bit_count() for zone in self.fleet.zones(task) for gpus in zone.gpus.values())
+        return max(ours.held_gpus, ours.recent_gpus) >= there * ours.weight / (ours.weight + theirs.weight)
 
 
 def meet(ours: tuple[Zone, ...], theirs: tuple[Zone, ...]) -> bool:

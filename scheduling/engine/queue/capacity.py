@@ -147,15 +147,21 @@ class Capacity:
             claims = [claim for claim in claims if not claim[5] or claim[0] < self.now + lent_s]
         return room(claims, self.whole(zone, place), self.now, end)
 
-    def free_until(self, parts: Parts, end: float) -> float:
-        """When the first of these parts is needed by a claim, if that is before `end`."""
+    def is_free(self, parts: Parts, start: float, end: float) -> bool:
         for node in {part.node for part in parts}:
             place, here = self.fleet.place_of[node], [part for part in parts if part.node == node]
             gpus = sum(part.gpus for part in here)
             whole = (gpus, self.fleet.cpus[place], self.fleet.memory_gib[place])
             need = (gpus.bit_count(), sum(p.cpus for p in here), sum(p.memory_gib for p in here))
-            for moment in sorted(claim[0] for claim in self.claims[place] if self.now < claim[0] < end):
-                if not holds(room(self.claims[place], whole, moment, np.nextafter(moment, inf)), need):
+            if not holds(room(self.claims[place], whole, start, end), need):
+                return False
+        return True
+
+    def free_until(self, parts: Parts, end: float) -> float:
+        """When the first of these parts is needed by a claim, if that is before `end`."""
+        for node in {part.node for part in parts}:
+            here = tuple(part for part in parts if part.node == node)
+            for moment in sorted(claim[0] for claim in self.claims[self.fleet.place_of[node]]):
+                if self.now < moment < end and not self.is_free(here, moment, np.nextafter(moment, inf)):
                     end = moment
-                    break
         return end

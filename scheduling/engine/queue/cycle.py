@@ -11,6 +11,7 @@ from scheduling.engine.queue.ageing import Ageing, overdueness
 from scheduling.engine.queue.capacity import Capacity
 from scheduling.engine.queue.decisions import Decisions, Eviction, Start
 from scheduling.engine.queue.eligibility import PLENTY
+from scheduling.engine.queue.gangs import first_slot
 from scheduling.engine.queue.order import RANKS, in_order, rank
 from scheduling.engine.queue.promises import Promises
 from scheduling.engine.queue.quotas import Quotas
@@ -49,6 +50,7 @@ class Cycle:
         for reservation, tasks in owned.items():
             self.serve_reservation(reservation, tasks)
         self.keep_promises(queued)
+        self.keep_quotas(queued)
         self.serve_overdue(queued)
         self.take_turns(queued)
         return self.decisions
@@ -101,11 +103,26 @@ class Cycle:
         """A lasting promise holds until its task starts, or its own group has something more pressing."""
         holders = [task for task in queued if task.promised_since is not None]
         for holder in sorted(holders, key=lambda task: (task.promised_since, task.id)):
-            own = rank(holder, self.now)
-            pressing = [t for t in queued if t.group == holder.group and RANKS[t.priority] < own]
-            if not self.runnable(pressing) and not self.start(holder) and self.runnable([holder]):
+            if not self.outranked(holder, queued) and not self.start(holder) and self.runnable([holder]):
                 self.promise(holder)
                 self.decisions.promised.add(holder.id)
+
+    def keep_quotas(self, queued: list[Waiting]) -> None:
+        """A group's small tasks would refill its quota for ever, so its oldest overdue task is left room."""
+        limited = (t for t in queued if t.group in self.quotas.by_group and t.id not in self.started)
+        overdue = [task for task in limited if task.gpus and overdueness(task, self.now) >= 1]
+        seen = set()
+        for task in sorted(overdue, key=lambda task: (rank(task, self.now), task.submitted, task.id)):
+            if task.group in seen or why_never(task, self.snapshot.fleet):
+                continue
+            if (after := self.quotas.earliest(task, self.now)) < inf:
+                seen.add(task.group)
+                if not self.outranked(task, queued) and (slot := first_slot(self.capacity, task, after)):
+                    self.quotas.keep(task, self.quotas.earliest(task, slot.start))
+
+    def outranked(self, task: Waiting, queued: list[Waiting]) -> bool:
+        own = rank(task, self.now)
+        return bool(self.runnable(t for t in queued if t.group == task.group and RANKS[t.priority] < own))
 
     def serve_overdue(self, queued: list[Waiting]) -> None:
         if overdue := self.runnable(task for task in queued if overdueness(task, self.now) >= 1):

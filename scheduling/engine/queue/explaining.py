@@ -91,10 +91,12 @@ class Causes:
             return saying(Reason.PAUSED)
         if task.not_before and task.not_before > cycle.now:
             return saying(Reason.DEFERRED)
-        if not cycle.quotas.allow(task, cycle.now):
+        if cycle.quotas.exceeded(task, cycle.now):
             quota = count(cycle.quotas.by_group[task.group].most_gpus, "GPU")
             return Wait(Reason.QUOTA, f"It would take its group past its quota of {quota}.")
-        if cycle.promises.starts.get(task.id) == cycle.now:
+        if not cycle.quotas.allow(task, cycle.now):
+            return Wait(Reason.QUOTA, "What is left of its group's quota is kept for an older task.")
+        if cycle.promises.starts.get(task.id) == cycle.now and not cycle.may_start:
             return saying(Reason.STARTING_LIMIT)
         if task.id in cycle.settled:
             reserved = not self.layers[Reason.BEHIND_PROMISE].fit(task) and self.layers[Reason.RESERVED].fit(
@@ -105,7 +107,7 @@ class Causes:
 
     def _in_the_way(self, task: Waiting) -> Wait:
         for reason, capacity in self.layers.items():
-            if capacity.fit(task):
+            if capacity.fit(task) and not (reason is Reason.STARTING_LIMIT and self.cycle.may_start):
                 return saying(reason)
         return Wait(Reason.BUSY, f"The nodes that suit it have no room now for {needs(task)}.")
 
@@ -128,13 +130,15 @@ def needs(task: Waiting) -> str:
 def estimates(cycle: Cycle, tasks: list[Waiting]) -> dict[int, float]:
     """Carry on with the turns as if they were being taken, and then lay out the deferred tasks."""
     starts, forecast = dict(cycle.promises.starts), Forecast(cycle.capacity)
+    keepers = [task for task, _ in cycle.quotas.kept.values() if task.id not in starts]
     for task in tasks:
         if task.id in starts:
             cycle.shares.charge(task)
             cycle.quotas.charge(task, starts[task.id], starts[task.id] + task.limit_s)
-    due = [task for task in tasks if task.id not in starts and (task.not_before or 0) <= cycle.now]
+    ahead = {*starts, *(task.id for task in keepers)}
+    due = [task for task in tasks if task.id not in ahead and (task.not_before or 0) <= cycle.now]
     deferred = sorted((t for t in tasks if (t.not_before or 0) > cycle.now), key=lambda t: t.not_before or 0)
-    for turns in (cycle.shares.turns(due), deferred):
+    for turns in (keepers, cycle.shares.turns(due), deferred):
         for task in turns:
             after = cycle.quotas.earliest(task, max(cycle.now, task.not_before or 0))
             if after < inf and (start := forecast.lay(task, after)) is not None:

@@ -30,7 +30,16 @@ def first_slot(
     """The earliest slot in any zone. After `patience` nodes have disappointed, the best seen will do."""
     search = Search(capacity, task, floors, patience)
     slots = [slot for zone in capacity.fleet.zones(task) if (slot := search.in_zone(zone, after))]
-    return min(slots, key=lambda slot: slot.start, default=None)
+    return min(slots, key=lambda slot: slot.start) if slots else as_if_empty(capacity, task, after)
+
+
+def as_if_empty(capacity: Capacity, task: Waiting, after: float) -> Slot | None:
+    """The soonest nodes for one role may leave none for the next. Wait for those it would get when empty."""
+    if not (parts := Capacity(capacity.fleet, after, ()).fit(task)):
+        return None
+    claims = (claim for part in parts for claim in capacity.claims[capacity.fleet.place_of[part.node]])
+    moments = sorted({after, *(claim[1] for claim in claims if claim[1] > after)})
+    return next((Slot(at, parts) for at in moments if capacity.is_free(parts, at, at + task.limit_s)), None)
 
 
 def with_replica(need: Need, role: Role) -> Need:

@@ -55,12 +55,27 @@ class Quotas:
             for key, group in groups.items()
             if group.quota_gpus is not None
         }
+        self.kept: dict[int, tuple[Waiting, float]] = {}  # by group: a task, and when it is to start
 
     def allow(self, task: Waiting, start: float) -> bool:
+        return not self.exceeded(task, start) and not self._kept_from(task, start + task.limit_s)
+
+    def exceeded(self, task: Waiting, start: float) -> bool:
         quota = self.by_group.get(task.group)
         if not quota or not task.gpus:
-            return True
-        return quota.peak(start, start + task.limit_s) + task.gpus <= quota.most_gpus
+            return False
+        return quota.peak(start, start + task.limit_s) + task.gpus > quota.most_gpus
+
+    def keep(self, task: Waiting, start: float) -> None:
+        """The rest of its group must leave it room in the quota from then on."""
+        self.kept[task.group] = task, start
+
+    def _kept_from(self, task: Waiting, end: float) -> bool:
+        keeper, since = self.kept.get(task.group, (task, inf))
+        if keeper is task or end <= since or not task.gpus:
+            return False
+        quota = self.by_group[task.group]
+        return quota.peak(since, min(end, since + keeper.limit_s)) + keeper.gpus + task.gpus > quota.most_gpus
 
     def earliest(self, task: Waiting, after: float) -> float:
         quota = self.by_group.get(task.group)
@@ -75,3 +90,5 @@ class Quotas:
     def charge(self, task: Waiting, start: float, end: float) -> None:
         if quota := self.by_group.get(task.group):
             quota.add(start, end, task.gpus)
+            if task.group in self.kept and self.kept[task.group][0] is task:
+                del self.kept[task.group]

@@ -69,6 +69,11 @@ class Span(NamedTuple):
     gpus: int
 
 
+class Served(NamedTuple):
+    submitted: float
+    started: float
+
+
 class Group(NamedTuple):
     weight: float = 1
     held_gpus: int = 0  # by its running reservations, and by its tasks outside them
@@ -76,7 +81,7 @@ class Group(NamedTuple):
     held_cpus: int = 0
     quota_gpus: int | None = None
     spans: Sequence[Span] = ()  # what it holds now and has booked; needed only with a quota
-    served_wait_s: float = 0  # the longest wait among its tasks that ran lately; see `ageing.py`
+    served: Sequence[Served] = ()  # its tasks that waited long and ran lately; see `ageing.py`
 
 
 class Reserved(NamedTuple):

@@ -11,8 +11,9 @@ from django.utils import timezone
 from hardware.models import Gpu
 from scheduling.engine import queue
 from scheduling.engine.fleet import Kind
-from scheduling.engine.queue.ageing import OVERTAKEN_BY_S, SERVED_WITHIN_S
+from scheduling.engine.queue.ageing import LONG_WAIT_S, SERVED_WITHIN_S
 from scheduling.engine.queue.shares import HALF_LIFE_S, decayed, entitlements
+from scheduling.engine.queue.snapshot import Served
 from scheduling.models import Allocation, Attempt, Group, ShareSample, Task, TaskState
 from scheduling.services import fleet
 
@@ -41,11 +42,9 @@ def standings(now: datetime) -> dict[int, queue.Group]:
             held_cpus[group] += cpus
     groups = list(Group.objects.values_list("id", "weight", "gpu_quota"))
     spans = _spans([key for key, _, quota in groups if quota is not None], now)
-    served_s = _served_waits(now)
+    served = _served(now)
     return {
-        key: queue.Group(
-            weight, held_gpus[key], recent[key], held_cpus[key], quota, spans[key], served_s[key]
-        )
+        key: queue.Group(weight, held_gpus[key], recent[key], held_cpus[key], quota, spans[key], served[key])
         for key, weight, quota in groups
     }
 
@@ -74,15 +73,15 @@ def _spans(groups: list[int], now: datetime) -> dict[int, list[queue.Span]]:
     return spans
 
 
-def _served_waits(now: datetime) -> dict[int, float]:
-    """Shorter waits than these would make no difference to the engine, so they are not read."""
+def _served(now: datetime) -> dict[int, list[Served]]:
     lately = Q(ended_at=None) | Q(ended_at__gt=now - timedelta(seconds=SERVED_WITHIN_S))
-    old = Q(task__reservation=None, task__submitted_at__lt=now - timedelta(seconds=OVERTAKEN_BY_S))
-    waits = defaultdict[int, float](float)
+    old = Q(task__reservation=None, task__submitted_at__lt=now - timedelta(seconds=LONG_WAIT_S))
+    served = defaultdict(list)
     attempts = Attempt.objects.filter(lately, old).order_by()
     for group, submitted, started in attempts.values_list("task__group", "task__submitted_at", "started_at"):
-        waits[group] = max(waits[group], (started - submitted).total_seconds())
-    return waits
+        if (started - submitted).total_seconds() > LONG_WAIT_S:
+            served[group].append(Served(submitted.timestamp(), started.timestamp()))
+    return served
 
 
 def waiting_gpus() -> dict[int, int]:

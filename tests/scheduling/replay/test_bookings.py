@@ -8,6 +8,7 @@ from scheduling.engine.fleet import Gpu, Node
 from scheduling.replay.placements import Placement, placements_csv
 from scheduling.replay.scenario import Request, Scenario, Site, read_scenario
 from scheduling.replay.simulation import simulate
+from tests.scheduling.replay.test_tasks import job
 
 HOUR = 3600
 
@@ -71,3 +72,33 @@ def test_the_bookings_scenario_beats_pinning(shared, tmp_path):
     ours, pinned = verdict["schedule"], verdict["pinned"]
     assert ours["gpu_hours"] >= 1.05 * pinned["gpu_hours"]
     assert ours["needless_refusals"] <= pinned["needless_refusals"] / 2
+
+
+def with_tasks(world, *tasks):
+    """The hour in which each task and approved request started."""
+    placements, _ = replay(replace(world, tasks=[replace(task, sites=("site",)) for task in tasks]))
+    return {each.name: each.start / HOUR for each in placements}
+
+
+def test_tasks_fill_the_time_round_bookings():
+    tasks = job("fits", "a", 1, 2, gpus=4), job("too-long", "a", 1, 1, gpus=4, limit_h=3)
+    assert with_tasks(scenario("a", asking("booked", 3, 5)), *tasks) == {
+        "fits": 1,
+        "booked": 3,
+        "too-long": 5,
+    }
+
+
+def test_a_request_is_refused_for_as_long_as_a_running_tasks_limit_but_not_for_a_waiting_one():
+    world = scenario("a", asking("early", 3, 4, submit=1), asking("later", 4, 6, submit=1))
+    tasks = job("running", "a", 0, 2, gpus=8, limit_h=4), job("waiting", "a", 0.5, 3, gpus=8)
+    assert with_tasks(world, *tasks) == {"running": 0, "later": 4, "waiting": 6}
+
+
+def test_a_booking_counts_towards_its_groups_share():
+    tasks = job("bookers", "group", 1, 1, gpus=8), job("others", "other", 2, 1, gpus=8)
+    assert with_tasks(scenario("a", asking("booked", 0, 5)), *tasks) == {
+        "booked": 0,
+        "others": 5,
+        "bookers": 6,
+    }

@@ -38,11 +38,14 @@ def test_a_heavy_groups_gang_is_not_starved_by_its_own_and_other_groups_small_ta
     assert next(each.start for each in placed if each.name == "gang") <= (10 + 18) * HOUR
 
 
-@pytest.mark.parametrize(("gpus", "replicas", "nodes"), [(1, 1, 1), (8, 1, 2), (8, 2, 4)])
-def test_a_flood_gets_half_against_one_other_group_however_long_it_has_aged(gpus, replicas, nodes):
+@pytest.mark.parametrize(
+    ("gpus", "replicas", "nodes", "hours"),
+    [(1, 1, 1, 1), (1, 1, 1, 6), (8, 1, 2, 1), (8, 1, 2, 3), (8, 2, 4, 1), (8, 4, 8, 5), (8, 8, 8, 0.5)],
+)
+def test_a_flood_gets_half_against_one_other_group_however_long_it_has_aged(gpus, replicas, nodes, hours):
     """The flood has had the fleet to itself for 40 hours. The other group's work is wanted from then on."""
     at_once = 8 * nodes // (gpus * replicas)
-    flood = [job(f"flood-{n}", "flood", 0, 1, gpus, replicas) for n in range(at_once * 70)]
+    flood = [job(f"flood-{n}", "flood", 0, hours, gpus, replicas) for n in range(int(at_once * 75 / hours))]
     other = [job(f"other-{n}", "other", 40, 2, gpus=nodes) for n in range(8 * 20)]
     placed = replay(flood + other, nodes)
 
@@ -89,6 +92,10 @@ def test_later_arrivals_and_unfinished_durations_change_no_earlier_decision(seed
     )
     assert before[0] == before[1] != []
     assert after[0] != after[1]
+
+
+def test_times_may_be_before_1970():
+    assert [each.start for each in replay([job("early", "a", -90_000, 1)])] == [-90_000 * HOUR]
 
 
 def test_a_task_is_stopped_at_its_limit():

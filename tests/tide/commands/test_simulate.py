@@ -55,6 +55,18 @@ def test_a_bad_scenario_is_refused_by_file_row_and_field(tmp_path, old, new, wor
     assert not (tmp_path / "out.csv").exists()
 
 
+def test_tasks_and_requests_are_replayed_together_unless_they_share_a_name(tmp_path):
+    header = "name,group,submit,start,end,pool,nodes,gpus_each\n"
+    row = ",a,2030-01-07T07:00:00Z,2030-01-07T08:00:00Z,2030-01-07T09:00:00Z,main,1,4\n"
+    (scenario(tmp_path) / "requests.csv").write_text(f"{header}lesson{row}")
+    summary = " ".join(simulate(tmp_path, None)[0].split())
+    assert "Tasks 2" in summary
+    assert "Approved 1" in summary
+    (tmp_path / "requests.csv").write_text(f"{header}early{row}")
+    with pytest.raises(CommandError, match="row 2, field 'name': 'early' is also the name of a task"):
+        simulate(tmp_path, None)
+
+
 def test_missing_folders_are_named_before_any_work(tmp_path):
     with pytest.raises(CommandError, match="either tasks"):
         simulate(tmp_path, None)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from scheduling.engine.fleet import Kind, Part, mask_of
-from scheduling.engine.queue import Fleet, Reason, Role
+from scheduling.engine.queue import Fleet, Group, Reason, Role
 from tests.scheduling.engine.queue.builders import HOUR, Outcome, hold, node, reserved, task
 
 
@@ -119,3 +119,10 @@ def test_a_promise_gives_way_to_its_own_groups_urgent_task_and_to_nobody_elses()
     holder, busy = task(1, 8, age=1, promised_since=-HOUR), [hold(1, range(4), -1, 4)]
     assert Outcome([node(1)], [holder, task(2, hours=9, priority="urgent", group=2)], busy).started == []
     assert Outcome([node(1)], [holder, task(2, hours=9, priority="urgent")], busy).started == [2]
+
+
+def test_roles_that_do_not_fit_on_the_soonest_nodes_are_still_promised_a_start():
+    gang = task(1, roles=(Role(3, 1, 7), Role(1, 4, 3)), age=1)
+    nodes, busy = [node(1, 4, cpus=16), node(2, 4, cpus=32)], [hold(1, [0, 1], -1, 2, cpus=3)]
+    outcome = Outcome(nodes, [gang, task(2, 3, hours=9, group=2)], busy, {2: Group(recent_gpus=1)})
+    assert (outcome.started, outcome.hours[1]) == ([], 2)

@@ -4,6 +4,7 @@ import pytest
 
 from scheduling.engine.queue import Group, Reason, Span
 from scheduling.engine.queue.shares import HALF_LIFE_S, decayed, entitlements
+from scheduling.engine.queue.snapshot import Served
 from tests.scheduling.engine.queue.builders import HOUR, Outcome, hold, node, task
 
 
@@ -72,11 +73,50 @@ def test_an_overdue_gang_yields_to_a_lighter_group_that_has_been_kept_waiting():
     assert Outcome([node(1), node(2)], tasks, groups={1: Group(recent_gpus=9)}).started == [2]
 
 
-@pytest.mark.parametrize(("served_hours", "first"), [(1, 1), (99, 2)])
-def test_a_task_that_its_own_group_has_left_behind_is_rescued_and_a_backlog_is_not(served_hours, first):
+def after_running(submitted_h, **fields):
+    """A group that has just started a task, submitted at this time."""
+    return Group(served=[Served(submitted_h * HOUR, -HOUR)], **fields)
+
+
+@pytest.mark.parametrize(("submitted_h", "first"), [(-5, 1), (-100, 2)])
+def test_a_task_that_its_own_group_has_left_behind_is_rescued_and_a_backlog_is_not(submitted_h, first):
     tasks = [task(1, 8, age=100), task(2, 8, group=2, age=2)]
-    heavy = Group(recent_gpus=9, served_wait_s=served_hours * HOUR)
+    assert Outcome([node(1)], tasks, groups={1: after_running(submitted_h, recent_gpus=9)}).started == [first]
+
+
+@pytest.mark.parametrize(("weight", "recent_gpus", "first"), [(1, 7, 1), (1, 8, 2), (3, 11, 1), (3, 12, 2)])
+def test_a_backlog_of_gangs_gets_no_time_to_gather_once_it_has_had_its_part(weight, recent_gpus, first):
+    tasks = [task(1, 8, replicas=2, age=100), task(2, 8, group=2)]
+    flood = after_running(-100, weight=weight, recent_gpus=recent_gpus)
+    assert Outcome([node(1), node(2)], tasks, groups={1: flood}).started == [first]
+
+
+@pytest.mark.parametrize(("started_h", "held_gpus", "first"), [(-35, 1, 2), (-36, 1, 1), (-36, 4, 2)])
+def test_a_backlog_that_has_not_moved_for_long_is_rescued_unless_it_has_its_part(started_h, held_gpus, first):
+    tasks = [task(1, 8, age=100), task(2, 8, group=2, age=2)]
+    heavy = Group(held_gpus=held_gpus, served=[Served(-100 * HOUR, started_h * HOUR)])
     assert Outcome([node(1)], tasks, groups={1: heavy}).started == [first]
+
+
+HALF_OF_QUOTA = {1: Group(held_gpus=4, quota_gpus=8, spans=[Span(-HOUR, 3 * HOUR, 4)])}
+
+
+def test_an_overdue_task_is_left_room_in_its_quota_and_passed_only_by_what_ends_in_time():
+    tasks = [task(1, 8, hours=4, age=13), task(2, hours=3), task(3, hours=4)]
+    outcome = Outcome([node(1), node(2)], tasks, groups=HALF_OF_QUOTA)
+    assert (outcome.started, outcome.hours) == ([2], {1: 3, 3: 7})
+    assert outcome.waits[3].sentence == "What is left of its group's quota is kept for an older task."
+
+
+def test_no_quota_is_kept_from_a_higher_priority():
+    tasks = [task(1, 8, hours=4, age=13), task(2, hours=4, priority="high")]
+    assert Outcome([node(1), node(2)], tasks, groups=HALF_OF_QUOTA).started == [2]
+
+
+def test_no_quota_is_kept_before_the_tasks_nodes_come_free():
+    tasks = [task(1, 8, hours=4, age=13, needs={"gpu_model": "H100"}), task(2, hours=4)]
+    busy = [hold(1, range(8), -1, 9)]
+    assert Outcome([node(1, model="H100"), node(2)], tasks, busy, HALF_OF_QUOTA).started == [2]
 
 
 def test_pausing_starts_nothing_and_promises_no_time():
