@@ -1,0 +1,58 @@
+"""Compute Tide's Python client. It needs only the standard library.
+
+from datetime import timedelta
+from tide.client import Client
+
+tide = Client()  # signed in by `tidectl login`, or by TIDE_URL and TIDE_TOKEN
+reservation = tide.book(gpus=2, duration=timedelta(hours=8))
+"""
+
+from tide.client.api import Client
+from tide.client.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    NotSignedIn,
+    Refused,
+    TideError,
+    Unreachable,
+)
+from tide.client.records import (
+    Found,
+    Gpu,
+    Machine,
+    Node,
+    NodeList,
+    Offer,
+    Pool,
+    Reservation,
+    Slot,
+    Task,
+    Terms,
+    User,
+)
+
+__all__ = [
+    "Client",
+    "Conflict",
+    "Forbidden",
+    "Found",
+    "Gpu",
+    "Invalid",
+    "Machine",
+    "Node",
+    "NodeList",
+    "NotFound",
+    "NotSignedIn",
+    "Offer",
+    "Pool",
+    "Refused",
+    "Reservation",
+    "Slot",
+    "Task",
+    "Terms",
+    "TideError",
+    "Unreachable",
+    "User",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from tide.client.cli import main
+
+sys.exit(main())

@@ -1,0 +1,40 @@
+"""tidectl."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from tide.client.cli import output
+from tide.client.cli.arguments import parser
+from tide.client.cli.offers import pasteable
+from tide.client.errors import Refused, TideError, Unreachable
+
+REFUSED, UNREACHABLE, INTERRUPTED, PIPE_CLOSED = 1, 3, 130, 141
+NOT_THE_TASKS_DOING = 125  # as with `env` and `timeout`, whose status is otherwise their command's
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot encode
+    given = parser().parse_args(arguments)
+    try:
+        status = int(given.run(given) or 0)
+        sys.stdout.flush()
+    except TideError as error:
+        if given.json:
+            output.as_json(error.problem if isinstance(error, Refused) else {"detail": str(error)})
+        output.say(f"tidectl: {error}")
+        if isinstance(error, Refused) and error.alternatives:
+            output.say("These would fit:")
+            for offer in error.alternatives:
+                output.say(f"  {pasteable(offer, given)}")
+        if getattr(given, "wait", False):
+            return NOT_THE_TASKS_DOING
+        return UNREACHABLE if isinstance(error, Unreachable) else REFUSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        return PIPE_CLOSED
+    return status

@@ -1,0 +1,166 @@
+"""tidectl's commands and options."""
+
+from argparse import REMAINDER, SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
+
+from tide.client.cli import booking, looking, running
+from tide.client.cli.times import duration
+
+TIMES = "TIME is 14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h, in your account's time zone."
+JSON = "print the server's JSON"
+NewCommand = Callable[[str, Callable[[Namespace], int | None], str], ArgumentParser]
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(prog="tidectl", description="Book GPUs and run tasks on Compute Tide.", epilog=TIMES)
+    top.add_argument("--json", action="store_true", help=JSON)
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, run: Callable[[Namespace], int | None], summary: str) -> ArgumentParser:
+        made = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        made.add_argument("--json", action="store_true", default=SUPPRESS, help=JSON)
+        made.set_defaults(run=run)
+        return made
+
+    for add_commands in (_looking, _booking, _running):
+        add_commands(command)
+    return top
+
+
+def _looking(command: NewCommand) -> None:
+    login = command("login", looking.login, "sign in with a token, typed or piped in")
+    login.add_argument("url", nargs="?", metavar="URL", help="the server (default: TIDE_URL)")
+    command("logout", looking.logout, "forget the token")
+
+    free = command("free", looking.free, "show free GPUs; with options, the earliest time for them")
+    free.epilog = TIMES
+    free.add_argument("--gpus", type=_positive, metavar="N")
+    free.add_argument("--for", dest="duration", type=duration, metavar="LENGTH", help="(default: 1h)")
+    free.add_argument("--at", metavar="TIME", help="no earlier than this")
+    _gpu_kind(free)
+
+    nodes = command("nodes", looking.nodes, "list machines")
+    nodes.add_argument("words", nargs="*", metavar="WORD", help="to search for")
+    for name in ("--pool", "--site", "--type"):
+        nodes.add_argument(name)
+    _gpu_kind(nodes)
+    nodes.add_argument("--free", action="store_true", help="only those with nothing on them now")
+    nodes.add_argument("--devices", action="store_true", help="list edge devices instead")
+
+    add = command("list", looking.list_work, "list your projects' reservations and tasks").add_argument
+    add("--all", action="store_true", help="everyone's")
+    add("--past", action="store_true", help="also those that are over")
+    add("--to-approve", action="store_true", help="the requests and changes that you can decide")
+    add("--pool", help="a pool's id")
+    add("--limit", type=_positive, default=100, metavar="N", help="of each kind (default: %(default)s)")
+
+
+def _booking(command: NewCommand) -> None:
+    book = command(
+        "book", booking.book, "reserve GPUs: by default one, now, for an hour, where there is room"
+    )
+    _terms(book)
+    add = book.add_argument
+    add(
+        "--node", action="append", default=[], help="only this node, and all of it without --gpus; repeatable"
+    )
+    add("--tolerate", action="append", metavar="TAINT", help="repeatable")
+    add("--project", help="a new name creates one (default: the last that you used)")
+    add("--purpose", metavar="TEXT")
+    add("--owner", metavar="USER", help="for admins: book on someone's behalf")
+    add("--keep", action="store_true", help="if it does not fit, store it as a conflict until there is room")
+
+    extend = command("extend", booking.extend, "keep a reservation for longer, by default an hour")
+    _length(extend, "--by", "--for")
+    release = command("release", booking.release, "give the GPUs back, or withdraw a request")
+    env = command("env", booking.env, 'print the exports for its GPUs: eval "$(tidectl env)"')
+    env.add_argument("--node", help="of several (default: this machine)")
+    for each in (extend, release, env):
+        each.add_argument(
+            "reservation", nargs="?", type=_positive, help="its number (default: your running one)"
+        )
+
+    approve = command(
+        "approve", booking.approve, "approve a request or a change; with options, on other terms"
+    )
+    _terms(approve)
+    reject = command("reject", booking.reject, "reject a request or a change")
+    which = reject.add_mutually_exclusive_group()
+    which.add_argument("--change", action="store_true", help="only the change that awaits approval")
+    which.add_argument(
+        "--whole", action="store_true", help="the reservation, though a change awaits approval"
+    )
+    for each in (approve, reject):
+        each.add_argument("reservation", type=_positive, help="its number")
+    for each in (extend, release, approve, reject):
+        each.add_argument("--reason", default="", metavar="TEXT")
+
+
+def _running(command: NewCommand) -> None:
+    run = command("run", running.run, "run a command in your reservation, or else from the queue")
+    run.usage, run.epilog, add = "tidectl run [options] -- COMMAND [ARGUMENT ...]", TIMES, run.add_argument
+    add("--wait", action="store_true", help="follow its output, and exit as it does")
+    where = run.add_mutually_exclusive_group()
+    where.add_argument("--reservation", type=_positive, metavar="N")
+    where.add_argument("--pool", action="append", default=[], help="queue here; repeatable")
+    add("--gpus", type=_whole, metavar="N", help="per replica (default: the reservation's, or 1)")
+    add("--cpus", type=_whole, default=0, metavar="N")
+    add("--memory", type=_whole, default=0, metavar="GIB")
+    add("--replicas", type=_positive, default=1, metavar="N")
+    add("--for", dest="duration", type=duration, metavar="LENGTH", help="its time limit")
+    for name in ("--name", "--project", "--model", "--image"):
+        add(name)
+    add("--env", action="append", type=_variable, default=[], metavar="NAME=VALUE", help="repeatable")
+    add("--priority", choices=("low", "normal", "high", "urgent"))
+    add("--retries", type=_whole, metavar="N")
+    add("--preemptible", action="store_true", help="may borrow idle GPUs, and be interrupted")
+    add("--defer", action=BooleanOptionalAction, help="may wait for cleaner electricity")
+    add("--deadline", metavar="TIME")
+    add("words", nargs=REMAINDER, metavar="COMMAND", help="a single word is taken as a line of shell")
+
+    add = command("logs", running.logs, "print a task's output").add_argument
+    add("task", nargs="?", help="its number or name (default: your latest)")
+    add("-f", "--follow", action="store_true", help="until it ends")
+    add("--rank", type=_whole, default=0, metavar="N", help="which replica (default: 0)")
+    add("--attempt", type=_positive, metavar="N", help="(default: the latest)")
+    command("stop", running.stop, "stop a task").add_argument("task", help="its number or name")
+
+
+def _terms(command: ArgumentParser) -> None:
+    command.epilog, add = TIMES, command.add_argument
+    add("--gpus", type=_whole, metavar="N")
+    _length(command, "--for")
+    add("--at", metavar="TIME", help="the start")
+    add("--pool")
+    _gpu_kind(command)
+    add("--node-count", type=_positive, metavar="N", help="spread evenly over this many nodes")
+    add("--cpus", type=_whole, metavar="N")
+    add("--memory", type=_whole, metavar="GIB")
+
+
+def _length(command: ArgumentParser, *flags: str) -> None:
+    either = command.add_mutually_exclusive_group()
+    either.add_argument(*flags, dest="duration", type=duration, metavar="LENGTH", help="such as 8h or 2d12h")
+    either.add_argument("--until", metavar="TIME", help="the end")
+
+
+def _gpu_kind(command: ArgumentParser) -> None:
+    command.add_argument("--model", help="of GPU, such as a100")
+    command.add_argument("--gpu-memory", type=_whole, metavar="GIB", help="the least for each GPU")
+
+
+def _whole(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or len(text) > 9 or int(text) < least:
+        raise ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    return _whole(text, 1)
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError("write it as NAME=VALUE")
+    return name, value

@@ -1,0 +1,186 @@
+"""book, extend, release, approve, reject and env."""
+
+import re
+import shlex
+import socket
+from argparse import Namespace
+from datetime import datetime
+from typing import Any
+
+from tide.client import Client, Machine, Reservation, TideError
+from tide.client.cli import output, times
+from tide.client.hardware import HOUR
+
+VARIABLE = re.compile(r"(CUDA|NVIDIA|HIP|ROCR|ASCEND|TIDE)_[A-Z0-9_]+")
+
+
+def book(given: Namespace) -> None:
+    client = Client()
+    made = client.book(
+        given.gpus,
+        None if given.until else given.duration or HOUR,
+        start=_moment(client, given.at),
+        end=_moment(client, given.until),
+        pool=given.pool,
+        gpu_model=given.model,
+        nodes=[int(node) if node.isdecimal() else node for node in given.node],
+        must_fit=not given.keep,
+        project=given.project,
+        purpose=given.purpose,
+        owner=given.owner,
+        node_count=given.node_count,
+        cpus=given.cpus,
+        memory_gib=given.memory,
+        gpu_memory_gib=given.gpu_memory,
+        tolerations=given.tolerate,
+    )
+    _report(client, made, given)
+
+
+def extend(given: Namespace) -> None:
+    client = Client()
+    given.reservation = given.reservation or the_only(current(client)).id  # a refusal's commands name it
+    by = None if given.until else given.duration or HOUR
+    _report(
+        client,
+        client.extend(given.reservation, by, until=_moment(client, given.until), reason=given.reason),
+        given,
+    )
+
+
+def release(given: Namespace) -> None:
+    client = Client()
+    _report(client, client.release(given.reservation or the_only(current(client)), given.reason), given)
+
+
+def approve(given: Namespace) -> None:
+    client = Client()
+    asked = client.reservation(given.reservation)
+    if terms := _other_terms(client, asked, given):
+        _report(client, client.approve(asked, given.reason, terms=terms), given)
+    else:
+        _report(
+            client, (client.approve_change if asked.amendment else client.approve)(asked, given.reason), given
+        )
+
+
+def reject(given: Namespace) -> None:
+    client = Client()
+    if not (given.change or given.whole) and client.reservation(given.reservation).amendment:
+        raise TideError(
+            "A change to it awaits approval. Add --change to reject that, or --whole for all of it."
+        )
+    _report(
+        client,
+        (client.reject_change if given.change else client.reject)(given.reservation, given.reason),
+        given,
+    )
+
+
+def env(given: Namespace) -> None:
+    client = Client()
+    candidates = [
+        client.reservation(each) for each in ([given.reservation] if given.reservation else current(client))
+    ]
+    host = given.node or socket.gethostname()
+    reservation = the_only([each for each in candidates if _machine(each, host)] or candidates)
+    if not _has_begun(reservation, client.now()):
+        raise TideError(f"Reservation {reservation.id} is {reservation.state}, not running.")
+    if not (machines := reservation.machines):
+        raise TideError(
+            f"Only members of {reservation.project} see the machines of reservation {reservation.id}."
+        )
+    if not (machine := _machine(reservation, host)):
+        if given.node or len(machines) > 1:
+            names = ", ".join(each.node for each in machines)
+            raise TideError(f"Reservation {reservation.id} is on {names}. Choose with --node.")
+        machine = machines[0]
+        output.say(f"These GPUs are on {machine.address}, and this machine is {host}.")
+    ours = {
+        "TIDE_RESERVATION": str(reservation.id),
+        "TIDE_NODE": machine.node,
+        "TIDE_ADDRESS": machine.address,
+    }
+    # The lines are evaluated, so whatever a server sends, they set no PATH and run nothing.
+    variables = {
+        name: value for name, value in (machine.environment | ours).items() if VARIABLE.fullmatch(name)
+    }
+    if given.json:
+        return output.as_json(variables)
+    for name, value in variables.items():
+        output.show(f"export {name}={shlex.quote(output.plain(value))}")
+    return None
+
+
+def current(client: Client) -> list[Reservation]:
+    """Your own that have begun. A teammate's is never taken as meant."""
+    now, holding = client.now(), client.reservations(states=("approved", "running"))
+    return [each for each in holding if each.owner == client.me.username and _has_begun(each, now)]
+
+
+def the_only(reservations: list[Reservation]) -> Reservation:
+    if not reservations:
+        raise TideError("You have no running reservation. `tidectl list` shows the numbers of the others.")
+    if len(reservations) > 1:
+        numbers = ", ".join(str(each.id) for each in reservations)
+        raise TideError(f"You have several running reservations. Say which: {numbers}.")
+    return reservations[0]
+
+
+def _has_begun(reservation: Reservation, now: datetime) -> bool:
+    """The scheduler marks it as running a moment later, and `now` can be a second or two behind."""
+    return reservation.is_holding and (reservation.start - now).total_seconds() <= 2
+
+
+def _machine(reservation: Reservation, host: str) -> Machine | None:
+    """By its name or address, or else with a domain that only one side writes."""
+    host = host.lower()
+    names = [(name.lower(), each) for each in reservation.machines for name in (each.node, each.address)]
+    exact = (each for name, each in names if name == host)
+    loose = (each for name, each in names if name.startswith(f"{host}.") or host.startswith(f"{name}."))
+    return next(exact, None) or next(loose, None)
+
+
+def _moment(client: Client, text: str | None) -> datetime | None:
+    return client.instant(times.moment(text, client.now())) if text else None
+
+
+def _other_terms(client: Client, asked: Reservation, given: Namespace) -> dict[str, Any]:
+    start, end = _moment(client, given.at), _moment(client, given.until)
+    if not end and (start or given.duration):
+        end = (start or asked.start) + (given.duration or asked.end - asked.start)
+    terms = {
+        "start": start,
+        "end": end,
+        "pool": given.pool,
+        "gpus": given.gpus,
+        "gpu_model": given.model,
+        "node_count": given.node_count,
+        "cpus": given.cpus,
+        "memory_gib": given.memory,
+        "gpu_memory_gib": given.gpu_memory,
+    }
+    return {name: value for name, value in terms.items() if value is not None}
+
+
+def _report(client: Client, it: Reservation, given: Namespace) -> None:
+    if given.json:
+        return output.as_json(it.raw)
+    state = {"pending": "awaiting approval", "conflict": "in conflict"}.get(it.state, it.state)
+    what = (
+        output.counted(it.gpus, f"{it.given_model or it.gpu_model} GPU".strip())
+        if it.gpus
+        else output.counted(it.node_count, "node")
+    )
+    period = f"{output.when(it.start)} to {output.when(it.end)} ({client.me.time_zone})"
+    output.show(f"Reservation {it.id} is {state}: {what} in {it.pool}, {period}.")
+    for machine in it.machines:
+        indices = ",".join(map(str, machine.gpu_indices))
+        output.show(f"  {machine.address}: GPU {indices}" if indices else f"  {machine.address}")
+    if it.machines and it.raw["access"]["is_provisional"] and not _has_begun(it, client.now()):
+        output.show("  The machines and GPUs may change until it starts.")
+    if it.remark:
+        output.show(it.remark)
+    if it.amendment:
+        output.show(f"The change, to end at {output.when(it.amendment.end)}, awaits approval.")
+    return None

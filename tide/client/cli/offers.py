@@ -1,0 +1,48 @@
+"""An offer as the command that takes it."""
+
+import shlex
+from argparse import Namespace
+from datetime import datetime
+
+from tide.client.cli.output import plain
+from tide.client.cli.times import as_typed
+from tide.client.records import Offer, Terms
+
+
+def pasteable(offer: Offer, given: Namespace) -> str:
+    terms = offer.terms
+    if given.command == "extend":
+        words = ["extend", str(given.reservation), "--until", _time(terms.end)]
+    elif given.command == "approve":
+        words = ["approve", str(given.reservation), *_options(_shape(terms))]
+    else:
+        carried = {f"--{name}": getattr(given, name, None) for name in ("project", "purpose", "owner")}
+        words = ["book", *_options(_shape(terms) | carried)]
+        words += [word for node in terms.named_nodes for word in _options({"--node": node})]
+        words += [word for each in terms.tolerations for word in _options({"--tolerate": each})]
+    # No trailing comment: an interactive zsh would take it for arguments.
+    return shlex.join(["tidectl", *map(plain, words)])
+
+
+def _shape(terms: Terms) -> dict[str, object]:
+    return {
+        "--gpus": str(terms.gpus),
+        "--for": as_typed(terms.end - terms.start),
+        "--at": _time(terms.start),
+        "--pool": terms.pool,
+        "--model": terms.gpu_model,
+        "--node-count": terms.node_count,
+        "--cpus": terms.cpus,
+        "--memory": terms.memory_gib,
+        "--gpu-memory": terms.gpu_memory_gib,
+    }
+
+
+def _options(values: dict[str, object]) -> list[str]:
+    """A value that begins with a dash is joined to its flag, or it would be read as another."""
+    pairs = ((flag, str(value)) for flag, value in values.items() if value)
+    return [word for flag, text in pairs for word in ([f"{flag}={text}"] if text[0] == "-" else [flag, text])]
+
+
+def _time(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds" if moment.second else "minutes")

@@ -1,0 +1,72 @@
+"""All that reaches the terminal. What other people wrote cannot move the cursor or start a line."""
+
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+# Control characters, line separators, lone surrogates, and the marks that reorder the rest of a line.
+UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+COLOUR_OR_CONTROL = re.compile(r"(\x1b\[[0-9;]*m|[\t\n\r])|[\0-\x1f\x7f-\x9f]")
+WIDEST_CELL = 60
+
+
+def plain(value: object) -> str:
+    return UNSAFE.sub(lambda found: " " if found[0].isspace() else "\ufffd", str(value))
+
+
+def show(line: str = "") -> None:
+    print(plain(line))
+
+
+def say(line: str) -> None:
+    """A remark, which stays out of pipes."""
+    sys.stdout.flush()
+    print(plain(line), file=sys.stderr)
+
+
+def as_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def log(text: str, *, aside: bool = False) -> None:
+    """A pipe gets a task's output unchanged. A terminal gets its colours, and no other escape."""
+    stream = sys.stderr if aside else sys.stdout
+    stream.write(COLOUR_OR_CONTROL.sub(lambda found: found[1] or "\ufffd", text) if stream.isatty() else text)
+    stream.flush()
+
+
+def width(text: str) -> int:
+    """In a terminal's columns: Chinese characters take two, and combining marks none."""
+    visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in visible)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Numbers go to the right, and a column with nothing in it is left out."""
+    columns = []
+    for header, *values in zip(headers, *rows, strict=True):
+        texts = [header.upper(), *map(_cell, values)]
+        if any(texts[1:]):
+            most, is_numeric = max(map(width, texts)), all(isinstance(each, int | None) for each in values)
+            gaps = [" " * (most - width(text)) for text in texts]
+            columns.append(
+                [gap + text if is_numeric else text + gap for text, gap in zip(texts, gaps, strict=True)]
+            )
+    for cells in zip(*columns, strict=True):
+        print("  ".join(cells).rstrip())
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else plain(value)
+    return text if len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 1] + "…"
+
+
+def when(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}" if moment else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

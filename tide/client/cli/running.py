@@ -1,0 +1,117 @@
+"""run, logs and stop."""
+
+import json
+from argparse import Namespace
+
+from tide.client import Client, Reservation, Task, TideError
+from tide.client.cli import output, times
+from tide.client.cli.booking import current, the_only
+
+
+def run(given: Namespace) -> int:
+    words = given.words[1:] if given.words[:1] == ["--"] else given.words
+    if not words:
+        raise TideError("Name the command: tidectl run -- python train.py")
+    client = Client()
+    reservation, pools = _where(client, given)
+    usual_gpus = reservation.gpus // max(reservation.node_count, given.replicas) if reservation else 1
+    task = client.submit(
+        words[0] if len(words) == 1 else words,
+        reservation=reservation,
+        pools=pools,
+        project=given.project,
+        gpus=usual_gpus if given.gpus is None else given.gpus,
+        cpus=given.cpus,
+        memory_gib=given.memory,
+        replicas=given.replicas,
+        limit=given.duration,
+        name=given.name,
+        priority=given.priority,
+        preemptible=given.preemptible,
+        retries=given.retries,
+        gpu_model=given.model,
+        image=given.image,
+        environment=dict(given.env),
+        deferrable=given.defer,
+        deadline=times.moment(given.deadline, client.now()) if given.deadline else None,
+    )
+    place = f"reservation {task.reservation}" if task.reservation else task.pool
+    submitted = f"Task {task.id} ({task.name}) was submitted to {place}."
+    if given.wait:
+        output.say(submitted)
+        return _see_through(client, task, given)
+    if given.json:
+        output.as_json(task.raw)
+    else:
+        output.show(f"{submitted} Follow it with: tidectl logs -f {task.id}")
+    return 0
+
+
+def logs(given: Namespace) -> None:
+    client = Client()
+    task = _named(given.task) if given.task else _latest(client)
+    for text in client.logs(task, follow=given.follow, rank=given.rank, attempt=given.attempt):
+        output.log(json.dumps({"text": text}) + "\n" if given.json else text)
+
+
+def stop(given: Namespace) -> None:
+    task = Client().stop(_named(given.task))
+    if given.json:
+        output.as_json(task.raw)
+    else:
+        output.show(f"Task {task.id} ({task.name}) is {task.state}.")
+
+
+def exit_status(task: Task) -> int:
+    """Zero only if it finished: a task that is stopped may exit with 0 all the same."""
+    if task.state == "finished":
+        return 0
+    code = task.exit_code or 1
+    return (128 - code if code < 0 else code) % 256 or 1
+
+
+def _where(client: Client, given: Namespace) -> tuple[Reservation | None, list[str]]:
+    """What was named, or else your running reservation, or else the only pool that runs tasks."""
+    if given.reservation or given.pool:
+        return client.reservation(given.reservation) if given.reservation else None, given.pool
+    runners = {pool.id: pool for pool in client.pools() if pool.runs_tasks}
+    usable = [
+        each for each in current(client) if each.pool in runners and given.project in (None, each.project)
+    ]
+    if usable:
+        return the_only(usable), []
+    open_ones = [pool.id for pool in runners.values() if pool.status == "active"]
+    if not open_ones:
+        raise TideError("No pool here runs tasks. Book GPUs, log in to the machine, and use `tidectl env`.")
+    if len(open_ones) > 1:
+        raise TideError(f"Say where it should queue, with --pool: {', '.join(open_ones)}.")
+    return None, open_ones
+
+
+def _see_through(client: Client, task: Task, given: Namespace) -> int:
+    try:
+        for seen in client.watch(task):
+            if seen.attempts or seen.ended_at:
+                break
+            if seen.reason:
+                output.say(f"Waiting: {seen.reason}")
+        for text in client.logs(task, follow=True, attempt=1 if seen.attempts else None):
+            output.log(text, aside=given.json)
+        task = client.wait(task)
+    except KeyboardInterrupt:
+        output.say(f"Task {task.id} goes on. Stop it with: tidectl stop {task.id}")
+        raise
+    output.say(f"Task {task.id} {task.state}. {task.reason}".strip())
+    if given.json:
+        output.as_json(task.raw)
+    return exit_status(task)
+
+
+def _named(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _latest(client: Client) -> Task:
+    for task in client.tasks(mine=False, states=(), owner=client.me.username, limit=1):
+        return task
+    raise TideError("You have submitted no task yet.")

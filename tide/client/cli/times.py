@@ -1,0 +1,59 @@
+"""Times and lengths of time, as they are typed."""
+
+import re
+from argparse import ArgumentTypeError
+from contextlib import suppress
+from datetime import datetime, time, timedelta
+
+from tide.client.errors import Invalid
+
+UNITS = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
+AMOUNT = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)(w|d|h|m(?:in)?|s)", re.ASCII)
+LONGEST_S = 3653 * 86400
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+DAY_AND_CLOCK = re.compile(r"(?:([a-z]{3,9}|\d{4}-\d\d-\d\d) )?([01]?\d|2[0-3]):([0-5]\d)", re.ASCII)
+
+
+def duration(text: str) -> timedelta:
+    compact = text.lower().replace(" ", "")
+    seconds = round(sum(float(number) * UNITS[unit[0]] for number, unit in AMOUNT.findall(compact)))
+    if AMOUNT.sub("", compact) or not 0 < seconds <= LONGEST_S:
+        raise ArgumentTypeError(f"{text!r} is not a length of time, such as 8h, 90m or 2d12h")
+    return timedelta(seconds=seconds)
+
+
+def as_typed(length: timedelta) -> str:
+    left, parts = round(length.total_seconds()), []
+    for unit in "dhms":
+        number, left = divmod(left, UNITS[unit])
+        parts.append(f"{number}{unit}" if number else "")
+    return "".join(parts)
+
+
+def moment(text: str, now: datetime) -> datetime:
+    """A bare time or a weekday is its next occurrence. The result is naive unless it names an instant."""
+    words = " ".join(text.lower().split())
+    if words == "now":
+        return now
+    with suppress(ValueError, ArgumentTypeError):
+        if words.startswith("+"):
+            return datetime.fromtimestamp(now.timestamp() + duration(words[1:]).total_seconds(), now.tzinfo)
+        if parts := DAY_AND_CLOCK.fullmatch(words):
+            return _next(parts[1] or "", time(int(parts[2]), int(parts[3])), now.replace(tzinfo=None))
+        if 1970 < (found := datetime.fromisoformat(words.upper())).year < 9000:
+            return found
+    examples = "14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h"
+    raise Invalid(f"{text!r} is not a time. Write it like {examples}.")
+
+
+def _next(day: str, clock: time, now: datetime) -> datetime:
+    if day[:1].isdigit():
+        return datetime.combine(datetime.fromisoformat(day), clock)
+    today = datetime.combine(now, clock)
+    if day in ("today", "tomorrow"):
+        return today + timedelta(days=day == "tomorrow")
+    ahead, step = 0, 1
+    if day:
+        ahead, step = ([name.startswith(day) for name in WEEKDAYS].index(True) - now.weekday()) % 7, 7
+    has_passed = today + timedelta(days=ahead, minutes=1) <= now
+    return today + timedelta(days=ahead + step * has_passed)

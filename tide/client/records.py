@@ -1,0 +1,231 @@
+"""What the server answers, as frozen objects. Each keeps its whole JSON in `raw`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from html import escape
+from types import UnionType
+from typing import Any, Self, get_args, get_origin
+
+NODE_HEADERS = ("Node", "Pool", "State", "GPUs", "Free", "CPUs", "Memory (GiB)")
+DRAWN_NODES = 200
+
+
+@dataclass(frozen=True)
+class Record:
+    raw: dict[str, Any] = field(repr=False, compare=False, kw_only=True)
+
+    @classmethod
+    def read(cls, raw: dict[str, Any]) -> Self:
+        """Members that a later server adds are only in `raw`."""
+        known = (each for each in fields(cls) if each.name in raw)
+        return cls(**{each.name: _typed(each.type, raw[each.name]) for each in known}, raw=raw)
+
+
+def _typed(kind: Any, value: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(kind, UnionType):
+        return _typed(get_args(kind)[0], value)
+    if get_origin(kind) is list:
+        return [_typed(get_args(kind)[0], each) for each in value]
+    if kind is datetime:
+        return datetime.fromisoformat(value)
+    return kind.read(value) if isinstance(kind, type) and issubclass(kind, Record) else value
+
+
+@dataclass(frozen=True)
+class User(Record):
+    username: str
+    is_admin: bool
+    projects: list[str]
+    approves: list[str]  # the ids of pools
+    time_zone: str
+
+
+@dataclass(frozen=True)
+class Pool(Record):
+    id: str
+    name: str
+    site: str
+    status: str
+    backend: str
+
+    @property
+    def gpus(self) -> int:
+        return int(self.raw["now"]["gpus"]["total"])
+
+    @property
+    def free_gpus(self) -> int:
+        return int(self.raw["now"]["gpus"]["free"])
+
+    @property
+    def gpu_models(self) -> list[str]:
+        return list(self.raw["now"]["gpu_models"])
+
+    @property
+    def runs_tasks(self) -> bool:
+        return self.backend != "manual"
+
+
+@dataclass(frozen=True)
+class Gpu(Record):
+    index: int
+    model: str
+    vendor: str
+    memory_gib: float | None
+    in_service: bool
+
+
+@dataclass(frozen=True)
+class Node(Record):
+    """A machine or an edge device."""
+
+    id: int
+    name: str
+    pool: str
+    site: str
+    state: str
+    type: str
+    is_device: bool
+    address: str
+    cpus: int | None
+    memory_gib: float | None
+    gpu_summary: str
+    free_gpus: int
+    is_free: bool
+    gpus: list[Gpu] = field(repr=False)
+
+    def as_row(self) -> tuple[object, ...]:
+        """Under NODE_HEADERS."""
+        free = self.free_gpus if self.gpus else "yes" if self.is_free else "no"
+        memory_gib = None if self.memory_gib is None else round(self.memory_gib)
+        state = self.state.replace("_", " ")
+        return self.name, self.pool, state, self.gpu_summary, free, self.cpus, memory_gib
+
+    def _repr_html_(self) -> str:
+        facts = [*zip(NODE_HEADERS, self.as_row(), strict=True), ("Site", self.site)]
+        facts += [("Type", self.type), ("Address", self.address)]
+        rows = (f"<tr>{_cells('th', [name])}{_cells('td', [value])}</tr>" for name, value in facts)
+        return f"<table>{''.join(rows)}</table>"
+
+
+class NodeList(list[Node]):
+    """A list that a notebook draws as a table."""
+
+    def _repr_html_(self) -> str:
+        rows = "".join(f"<tr>{_cells('td', node.as_row())}</tr>" for node in self[:DRAWN_NODES])
+        rest = f"<p>The first {DRAWN_NODES} of {len(self):,} nodes.</p>" if len(self) > DRAWN_NODES else ""
+        return (
+            f"<table><thead><tr>{_cells('th', NODE_HEADERS)}</tr></thead><tbody>{rows}</tbody></table>{rest}"
+        )
+
+
+def _cells(tag: str, values: Iterable[object]) -> str:
+    return "".join(f"<{tag}>{escape('' if value is None else str(value))}</{tag}>" for value in values)
+
+
+@dataclass(frozen=True)
+class Slot(Record):
+    start: datetime
+    end: datetime | None  # None if nothing is booked after it
+
+
+@dataclass(frozen=True)
+class Terms(Record):
+    """Amounts are totals, spread evenly over the nodes."""
+
+    pool: str
+    start: datetime
+    end: datetime
+    gpus: int
+    node_count: int
+    cpus: int
+    memory_gib: int
+    gpu_model: str
+    gpu_memory_gib: int
+    named_nodes: list[int]
+    tolerations: list[str]
+
+
+@dataclass(frozen=True)
+class Offer(Record):
+    """What would fit at the moment of asking."""
+
+    terms: Terms
+    automatic: bool  # it needs no approver
+    change: str | None  # for an alternative: later, fewer, shorter or elsewhere
+
+
+@dataclass(frozen=True)
+class Found(Record):
+    offers: list[Offer]  # soonest first
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The other pools, and why."""
+        return {each["pool"]: each["detail"] for each in self.raw["left_out"]}
+
+
+@dataclass(frozen=True)
+class Machine(Record):
+    """A reservation's part of one node."""
+
+    node: str
+    address: str
+    gpu_indices: list[int]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Amendment(Record):
+    """A change that awaits an approver."""
+
+    id: int
+    start: datetime
+    end: datetime
+    gpus: int
+
+
+@dataclass(frozen=True)
+class Reservation(Terms):
+    id: int
+    state: str
+    owner: str
+    project: str
+    purpose: str
+    remark: str
+    given_model: str
+    actions: list[str]
+    amendment: Amendment | None
+
+    @property
+    def is_holding(self) -> bool:
+        return self.state in ("approved", "running")
+
+    @property
+    def machines(self) -> Sequence[Machine]:
+        """Empty in lists, to outsiders, and while it holds nothing."""
+        return [Machine.read(each) for each in (self.raw.get("access") or {}).get("machines", ())]
+
+
+@dataclass(frozen=True)
+class Task(Record):
+    id: int
+    name: str
+    state: str
+    reason: str
+    owner: str
+    project: str
+    pool: str
+    reservation: int | None
+    gpus: int
+    submitted_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    exit_code: int | None = None  # once it has ended, and not in lists
+
+    @property
+    def attempts(self) -> int:
+        """How many times it has been started. Lists do not say."""
+        return len(self.raw.get("attempts", ()))

@@ -1,0 +1,155 @@
+"""Submitting tasks, and following them."""
+
+import math
+import secrets
+import shlex
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import TypedDict, TypeVar, Unpack
+
+from tide.client.errors import Conflict, NotFound, Unreachable
+from tide.client.records import Reservation, Task
+from tide.client.session import Session
+
+T = TypeVar("T")
+
+UNFINISHED = ("pending", "starting", "running", "stopping")
+POLL_S = 0.5
+PATIENCE_S = 300  # with a server that does not answer, while following: tasks outlive its restarts
+
+
+class TaskOptions(TypedDict, total=False):
+    name: str | None
+    priority: str | None
+    grace_s: int | None
+    preemptible: bool | None
+    retries: int | None
+    gpu_model: str | None
+    gpu_memory_gib: int | None
+    node_labels: Mapping[str, str] | None
+    tolerations: Sequence[str] | None
+    image: str | None
+    environment: Mapping[str, str] | None
+    deferrable: bool | None
+    deadline: datetime | None
+
+
+class Tasks(Session):
+    def submit(
+        self,
+        command: str | Sequence[str],
+        *,
+        reservation: Reservation | int | None = None,
+        pools: str | Sequence[str] = (),
+        project: str | None = None,
+        gpus: int = 1,
+        cpus: int = 0,
+        memory_gib: int = 0,
+        replicas: int = 1,
+        limit: timedelta | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[TaskOptions],
+    ) -> Task:
+        """Run a line of shell, or a list of words, in a reservation or from the queue of some pools.
+
+        The amounts are per replica. In a queue, the project is by default the first of yours.
+        """
+        line = command if isinstance(command, str) else shlex.join(command)
+        if reservation is None:
+            project = project or next(iter(self.me.projects), self.me.username)
+        body = {
+            "roles": [
+                {"command": line, "replicas": replicas, "gpus": gpus, "cpus": cpus, "memory_gib": memory_gib}
+            ],
+            "reservation": reservation.id if isinstance(reservation, Reservation) else reservation,
+            "pools": [pools] if isinstance(pools, str) else list(pools),
+            "project": project,
+            "limit_s": None if limit is None else math.ceil(limit.total_seconds()),
+            **options,
+        }
+        return Task.read(self._http.send("POST", "tasks", body, key=idempotency_key or secrets.token_hex(16)))
+
+    def task(self, task: Task | int | str) -> Task:
+        """As it is now, by its id or its name."""
+        return Task.read(self._http.get(f"tasks/{self._task_id(task)}"))
+
+    def tasks(
+        self,
+        *,
+        mine: bool = True,
+        states: Sequence[str] = UNFINISHED,
+        pool: str | None = None,
+        owner: str | None = None,
+        limit: int | None = None,
+    ) -> list[Task]:
+        """Your projects', or everyone's, newest first. No `states` means all."""
+        found = self._http.each("tasks", limit, mine=mine or None, state=states, pool=pool, owner=owner)
+        return [Task.read(each) for each in found]
+
+    def stop(self, task: Task | int | str) -> Task:
+        """Take it out of the queue, or signal it. It may go on for its grace period."""
+        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/stop", repeatable=True))
+
+    def watch(self, task: Task | int | str) -> Iterator[Task]:
+        """The task now, and after each change of its state or reason, until it has ended."""
+        look, last = partial(self.task, self._task_id(task)), None
+        while True:
+            present = _patiently(look)
+            if last != (last := (present.state, present.reason)):
+                yield present
+            if present.ended_at:
+                return
+            time.sleep(POLL_S)
+
+    def wait(self, task: Task | int | str) -> Task:
+        """The task once it has ended, with its `exit_code`."""
+        *_, ended = self.watch(task)
+        return ended
+
+    def logs(
+        self, task: Task | int | str, *, follow: bool = False, rank: int = 0, attempt: int | None = None
+    ) -> Iterator[str]:
+        """One replica's output in pieces, from the start of an attempt: the latest, unless one is named.
+
+        With `follow` it goes on, through any later attempts, until the task has ended.
+        """
+        task, offset = self._task_id(task), 0
+        while True:
+            read = partial(self._http.get, f"tasks/{task}/logs", rank=rank, offset=offset, attempt=attempt)
+            piece = _patiently(read) if follow else read()
+            attempt, offset = piece["attempt"] or None, piece["next_offset"]
+            if piece["text"]:
+                yield piece["text"]
+            if piece["has_more"]:
+                continue
+            if not follow:
+                return
+            if piece["is_complete"]:
+                present = _patiently(partial(self.task, task))
+                if present.attempts > (attempt or 0):
+                    attempt, offset = (attempt or 0) + 1, 0
+                    continue
+                if present.ended_at:
+                    return
+            time.sleep(POLL_S)
+
+    def _task_id(self, task: Task | int | str) -> int:
+        if not isinstance(task, str):
+            return task.id if isinstance(task, Task) else int(task)
+        for each in self._http.each("tasks", name=task) if task.strip() else ():
+            return int(each["id"])
+        raise NotFound(f"There is no task {task!r}.")
+
+
+def _patiently(ask: Callable[[], T]) -> T:
+    """A Conflict here is a log that the server cannot get at just now."""
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        try:
+            return ask()
+        except (Unreachable, Conflict):
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(POLL_S)
