@@ -1,0 +1,113 @@
+"""What servers that people log in to say about their GPUs."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from hardware.models import Node, Pool
+from scheduling.models.reservation import Reservation
+
+FRESH_FOR = timedelta(minutes=10)  # an older reading says nothing about the present
+
+
+class Reporter(models.Model):
+    """A token that may post the readings of one node, or of a pool's, and do nothing else."""
+
+    name = models.CharField(max_length=100, unique=True)
+    node = models.ForeignKey(Node, models.CASCADE, null=True, blank=True, related_name="reporters")
+    pool = models.ForeignKey(Pool, models.CASCADE, null=True, blank=True, related_name="reporters")
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    used_at = models.DateTimeField(null=True, blank=True)
+    refused_at = models.DateTimeField(null=True, blank=True)
+    refusal = models.TextField(blank=True)  # kept for admins, since nobody reads cron's mail
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.CheckConstraint(
+                name="reporter_has_one_scope",
+                condition=Q(node__isnull=False, pool=None) | Q(pool__isnull=False, node=None),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Login(models.Model):
+    """A login name on the servers that differs from its owner's username here."""
+
+    name = models.CharField("login name", max_length=64, unique=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="logins")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class NodeReport(models.Model):
+    """A node's latest report. Each replaces the one before."""
+
+    node = models.OneToOneField(Node, models.CASCADE, primary_key=True, related_name="report")
+    at = models.DateTimeField()
+    told = models.JSONField(default=dict)  # the flags that were told, and when each was last seen
+
+    def __str__(self) -> str:
+        return f"report of {self.node}"
+
+    @property
+    def is_fresh(self) -> bool:
+        return timezone.now() - self.at <= FRESH_FOR
+
+
+class UseFlag(models.TextChoices):
+    UNBOOKED = "unbooked", "Busy but not booked"
+    INTRUDER = "intruder", "Used by someone else"
+    IDLE = "idle", "Booked but idle"
+
+
+class GpuReading(models.Model):
+    """One GPU in a node's latest report. What the driver does not say is null."""
+
+    report = models.ForeignKey(NodeReport, models.CASCADE, related_name="gpus", db_index=False)
+    index = models.PositiveSmallIntegerField()
+    utilisation_percent = models.FloatField(null=True)
+    memory_used_mib = models.FloatField(null=True)
+    memory_total_mib = models.FloatField(null=True)
+    temperature_celsius = models.FloatField(null=True)
+    watts = models.FloatField(null=True)
+    is_busy = models.BooleanField(null=True)
+    logins = models.JSONField(default=list)
+    reservation = models.ForeignKey(Reservation, models.SET_NULL, null=True, related_name="readings")
+    flag = models.CharField(max_length=10, choices=UseFlag, blank=True)
+    flag_since = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["report_id", "index"]
+        constraints = [models.UniqueConstraint(fields=["report", "index"], name="one_reading_per_gpu")]
+
+    def __str__(self) -> str:
+        return f"reading of GPU {self.index}"
+
+
+class MeasuredUse(models.Model):
+    """A reservation's readings over one day, added up."""
+
+    reservation = models.ForeignKey(Reservation, models.CASCADE, related_name="measured", db_index=False)
+    day_end = models.DateTimeField(db_index=True)  # a midnight of the installation's time zone
+    seen_gpu_hours = models.FloatField(default=0)
+    used_gpu_hours = models.FloatField(default=0)
+    metered_gpu_hours = models.FloatField(default=0)  # those for which the power is known
+    board_kwh = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["reservation", "day_end"], name="one_sum_a_day")]
+
+    def __str__(self) -> str:
+        return f"use of reservation {self.reservation_id}"

@@ -1,0 +1,41 @@
+"""The latest readings, for pages and the API."""
+
+from django.db.models import Count, Exists, OuterRef, Prefetch, Q, QuerySet
+from django.utils import timezone
+
+from hardware.models import Gpu, Node, Pool
+from scheduling.models import GpuReading, NodeReport, UseFlag
+from scheduling.models.reading import FRESH_FOR
+
+
+def watchable_nodes() -> QuerySet[Node]:
+    """Those that a reporter could speak for."""
+    nodes = Node.objects.filter(Exists(Gpu.objects.filter(node=OuterRef("pk"))), pool__backend=Pool.Backend.MANUAL)
+    return nodes.exclude(state=Node.State.RETIRED)
+
+
+def reports(gpus: Q | None = None) -> QuerySet[NodeReport]:
+    """Each node's latest, with its readings: all of them, or those that `gpus` picks."""
+    readings = GpuReading.objects.filter(gpus or Q()).select_related("reservation__owner")
+    latest = NodeReport.objects.filter(node__in=watchable_nodes()).select_related("node__pool")
+    return latest.prefetch_related(Prefetch("gpus", readings)).order_by("node__name")
+
+
+def flagged(rows: QuerySet[NodeReport], flag: str) -> QuerySet[NodeReport]:
+    """A flag lapses with its reading."""
+    return rows.filter(pk__in=_fresh().filter(flag=flag).values("report"))
+
+
+def silent(rows: QuerySet[NodeReport]) -> QuerySet[NodeReport]:
+    return rows.filter(at__lt=timezone.now() - FRESH_FOR)
+
+
+def counts(rows: QuerySet[NodeReport]) -> dict[str, int]:
+    """Of these reports' GPUs with a fresh reading: all, the busy ones, and those with each flag."""
+    flags = {flag: Count("pk", filter=Q(flag=flag)) for flag in UseFlag.values}
+    readings = _fresh().filter(report__in=rows)
+    return readings.aggregate(seen=Count("pk"), busy=Count("pk", filter=Q(is_busy=True)), **flags)
+
+
+def _fresh() -> QuerySet[GpuReading]:
+    return GpuReading.objects.filter(report__at__gte=timezone.now() - FRESH_FOR)

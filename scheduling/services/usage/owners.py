@@ -1,0 +1,54 @@
+"""Whose a login name is: the user that an admin named, or else the user of the same name."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from django.contrib.auth import get_user_model
+
+from scheduling.errors import Invalid, NotFound
+from scheduling.models import GpuReading, Happened, Login
+from scheduling.services import access, events, ledger
+from scheduling.services.validation import validate
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+NOBODY_IN_PARTICULAR = frozenset({"", "root"})  # a container runs as root, whoever started it
+
+
+def users_of(logins: Collection[str]) -> dict[str, "User"]:
+    logins = set(logins) - NOBODY_IN_PARTICULAR
+    namesakes = {user.username: user for user in get_user_model().objects.filter(username__in=logins)}
+    return namesakes | {row.name: row.user for row in Login.objects.filter(name__in=logins).select_related()}
+
+
+def unknown_logins() -> list[str]:
+    """Those in the latest readings that belong to nobody."""
+    busy = GpuReading.objects.filter(is_busy=True).order_by().values_list("logins", flat=True)
+    seen = {login for logins in busy for login in logins} - NOBODY_IN_PARTICULAR
+    return sorted(seen - users_of(seen).keys())
+
+
+def assign(by: "User", name: str, user: "User") -> Login:
+    access.require_admin(by, "say whose a login name is")
+    name = name.strip()
+    if name in NOBODY_IN_PARTICULAR:
+        raise Invalid.at("name", "Name a person's login. Processes of root count as the holder's own.")
+    with ledger.locked():
+        login = Login.objects.filter(name=name).first() or Login(name=name)
+        login.user = user
+        validate(login)
+        login.save()
+        events.record(Happened.PEOPLE_CHANGED, None, f"The login name {login} now belongs to {user}.", by=by)
+    return login
+
+
+def forget(by: "User", pk: int) -> Login:
+    access.require_admin(by, "say whose a login name is")
+    with ledger.locked():
+        if not (login := Login.objects.filter(pk=pk).first()):
+            raise NotFound("There is no such login name.")
+        login.delete()
+        message = f"The login name {login} no longer belongs to {login.user}."
+        events.record(Happened.PEOPLE_CHANGED, None, message, by=by)
+    return login

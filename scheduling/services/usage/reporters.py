@@ -1,0 +1,76 @@
+"""Reporter tokens, and the nodes that each may speak for."""
+
+import hashlib
+import secrets
+from typing import TYPE_CHECKING
+
+from django.db.models import Q
+from django.utils import timezone
+
+from hardware.errors import quoted
+from hardware.models import Node, Pool
+from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
+from scheduling.models import Happened, Reporter
+from scheduling.services import access, events, ledger
+from scheduling.services.validation import validate
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+
+def issue(user: "User", name: str, scope: Node | Pool) -> tuple[Reporter, str]:
+    """The new reporter and its secret, which is not kept."""
+    access.require_admin(user, "issue a reporter token")
+    _require_manual(scope.pool if isinstance(scope, Node) else scope)
+    secret = f"tide_reporter_{secrets.token_urlsafe(32)}"
+    reporter = Reporter(name=name.strip(), digest=_digest(secret), **{str(scope._meta.model_name): scope})
+    with ledger.locked():
+        validate(reporter)
+        reporter.save()
+        events.record(Happened.SETTINGS_CHANGED, scope, f"Issued the reporter token {reporter}.", by=user)
+    return reporter, secret
+
+
+def revoke(user: "User", pk: int) -> Reporter:
+    access.require_admin(user, "revoke a reporter token")
+    with ledger.locked():
+        if not (reporter := Reporter.objects.filter(pk=pk).first()):
+            raise NotFound("There is no such reporter token.")
+        reporter.delete()
+        message = f"Revoked the reporter token {reporter}."
+        events.record(Happened.SETTINGS_CHANGED, reporter.node or reporter.pool, message, by=user)
+    return reporter
+
+
+def find(secret: str) -> Reporter | None:
+    return Reporter.objects.filter(digest=_digest(secret)).select_related("node", "pool").first()
+
+
+def node_of(reporter: Reporter, host: str) -> Node:
+    """`host` is a node's name or login address, or a host name whose first part is a node's name."""
+    scope = Q(pk=reporter.node_id) if reporter.node_id else Q(pool=reporter.pool_id)
+    nodes = Node.objects.filter(scope).exclude(state=Node.State.RETIRED).select_related("pool")
+    if not host and not reporter.node_id:
+        raise Invalid.at("node", f"This token is for all of {reporter.pool}, so add ?node=NAME to the address.")
+    ways = [Q(name=host), Q(name__iexact=host), Q(address__iexact=host), Q(name__iexact=host.split(".")[0])]
+    for way in ways if host else [Q()]:
+        if len(found := nodes.filter(way)[:2]) == 1:
+            _require_manual(found[0].pool)
+            return found[0]
+    covered = f"the node {reporter.node}" if reporter.node_id else f"the nodes of {reporter.pool}"
+    raise Forbidden(f"This token reports only for {covered}, unless retired. It cannot for {quoted(host)}.")
+
+
+def note_outcome(reporter: Reporter, refusal: str = "") -> None:
+    now = timezone.now()
+    changes = {"refused_at": now, "refusal": refusal} if refusal else {"used_at": now}
+    Reporter.objects.filter(pk=reporter.pk).update(**changes)
+
+
+def _require_manual(pool: Pool) -> None:
+    if pool.backend != Pool.Backend.MANUAL:
+        raise Conflict(f"{pool} is a {pool.backend} pool, which sees its own use. Reporters serve manual pools.")
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,135 @@
+"""Real use on manual pools: the route that reporters post to, and the readings."""
+
+from typing import Any, cast
+
+from django.contrib.auth.models import AnonymousUser
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed, ParseError
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.throttling import SimpleRateThrottle
+from rest_framework.views import APIView
+
+from hardware.errors import BadFile
+from hardware.importers.reporter import MAX_BYTES, read_report
+from hardware.models import Node
+from scheduling.errors import Refusal
+from scheduling.models import GpuReading, NodeReport, Reporter, UseFlag
+from scheduling.services.usage import latest, receiving, reporters
+from tide.api.base.authentication import bearer_secret
+from tide.api.base.fields import Output
+from tide.api.base.json import TooLarge
+from tide.api.base.views import Resource
+
+
+class ReporterAuthentication(BaseAuthentication):
+    """A reporter is no user, and no other route looks among reporters' tokens."""
+
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, Reporter]:
+        if not (reporter := reporters.find(bearer_secret(request) or "")):
+            raise AuthenticationFailed("Send a reporter token that is not revoked. An admin issues them under Usage.")
+        return AnonymousUser(), reporter
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class ReporterScheme(OpenApiAuthenticationExtension):
+    target_class = ReporterAuthentication
+    name = "reporter"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class NodeThrottle(SimpleRateThrottle):
+    rate = "30/minute"
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self.node = node
+
+    def get_cache_key(self, request: Request, view: APIView) -> str:
+        return f"reports-{self.node.pk}"
+
+
+class Report(APIView):
+    authentication_classes = [ReporterAuthentication]
+    permission_classes = []
+    throttle_classes = []  # by node, once that is known
+
+    @extend_schema(
+        request={"text/plain": OpenApiTypes.STR},
+        responses={204: None},
+        parameters=[OpenApiParameter("node", description="Its name or address. A node's own token needs none.")],
+    )
+    def post(self, request: Request) -> Response:
+        """For reporters: the output of `nvidia-smi -q -x`, then a line of `PID LOGIN` for each process."""
+        reporter, host = cast(Reporter, request.auth), request.query_params.get("node", "").strip()
+        if not host.isprintable():
+            raise ParseError("The node's name contains a control character.")
+        try:
+            node = reporters.node_of(reporter, host)
+            if not (throttle := NodeThrottle(node)).allow_request(request, self):
+                self.throttled(request, throttle.wait() or 60)
+            receiving.receive(node, read_report(_body(request)))
+        except (Refusal, BadFile, TooLarge) as refusal:
+            reporters.note_outcome(reporter, f"{host[:100]}: {refusal}" if host else str(refusal))
+            raise
+        reporters.note_outcome(reporter)
+        return Response(status=204)
+
+
+def _body(request: Request) -> bytes:
+    body: bytes = request.stream.read(MAX_BYTES + 1) if request.stream else b""
+    if len(body) > MAX_BYTES:
+        raise TooLarge(f"The report is larger than the limit of {MAX_BYTES >> 20} MiB.")
+    return body
+
+
+class GpuReadingOut(Output):
+    logins = serializers.ListField(child=serializers.CharField(), help_text="Empty for an unknown owner.")
+
+    class Meta:
+        model = GpuReading
+        fields = [
+            *("index", "utilisation_percent", "memory_used_mib", "memory_total_mib", "temperature_celsius"),
+            *("watts", "is_busy", "logins", "reservation", "flag", "flag_since"),
+        ]
+
+
+class NodeReportOut(Output):
+    name = serializers.CharField(source="node.name")
+    pool = serializers.CharField(source="node.pool_id")
+    is_fresh = serializers.BooleanField(help_text="If not, it says nothing about the present.")
+    gpus = GpuReadingOut(many=True)
+
+    class Meta:
+        model = NodeReport
+        fields = ["node", "name", "pool", "at", "is_fresh", "gpus"]
+
+
+class NodeReportFilter(filters.FilterSet):
+    pool = filters.CharFilter("node__pool")
+    name = filters.CharFilter("node__name")
+    reservation = filters.NumberFilter("gpus__reservation", distinct=True, min_value=0, max_value=2**62)
+    flag = filters.ChoiceFilter(choices=UseFlag.choices, method="with_flag", help_text="In a fresh reading.")
+
+    def with_flag(self, rows: QuerySet[NodeReport], name: str, flag: str) -> QuerySet[NodeReport]:
+        return latest.flagged(rows, flag)
+
+
+class Usage(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
+    """The latest readings of each node that has a reporter, by the node's id."""
+
+    serializer_class = NodeReportOut
+    filterset_class = NodeReportFilter
+
+    def get_queryset(self) -> QuerySet[NodeReport]:
+        return latest.reports()

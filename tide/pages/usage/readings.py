@@ -1,0 +1,41 @@
+from django import forms
+from django.http import HttpResponse
+from django.views.decorators.http import require_safe
+
+from hardware.models import Pool
+from scheduling.models import UseFlag
+from scheduling.services.usage import latest
+from tide.pages.support import Request, SearchField, paginate, render_page
+
+NODES_A_PAGE = 15
+
+
+class Filters(forms.Form):
+    q = SearchField(label="Node")
+    pool = forms.ModelChoiceField(
+        Pool.objects.filter(backend=Pool.Backend.MANUAL), required=False, empty_label="All manual pools"
+    )
+    show = forms.ChoiceField(choices=[("", "Everything"), *UseFlag.choices, ("silent", "Silent")], required=False)
+
+
+@require_safe
+def index(request: Request) -> HttpResponse:
+    filters = Filters(request.GET)
+    filters.is_valid()  # a bad filter shows its error, and the others apply
+    asked, nodes = filters.cleaned_data, latest.watchable_nodes()
+    if asked.get("q"):
+        nodes = nodes.filter(name__icontains=asked["q"])
+    if asked.get("pool"):
+        nodes = nodes.filter(pool=asked["pool"])
+    shown = reports = latest.reports().filter(node__in=nodes)
+    if asked.get("show"):
+        shown = latest.silent(reports) if asked["show"] == "silent" else latest.flagged(reports, asked["show"])
+    context = {
+        "filters": filters,
+        "is_filtered": any(asked.values()),
+        "page": paginate(request, shown, NODES_A_PAGE),
+        "counts": latest.counts(reports),
+        "silent": latest.silent(reports).count(),
+        "unwatched": nodes.filter(report=None).count(),
+    }
+    return render_page(request, "usage/index.html", context, fragment="usage/_readings.html")

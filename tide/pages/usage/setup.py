@@ -1,0 +1,95 @@
+"""Reporter tokens, and whose each login name is."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from hardware.models import Node, Pool
+from scheduling.models import Login, Reporter
+from scheduling.services.access import require_admin
+from scheduling.services.usage import owners, reporters
+from tide.accounts.models import User
+from tide.pages.support import Request, paginate, posted, refusals_on
+
+CRON_LINE = (
+    "* * * * * root { nvidia-smi -q -x; ps -e -o pid= -o user:64=; } "
+    "| curl -q -sS -m 30 -K /etc/tide-reporter.conf --data-binary @-"
+)
+INSTALL = """\
+sudo install -m 600 /dev/stdin /etc/tide-reporter.conf <<END
+url = "{url}"
+header = "Authorization: Bearer {secret}"
+END
+sudo install -m 644 /dev/stdin /etc/cron.d/tide-reporter <<'END'
+{line}
+END"""
+
+
+class ReporterForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="To tell it from the others.")
+    pool = forms.ModelChoiceField(Pool.objects.filter(backend=Pool.Backend.MANUAL), empty_label=None)
+    node = forms.CharField(
+        label="Only this node",
+        required=False,
+        max_length=253,
+        help_text="Its name. With none, one token serves all of the pool's nodes, and each could speak for another.",
+    )
+
+    def clean(self) -> dict[str, Any]:
+        asked = self.cleaned_data
+        asked["scope"] = pool = asked.get("pool")
+        if pool and asked.get("node"):
+            asked["scope"] = Node.objects.filter(pool=pool, name=asked["node"]).first()
+            if not asked["scope"]:
+                self.add_error("node", f"{pool} has no node of this name.")
+        return asked
+
+
+class LoginForm(forms.Form):
+    name = forms.CharField(label="Login name", max_length=64)
+    user = forms.ModelChoiceField(User.objects.filter(is_active=True).order_by("username"), label="Belongs to")
+
+
+@never_cache
+def tokens(request: Request) -> HttpResponse:
+    require_admin(request.user, "manage reporter tokens")
+    form, install = ReporterForm(posted(request)), ""
+    if form.is_valid():
+        with refusals_on(form):  # names are unique, so reloading the page that shows a secret is harmless
+            made, secret = reporters.issue(request.user, form.cleaned_data["name"], form.cleaned_data["scope"])
+            origin = settings.TIDE_PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
+            url = origin + reverse("usage-report") + ("?node=$(uname -n)" if made.pool else "")
+            form, install = ReporterForm(), INSTALL.format(url=url, secret=secret, line=CRON_LINE)
+    page = paginate(request, Reporter.objects.select_related("node", "pool"))
+    return render(request, "usage/reporters.html", {"form": form, "install": install, "page": page})
+
+
+@require_POST
+def revoke(request: Request, pk: int) -> HttpResponse:
+    messages.success(request, f"Revoked {reporters.revoke(request.user, pk)}.")
+    return redirect("reporters")
+
+
+def logins(request: Request) -> HttpResponse:
+    require_admin(request.user, "say whose a login name is")
+    form = LoginForm(posted(request), initial={"name": request.GET.get("name")})
+    if form.is_valid():
+        with refusals_on(form):
+            login = owners.assign(request.user, **form.cleaned_data)
+            messages.success(request, f"From the next report on, {login} is {login.user}.")
+            return redirect("logins")
+    page = paginate(request, Login.objects.select_related("user"))
+    return render(request, "usage/logins.html", {"form": form, "page": page, "unknown": owners.unknown_logins()})
+
+
+@require_POST
+def forget_login(request: Request, pk: int) -> HttpResponse:
+    messages.success(request, f"Removed {owners.forget(request.user, pk)}.")
+    return redirect("logins")
