@@ -10,6 +10,7 @@ from scheduling.services.carbon import receipts, sources
 from scheduling.services.clusters.sync import sync_if_due
 from scheduling.services.notices import deliveries
 from scheduling.services.reports import summary
+from scheduling.services.usage import metering
 
 
 @job("scheduling.tick", every_s=settings.TIDE_TICK_SECONDS, may_overlap=True)  # it has a lease
@@ -45,6 +46,11 @@ def refresh_carbon(site: int) -> None:
 @job("carbon.catch_up", every_s=900)
 def catch_up_on_receipts() -> None:
     receipts.catch_up()
+
+
+@job("usage.correct_receipts", every_s=300)
+def correct_receipts() -> None:
+    metering.correct_receipts()
 
 
 @job("retention.forget_old", every_s=3600)

@@ -145,6 +145,7 @@ TEMPLATES = [
                 "tide.pages.templatetags.components",
                 "tide.pages.templatetags.formatting",
                 "tide.pages.templatetags.marks",
+                "tide.pages.templatetags.usage",
             ],
         },
     }

@@ -16,4 +16,5 @@ urlpatterns = [
     path("", include("tide.pages.notices.urls")),
     path("", include("tide.pages.reports.urls")),
     path("", include("tide.pages.tasks.urls")),
+    path("", include("tide.pages.usage.urls")),
 ]

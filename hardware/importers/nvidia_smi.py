@@ -39,6 +39,14 @@ FIELDS = {
     "busy": ("utilization.gpu", "utilization/gpu_util"),
     "celsius": ("temperature.gpu", "temperature/gpu_temp"),
 }
+POWER_PATHS = (
+    "gpu_power_readings/average_power_draw",
+    "gpu_power_readings/power_draw",
+    "gpu_power_readings/instant_power_draw",
+    "power_readings/power_draw",
+)
+WATTS = re.compile(r"([0-9]{1,4}(?:\.[0-9]+)?) W")
+PID = re.compile(r"[0-9]{1,10}")
 UNAVAILABLE = re.compile(r"\[.*\]|not supported|unknown error|insufficient permissions", re.IGNORECASE)
 
 
@@ -56,6 +64,8 @@ class Reading:
     memory_used_mib: float | None
     utilisation_percent: float | None
     temperature_celsius: float | None
+    watts: float | None = None  # this and `pids` come only from the XML
+    pids: tuple[int, ...] = ()  # of compute processes, so not of a desktop
 
 
 def read_xml(text: str, file: str) -> list[Reading]:
@@ -71,8 +81,20 @@ def read_xml(text: str, file: str) -> list[Reading]:
         }
         values["bus_id"] = values["bus_id"] or gpu.get("id", "")
         values["driver"] = root.findtext("driver_version", "")
-        readings.append(_reading(values, file, f"GPU {number}"))
+        readings.append(replace(_reading(values, file, f"GPU {number}"), watts=_watts(gpu), pids=_pids(gpu)))
     return _one_per_board(readings, file)
+
+
+def _watts(gpu: Element) -> float | None:
+    figures = (WATTS.fullmatch(gpu.findtext(path, "").strip()) for path in POWER_PATHS)
+    return next((float(figure[1]) for figure in figures if figure), None)
+
+
+def _pids(gpu: Element) -> tuple[int, ...]:
+    """0 stands for a process whose id is hidden."""
+    computing = (each for each in gpu.findall("processes/process_info") if each.findtext("type") != "G")
+    pids = (each.findtext("pid", "").strip() for each in computing)
+    return tuple(int(pid) if PID.fullmatch(pid) else 0 for pid in pids)
 
 
 def read_csv(data: bytes, file: str, spelling: Spelling | None = None) -> list[Reading]:

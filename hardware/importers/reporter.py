@@ -1,4 +1,4 @@
-"""What a server's reporter posts: the output of `nvidia-smi -q -x`, then a line of `PID LOGIN` per process."""
+"""What a reporter posts: the output of `nvidia-smi -q -x`, then a line of `PID LOGIN` per process."""
 
 import re
 from dataclasses import dataclass

@@ -10,6 +10,7 @@ from scheduling.models.group import Group
 from scheduling.models.maintenance import Maintenance
 from scheduling.models.notice import Delivery, Notice, Subscriber, Topic, Webhook
 from scheduling.models.project import Project
+from scheduling.models.reading import GpuReading, Login, MeasuredUse, NodeReport, Reporter, UseFlag
 from scheduling.models.receipt import EnergySource, Receipt
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState, Series
 from scheduling.models.scheduler import Scheduler
@@ -35,10 +36,14 @@ __all__ = [
     "EnergySource",
     "Event",
     "ForeignPod",
+    "GpuReading",
     "Group",
     "Happened",
     "LogChunk",
+    "Login",
     "Maintenance",
+    "MeasuredUse",
+    "NodeReport",
     "Notice",
     "Pod",
     "PoolAccess",
@@ -47,6 +52,7 @@ __all__ = [
     "Receipt",
     "Replica",
     "ReplicaState",
+    "Reporter",
     "Reservation",
     "ReservationState",
     "Role",
@@ -61,6 +67,7 @@ __all__ = [
     "TaskState",
     "Topic",
     "UsageSummary",
+    "UseFlag",
     "Webhook",
     "Workspace",
 ]

@@ -49,6 +49,10 @@ class Happened(StrEnum):
     TASK_FAILED = "task.failed"
     TASK_STOPPED = "task.stopped"
 
+    USAGE_UNBOOKED = "usage.unbooked"
+    USAGE_INTRUDER = "usage.intruder"
+    USAGE_IDLE = "usage.idle"
+
     NODES_IMPORTED = "node.imported"
     NODE_CHANGED = "node.changed"
     NODE_MIGRATED = "node.migrated"

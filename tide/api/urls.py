@@ -4,7 +4,7 @@ from rest_framework.routers import SimpleRouter
 from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
-from tide.api.resources import clusters, notices, people, reports, scheduler, webhooks
+from tide.api.resources import clusters, notices, people, reports, scheduler, usage, webhooks
 from tide.api.resources.carbon import receipts, settings, sites
 from tide.api.resources.hardware import nodes, parts, pools
 from tide.api.resources.reservations import amendments, capacity, importing, series
@@ -25,6 +25,7 @@ router.register("gpus", parts.Gpus, "gpu")
 router.register("maintenance", parts.MaintenanceWindows, "maintenance")
 router.register("carbon/sites", sites.Grids, "grid")
 router.register("carbon/receipts", receipts.Receipts, "receipt")
+router.register("usage", usage.Usage, "usage")
 router.register("clusters", clusters.Clusters, "cluster")
 router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")
@@ -46,6 +47,7 @@ urlpatterns = [
     path("v1/scheduler/shares", scheduler.Shares.as_view()),
     path("v1/carbon/options", settings.Options.as_view()),
     path("v1/carbon/boards", settings.Boards.as_view()),
+    path("v1/usage/report", usage.Report.as_view(), name="usage-report"),
     path("v1/overview", reports.Overview.as_view()),
     path("v1/reports/usage", reports.UsageReport.as_view()),
     path("v1/", include((router.urls, "api"))),

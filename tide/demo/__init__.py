@@ -6,7 +6,7 @@ from datetime import timedelta
 import time_machine
 from django.utils import timezone
 
-from tide.demo import fleet, grids, past, people, present
+from tide.demo import fleet, grids, past, people, present, servers
 
 HISTORY = timedelta(days=7)
 
@@ -22,4 +22,5 @@ def build() -> dict[str, str]:
         grids.create(cast.admin, now, chance)
         past.live_through(clock, first_hour, now, cast, chance)
     present.arrange(cast, chance)
+    servers.arrange(cast, timezone.now())
     return cast.passwords

@@ -67,6 +67,8 @@ class Audience:
             found.update(self.approvers[event.pool_id] or self.admins)
         if Who.ADMINS in who:
             found.update(self.admins)
+        if Who.ACTOR in who and event.actor_id:
+            found.add(event.actor_id)
         return found if event.kind in EVEN_TO_THE_ACTOR else {pk for pk in found if pk != event.actor_id}
 
     @cached_property

@@ -11,6 +11,7 @@ class Who(Flag):
     MEMBERS = auto()  # of its project
     APPROVERS = auto()  # of the pool; the admins, if it has none
     ADMINS = auto()
+    ACTOR = auto()  # whoever was seen doing it
 
 
 class Rule(NamedTuple):
@@ -47,6 +48,9 @@ RULES: dict[str, Rule] = {
     Happened.TASK_MISSED_DEADLINE: Rule("Missed its deadline", OWNER, Topic.TASKS, "red"),
     # Alerts
     Happened.RESERVATION_IDLE: Rule("Booked but idle", TEAM, Topic.ALERTS, "amber"),
+    Happened.USAGE_IDLE: Rule("Booked but idle", TEAM, Topic.ALERTS, "amber"),
+    Happened.USAGE_UNBOOKED: Rule("Busy but not booked", Who.ACTOR | APPROVERS, Topic.ALERTS, "orange"),
+    Happened.USAGE_INTRUDER: Rule("Used by someone else", Who.ACTOR | TEAM | APPROVERS, Topic.ALERTS, "red"),
     Happened.RESERVATION_LOST_NODE: Rule("Lost a node", TEAM | APPROVERS, Topic.ALERTS, "red"),
     Happened.RESERVATION_SQUATTED: Rule("Another pod holds its GPUs", OWNER | ADMINS, Topic.ALERTS, "red"),
     Happened.TASK_LOST_NODE: Rule("Loses its node", OWNER, Topic.ALERTS, "red"),
@@ -55,7 +59,7 @@ RULES: dict[str, Rule] = {
 }
 
 # Nobody is told of their own action, except where the notice brings them something that they need.
-EVEN_TO_THE_ACTOR = {Happened.RESERVATION_STARTED}
+EVEN_TO_THE_ACTOR = {Happened.RESERVATION_STARTED, Happened.USAGE_UNBOOKED, Happened.USAGE_INTRUDER}
 
 _OVERTAKEN = {Happened.RESERVATION_REJECTED, Happened.RESERVATION_CANCELLED, Happened.RESERVATION_CONFLICT}
 

@@ -12,7 +12,7 @@ from django.db.models import CharField, FloatField, Func, Model, OuterRef, Query
 from django.db.models.functions import Coalesce
 
 from scheduling.engine.fleet import Kind
-from scheduling.models import Allocation, Receipt, Reservation, Task
+from scheduling.models import Allocation, MeasuredUse, Receipt, Reservation, Task
 
 HOUR_S = 3600
 QUARTER_HOUR_S = 900  # every zone's midnight falls on one
@@ -107,6 +107,17 @@ def _of(model: type[Model], link: str, field: str) -> Subquery:
     return Subquery(model._default_manager.filter(pk=OuterRef(link)).order_by().values(field))
 
 
+def _measured(rows: QuerySet[MeasuredUse], now: datetime) -> Iterator[Entry]:
+    """On manual pools, where no task runs and reporters see the use."""
+    holder = ("reservation__pool", "reservation__group", "reservation__project")
+    for day_end, hours, pool, group, project in rows.values_list(
+        Seconds("day_end"), "used_gpu_hours", *holder
+    ).iterator():
+        cell = (_month(day_end - 1)[0], pool, group, project)
+        yield cell, "used_gpu_hours", hours
+        yield cell, "used_of_booked_gpu_hours", hours
+
+
 def _task_waits(rows: QuerySet[Task], now: datetime) -> Iterator[Entry]:
     return _waits(rows, "submitted_at", "started_at", "tasks", "task_wait_s")
 
@@ -145,6 +156,7 @@ class Source(NamedTuple):
 LEDGER = Source(Allocation, "end", _held)
 SOURCES = [
     LEDGER,
+    Source(MeasuredUse, "day_end", _measured),
     Source(Task, "ended_at", _task_waits),
     Source(Reservation, "closed_at", _decision_waits),
     Source(Receipt, "ended_at", _emissions),

@@ -72,7 +72,9 @@ def _flag(reading: GpuReading, insiders: set[str] | None) -> tuple[str, list[str
     return (UseFlag.IDLE, [""]) if reading.is_busy is False else ("", [])
 
 
-def _tell(report: NodeReport, matters: Mapping[Matter, list[GpuReading]], users: Mapping[str, "User"]) -> None:
+def _tell(
+    report: NodeReport, matters: Mapping[Matter, list[GpuReading]], users: Mapping[str, "User"]
+) -> None:
     now = report.at.timestamp()
     report.told = {key: at for key, at in report.told.items() if now - at < FORGOTTEN_AFTER.total_seconds()}
     news = []

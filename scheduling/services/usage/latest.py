@@ -10,7 +10,9 @@ from scheduling.models.reading import FRESH_FOR
 
 def watchable_nodes() -> QuerySet[Node]:
     """Those that a reporter could speak for."""
-    nodes = Node.objects.filter(Exists(Gpu.objects.filter(node=OuterRef("pk"))), pool__backend=Pool.Backend.MANUAL)
+    nodes = Node.objects.filter(
+        Exists(Gpu.objects.filter(node=OuterRef("pk"))), pool__backend=Pool.Backend.MANUAL
+    )
     return nodes.exclude(state=Node.State.RETIRED)
 
 

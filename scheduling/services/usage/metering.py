@@ -38,7 +38,9 @@ def add_up(
         watts = [each.watts for each in own if each.watts is not None]
         day, _ = MeasuredUse.objects.get_or_create(reservation_id=hold.reservation_id, day_end=_day_end(now))
         day.seen_gpu_hours += hours * sum(each.is_busy is not None for each in own)
-        day.used_gpu_hours += hours * sum(bool(each.is_busy) and each.flag != UseFlag.INTRUDER for each in own)
+        day.used_gpu_hours += hours * sum(
+            bool(each.is_busy) and each.flag != UseFlag.INTRUDER for each in own
+        )
         day.metered_gpu_hours += hours * len(watts)
         day.board_kwh += hours * sum(watts) / 1000
         day.save()
@@ -57,11 +59,14 @@ def measured(reservation: Reservation) -> dict[str, float]:
 def correct_receipts() -> None:
     """Where power was measured for nearly all of a reservation, its mean stands for the rest."""
     latest = timezone.now() - FRESH_FOR  # until then a report may still add its last minutes
-    rated = Receipt.objects.filter(energy_source=EnergySource.RATED, ended_at__range=(latest - LOOK_BACK, latest))
+    rated = Receipt.objects.filter(
+        energy_source=EnergySource.RATED, ended_at__range=(latest - LOOK_BACK, latest)
+    )
     covered = (
         rated.filter(reservation__isnull=False, gpu_hours__gt=0)
         .annotate(
-            metered=Sum("reservation__measured__metered_gpu_hours"), kwh=Sum("reservation__measured__board_kwh")
+            metered=Sum("reservation__measured__metered_gpu_hours"),
+            kwh=Sum("reservation__measured__board_kwh"),
         )
         .filter(metered__gte=F("gpu_hours") * ENOUGH_COVERAGE, kwh__gt=0)
     )

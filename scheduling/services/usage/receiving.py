@@ -46,8 +46,8 @@ def _by_index(node: Node, samples: Sequence[Sample]) -> dict[int, Sample]:
         return {index: sample for (index, _), sample in zip(boards, samples, strict=True)}
     if not matched:
         raise Conflict(
-            f"The report has {len(samples)} GPUs and {node} has {len(boards)}, with no UUID in common, so there "
-            "is no telling which is which. Import the node again from `nvidia-smi -q -x`."
+            f"The report has {len(samples)} GPUs and {node} has {len(boards)}, with no UUID in common, so "
+            "there is no telling which is which. Import the node again from `nvidia-smi -q -x`."
         )
     return matched
 
@@ -71,10 +71,11 @@ def _note_sighting(reservation: Reservation, now: datetime) -> None:
 
     Someone else's process counts as use here: a holder who is kept off their GPUs must not lose them for it.
     """
-    held = sum(reservation.allocations.at(now).values_list("gpus", flat=True))
-    seen = list(reservation.readings.exclude(is_busy=None).values_list("report__at", "is_busy"))
+    held = dict(reservation.allocations.at(now).values_list("node", "gpus"))
+    known = reservation.readings.filter(report__in=held).exclude(is_busy=None)
+    seen = list(known.values_list("report__at", "is_busy"))
     changes = {}
-    if len(seen) >= held:
+    if len(seen) >= sum(held.values()):
         changes["last_seen_at"] = min(at for at, _ in seen)
     if used := [at for at, is_busy in seen if is_busy]:
         changes["last_used_at"] = max(*used, reservation.last_used_at or used[0])

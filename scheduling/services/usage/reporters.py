@@ -51,7 +51,9 @@ def node_of(reporter: Reporter, host: str) -> Node:
     scope = Q(pk=reporter.node_id) if reporter.node_id else Q(pool=reporter.pool_id)
     nodes = Node.objects.filter(scope).exclude(state=Node.State.RETIRED).select_related("pool")
     if not host and not reporter.node_id:
-        raise Invalid.at("node", f"This token is for all of {reporter.pool}, so add ?node=NAME to the address.")
+        raise Invalid.at(
+            "node", f"This token is for all of {reporter.pool}, so add ?node=NAME to the address."
+        )
     ways = [Q(name=host), Q(name__iexact=host), Q(address__iexact=host), Q(name__iexact=host.split(".")[0])]
     for way in ways if host else [Q()]:
         if len(found := nodes.filter(way)[:2]) == 1:
@@ -69,7 +71,9 @@ def note_outcome(reporter: Reporter, refusal: str = "") -> None:
 
 def _require_manual(pool: Pool) -> None:
     if pool.backend != Pool.Backend.MANUAL:
-        raise Conflict(f"{pool} is a {pool.backend} pool, which sees its own use. Reporters serve manual pools.")
+        raise Conflict(
+            f"{pool} is a {pool.backend} pool, which sees its own use. Reporters serve manual pools."
+        )
 
 
 def _digest(secret: str) -> str:

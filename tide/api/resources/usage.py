@@ -33,7 +33,9 @@ class ReporterAuthentication(BaseAuthentication):
 
     def authenticate(self, request: Request) -> tuple[AnonymousUser, Reporter]:
         if not (reporter := reporters.find(bearer_secret(request) or "")):
-            raise AuthenticationFailed("Send a reporter token that is not revoked. An admin issues them under Usage.")
+            raise AuthenticationFailed(
+                "Send a reporter token that is not revoked. An admin issues them under Usage."
+            )
         return AnonymousUser(), reporter
 
     def authenticate_header(self, request: Request) -> str:
@@ -67,7 +69,9 @@ class Report(APIView):
     @extend_schema(
         request={"text/plain": OpenApiTypes.STR},
         responses={204: None},
-        parameters=[OpenApiParameter("node", description="Its name or address. A node's own token needs none.")],
+        parameters=[
+            OpenApiParameter("node", description="Its name or address. A node's own token needs none.")
+        ],
     )
     def post(self, request: Request) -> Response:
         """For reporters: the output of `nvidia-smi -q -x`, then a line of `PID LOGIN` for each process."""

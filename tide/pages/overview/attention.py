@@ -7,11 +7,12 @@ from django.db.models import Count, Min, Q, QuerySet
 from django.template.defaultfilters import pluralize
 
 from hardware.models import CarbonSource, Node, Pool
-from scheduling.models import Amendment, Cluster, Reservation, ReservationState
+from scheduling.models import Amendment, Cluster, Reservation, ReservationState, UseFlag
 from scheduling.services.access import Rights
 from scheduling.services.attempts import contact
 from scheduling.services.notices import channels
 from scheduling.services.queue.overview import pulse
+from scheduling.services.usage import latest
 from tide.pages import formats
 from tide.pages.tones import Tone
 
@@ -88,6 +89,20 @@ def _idle(rights: Rights) -> Iterator[Concern]:
         yield Concern("idle", "amber", "moon", title, detail, "reservations")
 
 
+def _misuse(rights: Rights) -> Iterator[Concern]:
+    if not rights.is_approver:
+        return
+    reports = latest.reports() if rights.is_admin else latest.reports().filter(node__pool__in=rights.pools)
+    counts = latest.counts(reports)
+    for flag in (UseFlag.INTRUDER, UseFlag.UNBOOKED):
+        if counts[flag]:
+            title, detail = (
+                f"{_some(counts[flag], 'GPU')} {flag.label.lower()}",
+                "Seen by the servers' reporters.",
+            )
+            yield Concern(flag.value, "orange", "gauge", title, detail, "usage", f"?show={flag.value}")
+
+
 def _nodes(rights: Rights) -> Iterator[Concern]:
     down = Node.objects.filter(state=Node.State.OUT_OF_SERVICE)
     if names := list(down.values_list("name", flat=True)):
@@ -96,9 +111,9 @@ def _nodes(rights: Rights) -> Iterator[Concern]:
 
 
 def _deliveries(rights: Rights) -> Iterator[Concern]:
-    if rights.is_admin and (latest := channels.troubled().order_by("-tried_at").first()):
+    if rights.is_admin and (newest := channels.troubled().order_by("-tried_at").first()):
         title = f"{_some(channels.troubled().count(), 'notice')} not delivered"
-        yield Concern("deliveries", "red", "mail-warning", title, latest.error, "delivery", "?show=failures")
+        yield Concern("deliveries", "red", "mail-warning", title, newest.error, "delivery", "?show=failures")
 
 
 def _carbon_feeds(rights: Rights) -> Iterator[Concern]:
@@ -114,6 +129,7 @@ CHECKS: list[Callable[[Rights], Iterator[Concern]]] = [
     _requests,
     _conflicts,
     _idle,
+    _misuse,
     _nodes,
     _deliveries,
     _carbon_feeds,

@@ -15,7 +15,9 @@ class Filters(forms.Form):
     pool = forms.ModelChoiceField(
         Pool.objects.filter(backend=Pool.Backend.MANUAL), required=False, empty_label="All manual pools"
     )
-    show = forms.ChoiceField(choices=[("", "Everything"), *UseFlag.choices, ("silent", "Silent")], required=False)
+    show = forms.ChoiceField(
+        choices=[("", "Everything"), *UseFlag.choices, ("silent", "Silent")], required=False
+    )
 
 
 @require_safe
@@ -29,7 +31,9 @@ def index(request: Request) -> HttpResponse:
         nodes = nodes.filter(pool=asked["pool"])
     shown = reports = latest.reports().filter(node__in=nodes)
     if asked.get("show"):
-        shown = latest.silent(reports) if asked["show"] == "silent" else latest.flagged(reports, asked["show"])
+        shown = (
+            latest.silent(reports) if asked["show"] == "silent" else latest.flagged(reports, asked["show"])
+        )
     context = {
         "filters": filters,
         "is_filtered": any(asked.values()),

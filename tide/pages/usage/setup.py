@@ -39,7 +39,7 @@ class ReporterForm(forms.Form):
         label="Only this node",
         required=False,
         max_length=253,
-        help_text="Its name. With none, one token serves all of the pool's nodes, and each could speak for another.",
+        help_text="With none, one token serves all of the pool's nodes, and each could speak for another.",
     )
 
     def clean(self) -> dict[str, Any]:
@@ -54,7 +54,9 @@ class ReporterForm(forms.Form):
 
 class LoginForm(forms.Form):
     name = forms.CharField(label="Login name", max_length=64)
-    user = forms.ModelChoiceField(User.objects.filter(is_active=True).order_by("username"), label="Belongs to")
+    user = forms.ModelChoiceField(
+        User.objects.filter(is_active=True).order_by("username"), label="Belongs to"
+    )
 
 
 @never_cache
@@ -63,7 +65,9 @@ def tokens(request: Request) -> HttpResponse:
     form, install = ReporterForm(posted(request)), ""
     if form.is_valid():
         with refusals_on(form):  # names are unique, so reloading the page that shows a secret is harmless
-            made, secret = reporters.issue(request.user, form.cleaned_data["name"], form.cleaned_data["scope"])
+            made, secret = reporters.issue(
+                request.user, form.cleaned_data["name"], form.cleaned_data["scope"]
+            )
             origin = settings.TIDE_PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
             url = origin + reverse("usage-report") + ("?node=$(uname -n)" if made.pool else "")
             form, install = ReporterForm(), INSTALL.format(url=url, secret=secret, line=CRON_LINE)
@@ -86,7 +90,9 @@ def logins(request: Request) -> HttpResponse:
             messages.success(request, f"From the next report on, {login} is {login.user}.")
             return redirect("logins")
     page = paginate(request, Login.objects.select_related("user"))
-    return render(request, "usage/logins.html", {"form": form, "page": page, "unknown": owners.unknown_logins()})
+    return render(
+        request, "usage/logins.html", {"form": form, "page": page, "unknown": owners.unknown_logins()}
+    )
 
 
 @require_POST
