@@ -102,6 +102,14 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='NodeReport',
+            fields=[
+                ('node', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='report', serialize=False, to='hardware.node')),
+                ('at', models.DateTimeField()),
+                ('told', models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Group',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -115,6 +123,35 @@ class Migration(migrations.Migration):
                 'ordering': ['key'],
                 'abstract': False,
                 'constraints': [models.CheckConstraint(condition=models.Q(('weight__gte', 1)), name='group_has_weight')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Login',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=64, unique=True, verbose_name='login name')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='logins', to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                'ordering': ['name'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Reporter',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100, unique=True)),
+                ('node', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='reporters', to='hardware.node')),
+                ('pool', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='reporters', to='hardware.pool')),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('used_at', models.DateTimeField(blank=True, null=True)),
+                ('refused_at', models.DateTimeField(blank=True, null=True)),
+                ('refusal', models.TextField(blank=True)),
+            ],
+            options={
+                'ordering': ['name'],
+                'constraints': [models.CheckConstraint(condition=models.Q(models.Q(('node__isnull', False), ('pool', None)), models.Q(('node', None), ('pool__isnull', False)), _connector='OR'), name='reporter_has_one_scope')],
             },
         ),
         migrations.CreateModel(
@@ -386,6 +423,43 @@ class Migration(migrations.Migration):
             options={
                 'ordering': ['namespace', 'name'],
                 'constraints': [models.UniqueConstraint(fields=('cluster', 'uid'), name='one_foreign_pod_per_uid')],
+            },
+        ),
+        migrations.CreateModel(
+            name='GpuReading',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('report', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='gpus', to='scheduling.nodereport')),
+                ('index', models.PositiveSmallIntegerField()),
+                ('utilisation_percent', models.FloatField(null=True)),
+                ('memory_used_mib', models.FloatField(null=True)),
+                ('memory_total_mib', models.FloatField(null=True)),
+                ('temperature_celsius', models.FloatField(null=True)),
+                ('watts', models.FloatField(null=True)),
+                ('is_busy', models.BooleanField(null=True)),
+                ('logins', models.JSONField(default=list)),
+                ('reservation', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='readings', to='scheduling.reservation')),
+                ('flag', models.CharField(blank=True, choices=[('unbooked', 'Busy but not booked'), ('intruder', 'Used by someone else'), ('idle', 'Booked but idle')], max_length=10)),
+                ('flag_since', models.DateTimeField(null=True)),
+            ],
+            options={
+                'ordering': ['report_id', 'index'],
+                'constraints': [models.UniqueConstraint(fields=('report', 'index'), name='one_reading_per_gpu')],
+            },
+        ),
+        migrations.CreateModel(
+            name='MeasuredUse',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('reservation', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='measured', to='scheduling.reservation')),
+                ('day_end', models.DateTimeField(db_index=True)),
+                ('seen_gpu_hours', models.FloatField(default=0)),
+                ('used_gpu_hours', models.FloatField(default=0)),
+                ('metered_gpu_hours', models.FloatField(default=0)),
+                ('board_kwh', models.FloatField(default=0)),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('reservation', 'day_end'), name='one_sum_a_day')],
             },
         ),
         migrations.CreateModel(
