@@ -27,7 +27,11 @@ class Gpu:
     memory_gib: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+# Nothing changes a node, a part or a hold. They are not frozen because that makes each four times as dear to
+# create, and one page may need ten thousand.
+
+
+@dataclass(slots=True)
 class Node:
     """A node that takes work. Unknown CPUs or memory are None, and are not enforced."""
 
@@ -50,7 +54,7 @@ class Kind(StrEnum):
     MAINTENANCE = "maintenance"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Part:
     """Some of one node."""
 
@@ -60,7 +64,7 @@ class Part:
     memory_gib: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Hold:
     """An allocation: part of a node, held over a period by a reservation, task or maintenance window."""
 

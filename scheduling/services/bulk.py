@@ -1,4 +1,4 @@
-"""Writing thousands of rows at once, from tuples.
+"""Reading and writing thousands of rows at once, as tuples.
 
 `bulk_create` and `bulk_update` spend most of their time on model instances and expressions, and the
 queue does that work under the ledger lock.
@@ -8,12 +8,36 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import DateTimeField, Field, Model
+from django.db.models import DateTimeField, Field, FloatField, Func, Model, QuerySet
 
 Row = Sequence[Any]
 
 ROWS_PER_INSERT = 500
+
+
+class Seconds(Func):
+    """A time as `datetime.timestamp` gives it, to the last bit. Making a datetime costs five times more."""
+
+    template = "DATE_PART('epoch', %(expressions)s)"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> tuple[str, list[Any]]:
+        whole = "STRFTIME('%%%%s', SUBSTR(%(expressions)s, 1, 19))"
+        template = f"(({whole} * 1000000 + CAST(SUBSTR(%(expressions)s, 21) AS INTEGER)) / 1000000.0)"
+        return self.as_sql(compiler, connection, template=template, **context)  # type: ignore[return-value]
+
+
+def read(rows: QuerySet[Any, Any]) -> list[Any]:
+    """A `values_list` of numbers and text, without Django's conversions. Flags may come as 0 and 1."""
+    try:
+        query, parameters = rows.query.get_compiler(connection=connection).as_sql()
+    except EmptyResultSet:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)
+        return cursor.fetchall()
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Row], **same: Any) -> list[int]:

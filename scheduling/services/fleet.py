@@ -3,18 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 
-from django.db.models import BigIntegerField, F, QuerySet, Sum, Value
-from django.db.models.functions import Cast, Coalesce
+import orjson
+from django.db.models import BigIntegerField, F, QuerySet, Sum, TextField, Value
+from django.db.models.functions import Cast
 
 from hardware.models import Gpu, Node, Policy
 from hardware.taints import Taint, Toleration
 from scheduling.engine import fleet
 from scheduling.engine.ledger_rules import Capacity
 from scheduling.models import Allocation, DeviceAccess
+from scheduling.services import bulk
+from scheduling.services.bulk import Seconds
 
-_gpu = lru_cache(maxsize=4096)(fleet.Gpu)
+_MASK = Sum(
+    Cast(Value(1), BigIntegerField()).bitleftshift(F("index")),  # type: ignore[arg-type]
+    output_field=BigIntegerField(),
+)
 _KINDS = {kind.value: kind for kind in fleet.Kind}
 
 
@@ -33,63 +39,60 @@ def serving(pools: Iterable[str] | None = None) -> QuerySet[Node]:
 
 
 def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
-    gpus = defaultdict(list)
-    boards = Gpu.objects.filter(node__in=rows, in_service=True)
-    for node, *board in boards.values_list("node", "index", "model", "vendor", "memory_gib"):
-        gpus[node].append(_gpu(*board))
+    gpus, projects = boards(Gpu.objects.filter(node__in=rows, in_service=True)), _device_projects()
     pool_labels: dict[str, dict[str, str]] = defaultdict(dict)
     for policy in Policy.objects.filter(enabled=True):
         pool_labels[policy.pool_id] |= policy.node_labels
-    projects = _device_projects()
-    columns = (
-        "id",
-        "name",
-        "pool",
-        "pool__site__name",
-        "cpus",
-        "memory_gib",
-        "labels",
-        "taints",
-        "reservable",
+    parsed_taints = cache(lambda text: tuple(map(Taint.parse, orjson.loads(text))))
+    found = rows.values_list(
+        *("id", "name", "pool", "pool__site__name", "cpus", "memory_gib", "reservable"),
+        *(Cast(column, TextField()) for column in ("labels", "taints")),
     )
     return [
         fleet.Node(
-            id=pk,
-            name=name,
-            pool=pool,
-            site=site,
-            gpus=tuple(gpus[pk]),
-            cpus=cpus,
-            memory_gib=_whole(memory_gib),
-            labels=labels | pool_labels[pool],
-            taints=tuple(map(Taint.parse, taints)),
-            reservable=reservable,
-            projects=projects.get(pk),
+            pk, name, pool, site, gpus.get(pk, ()), cpus, _whole(memory_gib),
+            orjson.loads(labels) | pool_labels[pool], parsed_taints(taints),
+            bool(reservable), projects.get(pk),
         )
-        for pk, name, pool, site, cpus, memory_gib, labels, taints, reservable in rows.values_list(*columns)
-    ]
+        for pk, name, pool, site, cpus, memory_gib, reservable, labels, taints in bulk.read(found)
+    ]  # fmt: skip
+
+
+def boards(rows: QuerySet[Gpu]) -> dict[int, tuple[fleet.Gpu, ...]]:
+    """By node, in order of index. The database gives one row for all of a node's like GPUs."""
+    found: dict[int, tuple[fleet.Gpu, ...]] = {}
+    kinds = rows.order_by().values_list("node", "model", "vendor", "memory_gib").annotate(mask=_MASK)
+    for node, *kind in bulk.read(kinds):
+        like = _like_gpus(*kind)
+        found[node] = tuple(sorted(found[node] + like, key=lambda gpu: gpu.index)) if node in found else like
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _like_gpus(model: str, vendor: str, memory_gib: float | None, mask: int) -> tuple[fleet.Gpu, ...]:
+    return tuple(fleet.Gpu(index, model, vendor, memory_gib) for index in fleet.indices_of(int(mask)))
 
 
 def holds(rows: QuerySet[Allocation]) -> list[fleet.Hold]:
-    found = rows.annotate(
-        holder_id=Coalesce("reservation", "task", "maintenance", output_field=BigIntegerField())
-    ).values_list(
-        *("id", "kind", "holder_id", "node", "gpu_mask", "cpus", "memory_gib", "start", "end", "parent"),
-        *("task__preemptible", "task__grace_s"),
+    found = rows.values_list(
+        *("id", "kind", "reservation", "task", "maintenance", "node", "gpu_mask", "cpus", "memory_gib"),
+        *(Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
     )
     return [
         fleet.Hold(
-            pk, _KINDS[kind], holder, node, gpus, cpus, memory_gib,
-            start.timestamp(), end.timestamp(), parent, bool(preemptible), grace_s or 0,
+            pk, _KINDS[kind], reservation or task or window, node, gpus, cpus, memory_gib,
+            start, end, parent, bool(preemptible), grace_s or 0,
         )
-        for pk, kind, holder, node, gpus, cpus, memory_gib, start, end, parent, preemptible, grace_s in found
+        for (
+            pk, kind, reservation, task, window, node, gpus, cpus, memory_gib,
+            start, end, parent, preemptible, grace_s,
+        ) in bulk.read(found)
     ]  # fmt: skip
 
 
 def capacities(rows: QuerySet[Node]) -> dict[int, Capacity]:
-    bit = Cast(Value(1), BigIntegerField()).bitleftshift(F("index"))  # type: ignore[arg-type]
-    boards = Gpu.objects.filter(node__in=rows, in_service=True).order_by()
-    masks = dict(boards.values_list("node").annotate(mask=Sum(bit, output_field=BigIntegerField())))
+    in_service = Gpu.objects.filter(node__in=rows, in_service=True).order_by()
+    masks = dict(bulk.read(in_service.values_list("node").annotate(mask=_MASK)))
     return {
         pk: Capacity(int(masks.get(pk, 0)), cpus, _whole(memory_gib))
         for pk, cpus, memory_gib in rows.values_list("id", "cpus", "memory_gib")

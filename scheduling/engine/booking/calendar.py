@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
 from scheduling.engine.booking.request import Request, Seat, Share, seats_by_model
 from scheduling.engine.fleet import Hold, Kind, Node, Part, mask_of
@@ -24,10 +25,10 @@ class Calendar:
     def __init__(
         self, nodes: Iterable[Node], holds: Iterable[Hold], movable: Mapping[int, Request] | None = None
     ) -> None:
-        self.nodes = {node.id: node for node in sorted(nodes, key=lambda node: node.id)}
+        self.nodes = {node.id: node for node in sorted(nodes, key=attrgetter("id"))}
         self.movable = {} if movable is None else movable
         self.lanes: dict[int, list[Hold]] = {node: [] for node in self.nodes}
-        for hold in sorted(holds, key=lambda hold: (hold.start, hold.end, hold.gpus, hold.holder)):
+        for hold in sorted(holds, key=attrgetter("start", "end", "gpus", "holder")):
             if hold.node in self.lanes and hold.start < hold.end:
                 self.lanes[hold.node].append(hold)
         self._seats: dict[tuple[object, ...], dict[str, list[Seat]]] = {}

@@ -1,5 +1,6 @@
 """Whether a request can be promised, and at what cost to others."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -111,15 +112,18 @@ def _find_room(
 
 def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> int:
     """The model's free GPUs at the period's busiest moment. No rearrangement can find more."""
-    total, changes = 0, []
+    total, changes = 0, defaultdict[float, int](int)
+    boards, of_model = None, 0
     for node in calendar.nodes.values():
-        of_model = mask_of(gpu.index for gpu in node.gpus if gpu.model == gpu_model)
+        if node.gpus != boards:  # most nodes are like the one before
+            boards, of_model = node.gpus, mask_of(gpu.index for gpu in node.gpus if gpu.model == gpu_model)
         total += of_model.bit_count()
         for hold in calendar.rivals(node, request, request.start, request.end):
             if not (cutting and hold.preemptible):
                 count = (hold.gpus & of_model).bit_count()
-                changes += [(hold.start, count), (hold.end, -count)]
-    return max(0, total - max(accumulate(count for _, count in sorted(changes)), default=0))
+                changes[hold.start] += count
+                changes[hold.end] -= count
+    return max(0, total - max(accumulate(changes[moment] for moment in sorted(changes)), default=0))
 
 
 def _shortage(request: Request, options: Options, calendar: Calendar) -> str:

@@ -17,7 +17,7 @@ class Share(NamedTuple):
     memory_gib: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # not frozen, for the same reason as a hold
 class Request:
     """Totals, spread as evenly as possible over exactly `nodes` nodes, with GPUs of one model."""
 
@@ -88,19 +88,25 @@ def admits(node: Node, request: Request) -> bool:
 
 def seats_by_model(request: Request, nodes: Iterable[Node]) -> dict[str, list[Seat]]:
     """Where the request may go, for each GPU model that would do. Without GPUs, the model is ""."""
-    wanted, seats = request.gpu_model.casefold(), dict[str, list[Seat]]()
+    seats: dict[str, list[Seat]] = {}
+    boards, masks = None, {}
     for node in nodes:
         if not admits(node, request) or (node.gpus and request.is_for_devices):
             continue
-        masks = {} if request.gpus else {"": 0}
-        for gpu in node.gpus if request.gpus else ():
-            if (gpu.memory_gib or 0) >= request.gpu_memory_gib:
-                masks[gpu.model] = masks.get(gpu.model, 0) | 1 << gpu.index
+        if node.gpus != boards:  # most nodes are like the one before
+            boards, masks = node.gpus, _masks_by_model(request, node)
         shunned = bool(node.taints and untolerated(node.taints, request.tolerations))
         for model, mask in masks.items():
-            if not (wanted and request.gpus) or model.casefold() == wanted:
-                seats.setdefault(model, []).append(Seat(node, mask, shunned))
+            seats.setdefault(model, []).append(Seat(node, mask, shunned))
     return dict(sorted(seats.items()))
+
+
+def _masks_by_model(request: Request, node: Node) -> dict[str, int]:
+    wanted, masks = request.gpu_model.casefold(), {} if request.gpus else {"": 0}
+    for gpu in node.gpus if request.gpus else ():
+        if (gpu.memory_gib or 0) >= request.gpu_memory_gib and wanted in ("", gpu.model.casefold()):
+            masks[gpu.model] = masks.get(gpu.model, 0) | 1 << gpu.index
+    return masks
 
 
 def never_fits(request: Request, nodes: Sequence[Node]) -> Misfit | None:

@@ -19,10 +19,13 @@ class Grid:
 
 def watts_by_node(nodes: Iterable[Node], table: PowerTable) -> dict[int, float]:
     """The mean rated power of each node's GPUs."""
-    return {
-        node.id: sum(table.rating(gpu.model).watts for gpu in node.gpus) / max(1, len(node.gpus))
-        for node in nodes
-    }
+    found, boards, watts = {}, None, 0.0
+    for node in nodes:
+        if node.gpus != boards:  # most nodes are like the one before
+            boards = node.gpus
+            watts = sum(table.rating(gpu.model).watts for gpu in boards) / max(1, len(boards))
+        found[node.id] = watts
+    return found
 
 
 class Curve:

@@ -17,7 +17,8 @@ from scheduling.engine.queue import Snapshot
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Deferral, Happened, Scheduler, Task, TaskState
 from scheduling.models.task import ACTIVE
-from scheduling.services import access, events, fleet, ledger
+from scheduling.services import access, bulk, events, fleet, ledger
+from scheduling.services.bulk import Seconds
 from scheduling.services.carbon.options import rules
 from scheduling.services.rows import change_each
 
@@ -65,19 +66,18 @@ def _deferrable() -> QuerySet[Task]:
 
 
 def flexible_tasks() -> dict[int, Flexible]:
-    columns = ("verdict", "made_at", "start", "site__name", "grams", "grams_at_once")
     rows = _deferrable().values_list(
-        "id", "deadline", "energy_kwh", *(f"deferral__{name}" for name in columns)
+        *("id", Seconds("deadline"), "energy_kwh", "deferral__verdict"),
+        *(Seconds("deferral__made_at"), Seconds("deferral__start")),
+        *("deferral__site__name", "deferral__grams", "deferral__grams_at_once"),
     )
     return {
         task: Flexible(
-            deadline and deadline.timestamp(),
+            deadline,
             energy_kwh,
-            None
-            if verdict in (None, Verdict.OPTED_OUT)
-            else Plan(Verdict(verdict), made_at.timestamp(), start.timestamp(), *rest),
+            None if verdict in (None, Verdict.OPTED_OUT) else Plan(Verdict(verdict), *rest),
         )
-        for task, deadline, energy_kwh, verdict, made_at, start, *rest in rows
+        for task, deadline, energy_kwh, verdict, *rest in bulk.read(rows)
     }
 
 

@@ -1,7 +1,7 @@
 """For the task form: starting now against what the planner would choose."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -11,7 +11,7 @@ from scheduling.engine.carbon import Flexible
 from scheduling.models import Scheduler
 from scheduling.services import fleet
 from scheduling.services.carbon import deferring
-from scheduling.services.queue.snapshot import take_snapshot
+from scheduling.services.queue.snapshot import take_glance
 from scheduling.services.tasks.submitting import Draft
 
 UNSAVED = 0
@@ -57,7 +57,8 @@ def preview(draft: Draft) -> Preview | None:
     waiting = queue.Waiting(UNSAVED, task.group_id, now.timestamp(), task.limit_s, roles, needs, priority)
     terms = Flexible(task.deadline.timestamp() if task.deadline else None, task.energy_kwh)
     flexible = deferring.flexible_tasks() | {UNSAVED: terms}
-    plan = deferring.planner(take_snapshot(now), flexible, scheduler).plan([waiting])[UNSAVED]
+    snapshot = take_glance(now, until=now + timedelta(days=1, hours=1, seconds=task.limit_s))
+    plan = deferring.planner(snapshot, flexible, scheduler).plan([waiting])[UNSAVED]
     return Preview(
         grams_now=plan.grams_at_once,
         grams_later=plan.grams,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -44,11 +45,11 @@ class Suggestions(NamedTuple):
     other_pool: Option | None  # over the same period
 
 
-def suggest(user: "User", draft: Reservation) -> Suggestions | None:
+def suggest(user: "User", draft: Reservation, room: Room | None = None) -> Suggestions | None:
     """For a reservation that need not be saved. None if it has no GPUs, or starts beyond the forecast."""
     now = timezone.now()
-    asked, known, room = as_request(draft, now), grids(now.timestamp()), Room(draft.pool_id)
-    home, models = known.get(draft.pool.site.name), list(booking.Calendar(room.nodes, []).seats(asked))
+    asked, known, room = as_request(draft, now), grids(now.timestamp()), room or Room(draft.pool_id)
+    home, models = known.get(draft.pool.site.name), list(room.empty.seats(asked))
     if not (home and draft.gpus and models and asked.end > asked.start):
         return None
     length_s, starts = asked.end - asked.start, asked.start + SHIFTS_S
@@ -68,13 +69,16 @@ def suggest(user: "User", draft: Reservation) -> Suggestions | None:
     policy = rules(Scheduler.get())
     worthwhile = usual - max(policy.min_gain_grams, usual * max(policy.min_gain_pct, LEAST_GAIN_PCT) / 100)
 
+    @cache
+    def at_any_shift() -> booking.Calendar:
+        better = starts[at_home < worthwhile]
+        return room.as_is(better.min(), better.max() + length_s)
+
     def first_with_room(options: list[tuple[float, Pool, float]]) -> Option | None:
-        for grams, pool, start in sorted(options, key=lambda option: option[0])[:MOST_TRIES]:
-            if grams >= worthwhile:
-                break
+        cleanest = sorted(options, key=lambda option: option[0])[:MOST_TRIES]
+        for grams, pool, start in (option for option in cleanest if option[0] < worthwhile):
             request = replace(asked, start=start, end=start + length_s)
-            space = room if pool == draft.pool else Room(pool.pk)
-            calendar = booking.Calendar(space.nodes, space.holds(request.start, request.end))
+            calendar = at_any_shift() if pool == draft.pool else Room(pool.pk).as_is(start, request.end)
             if _within_rules(pool, request, now) and (fit := booking.fit_as_is(request, calendar)):
                 period = fleet.moment(request.start), fleet.moment(request.end)
                 return Option(pool, *period, fit.gpu_model, grams, 100 * (1 - grams / usual))

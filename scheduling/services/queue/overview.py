@@ -9,12 +9,13 @@ from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
 from hardware.models import Gpu
-from scheduling.engine.fleet import Kind, indices_of
+from scheduling.engine.fleet import Kind
 from scheduling.engine.queue import Requirements, Waiting
 from scheduling.engine.queue.order import in_order
 from scheduling.engine.queue.shares import use_per_weight
 from scheduling.models import Allocation, Group, Scheduler, Task, TaskState
-from scheduling.services import fleet
+from scheduling.services import bulk, fleet
+from scheduling.services.bulk import Seconds
 from scheduling.services.queue import shares
 from scheduling.services.queue.snapshot import PRIORITIES
 
@@ -118,12 +119,12 @@ def queues() -> list[Queue]:
 
 
 def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
-    boards = Gpu.objects.exclude(memory_gib=None).order_by().values_list("node", "index", "memory_gib")
-    sizes = {(node, index): gib or 0 for node, index, gib in boards}
+    boards = fleet.boards(Gpu.objects.all())
     on_gpus, on_nodes = defaultdict[int, float](float), defaultdict[int, int](int)
     held = shares.charged().filter(start__lte=now, end__gt=now)
-    for group, node, mask, memory_gib in held.values_list("group", "node", "gpu_mask", "memory_gib"):  # type: ignore[misc]
-        on_gpus[group] += sum(sizes.get((node, index), 0) for index in indices_of(mask))
+    columns = ("group", "node", "gpu_mask", "memory_gib")
+    for group, node, mask, memory_gib in bulk.read(held.values_list(*columns)):
+        on_gpus[group] += sum(gpu.memory_gib or 0 for gpu in boards.get(node, ()) if mask >> gpu.index & 1)
         on_nodes[group] += memory_gib
     return on_gpus, on_nodes
 
@@ -133,9 +134,9 @@ def _heads(now: datetime) -> tuple[dict[int, Task], Counter[int]]:
     queued = Task.objects.filter(state=TaskState.PENDING, reservation=None).order_by()
     anywhere = Requirements(())
     tasks = [
-        Waiting(key, group, submitted.timestamp(), limit_s, (), anywhere, PRIORITIES[priority])
-        for key, group, submitted, limit_s, priority in queued.values_list(
-            "id", "group", "submitted_at", "limit_s", "priority"
+        Waiting(key, group, submitted, limit_s, (), anywhere, PRIORITIES[priority])
+        for key, group, submitted, limit_s, priority in bulk.read(
+            queued.values_list("id", "group", Seconds("submitted_at"), "limit_s", "priority")
         )
     ]
     heads = {task.group: task.id for task in reversed(in_order(tasks, now.timestamp()))}

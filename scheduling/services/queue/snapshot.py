@@ -14,7 +14,8 @@ from scheduling.engine.fleet import Part
 from scheduling.models import Allocation, Reservation, ReservationState, Role, Scheduler, Task, TaskState
 from scheduling.models.attempt import PRESENT
 from scheduling.models.reservation import HOLDING
-from scheduling.services import fleet
+from scheduling.services import bulk, fleet
+from scheduling.services.bulk import Seconds
 from scheduling.services.clusters import admission, foreign
 from scheduling.services.queue import shares
 
@@ -34,12 +35,24 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
         waiting=waiting(Task.objects.filter(state=TaskState.PENDING)),
         groups=shares.standings(now),
         reservations={
-            key: queue.Reserved(state == ReservationState.RUNNING, lends)
-            for key, state, lends in holding.values_list("id", "state", "lends_idle")
+            key: queue.Reserved(state == ReservationState.RUNNING, bool(lends))
+            for key, state, lends in bulk.read(holding.values_list("id", "state", "lends_idle"))
         },
         blocked=blocked(now),
         paused=switches.paused,
         most_starts=most_starts,
+    )
+
+
+def take_glance(now: datetime, until: datetime) -> queue.Snapshot:
+    """Enough to see where there is room before `until`, but not whose turn it is."""
+    return queue.Snapshot(
+        now=now.timestamp(),
+        fleet=task_fleet(),
+        holds=fleet.holds(Allocation.objects.overlapping(now, until)),
+        waiting=waiting(Task.objects.filter(state=TaskState.PENDING)),
+        groups={},
+        blocked=blocked(now),
     )
 
 
@@ -66,30 +79,28 @@ def blocked(now: datetime) -> list[Part]:
 
 def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
     # Tasks are read first. Their roles and pools were committed with them and never change.
-    rows = list(
+    rows = bulk.read(
         tasks.order_by("id").values_list(
-            *("id", "group", "submitted_at", "limit_s", "priority", "reservation", "preemptible", "grace_s"),
-            *("promised_since", "pool", "gpu_model", "gpu_vendor", "gpu_memory_gib", "project"),
-            *(Cast(column, TextField()) for column in ("node_labels", "tolerations")),
+            *("id", "group", Seconds("submitted_at"), "limit_s", "priority", "reservation", "preemptible"),
+            *("grace_s", Seconds("promised_since"), "pool", "gpu_model", "gpu_vendor", "gpu_memory_gib"),
+            *("project", Cast("node_labels", TextField()), Cast("tolerations", TextField())),
         )
     )
-    roles, pools = defaultdict(list), defaultdict(list)
-    for task, *amounts in Role.objects.filter(task__in=tasks).values_list(
-        "task", "replicas", "gpus", "cpus", "memory_gib"
-    ):
-        roles[task].append(queue.Role(*amounts))
-    for task, pool in (
-        Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool")
-    ):
-        pools[task].append(pool)
-    needs = cache(_requirements)
+    roles, pools = defaultdict[int, tuple[queue.Role, ...]](tuple), defaultdict[int, tuple[str, ...]](tuple)
+    role, needs = cache(queue.Role), cache(_requirements)
+    shapes = Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
+    for task, replicas, gpus, cpus, memory_gib in bulk.read(shapes):
+        roles[task] += (role(replicas, gpus, cpus, memory_gib),)
+    named = Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool")
+    for task, pool in bulk.read(named):
+        pools[task] += (pool,)
     return [
         queue.Waiting(
-            key, group, submitted.timestamp(), limit_s, tuple(roles[key]), needs((home, *pools[key]), *rest),
-            PRIORITIES[priority], reservation, preemptible, grace_s, promised and promised.timestamp(),
+            key, group, submitted, limit_s, roles[key], needs(pools[key], *rest),
+            PRIORITIES[priority], reservation, bool(preemptible), grace_s, promised,
         )
         for (
-            key, group, submitted, limit_s, priority, reservation, preemptible, grace_s, promised, home, *rest
+            key, group, submitted, limit_s, priority, reservation, preemptible, grace_s, promised, *rest
         ) in rows
         if key in roles  # it was stopped while we read
     ]  # fmt: skip
@@ -97,6 +108,7 @@ def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
 
 def _requirements(
     pools: tuple[str, ...],
+    home: str,
     model: str,
     vendor: str,
     memory_gib: int,
@@ -105,7 +117,7 @@ def _requirements(
     tolerations: str,
 ) -> queue.Requirements:
     return queue.Requirements(
-        tuple(dict.fromkeys(pools)),
+        tuple(dict.fromkeys((home, *pools))),
         model,
         vendor,
         memory_gib or None,

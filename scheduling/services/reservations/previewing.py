@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @dataclass
 class Preview:
     wanted: Reservation  # unsaved, with the terms in question
+    room: Room  # as it was read, for further questions about the same pool
     budget: list[Month]  # empty if the group has none
     refusal: Refusal | None = None  # why it could not be submitted: the pool's size or rules, budget or quota
     conflict: Conflict | None = None  # what is in its way, with `facts["blockers"]`
@@ -56,7 +57,7 @@ def preview(user: "User", ask: Ask) -> Preview:
     now = timezone.now()
     wanted = requesting.draft(user, ask, access.find_project(user, ask.project), now)
     room, allowance = Room(wanted.pool_id), Allowance(wanted.group, now)
-    seen = Preview(wanted, allowance.months(wanted), requesting.objection(wanted, room, allowance))
+    seen = Preview(wanted, room, allowance.months(wanted), requesting.objection(wanted, room, allowance))
     _try_request(seen, user, room, allowance)
     return seen
 
@@ -68,7 +69,7 @@ def preview_edit(user: "User", reservation_id: int, changes: editing.Changes) ->
     wanted = editing.with_changes(user, reservation, changes, now)
     room, allowance = Room(wanted.pool_id), Allowance(wanted.group, now)
     seen = Preview(
-        wanted, allowance.months(wanted), editing.objection(user, reservation, wanted, room, allowance)
+        wanted, room, allowance.months(wanted), editing.objection(user, reservation, wanted, room, allowance)
     )
     if reservation.is_undecided:
         seen.refusal = seen.refusal or allowance.refusal(wanted)

@@ -3,18 +3,22 @@
 import math
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any, cast
+from functools import cache
+from typing import Any
+
+import orjson
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from scheduling.engine import booking
 from scheduling.engine.fleet import Hold, Kind, Node, Part
 from scheduling.errors import Conflict
 from scheduling.models import Allocation, Happened, Reservation, ReservationState
-from scheduling.models.reservation import TERMS
-from scheduling.services import events, fleet, ledger
+from scheduling.services import bulk, events, fleet, ledger
+from scheduling.services.bulk import Seconds
 
 NAMED_BLOCKERS = 5
 LISTED_BLOCKERS = 50
-REQUEST_COLUMNS = ("pk", "project_id", "given_model", *TERMS)
 
 
 def as_request(reservation: Reservation, now: datetime | None = None) -> booking.Request:
@@ -35,6 +39,26 @@ def as_request(reservation: Reservation, now: datetime | None = None) -> booking
     )
 
 
+def _requests(rows: QuerySet[Reservation]) -> dict[int, booking.Request]:
+    """`as_request` for thousands."""
+    ids = cache(lambda text: tuple(orjson.loads(text)))
+    tolerations = cache(lambda text: fleet.tolerations(orjson.loads(text)))
+    found = rows.order_by().values_list(
+        *("id", Seconds("start"), Seconds("end"), "node_count", "gpus", "cpus", "memory_gib"),
+        *("given_model", "gpu_model", "gpu_memory_gib", "project"),
+        *(Cast(column, TextField()) for column in ("named_nodes", "tolerations")),
+    )
+    return {
+        pk: booking.Request(
+            pk, start, end, nodes, gpus, cpus, memory_gib,
+            given or model, gpu_gib, ids(named), tolerations(tolerated), project,
+        )
+        for (
+            pk, start, end, nodes, gpus, cpus, memory_gib, given, model, gpu_gib, project, named, tolerated
+        ) in bulk.read(found)
+    }  # fmt: skip
+
+
 class Room:
     """One pool's space for reservations. It remembers what it has read, so make a new one after a write."""
 
@@ -45,17 +69,27 @@ class Room:
             self.rows = self.rows.filter(id__in=only)
         self.nodes: Sequence[Node] = fleet.nodes(self.rows)
         self.empty = booking.Calendar(self.nodes, [])
-        self._period, self._holds = (math.inf, -math.inf), list[Hold]()
+        self._period, self._holds = (math.inf, -math.inf), dict[int, Hold]()
 
     def holds(self, start: float, end: float = math.inf) -> list[Hold]:
-        if start < self._period[0] or end > self._period[1]:
-            rows = Allocation.objects.top_level().filter(node__in=self.rows)
-            until = None if math.isinf(end) else fleet.moment(end)
-            self._period, self._holds = (
-                (start, end),
-                fleet.holds(rows.overlapping(fleet.moment(start), until)),
-            )
-        return [hold for hold in self._holds if hold.end > start and hold.start < end]
+        self.read(start, end)
+        return [hold for hold in self._holds.values() if hold.end > start and hold.start < end]
+
+    def read(self, start: float, end: float = math.inf) -> None:
+        """Widen the remembered period to cover this one. Only what lies outside it is fetched."""
+        since, until = self._period
+        if since <= start and end <= until:
+            return
+        rows = Allocation.objects.top_level().filter(node__in=self.rows)
+        if start > until or end < since:
+            self._holds = {}
+        else:
+            start, end = min(start, since), max(end, until)
+            later = Q() if math.isinf(until) else Q(start__gte=fleet.moment(until))
+            rows = rows.filter(Q(end__lte=fleet.moment(since)) | later)
+        rows = rows.overlapping(fleet.moment(start), None if math.isinf(end) else fleet.moment(end))
+        self._period = start, end
+        self._holds |= {hold.id: hold for hold in fleet.holds(rows)}
 
     def as_is(self, start: float, end: float = math.inf) -> booking.Calendar:
         return self.empty.with_holds(self.holds(start, end))
@@ -68,9 +102,7 @@ class Room:
             start__lt=fleet.moment(end),
             end__gt=fleet.moment(start),
         )
-        # Named tuples, since there may be thousands.
-        rows = cast(Iterable[Reservation], approved.order_by().values_list(*REQUEST_COLUMNS, named=True))
-        return self.empty.with_holds(self.holds(start, end), {row.pk: as_request(row) for row in rows})
+        return self.empty.with_holds(self.holds(start, end), _requests(approved))
 
     def find(self, request: booking.Request, now: datetime) -> booking.Fit | booking.NoFit:
         """The weeks around the request are read only if moving others could help."""
@@ -78,7 +110,9 @@ class Room:
         if fit := booking.fit_as_is(request, calendar):
             return fit
         if not booking.is_hopeless(request, calendar):
-            calendar = self.calendar(*booking.horizon(request))
+            since, until = booking.horizon(request)
+            # What is over can neither move nor be in the way, and there may be far more of it.
+            calendar = self.calendar(max(since, min(now.timestamp(), request.start)), until)
         return booking.book(request, calendar, now.timestamp())
 
     def sketch(self, request: booking.Request) -> list[list[int]]:

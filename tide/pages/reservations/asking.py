@@ -97,7 +97,8 @@ def _foresee(request: Request, form: RequestForm) -> dict[str, Any]:
         trouble = [each for each in dates if each.refusal or each.conflict]
         fitting = len(dates) - len(trouble)
         return {"preview": preview, "dates": dates, "trouble": trouble, "fitting": fitting}
-    return {"preview": preview, "carbon": suggest(owner, preview.wanted) if preview.fits else None}
+    carbon = suggest(owner, preview.wanted, preview.room) if preview.fits else None
+    return {"preview": preview, "carbon": carbon}
 
 
 def _send(request: Request, form: RequestForm) -> HttpResponse:
