@@ -95,13 +95,13 @@ def _set(node: Node, fields: Mapping[str, Any]) -> None:
         if name not in EDITABLE:
             raise Invalid.at(name, f"{name} cannot be edited here.")
         setattr(node, name, line(name, value) if name in TEXTS else value)
-    validate(node)
-    _check_amount("cpus", node.cpus, MAX_CPUS)
-    _check_amount("memory_gib", node.memory_gib, MAX_MEMORY_GIB)
     if "name" in fields:
         others = Node.objects.exclude(pk=node.pk).values_list("name", flat=True)
         if name_key(node.name) in map(name_key, others):
             raise Invalid.at("name", f"There is already a node called {node.name}.")
+    validate(node)
+    _check_amount("cpus", node.cpus, MAX_CPUS)
+    _check_amount("memory_gib", node.memory_gib, MAX_MEMORY_GIB)
     try:
         for key, value in node.labels.items():
             check_label(key, value)

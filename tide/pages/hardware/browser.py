@@ -25,7 +25,7 @@ def _listed(label: str) -> forms.CharField:
 
 def _either(label: str, yes: str, no: str) -> forms.NullBooleanField:
     choices = [("", "Any"), ("true", yes), ("false", no)]
-    return forms.NullBooleanField(label=label, widget=forms.Select(choices=choices))
+    return forms.NullBooleanField(label=label, required=False, widget=forms.Select(choices=choices))
 
 
 class Filters(forms.Form):

@@ -3,7 +3,6 @@
 import re
 import secrets
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
@@ -17,13 +16,13 @@ KEPT_FOR_S = 3600
 
 
 class Kept(NamedTuple):
-    key: str
+    key: str  # ends with the second at which it expires
     files: list[tuple[str, bytes]]
 
 
 def keep(user: User, files: list[tuple[str, bytes]]) -> Kept:
     _sweep()
-    key = secrets.token_hex(16)
+    key = f"{secrets.token_hex(16)}-{int(time.time()) + KEPT_FOR_S}"
     _folder().mkdir(mode=0o700, exist_ok=True)
     with ZipFile(_path(user, key), "x") as archive:
         for place, (name, data) in enumerate(files):
@@ -32,7 +31,7 @@ def keep(user: User, files: list[tuple[str, bytes]]) -> Kept:
 
 
 def fetch(user: User, key: str) -> Kept:
-    if not re.fullmatch("[0-9a-f]{32}", key):
+    if not re.fullmatch("[0-9a-f]{32}-[0-9]{1,12}", key):
         raise BadFile("Choose one or more files.")
     _sweep()
     try:
@@ -49,10 +48,9 @@ def discard(user: User, key: str) -> None:
 
 
 def _sweep() -> None:
-    for path in _folder().glob("*.zip"):
-        with suppress(FileNotFoundError):  # another request may be sweeping too
-            if path.stat().st_mtime < time.time() - KEPT_FOR_S:
-                path.unlink()
+    for path in _folder().glob("*-*-*[0-9].zip"):
+        if int(path.stem.rpartition("-")[2]) < time.time():
+            path.unlink(missing_ok=True)
 
 
 def _folder() -> Path:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from hardware.models import Node
-from tide.pages import formats
 
 TITLES = {"bios": "BIOS", "reserved": "Kept for the system", "gpu_resources": "GPU resources"}
 ORDER = ("processor", "reserved", "unified_memory", "profiles", "storage", "network", "bios", "chassis")
@@ -43,9 +42,9 @@ def _text(value: object) -> str:
 
 def _pair(name: str, value: object) -> str:
     if isinstance(value, bool):
-        return _words(name) if value else f"not {_words(name)}"
+        return _words(name) if value else f"{_words(name)}: no"
     if name in AMOUNTS and isinstance(value, int | float):
-        return AMOUNTS[name].format(formats.number(value))
+        return AMOUNTS[name].format(f"{value:,g}")
     return _text(value) if name in SPEAK_FOR_THEMSELVES else f"{_words(name)} {_text(value)}"
 
 
