@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from hardware.models.node import MAX_GPUS_PER_NODE
+from hardware.names import name_key
 from hardware.taints import Toleration, check_label
 from scheduling.errors import Invalid
 from scheduling.models import Priority
@@ -23,7 +24,10 @@ LARGEST_ENVIRONMENT = 32_000
 
 ROLE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?")
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
-OUR_VARIABLES = re.compile(r"TIDE_.*|CUDA_DEVICE_ORDER|(CUDA|NVIDIA)_VISIBLE_DEVICES|RANK|WORLD_SIZE")
+OUR_VARIABLES = re.compile(
+    r"TIDE_.*|CUDA_DEVICE_ORDER|(CUDA|NVIDIA)_VISIBLE_DEVICES|RANK|WORLD_SIZE"
+    r"|(PET_)?MASTER_(ADDR|PORT)|PET_(NNODES|NODE_RANK|NPROC_PER_NODE)"
+)
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 Problems = Iterator[tuple[str, str]]  # a field, and what is wrong with it
@@ -77,12 +81,12 @@ class TaskSpec:
 
 
 def _texts(spec: TaskSpec) -> Problems:
-    name = spec.name.strip()
+    name = name_key(spec.name)  # as it is stored, which may be longer
     odd = any(unicodedata.category(c)[0] not in "LMN" and c not in "-_." for c in name)
     if odd or name[:1] in ("-", "."):
         yield "name", "A name has letters, digits, '-', '_' and '.', and does not start with '-' or '.'."
+    yield from _text("name", "The name", name, 100)
     for key, most in (
-        ("name", 100),
         ("project", 100),
         ("gpu_model", 100),
         ("gpu_vendor", 50),

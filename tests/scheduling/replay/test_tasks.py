@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from scheduling.replay.scenario import Scenario, Site, Task
-from scheduling.replay.tasks import TaskReplay
+from scheduling.replay.tasks import Account, TaskReplay
 from tests.scheduling.engine.queue.builders import HOUR, node
 
 
@@ -14,9 +14,23 @@ def job(name, group, submit_h, hours, gpus=1, replicas=1, limit_h=None):
     )
 
 
-def replay(tasks, nodes=1):
+class TripleWeight(Account):
+    def at(self, now):
+        return super().at(now)._replace(weight=3)
+
+
+def replay(tasks, nodes=1, tripled=None):
     ordered = sorted(tasks, key=lambda task: task.submit)
-    return TaskReplay(Scenario({"home": Site("home")}, [node(key) for key in range(nodes)], ordered)).run()
+    world = TaskReplay(Scenario({"home": Site("home")}, [node(key) for key in range(nodes)], ordered))
+    if tripled:
+        world.accounts[world.groups[tripled]] = TripleWeight()
+    return world.run()
+
+
+def floods_share(placed, nodes, start_h, end_h):
+    spans = ((p, min(p.end, end_h * HOUR) - max(p.start, start_h * HOUR)) for p in placed)
+    used = sum(p.gpus.bit_count() * seconds for p, seconds in spans if seconds > 0 and "flood" in p.name)
+    return used / (8 * nodes * (end_h - start_h) * HOUR)
 
 
 @pytest.mark.parametrize("rivals", ["own", "another", "each a new one"])
@@ -48,14 +62,16 @@ def test_a_flood_gets_half_against_one_other_group_however_long_it_has_aged(gpus
     flood = [job(f"flood-{n}", "flood", 0, hours, gpus, replicas) for n in range(int(at_once * 75 / hours))]
     other = [job(f"other-{n}", "other", 40, 2, gpus=nodes) for n in range(8 * 20)]
     placed = replay(flood + other, nodes)
+    assert floods_share(placed, nodes, 40, 52) <= 0.5
+    assert 0.4 <= floods_share(placed, nodes, 64, 88) <= 0.52
 
-    def floods_share(start_h, end_h):
-        spans = ((p, min(p.end, end_h * HOUR) - max(p.start, start_h * HOUR)) for p in placed)
-        used = sum(p.gpus.bit_count() * seconds for p, seconds in spans if seconds > 0 and "flood" in p.name)
-        return used / (8 * nodes * (end_h - start_h) * HOUR)
 
-    assert floods_share(40, 52) <= 0.5
-    assert 0.4 <= floods_share(64, 88) <= 0.52
+@pytest.mark.parametrize(("tripled", "share"), [("flood", 0.75), ("other", 0.25)])
+def test_a_flood_that_has_aged_for_days_gets_what_its_weight_says(tripled, share):
+    flood = [job(f"flood-{n}", "flood", 0, 4) for n in range(270)]
+    placed = replay(flood + [job(f"other-{n}", "other", 72, 3) for n in range(176)], tripled=tripled)
+    assert floods_share(placed, 1, 72, 84) <= share
+    assert floods_share(placed, 1, 90, 130) == pytest.approx(share, abs=0.02)
 
 
 def history(rng, first, count, since_h):

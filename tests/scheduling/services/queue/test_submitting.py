@@ -43,6 +43,8 @@ def test_names_are_made_up_when_missing_and_are_never_shared(owner):
         ({"gpu_memory_gib": 81}, "roles", "at least 81 GiB"),
         ({"node_labels": {"disk": "ssd"}}, "roles", "disk=ssd"),
         ({"name": "../up"}, "name", "letters, digits"),
+        ({"name": "\N{LATIN SMALL LIGATURE FFI}" * 40}, "name", "at most 100"),
+        ({"environment": {"MASTER_PORT": "1234"}}, "environment", "set by the scheduler"),
         ({"command": " "}, "roles", "command is empty"),
         ({"command": "a\0b"}, "roles", "NUL"),
         ({"replicas": 10**30}, "roles", "from 1 to 4,096"),
