@@ -39,17 +39,18 @@ class Request:
         """It names no amounts, so it takes whole nodes. Not those with GPUs, which must be counted."""
         return not (self.gpus or self.cpus or self.memory_gib)
 
-    def shares(self) -> list[Share]:
-        """One for each node. Remainders go to the first, so each share covers all that follow it."""
+    def share(self, place: int) -> Share:
+        """That of the node at this place. Remainders go to the first, so each covers all that follow it."""
         totals = (self.gpus, self.cpus, self.memory_gib)
-        return [
-            Share(*(total // self.nodes + (place < total % self.nodes) for total in totals))
-            for place in range(self.nodes)
-        ]
+        return Share(*(total // self.nodes + (place < total % self.nodes) for total in totals))
+
+    def shares(self) -> list[Share]:
+        return [self.share(place) for place in range(self.nodes)]
 
     def tiers(self) -> list[tuple[Share, int]]:
-        """Each distinct share, with how many nodes must be able to take it."""
-        return list({share: place + 1 for place, share in enumerate(self.shares())}.items())
+        """Each distinct share, with how many nodes must be able to take it. Cheap for any number of nodes."""
+        counts = {total % self.nodes or self.nodes for total in (self.gpus, self.cpus, self.memory_gib)}
+        return [(self.share(count - 1), count) for count in sorted({*counts, self.nodes})]
 
 
 class Seat(NamedTuple):

@@ -143,8 +143,7 @@ def shorter(request: Request, calendar: Calendar) -> Request | None:
 
 def fewer(request: Request, calendar: Calendar) -> Request | None:
     """The most GPUs that fit, on as many nodes or fewer. No node is asked for more than before."""
-    shares = request.shares()
-    most, cpus, memory_gib = shares[0].gpus, shares[-1].cpus, shares[-1].memory_gib
+    most, (_, cpus, memory_gib) = request.share(0).gpus, request.share(request.nodes - 1)
     best = (0, 0)
     for lanes in _lanes(request, calendar) if request.gpus > 1 else ():
         rooms = (

@@ -16,6 +16,7 @@ from scheduling.engine import booking
 from scheduling.errors import Invalid
 from scheduling.models import Allocation, Group, Project, Reservation
 from scheduling.services import access, fleet
+from scheduling.services.clusters.admission import require_open_taints
 from scheduling.services.reservations import requesting, rules
 from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.requesting import Ask
@@ -82,10 +83,14 @@ def find(user: "User", search: Search) -> Found:
 
 def alternatives(user: "User", wanted: Reservation, room: Room, allowance: Allowance) -> list[Offer]:
     """For terms that do not fit: the earliest start, fewer GPUs, a shorter time, and other pools."""
+    if not wanted.node_count:
+        return []
     request = as_request(wanted, allowance.now)
     calendar = room.as_is(request.start)
     candidates = [
-        (each.change, _as(wanted, each.request)) for each in booking.alternatives(request, calendar)
+        (each.change, _as(wanted, each.request))
+        for each in booking.alternatives(request, calendar)
+        if not booking.never_fits(each.request, room.nodes)
     ]
     if not wanted.is_holding and not wanted.named_nodes:
         candidates += [(booking.Change.ELSEWHERE, each) for each in _elsewhere(user, wanted, allowance.now)]
@@ -111,11 +116,22 @@ def _elsewhere(user: "User", wanted: Reservation, now: datetime) -> list[Reserva
     for pool, calendar in _calendars(pools, wanted.start, wanted.end).items():
         candidate = copy(wanted)
         candidate.pool, candidate.given_model = pool, ""
-        if not rules.refusal(candidate, now) and booking.fit_as_is(as_request(candidate, now), calendar):
+        if _fits(candidate, calendar, now):
             found.append(candidate)
             if len(found) == MOST_OTHER_POOLS:
                 break
     return found
+
+
+def _fits(candidate: Reservation, calendar: booking.Calendar, now: datetime) -> bool:
+    request = as_request(candidate, now)
+    if rules.refusal(candidate, now) or booking.never_fits(request, list(calendar.nodes.values())):
+        return False
+    try:
+        require_open_taints([candidate.pool], candidate.tolerations)
+    except Invalid:
+        return False
+    return booking.fit_as_is(request, calendar) is not None
 
 
 def _earliest_of_each_model(wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:

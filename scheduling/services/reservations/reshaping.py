@@ -11,6 +11,7 @@ from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Reservation
 from scheduling.models.reservation import TERMS, Terms
 from scheduling.services import fleet, ledger
+from scheduling.services.holdings import held_to_the_end
 from scheduling.services.reservations.room import Room, as_request, evict, make_way, take
 
 AMOUNTS = ("node_count", "gpus", "cpus", "memory_gib")
@@ -50,7 +51,13 @@ def plan(
     if wanted.end <= reservation.end:
         return booking.Fit(held, reservation.given_model)
     added = replace(request, start=reservation.end.timestamp())
-    return booking.extend(added, held, room.calendar(*booking.horizon(added)), now.timestamp())
+    # A node that it is to lose to maintenance is kept until then, and is no part of the extension.
+    lasting = set(held_to_the_end(reservation.allocations.all()).values_list("node", flat=True))
+    if not (parts := [part for part in held if part.node in lasting]):
+        return booking.NoFit("The nodes that it would keep are taken from it before its end.")
+    added = replace(added, gpus=sum(part.gpus.bit_count() for part in parts))
+    fit = booking.extend(added, parts, room.calendar(*booking.horizon(added)), now.timestamp())
+    return replace(fit, parts=held) if isinstance(fit, booking.Fit) else fit
 
 
 def _parts(holds: Sequence[Hold]) -> tuple[Part, ...]:
@@ -123,7 +130,7 @@ def _reshape_running(reservation: Reservation, old_end: datetime, fit: booking.F
             ledger.narrow(row, kept[row.node_id], inside.values_list("id", flat=True))
     if reservation.end > old_end:
         moved = make_way(reservation, fit, old_end)
-        ledger.widen(rows, reservation.end)
+        ledger.widen(rows.filter(end=old_end), reservation.end)
         ledger.add(moved)
     else:
         evict(list(inside.values_list("id", flat=True)), reservation.end)

@@ -166,3 +166,15 @@ def test_requests_compete_only_for_what_is_too_scarce_for_both(owner, pool):
 def test_naming_a_node_and_no_amounts_books_all_of_it(owner, approver, pool):
     whole = book(owner, approver, 0, at(10), at(12), named_nodes=[pool.nodes.get().pk])
     assert (whole.gpus, whole.cpus, whole.memory_gib) == (8, 64, 512)
+
+
+@pytest.mark.parametrize(("gpus", "node_count"), [(2, 0), (1, 2), (100_000_000, 100_000_000)])
+def test_a_shape_that_makes_no_sense_is_offered_only_what_can_be_requested(
+    owner, approver, pool, gpus, node_count
+):
+    build.node(pool, "main-2")
+    build.pool("other", nodes=[8, 8])
+    book(owner, approver, 16, at(11), at(12), node_count=2)
+    seen = preview(owner, asking(gpus, at(10), at(12), node_count=node_count))
+    assert list(seen.refusal.fields) == ["node_count"]
+    assert all(preview(owner, offer.ask).fits for offer in seen.alternatives)
