@@ -17,7 +17,7 @@ from scheduling.services.nodes.catalogue import (
     next_free_slot,
 )
 from scheduling.services.nodes.changes import Board
-from scheduling.services.nodes.editing import add_node, edit_node, like_gpus, set_device_access
+from scheduling.services.nodes.editing import add_node, edit_node, set_device_access
 from scheduling.services.nodes.exporting import export_nodes
 from scheduling.services.nodes.impact import Affected, Fate, Handling, Impact
 from scheduling.services.nodes.importing import Destination, Report, import_nodes
@@ -59,7 +59,6 @@ __all__ = [
     "known_gpu_models",
     "known_types",
     "labels_and_taints",
-    "like_gpus",
     "migrate",
     "next_free_slot",
     "regrouped",

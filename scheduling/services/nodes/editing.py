@@ -26,13 +26,6 @@ TEXTS = ("name", "address", "type", "architecture")
 EDITABLE = (*TEXTS, "reservable", "cpus", "memory_gib", "labels", "taints", "is_device")
 
 
-def like_gpus(count: int, model: str, vendor: str = "", memory_gib: float | None = None) -> list[Board]:
-    """For a form that asks how many GPUs, and of which model."""
-    if not 0 <= count <= MAX_GPUS:
-        raise Invalid.at("gpus", f"A node has between 0 and {MAX_GPUS} GPUs.")
-    return [Board(index=i, vendor=vendor, model=model, memory_gib=memory_gib, uuid="") for i in range(count)]
-
-
 def add_node(by: "User", pool: Pool, fields: Mapping[str, Any], gpus: Iterable[Board] = ()) -> Node:
     """`fields` are some of `EDITABLE`."""
     require_admin(by, "add a node")

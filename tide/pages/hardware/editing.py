@@ -98,7 +98,8 @@ def _as_typed(node: Node) -> dict[str, Any]:
 
 
 def _asked(kinds: forms.BaseFormSet) -> list[nodes.GpuKind]:
-    return [nodes.GpuKind(**row | {"count": row["count"] or 0}) for row in kinds.cleaned_data if row]
+    rows = filter(None, kinds.cleaned_data)
+    return [nodes.GpuKind(row["count"] or 0, row["model"], row["vendor"], row["memory_gib"]) for row in rows]
 
 
 def _render(request: Request, **context: object) -> HttpResponse:

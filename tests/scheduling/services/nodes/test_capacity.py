@@ -12,6 +12,7 @@ from scheduling.services.audit import ledger_faults
 from scheduling.services.nodes import Fate, Handling
 from scheduling.services.tick import tick
 from tests.support import build
+from tests.support.boards import like_gpus
 from tests.support.booking import book, states, task_holding
 from tests.support.build import at
 
@@ -21,8 +22,8 @@ LOSSES = {
     "retire": nodes.retire,
     "node out": nodes.take_out_of_service,
     "GPU out": lambda by, node, **how: nodes.take_gpu_out_of_service(by, node, 7, **how),
-    "fewer GPUs": lambda by, node, **how: nodes.edit_node(by, node, {}, nodes.like_gpus(4, "A100"), **how),
-    "other GPUs": lambda by, node, **how: nodes.edit_node(by, node, {}, nodes.like_gpus(8, "T4"), **how),
+    "fewer GPUs": lambda by, node, **how: nodes.edit_node(by, node, {}, like_gpus(4, "A100"), **how),
+    "other GPUs": lambda by, node, **how: nodes.edit_node(by, node, {}, like_gpus(8, "T4"), **how),
     "fewer CPUs": lambda by, node, **how: nodes.edit_node(by, node, {"cpus": 8}, **how),
     "taint": lambda by, node, **how: nodes.edit_node(by, node, {"taints": ["hot:NoExecute"]}, **how),
     "access": lambda by, node, **how: nodes.set_device_access(by, node, None, [], False, **how),
@@ -224,7 +225,7 @@ def test_no_series_of_losses_breaks_the_ledger_or_rewrites_the_past(node, owner,
                 (nodes.take_out_of_service,),
                 (nodes.take_gpu_out_of_service, random.randrange(4)),
                 (nodes.edit_node, {"cpus": random.choice([8, 24, 64])}),
-                (nodes.edit_node, {}, nodes.like_gpus(random.randint(2, 8), "A100")),
+                (nodes.edit_node, {}, like_gpus(random.randint(2, 8), "A100")),
                 (nodes.schedule_maintenance, start, start + timedelta(hours=1)),
             ]
         )

@@ -2,10 +2,11 @@ import pytest
 
 from scheduling.errors import Invalid
 from scheduling.services import nodes
+from tests.support.boards import like_gpus
 
 
 def test_a_node_can_be_added_and_edited(pool, admin):
-    node = nodes.add_node(admin, pool, {"name": " lab ", "cpus": 16}, nodes.like_gpus(2, "RTX 4090"))
+    node = nodes.add_node(admin, pool, {"name": " lab ", "cpus": 16}, like_gpus(2, "RTX 4090"))
     nodes.edit_node(admin, node, {"name": "lab-1", "cpus": None, "labels": {"room": "b"}})
     assert (node.name, node.cpus, node.labels) == ("lab-1", None, {"room": "b"})
     assert [gpu.vendor for gpu in node.gpus.all()] == ["NVIDIA"] * 2

@@ -61,9 +61,9 @@ class MaintenanceWindows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resou
     def create(self, request: Request) -> Response:
         """Schedule a window. To wait is to put it off to the first gap that is long enough."""
         asked = self.body(inputs.NewMaintenance)
-        if (node := Node.objects.filter(pk=asked["node"]).first()) is None:
-            raise Invalid.at("node", f"There is no node {asked['node']}.")
-        window, impact = nodes.schedule_maintenance(self.user, **asked | {"node": node})
+        if (node := Node.objects.filter(pk=(pk := asked.pop("node"))).first()) is None:
+            raise Invalid.at("node", f"There is no node {pk}.")
+        window, impact = nodes.schedule_maintenance(self.user, node, **asked)
         answer = {"preview": asked["preview"], "impact": impact, "maintenance": window}
         return Response(outputs.ScheduledOut(answer).data, 200 if asked["preview"] else 201)
 
