@@ -52,6 +52,7 @@ def test_the_page_shows_readings_and_flags_until_the_node_falls_silent(client, b
     page = client.get("/usage/?show=silent")
     assert (badges(page), page.context["counts"]["idle"]) == (set(), 0)
     assert "30 min ago" in page.text
+    assert "1 node is silent" in page.text
 
 
 def test_a_node_shows_all_its_gpus_and_a_reservation_only_its_own(client, node, booked):

@@ -58,5 +58,5 @@ def _chart(outlook: Outlook) -> TimeChart | None:
         steps=True,
         now=timezone.now(),
         spans=[Span("Planned work", run[0].start, run[-1].start + timedelta(hours=1)) for run in stretches],
-        height_px=170,
+        height_px=180,
     )
