@@ -37,7 +37,7 @@ def test_tidectl_free(installation, nodes):
 
 def test_importing_the_most_bookings_that_a_sheet_may_have(owner, clock):
     build.pool(nodes=[8] * 16)
-    rows = [f"owner,{build.at(9) + timedelta(days=row // 40)},8,main-{row % 16 + 1},2" for row in range(2000)]
+    rows = [f"owner,{build.at(9) + timedelta(days=row // 16)},8,main-{row % 16 + 1},2" for row in range(2000)]
     data = "\n".join(["Who,Start,Hours,Machine,GPUs", *rows]).encode()
     for preview in (True, False):
         began = time.process_time()

@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from tide.client.cli.output import plain
 from tide.client.cli.times import as_typed
@@ -17,7 +17,8 @@ def pasteable(offer: Offer, given: Namespace) -> str:
         words = ["approve", str(given.reservation), *_options(_shape(terms))]
     else:
         carried = {f"--{name}": getattr(given, name, None) for name in ("project", "purpose", "owner")}
-        words = ["book", *_options(_shape(terms) | carried)]
+        spread = {"--node-count": terms.node_count if terms.node_count > 1 else None}
+        words = ["book", *_options(_shape(terms) | spread | carried)]
         words += [word for node in terms.named_nodes for word in _options({"--node": node})]
         words += [word for each in terms.tolerations for word in _options({"--tolerate": each})]
     # No trailing comment: an interactive zsh would take it for arguments.
@@ -25,9 +26,12 @@ def pasteable(offer: Offer, given: Namespace) -> str:
 
 
 def _shape(terms: Terms) -> dict[str, object]:
+    length = terms.end - terms.start
+    if not terms.start.second and terms.end.second >= 58:  # the moments that "now" took to reach the server
+        length += timedelta(seconds=60 - terms.end.second)
     return {
         "--gpus": str(terms.gpus),
-        "--for": as_typed(terms.end - terms.start),
+        "--for": as_typed(length),
         "--at": _time(terms.start),
         "--pool": terms.pool,
         "--model": terms.gpu_model,

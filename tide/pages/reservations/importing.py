@@ -67,6 +67,10 @@ class SheetForm(forms.Form):
         help_text="A user who holds the bookings of people without an account.",
     )
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["file"].required = not self.is_bound  # afterwards, the form may carry it
+
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
         if upload := values.get("file"):

@@ -55,8 +55,8 @@ class Drafts:
             except (ValueError, Refusal) as problem:
                 entry.mark(Outcome.INVALID, str(problem))
             if len(self.rows_by_key) > MOST_BOOKINGS:
-                problem = f"It has more than the limit of {MOST_BOOKINGS:,} bookings to come. Split it."
-                raise BadFile(problem, self.sheet.table.file)
+                too_many = f"It has more than the limit of {MOST_BOOKINGS:,} bookings to come. Split it."
+                raise BadFile(too_many, self.sheet.table.file)
         return entries
 
     def _stand_in(self, name: str) -> "User":
@@ -96,7 +96,7 @@ class Drafts:
             pool=pool.pk,
             start=start,
             end=end,
-            gpus=gpus.count,
+            gpus=gpus.number,
             gpu_model=cells["gpu_model"],
             named_nodes=[node.pk for node in nodes],
             applicant="" if known else entry.person,
@@ -108,6 +108,8 @@ class Drafts:
         if same := self.booked.get((owner.pk, pool.pk, draft.gpus, start, end)):
             return entry.mark(Outcome.PRESENT, f"It was already booked, as reservation {same}.")
         draft.import_key = keys[0]
+        if draft.gpus and not (cells["gpus"] or cells["gpu_ids"]):
+            entry.detail = "It gives no number of GPUs, so it takes them all."
         entry.reservation, entry.gpu_indices = draft, gpus.indices
         return None
 
@@ -115,8 +117,8 @@ class Drafts:
         if gpus.indices:
             if not nodes:
                 raise ValueError("It says which GPUs, but not of which machine.")
-            if gpus.count not in (0, listed := len(gpus.indices) * len(nodes)):
-                raise ValueError(f"It counts {gpus.count} GPUs, but lists {listed}.")
+            if gpus.number not in (0, listed := len(gpus.indices) * len(nodes)):
+                raise ValueError(f"It counts {gpus.number} GPUs, but lists {listed}.")
             ask = replace(ask, gpus=listed)
         if not ask.gpus and not nodes:
             raise ValueError("It needs a number of GPUs, or a machine to book whole.")

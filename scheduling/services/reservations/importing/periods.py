@@ -36,9 +36,11 @@ class Periods:
         self.units = {"duration": table.units.get("duration", ""), "hours": "h", "days": "d"}
         lengths = (cell for name in self.units for cell in table.cells.get(name, ()))
         self.decimal = table.spelling.decimal or decimal_mark(lengths)
+        texts = [unicodedata.normalize("NFKC", cells[name][:100]) for cells in rows for name in names]
+        # Among serial numbers that have times, a whole one is midnight and not a whole day.
+        self.serials_have_times = any(SERIAL.fullmatch(text) and HAS_TIME.search(text) for text in texts)
         self.day_first, self.year_in_doubt = table.spelling.day_first, False
         if self.day_first is None:
-            texts = (unicodedata.normalize("NFKC", cells[name][:100]) for cells in rows for name in names)
             self._settle_order([date for text in texts for date in NUMERIC_DATE.finditer(text)], this_year)
 
     def _settle_order(self, dates: list[re.Match[str]], this_year: int) -> None:
@@ -62,8 +64,7 @@ class Periods:
         has_time = bool(opens or HAS_TIME.search(first))
         if last:
             end = self._moment(last, closes)
-            # Among serial numbers that have times, a whole one is midnight.
-            if not (closes or HAS_TIME.search(last) or (SERIAL.fullmatch(last) and HAS_TIME.search(first))):
+            if not (closes or HAS_TIME.search(last) or (self.serials_have_times and SERIAL.fullmatch(last))):
                 self.notes["An end date without a time includes that whole day."] = None
                 end += DAY
         elif closes:

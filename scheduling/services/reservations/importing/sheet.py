@@ -60,7 +60,7 @@ WHOLE = re.compile(r"\d+([.,]0+)?", re.ASCII)
 
 
 class Gpus(NamedTuple):
-    count: int = 0  # none means the whole of each machine
+    number: int = 0  # none means the whole of each machine
     indices: tuple[int, ...] = ()
 
 

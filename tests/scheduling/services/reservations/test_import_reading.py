@@ -63,6 +63,11 @@ def test_whole_days_and_nights(header, row, period):
     assert periods(f"Who,{header}\nowner,{row}") == [period]
 
 
+def test_a_whole_serial_number_is_midnight_if_others_have_times():
+    assert periods("Who,From,To\nowner,47490,47491")[0][1] == at(0, day=2)
+    assert periods("Who,From,To\nowner,47490,47491\nowner,47492.25,47492.5")[0][1] == at(0, day=1)
+
+
 def test_a_workbook_keeps_dates_times_and_lengths_in_cells_of_their_own_types():
     book, saved = openpyxl.Workbook(), io.BytesIO()
     midnight = datetime.combine(date(2030, 1, 8), time())

@@ -99,6 +99,7 @@ def test_named_machines_and_gpus_are_kept_and_looser_rows_fit_around_them(pool):
         "teammate,2030-01-07,BIG,,",
         header="使用人,日期,服务器,卡数,卡号",
     )
+    assert "takes them all" in report.entries[2].detail
     held = [entry.reservation.allocations.get() for entry in report.entries]
     assert [(each.node.name[:4], each.gpu_indices) for each in held] == [
         ("main", [2, 3, 4, 5, 6, 7]),
