@@ -37,8 +37,12 @@ class Entry:
     gpus: int
     start: datetime
     end: datetime
-    is_inside: bool = False  # a task that lies in a reservation
+    host: int | None = None  # the reservation that a task lies in
     parts: list[tuple[int, int]] = field(default_factory=list)  # node id and GPU mask
+
+    @property
+    def is_inside(self) -> bool:
+        return self.host is not None
 
 
 class Held(NamedTuple):
@@ -88,11 +92,13 @@ def _entries(
 ) -> list[Entry]:
     """A holder's allocations over one period make one entry."""
     own = [f"{kind.value}__{column}" for column in columns]
-    found = rows.filter(kind=kind).values_list("node", "gpu_mask", "parent", kind.value, "start", "end", *own)
+    found = rows.filter(kind=kind).values_list(
+        "node", "gpu_mask", "parent__reservation", kind.value, "start", "end", *own
+    )
     entries: dict[tuple[int, datetime, datetime], Entry] = {}
-    for node, mask, parent, pk, start, end, state, name, owner, gpus in found[:limit]:
+    for node, mask, host, pk, start, end, state, name, owner, gpus in found[:limit]:
         if (key := (pk, start, end)) not in entries:
-            entries[key] = Entry(kind, pk, state, name, owner, gpus, start, end, parent is not None)
+            entries[key] = Entry(kind, pk, state, name, owner, gpus, start, end, host)
         entries[key].parts.append((node, mask))
     return list(entries.values())
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from scheduling.engine import booking
 from scheduling.engine.booking.request import counted
 from scheduling.errors import Conflict, Refusal
-from scheduling.models import Amendment, ConflictCause, Reservation
+from scheduling.models import Amendment, Reservation
 from scheduling.models.reservation import UNDECIDED
 from scheduling.services import access
 from scheduling.services.reservations import editing, finding, lifecycle, requesting, reshaping, rules
@@ -101,7 +101,7 @@ def _try_request(seen: Preview, user: "User", room: Room, allowance: Allowance) 
         answer = room.find(request, allowance.now)
         if isinstance(answer, booking.Fit):
             seen.fit = answer
-            seen.automatic = rules.is_automatic(wanted) and wanted.conflict_cause != ConflictCause.FLAGGED
+            seen.automatic = rules.is_automatic(wanted)
         else:
             seen.conflict = refusal(answer)
         if _undecided_beside([wanted]).exists():

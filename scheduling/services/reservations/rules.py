@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from scheduling.errors import Invalid
-from scheduling.models import Reservation
+from scheduling.models import ConflictCause, Reservation
 
 
 def refusal(reservation: Reservation, now: datetime) -> Invalid | None:
@@ -29,4 +29,5 @@ def is_automatic(reservation: Reservation) -> bool:
         (pool.auto_approve_hours, reservation.hours),
     ]
     within = [asked <= most for most, asked in thresholds if most is not None]
-    return pool.is_open and bool(within) and all(within)
+    is_flagged = reservation.conflict_cause == ConflictCause.FLAGGED
+    return pool.is_open and not is_flagged and bool(within) and all(within)

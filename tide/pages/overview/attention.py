@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Count, Min
 from django.template.defaultfilters import pluralize
 
 from hardware.models import CarbonSource, Node, Pool
-from scheduling.models import Amendment, Cluster, Reservation, ReservationState, UseFlag
+from scheduling.models import Cluster, Reservation, ReservationState, UseFlag
 from scheduling.services.access import Rights
 from scheduling.services.attempts import contact
 from scheduling.services.notices import channels
 from scheduling.services.queue.overview import pulse
+from scheduling.services.reservations import listing
 from scheduling.services.usage import latest
 from tide.pages import formats
 from tide.pages.tones import Tone
@@ -60,8 +61,8 @@ def _backends(rights: Rights) -> Iterator[Concern]:
 
 
 def _requests(rights: Rights) -> Iterator[Concern]:
-    requests = _decided_by(rights).filter(state=ReservationState.PENDING)
-    changes = Amendment.objects.filter(state=Amendment.State.PENDING, reservation__in=_decided_by(rights))
+    requests = listing.requests_awaiting(rights).filter(state=ReservationState.PENDING)
+    changes = listing.amendments_awaiting(rights)
     for noun, rows in (("request", requests), ("change", changes)):
         found = rows.aggregate(count=Count("id"), oldest=Min("created_at"))
         if found["count"]:
@@ -71,13 +72,18 @@ def _requests(rights: Rights) -> Iterator[Concern]:
 
 
 def _conflicts(rights: Rights) -> Iterator[Concern]:
-    ours = Q(owner=rights.user) | Q(project__in=rights.projects)
+    ours = listing.mine(rights.user)
     if count := Reservation.objects.filter(ours, state=ReservationState.CONFLICT).count():
         title, detail = f"{count:,} of your requests in conflict", "Another time or pool may have room."
         yield Concern(
             "own_conflicts", "orange", "triangle-alert", title, detail, "reservations", "?state=conflict"
         )
-    if count := _decided_by(rights).exclude(ours).filter(state=ReservationState.CONFLICT).count():
+    if (
+        count := listing.requests_awaiting(rights)
+        .exclude(ours)
+        .filter(state=ReservationState.CONFLICT)
+        .count()
+    ):
         title, detail = f"{_some(count, 'request')} in conflict", "No room now, displaced or flagged."
         yield Concern("conflicts", "orange", "triangle-alert", title, detail, "approvals")
 
@@ -134,10 +140,6 @@ CHECKS: list[Callable[[Rights], Iterator[Concern]]] = [
     _deliveries,
     _carbon_feeds,
 ]
-
-
-def _decided_by(rights: Rights) -> QuerySet[Reservation]:
-    return Reservation.objects.all() if rights.is_admin else Reservation.objects.filter(pool__in=rights.pools)
 
 
 def _some(count: int, noun: str) -> str:

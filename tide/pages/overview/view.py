@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import F
 from django.http import HttpResponse
 from django.utils import timezone
 
@@ -12,6 +12,7 @@ from scheduling.models.reservation import LIVE
 from scheduling.models.task import ACTIVE
 from scheduling.services.access import Rights
 from scheduling.services.reports import capacity, held
+from scheduling.services.reservations import listing
 from tide.accounts.models import User
 from tide.pages.charts import Series, TimeChart
 from tide.pages.overview import attention
@@ -63,8 +64,9 @@ def _chart(now: datetime, total: int, hours_back: int, hours_ahead: int) -> Time
 
 
 def _own_work(rights: Rights) -> dict[str, Any]:
-    ours = Q(owner=rights.user) | Q(project__in=rights.projects)
-    reservations = Reservation.objects.filter(ours, state__in=LIVE).order_by("start", "id")
+    reservations = Reservation.objects.filter(listing.mine(rights.user), state__in=LIVE).order_by(
+        "start", "id"
+    )
     tasks = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
     tasks = tasks.order_by(F("started_at").desc(nulls_last=True), "id")
     return {

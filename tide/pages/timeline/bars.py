@@ -12,20 +12,23 @@ from tide.pages.timeline.window import Window
 LABELLED_HEIGHT_PX = 14
 LEAST_WIDTH_PCT, LABELLED_WIDTH_PCT = 0.25, 2
 THICKEST_INNER_PX = 17
+LABEL_PX = 20
+
+Run = tuple[int, int]  # the top and height of neighbouring GPUs
 
 
-def draw(entry: Entry, runs: Iterable[tuple[int, int]], window: Window) -> str:
-    """One link, with a box for each run of GPUs, given by its top and height. Users' text is escaped here."""
+def draw(entry: Entry, runs: Iterable[Run], window: Window, *, has_tasks: bool = False) -> str:
+    """One link, with a box for each run. Users' text is escaped here."""
     x = window.at(entry.start)
     width = round(max(window.at(entry.end) - x, LEAST_WIDTH_PCT), 3)
     name, detail = escape(entry.name or "Maintenance"), escape(_detail(entry))
     boxes = "".join(
         f'<svg x="{x}%" y="{y}" width="{width}%" height="{height}">{_box(height)}'
         f"{_label(entry, name, detail, height) if width >= LABELLED_WIDTH_PCT else ''}</svg>"
-        for y, height in (map(_inner, runs) if entry.is_inside else runs)
+        for y, height in runs
     )
     tooltip = f"{name}\n{_what(entry.kind, entry.state)} · {detail}\n{window.period(entry.start, entry.end)}"
-    css = f"bar {entry.kind.value} state-{entry.state}"
+    css = f"bar {entry.kind.value} state-{entry.state}{' with-tasks' if has_tasks else ''}"
     return f'<a class="{css}" href="{_address(entry)}"><title>{tooltip}</title>{boxes}</a>'
 
 
@@ -34,11 +37,18 @@ def _box(height: int) -> str:
     return f'<rect{thin} width="100%" height="100%"/>'
 
 
-def _inner(run: tuple[int, int]) -> tuple[int, int]:
-    """A task lies along the foot of its GPUs, and leaves its reservation's label clear."""
-    y, height = run
-    thickness = min(max(height * 2 // 5, 2), THICKEST_INNER_PX)
-    return y + height - thickness, thickness
+def inside(run: Run, host: Run) -> Run:
+    """A task lies along the foot of its GPUs. The topmost are pressed together under the host's label."""
+    (y, height), (host_y, host_height) = run, host
+    pressed_px = min(host_height, 2 * LABEL_PX)
+    label_px = min(pressed_px * 3 // 4, LABEL_PX)
+
+    def lowered(edge: int) -> int:
+        return edge + label_px * max(host_y + pressed_px - edge, 0) // pressed_px
+
+    foot = lowered(y + height)
+    thickness = max(min(height * 2 // 5, foot - lowered(y), THICKEST_INNER_PX), 2)
+    return foot - thickness, thickness
 
 
 def _label(entry: Entry, name: str, detail: str, height: int) -> str:

@@ -1,5 +1,6 @@
 """GPUs against time, for the nodes of one pool."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
 from hardware.models import Node, Pool
+from scheduling.engine.fleet import Kind
 from scheduling.models.reservation import UNDECIDED
 from scheduling.services import calendars
 from scheduling.services.calendars import Entry
@@ -61,14 +63,24 @@ class Timeline:
 
     def _in_lanes(self, entries: list[Entry]) -> SafeString:
         """In reading order, except that a task comes after the reservation that it is painted on."""
-        runs = [
-            ([run for node, mask in entry.parts for run in self.lanes[node].runs(mask)], entry)
-            for entry in entries
-        ]
+        placed = [(self._runs(entry), entry) for entry in entries]
+        placed.sort(key=lambda pair: (pair[1].is_inside, min(pair[0])[0], pair[1].start))
+        hosts = {entry.host for entry in entries}
+        rooms: dict[int | None, list[bars.Run]] = defaultdict(list)
+        drawn = []
+        for runs, entry in placed:
+            has_tasks = entry.kind is Kind.RESERVATION and entry.id in hosts
+            if has_tasks:
+                rooms[entry.id] += runs
+            elif entry.is_inside:
+                runs = [bars.inside(run, _around(run, rooms[entry.host])) for run in runs]
+            drawn.append(bars.draw(entry, runs, self.window, has_tasks=has_tasks))
+        return mark_safe("".join(drawn))
+
+    def _runs(self, entry: Entry) -> list[bars.Run]:
+        runs = [run for node, mask in entry.parts for run in self.lanes[node].runs(mask)]
         # Without GPUs on a node that has some, it is a thin line along the top of the lane.
-        runs = [(its or [(self.lanes[node].y, 3) for node, _ in entry.parts], entry) for its, entry in runs]
-        runs.sort(key=lambda pair: (pair[1].is_inside, min(pair[0])[0], pair[1].start))
-        return mark_safe("".join(bars.draw(entry, its, self.window) for its, entry in runs))
+        return runs or [(self.lanes[node].y, 3) for node, _ in entry.parts]
 
     def _shelf(self, title: str, entries: list[Entry]) -> Shelf:
         rows = lanes.shelve(entries)
@@ -81,3 +93,7 @@ class Timeline:
         ]
         height = len(rows) * lanes.SHELF_ROW_PX + 2 * lanes.PADDING_PX
         return Shelf(title, height, len(entries) - len(drawn), mark_safe("".join(drawn)))
+
+
+def _around(run: bars.Run, others: Sequence[bars.Run]) -> bars.Run:
+    return next(((y, height) for y, height in others if y <= run[0] < y + height), run)

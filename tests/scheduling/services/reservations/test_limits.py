@@ -63,6 +63,7 @@ def test_when_room_appears_the_oldest_is_approved_automatically_but_never_a_flag
     act(owner, first.pk, Action.CANCEL)
     review_requests()
     assert states(flagged, second, third) == ["conflict", "approved", "conflict"]
+    assert [offer.automatic for offer in preview_edit(owner, flagged.pk, {}).alternatives] == [False]
 
 
 def test_the_budget_is_shown_before_submitting_and_then_enforced(owner, approver, project):

@@ -10,9 +10,9 @@ from scheduling.services import calendars, reservations
 from scheduling.services.reservations import Action
 from tests.support import build
 from tests.support.attempts import start, task
-from tests.support.booking import ask, book
+from tests.support.booking import ask, book, task_holding
 from tests.support.build import at
-from tide.pages.timeline import lanes, strips
+from tide.pages.timeline import bars, lanes, strips
 from tide.pages.timeline.drawing import Timeline
 from tide.pages.timeline.window import Window
 
@@ -64,6 +64,19 @@ def test_a_task_lies_along_the_foot_of_its_reservation(pool, owner, admin):
     (_, top, _, height), (_, task_top, _, task_height) = boxes(drawn(pool).bars)
     assert top < task_top
     assert task_top + task_height == top + height
+
+
+def test_tasks_on_the_first_gpus_leave_their_reservations_label_clear(owner, admin):
+    pool = build.pool("main", nodes=[8] * 6)
+    running = reservations.act(admin, book(owner, admin, 8, at(9), at(18)).pk, Action.START)
+    for gpus in (0b1, 0b110, 0b11111000):
+        task_holding(owner, running.allocations.get().node, gpus, at(8), at(12), within=running)
+    (_, reached, _, _), *tasks = boxes(drawn(pool).bars)
+    reached += bars.LABEL_PX
+    assert len(tasks) == 3
+    for _, top, _, height in tasks:
+        assert top >= reached
+        reached = top + height
 
 
 def test_too_many_tasks_are_cut_and_the_page_says_so(pool, owner, monkeypatch):
