@@ -1,9 +1,11 @@
-"""Two defaults that suit our work badly. docs/performance.md gives what changing them gains."""
+"""Defaults of Python, PostgreSQL and Django that suit our work badly."""
 
 import gc
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import CharField, Func, TextField
+from django.db.models.lookups import IContains
 
 OBJECTS_PER_COLLECTION = 100_000
 
@@ -19,4 +21,18 @@ def plan_for_a_cached_database(connection: BaseDatabaseWrapper, **_: Any) -> Non
     It also compiles queries that it takes for long, which costs more than running any of ours.
     """
     if connection.vendor == "postgresql":
-        connection.connection.execute("SET random_page_cost = 1.1; SET jit = off")
+        connection.connection.execute("SET random_page_cost = 1.1; SET cpu_tuple_cost = 0.05; SET jit = off")
+
+
+class QuickIContains(IContains):
+    """PostgreSQL folds the case of plain letters several times faster when it need not know the locale."""
+
+    def process_lhs(self, compiler: Any, connection: Any, lhs: Any = None) -> Any:
+        if connection.vendor == "postgresql" and isinstance(self.rhs, str) and self.rhs.isascii():
+            lhs = Func(lhs or self.lhs, template='(%(expressions)s COLLATE "C")')
+        return super().process_lhs(compiler, connection, lhs)
+
+
+def search_text_quickly() -> None:
+    for field in (CharField, TextField):
+        field.register_lookup(QuickIContains)

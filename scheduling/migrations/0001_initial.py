@@ -577,6 +577,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-id'],
+                'indexes': [models.Index(fields=['kind'], name='scheduling__kind_73e48b_idx')],
             },
         ),
         migrations.CreateModel(

@@ -83,6 +83,7 @@ class Event(models.Model):
 
     class Meta:
         ordering = ["-id"]
+        indexes = [models.Index(fields=["kind"])]  # for the rare kinds, among so many of tasks
 
     def __str__(self) -> str:
         return self.message

@@ -5,9 +5,11 @@ queue does that work under the ledger lock.
 """
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any
 
+import orjson
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import DateTimeField, Field, FloatField, Func, Model, QuerySet
@@ -45,30 +47,45 @@ def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Row], **sa
     varying = _fields(model, columns)
     rest = [f for f in model._meta.fields if not f.primary_key and f not in varying]
     tail = [f.get_db_prep_save(same[f.name] if f.name in same else f.get_default(), connection) for f in rest]
-    names = ", ".join(_quoted(field.column) for field in varying + rest)
-    marks = f"({', '.join(['%s'] * (len(varying) + len(rest)))})"
-    prepared, ids = _prepared(varying, rows), []
+    table, names = _quoted(model._meta.db_table), [_quoted(field.column) for field in varying + rest]
+    head, ids = f"INSERT INTO {table} ({', '.join(names)})", []
     with connection.cursor() as cursor:
-        for first in range(0, len(prepared), ROWS_PER_INSERT):
-            batch = prepared[first : first + ROWS_PER_INSERT]
-            cursor.execute(
-                f"INSERT INTO {_quoted(model._meta.db_table)} ({names}) "
-                f"VALUES {', '.join([marks] * len(batch))} RETURNING id",
-                [value for row in batch for value in (*row, *tail)],
-            )
+        if connection.vendor == "postgresql":
+            values = ", ".join(names[: len(varying)] + ["%s"] * len(rest))
+            source = f"SELECT {values} FROM json_populate_recordset(NULL::{table}, %s)"
+            statements = [(source, [*tail, _as_json(varying, rows)])]
+        else:
+            prepared, marks = _prepared(varying, rows), f"({', '.join(['%s'] * len(names))})"
+            batches = (prepared[n : n + ROWS_PER_INSERT] for n in range(0, len(rows), ROWS_PER_INSERT))
+            statements = [
+                (f"VALUES {', '.join([marks] * len(batch))}", [v for row in batch for v in (*row, *tail)])
+                for batch in batches
+            ]
+        for source, parameters in statements:
+            cursor.execute(f"{head} {source} RETURNING id", parameters)
             ids += sorted(pk for (pk,) in cursor.fetchall())
     return ids
 
 
 def update(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> None:
     """Each row is its new values, and then its id."""
-    fields = _fields(model, columns)
-    changes = ", ".join(f"{_quoted(field.column)} = %s" for field in fields)
+    fields, table = [*_fields(model, columns), model._meta.pk], _quoted(model._meta.db_table)
+    names = [_quoted(field.column) for field in fields[:-1]]
     with connection.cursor() as cursor:
-        cursor.executemany(
-            f"UPDATE {_quoted(model._meta.db_table)} SET {changes} WHERE id = %s",
-            _prepared([*fields, model._meta.pk], rows),
-        )
+        if connection.vendor == "postgresql":
+            changes = ", ".join(f"{name} = given.{name}" for name in names)
+            source = f"json_populate_recordset(NULL::{table}, %s) given WHERE {table}.id = given.id"
+            cursor.execute(f"UPDATE {table} SET {changes} FROM {source}", [_as_json(fields, rows)])
+        else:
+            changes = ", ".join(f"{name} = %s" for name in names)
+            cursor.executemany(f"UPDATE {table} SET {changes} WHERE id = %s", _prepared(fields, rows))
+
+
+def _as_json(fields: list[Field], rows: Sequence[Row]) -> str:
+    """One parameter for all the rows, since the driver spends more on a value than PostgreSQL does."""
+    names = [field.column for field in fields]
+    objects = [dict(zip(names, row, strict=True)) for row in rows]
+    return orjson.dumps(objects, default=datetime.isoformat, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _fields(model: type[Model], names: Sequence[str]) -> list[Field]:

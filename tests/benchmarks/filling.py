@@ -15,7 +15,9 @@ from scheduling.models import (
     ClusterPool,
     Delivery,
     Event,
+    GpuReading,
     Happened,
+    NodeReport,
     Notice,
     Project,
     Receipt,
@@ -200,6 +202,16 @@ class Data:
         ClusterPool.objects.create(cluster=cluster, pool=build.pool(EMPTY_POOL, backend="kubernetes"))
         webhook = Webhook.objects.create(name="off", url="https://hooks.invalid/", enabled=False)
         Delivery.objects.create(webhook=webhook, event=Event.objects.first(), due_at=None, sent_at=self.now)
+        load(NodeReport, ({"node": node} for node in self.nodes), at=timezone.now())
+        boards = ({"report": node, "index": index} for node in self.nodes for index in range(GPUS_PER_NODE))
+        load(
+            GpuReading,
+            boards,
+            utilisation_percent=90,
+            memory_used_mib=60_000,
+            memory_total_mib=81_920,
+            is_busy=True,
+        )
         Policy.objects.create(pool=self.pool, name="fabric", label="fabric=infiniband")
         schedule_maintenance(self.admin, Node.objects.last(), self.at(700), self.at(704))
 

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from django.contrib.admindocs.views import simplify_regex
 from django.urls import get_resolver
+from django.urls.resolvers import RegexPattern
 
 from scheduling.models import Task
 from scheduling.services.notices import feed
@@ -14,6 +15,7 @@ from tests.benchmarks.filling import EMPTY_POOL, POOL
 # Routes that need something which the data lacks, or that only pass the caller on.
 LEFT_OUT = {
     "/api/compute-tide/bootstrap": "has rows of its own",
+    "/api/v1/usage/report": "takes only posts, from reporters",
     "/admin/": "Django's admin, for sites only",
     "/notices/<int:pk>/": "a redirect",
     "/frontend/": "static files",
@@ -64,7 +66,8 @@ def _routes(patterns, prefix=""):
         if hasattr(each, "url_patterns"):
             yield from _routes(each.url_patterns, route)
         else:
-            yield simplify_regex(route)
+            is_regex = isinstance(each.pattern, RegexPattern)
+            yield simplify_regex(route) if is_regex else f"/{route}"
 
 
 def _previews(data):

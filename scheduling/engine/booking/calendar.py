@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 
 from scheduling.engine.booking.request import Request, Seat, Share, seats_by_model
@@ -55,6 +56,14 @@ class Calendar:
             and hold.start < end
             and (hold.holder != request.id or hold.kind is not Kind.RESERVATION)
         ]
+
+    def taken(self, request: Request) -> dict[int, int]:
+        """By node, GPUs that are surely held by others in the request's period. `rivals` may find more."""
+        taken, start, end = dict.fromkeys(self.lanes, 0), request.start, request.end
+        for hold in chain.from_iterable(self.lanes.values()):
+            if hold.end > start and hold.start < end and hold.holder != request.id:
+                taken[hold.node] |= hold.gpus
+        return taken
 
 
 def whole(node: Node) -> Part:

@@ -155,10 +155,24 @@ def best_offers(
     return chosen
 
 
+def _with_enough_free(options: Options, taken: Mapping[int, int]) -> Options:
+    """Most nodes of a busy pool can be ruled out for a tenth of what an offer costs."""
+
+    def able(share: Share, seats: Sequence[Seat]) -> list[Seat]:
+        return [seat for seat in seats if (seat.gpus & ~taken[seat.node.id]).bit_count() >= share.gpus]
+
+    return {
+        model: [Demand(share, nodes, able(share, seats)) for share, nodes, seats in demands]
+        for model, demands in options.items()
+    }
+
+
 def cheapest_place(request: Request, options: Options, calendar: Calendar, price: Price) -> Place | None:
     def rivals(seat: Seat) -> list[Hold]:
         return calendar.rivals(seat.node, request, request.start, request.end)
 
+    if price is must_stay:
+        options = _with_enough_free(options, calendar.taken(request))
     places = [
         Place(model, offers)
         for model, demands in options.items()

@@ -40,7 +40,7 @@ class Requirements(NamedTuple):
     project: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # not frozen, for the same reason as a hold
 class Waiting:
     id: int
     group: int
@@ -58,7 +58,7 @@ class Waiting:
     gpus: int = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "gpus", sum(role.replicas * role.gpus for role in self.roles))
+        self.gpus = sum([role.replicas * role.gpus for role in self.roles])
 
 
 class Span(NamedTuple):

@@ -15,7 +15,8 @@ from scheduling.engine.queue.ageing import LONG_WAIT_S, SERVED_WITHIN_S
 from scheduling.engine.queue.shares import HALF_LIFE_S, decayed, entitlements
 from scheduling.engine.queue.snapshot import Served
 from scheduling.models import Allocation, Attempt, Group, ShareSample, Task, TaskState
-from scheduling.services import fleet
+from scheduling.services import bulk, fleet
+from scheduling.services.bulk import Seconds
 
 SAMPLE_EVERY_S = 600
 SAMPLES_KEPT = timedelta(days=30)
@@ -34,10 +35,11 @@ def standings(now: datetime) -> dict[int, queue.Group]:
     since, recent = _last_samples(now)
     held_gpus, held_cpus = defaultdict[int, int](int), defaultdict[int, int](int)
     rows = charged().filter(end__gt=since, start__lte=now)
+    since_s, now_s = since.timestamp(), now.timestamp()
     for group, start, end, gpus, cpus in _by_period(rows):
-        used = decayed(0, (min(end, now) - max(start, since)).total_seconds(), gpus)
-        recent[group] += decayed(used, (now - min(end, now)).total_seconds())
-        if end > now:
+        used = decayed(0, min(end, now_s) - max(start, since_s), gpus)
+        recent[group] += decayed(used, now_s - min(end, now_s))
+        if end > now_s:
             held_gpus[group] += gpus
             held_cpus[group] += cpus
     groups = list(Group.objects.values_list("id", "weight", "gpu_quota"))
@@ -49,8 +51,9 @@ def standings(now: datetime) -> dict[int, queue.Group]:
     }
 
 
-def _by_period(rows: QuerySet[Allocation]) -> list[tuple[int, datetime, datetime, int, int]]:
-    return list(rows.values_list("group", "start", "end").annotate(Sum("gpus"), Sum("cpus")))  # type: ignore[misc]
+def _by_period(rows: QuerySet[Allocation]) -> list[tuple[int, float, float, int, int]]:
+    periods = rows.values_list("group", Seconds("start"), Seconds("end"))  # type: ignore[misc]
+    return bulk.read(periods.annotate(Sum("gpus"), Sum("cpus")))
 
 
 def _last_samples(now: datetime) -> tuple[datetime, dict[int, float]]:
@@ -69,7 +72,7 @@ def _last_period() -> int:
 def _spans(groups: list[int], now: datetime) -> dict[int, list[queue.Span]]:
     spans = defaultdict(list)
     for group, start, end, gpus, _ in _by_period(charged().filter(group__in=groups, end__gt=now)):  # type: ignore[misc]
-        spans[group].append(queue.Span(start.timestamp(), end.timestamp(), gpus))
+        spans[group].append(queue.Span(start, end, gpus))
     return spans
 
 
@@ -78,9 +81,10 @@ def _served(now: datetime) -> dict[int, list[Served]]:
     old = Q(task__reservation=None, task__submitted_at__lt=now - timedelta(seconds=LONG_WAIT_S))
     served = defaultdict(list)
     attempts = Attempt.objects.filter(lately, old).order_by()
-    for group, submitted, started in attempts.values_list("task__group", "task__submitted_at", "started_at"):
-        if (started - submitted).total_seconds() > LONG_WAIT_S:
-            served[group].append(Served(submitted.timestamp(), started.timestamp()))
+    waits = attempts.values_list("task__group", Seconds("task__submitted_at"), Seconds("started_at"))
+    for group, submitted, started in bulk.read(waits):
+        if started - submitted > LONG_WAIT_S:
+            served[group].append(Served(submitted, started))
     return served
 
 

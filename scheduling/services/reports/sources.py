@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import CharField, FloatField, Func, Model, OuterRef, QuerySet, Subquery
+from django.db.models import CharField, Model, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, MeasuredUse, Receipt, Reservation, Task
+from scheduling.services.bulk import Seconds
 
 HOUR_S = 3600
 QUARTER_HOUR_S = 900  # every zone's midnight falls on one
@@ -60,17 +61,6 @@ class Cell(NamedTuple):
 
 
 Entry = tuple[tuple[str, str, int, int], str, float]  # a cell, a field of Figures, and what to add to it
-
-
-class Seconds(Func):
-    """A time as a Unix timestamp, which is several times quicker to read than a datetime."""
-
-    template = "EXTRACT(EPOCH FROM %(expressions)s)::float"
-    output_field = FloatField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        template = "ROUND((julianday(%(expressions)s) - 2440587.5) * 86400, 3)"
-        return self.as_sql(compiler, connection, template=template, **extra)
 
 
 def _held(rows: QuerySet[Allocation], now: datetime) -> Iterator[Entry]:
