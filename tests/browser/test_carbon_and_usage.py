@@ -30,6 +30,7 @@ def test_an_admin_issues_a_reporter_and_follows_a_flag(live_server, page, pool, 
     page.goto(f"{live_server.url}/usage/")
     page.get_by_role("link", name="Set up a reporter").click()
     page.get_by_label("Name", exact=True).fill("servers")
+    page.get_by_label("Pool", exact=True).select_option("main")
     page.get_by_role("button", name="Issue a token").click()
     expect(page.get_by_text("tide_reporter_")).to_be_visible()
     assert_accessible(page)

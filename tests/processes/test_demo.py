@@ -1,10 +1,11 @@
 import re
 import signal
+from datetime import UTC, datetime
 
 import psutil
 import requests
 
-from scheduling.models import ReservationState
+from scheduling.models import ReservationState, UseFlag
 from tests.support.installation import Installation
 from tests.support.servers import wait_for
 
@@ -17,7 +18,7 @@ def test_the_demo_is_lively_apart_from_real_data_and_leaves_nothing_running(tmp_
         wait_for(lambda: "Ctrl-C" in log.read_text() or demo.poll() is not None, "the sample data", 180)
         passwords = dict(re.findall(r"^  (\w+) +(\S+)$", log.read_text(), re.MULTILINE))
         assert list(passwords) == ["admin", "applicant"], log.read_text()
-        visitor = requests.Session()
+        started, visitor = datetime.now(UTC), requests.Session()
         visitor.get(f"{url}/sign-in/")
         form = {"username": "applicant", "password": passwords["applicant"]}
         home = visitor.post(f"{url}/sign-in/", form | {"csrfmiddlewaretoken": visitor.cookies["csrftoken"]})
@@ -31,6 +32,12 @@ def test_the_demo_is_lively_apart_from_real_data_and_leaves_nothing_running(tmp_
 
         wait_for(lambda: {"pending", "running", "finished", "failed"} <= states("tasks", "status"), "tasks")
         assert states("reservations", "fulfillment") == set(ReservationState)
+
+        def readings():
+            return visitor.get(f"{url}/api/v1/usage").json()["results"]
+
+        assert {gpu["flag"] for node in readings() for gpu in node["gpus"]} >= set(UseFlag)
+        wait_for(lambda: datetime.fromisoformat(readings()[0]["at"]) > started, "fresh readings")
         assert processes_in(tmp_path)
         demo.send_signal(signal.SIGINT)
         assert demo.wait(60) == 0

@@ -22,7 +22,7 @@ def node_usage(node: Node) -> dict[str, Any]:
 def reservation_usage(reservation: Reservation) -> dict[str, Any]:
     if not reservation.started_at or reservation.pool.backend != Pool.Backend.MANUAL:
         return {}
-    context: dict[str, Any] = {"measured": metering.measured(reservation), "of_one_holder": True}
+    context: dict[str, Any] = {"measured": metering.measured(reservation)}
     if reservation.state == ReservationState.RUNNING:
         own = latest.reports(Q(reservation=reservation)).filter(pk__in=reservation.readings.values("report"))
         context["reports"] = own[:MOST_NODES]

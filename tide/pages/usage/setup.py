@@ -34,7 +34,7 @@ END"""
 
 class ReporterForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="To tell it from the others.")
-    pool = forms.ModelChoiceField(Pool.objects.filter(backend=Pool.Backend.MANUAL), empty_label=None)
+    pool = forms.ModelChoiceField(Pool.objects.filter(backend=Pool.Backend.MANUAL), empty_label="Choose one")
     node = forms.CharField(
         label="Only this node",
         required=False,
@@ -55,7 +55,9 @@ class ReporterForm(forms.Form):
 class LoginForm(forms.Form):
     name = forms.CharField(label="Login name", max_length=64)
     user = forms.ModelChoiceField(
-        User.objects.filter(is_active=True).order_by("username"), label="Belongs to"
+        User.objects.filter(is_active=True).order_by("username"),
+        label="Belongs to",
+        empty_label="Choose someone",
     )
 
 
