@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from scheduling.models import Group, Receipt, Scheduler
-from scheduling.services.carbon.totals import Total, totals
+from scheduling.services.carbon.totals import By, Total, totals
 from tide.pages.charts import BarChart, Series
 from tide.pages.support import Request, paginate
 from tide.pages.tones import Tone
@@ -39,7 +39,7 @@ def index(request: Request) -> HttpResponse:
     if not form.is_valid():
         return render(request, "carbon/totals.html", context, status=400)
     asked = form.cleaned_data
-    by = asked["by"] or "month"
+    by: By = asked["by"] or "month"
     receipts = Receipt.objects.filter(**{FILTERS[name]: asked[name] for name in FILTERS if asked[name]})
     rows, whole = totals(by, receipts)
     drawn = rows[:MOST_BARS][::-1] if by == "month" else rows[:MOST_BARS]
