@@ -17,11 +17,7 @@ metadata:
   name: compute-tide-observe
 rules:
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list]
-  # Pods, to see who else holds GPUs; services, to find any of its own that were left behind.
-  - apiGroups: [""]
-    resources: [pods, services]
+    resources: [nodes, pods]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -32,21 +28,24 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: compute-
 subjects:
   - {kind: ServiceAccount, name: compute-tide, namespace: compute-tide}
 ---
-# Pool policies, as labels and taints.
+# Writing pool policies to nodes, and finding services of its own that were left behind.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: compute-tide-mark-nodes
+  name: compute-tide-enforce
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [patch]
+    verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: compute-tide-mark-nodes
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: compute-tide-mark-nodes}
+  name: compute-tide-enforce
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: compute-tide-enforce}
 subjects:
   - {kind: ServiceAccount, name: compute-tide, namespace: compute-tide}
 ---

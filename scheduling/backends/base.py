@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol
 
 from scheduling.models import Replica, ReplicaState
@@ -28,6 +29,7 @@ class Sighting:
     detail: str = ""
     doomed: bool = False  # it is still there, but will never run
     interrupted: bool | None = None  # whether a stop or a deadline ended it; None if that is not known
+    unplaced_since: datetime | None = None  # since when its node has been turning it away
 
 
 class Backend(Protocol):

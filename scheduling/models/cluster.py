@@ -90,6 +90,8 @@ class ClusterNode(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="nodes")
     name = models.CharField(max_length=253)  # the cluster's; ours differs when two clusters use the same
     gpu_resource = models.CharField(max_length=317, blank=True)
+    daemon_cpus = models.FloatField(default=0)  # what its DaemonSets and static pods request
+    daemon_memory_gib = models.FloatField(default=0)
     cordoned = models.BooleanField(default=False)
     trouble = models.CharField(max_length=10, choices=Trouble, blank=True)
     trouble_since = models.DateTimeField(null=True)
@@ -111,10 +113,11 @@ class Pod(models.Model):
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="pods")
     namespace = models.CharField(max_length=63)
     name = models.CharField(max_length=63)
-    seen = models.BooleanField(default=False)  # from then on it is never created again
+    uid = models.CharField(max_length=64, blank=True)  # once it has one, it is never created again
 
     log_bytes = models.PositiveBigIntegerField(default=0)
     log_read_at = models.DateTimeField(null=True)
+    log_failed_at = models.DateTimeField(null=True)  # while its node does not answer
     log_cursor = models.JSONField(default=list)  # the last line's timestamp, and how many lines share it
     log_complete = models.BooleanField(default=False)
 

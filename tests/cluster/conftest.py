@@ -9,6 +9,13 @@ from tests.support import build
 from tests.support.control_plane import ControlPlane
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "control_plane" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("kubernetes"))
+
+
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory):
     plane = ControlPlane(tmp_path_factory.mktemp("kubernetes"))

@@ -36,10 +36,10 @@ def test_a_migration_rewrites_our_marks_keeps_a_third_partys_and_bars_outsiders(
     assert marks_on(kube, "a") == ({"tier": "serving", "rack": "r1"}, [THEIRS, serving])
     assert Node.objects.get().taints == ["vendor.example/firmware=old:PreferNoSchedule"]
 
-    kube.create(kubernetes.pod("outsider", namespace="outsiders", tolerations=[BOOKED]))
     kube.create(kubernetes.pod("tolerating", namespace="outsiders", tolerations=[serving]))
-    assert "untolerated taint" in kube.verdict("outsider", "outsiders")
-    assert kube.verdict("tolerating", "outsiders") == "a"
+    assert kube.bound("tolerating", "outsiders") == "a"
+    kube.create(kubernetes.pod("outsider", namespace="outsiders", tolerations=[BOOKED]))
+    assert kube.refused("outsider", "untolerated taint", "outsiders")
 
 
 def test_a_new_cluster_shows_what_would_change_and_writes_and_launches_nothing(kube, observed, owner, admin):
@@ -55,6 +55,20 @@ def test_a_new_cluster_shows_what_would_change_and_writes_and_launches_nothing(k
     setup.save_cluster(admin, observed, observe_only=False)
     turn()
     assert (observed.nodes.get().drift, len(kube.pods())) == ([], 1)
+
+
+def test_going_back_to_observing_stops_a_pass_midway(kube, cluster, admin, monkeypatch):
+    kube.add_node("a")
+    kube.add_node("b")
+    write = marks.write
+
+    def write_while_an_admin_steps_in(*arguments):
+        setup.save_cluster(admin, cluster, observe_only=True)
+        return write(*arguments)
+
+    monkeypatch.setattr(marks, "write", write_while_an_admin_steps_in)
+    sync_clusters()
+    assert [marks_on(kube, name)[1] for name in "ab"] == [[BOOKED], []]
 
 
 def test_drift_is_repaired_and_a_disabled_policy_is_taken_off(kube, cluster):

@@ -19,7 +19,7 @@ def test_a_notebook_with_the_pasted_lines_is_its_reservations_use_until_it_overs
     pasted = yaml.safe_load(directions(booking).snippet)
     kube.create(kubernetes.pod("notebook", 6, labels=pasted["metadata"]["labels"], **pasted["spec"]))
     node = booking.allocations.get().node
-    assert kube.verdict("notebook") == node.name
+    assert kube.bound("notebook") == node.name
     inside = run_task(owner, gpus=4, reservation=booking.pk)
     turn()
     assert states(inside, booking) == ["pending", "running"]

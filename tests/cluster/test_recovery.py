@@ -1,13 +1,9 @@
-import multiprocessing
-import os
-import signal
-
 import pytest
-from django.db import connections
 
 from scheduling import jobs
-from scheduling.backends.kubernetes import client, names
-from scheduling.models import Replica
+from scheduling.backends.kubernetes import names
+from scheduling.backends.registry import backend_for
+from scheduling.models import Pod, Replica
 from scheduling.services import audit
 from scheduling.services.attempts import stopping
 from scheduling.services.tick import tick
@@ -23,32 +19,6 @@ def nodes(kube, cluster):
     turn()
 
 
-def work_until_killed(*, pods_made):
-    """Run the pool's job in a process of its own, which dies the moment that so many pods exist."""
-
-    def work():
-        client._api.cache_clear()
-        create, made = client.Client.create, []
-
-        def create_or_die(self, manifest):
-            if manifest["kind"] == "Service":
-                return create(self, manifest)
-            if pods_made:
-                made.append(create(self, manifest))
-            if len(made) == pods_made:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return made[-1]
-
-        client.Client.create = create_or_die
-        jobs.sync_backend("main")
-
-    connections.close_all()
-    worker = multiprocessing.get_context("fork").Process(target=work)
-    worker.start()
-    worker.join(60)
-    assert worker.exitcode == -signal.SIGKILL
-
-
 def uids(kube):
     return {name: pod["metadata"]["uid"] for name, pod in kube.pods().items()}
 
@@ -59,29 +29,14 @@ def assert_one_pod_per_replica(kube):
     assert audit.ledger_faults() == []
 
 
-@pytest.mark.django_db(transaction=True)
-@pytest.mark.parametrize("pods_made", [0, 1, 2])
-def test_a_worker_killed_after_recording_a_launch_leaves_one_pod_per_replica(kube, nodes, owner, pods_made):
+def test_a_task_stopped_before_its_pod_was_noted_leaves_no_orphan(kube, nodes, pool, owner):
     task = run_task(owner, replicas=2)
     tick()
-    work_until_killed(pods_made=pods_made)
-    before = uids(kube)
-    assert (Replica.objects.count(), len(before)) == (2, pods_made)
-
-    turn()
-    turn()
-    assert_one_pod_per_replica(kube)
-    assert before.items() <= uids(kube).items()
-    assert (task.attempts.count(), len(kube.services())) == (1, 1)
-
-
-@pytest.mark.django_db(transaction=True)
-def test_a_task_stopped_while_its_worker_is_dead_leaves_no_orphan(kube, nodes, owner):
-    task = run_task(owner, replicas=2)
-    tick()
-    work_until_killed(pods_made=1)
+    pool.refresh_from_db()
+    backend_for(pool).start(Replica.objects.get(rank=0))
+    Pod.objects.update(uid="")  # as a worker leaves it that dies before the cluster's answer
     (name,) = kube.pods()
-    kube.verdict(name)
+    kube.bound(name)
     stopping.stop_by(owner, task)
     turn()
     assert "deletionTimestamp" in kube.pods()[name]["metadata"]

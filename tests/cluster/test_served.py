@@ -2,13 +2,15 @@
 
 from tests.support.clusters import hours
 from tests.support.installation import Installation
+from tests.support.relay import Relay
 from tests.support.servers import wait_for
 
 
-def test_a_served_installation_takes_a_cluster_from_connection_to_a_finished_task(kube, tmp_path):
+def test_a_served_task_runs_once_though_its_worker_is_killed_while_making_its_pods(kube, tmp_path):
     kube.add_node("a")
     kube.add_node("b")
-    installation = Installation(tmp_path, TIDE_KUBECONFIG=str(kube.kubeconfig), TIDE_TICK_SECONDS="0.5")
+    kubeconfig = tmp_path / "kubeconfig"
+    installation = Installation(tmp_path, TIDE_KUBECONFIG=str(kubeconfig), TIDE_TICK_SECONDS="0.5")
     admin = installation.add_user("admin", "--admin")
 
     def call(method, path, **body):
@@ -16,7 +18,8 @@ def test_a_served_installation_takes_a_cluster_from_connection_to_a_finished_tas
         assert reply.ok, reply.text
         return reply.json()
 
-    with installation.serving():
+    with Relay(kube, kubeconfig) as relay, installation.serving() as server:
+        relay.family, relay.kills = server.pid, ["before", "after"]
         project = call("POST", "projects", name="vision")["id"]
         cluster = f"clusters/{call('POST', 'clusters', name='lab', site='north', context='test')['id']}"
         call("PUT", f"{cluster}/pools/main")
@@ -29,7 +32,9 @@ def test_a_served_installation_takes_a_cluster_from_connection_to_a_finished_tas
         call("POST", f"reservations/{booking}/approve")
         roles = [{"command": "torchrun train.py", "replicas": 2, "gpus": 8}]
         task = f"tasks/{call('POST', 'tasks', reservation=booking, image='pytorch', roles=roles)['id']}"
-        wait_for(lambda: len(kube.pods()) == 2, "the pods")
+        wait_for(lambda: len(kube.pods()) == 2, "the pods", 120)
+        assert list(dict(relay.killed).values()) == [0, 1]  # how many pods there were as each worker died
+        assert (len(call("GET", task)["attempts"]), len(kube.services())) == (1, 1)
         bound = {name: kube.run(name, "epoch 1") for name in sorted(kube.pods())}
         assert list(bound.values()) == [each["node"] for each in call("GET", task)["attempts"][0]["replicas"]]
         wait_for(lambda: call("GET", f"{task}/logs?rank=1")["text"] == "epoch 1\n", "the log")

@@ -1,11 +1,13 @@
 import pytest
 
-from scheduling.models import Replica
+from scheduling.models import ForeignPod, Replica
 from scheduling.services import audit
 from scheduling.services.attempts import logs, stopping
 from scheduling.services.clusters import setup
+from tests.support import kubernetes
 from tests.support.booking import book, states
 from tests.support.clusters import hours, later, run_task, turn
+from tests.support.servers import wait_for
 
 TEMPLATE = """
 metadata:
@@ -116,7 +118,7 @@ def test_gpus_are_reused_only_when_the_stopped_pod_is_really_gone(kube, cluster,
         turn()
         turn()
     assert states(first, second) == ["stopped", "starting"]
-    assert kube.verdict(only_pod(kube)) == "a"
+    assert kube.bound(only_pod(kube)) == "a"
 
 
 def test_a_pod_that_someone_else_deletes_fails_its_task_and_is_not_made_again(kube, nodes, owner):
@@ -128,10 +130,48 @@ def test_a_pod_that_someone_else_deletes_fails_its_task_and_is_not_made_again(ku
     assert kube.pods() == {}
 
 
+def test_a_pod_stripped_of_our_labels_is_still_followed_and_stopped(kube, nodes, owner):
+    task = run_task(owner)
+    turn()
+    kube.run(name := only_pod(kube))
+    kube.call("PATCH", f"namespaces/vision/pods/{name}", {"metadata": {"labels": None}})
+    turn()
+    assert states(task) == ["running"]
+    stopping.stop_by(owner, task)
+    turn()
+    assert "deletionTimestamp" in kube.pods()[name]["metadata"]
+
+
+def test_a_larger_pod_put_in_the_place_of_ours_is_not_taken_for_it(kube, nodes, owner):
+    task = run_task(owner, gpus=1)
+    turn()
+    node = kube.run(name := only_pod(kube))
+    labels = kube.pods()[name]["metadata"]["labels"]
+    kube.remove(name)
+    kube.create(kubernetes.pod(name, 8, labels=labels, nodeName=node))
+    turn()
+    assert (states(task), ForeignPod.objects.get().gpus) == (["failed"], 8)
+
+
+def test_a_task_waits_for_room_in_its_namespaces_quota(kube, nodes, owner):
+    full = {"hard": {"pods": "0"}, "used": {"pods": "0"}}
+    quota = "namespaces/vision/resourcequotas"
+    kube.call("POST", quota, {"metadata": {"name": "few"}, "spec": {"hard": full["hard"]}})
+    kube.call("PATCH", f"{quota}/few/status", {"status": full})
+    probe = f"{kube.url}/api/v1/namespaces/vision/pods?dryRun=All"
+    wait_for(lambda: "exceeded" in kube.session.post(probe, json=kubernetes.pod("p")).text, "the quota")
+    task = run_task(owner)
+    turn()
+    assert (states(task), "exceeded quota" in details(task)[0]) == (["starting"], True)
+    kube.call("DELETE", quota)
+    wait_for(lambda: turn() or kube.pods(), "the pod")
+    assert task.attempts.get().stop_cause == ""
+
+
 def test_an_image_that_does_not_exist_fails_the_task(kube, nodes, owner):
     task = run_task(owner)
     turn()
-    kube.verdict(name := only_pod(kube))
+    kube.bound(name := only_pod(kube))
     kube.set_status(name, "Pending", waiting={"reason": "ErrImagePull", "message": "pytorch: not found"})
     turn()
     kube.remove(name)
@@ -147,12 +187,14 @@ def test_a_gang_that_cannot_fully_start_is_rolled_back(kube, nodes, cluster, poo
     kube.call("PATCH", "nodes/a/status", {"status": {"allocatable": {"rdma/ib": "1"}}})
     task = run_task(owner, replicas=3)
     turn()
-    (started,) = [name for name in kube.pods() if kube.verdict(name) == "a"]
+    planned = {replica.allocation.node.name: replica.pod.name for replica in Replica.objects.all()}
+    started = planned.pop("a")
+    assert all(kube.refused(name, "Insufficient rdma/ib") for name in planned.values())
     kube.run(started)
-    for seconds in range(0, 16 * 60, 55):
+    for seconds in range(0, 201, 50):
         with later(seconds=seconds):
             turn()
-    with later(minutes=16):
+    with later(seconds=210):
         turn()
         assert (states(task), only_pod(kube)) == (["stopping"], started)
         kube.remove(started)

@@ -156,15 +156,14 @@ class ControlPlane:
     def services(self):
         return self.call("GET", "namespaces/vision/services")["items"]
 
-    def verdict(self, name, namespace="vision"):
-        """Waits for the real scheduler. Returns the node that it chose, or its reason for choosing none."""
+    def bound(self, name, namespace="vision"):
+        """Waits for the real scheduler, which may first refuse on a stale view. Returns the node."""
+        return wait_for(lambda: self.pods(namespace)[name]["spec"].get("nodeName"), f"a node for {name}")
 
-        def decided():
-            pod = self.pods(namespace)[name]
-            refusals = [each.get("message") for each in pod["status"].get("conditions", [])]
-            return pod["spec"].get("nodeName") or next(filter(None, refusals), None)
-
-        return wait_for(decided, f"the scheduler's verdict on {name}")
+    def refused(self, name, words, namespace="vision"):
+        """Waits until the real scheduler turns it away with these words."""
+        wait_for(lambda: words in str(self.pods(namespace)[name]["status"]), f"{words!r} about {name}")
+        return "nodeName" not in self.pods(namespace)[name]["spec"]
 
     def empty(self):
         if "kube-apiserver" not in self.processes:
@@ -172,6 +171,7 @@ class ControlPlane:
         for namespace in NAMESPACES:
             self.call("DELETE", f"namespaces/{namespace}/pods?gracePeriodSeconds=0")
             self.call("DELETE", f"namespaces/{namespace}/services")
+            self.call("DELETE", f"namespaces/{namespace}/resourcequotas")
         self.call("DELETE", "nodes")
         self.kubelet.output.clear()
 
@@ -200,7 +200,7 @@ class ControlPlane:
 
     def run(self, name, *lines):
         """Once it is bound, start it and have it print. Returns its node."""
-        node = self.verdict(name)
+        node = self.bound(name)
         self.set_status(name, "Running", running={})
         self.say(name, *lines)
         return node

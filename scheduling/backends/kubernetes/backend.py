@@ -54,15 +54,20 @@ class KubernetesBackend:
             )
         place = {"cluster": cluster, "namespace": workspace.namespace, "name": names.of_replica(replica)}
         pod, _ = Pod.objects.get_or_create(replica=replica, defaults=place)
-        if pod.seen:
+        if pod.uid:
             return
         try:
-            self._create(replica, workspace)
+            made = self._create(replica, workspace)
         except Refused as refusal:
-            raise CannotStart(f"The cluster refused its pod: {refusal}") from None
-        Pod.objects.filter(pk=pod.pk).update(seen=True)
+            trouble = NotYet if refusal.may_pass else CannotStart
+            raise trouble(f"The cluster refused its pod: {refusal}") from None
+        if made is None:  # by a worker that then died, or by someone else
+            made = self.client.pod(pod.namespace, pod.name)
+        if made is None or not self._is_ours(made, pod):
+            raise CannotStart(f"Someone else has a pod called {pod.name} in {pod.namespace}.")
+        _remember(pod, made)
 
-    def _create(self, replica: Replica, workspace: Workspace) -> None:
+    def _create(self, replica: Replica, workspace: Workspace) -> Object | None:
         attempt, namespace = replica.attempt, workspace.namespace
         node = ClusterNode.objects.filter(node=replica.allocation.node_id).first()
         if node is None:
@@ -74,19 +79,14 @@ class KubernetesBackend:
         manifest = manifests.pod(replica, self.link, workspace, node, environment, timezone.now())
         if is_gang:
             self.client.create(manifests.service(attempt, self.link.cluster, namespace))
-        if not self.client.create(manifest):
-            found = self.client.pod(namespace, names.of_replica(replica))
-            if found and not self._is_ours(found, replica):
-                raise CannotStart(
-                    f"Someone else has a pod called {names.of_replica(replica)} in {namespace}."
-                )
+        return self.client.create(manifest)
 
     def stop(self, replica: Replica) -> None:
         if (pod := Pod.objects.filter(replica=replica).first()) is None:
             return
         try:
             found = self.client.pod(pod.namespace, pod.name)
-            if found and self._is_ours(found, replica) and not status.is_going(found):
+            if found and self._is_ours(found, pod) and not status.is_going(found):
                 self.copier.copy(pod, found)
                 self.client.delete("pod", found)
         except Refused as refusal:  # one namespace's missing right must not hold up the pool
@@ -102,14 +102,14 @@ class KubernetesBackend:
                 continue
             # Once it is being stopped, what was last said of it is the reason, and worth keeping.
             stopping = bool(replica.attempt.stop_cause)
-            if found := listed.get((pod.namespace, pod.name)):
+            found = listed.get((pod.namespace, pod.name)) or self._unlisted(pod)
+            if found and self._is_ours(found, pod):
                 seen = status.sighting(found, stopping=stopping)
                 kept = self.refusals.get(replica.pk, replica.detail) if stopping else ""
                 sightings[replica.pk] = replace(seen, detail=seen.detail or kept)
-                if not pod.seen:
-                    Pod.objects.filter(pk=pod.pk).update(seen=True)
+                _remember(pod, found)
                 present.append((pod, found))
-            elif pod.seen:
+            elif pod.uid:
                 explained = stopping or replica.detail.startswith(status.EVICTED)
                 detail = replica.detail if explained else status.DELETED
                 sightings[replica.pk] = Sighting(ReplicaState.GONE, detail=detail)
@@ -131,13 +131,24 @@ class KubernetesBackend:
             some = ",".join(ids[first : first + IDS_PER_SELECTOR])
             yield from self.client.pods(labels=f"{names.ours(self.link.cluster)},{names.ATTEMPT} in ({some})")
 
+    def _unlisted(self, pod: Pod) -> Object | None:
+        """Whoever may edit a pod can take our labels off it, and it keeps its GPUs all the same."""
+        with suppress(Refused):  # without rights in its namespace, the list is all that we know
+            return self.client.pod(pod.namespace, pod.name) if pod.uid else None
+        return None
+
     def _copy_logs(self, present: list[tuple[Pod, Object]]) -> None:
-        """Those that are about to go come first, then those that have waited longest."""
-        present.sort(key=lambda pair: pair[0].log_read_at.timestamp() if pair[0].log_read_at else 0)
-        for pod, found in sorted(present, key=lambda pair: not status.is_going(pair[1])):
+        for pod, found in sorted(present, key=lambda pair: logs.urgency(*pair)):
             if status.is_going(found) or logs.is_older(pod, COPY_LOGS_EVERY):
                 self.copier.copy(pod, found)
 
-    def _is_ours(self, found: Object, replica: Replica) -> bool:
+    def _is_ours(self, found: Object, pod: Pod) -> bool:
+        if pod.uid:
+            return found["metadata"]["uid"] == pod.uid
         stamp = found["metadata"].get("labels", {}).get(names.INSTALLATION)
-        return stamp == self.link.cluster.stamp and names.id_in(found, names.REPLICA) == replica.pk
+        return stamp == self.link.cluster.stamp and names.id_in(found, names.REPLICA) == pod.pk
+
+
+def _remember(pod: Pod, found: Object) -> None:
+    if not pod.uid:
+        Pod.objects.filter(pk=pod.pk).update(uid=found["metadata"]["uid"])

@@ -18,6 +18,7 @@ from scheduling.models import Cluster
 Object = dict[str, Any]
 
 TIMEOUTS_S = (3, 15)  # to connect, and between bytes
+LOG_TIMEOUTS_S = (3, 5)  # the API server would wait far longer for a dead node
 PAGE_SIZE = 500
 PAUSES_S = (0.25, 1, 2)  # before each new try; longer waits are the next sync's
 LONGEST_PAUSE_S = 5
@@ -29,6 +30,11 @@ class Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def may_pass(self) -> bool:
+        """A full quota, a lost race for one, or an admission webhook that is down."""
+        return self.status in (409, 500) or "exceeded quota" in str(self)
 
 
 class Client:
@@ -42,7 +48,7 @@ class Client:
         return self._unless_absent("read_node", name)
 
     def patch_node(self, name: str, patch: Object) -> Object:
-        return orjson.loads(self._call("patch_node", name, patch, field_manager="compute-tide"))
+        return _parsed(self._call("patch_node", name, patch, field_manager="compute-tide"))
 
     def pods(self, *, labels: str | None = None, fields: str | None = None) -> Iterator[Object]:
         return self._pages("list_pod_for_all_namespaces", label_selector=labels, field_selector=fields)
@@ -53,18 +59,16 @@ class Client:
     def services(self, labels: str) -> Iterator[Object]:
         return self._pages("list_service_for_all_namespaces", label_selector=labels)
 
-    def create(self, manifest: Object) -> bool:
-        """False if it exists already. A misspelt field is refused, where the default is to drop it."""
+    def create(self, manifest: Object) -> Object | None:
+        """None if it exists already. A misspelt field is refused, where the default is to drop it."""
         operation = f"create_namespaced_{manifest['kind'].lower()}"
+        namespace = manifest["metadata"]["namespace"]
         try:
-            self._call(operation, manifest["metadata"]["namespace"], manifest, field_validation="Strict")
+            return _parsed(self._call(operation, namespace, manifest, field_validation="Strict"))
         except Refused as refusal:
-            if refusal.status != 409:
+            if refusal.status != 409 or "already exists" not in str(refusal):  # a busy quota is a 409 too
                 raise
-            return False
-        except ValueError as error:  # newer clients check a manifest before they send it
-            raise Refused(400, " ".join(str(error).split())[:500]) from None
-        return True
+            return None
 
     def delete(self, kind: str, found: Object) -> None:
         """Delete this very object, with its own grace period, and never a later one of the same name."""
@@ -79,13 +83,14 @@ class Client:
     def log(self, namespace: str, name: str, container: str, since_s: int | None, most_bytes: int) -> bytes:
         """Lines that each begin with a timestamp. An error here is mostly the node's, so it is tried once."""
         options = {"container": container, "since_seconds": since_s, "limit_bytes": most_bytes}
-        return self._call("read_namespaced_pod_log", name, namespace, timestamps=True, pauses_s=(), **options)
+        patience: Object = {"pauses_s": (), "_request_timeout": LOG_TIMEOUTS_S}
+        return self._call("read_namespaced_pod_log", name, namespace, timestamps=True, **patience, **options)
 
     def _pages(self, operation: str, **selectors: Any) -> Iterator[Object]:
         token = None
         while True:
             try:
-                page = orjson.loads(self._call(operation, limit=PAGE_SIZE, _continue=token, **selectors))
+                page = _parsed(self._call(operation, limit=PAGE_SIZE, _continue=token, **selectors))
             except Refused as refusal:  # half a list must never be taken for the whole
                 raise Unreachable(str(refusal)) from None
             yield from page["items"] or ()
@@ -94,7 +99,7 @@ class Client:
 
     def _unless_absent(self, operation: str, *arguments: str) -> Object | None:
         try:
-            return orjson.loads(self._call(operation, *arguments))
+            return _parsed(self._call(operation, *arguments))
         except Refused as refusal:
             if refusal.status != 404:
                 raise
@@ -106,16 +111,29 @@ class Client:
         from kubernetes.client.exceptions import ApiException
 
         options = {name: value for name, value in options.items() if value is not None}
+        options.setdefault("_request_timeout", TIMEOUTS_S)
         pauses = iter(pauses_s)
         while True:
             try:
                 # Raw bytes: building the client's models costs many times what parsing does.
                 call = getattr(self.api, operation)
-                return call(*arguments, _preload_content=False, _request_timeout=TIMEOUTS_S, **options).data
+                return call(*arguments, _preload_content=False, **options).data
             except HTTPError as error:
                 raise Unreachable(_network_trouble(error)) from None
             except ApiException as error:
                 _pause_or_raise(error, next(pauses, None))
+            except ValueError as error:
+                if "Invalid header value" in str(error):  # its text quotes the token
+                    raise Unreachable("The kubeconfig's token has a line break in it or after it.") from None
+                # Newer clients check a manifest before they send it.
+                raise Refused(400, " ".join(str(error).split())[:500]) from None
+
+
+def _parsed(reply: bytes) -> Object:
+    try:
+        return orjson.loads(reply)
+    except ValueError:
+        raise Unreachable("What answers at the kubeconfig's address is not an API server.") from None
 
 
 def _pause_or_raise(error: Any, pause_s: float | None) -> None:
@@ -124,7 +142,8 @@ def _pause_or_raise(error: Any, pause_s: float | None) -> None:
     if error.status == 401:
         _api.cache_clear()  # so that renewed credentials are read
         raise Unreachable("The API server does not accept our credentials.") from None
-    if error.status != 429 and error.status < 500:
+    # A broken webhook answers 500 for what it guards, while the rest of the cluster is well.
+    if (error.status != 429 and error.status < 500) or "failed calling webhook" in _message(error):
         raise Refused(error.status, _message(error)) from None
     asked = (error.headers or {}).get("Retry-After", "")
     asked_s = int(asked) if asked.isdecimal() else 0

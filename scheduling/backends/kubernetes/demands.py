@@ -20,6 +20,10 @@ class Demand(NamedTuple):
 
 
 def demand(pod: Object) -> Demand:
+    return Demand(*(min(math.ceil(round(amount, 6)), LARGEST) for amount in exact_demand(pod)))
+
+
+def exact_demand(pod: Object) -> np.ndarray:
     """Init containers run one at a time, beside only those sidecars that came before them."""
     running = peak = np.zeros(3)
     for container in pod["spec"].get("initContainers", []):
@@ -29,7 +33,7 @@ def demand(pod: Object) -> Demand:
             running = with_it
     for container in pod["spec"]["containers"]:
         running = running + _asked(container)
-    return Demand(*(min(math.ceil(round(amount, 6)), LARGEST) for amount in np.maximum(running, peak)))
+    return np.maximum(running, peak)
 
 
 def _asked(container: Object) -> tuple[float, float, float]:

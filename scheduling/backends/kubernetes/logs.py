@@ -15,6 +15,7 @@ from scheduling.models import LogChunk, Pod
 READ_BYTES = 3 * MAX_LOG_BYTES  # with room for the timestamps
 CHUNK_BYTES = 256 * 2**10
 PATIENCE_S = 5
+RETRY_AFTER = timedelta(seconds=30)
 OVERLAP_S = 5  # reads overlap by this much, and lines are told apart by their timestamps
 CUT_OFF = b"\n[The log is too long to keep. While the pod runs, `kubectl logs` shows the rest.]\n"
 
@@ -27,6 +28,12 @@ def read(pod: Pod, offset: int, limit: int) -> bytes:
 
 def is_older(pod: Pod, age: timedelta) -> bool:
     return not pod.log_complete and (pod.log_read_at is None or timezone.now() - pod.log_read_at >= age)
+
+
+def urgency(pod: Pod, found: Object) -> tuple[bool, bool, float]:
+    """A sort key: first those about to go, then those that have waited longest, and silent nodes last."""
+    tried_at = pod.log_failed_at or pod.log_read_at
+    return bool(pod.log_failed_at), not status.is_going(found), tried_at.timestamp() if tried_at else 0
 
 
 class Copier:
@@ -43,16 +50,20 @@ class Copier:
 
 
 def copy(client: Client, pod: Pod, *, ended: bool = False) -> None:
-    """Append what is new. A node that does not answer leaves it for the next time."""
-    if pod.log_complete:
-        return
+    """Append what is new. A node that does not answer is left alone for a while."""
     began = timezone.now()
+    if pod.log_complete or (pod.log_failed_at and began - pod.log_failed_at < RETRY_AFTER):
+        return
     since_s = None
     if pod.log_read_at:
         since_s = math.ceil(max((began - pod.log_read_at).total_seconds(), 0)) + OVERLAP_S
     try:
         reply = client.log(pod.namespace, pod.name, names.CONTAINER, since_s, READ_BYTES)
-    except (Refused, Unreachable):
+    except Refused:
+        return
+    except Unreachable:
+        pod.log_failed_at = timezone.now()
+        pod.save(update_fields=["log_failed_at"])
         return
     text, cursor = unseen(reply, pod.log_cursor, ended=ended)
     if full := len(reply) >= READ_BYTES or pod.log_bytes + len(text) > MAX_LOG_BYTES:
@@ -82,7 +93,11 @@ def _append(pod: Pod, text: bytes, cursor: list, read_at: datetime, *, complete:
     with transaction.atomic():
         # A page and a worker may both be copying. Only the one that began from the present size appends.
         if Pod.objects.filter(pk=pod.pk, log_bytes=size, log_complete=False).update(
-            log_bytes=size + len(text), log_cursor=cursor, log_read_at=read_at, log_complete=complete
+            log_bytes=size + len(text),
+            log_cursor=cursor,
+            log_read_at=read_at,
+            log_complete=complete,
+            log_failed_at=None,
         ):
             LogChunk.objects.bulk_create(
                 LogChunk(pod=pod, start=start, end=start + len(data), data=data)

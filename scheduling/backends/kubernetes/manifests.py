@@ -108,11 +108,9 @@ def _resources(base: template.Template, replica: Replica, node: ClusterNode) -> 
 
 
 def _security(base: template.Template) -> Object:
-    return (
-        {"capabilities": {"drop": ["ALL"]}}
-        | base.container.get("securityContext", {})
-        | {"privileged": False, "allowPrivilegeEscalation": False}
-    )
+    given = base.container.get("securityContext", {})
+    capabilities = {"drop": ["ALL"]} | given.get("capabilities", {})
+    return given | {"capabilities": capabilities, "privileged": False, "allowPrivilegeEscalation": False}
 
 
 def _storage(workspace: Workspace, memory_gib: int) -> tuple[list[Object], list[Object], list[Object]]:

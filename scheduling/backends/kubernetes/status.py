@@ -1,5 +1,7 @@
 """What a pod's status says of its replica."""
 
+from django.utils.dateparse import parse_datetime
+
 from scheduling.backends.base import Sighting
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.client import Object
@@ -54,7 +56,9 @@ def sighting(pod: Object, *, stopping: bool) -> Sighting:
         return Sighting(state)
     scheduled = _condition(pod, "PodScheduled")
     if scheduled.get("status") == "False":
-        return Sighting(state, detail=_sentence("The cluster cannot schedule it", scheduled.get("message")))
+        detail = _sentence("The cluster cannot schedule it", scheduled.get("message"))
+        since = parse_datetime(scheduled.get("lastTransitionTime") or "")
+        return Sighting(state, detail=detail, unplaced_since=since)
     return _waiting(container.get("waiting", {}))
 
 

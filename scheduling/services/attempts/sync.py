@@ -22,6 +22,7 @@ from scheduling.services.rows import change_each
 log = logging.getLogger(__name__)
 
 START_WITHIN = timedelta(minutes=15)  # long enough to pull a large image
+PLACE_WITHIN = timedelta(minutes=3)  # the rest of a gang holds its GPUs idle meanwhile
 LAUNCHING_S = 5  # then the rest wait a tick, so that a flood of launches holds up no stop
 WATCHED = (
     *("rank", "state", "detail", "allocation__start", "allocation__end"),
@@ -34,10 +35,10 @@ def sync(pool_id: str) -> None:
     pool = Pool.objects.get(pk=pool_id)
     try:
         backend = backend_for(pool)
-        changed = _follow(backend, _present(pool))
-        changed |= _launch(backend, pool)
+        seen = _follow(backend, _present(pool))
+        changed = sightings.record(seen) | _launch(backend, pool)
         if changed:
-            _follow(backend, _present(pool).filter(attempt__in=changed))
+            sightings.record(_follow(backend, _present(pool).filter(attempt__in=changed)))
     except Unreachable as error:
         contact.note(pool, str(error) or "It did not answer.")
     except DatabaseError:
@@ -46,14 +47,16 @@ def sync(pool_id: str) -> None:
         contact.note(pool, f"Its backend failed with {type(error).__name__}; the worker's log has more.")
         raise
     else:
-        _roll_back_slow_starts(pool, steady_since=contact.note(pool))
+        steady_since = contact.note(pool)
+        _roll_back_unplaced(seen, steady_since)
+        _roll_back_slow_starts(pool, steady_since)
 
 
 def _present(pool: Pool) -> QuerySet[Replica]:
     return Replica.objects.filter(state__in=PRESENT, allocation__pool=pool)
 
 
-def _follow(backend: Backend, rows: QuerySet[Replica]) -> set[int]:
+def _follow(backend: Backend, rows: QuerySet[Replica]) -> dict[Replica, Sighting]:
     """Signal those that must stop, and look at them all."""
     replicas = list(rows.select_related("attempt__task", "allocation").only(*WATCHED))
     for replica in replicas:
@@ -66,7 +69,7 @@ def _follow(backend: Backend, rows: QuerySet[Replica]) -> set[int]:
             seen[replica] = found[replica.pk]
         elif replica.state != ReplicaState.RECORDED or replica.attempt.stop_cause:
             seen[replica] = Sighting(ReplicaState.GONE, detail=replica.detail)
-    return sightings.record(seen)
+    return seen
 
 
 def _stop(backend: Backend, replica: Replica) -> None:
@@ -124,6 +127,18 @@ def _held_up(attempts: set[int]) -> set[int]:
             held_up.add(attempt)
         taken[node] |= gpus
     return held_up
+
+
+def _roll_back_unplaced(seen: dict[Replica, Sighting], steady_since: datetime) -> None:
+    overdue = timezone.now() - PLACE_WITHIN
+    stuck = {
+        replica.attempt_id
+        for replica, sighting in seen.items()
+        if sighting.unplaced_since and max(sighting.unplaced_since, steady_since) <= overdue
+    }
+    if stuck:
+        slow = Attempt.objects.filter(id__in=stuck, ended_at=None, task__state=TaskState.STARTING)
+        change_each(slow.select_related("task"), _roll_back)
 
 
 def _roll_back_slow_starts(pool: Pool, steady_since: datetime) -> None:

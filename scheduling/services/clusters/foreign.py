@@ -73,7 +73,7 @@ def _foreign(cluster: Cluster, listed: Iterable[Object]) -> dict[str, ForeignPod
             pods.append(pod)
     # A replica that ended while the list was being read was still ours when it was listed.
     recent = Q(replica__state__in=PRESENT) | Q(replica__attempt__ended_at__gte=now)
-    ours = set(Pod.objects.filter(recent, cluster=cluster).values_list("namespace", "name"))
+    ours = set(Pod.objects.filter(recent, cluster=cluster).values_list("namespace", "name", "uid"))
     rightful = set(
         Reservation.objects.filter(
             pk__in={pod.reservation_id for pod in pods},
@@ -87,7 +87,8 @@ def _foreign(cluster: Cluster, listed: Iterable[Object]) -> dict[str, ForeignPod
     return {
         pod.uid: pod
         for pod in pods
-        if (pod.namespace, pod.name) not in ours and (pod.reservation_id or (pod.node_id and pod.gpus))
+        if ours.isdisjoint((pod.namespace, pod.name, uid) for uid in (pod.uid, ""))  # blank: just launched
+        and (pod.reservation_id or (pod.node_id and pod.gpus))
     }
 
 

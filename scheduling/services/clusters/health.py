@@ -10,6 +10,7 @@ from hardware.models import Node
 from scheduling.backends.kubernetes.client import Object
 from scheduling.models import Cluster, ClusterNode
 from scheduling.services import ledger
+from scheduling.services.clusters import daemons
 from scheduling.services.clusters.homes import Home, is_ready
 from scheduling.services.nodes import service, stock
 from scheduling.services.nodes.capacity import change_nodes
@@ -50,6 +51,7 @@ class Review:
         before = [getattr(row, name) for name in SEEN]
         new = self._read(row, found, home) if found else None
         _note_trouble(row, _trouble(found, old, new), self.now)
+        new = new and daemons.deduct(row, old, new, self.now)
         overdue = row.trouble_since is not None and self.now - row.trouble_since >= self.grace
         if new and row.trouble and not (overdue and row.trouble == Trouble.SHRUNK):
             new = Stock({name: value for name, value in new.fields.items() if name not in AMOUNTS}, gpus=None)

@@ -11,6 +11,11 @@ from scheduling.models import Cluster, ClusterNode, Happened
 from scheduling.services import events, ledger
 
 
+def is_enforced(cluster: Cluster) -> bool:
+    """Asked before each write: an admin who sees a policy go wrong must be able to stop a pass midway."""
+    return Cluster.objects.filter(pk=cluster.pk, observe_only=False).exists()
+
+
 def mark(cluster: Cluster, client: Client, real: Mapping[str, Object]) -> list[str]:
     """In observe-only mode, only list what would change. Returns notes on what could not be written."""
     labels: dict[str | None, dict[str, str]] = defaultdict(dict)
@@ -29,7 +34,7 @@ def mark(cluster: Cluster, client: Client, real: Mapping[str, Object]) -> list[s
                     f"{row.name} keeps someone else's {clash}, against a policy." for clash in needed.clashes
                 ]
                 drift = needed.changes
-                if needed.patch and not cluster.observe_only:
+                if needed.patch and not cluster.observe_only and is_enforced(cluster):
                     try:
                         written.append((row.node, marks.write(client, found, labels[pool], taints[pool])))
                         drift = []

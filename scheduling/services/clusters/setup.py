@@ -32,6 +32,8 @@ def save_cluster(by: "User", cluster: Cluster, **fields: Any) -> Cluster:
         else:
             cluster.refresh_from_db()
             _check_change(cluster, fields)
+            if _may_lead_elsewhere(cluster, fields):
+                fields.setdefault("observe_only", True)
         was_observing = cluster.observe_only
         for name, value in fields.items():
             setattr(cluster, name, line(name, value) if name == "name" else value)
@@ -62,9 +64,16 @@ def _check_change(cluster: Cluster, fields: Mapping[str, Any]) -> None:
     changed = {name for name, value in fields.items() if value != getattr(cluster, name)}
     if "site" in changed and cluster.pools.exists():
         raise Conflict(f"{cluster} has pools at {cluster.site}, so it cannot move to another site.")
-    # Renaming a context must stay possible: it may be the only way to reach the running pods again.
     if "observe_only" in changed and fields["observe_only"]:
         _require_no_tasks(f"only observe {cluster}", allocation__pool__in_cluster__cluster=cluster)
+
+
+def _may_lead_elsewhere(cluster: Cluster, fields: Mapping[str, Any]) -> bool:
+    """Other credentials may be another cluster's. While pods run, they are taken as the way back to those."""
+    changed = any(
+        fields[name] != getattr(cluster, name) for name in fields.keys() & {"context", "in_cluster"}
+    )
+    return changed and not cluster.pods.filter(replica__state__in=PRESENT).exists()
 
 
 def delete_cluster(by: "User", cluster: Cluster) -> None:

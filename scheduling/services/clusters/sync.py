@@ -9,7 +9,7 @@ from scheduling.backends.base import Unreachable
 from scheduling.backends.kubernetes.client import Refused, connect
 from scheduling.models import Cluster, Happened
 from scheduling.services import background, events, ledger
-from scheduling.services.clusters import discovery, foreign, marking, sweeping
+from scheduling.services.clusters import daemons, discovery, foreign, marking, sweeping
 
 EVERY = timedelta(seconds=10)
 LONGEST_WAIT = timedelta(minutes=2)
@@ -38,9 +38,9 @@ def sync(cluster: Cluster) -> None:
         client = connect(cluster)
         nodes = {node["metadata"]["name"]: node for node in client.nodes()}
         notes = discovery.follow(cluster, nodes)
-        foreign.record(cluster, client.pods(fields=foreign.UNFINISHED))
+        foreign.record(cluster, daemons.set_aside(cluster, client.pods(fields=foreign.UNFINISHED)))
         notes += marking.mark(cluster, client, nodes)
-        if not cluster.observe_only:
+        if marking.is_enforced(cluster):
             notes += sweeping.sweep(cluster, client)
     except (Unreachable, Refused) as error:
         _failed(cluster, str(error))

@@ -10,6 +10,7 @@ import yaml
 from scheduling.backends.base import Unreachable
 from scheduling.backends.kubernetes import client
 from scheduling.models import Cluster
+from tests.support import kubernetes
 
 
 def page(*names, token=None):
@@ -23,6 +24,7 @@ def trouble(status, **headers):
 class Scripted(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.paths.append(self.path)
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if not self.server.replies:
             self.server.closing.wait()
             return
@@ -31,7 +33,9 @@ class Scripted(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+    do_POST = do_GET
 
     def log_message(self, *_):
         pass
@@ -72,6 +76,7 @@ def test_it_pages_and_waits_as_long_as_it_is_asked_to(server):
     [
         ([trouble(500)] * 4, "answers 500: not now"),
         ([trouble(429, Retry_After="600")], "answers 429"),
+        ([(200, {}, b"<h1>Sign in</h1>")], "not an API server"),
         ([trouble(401)], "does not accept our credentials"),
         ([page("a", token="expired"), trouble(410)], "not now"),
     ],
@@ -99,3 +104,27 @@ def test_trouble_with_the_kubeconfig_is_named_without_quoting_it(server, setting
     with pytest.raises(Unreachable, match="cannot be read") as raised:
         nodes()
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_token_with_a_line_break_is_not_quoted(server, settings):
+    settings.TIDE_KUBECONFIG.write_text(
+        settings.TIDE_KUBECONFIG.read_text().replace("hunter2", '"hunter2\\n"')
+    )
+    with pytest.raises(Unreachable, match="line break") as raised:
+        nodes()
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "may_pass"),
+    [
+        (409, 'Operation cannot be fulfilled on resourcequotas "few"', True),
+        (500, 'Internal error occurred: failed calling webhook "guard"', True),
+        (403, "violates PodSecurity", False),
+    ],
+)
+def test_a_refused_pod_is_neither_taken_for_made_nor_for_an_outage(server, status, message, may_pass):
+    server.replies = [(status, {}, {"message": message})]
+    with pytest.raises(client.Refused) as raised:
+        client.connect(Cluster(context="test")).create(kubernetes.pod("p"))
+    assert raised.value.may_pass == may_pass

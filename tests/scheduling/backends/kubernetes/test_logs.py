@@ -1,14 +1,16 @@
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scheduling.backends.base import Unreachable
 from scheduling.backends.kubernetes import logs
 from scheduling.models import Pod, Replica
 from scheduling.services.queue.planning import plan_queue
 from tests.support import kubernetes
-from tests.support.clusters import connected, run_task
+from tests.support.clusters import connected, later, run_task
 
 
 @given(st.lists(st.tuples(st.integers(0, 1), st.text("ab \r", max_size=3))), st.data())
@@ -57,3 +59,15 @@ def test_a_log_past_the_limit_is_cut_and_says_so(pod, monkeypatch):
     logs.copy(saying(b"t1 0123456789\n"), pod)
     logs.copy(saying(b"t2 more\n"), pod)
     assert logs.read(pod, 0, 999) == b"0123" + logs.CUT_OFF
+
+
+def test_a_silent_node_is_asked_seldom_and_after_the_others(pod):
+    silent = SimpleNamespace(log=Mock(side_effect=Unreachable))
+    for _ in range(3):
+        logs.copy(silent, Pod.objects.get())
+    assert silent.log.call_count == 1
+    pod.refresh_from_db()
+    assert logs.urgency(Pod(), {"metadata": {}}) < logs.urgency(pod, {"metadata": {"deletionTimestamp": "t"}})
+    with later(minutes=1):
+        logs.copy(saying(b"t1 back\n"), pod)
+    assert (logs.read(pod, 0, 99), pod.log_failed_at) == (b"back\n", None)

@@ -32,6 +32,14 @@ def test_a_pod_is_pinned_unprivileged_limited_and_has_shared_memory(cluster, own
     assert spec["volumes"][0]["emptyDir"] == {"medium": "Memory", "sizeLimit": "16Gi"}
 
 
+def test_a_template_that_adds_a_capability_still_drops_the_rest(cluster, owner, admin):
+    adding = "spec: {containers: [{securityContext: {capabilities: {add: [IPC_LOCK]}}}]}"
+    setup.connect_pool(admin, cluster, "main", pod_template=adding)
+    run_task(owner)
+    (container,) = spec_of(cluster)["containers"]
+    assert container["securityContext"]["capabilities"] == {"add": ["IPC_LOCK"], "drop": ["ALL"]}
+
+
 def test_variables_stay_literal_and_cannot_reach_for_devices(cluster, owner):
     run_task(owner, gpus=0)
     (container,) = spec_of(cluster, {"A": "$(B) costs $$5", "AMD_VISIBLE_DEVICES": "all"})["containers"]

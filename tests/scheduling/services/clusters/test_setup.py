@@ -90,3 +90,8 @@ def test_an_unreachable_cluster_is_asked_less_and_less_and_holds_up_no_other(
         ["pending", "starting"],
         "The cluster lab cannot be reached.",
     )
+
+
+def test_a_cluster_given_other_credentials_is_only_observed_again(cluster, admin):
+    assert not setup.save_cluster(admin, cluster, name="renamed", context="lab").observe_only
+    assert setup.save_cluster(admin, cluster, context="production").observe_only
