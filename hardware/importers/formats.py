@@ -91,10 +91,11 @@ def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> l
     if not any(name in sheet for name in table.HARDWARE):
         seen = ", ".join(quoted(title) for title in sheet.unknown[:12]) or "no other column"
         raise BadFile(f"No column for gpus, cpus or memory was found. It has {seen}.", file)
+    nodes = table.describe(sheet)
     inventory.notes += sheet.notes
     if sheet.unknown:
         inventory.notes.append(f"Columns of {file} not read: {', '.join(map(quoted, sheet.unknown[:20]))}.")
-    return table.describe(sheet)
+    return nodes
 
 
 def _is_nvidia_smi(sheet: Table) -> bool:

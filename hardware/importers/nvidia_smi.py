@@ -102,7 +102,10 @@ def read_csv(data: bytes, file: str, spelling: Spelling | None = None) -> list[R
         name: Column(header, units=MIB if name in ("total", "used") else None)
         for name, (header, *_) in FIELDS.items()
     }
-    table = read_table(data, file, columns, spelling)
+    table = read_table(data, file, columns | {"host": Column("hostname", "node", "server")}, spelling)
+    if len(set(table.texts("host"))) > 1:
+        problem = "It lists several machines. Give each a file, or head the GPUs' names gpu_model."
+        raise BadFile(problem, file, field=table.headers["host"])
     cells = {name: table.texts(name) for name in FIELDS}
     readings = [
         _reading({name: cells[name][index] for name in FIELDS}, file, row)

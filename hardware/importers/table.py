@@ -1,4 +1,4 @@
-"""Spreadsheets with a node to a row."""
+"""Spreadsheets of nodes."""
 
 import re
 from collections.abc import Callable
@@ -19,6 +19,9 @@ from hardware.importers.description import (
     known,
 )
 from hardware.importers.documents import load_json
+from hardware.importers.gpu_lists import listed_models
+from hardware.importers.table_habits import settle
+from hardware.importers.table_rows import has_a_row_per_gpu, joined
 from hardware.tables import GIB, Column, Table
 from hardware.tables.numbers import is_missing, parse_number
 from hardware.taints import Taint, parse_label
@@ -29,8 +32,7 @@ SOURCE = "table"
 EACH_GPU = "|"  # between one value per GPU, where a node's GPUs differ
 CORES = {"milli": 0.001, "m": 0.001} | dict.fromkeys(("cores", "core", "threads", "vcpus", "核", "个"), 1)
 CARDS = dict.fromkeys(("gpus", "gpu", "cards", "x", "张", "卡", "块", "个"), 1)
-COUNT_FIRST = re.compile(r"(\d{1,4}) ?[x×*] ?(\D.*|\d{3}.*)", re.IGNORECASE)
-COUNT_LAST = re.compile(r"(.+?)(?: x| ?[×*]) ?(\d{1,4})", re.IGNORECASE)
+LARGEST_BOARD_GIB = 300  # more than this is likelier a node's total
 
 
 def _column(aliases: str = "", **options: Any) -> Column:
@@ -40,28 +42,32 @@ def _column(aliases: str = "", **options: Any) -> Column:
 COLUMNS = {
     "name": _column(
         "node_name hostname node host server server_name machine machine_name device_name sn "
-        "节点名称 节点名 节点 主机名 主机 服务器名称 服务器 名称",
+        "节点名称 节点名 节点 主机名 主机名称 主机 服务器名称 服务器名 机器名 机器名称 设备名称 服务器 名称",
         required=True,
     ),
     "gpus": _column(
         "gpu_count num_gpus gpu_num number_of_gpus no_of_gpus n_gpus gpus_per_node gpu_qty gpu_quantity "
-        "gpu_number of_gpus total_gpus gpu cards accelerators GPU数量 GPU数 GPU卡数 显卡数量 卡数 显卡",
+        "gpu_number of_gpus total_gpus gpu_cards gpu cards accelerators "
+        "GPU数量 GPU数 GPU卡数 显卡数量 显卡数 卡数 GPU配置 显卡配置 显卡",
         units=CARDS,
     ),
     "gpu_model": _column(
-        "gpu_type gpu_name gpu_product accelerator_type accelerator GPU型号 显卡型号 GPU类型 gpu model 型号"
+        "gpu_type gpu_name gpu_product accelerator_type accelerator GPU型号 显卡型号 GPU类型 gpu 显卡"
     ),
+    "model": _column("型号"),
+    "quantity": _column("qty count 数量"),
     "gpu_vendor": _column("gpu_manufacturer gpu_brand GPU厂商"),
     "gpu_memory": _column(
         "gpu_mem gpu_ram vram vram_per_gpu memory_per_gpu 显存 GPU显存 单卡显存", units=GIB
     ),
-    "gpu_indices": _column(),
-    "gpu_uuids": _column(),
+    "gpu_indices": _column("gpu_index GPU序号"),
+    "gpu_uuids": _column("gpu_uuid"),
     "cpus": _column(
-        "cpu_threads threads vcpus vcpu cpu_count num_cpus number_of_cpus cpu_num cpu_cores cores cpu "
-        "CPU线程数 CPU核数 CPU核心数 CPU数量 CPU数 核数",
+        "cpu_threads threads vcpus vcpu CPU线程数 线程数 cpu_count num_cpus number_of_cpus cpu_num "
+        "CPU数量 CPU数 cpu",
         units=CORES,
     ),
+    "cores": _column("cpu_cores total_cores CPU核数 CPU核心数 核数 核心数", units=CORES),
     "memory": _column(
         "ram mem system_memory total_memory memory_size ram_size 内存 内存容量 内存大小", units=GIB
     ),
@@ -85,19 +91,22 @@ COLUMNS = {
     "source_version": _column(),
     "details": _column(),
 }
-HARDWARE = ("gpus", "gpu_model", "cpus", "memory", "device_type")
+HARDWARE = ("gpus", "gpu_model", "cpus", "cores", "memory", "device_type")
 PLAIN_TEXTS = ("pool", "site", "source_id", "source_version", "node_type", "address")
 DEVICE_TEXTS = ("device_type", "owning_project")
 
 
 def describe(table: Table) -> list[NodeDescription]:
+    settle(table)
+    gpus = _gpus(table)
     columns: dict[str, list[Any]] = {
         **{name: _texts(table, name) for name in (*PLAIN_TEXTS, *DEVICE_TEXTS)},
         "name": table.values("name", clean, required=True),
         "source": [source or SOURCE for source in _texts(table, "source")],
         "row": table.rows,
-        "gpus": _gpus(table),
-        "cpus": table.numbers("cpus", least=0, most=MAX_CPUS),
+        "gpus": gpus,
+        "notes": list(map(_doubts, gpus)),
+        "cpus": _threads(table),
         "memory_gib": table.numbers("memory", least=0, most=MAX_MEMORY_GIB),
         "unified_memory": [bool(flag) for flag in table.flags("unified_memory")],
         "architecture": [architecture(text) for text in _texts(table, "architecture")],
@@ -109,10 +118,25 @@ def describe(table: Table) -> list[NodeDescription]:
         "details": _details(table),
     }
     lists_gpus = "gpus" in table or "gpu_model" in table
-    return [
+    rows = [
         NodeDescription(file=table.file, lists_gpus=lists_gpus, **dict(zip(columns, values, strict=True)))
         for values in zip(*columns.values(), strict=True)
     ]
+    return joined(rows, table)
+
+
+def _threads(table: Table) -> list[float | None]:
+    """Beside a column of cores, "CPUs" counts either sockets or threads. The larger figure is the nearer."""
+    columns = (table.numbers(name, least=0, most=MAX_CPUS) for name in ("cpus", "cores"))
+    return [
+        max((each for each in row if each is not None), default=None) for row in zip(*columns, strict=True)
+    ]
+
+
+def _doubts(gpus: tuple[GpuDescription, ...]) -> tuple[str, ...]:
+    if len(gpus) > 1 and (gib := gpus[0].memory_gib or 0) > LARGEST_BOARD_GIB:
+        return (f"Each GPU was read as having {gib:g} GiB. If that is their total, give one GPU's memory.",)
+    return ()
 
 
 def _texts(table: Table, name: str) -> list[str]:
@@ -147,10 +171,6 @@ def _details(table: Table) -> list[dict[str, Any]]:
 
 
 def _gpus(table: Table) -> list[tuple[GpuDescription, ...]]:
-    if "gpu_model" not in table and any(_counted(cell) for cell in table.texts("gpus")):
-        # One column holds both, as in "8x A100".
-        cells = {("gpu_model" if name == "gpus" else name): cells for name, cells in table.cells.items()}
-        table = replace(table, cells=cells, headers=table.headers | {"gpu_model": table.headers["gpus"]})
     rows = zip(
         table.integers("gpus", least=0, most=MAX_GPUS),
         table.values("gpu_model", _each_gpu(clean)),
@@ -160,7 +180,8 @@ def _gpus(table: Table) -> list[tuple[GpuDescription, ...]]:
         table.values("gpu_uuids", _each_gpu(clean)),
         strict=True,
     )
-    return [_row_gpus(table, index, *row) for index, row in enumerate(rows)]
+    usual = 1 if has_a_row_per_gpu(table) else None
+    return [_row_gpus(table, index, usual, *row) for index, row in enumerate(rows)]
 
 
 def _each_gpu(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
@@ -181,22 +202,10 @@ def _gpu_memory(table: Table) -> list[list[float | None]]:
     return [each or [number] for each, number in zip(lists, numbers, strict=True)]
 
 
-def _counted(text: str) -> list[str] | None:
-    """A model for each GPU of `2x A100 + T4 x 4`."""
-    models = []
-    for part in re.split(r" ?[+,;] ?", text[:1000], maxsplit=MAX_GPUS):
-        if first := COUNT_FIRST.fullmatch(part):
-            models += [first[2]] * int(first[1])
-        elif last := COUNT_LAST.fullmatch(part):
-            models += [last[1]] * int(last[2])
-        else:
-            return None
-    return models
-
-
 def _row_gpus(
     table: Table,
     row: int,
+    usual_count: int | None,
     count: int | None,
     models: list[str] | None,
     vendors: list[str] | None,
@@ -206,12 +215,16 @@ def _row_gpus(
 ) -> tuple[GpuDescription, ...]:
     if count == 0 or (count is None and models in (None, ["0"])):
         return ()
-    if models and (counted := _counted(models[0]) if len(models) == 1 else models) is not None:
+    if models and (counted := listed_models(models[0]) if len(models) == 1 else models) is not None:
         if count is not None and count != len(counted):
             raise table.error(row, "gpus", f"It says {count} GPUs, but the model's cell has {len(counted)}.")
         count, models = len(counted), counted
+    count = count or usual_count
     if count is None:
         raise table.error(row, "gpus", "The row names a GPU model but not how many. Add the number.")
+
+    if models and len(set(models)) == 1 and (named := boards(1, models[0])[0].memory_gib):
+        memories = [named] if memories == [named * count] else memories  # the column holds their total
 
     def spread(name: str, values: list[T], shared: bool = True) -> list[T]:
         if len(values) != count and not (shared and len(values) == 1):

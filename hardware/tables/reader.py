@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from hardware.errors import BadFile, quoted
 from hardware.tables.columns import Column, key, match_headers
@@ -13,6 +13,7 @@ from hardware.tables.sheets import (
     HEADER_WITHIN_ROWS,
     MAX_ROWS,
     SEPARATORS,
+    Banner,
     Row,
     check_length,
     csv_rows,
@@ -98,12 +99,27 @@ def _first_rows(text: str, separator: str, file: str) -> list[Row]:
 def _best_header(rows: Iterable[Row], columns: Mapping[str, Column]) -> Candidate:
     required = [name for name, column in columns.items() if column.required]
     candidates = []
-    for row in islice(rows, HEADER_WITHIN_ROWS):
+    for row in _possible_headers(islice(rows, HEADER_WITHIN_ROWS)):
         found = match_headers(row[1], columns)
         candidates.append(Candidate(row, found, [name for name in required if name not in found]))
         if len(found) == len(columns):
             break
     return max(candidates, key=lambda each: each.score, default=Candidate((1, []), {}, required))
+
+
+def _possible_headers(rows: Iterable[Row]) -> Iterator[Row]:
+    """Each row, and each as the lower tier of a header: "GPU" over "Model" and "Count"."""
+    above: list[str] = []
+    for number, cells in rows:
+        yield number, cells
+        tiers = list(zip_longest(above, cells, fillvalue=""))
+        if sum(map(bool, above)) > 1 and any(lower and not upper for upper, lower in tiers):
+            titles, group = [], ""
+            for upper, lower in tiers:
+                group = upper or group
+                titles.append(upper if lower in ("", upper) else f"{group} {lower}".strip())
+            yield number, titles
+        above = cells
 
 
 def _best_sheet(
@@ -138,7 +154,7 @@ def _data_rows(header: Candidate, rows: list[Row], file: str, notes: list[str]) 
             problem = f"It has {len(cells)} values but the header has {width}. Does a value need quotes?"
             raise BadFile(problem, file, number)
         first = cells[0] or next(cell for cell in cells if cell)
-        is_comment = first.startswith("# ") and (len(cells) < width or width == 1)
+        is_comment = type(first) is Banner or (first.startswith("# ") and (len(cells) < width or width == 1))
         if is_comment or (TOTAL.fullmatch(first) and _is_total(first, number, cells, rows[-1][0], width)):
             notes.append(f"Row {number} of {file}, {quoted(first)}, is not data and was left out.")
         else:

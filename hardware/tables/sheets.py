@@ -34,6 +34,10 @@ class Exact(str):
     """A number that a workbook stored as one, so its point is surely a decimal point."""
 
 
+class Banner(str):
+    """A cell merged across an otherwise empty row: a section's title, or a remark."""
+
+
 def csv_rows(text: str, separator: str, file: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     line = 1
@@ -122,11 +126,13 @@ def _fill_merged(rows: dict[int, list[str]], ranges: list[bytes], file: str) -> 
     """A cell merged downwards speaks for each row that it covers."""
     covered = 0
     for cells_range in ranges:
-        left, top, _, bottom = (edge or 1 for edge in range_boundaries(cells_range.decode()))
+        left, top, right, bottom = (edge or 1 for edge in range_boundaries(cells_range.decode()))
         covered += max(bottom - top, 0) * left
         if covered > MAX_CELLS:
             raise BadFile(f"Its merged cells cover more than the limit of {MAX_CELLS:,} cells.", file)
         value = rows.get(top, [])[left - 1 : left]
+        if right > left and top == bottom and value and [cell for cell in rows[top] if cell] == value:
+            rows[top][left - 1] = Banner(value[0])
         for cells in (rows[n] for n in range(top + 1, bottom + 1) if n in rows and value):
             cells.extend([""] * (left - len(cells)))
             cells[left - 1] = value[0]
