@@ -8,7 +8,7 @@ from django.db.models import Model
 
 from hardware.models import Node, Policy, Pool, Site
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Allocation, Group, Happened, PoolAccess, TaskState
+from scheduling.models import Allocation, Drain, Group, Happened, PoolAccess, TaskState
 from scheduling.models.task import ACTIVE
 from scheduling.services import events, ledger
 from scheduling.services.access import require_admin
@@ -86,6 +86,9 @@ def delete_pool(by: "User", pool: Pool) -> None:
         uses = (pool.nodes, pool.reservations, pool.tasks, pool.allowed_tasks, pool.allocations)
         if any(rows.exists() for rows in uses):
             raise Conflict(f"{pool} has nodes or a history, so it cannot be deleted. Close it instead.")
+        for drain in Drain.objects.select_related("node"):
+            if drain.change["fields"].get("pool") == pool.pk:
+                raise Conflict(f"{drain.node} is draining to join {pool}. Return it to service first.")
         Pool.objects.filter(pk=pool.pk).delete()
         Node.objects.filter(imported_into=pool.pk).update(imported_into="")
         events.record(Happened.POOL_CHANGED, None, f"Deleted the pool {pool}.", by=by)

@@ -57,3 +57,12 @@ def test_an_approver_may_not_change_a_pool_or_its_policies(pool, approver):
         pools.save_pool(approver, pool, {"status": "closed"})
     with pytest.raises(Forbidden):
         pools.save_policy(approver, None, {"pool": pool, "name": "own", "label": "a"})
+
+
+def test_a_pool_that_a_node_is_draining_to_join_cannot_be_deleted(pool, admin, owner, clock):
+    node = pool.nodes.get()
+    book(owner, admin, 8, at(10), at(12))
+    target = build.pool("other")
+    nodes.migrate(admin, node, target, handling=nodes.Handling.WAIT)
+    with pytest.raises(Conflict, match="draining to join"):
+        pools.delete_pool(admin, target)

@@ -167,5 +167,5 @@ def decide(
     if seen.is_declined:
         messages.info(request, "Nothing was changed.")
     else:
-        tell(request, words.done, attempt(seen.handling or nodes.Handling.REFUSE, False), words.put_off)
+        tell(request, words.done, seen.carry_out(lambda handling: attempt(handling, False)), words.put_off)
     return None

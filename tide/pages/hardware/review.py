@@ -4,13 +4,18 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeVar
 
 from django.contrib import messages
+from django.db import transaction
 
 from scheduling.engine.booking.request import counted
-from scheduling.services.nodes import Handling, Impact
+from scheduling.errors import Conflict
+from scheduling.services.nodes import Handling, Impact, Report
 from tide.pages import formats
 from tide.pages.support import Request
+
+Made = TypeVar("Made", Impact, Report)
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,24 @@ class Review:
     def is_declined(self) -> bool:
         return self.handling is Handling.REFUSE and bool(self.impact.in_the_way)
 
+    def carry_out(self, change: Callable[[Handling], Made]) -> Made:
+        if self.handling is not Handling.FORCE:
+            return change(self.handling or Handling.REFUSE)
+        with transaction.atomic():
+            made = change(Handling.FORCE)
+            # A booking can be approved between the check of the seal and the change's own lock.
+            if _in_the_way(made.impact if isinstance(made, Report) else made) != _in_the_way(self.impact):
+                raise Conflict("The work in the way has just changed, so nothing was done. Preview it again.")
+            return made
+
+
+def _in_the_way(impact: Impact) -> list[str]:
+    return sorted(f"{each.work} {each.fate}" for each in impact.in_the_way)
+
 
 def review(request: Request, asked: object, impact: Impact, if_waiting: Callable[[], Impact]) -> Review:
     """`impact` and `if_waiting` are previews of `asked`."""
-    in_the_way = sorted(f"{each.work} {each.fate}" for each in impact.in_the_way)
+    in_the_way = _in_the_way(impact)
     seal = hashlib.sha256(repr((asked, in_the_way)).encode()).hexdigest()
     confirms, chosen = "confirm" in request.POST, request.POST.get("handling", Handling.REFUSE)
     if confirms and request.POST["confirm"] == seal and chosen in list(Handling):

@@ -14,8 +14,7 @@ from hardware.models import Pool, Site
 from hardware.tables import Spelling
 from scheduling.services import nodes
 from scheduling.services.access import require_admin
-from tide import uploads
-from tide.pages.hardware import shelf
+from tide import shelf, uploads
 from tide.pages.hardware.review import review, tell
 from tide.pages.support import Request, posted, refusals_on
 
@@ -108,7 +107,7 @@ def _import(request: Request, kept: shelf.Kept, asked: dict[str, Any]) -> dict[s
     if seen.is_declined:
         messages.info(request, "Nothing was imported.")
     else:
-        report = attempt(seen.handling, False)
+        report = seen.carry_out(lambda handling: attempt(handling, False))
         tell(request, f"Imported {report}", report.impact, PUT_OFF)
     return None
 

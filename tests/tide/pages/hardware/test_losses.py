@@ -2,6 +2,7 @@ import pytest
 
 from hardware.models import Gpu
 from scheduling.models import Maintenance
+from scheduling.services import nodes
 from tests.support import build
 from tests.support.booking import book, holds, states
 from tests.support.build import at
@@ -107,3 +108,20 @@ def test_a_node_is_added_once_its_form_is_right(node, as_admin):
     assert "between 0 and 63 GPUs" in as_admin.post("/nodes/new/", form | {"gpus-0-count": 63}).text
     as_admin.post("/nodes/new/", form)
     assert [gpu.model for gpu in Gpu.objects.filter(node__name="lab")] == ["A100", "A100", "T4"]
+
+
+def test_a_booking_approved_at_the_last_instant_is_not_forced_out(
+    node, booking, owner, admin, as_admin, monkeypatch
+):
+    path, retire, late = f"/nodes/{node.pk}/retire/", nodes.retire, []
+    seal = as_admin.post(path).context["review"].seal
+
+    def overtaken(*arguments, **options):
+        impact = retire(*arguments, **options)
+        if not late:
+            late.append(book(owner, admin, 8, at(14), at(16)))
+        return impact
+
+    monkeypatch.setattr(nodes, "retire", overtaken)
+    assert "has just changed" in as_admin.post(path, {"confirm": seal, "handling": "force"}).text
+    assert states(booking, *late) == ["approved", "approved"]

@@ -7,7 +7,7 @@ from hardware.models import Node
 from tests.support import build
 from tests.support.booking import book, states
 from tests.support.build import at
-from tide import uploads
+from tide import shelf, uploads
 
 PATH = "/nodes/upload/"
 
@@ -74,3 +74,13 @@ def test_missing_and_oversized_files_are_refused(as_admin, monkeypatch):
     assert "Choose one or more files" in as_admin.post(PATH, {"kept": "../tide"}).text
     monkeypatch.setattr(uploads, "MAX_BYTES", 20)
     assert "An upload is limited" in upload(as_admin, "name,gpus\na,1\n", "name,gpus\nb,1\n").text
+
+
+def test_abandoned_files_are_swept_away_after_an_hour(as_admin, settings):
+    key = upload(as_admin, "name,gpus\nlab,1\n").context["kept"].key
+    (path,) = (settings.TIDE_DATA_DIR / "uploads").glob(f"*{key}*")
+    shelf.sweep()
+    assert path.exists()
+    with time_machine.travel(timedelta(minutes=61)):
+        shelf.sweep()
+    assert not path.exists()

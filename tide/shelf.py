@@ -21,7 +21,6 @@ class Kept(NamedTuple):
 
 
 def keep(user: User, files: list[tuple[str, bytes]]) -> Kept:
-    _sweep()
     key = f"{secrets.token_hex(16)}-{int(time.time()) + KEPT_FOR_S}"
     _folder().mkdir(mode=0o700, exist_ok=True)
     with ZipFile(_path(user, key), "x") as archive:
@@ -33,7 +32,7 @@ def keep(user: User, files: list[tuple[str, bytes]]) -> Kept:
 def fetch(user: User, key: str) -> Kept:
     if not re.fullmatch("[0-9a-f]{32}-[0-9]{1,12}", key):
         raise BadFile("Choose one or more files.")
-    _sweep()
+    sweep()
     try:
         with ZipFile(_path(user, key)) as archive:
             return Kept(key, [(name.partition("/")[2], archive.read(name)) for name in archive.namelist()])
@@ -47,7 +46,7 @@ def discard(user: User, key: str) -> None:
     _path(user, key).unlink(missing_ok=True)
 
 
-def _sweep() -> None:
+def sweep() -> None:
     for path in _folder().glob("*-*-*[0-9].zip"):
         if int(path.stem.rpartition("-")[2]) < time.time():
             path.unlink(missing_ok=True)
