@@ -82,7 +82,7 @@ class Client:
 
     def log(self, namespace: str, name: str, container: str, since_s: int | None, most_bytes: int) -> bytes:
         """Lines that each begin with a timestamp. An error here is mostly the node's, so it is tried once."""
-        options = {"container": container, "since_seconds": since_s, "limit_bytes": most_bytes}
+        options: Object = {"container": container, "since_seconds": since_s, "limit_bytes": most_bytes}
         patience: Object = {"pauses_s": (), "_request_timeout": LOG_TIMEOUTS_S}
         return self._call("read_namespaced_pod_log", name, namespace, timestamps=True, **patience, **options)
 
