@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.views.decorators.debug import sensitive_variables
 
+from hardware.grid import store
 from hardware.grid.feeds import electricity_maps, gb, watttime
 from hardware.grid.series import DAY, HOUR, Basis, Readings
 from hardware.models import CarbonSource
@@ -13,10 +14,11 @@ REVISED_WITHIN_S = 3 * HOUR  # actual figures arrive late, and are corrected
 
 @sensitive_variables()
 def fetch(source: CarbonSource, now: float) -> Readings:
-    """Everything since it last answered. Raises FeedError."""
+    """Everything since it last answered, or since an earlier hour that is still missing. Raises FeedError."""
     since = now - BACKFILL_S
     if source.fetched_at:
-        since = max(since, source.fetched_at.timestamp() - REVISED_WITHIN_S)
+        settled = max(since, source.fetched_at.timestamp() - REVISED_WITHIN_S)
+        since = store.first_gap(source, since, settled)
     base_url = settings.TIDE_CARBON_URLS[source.kind].rstrip("/")
     if source.kind == CarbonSource.Kind.GB:
         return gb.fetch(base_url, source.region, since, now)

@@ -62,6 +62,13 @@ def outlooks(sources: Iterable[CarbonSource], now: float) -> dict[int, Hourly]:
     return {site: series(rows, "best") for site, rows in hours(sources, now, now + AHEAD_S, now).items()}
 
 
+def first_gap(source: CarbonSource, start: float, end: float) -> float:
+    """The first hour to begin in a period that has no actual figure, or else the period's end."""
+    span = range(math.ceil(start / HOUR) * HOUR, math.ceil(end), HOUR)
+    priced = _rows(source).filter(hour__gte=span.start, hour__lt=span.stop, actual__isnull=False)
+    return min(set(span).difference(priced.values_list("hour", flat=True)), default=end)
+
+
 def save(source: CarbonSource, readings: Readings) -> list[int]:
     """Store what a feed or file gave, keeping what it left out. Returns the hours whose actual changed."""
     before = {}

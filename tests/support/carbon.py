@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -24,7 +25,7 @@ class Asked(NamedTuple):
 
 class Reply(NamedTuple):
     status: int = 200
-    body: object = None  # bytes are sent as they are, and anything else as JSON
+    body: object = None  # bytes are sent as they are, an iterator's piece by piece, and the rest as JSON
     headers: dict = {}
 
 
@@ -40,7 +41,9 @@ class Provider(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+        if not isinstance(body, Iterator):
+            body = [body if isinstance(body, bytes) else json.dumps(body).encode()]
+        self.wfile.writelines(body)
 
     def handle(self):
         with suppress(ConnectionError):  # the client gave up, as some tests mean it to

@@ -1,6 +1,8 @@
 """Ask a provider for JSON, and pick figures out of a reply that may hold anything."""
 
 import json
+import threading
+from concurrent.futures import Future
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -30,20 +32,25 @@ def get_json(
     auth: AuthBase | None = None,
 ) -> dict[str, Any]:
     """The object at a URL; `null` and other empty replies give an empty one."""
+    reply, given_up = Future[bytes](), threading.Event()
+
+    def download() -> None:
+        try:
+            # A redirect would carry the key to whichever host it names.
+            with requests.get(
+                url, params, headers=headers, auth=auth, timeout=TIMEOUT_S, allow_redirects=False, stream=True
+            ) as response:
+                reply.set_result(_body(response, given_up))
+        except Exception as error:
+            reply.set_exception(error)
+
+    # The library's timeout is for each read, so a reply that trickles in would never meet it.
+    threading.Thread(target=download, daemon=True).start()
     try:
-        # A redirect would carry the key to whichever host it names.
-        with requests.get(
-            url, params, headers=headers, auth=auth, timeout=TIMEOUT_S, allow_redirects=False, stream=True
-        ) as response:
-            if response.status_code != 200:
-                raise _refusal(response)
-            body = bytearray()
-            for chunk in response.iter_content(2**16):
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise FeedError(f"The provider's reply is over {MAX_REPLY_BYTES // 2**20} MiB.")
+        body = reply.result(TIMEOUT_S)
     # The library's errors quote headers, so they are dropped rather than chained.
-    except requests.Timeout:
+    except (TimeoutError, requests.Timeout):
+        given_up.set()
         raise FeedError(f"The provider did not answer within {TIMEOUT_S} seconds.") from None
     except (requests.exceptions.InvalidHeader, UnicodeError):
         raise FeedError("The key holds characters that cannot be sent. Enter it again.") from None
@@ -53,6 +60,19 @@ def get_json(
         return mapping(json.loads(body or b"null"))
     except (ValueError, RecursionError):
         raise FeedError("The provider's reply is not JSON.") from None
+
+
+def _body(response: requests.Response, given_up: threading.Event) -> bytes:
+    if response.status_code != 200:
+        raise _refusal(response)
+    body = bytearray()
+    for chunk in response.iter_content(2**10):
+        if given_up.is_set():
+            break
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise FeedError(f"The provider's reply is over {MAX_REPLY_BYTES // 2**20} MiB.")
+    return bytes(body)
 
 
 def _refusal(response: requests.Response) -> FeedError:

@@ -210,6 +210,15 @@ def test_a_silent_provider_is_given_up_on(provider, monkeypatch):
     given_up.set()
 
 
+def test_a_provider_that_trickles_is_given_up_on(provider, monkeypatch):
+    monkeypatch.setattr(replies, "TIMEOUT_S", 0.2)
+    given_up = threading.Event()
+    provider.routes = {"": (b" " for _ in range(1000) if not given_up.wait(0.01))}
+    with pytest.raises(FeedError, match="did not answer"):
+        get_json(provider.url)
+    given_up.set()
+
+
 def test_a_provider_that_is_down_is_reported():
     with serving_provider() as gone:
         pass

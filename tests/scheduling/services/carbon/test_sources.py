@@ -200,3 +200,12 @@ def test_the_command_imports_once_and_says_what_it_read(db, clock, tmp_path):
         "Mean 150.2 g/kWh (average, life-cycle).",
         "The figures end over a day ago, so they price past work but cannot guide new work.",
     ]
+
+
+def test_history_that_could_not_be_had_is_asked_for_again_until_it_is_whole(fed, provider, clock):
+    provider.routes["past-range"] = {"data": points(at(0, day=-15), [200] * (14 * 24 + 9))}
+    for moment, asks in [(at(8, 30), True), (at(9), False)]:
+        provider.asked.clear()
+        clock.move_to(moment)
+        sources.refresh(fed.pk)
+        assert any("past-range" in each.path for each in provider.asked) == asks
