@@ -19,6 +19,7 @@ from scheduling.models import Reservation, Scheduler
 from scheduling.services import fleet
 from scheduling.services.carbon.deferring import grids
 from scheduling.services.carbon.options import rules
+from scheduling.services.reservations.previewing import Preview
 from scheduling.services.reservations.room import Room, as_request
 
 if TYPE_CHECKING:
@@ -45,16 +46,17 @@ class Suggestions(NamedTuple):
     other_pool: Option | None  # over the same period
 
 
-def suggest(user: "User", draft: Reservation, room: Room | None = None) -> Suggestions | None:
-    """For a reservation that need not be saved. None if it has no GPUs, or starts beyond the forecast."""
-    now = timezone.now()
-    asked, known, room = as_request(draft, now), grids(now.timestamp()), room or Room(draft.pool_id)
-    home, models = known.get(draft.pool.site.name), list(room.empty.seats(asked))
-    if not (home and draft.gpus and models and asked.end > asked.start):
+def suggest(user: "User", preview: Preview) -> Suggestions | None:
+    """None if the request does not fit, has no GPUs, or starts beyond the forecast."""
+    now, draft, room = timezone.now(), preview.wanted, preview.room
+    if not (preview.fit and draft.gpus):
+        return None
+    asked, known = as_request(draft, now), grids(now.timestamp())
+    if not ((home := known.get(draft.pool.site.name)) and asked.end > asked.start):
         return None
     length_s, starts = asked.end - asked.start, asked.start + SHIFTS_S
     # Every option is counted at the same board power: a slower GPU is not a cleaner grid.
-    board_kwh = draft.gpus * store.power_table().rating(models[0]).watts / 1000 * length_s / HOUR
+    board_kwh = draft.gpus * store.power_table().rating(preview.fit.gpu_model).watts / 1000 * length_s / HOUR
 
     def grams_at(grid: Grid) -> Floats:
         usable = (starts >= now.timestamp()) & (starts < grid.outlook.end)

@@ -1,3 +1,6 @@
+import re
+from html import unescape
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -140,3 +143,18 @@ def test_more_sites_cost_no_more_queries(client, site, django_assert_max_num_que
     Scheduler.get()
     with django_assert_max_num_queries(16):
         assert client.get("/carbon/").text.count("Carbon intensity at") >= 6
+
+
+def test_the_request_form_prices_the_model_that_is_free_and_offers_a_cleaner_hour(client, owner, admin):
+    mixed = build.pool("mixed", nodes=[8], site="mixed")
+    build.node(mixed, "small", model="T4")
+    book(owner, admin, 8, at(9), at(12), pool="mixed", gpu_model="A100")
+    give_hours(mixed.site, at(8), [400, 400, 100, 400])
+    asked = {"pool": "mixed", "gpus": 2, "start": at(9).isoformat(), "end": at(10).isoformat()}
+    client.force_login(owner)
+    page = client.get("/reservations/new/", asked)
+    assert page.context["carbon"].energy_kwh == pytest.approx(2 * 0.07 * mixed.site.pue)
+    assert "75% less</b> at a cleaner time" in page.text
+    offer = re.search(r'name="take" value="(.*?)"', page.text)[1]
+    taken = client.post("/reservations/new/", asked | {"project": "vision", "take": unescape(offer)})
+    assert taken.context["preview"].wanted.start == at(10)

@@ -97,8 +97,7 @@ def _foresee(request: Request, form: RequestForm) -> dict[str, Any]:
         trouble = [each for each in dates if each.refusal or each.conflict]
         fitting = len(dates) - len(trouble)
         return {"preview": preview, "dates": dates, "trouble": trouble, "fitting": fitting}
-    carbon = suggest(owner, preview.wanted, preview.room) if preview.fits else None
-    return {"preview": preview, "carbon": carbon}
+    return {"preview": preview, "carbon": suggest(owner, preview)}
 
 
 def _send(request: Request, form: RequestForm) -> HttpResponse:

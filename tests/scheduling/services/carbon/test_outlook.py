@@ -1,13 +1,12 @@
-from django.utils import timezone
-
 from hardware.grid.series import Basis
 from hardware.models import Pool
 from scheduling.models import PoolAccess
+from scheduling.services import reservations
 from scheduling.services.carbon import sources
 from scheduling.services.carbon.outlook import outlooks
 from scheduling.services.carbon.suggestions import suggest
 from scheduling.services.queue.planning import plan_queue
-from scheduling.services.reservations.requesting import Ask, draft
+from scheduling.services.reservations.requesting import Ask
 from tests.support import build
 from tests.support.booking import book
 from tests.support.build import at
@@ -34,7 +33,7 @@ def test_a_site_shows_its_grid_its_capacity_and_its_planned_work(lab, far, owner
 def suggested(user, hours=1, day=0):
     start, end = at(9, day=day), at(9 + hours, day=day)
     ask = Ask(project="vision", pool="lab", gpus=8, start=start, end=end)
-    return suggest(user, draft(user, ask, user.projects.get(), timezone.now()))
+    return suggest(user, reservations.preview(user, ask))
 
 
 def test_a_request_is_pointed_to_the_cleanest_period_that_has_room(lab, owner, admin):
