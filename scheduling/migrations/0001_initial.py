@@ -559,6 +559,7 @@ class Migration(migrations.Migration):
                 ('grams_at_once', models.FloatField(null=True)),
                 ('advisory', models.BooleanField(default=False)),
                 ('shifted', models.BooleanField(default=False)),
+                ('home', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='hardware.pool')),
                 ('could_start_at', models.DateTimeField(null=True)),
             ],
         ),

@@ -1,6 +1,6 @@
 from django.db import models
 
-from hardware.models import Site
+from hardware.models import Pool, Site
 from scheduling.engine.carbon import Plan, Verdict
 from scheduling.models.task import Task
 
@@ -19,6 +19,7 @@ class Deferral(models.Model):
 
     # For its receipt, kept from one plan to the next.
     shifted = models.BooleanField(default=False)
+    home = models.ForeignKey(Pool, models.SET_NULL, null=True, related_name="+")  # its first that can hold it
     could_start_at = models.DateTimeField(null=True)  # when it was first held back from free GPUs at home
 
     def __str__(self) -> str:

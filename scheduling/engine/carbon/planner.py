@@ -15,6 +15,7 @@ from scheduling.engine.carbon.grids import Curve, Grid
 from scheduling.engine.carbon.load import SLOT_S, Booking, Load
 from scheduling.engine.carbon.plans import Flexible, Plan, Rules, Verdict
 from scheduling.engine.carbon.room import Room
+from scheduling.engine.carbon.turns import Turns
 from scheduling.engine.queue import Snapshot, Waiting
 from scheduling.engine.queue.eligibility import Zone
 
@@ -52,6 +53,7 @@ class Planner:
         """Those out of time go first, then the longest, which have the fewest gaps to choose from."""
         until = self.now + DAY + max((task.limit_s for task in tasks), default=0)
         self.curves = {site: Curve(grid.outlook, self.now, until) for site, grid in self.grids.items()}
+        self.turns = Turns(self.snapshot.groups, self.now, until)
         self.load = Load(self.snapshot, until, self._expected({task.id for task in tasks}))
         self.starts = np.maximum(self.now, self.load.origin + SLOT_S * np.arange(DAY // SLOT_S + 1))
 
@@ -86,6 +88,8 @@ class Planner:
             return self._at_once(task, zones, Verdict.NO_ROOM, at_once)
         if best.zone is usual and best.start == self.now:
             return self._at_once(task, zones, Verdict.NO_GAIN, at_once)
+        could_start = not self.snapshot.paused and self.turns.allows_now(task)
+        self.turns.book(task, best.start)
         self._take(task, best.zone, best.start)
         verdict = Verdict.DEFERRED if best.start > self.now else Verdict.MOVED
         return Plan(
@@ -95,7 +99,8 @@ class Planner:
             self.room.site(best.zone),
             best.grams,
             at_once,
-            passed_up_home=bool(self.room.now_in(zones[0], task)),
+            home=self.fleet.nodes[zones[0].places[0]].pool,
+            passed_up_home=could_start and bool(self.room.now_in(zones[0], task)),
         )
 
     def _least_gain(self, terms: Flexible, at_once: float) -> float:
@@ -129,6 +134,7 @@ class Planner:
         )
         allowed = grams < worthwhile
         allowed[0] = (allowed[0] or usual) and bool(self.room.now_in(zone, task))
+        allowed &= ~self.turns.barred(task, self.starts[:count])
         scores[~allowed | (full[length : length + count] > full[:count])] = inf
         best = int(scores.argmin())
         return Choice(float(scores[best]), zone, float(self.starts[best]), float(grams[best]))
@@ -136,10 +142,8 @@ class Planner:
     def _at_once(
         self, task: Waiting, zones: list[Zone], verdict: Verdict, grams: float | None = None
     ) -> Plan:
-        if zones:
-            self._take(
-                task, next((zone for zone in zones if self.room.now_in(zone, task)), zones[0]), self.now
-            )
+        if zones and (start := self.turns.join_queue(task)) is not None:
+            self._take(task, next((zone for zone in zones if self.room.now_in(zone, task)), zones[0]), start)
         return Plan(verdict, self.now, self.now, None, grams, grams)
 
     def _take(self, task: Waiting, zone: Zone, start: float) -> None:
@@ -148,15 +152,27 @@ class Planner:
             self.room.take(zone, task)
 
     def _expected(self, replanned: set[int]) -> Iterator[Booking]:
-        for task in self.snapshot.waiting:
-            if task.id in replanned or task.reservation is not None:
-                continue
-            plan = terms.plan if (terms := self.flexible.get(task.id)) else None
-            start, site = (max(self.now, plan.start), plan.site) if plan else (self.now, None)
+        for task, site, start in self._expected_starts(replanned):
             for zone in self.fleet.zones(task):
                 if site in (None, self.room.site(zone)):
                     yield zone, start, start + task.limit_s, task.gpus
                     break
+
+    def _expected_starts(self, replanned: set[int]) -> Iterator[tuple[Waiting, str | None, float]]:
+        """Shifted tasks keep their times, and the rest follow as their groups' quotas allow."""
+        queued = []
+        for task in self.snapshot.waiting:
+            if task.id in replanned or task.reservation is not None:
+                continue
+            plan = terms.plan if (terms := self.flexible.get(task.id)) else None
+            if plan and plan.site is not None:
+                self.turns.book(task, max(self.now, plan.start))
+                yield task, plan.site, max(self.now, plan.start)
+            else:
+                queued.append(task)
+        for task in queued:
+            if (start := self.turns.join_queue(task)) is not None:
+                yield task, None, start
 
     def _grams(self, task: Waiting, zone: Zone) -> Floats:
         """What the whole run would emit, from each start."""

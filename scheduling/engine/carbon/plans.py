@@ -39,7 +39,8 @@ class Plan(NamedTuple):
     site: str | None = None
     grams: float | None = None  # forecast, over the whole time limit
     grams_at_once: float | None = None
-    passed_up_home: bool = False  # its home had room for it when this was planned
+    home: str | None = None  # the first of its pools that could hold it
+    passed_up_home: bool = False  # it could have started there when this was planned
 
     @property
     def reason(self) -> str:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from hardware.grid import store
 from hardware.grid.series import Basis, Hourly
-from hardware.models import CarbonSource, Site
+from hardware.models import CarbonSource, Pool, Site
 from scheduling.engine.carbon import Flexible, Grid, Plan, Planner, Verdict, following, to_plan
 from scheduling.engine.carbon.grids import watts_by_node
 from scheduling.engine.queue import Snapshot
@@ -85,9 +85,11 @@ def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
     """Returns those that still apply: an owner may have pressed "run now" since the snapshot."""
     with ledger.locked():
         sites = dict(Site.objects.values_list("name", "id"))
-        history = ("deferral__shifted", "deferral__could_start_at")
+        history = ("deferral__shifted", "deferral__home", "deferral__could_start_at")
+        waiting = _deferrable().filter(id__in=plans).values_list("id", *history)
+        pools = set(Pool.objects.values_list("id", flat=True))
         rows, newly_held = [], []
-        for task, shifted, could_start_at in _deferrable().filter(id__in=plans).values_list("id", *history):
+        for task, shifted, home, could_start_at in waiting:
             plan = plans[task]
             row = Deferral(
                 task_id=task,
@@ -99,6 +101,7 @@ def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
                 grams_at_once=plan.grams_at_once,
                 advisory=advisory,
                 shifted=bool(shifted) or (plan.site is not None and not advisory),
+                home_id=home or (plan.home if plan.home in pools else None),
                 could_start_at=could_start_at,
             )
             if row.holds_back and plan.passed_up_home:
@@ -110,7 +113,7 @@ def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
             rows,
             update_conflicts=True,
             unique_fields=["task"],
-            update_fields=[*PLAN_FIELDS, "advisory", "shifted", "could_start_at"],
+            update_fields=[*PLAN_FIELDS, "advisory", "shifted", "home", "could_start_at"],
         )
         tasks = Task.objects.filter(id__in=newly_held).only("pool", "project")
         events.record_all(

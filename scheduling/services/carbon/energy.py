@@ -88,7 +88,7 @@ class Meter:
         if task.energy_kwh is not None:
             receipt.energy_source = EnergySource.SUBMITTED
         if (deferral := getattr(task, "deferral", None)) and deferral.shifted:
-            receipt.home_id = self.home[task.pool_id]
+            receipt.home_id = self.home[_home_pool(task)]
             could_start_at = deferral.could_start_at or receipt.started_at
             receipt.added_wait_s = max(0, (receipt.started_at - could_start_at).total_seconds())
         return receipt
@@ -97,10 +97,11 @@ class Meter:
         return use.watts / 1000 * use.hours * self.pue[use.site]
 
     def _kwh_at_home(self, task: Task, use: Use) -> float:
-        if (home := self.home[task.pool_id]) == use.site:
+        pool = _home_pool(task)
+        if (home := self.home[pool]) == use.site:
             return self._kwh(use)
-        if (key := (task.pool_id, task.gpu_model)) not in self._home_watts:
-            gpus = Gpu.objects.filter(node__pool=task.pool_id).exclude(node__state=Node.State.RETIRED)
+        if (key := (pool, task.gpu_model)) not in self._home_watts:
+            gpus = Gpu.objects.filter(node__pool=pool).exclude(node__state=Node.State.RETIRED)
             gpus = gpus.filter(model__iexact=task.gpu_model) if task.gpu_model else gpus
             watts = [self.power.rating(model).watts for model in gpus.values_list("model", flat=True)]
             self._home_watts[key] = sum(watts) / len(watts) if watts else None
@@ -129,6 +130,12 @@ class Meter:
             runs=_merged(runs),
             **fields,
         )
+
+
+def _home_pool(task: Task) -> str:
+    """A pool that it named first but could never have run in is nothing to have saved against."""
+    deferral = getattr(task, "deferral", None)
+    return (deferral and deferral.home_id) or task.pool_id
 
 
 def _merged(runs: Iterable[tuple[Use, float, float]]) -> list[list[float]]:

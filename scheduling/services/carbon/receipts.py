@@ -104,7 +104,9 @@ def _price(receipts: Sequence[Receipt]) -> list[Receipt]:
     changed = []
     for receipt in receipts:
         grams, by_time, by_region = _emissions(receipt, actual)
-        if grams is None and receipt.grams is not None:
+        if (grams is None and receipt.grams is not None) or (
+            by_time is None and receipt.time_saved_grams is not None
+        ):
             continue  # it was priced by an earlier source, whose hours the present one lacks
         used = {bases.get(site) for site in (receipt.home_id, *(run[0] for run in receipt.runs))} - {None}
         values = [bases.get(receipt.site_id, ""), len(used) > 1, grams, by_time, by_region]

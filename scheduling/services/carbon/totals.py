@@ -53,6 +53,11 @@ class Total:
         return self.receipts - self.priced
 
     @property
+    def uncompared(self) -> int:
+        """Shifts that have grams, but whose saving or loss is not known."""
+        return self.priced - self.compared
+
+    @property
     def mixes_bases(self) -> bool:
         """If so, say so beside the figure."""
         return len(self.bases) > 1 or self.across_bases > 0

@@ -51,6 +51,13 @@ def standings(now: datetime) -> dict[int, queue.Group]:
     }
 
 
+def quotas(now: datetime) -> dict[int, queue.Group]:
+    """The groups that have a quota, with only what that needs."""
+    limits = dict(Group.objects.exclude(gpu_quota=None).values_list("id", "gpu_quota"))
+    spans = _spans(list(limits), now)
+    return {key: queue.Group(quota_gpus=quota, spans=spans[key]) for key, quota in limits.items()}
+
+
 def _by_period(rows: QuerySet[Allocation]) -> list[tuple[int, float, float, int, int]]:
     periods = rows.values_list("group", Seconds("start"), Seconds("end"))  # type: ignore[misc]
     return bulk.read(periods.annotate(Sum("gpus"), Sum("cpus")))

@@ -51,7 +51,7 @@ def take_glance(now: datetime, until: datetime) -> queue.Snapshot:
         fleet=task_fleet(),
         holds=fleet.holds(Allocation.objects.overlapping(now, until)),
         waiting=waiting(Task.objects.filter(state=TaskState.PENDING)),
-        groups={},
+        groups=shares.quotas(now),
         blocked=blocked(now),
     )
 

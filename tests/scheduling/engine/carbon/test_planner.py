@@ -9,7 +9,7 @@ from hardware.grid.series import HOUR, Basis, Hourly
 from scheduling.engine.carbon import Flexible, Grid, Plan, Planner, Rules, Verdict, following, to_plan
 from scheduling.engine.carbon.revising import MOST_REVISIONS, PATIENCE_S
 from scheduling.engine.fleet import Gpu, Hold, Kind, Node
-from scheduling.engine.queue import Fleet, Priority, Requirements, Role, Snapshot, Waiting
+from scheduling.engine.queue import Fleet, Group, Priority, Requirements, Role, Snapshot, Span, Waiting
 
 EIGHT = tuple(Gpu(index, "A100") for index in range(8))
 FALLING = [900 - 20 * hour for hour in range(40)]
@@ -28,12 +28,22 @@ def hold(start_h, end_h, gpus=8, node=0, kind=Kind.RESERVATION):
 
 
 def plans(
-    tasks, grids, *, terms=None, holds=(), now=0, rules=None, nodes=("home", "away"), watts=None, others=()
+    tasks,
+    grids,
+    *,
+    terms=None,
+    holds=(),
+    now=0,
+    rules=None,
+    nodes=("home", "away"),
+    watts=None,
+    others=(),
+    groups=None,
 ):
     """Each node has eight 1 kW GPUs, and its pool is named as its site."""
     fleet = Fleet(Node(n, f"n{n}", site, site, EIGHT) for n, site in enumerate(nodes))
     flexible = {each.id: Flexible() for each in tasks} | (terms or {})
-    snapshot = Snapshot(now, fleet, holds, [*tasks, *others], {})
+    snapshot = Snapshot(now, fleet, holds, [*tasks, *others], groups or {})
     grids = grids if isinstance(grids, dict) else {"home": grid(grids)}
     power = dict.fromkeys(range(len(nodes)), 1000) | (watts or {})
     return Planner(snapshot, flexible, grids, power, rules or Rules()).plan(tasks)
@@ -196,3 +206,23 @@ def test_no_plan_is_late_dirtier_than_now_or_in_an_overfull_hour(values, shapes,
         assert its.grams < its.grams_at_once
         beside = sum(other.gpus for at, other in held if at.start <= its.start < at.start + other.limit_s)
         assert beside + 4 * (3 * HOUR <= its.start < 5 * HOUR) <= 8
+
+
+@pytest.mark.parametrize("deferrable", [False, True])
+def test_a_long_queue_behind_another_groups_quota_leaves_room_to_defer_into(deferrable):
+    backlog = [replace(task(n, hours=2, gpus=2), group=2) for n in range(2, 200)]
+    planned, others = (backlog, []) if deferrable else ([], backlog)
+    chosen = plans([task(), *planned], [400, 400, 100, 400], others=others, groups={2: Group(quota_gpus=2)})
+    assert chosen[1].start == 2 * HOUR
+
+
+def test_tasks_are_not_sent_to_an_hour_that_their_quota_would_keep_them_waiting_in():
+    group = Group(quota_gpus=1, spans=[Span(3 * HOUR, 4 * HOUR, 1)])
+    chosen = plans([task(1), task(2)], [400, 200, 100, 50, 400], groups={1: group})
+    assert [each.start for each in chosen.values()] == [2 * HOUR, HOUR]
+
+
+def test_a_wait_that_its_quota_imposed_is_not_one_that_it_chose():
+    group = Group(quota_gpus=1, spans=[Span(0, HOUR, 1)])
+    assert plan(task(), [400, 400, 100]).passed_up_home
+    assert not plan(task(), [400, 400, 100], groups={1: group}).passed_up_home

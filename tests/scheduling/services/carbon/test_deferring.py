@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from hardware.grid.series import Basis
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import Deferral, Event, Happened, Task
+from scheduling.models import Deferral, Event, Group, Happened, Task
 from scheduling.services import tasks, tick
 from scheduling.services.carbon import deferring, options
 from scheduling.services.carbon.preview import preview
@@ -165,3 +165,8 @@ def test_the_preview_compares_now_with_later_and_saves_nothing(lab, owner):
 
 def test_the_preview_counts_the_room_that_others_plan_to_take(held, owner):
     assert preview(tasks.draft(owner, spec(gpus=8))).start == at(9)
+
+
+def test_the_preview_keeps_to_the_groups_quota(held, owner):
+    Group.objects.update(gpu_quota=1)
+    assert preview(tasks.draft(owner, spec(gpus=1))).start == at(9)

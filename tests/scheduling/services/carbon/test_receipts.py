@@ -161,3 +161,29 @@ def test_totals_are_by_group_project_and_month_and_say_when_bases_are_mixed(lab,
         ]
         assert (whole.grams, whole.mixes_bases) == (800, True)
     assert totals("group", Receipt.objects.filter(month=date(2030, 1, 1)))[1].grams == 300
+
+
+def test_nothing_is_saved_against_a_pool_that_could_never_have_held_it(lab, far, owner, run):
+    build.node(far, "far-2")
+    give_hours(lab.site, at(8), [900, 900, 900])
+    give_hours(far.site, at(8), [300, 100, 300])
+    receipt = run(submit(owner, gpus=5, replicas=2, pools=["lab", "far"]), at(9), at(10))
+    assert (figures(receipt), receipt.home) == ((1000, 2000, 0), far.site)
+
+
+def test_a_loss_outlives_the_source_that_it_was_measured_against(lab, far, owner, admin, run):
+    give_hours(lab.site, at(8), [300])
+    give_hours(far.site, at(8), [100])
+    receipt = run(submit(owner, pools=["lab", "far"]), at(8), at(9))
+    give_hours(far.site, at(8), [500])
+    sources.disconnect(admin, lab.site)
+    give_hours(far.site, at(9), [200])
+    assert figures(receipt) == (500, 0, -200)
+
+
+def test_totals_say_how_many_shifts_have_no_comparison_yet(lab, far, owner, run):
+    give_hours(lab.site, at(8), [300])
+    give_hours(far.site, at(8), [100, 100])
+    run(submit(owner, hours=2, pools=["lab", "far"]), at(8), at(10))
+    whole = totals("month")[1]
+    assert (whole.grams, whole.unpriced, whole.uncompared, whole.saved_grams) == (200, 0, 1, None)

@@ -46,6 +46,7 @@ class CarbonTotal(serializers.Serializer):
     name = serializers.CharField()
     receipts = serializers.IntegerField()
     unpriced = serializers.IntegerField(help_text="Receipts that add energy, and as yet no grams.")
+    uncompared = serializers.IntegerField(help_text="Shifts with grams, and as yet no saving or loss.")
     gpu_hours = serializers.FloatField()
     energy_kwh = serializers.FloatField()
     grams = _figure()
