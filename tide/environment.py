@@ -5,11 +5,26 @@ import json
 import os
 import tempfile
 from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.utils import get_random_secret_key
+from environ import Env
+
+Number = TypeVar("Number", int, float)
+USUAL_PORTS = {"http": 80, "https": 443}
+
+
+def number(setting: str, default: Number, least: float = 0, most: float = 10**9) -> Number:
+    """Of its default's type. An empty value is the default."""
+    text = os.environ.get(setting, "").strip()
+    with contextlib.suppress(ValueError):
+        if least <= (value := type(default)(text or default)) <= most:
+            return value
+    kind = "a whole number" if isinstance(default, int) else "a number"
+    raise ImproperlyConfigured(f"{setting}: {text!r} must be {kind} from {least:,} to {most:,}.")
 
 
 def data_folder(path: str) -> Path:
@@ -18,7 +33,34 @@ def data_folder(path: str) -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise ImproperlyConfigured(f"TIDE_DATA_DIR: cannot create {folder}: {error.strerror}.") from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise ImproperlyConfigured(f"TIDE_DATA_DIR: this account may not write to {folder}.")
     return folder
+
+
+def frontend_folder(path: str) -> str:
+    if not path:
+        return ""
+    if not (folder := Path(path).expanduser().resolve()).is_dir():
+        raise ImproperlyConfigured(f"TIDE_FRONTEND_DIR: there is no folder {folder}.")
+    return str(folder)
+
+
+def database(url: str) -> dict[str, Any]:
+    """The message does not quote the address, which may hold a password."""
+    with contextlib.suppress(ValueError):
+        if url.startswith(("postgres://", "postgresql://", "sqlite://")):
+            return dict(Env.db_url_config(url))
+    raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host:5432/name.")
+
+
+def mail(url: str) -> dict[str, Any]:
+    try:
+        return dict(Env.email_url_config(url))
+    except (ImproperlyConfigured, ValueError):
+        raise ImproperlyConfigured(
+            "TIDE_EMAIL_URL must look like smtp+tls://user:password@host:587."
+        ) from None
 
 
 def stored_secret(file: Path) -> str:
@@ -35,12 +77,17 @@ def stored_secret(file: Path) -> str:
 
 
 def origin(setting: str, url: str) -> SplitResult:
-    parts = urlsplit(url.strip().rstrip("/").lower())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query:
-        raise ImproperlyConfigured(
-            f"{setting}: {url!r} must look like https://tide.example.org, with no path."
-        )
-    return parts
+    """As a browser writes it in `Origin`, which leaves out the scheme's usual port."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url.strip().rstrip("/").lower())
+        if (
+            parts.scheme in USUAL_PORTS
+            and parts.hostname
+            and not (parts.path or parts.query or parts.fragment)
+        ):
+            is_usual = parts.port == USUAL_PORTS[parts.scheme]
+            return parts._replace(netloc=parts.netloc.rpartition(":")[0]) if is_usual else parts
+    raise ImproperlyConfigured(f"{setting}: {url!r} must look like https://tide.example.org, with no path.")
 
 
 def time_zone(name: str) -> str:

@@ -22,16 +22,17 @@ TIDE_DATA_DIR = environment.data_folder(
     env.str("TIDE_DATA_DIR", "") or platformdirs.user_data_dir("compute-tide")
 )
 TIDE_SAMPLE_DATA = env.bool("TIDE_SAMPLE_DATA", False)
-TIDE_TICK_SECONDS = env.float("TIDE_TICK_SECONDS", 3)
-TIDE_KEEP_LOGS_DAYS = env.int("TIDE_KEEP_LOGS_DAYS", 30)
-TIDE_KEEP_EVENTS_DAYS = env.int("TIDE_KEEP_EVENTS_DAYS", 730)
+TIDE_TICK_SECONDS = environment.number("TIDE_TICK_SECONDS", 3.0, least=0.1, most=3600)
+TIDE_KEEP_LOGS_DAYS = environment.number("TIDE_KEEP_LOGS_DAYS", 30)
+TIDE_KEEP_EVENTS_DAYS = environment.number("TIDE_KEEP_EVENTS_DAYS", 730)
+TIDE_REQUESTS_PER_MINUTE = environment.number("TIDE_REQUESTS_PER_MINUTE", 1200, least=1)
 TIDE_METRICS_TOKEN = env.str("TIDE_METRICS_TOKEN", "")
-TIDE_FRONTEND_DIR = env.str("TIDE_FRONTEND_DIR", "")
+TIDE_FRONTEND_DIR = environment.frontend_folder(env.str("TIDE_FRONTEND_DIR", ""))
 TIDE_KUBECONFIG = env.str("TIDE_KUBECONFIG", "") or str(TIDE_DATA_DIR / "kubeconfig")
 
 DEBUG = env.bool("TIDE_DEBUG", False)
 SECRET_KEY = env.str("TIDE_SECRET_KEY", "") or environment.stored_secret(TIDE_DATA_DIR / "secret-key")
-TIME_ZONE = environment.time_zone(env.str("TIDE_TIME_ZONE", "UTC"))
+TIME_ZONE = environment.time_zone(env.str("TIDE_TIME_ZONE", "") or "UTC")
 LANGUAGE_CODE = "en-gb"
 USE_I18N = False
 
@@ -183,7 +184,7 @@ REST_FRAMEWORK = {
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_THROTTLE_CLASSES": ["rest_framework.throttling.UserRateThrottle"],
-    "DEFAULT_THROTTLE_RATES": {"user": f"{env.int('TIDE_REQUESTS_PER_MINUTE', 1200)}/minute"},
+    "DEFAULT_THROTTLE_RATES": {"user": f"{TIDE_REQUESTS_PER_MINUTE}/minute"},
     "DEFAULT_SCHEMA_CLASS": "tide.api.base.schema.AutoSchema",
     "EXCEPTION_HANDLER": "tide.api.base.problems.handle",
 }
@@ -233,7 +234,7 @@ SOCIALACCOUNT_ADAPTER = "tide.accounts.oidc.Adapter"
 
 TIDE_EMAIL_URL = env.str("TIDE_EMAIL_URL", "")
 if TIDE_EMAIL_URL:
-    globals().update(env.email_url("TIDE_EMAIL_URL"))
+    globals().update(environment.mail(TIDE_EMAIL_URL))
 DEFAULT_FROM_EMAIL = env.str("TIDE_EMAIL_FROM", "Compute Tide <tide@localhost>")
 EMAIL_TIMEOUT = 10
 
@@ -249,7 +250,7 @@ TIDE_CARBON_URLS = {
 
 database: dict[str, Any]
 if env.str("DATABASE_URL", ""):
-    database = env.db_url("DATABASE_URL")
+    database = environment.database(env.str("DATABASE_URL"))
 else:
     database = {"ENGINE": "django.db.backends.sqlite3", "NAME": TIDE_DATA_DIR / "tide.sqlite3"}
 if database["ENGINE"].endswith("sqlite3"):

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
@@ -23,7 +23,7 @@ def prepare_database() -> None:
                     call_command("migrate", verbosity=0, skip_checks=True)
         elif not is_migrated():
             raise CommandError("The database is behind this version. Run `tide migrate` first.")
-    except OperationalError as error:
+    except DatabaseError as error:
         raise CommandError(f"Cannot open the database: {error}") from None
 
 
