@@ -10,6 +10,8 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 from django.views.static import serve
 
+LONGEST_PATH = 255  # a file system answers a longer name with an error of its own
+
 
 @require_safe
 # It is not ours, and may well have inline scripts.
@@ -17,7 +19,8 @@ from django.views.static import serve
 @cache_control(private=True, no_cache=True)
 def frontend(request: HttpRequest, path: str) -> HttpResponseBase:
     asked = Path(path)
-    if not settings.TIDE_FRONTEND_DIR or "\0" in path or any(part.startswith(".") for part in asked.parts):
+    is_hidden = any(part.startswith(".") for part in asked.parts)
+    if not settings.TIDE_FRONTEND_DIR or len(path.encode()) > LONGEST_PATH or is_hidden:
         raise Http404
     # An address with no file ending is one of the frontend's own routes.
     return serve(request, path if asked.suffix else "index.html", settings.TIDE_FRONTEND_DIR)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpRequest
 
 from hardware.errors import BadFile
 from hardware.tables.text import MAX_BYTES
@@ -11,6 +12,12 @@ from hardware.tables.text import MAX_BYTES
 LIMITS = f"{settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files and {MAX_BYTES >> 20} MiB in all"
 TOO_LARGE = f"An upload is limited to {LIMITS}. Split it, or use `tide import_nodes` on the server."
 LARGEST_BODY_BYTES = MAX_BYTES + settings.DATA_UPLOAD_MAX_MEMORY_SIZE  # the files, and the form around them
+
+
+def is_too_large(request: HttpRequest) -> bool:
+    """By what it declares, so that none of it has to be read."""
+    length = request.headers.get("Content-Length", "")
+    return length.isdecimal() and int(length[:20]) > LARGEST_BODY_BYTES
 
 
 def contents(files: Sequence[UploadedFile]) -> list[tuple[str, bytes]]:

@@ -19,7 +19,9 @@ class Scheduler(models.Model):
         validators=[MinValueValidator(0), MaxValueValidator(100)],
     )
     carbon_min_gain_grams = models.FloatField(
-        "least saving worth a shift (g)", default=CARBON.min_gain_grams, validators=[MinValueValidator(0)]
+        "least saving worth a shift (g)",
+        default=CARBON.min_gain_grams,
+        validators=[MinValueValidator(0), MaxValueValidator(10**9)],
     )
     carbon_urgent_room_pct = models.FloatField(
         "GPUs that shifted work leaves for urgent tasks (%)",

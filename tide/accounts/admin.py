@@ -28,7 +28,9 @@ class ConfigurationSite(admin.AdminSite):
     @method_decorator(login_not_required)
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """There is one way in, with one limit on attempts."""
-        if request.user.is_authenticated and not self.has_permission(request):
+        if self.has_permission(request):
+            return redirect("admin:index")
+        if request.user.is_authenticated:
             raise Forbidden("Only an admin may change the configuration.")
         return redirect_to_login(reverse("admin:index"))
 

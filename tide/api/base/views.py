@@ -9,7 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from scheduling.services.access import Rights
+from tide import uploads
 from tide.accounts.models import User
+from tide.api.base.json import JsonParser, TooLarge
 
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -36,6 +38,10 @@ class ApiView(generics.GenericAPIView):
         timezone.activate(self.user.zone)
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             raise ParseError("The address contains a NUL character.")
+        if request.content_type.lower().startswith(JsonParser.media_type):
+            request.data  # noqa: B018  # a route that needs no body must not act on a broken one either
+        elif uploads.is_too_large(request):
+            raise TooLarge(uploads.TOO_LARGE)
 
     @property
     def user(self) -> User:

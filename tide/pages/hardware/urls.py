@@ -2,7 +2,7 @@ from django.urls import path, re_path
 
 from tide.pages.hardware import browser, editing, losses, node, policies, pools, upload
 
-POOL = r"^pools/(?P<pk>[^/\x00]+)/"
+POOL = r"^pools/(?P<pk>[^/]+)/"
 
 urlpatterns = [
     path("pools/", pools.index, name="pools"),

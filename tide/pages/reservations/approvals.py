@@ -26,7 +26,7 @@ def inbox(request: Request) -> HttpResponse:
     rights, latest = _approver(request), events.latest()
     requests, changes = listing.requests_awaiting(rights), listing.amendments_awaiting(rights)
     pools = list(requests.order_by("pool__name").values_list("pool", "pool__name").annotate(Count("id")))
-    if pool := request.GET.get("pool", "").replace("\0", ""):
+    if pool := request.GET.get("pool", ""):
         requests, changes = requests.filter(pool=pool), changes.filter(reservation__pool=pool)
     page = paginate(request, requests.prefetch_related("owner", "project", "group", "pool"), PER_PAGE)
     context = {

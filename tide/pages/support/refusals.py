@@ -5,20 +5,25 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from django.contrib import messages
+from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
 from scheduling.errors import Forbidden, NotFound, Refusal
+from tide import uploads
 from tide.pages.support.responses import is_htmx
 
+API_PATHS = ("/api/v1/", "/api/compute-tide/")
+LARGEST_ID = 2**63 - 1
 TITLES = {
     400: "That cannot be done",
     403: "You may not do that",
     404: "That does not exist",
     409: "Something is in the way",
+    413: "That is too large",
 }
 
 
@@ -48,14 +53,41 @@ def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
 
 
 class RefusalMiddleware(MiddlewareMixin):
-    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        if not isinstance(exception, Refusal):
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        """No page need think of what cannot be read or stored. The API checks the same in its own terms."""
+        if request.path.startswith(API_PATHS):
             return None
-        context = {"title": TITLES.get(exception.status, TITLES[400]), "refusal": exception}
-        return render(request, "refusal.html", context, status=exception.status)
+        if request.content_type == "multipart/form-data" and uploads.is_too_large(request):
+            return _page(request, 413, uploads.TOO_LARGE)
+        try:
+            sent = [*request.GET.lists(), *request.POST.lists()]
+        except RequestDataTooBig:
+            return _page(
+                request, 413, f"The form is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."
+            )
+        except TooManyFilesSent:
+            return _page(request, 413, uploads.TOO_LARGE)
+        for name, texts in [("The address", [request.path]), *sent]:
+            if any("\0" in text for text in texts):
+                return _page(request, 400, f"{name[:100]} contains a NUL character.")
+        return None
+
+    def process_view(
+        self, request: HttpRequest, view: object, args: object, kwargs: dict[str, object]
+    ) -> None:
+        if any(isinstance(part, int) and part > LARGEST_ID for part in kwargs.values()):
+            raise Http404  # SQLite would raise an error rather than find nothing
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        return _page(request, exception.status, str(exception)) if isinstance(exception, Refusal) else None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         # htmx would follow the redirect and draw the sign-in page inside a fragment.
         if is_htmx(request) and response.get("Location", "").startswith(settings.LOGIN_URL):
             return HttpResponseClientRefresh()
         return response
+
+
+def _page(request: HttpRequest, status: int, reason: str) -> HttpResponse:
+    context = {"title": TITLES[status], "reason": reason, "status": status}
+    return render(request, "refusal.html", context, status=status)

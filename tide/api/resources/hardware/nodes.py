@@ -18,7 +18,6 @@ from scheduling.models import Project
 from scheduling.services import nodes
 from scheduling.services.access import find_pool, require_admin
 from tide import uploads
-from tide.api.base.json import TooLarge
 from tide.api.base.views import Resource
 from tide.api.resources.hardware import inputs, outputs
 from tide.pages.hardware.exporting import nodes_csv
@@ -127,8 +126,6 @@ class Nodes(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
     def import_files(self, request: Request) -> Response:
         """Add and update nodes from inventory files, all or nothing. The content tells the format."""
         require_admin(self.user, "import nodes")
-        if int(request.headers.get("Content-Length") or 0) > uploads.LARGEST_BODY_BYTES:
-            raise TooLarge(uploads.TOO_LARGE)
         asked = self.body(inputs.Upload)
         spelling = Spelling(asked.pop("encoding") or None, asked.pop("decimal") or None)
         inventory = read_files(uploads.contents(asked.pop("files")), asked.pop("name"), spelling)
