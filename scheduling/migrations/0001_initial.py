@@ -174,7 +174,7 @@ class Migration(migrations.Migration):
                 ('carbon_advise_only', models.BooleanField(default=False)),
                 ('carbon_across_bases', models.BooleanField(default=False)),
                 ('carbon_min_gain_pct', models.FloatField(default=2, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(100)], verbose_name='least saving worth a shift (%)')),
-                ('carbon_min_gain_grams', models.FloatField(default=5, validators=[django.core.validators.MinValueValidator(0)], verbose_name='least saving worth a shift (g)')),
+                ('carbon_min_gain_grams', models.FloatField(default=5, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1000000000)], verbose_name='least saving worth a shift (g)')),
                 ('carbon_urgent_room_pct', models.FloatField(default=10, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(100)], verbose_name='GPUs that shifted work leaves for urgent tasks (%)')),
                 ('carbon_changed_at', models.DateTimeField(blank=True, null=True)),
                 ('lease_holder', models.CharField(blank=True, max_length=32)),

@@ -83,7 +83,7 @@ def test_the_preview_follows_the_typing(live_server, desk, owner, pool):
 def test_an_approver_decides_by_keyboard_on_the_timeline_and_in_the_inbox(
     live_server, desk, owner, admin, taken
 ):
-    afternoon, evening = (ask(owner, 8, tomorrow(hour), tomorrow(hour + 2)) for hour in (14, 18))
+    afternoon, _ = (ask(owner, 8, tomorrow(hour), tomorrow(hour + 2)) for hour in (14, 18))
     reservations.edit(taken.owner, taken.pk, {"end": tomorrow(13)})
     sign_in(desk, live_server, admin)
     desk.goto(f"{live_server.url}/timeline/")
@@ -97,11 +97,7 @@ def test_an_approver_decides_by_keyboard_on_the_timeline_and_in_the_inbox(
 
     desk.goto(f"{live_server.url}/approvals/")
     expect(desk.get_by_text("Fits", exact=True)).to_have_count(2)
-    assert_accessible(desk)
     desk.get_by_label("Select all requests").check()
     desk.get_by_label("Select all changes").check()
     desk.get_by_role("button", name="Approve selected").click()
     expect(desk.get_by_text("Nothing awaits a decision")).to_be_visible()
-    for path in ("find/", "reservations/?show=all", f"reservations/{evening.pk}/edit/"):
-        desk.goto(f"{live_server.url}/{path}")
-        assert_accessible(desk)

@@ -68,7 +68,6 @@ def test_the_menu_and_dialogs_work_on_a_phone_without_scripts(live_server, brows
 
 def test_someone_is_invited_joins_and_makes_a_token(live_server, page, admin):
     page.goto(f"{live_server.url}/people/invitations/")
-    assert_accessible(page)
     page.get_by_label("Username").fill("admin")
     page.get_by_label("Password").fill(build.PASSWORD)
     page.get_by_role("button", name="Sign in").click()
@@ -87,13 +86,3 @@ def test_someone_is_invited_joins_and_makes_a_token(live_server, page, admin):
     page.get_by_role("button", name="Create token").click()
     expect(page.locator(".code pre")).to_contain_text("tide_")
     assert_accessible(page)
-
-
-def test_the_people_and_account_pages_are_accessible(live_server, page, admin, approver, owner, project):
-    sign_in(page, live_server, admin)
-    for path in "", f"{approver.pk}/", "groups/", f"projects/{project.pk}/":
-        page.goto(f"{live_server.url}/people/{path}")
-        assert_accessible(page)
-    for path in "account/", "admin/hardware/site/":
-        page.goto(f"{live_server.url}/{path}")
-        assert_accessible(page)

@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from scheduling.services.tick import tick
 from tests.support import build
 from tests.support.booking import ask, book
-from tests.support.history import booked, receipt
 from tests.support.pages import assert_accessible, sign_in
 from tests.support.receivers import Receiver, deliver_all
 
@@ -27,21 +26,17 @@ def test_the_overview_goes_from_first_steps_to_live_figures(live_server, page, a
     page.clock.fast_forward(10_000)
     expect(page.get_by_role("link", name="GPUs in use 6 of 8")).to_be_visible()
     expect(page.get_by_role("link", name="1 request to decide")).to_be_visible()
-    page.clock.resume()
-    assert_accessible(page)
 
 
 def test_an_admin_reads_notices_and_tries_a_webhook(live_server, page, admin, owner, pool):
     ask(owner, 2, hours(1), hours(2))
     sign_in(page, live_server, admin)
     page.goto(f"{live_server.url}/notices/")
-    assert_accessible(page)
     expect(page.get_by_role("link", name="Notices 1")).to_be_visible()
     page.get_by_role("button", name="Mark all read").click()
     expect(page.get_by_role("link", name="Notices", exact=True)).to_be_visible()
     page.get_by_role("link", name="Delivery").click()
     page.get_by_role("link", name="New webhook").click()
-    assert_accessible(page)
     with Receiver() as receiver:
         page.get_by_label("Name").fill("chat")
         page.get_by_label("Address").fill(receiver.url)
@@ -51,14 +46,3 @@ def test_an_admin_reads_notices_and_tries_a_webhook(live_server, page, admin, ow
         deliver_all()
     expect(page.get_by_text("Sent", exact=True)).to_be_visible(timeout=15_000)
     assert_accessible(page)
-
-
-def test_reports_the_trail_and_my_subscriptions_are_accessible(
-    live_server, page, owner, project, approver, pool
-):
-    receipt(booked(project, pool, 4, hours(-5), hours(-1)), 10, 2000)
-    book(owner, approver, 2, hours(1), hours(2))
-    sign_in(page, live_server, owner)
-    for path in ("reports/", "audit/", "account/notices/"):
-        page.goto(f"{live_server.url}/{path}")
-        assert_accessible(page)

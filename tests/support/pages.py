@@ -15,10 +15,13 @@ def sign_in(page, live_server, user):
 
 
 def serious_faults(page, **options):
-    report = Axe().run(page, options={"resultTypes": ["violations"], **options}).response
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    options = {"resultTypes": ["violations"], **options}
+    violations = page.evaluate("options => axe.run(options).then(report => report.violations)", options)
     return [
         f"{fault['id']}: {node['html']} {node['failureSummary']}"
-        for fault in report["violations"]
+        for fault in violations
         if fault["impact"] in ("serious", "critical")
         for node in fault["nodes"]
     ]

@@ -1,0 +1,138 @@
+"""A small installation with one of everything, in which every private text holds a telltale word."""
+
+from datetime import timedelta
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+
+from hardware.models import Pool, Site
+from scheduling.models import Approver, Cluster, Login, NodeReport, Task
+from scheduling.services import nodes, pools, reservations, tasks
+from scheduling.services.attempts import stopping
+from scheduling.services.carbon import options
+from scheduling.services.clusters import setup
+from scheduling.services.notices import channels, feed
+from scheduling.services.queue.planning import plan_queue
+from scheduling.services.reservations import Action, Repeat
+from scheduling.services.usage import reporters
+from tests.support import booking, build, carbon, clusters, history, kubernetes, output, queueing
+from tide.accounts import links
+from tide.accounts.models import Invitation, Token
+from tide.accounts.services import invitations, users
+
+# For the project's members and the pool's approvers.
+PRIVATE = {kind: f"private{kind}" for kind in ("purpose", "reason", "command", "variable", "output")}
+# For nobody, once it is stored.
+SECRET = "secretaddress"
+HOUR = timedelta(hours=1)
+
+
+class World:
+    """Its attributes are the `$names` of routes.yaml."""
+
+    long_name = "x" * 300
+
+    def __init__(self):
+        self.now = timezone.now().replace(minute=0, second=0, microsecond=0)
+        self.start, self.end = ((self.now + hours * HOUR).isoformat() for hours in (100, 102))
+        self.last_day = (self.now + 150 * HOUR).date().isoformat()
+        self._add_people()
+        self._add_hardware()
+        self._add_reservations()
+        self._add_tasks()
+        self._add_notices()
+
+    def _add_people(self):
+        self.password, self.admin = build.PASSWORD, build.user("admin", admin=True)
+        self.owner, self.teammate = build.user("owner", trusted=True), build.user("teammate")
+        self.stranger, self.approver = build.user("stranger", trusted=True), build.user("approver")
+        self.leaver = build.user("leaver")
+        users.deactivate(self.leaver, by=self.admin)
+        self.project = build.project("vision", self.owner, self.teammate)
+        self.group, self.unused_group = self.project.group, build.group("unused")
+        self.invitation_secret = invitations.invite(by=self.admin, invitee="a visitor", group=self.group)
+        self.invitation = Invitation.objects.get()
+        self.password_link = links.password_path(self.teammate)
+        Token.issue(self.owner, "old laptop")
+        self.token = Token.objects.get()
+
+    def _add_hardware(self):
+        admin, main = self.admin, build.pool("main", nodes=[8, 8])
+        self.site, self.unused_site = main.site, Site.objects.create(name="unused")
+        build.pool("lab", nodes=[8, 8], backend="local")
+        spare = build.pool("spare", nodes=[8, 8])
+        build.pool("unused")
+        self.node, self.broken_node = spare.nodes.order_by("name")
+        self.gpu = self.node.gpus.first()
+        nodes.take_gpu_out_of_service(admin, self.node, 1, "Memory errors")
+        nodes.take_out_of_service(admin, self.broken_node, "No power")
+        nodes.schedule_maintenance(admin, self.node, self.now + 50 * HOUR, self.now + 52 * HOUR, "Drivers")
+        self.maintenance = self.node.allocations.get().maintenance
+        self.policy = pools.save_policy(
+            admin, None, {"pool": main, "name": "Research", "label": "use=research"}
+        )
+        self.cluster = clusters.connected(admin, self.project, kubernetes.node("pod-host"), pool="pods")
+        self.unused_cluster = setup.save_cluster(
+            admin, Cluster(), name="unused", site="default", context="unused"
+        )
+        carbon.give_hours(self.site, self.now - 3 * HOUR, [400] * 6 + [100] * 24)
+        self.reporter, _ = reporters.issue(admin, "Spare machines", spare)
+        self.login = Login.objects.create(name="lab-user", user=self.owner)
+        NodeReport.objects.create(node=self.node, at=timezone.now())
+        options.set_board(admin, "Prototype", 500)
+        Approver.objects.bulk_create(Approver(user=self.approver, pool=pool) for pool in Pool.objects.all())
+
+    def _add_reservations(self):
+        owner, admin, reason = self.owner, self.admin, PRIVATE["reason"]
+
+        def asking(after_hours, **fields):
+            start = self.now + after_hours * HOUR
+            return booking.asking(2, start, start + 4 * HOUR, purpose=PRIVATE["purpose"], **fields)
+
+        def decided(ask, *actions):
+            made = reservations.request(owner, ask)
+            for action in actions:
+                made = reservations.act(admin, made.pk, action, reason)
+            return made
+
+        self.pending = decided(asking(10))
+        self.rejected = decided(asking(10), Action.REJECT)
+        self.approved = decided(asking(20), Action.APPROVE)
+        self.running = decided(asking(0, pool="lab"), Action.APPROVE, Action.START)
+        self.allocation, self.busy_node = self.approved.allocations.get(), self.running.allocations.get().node
+        longer = {"end": self.approved.end + HOUR, "purpose": f"{PRIVATE['purpose']} again"}
+        self.amendment = reservations.edit(owner, self.approved.pk, longer, reason).amendment
+        repeat = Repeat("day", (self.now + 72 * HOUR).date())
+        self.series = reservations.request_series(owner, asking(30), repeat).series
+        past = history.booked(self.project, self.approved.pool, 2, self.now - 3 * HOUR, self.now - HOUR)
+        self.receipt = history.receipt(past, kwh=2, grams=800)
+
+    def _add_tasks(self):
+        def submitted(name, **fields):
+            words = {"command": f"echo {PRIVATE['command']}", "environment": {"KEY": PRIVATE["variable"]}}
+            return tasks.submit(self.owner, queueing.spec(name, **words, **fields))
+
+        self.task, self.unreachable = submitted("train", reservation=self.running.pk), submitted("stuck")
+        self.deferred = submitted("patient", deferrable=True)
+        plan_queue()
+        output.prints(self.task, PRIVATE["output"])
+        stopping.stop_by(self.owner, Task.objects.get(name="stuck"))
+
+    def _add_notices(self):
+        address = f"https://chat.invalid/{SECRET}"
+        self.webhook = channels.save_webhook(self.admin, None, name="Chat", topics=["tasks"], url=address)
+        self.delivery = channels.send_test(self.admin, self.webhook)
+        self.notice, self.feed_key = self.owner.notices.first(), feed.issue(self.stranger)
+
+    @property
+    def nodes_csv(self):
+        return SimpleUploadedFile("nodes.csv", b"name,gpu_model,gpus,cpus,memory_gb\nnew,A100,8,64,512\n")
+
+    @property
+    def intensities_csv(self):
+        return SimpleUploadedFile("hours.csv", carbon.hours_csv(self.now, [300, 200]))
+
+    @property
+    def bookings_csv(self):
+        rows = f"user,project,pool,gpus,start,end\nowner,vision,main,1,{self.start},{self.end}\n"
+        return SimpleUploadedFile("bookings.csv", rows.encode())
