@@ -26,7 +26,7 @@ GATHERING_S = HOUR  # how long lighter groups may be kept waiting, for each node
 # `Group.served` has the tasks that waited longer than the first, and have run within the second.
 LONG_WAIT_S = 2 * HOUR
 SERVED_WITHIN_S = 6 * HOUR
-STUCK_AFTER_S = 36 * HOUR  # or one task that runs for weeks would keep those that waited beside it waiting
+STUCK_AFTER_S = 18 * HOUR  # or one task that runs for weeks would keep those that waited beside it waiting
 
 MOST_PER_GROUP = 3
 MOST_PER_CYCLE = 100
