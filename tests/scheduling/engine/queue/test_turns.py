@@ -91,7 +91,7 @@ def test_a_backlog_of_gangs_gets_no_time_to_gather_once_it_has_had_its_part(weig
     assert Outcome([node(1), node(2)], tasks, groups={1: flood}).started == [first]
 
 
-@pytest.mark.parametrize(("started_h", "held_gpus", "first"), [(-35, 1, 2), (-36, 1, 1), (-36, 4, 2)])
+@pytest.mark.parametrize(("started_h", "held_gpus", "first"), [(-17, 1, 2), (-18, 1, 1), (-18, 4, 2)])
 def test_a_backlog_that_has_not_moved_for_long_is_rescued_unless_it_has_its_part(started_h, held_gpus, first):
     tasks = [task(1, 8, age=100), task(2, 8, group=2, age=2)]
     heavy = Group(held_gpus=held_gpus, served=[Served(-100 * HOUR, started_h * HOUR)])
