@@ -20,7 +20,7 @@ from tide.demo.people import PROJECTS, Cast
 
 STEP = timedelta(hours=4)
 NAMES = ["sweep", "ablation", "finetune", "evaluate", "embed", "distil"]
-PLACES = [["Training"], ["Training", "Batch North"], ["Batch North"], ["Inference", "Batch North"]]
+PLACES = [["Training"], ["Training", "Batch North"], ["Batch North"], ["Inference"]]
 
 
 def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, chance: random.Random) -> None:
