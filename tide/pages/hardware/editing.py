@@ -62,7 +62,7 @@ class KindForm(forms.Form):
             self.add_error("count", "Say how many, or 0.")
 
 
-KindForms = forms.formset_factory(KindForm, max_num=MAX_GPUS, absolute_max=MAX_GPUS)
+KindForms = forms.formset_factory(KindForm, extra=2, max_num=MAX_GPUS, absolute_max=MAX_GPUS)
 
 
 def add(request: Request) -> HttpResponse:

@@ -62,7 +62,9 @@ class AccessForm(forms.Form):
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
-    open_to_all = forms.BooleanField(label="Every project may book it", required=False)
+    open_to_all = forms.BooleanField(
+        label="Every project may book it", required=False, help_text="Clear this to keep it to those above."
+    )
 
     def clean_authorised(self) -> list[Project]:
         return list(self.cleaned_data["authorised"])

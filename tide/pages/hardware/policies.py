@@ -6,13 +6,15 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from hardware.models import Policy
+from hardware.models import Policy, Pool
 from scheduling.services import pools
 from scheduling.services.access import require_admin
 from tide.pages.support import Request, paginate, posted, refusals_on
 
 
 class PolicyForm(forms.ModelForm):
+    pool = forms.ModelChoiceField(Pool.objects.all(), empty_label="Choose a pool")
+
     class Meta:
         model = Policy
         fields = ["name", "pool", "label", "taint", "effect", "enabled"]

@@ -27,6 +27,7 @@ class SiteForm(forms.ModelForm):
 
 
 class PoolForm(forms.ModelForm):
+    site = forms.ModelChoiceField(Site.objects.all(), empty_label="Choose a site")
     groups = forms.ModelMultipleChoiceField(
         Group.objects.all(),
         label="Limit it to these groups",
