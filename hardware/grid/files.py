@@ -64,7 +64,7 @@ def read_intensities(
 
     `basis` picks among an export's columns, and says what a plain table's values are.
     """
-    table = read_table(data, file, COLUMNS, spelling)
+    table = read_table(data, file, COLUMNS, spelling, headerless=("time", "intensity (g/kWh)"))
     column, basis = _value_column(table, basis)
     if len(zones := sorted({key(name): name for name in table.texts("zone id") if name}.values())) > 1:
         raise BadFile(f"It mixes the regions {', '.join(zones[:5])}. Give each site a file of its own.", file)

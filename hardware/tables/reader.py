@@ -1,7 +1,7 @@
 """Finding the table in a file: its sheet or separator, its header, and which rows are data."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -24,6 +24,7 @@ from hardware.tables.table import Table
 from hardware.tables.text import Spelling, check_size, decode
 
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|合计|总计|小计", re.IGNORECASE)
+NUMBER_OR_DATE = re.compile(r"\d[\w .,:/+-]*")
 UNIT_WORDS = {*GIB, *SECONDS, "", "%", "utc", "count", "cores", "milli", "w", "kw", "kwh", "gkwh", "pct"}
 
 
@@ -46,8 +47,12 @@ def read_table(
     columns: Mapping[str, Column],
     spelling: Spelling | None = None,
     max_rows: int = MAX_ROWS,
+    headerless: Sequence[str] = (),
 ) -> Table:
-    """Read a CSV file or a workbook, whatever its name says. Raises BadFile."""
+    """Read a CSV file or a workbook, whatever its name says. Raises BadFile.
+
+    `headerless` are the titles to assume for a CSV file that begins with just that many numbers or dates.
+    """
     spelling = spelling or Spelling()
     check_size(data, file)
     if data.startswith(b"PK\x03\x04"):
@@ -59,6 +64,9 @@ def read_table(
         headers = {each: _best_header(_first_rows(text, each, file), columns) for each in SEPARATORS}
         separator = max(headers, key=lambda each: (headers[each].score, len(headers[each].row[1])))
         header = headers[separator]
+        if header.missing and (bare := _bare_separator(text, len(headerless), file)):
+            separator, header = bare, _best_header([(0, list(headerless))], columns)
+            notes.append(f"{file} has no header, so its columns were read as {' and '.join(headerless)}.")
         _check_header(header, file, columns)
         rows = list(islice(filled(csv_rows(text, separator, file), file), max_rows + HEADER_WITHIN_ROWS + 1))
 
@@ -94,6 +102,15 @@ def _first_rows(text: str, separator: str, file: str) -> list[Row]:
         for row in islice(filled(csv_rows(text[:200_000], separator, file), file), HEADER_WITHIN_ROWS):
             rows.append(row)
     return rows
+
+
+def _bare_separator(text: str, width: int, file: str) -> str | None:
+    """The one that splits the first row into `width` numbers or dates."""
+    for separator in SEPARATORS:
+        for _, cells in _first_rows(text, separator, file)[:1]:
+            if len(cells) == width and all(NUMBER_OR_DATE.fullmatch(cell) for cell in cells):
+                return separator
+    return None
 
 
 def _best_header(rows: Iterable[Row], columns: Mapping[str, Column]) -> Candidate:

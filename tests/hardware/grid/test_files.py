@@ -54,6 +54,19 @@ def test_a_plain_table_is_read_as_people_save_it(text):
     assert read(text).actual == {T: 210.5, T + HOUR: 190}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2027-03-14T10:00Z,210.5\n2027-03-14T11:00Z,190\n",
+        "\ufeff\n14.03.2027 10:00;210,5\n14.03.2027 11:00;190\n",
+        '3/14/2027 10:00 AM\t"210.5"\r\n3/14/2027 11:00 AM\t190\r\n',
+    ],
+)
+def test_two_columns_without_a_header_are_times_and_grams_and_a_note_says_so(text):
+    assert read(text).actual == {T: 210.5, T + HOUR: 190}
+    assert "read as time and intensity (g/kWh)" in read(text).notes[-1]
+
+
 def test_a_thousand_pounds_a_megawatt_hour_is_453_point_6_grams():
     readings = read("point_time,MOER (lbs/MWh)\n2027-03-14T10:00Z,1000\n")
     assert (readings.basis, round(readings.actual[T], 1)) == (Basis.MARGINAL, 453.6)
@@ -91,6 +104,9 @@ def test_local_times_through_the_hour_that_comes_twice_need_their_zone():
         ("time,value\n2027-03-14 10:00,high\n", "row 2"),
         ("time,value\n2027-03-14 10:00,\n", "No row has a value"),
         ("time,price,load\n2027-03-14 10:00,5,6\n", "No column of intensity.*'price'"),
+        ("2027-03-14 10:00,210,5\n", "No column for 'datetime'"),
+        ("Zeit;Preis\n2027-03-14 10:00;5\n", "The header has 'Zeit', 'Preis'"),
+        ("2027-03-14 10:00,5\n2027-03-14 11:00,high\n", "row 2"),
         ("time,moer\n2027-03-14 10:00,900\n", "Name the unit"),
         ("time,zone,value\n2027-03-14 10:00,DE,1\n2027-03-14 11:00,FR,2\n", "mixes the regions DE, FR"),
         ("time,value\n2027-03-14 10:00,1\n2207-03-14 11:00,2\n", "mistyped"),
