@@ -8,12 +8,14 @@ from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Q, QuerySet
 
 from hardware.models import Gpu, Node, Pool
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, Reservation, ReservationState
 from scheduling.models.reservation import UNDECIDED
+from scheduling.services import bulk, fleet
+from scheduling.services.bulk import Seconds
 
 MOST_TASK_HOLDS = 1500
 MOST_REQUESTS = 1000
@@ -120,9 +122,11 @@ def reserved(pool: Pool, start: datetime, end: datetime) -> list[tuple[datetime,
     """How many of the pool's GPUs reservations hold, from each moment at which that changes."""
     # By way of the reservations, so that the pool's far more numerous tasks are never read.
     rows = Allocation.objects.filter(reservation__in=pool.reservations.filter(end__gt=start, start__lt=end))
-    changes = Counter({start: 0, end: 0})
-    for since, until, gpus in rows.values_list("start", "end").annotate(Sum("gpus")):
-        changes[min(max(since, start), end)] += gpus
-        changes[min(max(until, start), end)] -= gpus
+    first, last = start.timestamp(), end.timestamp()
+    changes = Counter({first: 0, last: 0})
+    for since, until, gpus in bulk.read(rows.values_list(Seconds("start"), Seconds("end"), "gpus")):
+        changes[min(max(since, first), last)] += gpus
+        changes[min(max(until, first), last)] -= gpus
     moments = sorted(changes)
-    return list(zip(moments, accumulate(changes[moment] for moment in moments), strict=True))
+    held = accumulate(changes[moment] for moment in moments)
+    return list(zip(map(fleet.moment, moments), held, strict=True))

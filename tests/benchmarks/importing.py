@@ -1,63 +1,59 @@
-"""How long a node table takes to import, and how long it holds the ledger lock.
+"""Taking in much at once: nodes from a table, a cluster's nodes and pods, and bookings from a sheet."""
 
-    TIDE_DATA_DIR=$(mktemp -d) python -m tests.benchmarks.importing TABLE.csv
-
-The table's first column must be the name. It is imported as it is and ten times over, each time into an
-empty catalogue, then again unchanged, then with every node cut to one GPU. Nothing is kept.
-"""
-
-import os
-import sys
 import time
-from contextlib import contextmanager
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
 
-import django
+from hardware.importers.formats import read_files
+from scheduling.services import nodes
+from scheduling.services.reservations.importing import Options, import_bookings
+from scheduling.services.reservations.importing.drafting import MOST_BOOKINGS
+from tests.benchmarks import watched
+from tests.support import build, kubernetes
+from tests.support.clusters import connected, see, see_pods
 
-
-def repeated(text, times):
-    header, *rows = text.splitlines()
-    return "\n".join([header, *(f"r{copy}-{row}" for copy in range(times) for row in rows)]).encode()
-
-
-def measure(data, **options):
-    from hardware.importers.formats import read_files
-    from scheduling.services import nodes
-    from scheduling.services.nodes import importing
-
-    changing, locked_s = importing.changing, []
-
-    @contextmanager
-    def timed(preview):
-        began = time.perf_counter()
-        with changing(preview) as now:
-            yield now
-        locked_s.append(time.perf_counter() - began)
-
-    importing.changing = timed
-    began, began_cpu = time.perf_counter(), time.process_time()
-    report = nodes.import_nodes(
-        None, read_files([("table.csv", data)]).nodes, nodes.Destination("benchmark"), **options
-    )
-    wall_s, cpu_s = time.perf_counter() - began, time.process_time() - began_cpu
-    importing.changing = changing
-    print(f"{report} {wall_s:.2f} s ({cpu_s:.2f} s of CPU), lock held {sum(locked_s):.2f} s")
+NODES, PODS, BOOKED_NODES = 1250, 2500, 16
 
 
-def main(path):
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tide.settings")
-    django.setup()
-    from django.db import transaction
+class Imports:
+    """Each figure is the seconds that it took, and those of its longest hold of the lock."""
 
-    from tide.management.base import prepare_database
+    def __init__(self, site):
+        self.site = site
 
-    prepare_database()
-    for times in (1, 10):
-        with transaction.atomic():
-            for options in ({}, {}, {"max_gpus": 1}):
-                measure(repeated(Path(path).read_text(), times), **options)
-            transaction.set_rollback(True)
+    def measure(self):
+        self.site.use()
+        table = _csv("name,gpu_model,gpus,cpus,memory_gb", (f"n{n},H100,8,64,512" for n in range(NODES)))
+        destination = nodes.Destination("table")
+        self.table = _timed(
+            lambda: nodes.import_nodes(None, read_files([("t.csv", table)]).nodes, destination)
+        )
+
+        cluster = connected(build.user("admin", admin=True), build.project("vision"))
+        seen = [kubernetes.node(f"k{n}") for n in range(NODES)]
+        pods = [kubernetes.pod(f"p{n}", nodeName=f"k{n % NODES}") for n in range(PODS)]
+        self.first_look, self.later_look = (
+            _timed(lambda: (see(cluster, *seen), see_pods(cluster, *pods))) for _ in range(2)
+        )
+
+        build.pool("lab", nodes=[8] * BOOKED_NODES)
+        self.sheet = _timed(_import_the_longest_sheet)
 
 
-if __name__ == "__main__":
-    main(sys.argv[1])
+def _import_the_longest_sheet():
+    now = datetime.now(UTC).replace(microsecond=0)
+    places = (divmod(row, BOOKED_NODES) for row in range(MOST_BOOKINGS))
+    rows = (f"admin,{now + timedelta(days=day + 1)},8,lab-{node + 1},2" for day, node in places)
+    report = import_bookings(None, _csv("Who,Start,Hours,Machine,GPUs", rows), "sheet", Options(zone=UTC))
+    assert report.is_saved
+    assert len(report.to_save) == MOST_BOOKINGS
+
+
+def _csv(header, rows):
+    return "\n".join([header, *rows]).encode()
+
+
+def _timed(work):
+    watched.forget_holds()
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began, max((seconds for seconds, _ in watched.holds()), default=0)

@@ -3,6 +3,8 @@
 import gc
 import json
 import math
+import subprocess
+import sys
 import time
 from statistics import median
 from typing import NamedTuple
@@ -147,6 +149,14 @@ class Large:
                     seconds = browsers[visit.as_member].time(self.site, visit)
                     self.pages[visit.name].seconds.extend([seconds] if round_ else [])
             self._measure_bootstrap()
+            self.tidectl_s = median(self._tidectl_free_s() for _ in range(5))
+
+    def _tidectl_free_s(self):
+        site = self.site.installation
+        login = {"TIDE_URL": site.url, "TIDE_TOKEN": Token.issue(self.data.member, "benchmark")}
+        command, began = [sys.executable, "-m", "tide.client", "free"], time.perf_counter()
+        subprocess.run(command, env=site.environment | login, check=True, capture_output=True)
+        return time.perf_counter() - began
 
     def _measure_bootstrap(self):
         path, headers, whole, unchanged = f"{contract.ROOT}/bootstrap", bearer(self.data.admin), [], []

@@ -29,6 +29,7 @@ VARIANTS = """
     /find/?gpus=64&hours=24
     /reservations/?show=all  /reservations/?show=all&q=nowhere
     /tasks/?state=pending  /tasks/?text=4242  /tasks/?whose=mine  /tasks/?pool=main  /tasks/?sort=-gpus
+    /nodes/?gpu_model=H100&free_now=on  /nodes/?search=h100+node&sort=-free_gpus
     /reports/?by=project  /reports/?by=month  /audit/?text=task-4242  /audit/?text=nowhere
 """
 AS_MEMBER = "/  /tasks/  /reservations/  /notices/  /audit/  /audit/?text=nowhere  /api/v1/events"

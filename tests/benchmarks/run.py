@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from tests.benchmarks import table, watched
-from tests.benchmarks.catalogue import Catalogue
+from tests.benchmarks.importing import Imports
 from tests.benchmarks.measures import Approvals, FullQueue, Large
 from tests.benchmarks.site import Site
 from tests.benchmarks.slurm import Slurm
@@ -29,7 +29,7 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
                 stack.callback(peers[part].close)
                 filling.append(threads.submit(fill, peers[part]))
         say("Building the data")
-        kinds = {"approve": Approvals, "tick": FullQueue, "catalogue": Catalogue}
+        kinds = {"approve": Approvals, "tick": FullQueue}
         ours = {part: kind(Site(new_database())) for part, kind in kinds.items() if part in parts}
         sizes = [Large(Site(new_database()), share) for share in (1, 0.1) if {"starts", "pages"} & parts]
         say("Waiting for Slurm's data" if filling else "Built")
@@ -50,6 +50,10 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         size.measure_starts()
         if "pages" in parts:
             size.measure_pages(count)
+    holds = watched.holds()
+    if "imports" in parts:
+        say("Measuring: imports")
+        (imports := Imports(Site(new_database()))).measure()
     say("Done")
 
     if "approve" in parts:
@@ -60,8 +64,9 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         yield from table.starting(*sizes)
     if "pages" in parts:
         yield from table.serving(*sizes)
-    if "catalogue" in parts:
-        yield from table.cataloguing(ours["catalogue"])
-    yield from table.locking(watched.holds())
+    if holds:
+        yield from table.locking(holds)
+    if "imports" in parts:
+        yield from table.importing(imports)
     if every_page and "pages" in parts:
         yield from table.every_page(*sizes)

@@ -59,6 +59,7 @@ class Site:
         reply = client.getresponse()
         body = reply.read()
         client.close()
+        assert reply.status < 500, f"{path}\n{(self.installation.folder / 'server.log').read_text()[-4000:]}"
         return Reply(reply.status, reply.headers, body, time.perf_counter() - began)
 
 

@@ -1,5 +1,6 @@
 """Each figure beside its target."""
 
+import re
 from typing import NamedTuple
 
 from tests.benchmarks.workload import WAITING
@@ -32,7 +33,7 @@ def within(work, seconds, most_s, target="", remark=""):
     return Row(
         work,
         span(seconds) + remark,
-        target or f"at most {span(most_s)}".replace(".0 ", " "),
+        target or f"at most {re.sub(r'[.]0+ ', ' ', span(most_s))}",
         seconds <= most_s,
     )
 
@@ -99,19 +100,25 @@ def serving(large, tenth):
     yield within("Large: /bootstrap, compressed, median", large.bootstrap_s, 0.6, remark=size)
     yield within("– its 304", large.unchanged_s, large.bootstrap_s / 10, "cheap: 1/10 of that")
     yield _scaling("– against a tenth", large.bootstrap_s / tenth.bootstrap_s)
+    yield within("Large: `tidectl free`, the whole process, median", large.tidectl_s, 0.5)
     peak_mb = large.site.peak_bytes / 1e6
     yield Row("Large: peak memory of the largest process", f"{peak_mb:.0f} MB", "under 300 MB", peak_mb < 300)
 
 
-def cataloguing(ours):
-    yield Row("Import a table of 1,250 nodes", span(ours.import_s))
-    looks = f"{span(ours.first_look_s)} at first, then {span(ours.later_look_s)}"
-    yield Row("Digest a cluster's 1,250 nodes and 2,500 foreign pods", looks)
+def importing(ours):
+    kinds = {
+        "Import a table of 1,250 nodes": ours.table,
+        "First look at a cluster of 1,250 nodes and 2,500 foreign pods": ours.first_look,
+        "– each later look": ours.later_look,
+        "Import a sheet of 2,000 bookings": ours.sheet,
+    }
+    for work, (seconds, lock_s) in kinds.items():
+        yield Row(work, f"{span(seconds)}; lock {span(lock_s)}", "lock at most 1 s", lock_s <= 1)
 
 
 def locking(holds):
     seconds, holder = max(holds)
-    yield within(f"Ledger lock: the longest of {len(holds):,} holds, by {holder}", seconds, 1)
+    yield within(f"Ledger lock: the longest of {len(holds):,} holds above, in {holder}", seconds, 1)
 
 
 def every_page(large, tenth):

@@ -132,7 +132,8 @@ def _shortage(request: Request, options: Options, calendar: Calendar) -> str:
     spare = max(_spare_gpus(request, model, calendar, cutting=True) for model in options)
     if spare < request.gpus:
         free = {0: "none is", 1: "only 1 is"}.get(spare, f"only {spare:,} are")
-        return f"It needs {counted(request.gpus, 'GPU')}, and at the busiest moment {free} free."
+        alike = " of one model" if len(options) > 1 and request.gpus > 1 else ""
+        return f"It needs {counted(request.gpus, 'GPU')}{alike}, and at the busiest moment {free} free."
     nodes = "the named nodes" if request.named_nodes else counted(request.nodes, "node")
     beside = ", with its CPUs and memory," if request.cpus or request.memory_gib else ""
     return f"Enough GPUs are free in the pool, but no room for it{beside} was found on {nodes} throughout."

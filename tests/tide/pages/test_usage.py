@@ -82,8 +82,8 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked(client):
 def test_an_admin_says_whose_a_login_is(client, node, owner):
     report(node, {0: "u4711"})
     assert client.get("/usage/logins/").context["unknown"] == ["u4711"]
-    assert client.post("/usage/logins/", {"name": "root", "user": owner.pk}).context["form"].errors
-    page = client.post("/usage/logins/", {"name": "u4711", "user": owner.pk}, follow=True)
+    assert client.post("/usage/logins/", {"name": "root", "user": "owner"}).context["form"].errors
+    page = client.post("/usage/logins/", {"name": "u4711", "user": "owner"}, follow=True)
     assert page.context["unknown"] == []
     client.post(f"/usage/logins/{Login.objects.get().pk}/forget/")
     assert not Login.objects.exists()

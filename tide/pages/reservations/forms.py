@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -75,7 +76,8 @@ class TermsForm(forms.Form):
         usable = Pool.objects.filter(status=Pool.Status.ACTIVE) | Pool.objects.filter(pk=initial.get("pool"))
         pools = dict(usable.values_list("id", "name"))
         self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
-        self.fields["gpu_model"].widget.choices = _models(pools, self["gpu_model"].value())
+        # Read only if the field is drawn, which it is not for a preview.
+        self.fields["gpu_model"].widget.choices = partial(_models, pools, self["gpu_model"].value())
 
     @property
     def uses_more(self) -> bool:

@@ -55,9 +55,12 @@ class ReporterForm(forms.Form):
 class LoginForm(forms.Form):
     name = forms.CharField(label="Login name", max_length=64)
     user = forms.ModelChoiceField(
-        User.objects.filter(is_active=True).order_by("username"),
+        User.objects.filter(is_active=True),
+        to_field_name="username",
+        widget=forms.TextInput,  # there may be thousands
         label="Belongs to",
-        empty_label="Choose someone",
+        help_text="Their username here.",
+        error_messages={"invalid_choice": "There is no active user of that name."},
     )
 
 
