@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from scheduling.services.reservations.importing.drafting import MOST_BOOKINGS
 from tests.benchmarks.workload import WAITING
 
 PAGE_S, SCALING = 0.25, 12
@@ -110,7 +111,7 @@ def importing(ours):
         "Import a table of 1,250 nodes": ours.table,
         "First look at a cluster of 1,250 nodes and 2,500 foreign pods": ours.first_look,
         "– each later look": ours.later_look,
-        "Import a sheet of 2,000 bookings": ours.sheet,
+        f"Import the longest sheet allowed, of {MOST_BOOKINGS:,} bookings": ours.sheet,
     }
     for work, (seconds, lock_s) in kinds.items():
         yield Row(work, f"{span(seconds)}; lock {span(lock_s)}", "lock at most 1 s", lock_s <= 1)
