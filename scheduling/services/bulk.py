@@ -4,6 +4,7 @@
 queue does that work under the ledger lock.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache
@@ -12,7 +13,7 @@ from typing import Any
 import orjson
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import DateTimeField, Field, FloatField, Func, Model, QuerySet
+from django.db.models import DateTimeField, Field, FloatField, Func, JSONField, Model, QuerySet
 
 Row = Sequence[Any]
 
@@ -94,10 +95,13 @@ def _fields(model: type[Model], names: Sequence[str]) -> list[Field]:
 
 
 def _prepared(fields: list[Field], rows: Sequence[Row]) -> list[tuple[Any, ...]]:
-    """Numbers and text pass as they are. Times are adapted, each distinct one once."""
-    adapt: Callable[[Any], Any] = cache(connection.ops.adapt_datetimefield_value)
+    """Numbers and text pass as they are. Times are adapted, each distinct one once, and JSON is encoded."""
+    adapters: dict[type[Field], Callable[[Any], Any]] = {
+        DateTimeField: cache(connection.ops.adapt_datetimefield_value),
+        JSONField: json.dumps,
+    }
     columns = (
-        map(adapt, values) if isinstance(field, DateTimeField) else values
+        map(adapters[type(field)], values) if type(field) in adapters else values
         for field, values in zip(fields, zip(*rows, strict=True), strict=bool(rows))
     )
     return list(zip(*columns, strict=True))

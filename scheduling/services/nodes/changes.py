@@ -1,6 +1,5 @@
 """A change to a node as plain data, so that it can be tried, refused, or kept until the node has drained."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -57,7 +56,7 @@ def write(changes: Mapping[int, Change]) -> None:
     alike = defaultdict(list)
     for node, change in changes.items():
         if change.fields:
-            alike[tuple(change.fields)].append((*cells(change.fields.values()), node))
+            alike[tuple(change.fields)].append((*change.fields.values(), node))
     for columns, rows in alike.items():
         bulk.update(Node, columns, rows)
     _write_gpus({node: change.gpus for node, change in changes.items() if change.gpus is not None})
@@ -82,11 +81,6 @@ def _write_gpus(by_node: Mapping[int, list[Board]]) -> None:
 def add_gpus(boards: Iterable[tuple[int, Board]]) -> None:
     """Each with its node's id."""
     bulk.insert(Gpu, ("node", *BOARD), [(node, *_board_cells(board)) for node, board in boards])
-
-
-def cells(values: Iterable[Any]) -> list[Any]:
-    """A node's values as `bulk` takes them."""
-    return [json.dumps(value) if isinstance(value, dict | list) else value for value in values]
 
 
 def write_access(by_node: Mapping[int, Access]) -> None:

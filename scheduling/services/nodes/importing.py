@@ -157,9 +157,7 @@ def _write(by: "User | None", report: Report, handling: Handling, preview: bool)
 def _add(entries: list[Entry]) -> None:
     blank = Node()
     defaults = {name: getattr(blank, name) for name in stock.DESCRIBED}
-    rows = [
-        (e.name, e.pool.pk, e.pool.pk, *changes.cells((defaults | e.stock.fields).values())) for e in entries
-    ]
+    rows = [(e.name, e.pool.pk, e.pool.pk, *(defaults | e.stock.fields).values()) for e in entries]
     added = dict(
         zip(bulk.insert(Node, ("name", "pool", "imported_into", *defaults), rows), entries, strict=True)
     )
