@@ -64,7 +64,12 @@ def act(
         else:
             access.require_approver(user, reservation.pool, f"{action.verb} {reservation}")
         sources, target = MOVES[action]
-        if reservation.state in sources:
+        # Flagging one that is in conflict for want of room keeps it from being approved when room appears.
+        changes_cause = action is Action.FLAG and reservation.conflict_cause not in (
+            "",
+            ConflictCause.FLAGGED,
+        )
+        if reservation.state in sources or changes_cause:
             if action is Action.APPROVE and seen is not None:
                 _require_unchanged(reservation, seen)
             _apply(reservation, action, now, user, reason)

@@ -4,6 +4,7 @@ from scheduling.errors import Conflict, Forbidden
 from scheduling.models import Event
 from scheduling.services.access import Rights
 from scheduling.services.reservations import Action, act, allowed_actions
+from scheduling.services.reservations.review import review_requests
 from tests.support import build
 from tests.support.booking import ask, book, states
 from tests.support.build import at
@@ -44,6 +45,14 @@ def test_each_action_moves_repeats_or_is_refused(owner, approver, state):
         assert Event.objects.count() - before == (state in sources)
         assert states(reservation) == [target if state in sources else state]
         assert reservation.allocations.overlapping(at(8)).exists() == reservation.is_holding
+
+
+def test_a_conflict_that_is_flagged_waits_for_an_approver_even_when_room_appears(owner, approver):
+    blocker, waiting = book(owner, approver, 8, at(10), at(12)), ask(owner, 8, at(10), at(12))
+    act(approver, waiting.pk, Action.FLAG)
+    act(owner, blocker.pk, Action.CANCEL)
+    review_requests()
+    assert states(waiting) == ["conflict"]
 
 
 def test_approval_is_refused_naming_what_is_in_the_way(owner, approver):
