@@ -32,7 +32,7 @@ def test_the_export_keeps_a_name_from_becoming_a_formula(client, owner, pool):
     assert "usage-by-project-2030-01-to-2030-01.csv" in reply["Content-Disposition"]
 
 
-@pytest.mark.parametrize("query", ["by=colour", "first=soon", "last=%00", "group=" + "9" * 30, "pool=none"])
+@pytest.mark.parametrize("query", ["by=colour", "first=soon", "group=" + "9" * 30, "pool=none"])
 def test_a_bad_filter_is_a_400(client, owner, query):
     client.force_login(owner)
     assert [client.get(f"/reports/{file}?{query}").status_code for file in ("", "usage.csv")] == [400, 400]

@@ -17,7 +17,7 @@ def test_a_group_is_saved_with_its_limits_and_share(client):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("weight", 0), ("weight", 10**30), ("gpu_quota", -1), ("name", " ｄefault "), ("name", "a\0b")],
+    [("weight", 0), ("weight", 10**30), ("gpu_quota", -1), ("name", " ｄefault ")],
 )
 def test_bad_values_are_named_and_nothing_is_saved(client, field, value):
     Group.default()

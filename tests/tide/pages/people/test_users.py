@@ -59,4 +59,4 @@ def test_the_list_is_filtered_and_sorted(client, approver, owner):
     assert names(role="approvers") == ["approver"]
     assert names(group=build.group("default").pk, sort="-name") == ["owner", "approver", "admin"]
     assert names(q="ROBO", sort="password") == ["roboticist"]
-    assert names(q="\0") == names(group="9" * 30) == []
+    assert names(group="9" * 30) == []

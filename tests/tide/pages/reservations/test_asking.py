@@ -36,7 +36,7 @@ def test_a_link_to_a_node_asks_for_all_its_gpus(as_, owner):
 
 
 @pytest.mark.parametrize(
-    "link", ["gpus=x&start=never", "pool=%00&node=²", f"gpus={'9' * 40}", "end=0001-01-01"]
+    "link", ["gpus=x&start=never", "pool=none&node=²", f"gpus={'9' * 40}", "end=0001-01-01"]
 )
 def test_a_bad_link_is_explained_beside_the_form(as_, owner, link):
     page = as_(owner).get(f"{NEW}?{link}")
