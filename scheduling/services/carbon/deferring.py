@@ -31,9 +31,9 @@ JUST_ENDED = timedelta(days=1)
 
 def defer(snapshot: Snapshot) -> tuple[Snapshot, dict[int, str]]:
     """Plan what needs it. Returns the snapshot as the queue should see it, and why tasks are held back."""
-    if not (flexible := flexible_tasks()):
-        return snapshot, {}
     scheduler = Scheduler.get()
+    if not (flexible := flexible_tasks(keep_advice=scheduler.carbon_advise_only)):
+        return snapshot, {}
     changed_at = scheduler.carbon_changed_at.timestamp() if scheduler.carbon_changed_at else 0
     plans = {task: terms.plan for task, terms in flexible.items() if terms.plan}
     if due := to_plan(snapshot.waiting, flexible, snapshot.now, changed_at):
@@ -65,9 +65,10 @@ def _deferrable() -> QuerySet[Task]:
     return Task.objects.filter(state=TaskState.PENDING, deferrable=True, reservation=None).order_by()
 
 
-def flexible_tasks() -> dict[int, Flexible]:
+def flexible_tasks(keep_advice: bool = False) -> dict[int, Flexible]:
+    """With their plans. Advice is no plan to act on: a receipt would not know of the wait."""
     rows = _deferrable().values_list(
-        *("id", Seconds("deadline"), "energy_kwh", "deferral__verdict"),
+        *("id", Seconds("deadline"), "energy_kwh", "deferral__advisory", "deferral__verdict"),
         *(Seconds("deferral__made_at"), Seconds("deferral__start")),
         *("deferral__site__name", "deferral__grams", "deferral__grams_at_once"),
     )
@@ -75,9 +76,11 @@ def flexible_tasks() -> dict[int, Flexible]:
         task: Flexible(
             deadline,
             energy_kwh,
-            None if verdict in (None, Verdict.OPTED_OUT) else Plan(Verdict(verdict), *rest),
+            None
+            if verdict in (None, Verdict.OPTED_OUT) or (advisory and not keep_advice)
+            else Plan(Verdict(verdict), *rest),
         )
-        for task, deadline, energy_kwh, verdict, *rest in bulk.read(rows)
+        for task, deadline, energy_kwh, advisory, verdict, *rest in bulk.read(rows)
     }
 
 

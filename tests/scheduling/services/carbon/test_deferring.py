@@ -170,3 +170,17 @@ def test_the_preview_counts_the_room_that_others_plan_to_take(held, owner):
 def test_the_preview_keeps_to_the_groups_quota(held, owner):
     Group.objects.update(gpu_quota=1)
     assert preview(tasks.draft(owner, spec(gpus=1))).start == at(9)
+
+
+def test_advice_is_planned_afresh_before_it_holds_a_task_back(lab, owner, admin, clock):
+    give_hours(lab.site, at(8), CLEAN_AT_TEN)
+    options.set_options(admin, carbon_advise_only=True)
+    submit(owner, "first", gpus=8, deferrable=False)
+    plan_queue()
+    task = submit(owner, "next", gpus=8)
+    plan_queue()
+    Task.objects.filter(pk=task.pk).update(promised_since=at(8))
+    clock.move_to(at(8, 10))
+    options.set_options(admin, carbon_advise_only=False)
+    plan_queue()
+    assert (task.deferral.start, task.deferral.holds_back, task.deferral.shifted) == (at(10), True, True)
