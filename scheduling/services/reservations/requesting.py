@@ -89,11 +89,11 @@ def draft(user: "User", ask: Ask, project: Project, now: datetime) -> Reservatio
     return Reservation(owner=user, group=project.group, created_at=now, **values | {"project": project})
 
 
-def cleaned(ask: Ask, now: datetime) -> dict[str, Any]:
-    """An ask's values as a reservation stores them."""
+def cleaned(ask: Ask, now: datetime, pool: Pool | None = None) -> dict[str, Any]:
+    """An ask's values as a reservation stores them. A caller that has its `pool` at hand spares a query."""
     check_fields(ask)
     check_period(ask.start, ask.end, now)
-    pool = access.find_pool(ask.pool)
+    pool = pool or access.find_pool(ask.pool)
     settled = {
         "pool": pool,
         "start": max(ask.start.astimezone(UTC), now),
@@ -102,14 +102,14 @@ def cleaned(ask: Ask, now: datetime) -> dict[str, Any]:
         "tolerations": list(ask.tolerations),
     }
     require_open_taints([pool], ask.tolerations)
-    return asdict(ask) | settled | _whole_nodes(ask, pool)
+    return asdict(ask) | settled | whole_nodes(ask, pool)
 
 
-def _whole_nodes(ask: Ask, pool: Pool) -> dict[str, int]:
+def whole_nodes(ask: Ask, pool: Pool) -> dict[str, int]:
     """Naming nodes with GPUs and no amounts asks for all of each, so that the GPUs are counted."""
     if not ask.named_nodes or ask.gpus or ask.cpus or ask.memory_gib:
         return {}
-    nodes = [node for node in fleet.nodes(fleet.serving([pool.pk])) if node.id in ask.named_nodes]
+    nodes = fleet.nodes(fleet.serving([pool.pk]).filter(id__in=ask.named_nodes))
     if not nodes or not all(node.gpus for node in nodes):
         return {}
     each = {

@@ -30,7 +30,7 @@ def review_requests() -> None:
     deadline, room_in, done = time.monotonic() + SECONDS_PER_TICK, cache(Room), []
     for reservation in _unreviewed(round_):
         with reporting(reservation):
-            _review(reservation, room_in(reservation.pool_id))
+            bring_up_to_date(reservation, room_in(reservation.pool_id))
         if reservation.is_holding:
             room_in.cache_clear()
         done.append(reservation.pk)
@@ -86,7 +86,7 @@ def _unreviewed(round_: int) -> QuerySet[Reservation]:
     return rows.order_by(Case(When(conflict_cause=ConflictCause.DISPLACED, then=0), default=1), "id")
 
 
-def _review(reservation: Reservation, room: Room) -> None:
+def bring_up_to_date(reservation: Reservation, room: Room) -> None:
     """Most requests are as they were, and finding that out needs no lock."""
     if _is_settled(reservation, room):
         return

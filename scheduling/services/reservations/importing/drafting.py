@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hardware.errors import BadFile, quoted
 from hardware.models import Node, Pool
@@ -24,7 +24,7 @@ from scheduling.services.reservations.requesting import Ask
 if TYPE_CHECKING:
     from tide.accounts.models import User
 
-MOST_BOOKINGS = 2_000
+MOST_BOOKINGS = 500  # saving them holds the ledger lock
 
 
 class Drafts:
@@ -35,8 +35,9 @@ class Drafts:
         self.stand_in = self._stand_in(options.stand_in) if options.stand_in else None
         self.new_projects: dict[str, Project] = {}
         self.rows_by_key: dict[str, int] = {}
-        self.node_counts: dict[tuple[object, ...], int] = {}
+        self.sizes: dict[tuple[object, ...], dict[str, Any]] = {}
         self.usual_project, self.find_project = cache(applicants.usual_project), cache(access.find_project)
+        self.require_pool = cache(access.require_pool)
         earlier = Reservation.objects.exclude(import_key="")
         self.imported = dict(earlier.values_list("import_key", "id"))
         live = Reservation.objects.filter(state__in=LIVE, import_key="")
@@ -102,9 +103,7 @@ class Drafts:
             applicant="" if known else entry.person,
             purpose=cells["purpose"],
         )
-        draft = requesting.draft(
-            owner, self._sized(ask, pool, nodes, gpus), self._project(owner, ask), self.now
-        )
+        draft = self._draft(owner, self._sized(ask, pool, nodes, gpus), pool)
         if same := self.booked.get((owner.pk, pool.pk, draft.gpus, start, end)):
             return entry.mark(Outcome.PRESENT, f"It was already booked, as reservation {same}.")
         draft.import_key = keys[0]
@@ -112,6 +111,13 @@ class Drafts:
             entry.detail = "It gives no number of GPUs, so it takes them all."
         entry.reservation, entry.gpu_indices = draft, gpus.indices
         return None
+
+    def _draft(self, owner: "User", ask: Ask, pool: Pool) -> Reservation:
+        """As `requesting.draft`, without its queries for every row."""
+        project = self._project(owner, ask)
+        values = requesting.cleaned(ask, self.now, pool) | {"project": project}
+        self.require_pool(owner, pool, project.group)
+        return Reservation(owner=owner, group=project.group, created_at=self.now, **values)
 
     def _sized(self, ask: Ask, pool: Pool, nodes: Sequence[Node], gpus: Gpus) -> Ask:
         if gpus.indices:
@@ -122,10 +128,11 @@ class Drafts:
             ask = replace(ask, gpus=listed)
         if not ask.gpus and not nodes:
             raise ValueError("It needs a number of GPUs, or a machine to book whole.")
-        shape = (pool.pk, len(nodes), ask.gpus, ask.gpu_model)
-        if shape not in self.node_counts:
-            self.node_counts[shape] = sizing.on_fewest_nodes(ask).node_count
-        return replace(ask, node_count=self.node_counts[shape])
+        shape = (pool.pk, tuple(nodes), ask.gpus, ask.gpu_model)
+        if shape not in self.sizes:
+            spread = sizing.on_fewest_nodes(ask)
+            self.sizes[shape] = {"node_count": spread.node_count, **requesting.whole_nodes(spread, pool)}
+        return replace(ask, **self.sizes[shape])
 
     def _project(self, owner: "User", ask: Ask) -> Project:
         """A sheet can found a project, but gives nobody a place in one that exists."""

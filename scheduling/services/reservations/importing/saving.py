@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tide.accounts.models import User
 
 AGREED = "Imported from a sheet of bookings, and so approved."
+KEPT = "Imported from a sheet of bookings."
 
 
 def import_bookings(
@@ -30,12 +31,20 @@ def import_bookings(
     if by:
         access.require_admin(by, "import bookings")
     sheet = Sheet(data, file, options.spelling)
-    if preview:
-        return _plan(sheet, options, timezone.now())
+    last_change = events.latest()
+    report = _plan(sheet, options, timezone.now())
+    if preview or report.obstacles:
+        return report
     with ledger.locked() as now:
-        report = _plan(sheet, options, now)
-        if not report.obstacles:
-            _save(report, by, now)
+        if events.latest() != last_change:  # planning is slow, so it is done here only if it was overtaken
+            report = _plan(sheet, options, now)
+        if report.obstacles:
+            return report
+        _save(report, by, now)
+    # One by one, so that others get the lock in between. The tick would finish what a crash left.
+    for entry in report.to_save:
+        if entry.reservation and not entry.fit:
+            review.bring_up_to_date(entry.reservation, room.Room(entry.reservation.pool_id))
     return report
 
 
@@ -63,11 +72,13 @@ def _save(report: Report, by: "User | None", now: datetime) -> None:
         holds += [ledger.draft(each, part, each.pool_id, each.start, each.end) for part in fit.parts]
     ledger.add(holds)
     events.record_all(
-        [events.draft(Happened.RESERVATION_APPROVED, each, AGREED, by=by) for each, _ in promised]
+        [
+            events.draft(Happened.RESERVATION_APPROVED, each, AGREED, by=by)
+            if fit
+            else events.draft(Happened.RESERVATION_REQUESTED, each, KEPT, by=by)
+            for each, fit in planned
+        ]
     )
-    for each in (reservation for reservation, fit in planned if not fit):
-        events.record(Happened.RESERVATION_REQUESTED, each, "Imported from a sheet of bookings.", by=by)
-        review.settle(each, room.Room(each.pool_id))
     report.is_saved = True
 
 

@@ -2,10 +2,11 @@ from datetime import UTC
 
 import pytest
 
+from hardware.errors import BadFile
 from scheduling.errors import Forbidden
 from scheduling.models import Allocation, Event, Project, Reservation
 from scheduling.services import reservations
-from scheduling.services.reservations.importing import Collisions, Options, import_bookings
+from scheduling.services.reservations.importing import Collisions, Options, import_bookings, saving
 from tests.support import build
 from tests.support.build import at
 
@@ -151,6 +152,32 @@ def test_a_sheet_founds_projects_but_adds_nobody_to_one_that_exists(stranger):
     ]
     load(*rows, header=header)
     assert {user.username for user in Project.named("speech").members.all()} == {"stranger", "owner"}
+
+
+def test_a_booking_that_is_made_while_the_sheet_is_planned_is_not_overrun(monkeypatch):
+    place = saving.place
+
+    def place_and_be_overtaken(*arguments):
+        place(*arguments)
+        monkeypatch.undo()
+        load("teammate,2030-01-07,9-12,8")
+
+    monkeypatch.setattr(saving, "place", place_and_be_overtaken)
+    report = load("owner,2030-01-07,9-12,1")
+    assert (outcomes(report), report.is_saved) == (["collision"], False)
+    assert Reservation.objects.get().owner.username == "teammate"
+
+
+def test_a_preview_makes_no_query_for_each_row(django_assert_max_num_queries):
+    rows = [f"owner,2030-{month:02}-20,main-1" for month in range(1, 13)]
+    rows += [row.replace("-20,", f"-{day},") for row in rows for day in range(21, 29)]
+    with django_assert_max_num_queries(40):
+        assert outcomes(load(*rows, header="Who,Date,Machine", preview=True)) == ["new"] * 108
+
+
+def test_more_bookings_than_the_limit_are_refused():
+    with pytest.raises(BadFile, match="limit of 500 bookings"):
+        load(*(f"visitor-{number},2030-01-07,9-12,1" for number in range(501)))
 
 
 def test_only_admins_import(owner):
