@@ -1,6 +1,7 @@
 from functools import cached_property
 from typing import Any, cast
 
+from django.http import Http404
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics, pagination, serializers, viewsets
@@ -69,6 +70,16 @@ class Resource(viewsets.ViewSetMixin, ApiView):
     """A noun. Mix in DRF's list and retrieve; write each change as a call of a service."""
 
     lookup_value_regex = "[0-9]{1,18}"
+
+    def get_object(self) -> Any:
+        try:
+            return super().get_object()
+        except Http404:
+            noun, key = (
+                self.get_queryset().model._meta.verbose_name,
+                self.lookup_url_kwarg or self.lookup_field,
+            )
+            raise NotFound(f"There is no {noun} {self.kwargs[key]}.") from None
 
     def show(self, row: object, status: int = 200) -> Response:
         return Response(self.get_serializer(row).data, status)
