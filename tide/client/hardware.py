@@ -33,6 +33,12 @@ class Hardware(Session):
         """With their GPUs, and how many are free now."""
         return [Pool.read(each) for each in self._http.each("pools")]
 
+    def pool(self, id_or_name: str) -> Pool:
+        pools = self.pools()
+        if found := [each for each in pools if id_or_name in (each.id, each.name)]:
+            return min(found, key=lambda each: each.id != id_or_name)
+        raise NotFound(f"There is no pool {id_or_name!r}, only {', '.join(each.id for each in pools)}.")
+
     def nodes(self, **filters: Unpack[NodeFilters]) -> NodeList:
         """The machines that match all the filters."""
         return self._nodes(filters, is_device=False)

@@ -9,7 +9,6 @@ from email.message import Message
 from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from itertools import count
-from ssl import SSLCertVerificationError
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -20,6 +19,10 @@ FIRST_PAUSE_S = 0.25
 LONGEST_PAUSE_S = 60
 PAGE_SIZE = 1000
 GATEWAY_ERRORS = (502, 503, 504)
+TLS_HINTS = {
+    "CERTIFICATE_VERIFY_FAILED": "If its authority is a private one, name that in SSL_CERT_FILE.",
+    "WRONG_VERSION_NUMBER": "If it has no HTTPS, begin the address with http://.",
+}
 
 
 def is_loopback(url: str) -> bool:
@@ -91,10 +94,8 @@ class Transport:
                 status, headers, content = reply.status, reply.headers, reply.read()
         except (OSError, HTTPException, UnicodeError) as error:
             cause = getattr(error, "reason", error)
-            hint = (
-                " Set SSL_CERT_FILE to its authority." if isinstance(cause, SSLCertVerificationError) else ""
-            )
-            raise Unreachable(self._redacted(f"No answer from {self.url}: {cause}.{hint}")) from None
+            hint = TLS_HINTS.get(getattr(cause, "reason", ""), "")
+            raise Unreachable(self._redacted(f"No answer from {self.url}: {cause}. {hint}".strip())) from None
         if status in GATEWAY_ERRORS:
             raise Unreachable(f"{self.url} is not available just now (HTTP {status}).")
         return status, headers, content

@@ -58,6 +58,36 @@ def test_every_alternative_of_a_refusal_can_be_pasted(tidectl, owner, stranger, 
         tidectl(owner, f"release {made['id']}")
 
 
+def test_a_node_is_always_meant_by_its_name(tidectl, owner, stranger, pool, automatic):
+    other = build.node(pool, str(Node.objects.get().pk), 4)
+    tidectl(stranger, f"book --node {other.name}")
+    assert Reservation.objects.get().named_nodes == [other.pk]
+    later = tidectl(owner, f"book --node {other.name}").err.partition("These would fit:\n")[2].splitlines()[0]
+    assert json.loads(tidectl(owner, f"{later} --json").out)["named_nodes"] == [other.pk]
+
+
+def test_an_end_without_a_day_follows_the_start(tidectl, owner, automatic):
+    tidectl(owner, "book --at 'tomorrow 23:00' --until 2:00")
+    assert tidectl(owner, f"extend {Reservation.objects.get().pk} --until 3:00").status == 0
+    assert Reservation.objects.get().end - Reservation.objects.get().start == timedelta(hours=4)
+
+
+def test_an_approver_may_shorten_a_models_name(tidectl, owner, approver):
+    asked = json.loads(tidectl(owner, "book --json").out)["id"]
+    assert "is approved: 1 A100 GPU" in tidectl(approver, f"approve {asked} --model a1").out
+
+
+def test_what_does_not_exist_is_named(tidectl, owner, pool):
+    assert tidectl(owner, "list --pool mian") == (1, "", "tidectl: There is no pool 'mian', only main.\n")
+    assert tidectl(owner, "extend 99") == (1, "", "tidectl: There is no reservation 99.\n")
+
+
+@pytest.mark.parametrize("line", ["book --at 01/02/2030", "run --wait", "login"])
+def test_a_wrong_command_line_exits_with_2_before_asking_a_server(line):
+    with pytest.raises(SystemExit, match="2"):
+        main(line.split())
+
+
 def test_an_extension_that_does_not_fit_offers_one_that_does(tidectl, owner, stranger, automatic):
     tidectl(owner, "book --gpus 8 --for 1h")
     tidectl(stranger, "book --gpus 8 --at +3h")

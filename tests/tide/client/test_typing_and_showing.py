@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from tests.support.build import at
 from tests.support.installation import ROOT
-from tide.client import Invalid
 from tide.client.cli import output, times
 from tide.client.cli.running import exit_status
 
@@ -45,7 +44,7 @@ def test_times_as_typed_on_monday_at_eight(text, expected):
 
 @pytest.mark.parametrize("text", ["01/02/2030", "25:00", "someday 9:00", "+soon", "2030-02-30 9:00"])
 def test_a_doubtful_time_is_refused(text):
-    with pytest.raises(Invalid):
+    with pytest.raises(ArgumentTypeError):
         times.moment(text, at(8))
 
 

@@ -4,7 +4,7 @@ from argparse import REMAINDER, SUPPRESS, ArgumentParser, ArgumentTypeError, Boo
 from collections.abc import Callable
 
 from tide.client.cli import booking, looking, running
-from tide.client.cli.times import duration
+from tide.client.cli.times import checked, duration
 
 TIMES = "TIME is 14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h, in your account's time zone."
 JSON = "print the server's JSON"
@@ -19,7 +19,7 @@ def parser() -> ArgumentParser:
     def command(name: str, run: Callable[[Namespace], int | None], summary: str) -> ArgumentParser:
         made = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         made.add_argument("--json", action="store_true", default=SUPPRESS, help=JSON)
-        made.set_defaults(run=run)
+        made.set_defaults(run=run, misuse=made.error)
         return made
 
     for add_commands in (_looking, _booking, _running):
@@ -36,7 +36,7 @@ def _looking(command: NewCommand) -> None:
     free.epilog = TIMES
     free.add_argument("--gpus", type=_positive, metavar="N")
     free.add_argument("--for", dest="duration", type=duration, metavar="LENGTH", help="(default: 1h)")
-    free.add_argument("--at", metavar="TIME", help="no earlier than this")
+    free.add_argument("--at", type=checked, metavar="TIME", help="no earlier than this")
     _gpu_kind(free)
 
     nodes = command("nodes", looking.nodes, "list machines")
@@ -51,7 +51,7 @@ def _looking(command: NewCommand) -> None:
     add("--all", action="store_true", help="everyone's")
     add("--past", action="store_true", help="also those that are over")
     add("--to-approve", action="store_true", help="the requests and changes that you can decide")
-    add("--pool", help="a pool's id")
+    add("--pool")
     add("--limit", type=_positive, default=100, metavar="N", help="of each kind (default: %(default)s)")
 
 
@@ -115,7 +115,7 @@ def _running(command: NewCommand) -> None:
     add("--retries", type=_whole, metavar="N")
     add("--preemptible", action="store_true", help="may borrow idle GPUs, and be interrupted")
     add("--defer", action=BooleanOptionalAction, help="may wait for cleaner electricity")
-    add("--deadline", metavar="TIME")
+    add("--deadline", type=checked, metavar="TIME")
     add("words", nargs=REMAINDER, metavar="COMMAND", help="a single word is taken as a line of shell")
 
     add = command("logs", running.logs, "print a task's output").add_argument
@@ -130,7 +130,7 @@ def _terms(command: ArgumentParser) -> None:
     command.epilog, add = TIMES, command.add_argument
     add("--gpus", type=_whole, metavar="N")
     _length(command, "--for")
-    add("--at", metavar="TIME", help="the start")
+    add("--at", type=checked, metavar="TIME", help="the start")
     add("--pool")
     _gpu_kind(command)
     add("--node-count", type=_positive, metavar="N", help="spread evenly over this many nodes")
@@ -141,7 +141,7 @@ def _terms(command: ArgumentParser) -> None:
 def _length(command: ArgumentParser, *flags: str) -> None:
     either = command.add_mutually_exclusive_group()
     either.add_argument(*flags, dest="duration", type=duration, metavar="LENGTH", help="such as 8h or 2d12h")
-    either.add_argument("--until", metavar="TIME", help="the end")
+    either.add_argument("--until", type=checked, metavar="TIME", help="the end")
 
 
 def _gpu_kind(command: ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from datetime import datetime
 from typing import Any
 
-from tide.client import Client, Machine, Reservation, TideError
+from tide.client import Client, Machine, Pool, Reservation, TideError
 from tide.client.cli import output, times
 from tide.client.hardware import HOUR
 
@@ -16,14 +16,15 @@ VARIABLE = re.compile(r"(CUDA|NVIDIA|HIP|ROCR|ASCEND|TIDE)_[A-Z0-9_]+")
 
 def book(given: Namespace) -> None:
     client = Client()
+    start = _moment(client, given.at)
     made = client.book(
         given.gpus,
         None if given.until else given.duration or HOUR,
-        start=_moment(client, given.at),
-        end=_moment(client, given.until),
+        start=start,
+        end=_moment(client, given.until, start),
         pool=given.pool,
         gpu_model=given.model,
-        nodes=[int(node) if node.isdecimal() else node for node in given.node],
+        nodes=given.node,
         must_fit=not given.keep,
         project=given.project,
         purpose=given.purpose,
@@ -41,11 +42,8 @@ def extend(given: Namespace) -> None:
     client = Client()
     given.reservation = given.reservation or the_only(current(client)).id  # a refusal's commands name it
     by = None if given.until else given.duration or HOUR
-    _report(
-        client,
-        client.extend(given.reservation, by, until=_moment(client, given.until), reason=given.reason),
-        given,
-    )
+    until = given.until and _moment(client, given.until, client.reservation(given.reservation).start)
+    _report(client, client.extend(given.reservation, by, until=until, reason=given.reason), given)
 
 
 def release(given: Namespace) -> None:
@@ -57,11 +55,12 @@ def approve(given: Namespace) -> None:
     client = Client()
     asked = client.reservation(given.reservation)
     if terms := _other_terms(client, asked, given):
-        _report(client, client.approve(asked, given.reason, terms=terms), given)
+        decided = client.approve(asked, given.reason, terms=terms)
+    elif asked.amendment:
+        decided = client.approve_change(asked, given.reason)
     else:
-        _report(
-            client, (client.approve_change if asked.amendment else client.approve)(asked, given.reason), given
-        )
+        decided = client.approve(asked, given.reason)
+    _report(client, decided, given)
 
 
 def reject(given: Namespace) -> None:
@@ -70,11 +69,8 @@ def reject(given: Namespace) -> None:
         raise TideError(
             "A change to it awaits approval. Add --change to reject that, or --whole for all of it."
         )
-    _report(
-        client,
-        (client.reject_change if given.change else client.reject)(given.reservation, given.reason),
-        given,
-    )
+    decide = client.reject_change if given.change else client.reject
+    _report(client, decide(given.reservation, given.reason), given)
 
 
 def env(given: Namespace) -> None:
@@ -141,12 +137,13 @@ def _machine(reservation: Reservation, host: str) -> Machine | None:
     return next(exact, None) or next(loose, None)
 
 
-def _moment(client: Client, text: str | None) -> datetime | None:
-    return client.instant(times.moment(text, client.now())) if text else None
+def _moment(client: Client, text: str | None, start: datetime | None = None) -> datetime | None:
+    return client.instant(times.moment(text, client.now(), start)) if text else None
 
 
 def _other_terms(client: Client, asked: Reservation, given: Namespace) -> dict[str, Any]:
-    start, end = _moment(client, given.at), _moment(client, given.until)
+    start = _moment(client, given.at)
+    end = _moment(client, given.until, start or asked.start)
     if not end and (start or given.duration):
         end = (start or asked.start) + (given.duration or asked.end - asked.start)
     terms = {
@@ -154,13 +151,19 @@ def _other_terms(client: Client, asked: Reservation, given: Namespace) -> dict[s
         "end": end,
         "pool": given.pool,
         "gpus": given.gpus,
-        "gpu_model": given.model,
+        "gpu_model": given.model and _full_name(given.model, client.pool(given.pool or asked.pool)),
         "node_count": given.node_count,
         "cpus": given.cpus,
         "memory_gib": given.memory,
         "gpu_memory_gib": given.gpu_memory,
     }
     return {name: value for name, value in terms.items() if value is not None}
+
+
+def _full_name(model: str, pool: Pool) -> str:
+    """If several models or none have this in their name, the server's refusal lists them."""
+    named = [each for each in pool.gpu_models if model.casefold() in each.casefold()]
+    return named[0] if len(named) == 1 else model
 
 
 def _report(client: Client, it: Reservation, given: Namespace) -> None:

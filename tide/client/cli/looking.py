@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import Namespace
 
-from tide.client import Client, Reservation, TideError, User, credentials
+from tide.client import Client, Reservation, User, credentials
 from tide.client.bookings import LIVE
 from tide.client.cli import output, times
 from tide.client.cli.offers import pasteable
@@ -17,14 +17,17 @@ from tide.client.transport import is_loopback
 
 def login(given: Namespace) -> None:
     """The token is never an argument, where other users and the shell's history would see it."""
-    if not (address := given.url or os.environ.get("TIDE_URL")):
-        raise TideError("Name the server: tidectl login https://tide.example.org")
+    if not (address := given.url or os.environ.get("TIDE_URL", "")):
+        given.misuse("name the server, as in: tidectl login https://tide.example.org")
     url = credentials.clean_url(address)
     if url.startswith("http:") and not is_loopback(url):
         output.say("This address is not HTTPS, so the token will cross the network unencrypted.")
     if sys.stdin.isatty():
         output.say(f"Make a token at {url}/account/tokens/")
-        token = getpass.getpass("Token: ")
+        try:
+            token = getpass.getpass("Token: ")
+        except EOFError:
+            token = ""
     else:
         token = sys.stdin.readline()
     checked = credentials.Credentials(url, token.strip())
@@ -98,14 +101,15 @@ def nodes(given: Namespace) -> None:
 
 def list_work(given: Namespace) -> None:
     client, mine, limit = Client(), not given.all, given.limit
+    pool = client.pool(given.pool).id if given.pool else None
     if given.to_approve:
-        live = client.reservations(mine=False, pool=given.pool)
+        live = client.reservations(mine=False, pool=pool)
         reservations, tasks = [each for each in live if _is_to_decide(client.me, each)][:limit], []
     else:
         reservations = client.reservations(
-            mine=mine, states=() if given.past else LIVE, pool=given.pool, limit=limit
+            mine=mine, states=() if given.past else LIVE, pool=pool, limit=limit
         )
-        tasks = client.tasks(mine=mine, states=() if given.past else UNFINISHED, pool=given.pool, limit=limit)
+        tasks = client.tasks(mine=mine, states=() if given.past else UNFINISHED, pool=pool, limit=limit)
     if given.json:
         return output.as_json(
             {"reservations": [r.raw for r in reservations], "tasks": [t.raw for t in tasks]}

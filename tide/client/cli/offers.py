@@ -19,7 +19,8 @@ def pasteable(offer: Offer, given: Namespace) -> str:
         carried = {f"--{name}": getattr(given, name, None) for name in ("project", "purpose", "owner")}
         spread = {"--node-count": terms.node_count if terms.node_count > 1 else None}
         words = ["book", *_options(_shape(terms) | spread | carried)]
-        words += [word for node in terms.named_nodes for word in _options({"--node": node})]
+        if terms.named_nodes:  # an offer keeps them all, or none
+            words += [word for name in given.node for word in _options({"--node": name})]
         words += [word for each in terms.tolerations for word in _options({"--tolerate": each})]
     # No trailing comment: an interactive zsh would take it for arguments.
     return shlex.join(["tidectl", *map(plain, words)])

@@ -11,7 +11,7 @@ from tide.client.cli.booking import current, the_only
 def run(given: Namespace) -> int:
     words = given.words[1:] if given.words[:1] == ["--"] else given.words
     if not words:
-        raise TideError("Name the command: tidectl run -- python train.py")
+        given.misuse("name the command, as in: tidectl run -- python train.py")
     client = Client()
     reservation, pools = _where(client, given)
     usual_gpus = reservation.gpus // max(reservation.node_count, given.replicas) if reservation else 1

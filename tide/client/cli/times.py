@@ -3,9 +3,7 @@
 import re
 from argparse import ArgumentTypeError
 from contextlib import suppress
-from datetime import datetime, time, timedelta
-
-from tide.client.errors import Invalid
+from datetime import UTC, datetime, time, timedelta
 
 UNITS = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
 AMOUNT = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)(w|d|h|m(?:in)?|s)", re.ASCII)
@@ -30,8 +28,17 @@ def as_typed(length: timedelta) -> str:
     return "".join(parts)
 
 
-def moment(text: str, now: datetime) -> datetime:
-    """A bare time or a weekday is its next occurrence. The result is naive unless it names an instant."""
+def checked(text: str) -> str:
+    """Which instant it means depends on the account's zone, but a mistake shows without the server."""
+    moment(text, datetime.now(UTC))
+    return text
+
+
+def moment(text: str, now: datetime, start: datetime | None = None) -> datetime:
+    """A bare time or a weekday is its next occurrence, after `start` if this is the end of a period.
+
+    The result is naive unless it names an instant.
+    """
     words = " ".join(text.lower().split())
     if words == "now":
         return now
@@ -39,11 +46,14 @@ def moment(text: str, now: datetime) -> datetime:
         if words.startswith("+"):
             return datetime.fromtimestamp(now.timestamp() + duration(words[1:]).total_seconds(), now.tzinfo)
         if parts := DAY_AND_CLOCK.fullmatch(words):
-            return _next(parts[1] or "", time(int(parts[2]), int(parts[3])), now.replace(tzinfo=None))
+            day, clock = parts[1] or "", time(int(parts[2]), int(parts[3]))
+            if start and day not in ("today", "tomorrow"):
+                now = max(now, (start + timedelta(minutes=1)).astimezone(now.tzinfo))
+            return _next(day, clock, now.replace(tzinfo=None))
         if 1970 < (found := datetime.fromisoformat(words.upper())).year < 9000:
             return found
     examples = "14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h"
-    raise Invalid(f"{text!r} is not a time. Write it like {examples}.")
+    raise ArgumentTypeError(f"{text!r} is not a time. Write it like {examples}.")
 
 
 def _next(day: str, clock: time, now: datetime) -> datetime:
