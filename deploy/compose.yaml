@@ -11,6 +11,7 @@ x-tide: &tide
     DATABASE_URL: postgres://tide:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/tide
     TIDE_BROKER_URL: redis://redis/0
     TIDE_PUBLIC_URL: https://${TIDE_DOMAIN:?set it in deploy/.env}
+    TIDE_PROXY_COUNT: "1"
     TIDE_LOG_FORMAT: json
   volumes:
     - data:/data

@@ -39,6 +39,7 @@ USE_I18N = False
 # Addresses
 
 TIDE_PUBLIC_URL = env.str("TIDE_PUBLIC_URL", "")
+TIDE_PROXY_COUNT = environment.number("TIDE_PROXY_COUNT", 0, most=10)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 CORS_ALLOWED_ORIGINS = [
     environment.origin("TIDE_CORS_ORIGINS", url).geturl() for url in env.list("TIDE_CORS_ORIGINS", default=[])
@@ -211,6 +212,7 @@ AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contri
 
 # By name and address together, so that one person's typing cannot shut out everyone behind a proxy.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "tide.accounts.rates.client_address"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True

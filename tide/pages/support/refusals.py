@@ -14,6 +14,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from scheduling.errors import Forbidden, NotFound, Refusal
 from tide import uploads
+from tide.accounts import rates
 from tide.pages.support.responses import is_htmx
 
 API_PATHS = ("/api/v1/", "/api/compute-tide/")
@@ -24,6 +25,7 @@ TITLES = {
     404: "That does not exist",
     409: "Something is in the way",
     413: "That is too large",
+    429: "That is too often",
 }
 
 
@@ -54,9 +56,13 @@ def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
 
 class RefusalMiddleware(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        """No page need think of what cannot be read or stored. The API checks the same in its own terms."""
+        """No page need think of rates, or of what cannot be read or stored. The API has its own checks."""
         if request.path.startswith(API_PATHS):
             return None
+        if wait_s := rates.count(request):
+            page = _page(request, 429, f"There have been too many requests. Try again in {wait_s} s.")
+            page["Retry-After"] = wait_s
+            return page
         if request.content_type == "multipart/form-data" and uploads.is_too_large(request):
             return _page(request, 413, uploads.TOO_LARGE)
         try:
