@@ -1,4 +1,3 @@
-import hashlib
 import secrets
 from datetime import datetime
 from typing import Self
@@ -8,6 +7,8 @@ from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
+
+from scheduling.digests import digest
 
 
 def installation_zone() -> str:
@@ -27,11 +28,6 @@ class User(AbstractUser):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)
-
-
-def digest(secret: str) -> str:
-    """A fast hash is enough for a secret of 256 random bits."""
-    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 class Token(models.Model):

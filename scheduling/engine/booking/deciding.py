@@ -18,8 +18,9 @@ from scheduling.engine.booking.placing import (
     price_of_cutting,
 )
 from scheduling.engine.booking.rearranging import Shuffle, effort_for
-from scheduling.engine.booking.request import Request, Seat, counted, never_fits
+from scheduling.engine.booking.request import Request, Seat, never_fits
 from scheduling.engine.fleet import Hold, Part, indices_of, mask_of
+from scheduling.words import counted
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hardware.taints import Toleration, barring, untolerated
 from scheduling.engine.fleet import Node
+from scheduling.words import counted
 
 
 class Share(NamedTuple):
@@ -72,10 +73,6 @@ class Seat(NamedTuple):
 class Misfit:
     field: str  # of the Request
     sentence: str
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def admits(node: Node, request: Request) -> bool:

@@ -28,6 +28,7 @@ from scheduling.models.attempt import PRESENT
 from scheduling.models.reservation import LIVE
 from scheduling.services import events, fleet, ledger
 from scheduling.services.nudges import nudge
+from scheduling.words import counted
 
 Verdict = ForeignPod.Verdict
 
@@ -157,7 +158,7 @@ def _alerts(pod: ForeignPod, victims: frozenset[int]) -> Iterator[Event]:
     for reservation in Reservation.objects.filter(pk__in=victims - set(pod.reported)):
         pod.reported.append(reservation.pk)
         pod.save(update_fields=["reported"])
-        gpus = f"{pod.gpus} GPU{'s' * (pod.gpus != 1)}"
+        gpus = counted(pod.gpus, "GPU")
         message = (
             f"The pod {pod} ({pod.get_verdict_display().lower()}) holds {gpus} on {pod.node}, "
             f"which leaves {reservation} short. Its owner or a cluster admin must remove it."

@@ -19,6 +19,7 @@ from scheduling.services.nodes.capacity import change_nodes, changing
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.nodes.matching import Entry, Outcome, match
 from scheduling.services.nodes.validation import line, validate
+from scheduling.words import counted
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -59,11 +60,7 @@ class Report:
         return sum(len(entry.stock.gpus or ()) for entry in self.entries)
 
     def __str__(self) -> str:
-        return f"{_counted(len(self.entries), 'node')}, {_counted(self.gpus, 'GPU')}: {_tally(self.entries)}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+        return f"{counted(len(self.entries), 'node')}, {counted(self.gpus, 'GPU')}: {_tally(self.entries)}."
 
 
 def _tally(entries: Iterable[Entry]) -> str:

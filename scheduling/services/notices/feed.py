@@ -1,6 +1,5 @@
 """A private iCalendar feed of one person's reservations. Only a digest of its key is stored."""
 
-import hashlib
 import secrets
 from datetime import UTC, timedelta
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from django.db.models import Count, Max, Q
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from scheduling.digests import digest
 from scheduling.errors import NotFound
 from scheduling.models import Happened, Reservation, ReservationState, Subscriber
 from scheduling.models.reservation import LIVE
@@ -30,7 +30,7 @@ def issue(user: "User") -> str:
     """A new key. The one before it stops working."""
     key = secrets.token_urlsafe(32)
     with ledger.locked() as now:
-        fields = {"feed_digest": _digest(key), "feed_created_at": now}
+        fields = {"feed_digest": digest(key), "feed_created_at": now}
         Subscriber.objects.update_or_create(user=user, defaults=fields)
         events.record(Happened.PEOPLE_CHANGED, None, f"Made a calendar feed for {user}.", by=user)
     return key
@@ -44,7 +44,7 @@ def revoke(user: "User", *, by: "User | None") -> None:
 
 
 def calendar(key: str) -> bytes:
-    found = Subscriber.objects.filter(feed_digest=_digest(key), user__is_active=True).first()
+    found = Subscriber.objects.filter(feed_digest=digest(key), user__is_active=True).first()
     if found is None:
         raise NotFound("There is no such calendar. Its address may have been revoked.")
     rights = Rights(found.user)
@@ -84,7 +84,3 @@ def _entry(reservation: Reservation, rights: Rights) -> icalendar.Event:
     if settings.TIDE_PUBLIC_URL:
         entry.add("url", settings.TIDE_PUBLIC_URL + reservation.get_absolute_url())
     return entry
-
-
-def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()

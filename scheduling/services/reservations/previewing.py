@@ -9,7 +9,6 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduling.engine import booking
-from scheduling.engine.booking.request import counted
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import Amendment, Reservation
 from scheduling.models.reservation import UNDECIDED
@@ -18,6 +17,7 @@ from scheduling.services.reservations import editing, finding, lifecycle, reques
 from scheduling.services.reservations.allowance import Allowance, Month
 from scheduling.services.reservations.requesting import Ask
 from scheduling.services.reservations.room import Room, as_request, refusal
+from scheduling.words import counted
 
 if TYPE_CHECKING:
     from tide.accounts.models import User

@@ -1,6 +1,5 @@
 """Reporter tokens, and the nodes that each may speak for."""
 
-import hashlib
 import secrets
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from django.utils import timezone
 
 from hardware.errors import quoted
 from hardware.models import Node, Pool
+from scheduling.digests import digest
 from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
 from scheduling.models import Happened, Reporter
 from scheduling.services import access, events, ledger
@@ -23,7 +23,7 @@ def issue(user: "User", name: str, scope: Node | Pool) -> tuple[Reporter, str]:
     access.require_admin(user, "issue a reporter token")
     _require_manual(scope.pool if isinstance(scope, Node) else scope)
     secret = f"tide_reporter_{secrets.token_urlsafe(32)}"
-    reporter = Reporter(name=name.strip(), digest=_digest(secret), **{str(scope._meta.model_name): scope})
+    reporter = Reporter(name=name.strip(), digest=digest(secret), **{str(scope._meta.model_name): scope})
     with ledger.locked():
         validate(reporter)
         reporter.save()
@@ -43,7 +43,7 @@ def revoke(user: "User", pk: int) -> Reporter:
 
 
 def find(secret: str) -> Reporter | None:
-    return Reporter.objects.filter(digest=_digest(secret)).select_related("node", "pool").first()
+    return Reporter.objects.filter(digest=digest(secret)).select_related("node", "pool").first()
 
 
 def node_of(reporter: Reporter, host: str) -> Node:
@@ -74,7 +74,3 @@ def _require_manual(pool: Pool) -> None:
         raise Conflict(
             f"{pool} is a {pool.backend} pool, which sees its own use. Reporters serve manual pools."
         )
-
-
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()

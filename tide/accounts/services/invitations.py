@@ -5,11 +5,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from scheduling.digests import digest
 from scheduling.errors import Invalid, NotFound
 from scheduling.models import Group, Happened, Project
 from scheduling.services import events, ledger, projects
 from scheduling.services.access import require_admin
-from tide.accounts.models import Invitation, User, digest
+from tide.accounts.models import Invitation, User
 from tide.accounts.services import users
 
 LIFETIME = timedelta(days=7)

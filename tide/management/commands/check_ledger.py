@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from scheduling.services import audit
+from scheduling.words import counted
 from tide.management.base import TideCommand
 
 
@@ -14,5 +15,5 @@ class Command(TideCommand):
         for fault in faults:
             self.stdout.write(fault)
         if faults:
-            raise CommandError(f"The ledger has {len(faults)} fault{'s' * (len(faults) > 1)}.")
+            raise CommandError(f"The ledger has {counted(len(faults), 'fault')}.")
         self.stdout.write("The ledger is sound.")

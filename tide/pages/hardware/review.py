@@ -9,9 +9,9 @@ from typing import TypeVar
 from django.contrib import messages
 from django.db import transaction
 
-from scheduling.engine.booking.request import counted
 from scheduling.errors import Conflict
 from scheduling.services.nodes import Handling, Impact, Report
+from scheduling.words import counted
 from tide.pages import formats
 from tide.pages.support import Request
 

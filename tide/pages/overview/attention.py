@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from django.db.models import Count, Min
-from django.template.defaultfilters import pluralize
 
 from hardware.models import CarbonSource, Node, Pool
 from scheduling.models import Cluster, Reservation, ReservationState, UseFlag
@@ -14,6 +13,7 @@ from scheduling.services.notices import channels
 from scheduling.services.queue.overview import pulse
 from scheduling.services.reservations import listing
 from scheduling.services.usage import latest
+from scheduling.words import counted
 from tide.pages import formats
 from tide.pages.tones import Tone
 
@@ -52,11 +52,11 @@ def _scheduler(rights: Rights) -> Iterator[Concern]:
 def _backends(rights: Rights) -> Iterator[Concern]:
     troubles = contact.troubles()
     if names := list(Pool.objects.filter(pk__in=troubles).values_list("name", flat=True)):
-        title = f"{_some(len(names), 'pool')} out of reach"
+        title = f"{counted(len(names), 'pool')} out of reach"
         detail = f"{_listed(names)}. Tasks there neither start nor stop for now."
         yield Concern("backends", "red", "unplug", title, detail, "pools")
     if names := list(Cluster.objects.exclude(unreachable_since=None).values_list("name", flat=True)):
-        title = f"{_some(len(names), 'cluster')} out of reach"
+        title = f"{counted(len(names), 'cluster')} out of reach"
         yield Concern("clusters", "red", "unplug", title, _listed(names), "pools")
 
 
@@ -66,7 +66,7 @@ def _requests(rights: Rights) -> Iterator[Concern]:
     for noun, rows in (("request", requests), ("change", changes)):
         found = rows.aggregate(count=Count("id"), oldest=Min("created_at"))
         if found["count"]:
-            title = f"{_some(found['count'], noun)} to decide"
+            title = f"{counted(found['count'], noun)} to decide"
             detail = f"The oldest came {formats.relative(found['oldest'])}."
             yield Concern(f"{noun}s", "amber", "inbox", title, detail, "approvals")
 
@@ -84,7 +84,7 @@ def _conflicts(rights: Rights) -> Iterator[Concern]:
         .filter(state=ReservationState.CONFLICT)
         .count()
     ):
-        title, detail = f"{_some(count, 'request')} in conflict", "No room now, displaced or flagged."
+        title, detail = f"{counted(count, 'request')} in conflict", "No room now, displaced or flagged."
         yield Concern("conflicts", "orange", "triangle-alert", title, detail, "approvals")
 
 
@@ -103,7 +103,7 @@ def _misuse(rights: Rights) -> Iterator[Concern]:
     for flag in (UseFlag.INTRUDER, UseFlag.UNBOOKED):
         if counts[flag]:
             title, detail = (
-                f"{_some(counts[flag], 'GPU')} {flag.label.lower()}",
+                f"{counted(counts[flag], 'GPU')} {flag.label.lower()}",
                 "Seen by the servers' reporters.",
             )
             yield Concern(flag.value, "orange", "gauge", title, detail, "usage", f"?show={flag.value}")
@@ -112,20 +112,20 @@ def _misuse(rights: Rights) -> Iterator[Concern]:
 def _nodes(rights: Rights) -> Iterator[Concern]:
     down = Node.objects.filter(state=Node.State.OUT_OF_SERVICE)
     if names := list(down.values_list("name", flat=True)):
-        title = f"{_some(len(names), 'node')} out of service"
+        title = f"{counted(len(names), 'node')} out of service"
         yield Concern("nodes", "pink", "server-off", title, _listed(names), "nodes", "?state=out_of_service")
 
 
 def _deliveries(rights: Rights) -> Iterator[Concern]:
     if rights.is_admin and (newest := channels.troubled().order_by("-tried_at").first()):
-        title = f"{_some(channels.troubled().count(), 'notice')} not delivered"
+        title = f"{counted(channels.troubled().count(), 'notice')} not delivered"
         yield Concern("deliveries", "red", "mail-warning", title, newest.error, "delivery", "?show=failures")
 
 
 def _carbon_feeds(rights: Rights) -> Iterator[Concern]:
     failing = CarbonSource.objects.exclude(error="").values_list("site__name", flat=True)
     if rights.is_admin and (names := list(failing)):
-        title = f"{_some(len(names), 'carbon feed')} failing"
+        title = f"{counted(len(names), 'carbon feed')} failing"
         yield Concern("carbon_feeds", "amber", "leaf", title, _listed(names), "carbon")
 
 
@@ -140,10 +140,6 @@ CHECKS: list[Callable[[Rights], Iterator[Concern]]] = [
     _deliveries,
     _carbon_feeds,
 ]
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{pluralize(count)}"
 
 
 def _listed(names: list[str]) -> str:

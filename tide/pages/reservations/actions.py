@@ -10,11 +10,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from scheduling.engine.booking.request import counted
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Amendment
 from scheduling.services import reservations
 from scheduling.services.reservations import Action
+from scheduling.words import counted
 from tide.pages.reservations import offers
 from tide.pages.reservations.forms import ReasonForm
 from tide.pages.support import Request, go_back, refusals_as_messages

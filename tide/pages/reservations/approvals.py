@@ -8,12 +8,12 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST, require_safe
 
-from scheduling.engine.booking.request import counted
 from scheduling.errors import Forbidden, Invalid, Refusal
 from scheduling.models import Amendment
 from scheduling.services import events, reservations
 from scheduling.services.access import Rights
 from scheduling.services.reservations import deciding, listing
+from scheduling.words import counted
 from tide.pages.reservations.actions import reason_given, seen
 from tide.pages.support import Request, go_back, paginate, refusals_as_messages
 

@@ -11,12 +11,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from hardware.models import Node, Pool
-from scheduling.engine.booking.request import counted
 from scheduling.models import Reservation, ReservationState, Series
 from scheduling.services import access, reservations
 from scheduling.services.carbon.suggestions import suggest
 from scheduling.services.once import once_per_form
 from scheduling.services.reservations import applicants, lifecycle
+from scheduling.words import counted
 from tide.pages.reservations import offers
 from tide.pages.reservations.actions import apply_changes
 from tide.pages.reservations.forms import EditForm, RequestForm, as_typed, project_names

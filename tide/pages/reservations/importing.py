@@ -14,9 +14,9 @@ from django.utils import timezone
 from hardware.errors import BadFile
 from hardware.models import Pool
 from hardware.tables import Spelling
-from scheduling.engine.booking.request import counted
 from scheduling.services.access import require_admin
 from scheduling.services.reservations.importing import Collisions, Options, Outcome, Report, import_bookings
+from scheduling.words import counted
 from tide.pages.support import Request, posted, refusals_on
 
 LARGEST_SHEET_BYTES = 700 * 1024  # in base64, it still fits in a form

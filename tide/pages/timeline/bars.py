@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import cache
 from html import escape
 
-from scheduling.engine.booking.request import counted
 from scheduling.engine.fleet import Kind
 from scheduling.services.calendars import Entry
+from scheduling.words import counted
 from tide.pages.timeline.window import Window
 
 LABELLED_HEIGHT_PX = 14
