@@ -11,6 +11,7 @@ from scheduling.services.access import Rights
 
 AREAS = {area: area.capitalize() for area in sorted({kind.partition(".")[0] for kind in Happened})}
 MOST_WORDS = 8
+LISTED_IDS = 500
 
 
 def search(
@@ -35,10 +36,16 @@ def search(
 
 def _mentions(word: str, rights: Rights) -> Q:
     # An outsider's search must not match a note, or they could read it out by guessing.
-    found = Q(message__icontains=word) | Q(rights.inside(), note__icontains=word)
-    found |= Q(actor__in=get_user_model().objects.filter(username__icontains=word))
+    found = Q(message__icontains=word) | Q(~Q(note=""), rights.inside(), note__icontains=word)
+    found |= _among("actor", get_user_model().objects.filter(username__icontains=word))
     for field, model in (("task", Task), ("node", Node), ("project", Project)):
-        found |= Q(**{f"{field}__in": model.objects.filter(name__icontains=word)})
+        found |= _among(field, model.objects.filter(name__icontains=word))
     if word.isdecimal() and len(word) < 10:
         found |= Q(reservation=int(word))
     return found
+
+
+def _among(field: str, named: QuerySet) -> Q:
+    """A rare word means reading every event, which is far quicker against a list than against a subquery."""
+    ids = list(named.order_by().values_list("pk", flat=True)[:LISTED_IDS])
+    return Q(**{f"{field}__in": ids if len(ids) < LISTED_IDS else named})

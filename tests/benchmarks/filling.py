@@ -202,18 +202,17 @@ class Data:
         ClusterPool.objects.create(cluster=cluster, pool=build.pool(EMPTY_POOL, backend="kubernetes"))
         webhook = Webhook.objects.create(name="off", url="https://hooks.invalid/", enabled=False)
         Delivery.objects.create(webhook=webhook, event=Event.objects.first(), due_at=None, sent_at=self.now)
-        load(NodeReport, ({"node": node} for node in self.nodes), at=timezone.now())
-        boards = ({"report": node, "index": index} for node in self.nodes for index in range(GPUS_PER_NODE))
-        load(
-            GpuReading,
-            boards,
-            utilisation_percent=90,
-            memory_used_mib=60_000,
-            memory_total_mib=81_920,
-            is_busy=True,
-        )
+        self._add_watched_servers()
         Policy.objects.create(pool=self.pool, name="fabric", label="fabric=infiniband")
-        schedule_maintenance(self.admin, Node.objects.last(), self.at(700), self.at(704))
+        schedule_maintenance(self.admin, Node.objects.get(pk=self.nodes[-1]), self.at(700), self.at(704))
+
+    def _add_watched_servers(self):
+        """Readings come only from machines that people log in to, so these are a small pool besides."""
+        servers = build.pool("servers", nodes=[GPUS_PER_NODE] * (len(self.nodes) // 25))
+        self.servers = list(servers.nodes.values_list("id", flat=True))
+        load(NodeReport, ({"node": node} for node in self.servers), at=timezone.now())
+        boards = ({"report": node, "index": index} for node in self.servers for index in range(GPUS_PER_NODE))
+        load(GpuReading, boards, utilisation_percent=90, memory_used_mib=60_000, is_busy=True)
 
     def settle(self):
         """What autovacuum and the periodic jobs would long since have done."""

@@ -24,6 +24,7 @@ from tests.benchmarks.workload import NODES, RESERVATIONS, WAITING
 from tests.support import contract
 from tide.accounts.models import Token
 
+QUICK_S, SAMPLES_IF_QUICK = 0.08, 4
 CSRF = "b" * 32
 LARGE_GPUS = (1, 2, 2, 4, 4, 4, 4, 4)  # so that about 3,000 fill 10,000 GPUs
 
@@ -144,10 +145,13 @@ class Large:
         }
         answering = [visit for visit in visits if counted[visit.name][0] == 200]
         with self.site.served():
-            for round_ in range(1 + samples):  # in rounds, so that no page meets every tick or none
+            for visit in answering:  # not counted: a first request also loads its templates
+                browsers[visit.as_member].time(self.site, visit)
+            for _ in range(samples):  # in rounds, so that no page meets every tick or none
                 for visit in answering:
-                    seconds = browsers[visit.as_member].time(self.site, visit)
-                    self.pages[visit.name].seconds.extend([seconds] if round_ else [])
+                    seconds = self.pages[visit.name].seconds
+                    if len(seconds) < SAMPLES_IF_QUICK or max(seconds) > QUICK_S:
+                        seconds.append(browsers[visit.as_member].time(self.site, visit))
             self._measure_bootstrap()
             self.tidectl_s = median(self._tidectl_free_s() for _ in range(5))
 

@@ -43,7 +43,7 @@ class Visit(NamedTuple):
 
 
 def visits(data):
-    ids = {"pools": POOL, "sites": data.pool.site_id}
+    ids = {"pools": POOL, "sites": data.pool.site_id, "usage": data.servers[0]}
     special = {
         "/api/v1/find": "/api/v1/find?gpus=64&hours=24",
         "/calendar.ics": f"/calendar.ics?key={feed.issue(data.member)}",

@@ -10,6 +10,7 @@ from scheduling.engine.fleet import Hold, Kind, Node, Part, mask_of
 
 FREEZE_S = 10 * 60  # a reservation this close to its start stays where it is
 REACH_S = 7 * 24 * 3600  # how far before and after a request others may be moved for it
+IN_ORDER = attrgetter("start", "end", "gpus", "holder")
 
 
 def horizon(request: Request) -> tuple[float, float]:
@@ -29,9 +30,12 @@ class Calendar:
         self.nodes = {node.id: node for node in sorted(nodes, key=attrgetter("id"))}
         self.movable = {} if movable is None else movable
         self.lanes: dict[int, list[Hold]] = {node: [] for node in self.nodes}
-        for hold in sorted(holds, key=attrgetter("start", "end", "gpus", "holder")):
+        for hold in holds:
             if hold.node in self.lanes and hold.start < hold.end:
                 self.lanes[hold.node].append(hold)
+        for lane in self.lanes.values():
+            lane.sort(key=IN_ORDER)
+        self.spare_gpus: dict[tuple[object, ...], int] = {}  # one decision asks `deciding` this several times
         self._seats: dict[tuple[object, ...], dict[str, list[Seat]]] = {}
 
     def with_holds(self, holds: Iterable[Hold], movable: Mapping[int, Request] | None = None) -> "Calendar":

@@ -113,6 +113,12 @@ def _find_room(
 
 def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> int:
     """The model's free GPUs at the period's busiest moment. No rearrangement can find more."""
+    if (key := (request.id, request.start, request.end, gpu_model, cutting)) not in calendar.spare_gpus:
+        calendar.spare_gpus[key] = _count_spare_gpus(request, gpu_model, calendar, cutting)
+    return calendar.spare_gpus[key]
+
+
+def _count_spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> int:
     total, changes = 0, defaultdict[float, int](int)
     boards, of_model = None, 0
     for node in calendar.nodes.values():
