@@ -1,12 +1,23 @@
 """Addresses that people are sent, or pass on."""
 
+from typing import Any
+
 from django.conf import settings
-from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from tide.accounts.models import User
+
+
+class PasswordTokens(PasswordResetTokenGenerator):
+    def _make_hash_value(self, user: Any, timestamp: int) -> str:
+        """Deactivating a user raises their epoch, which ends their links too."""
+        return f"{super()._make_hash_value(user, timestamp)}-{user.session_epoch}"
+
+
+password_tokens = PasswordTokens()
 
 
 def absolute(request: HttpRequest, path: str) -> str:
@@ -16,4 +27,4 @@ def absolute(request: HttpRequest, path: str) -> str:
 def password_path(user: User) -> str:
     """Lets whoever has it set this user's password, once."""
     uid = urlsafe_base64_encode(str(user.pk).encode())
-    return reverse("password-set", args=[uid, default_token_generator.make_token(user)])
+    return reverse("password-set", args=[uid, password_tokens.make_token(user)])

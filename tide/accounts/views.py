@@ -36,6 +36,7 @@ class SignIn(auth_views.LoginView):
 class SetPassword(auth_views.PasswordResetConfirmView):
     template_name = "accounts/set_password.html"
     form_class = SetPasswordForm
+    token_generator = links.password_tokens
 
     def form_valid(self, form: SetPasswordForm) -> HttpResponse:
         passwords.change(form.user, form.cleaned_data["new_password1"])

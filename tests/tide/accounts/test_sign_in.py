@@ -5,6 +5,7 @@ from axes.models import AccessAttempt
 from django.contrib.auth import get_user
 
 from tests.support.build import PASSWORD
+from tide.accounts.services import passwords, users
 
 NEW_PASSWORD = {"new_password1": "another long password", "new_password2": "another long password"}
 
@@ -82,6 +83,14 @@ def test_asking_for_links_reveals_nothing_and_floods_nobody(client, owner, maili
     replies = [client.post("/password/forgotten/", {"email": email}, follow=True) for email in addresses]
     assert all("If an account has that address" in reply.text for reply in replies)
     assert len(mailing) == 1
+
+
+def test_deactivating_a_user_ends_their_password_link_for_good(client, admin, owner):
+    link = passwords.reset_path(owner, by=admin)
+    assert client.get(link).status_code == 302
+    users.deactivate(owner, by=admin)
+    users.reactivate(owner, by=admin)
+    assert "no longer works" in client.get(link).text
 
 
 def test_without_a_mail_server_an_admin_makes_the_link(client, admin, owner):

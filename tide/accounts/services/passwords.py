@@ -40,7 +40,7 @@ def reset_path(user: User, *, by: User) -> str:
 
 
 def mail_reset_links(email: str, absolute: Callable[[str], str]) -> None:
-    """Tells the caller nothing, so that nobody can find out which addresses have accounts."""
+    """Tells the caller nothing, so that the page does not say which addresses have accounts."""
     now = timezone.now()
     not_just_mailed = Q(reset_mailed_at=None) | Q(reset_mailed_at__lte=now - BETWEEN_MAILS)
     for user in User.objects.filter(email__iexact=email, is_active=True):

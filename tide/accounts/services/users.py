@@ -87,7 +87,7 @@ def set_admin(user: User, admin: bool, *, by: User | None) -> None:
 
 
 def deactivate(user: User, *, by: User) -> None:
-    """End their sessions, tokens, feeds and invitations for good. Their projects' work carries on."""
+    """End their sessions, tokens, feeds and links for good. Their projects' work carries on."""
     require_admin(by, "deactivate a user")
     with ledger.locked() as now:
         user.refresh_from_db()
