@@ -12,7 +12,7 @@ from scheduling.models import Allocation, Drain, Group, Happened, PoolAccess, Ta
 from scheduling.models.task import ACTIVE
 from scheduling.services import events, ledger
 from scheduling.services.access import require_admin
-from scheduling.services.nodes.validation import validate
+from scheduling.services.validation import validate
 
 if TYPE_CHECKING:
     from tide.accounts.models import User

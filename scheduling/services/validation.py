@@ -1,14 +1,33 @@
+"""Checks of what is about to be stored, refusing as a service does."""
+
+import math
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model
 
+from hardware.importers.description import clean
 from scheduling.errors import Invalid
 
 
+def line(field: str, text: str) -> str:
+    try:
+        return clean(text)
+    except ValueError as error:
+        raise Invalid.at(field, str(error)) from None
+
+
 def validate(row: Model, **options: Any) -> None:
-    """A model's `full_clean`, refusing as a service does."""
+    """A model's `full_clean`, and two checks that it leaves out."""
+    for field in row._meta.fields:
+        value = getattr(row, field.attname)
+        if isinstance(value, str) and "\0" in value:
+            raise Invalid.at(field.name, "Text cannot hold a NUL character.")
+        if isinstance(value, float) and not math.isfinite(value):  # NaN is neither too small nor too large
+            raise Invalid.at(field.name, "This must be a number.")
     try:
         row.full_clean(**options)
     except ValidationError as error:
-        raise Invalid(" ".join(error.messages), fields=error.message_dict) from None
+        name, messages = next(iter(error.message_dict.items()))
+        sentence = messages[0] if name == NON_FIELD_ERRORS else f"{name}: {messages[0]}"
+        raise Invalid(sentence, fields=error.message_dict) from None

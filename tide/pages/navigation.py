@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.db.models import Q
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from scheduling.models import Amendment, Reservation, ReservationState
 from scheduling.services.access import Rights
@@ -89,12 +89,8 @@ def sections(rights: Rights, path: str) -> list[tuple[str, list[Link]]]:
 
 
 def _links(entries: list[Entry], rights: Rights) -> list[Link]:
-    links = []
-    for entry in entries:
-        try:
-            url = reverse(entry.url_name)
-        except NoReverseMatch:
-            continue
-        if entry.shown_to(rights):
-            links.append(Link(url, entry.label, entry.icon, entry.count(rights)))
-    return links
+    return [
+        Link(reverse(entry.url_name), entry.label, entry.icon, entry.count(rights))
+        for entry in entries
+        if entry.shown_to(rights)
+    ]

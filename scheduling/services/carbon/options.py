@@ -1,9 +1,8 @@
 """What admins can change for every site: the planner's rules, and the rated power of boards."""
 
-import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from django.db.models import Count, Model
+from django.db.models import Count
 
 from hardware.grid import store
 from hardware.grid.boards import COMMON_BOARDS, Rating, words_of
@@ -11,7 +10,8 @@ from hardware.models import BoardPower, Gpu, Node
 from scheduling.engine.carbon import Rules
 from scheduling.errors import Invalid, NotFound
 from scheduling.models import Happened, Scheduler
-from scheduling.services import access, events, ledger, validation
+from scheduling.services import access, events, ledger
+from scheduling.services.validation import validate
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -44,7 +44,7 @@ def set_options(user: "User", **changes: float) -> None:
         changes = {name: value for name, value in changes.items() if getattr(scheduler, name) != value}
         for name, value in changes.items():
             setattr(scheduler, name, value)
-        validate(scheduler)
+        validate(scheduler, validate_unique=False)
         if changes:
             Scheduler.set(carbon_changed_at=now, **changes)
             listed = ", ".join(f"{name.replace('_', ' ')} to {value}" for name, value in changes.items())
@@ -88,7 +88,7 @@ def set_board(user: "User", name: str, watts: float) -> None:
     with ledger.locked() as now:
         row = _edited(name) or BoardPower(name=name.strip())
         row.watts = watts
-        validate(row)
+        validate(row, validate_unique=False)
         row.save()
         Scheduler.set(carbon_changed_at=now)
         events.record(Happened.SETTINGS_CHANGED, None, f"Rated {row} at {row.watts:g} W.", by=user)
@@ -107,11 +107,3 @@ def reset_board(user: "User", name: str) -> None:
 
 def _edited(name: str) -> BoardPower | None:
     return next((row for row in BoardPower.objects.all() if words_of(row.name) == words_of(name)), None)
-
-
-def validate(row: Model) -> None:
-    """NaN would pass a model's own checks, being neither too small nor too large."""
-    for name, value in vars(row).items():
-        if isinstance(value, float) and not math.isfinite(value):
-            raise Invalid.at(name, "This must be a number.")
-    validation.validate(row, validate_unique=False)

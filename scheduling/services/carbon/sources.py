@@ -21,8 +21,8 @@ from scheduling.errors import Conflict, Invalid
 from scheduling.models import Happened, Scheduler
 from scheduling.services import access, background, events, fleet, ledger
 from scheduling.services.carbon import receipts
-from scheduling.services.carbon.options import validate
 from scheduling.services.nudges import nudge
+from scheduling.services.validation import validate
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
@@ -101,7 +101,7 @@ def _draft(site: Site, choice: Choice) -> CarbonSource:
             gb.region_path(source.region)
         except FeedError as error:
             raise Invalid.at("region", str(error)) from None
-    validate(source)
+    validate(source, validate_unique=False)
     return source
 
 
@@ -145,7 +145,7 @@ def import_file(
     with ledger.locked() as now:
         if site.pk is None:
             site.name = site.name.strip()
-            validate(site)
+            validate(site, validate_unique=False)
             site.save()
         source = CarbonSource.objects.filter(site=site).first()
         if not source or not source.is_feed:

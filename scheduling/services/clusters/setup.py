@@ -11,7 +11,7 @@ from scheduling.models import Cluster, ClusterPool, ForeignPod, Happened, Projec
 from scheduling.models.attempt import PRESENT
 from scheduling.services import events, ledger, pools
 from scheduling.services.access import require_admin
-from scheduling.services.nodes.validation import line, validate
+from scheduling.services.validation import line, validate
 
 if TYPE_CHECKING:
     from tide.accounts.models import User

@@ -17,7 +17,7 @@ from scheduling.services.nodes.capacity import changing
 from scheduling.services.nodes.changes import Access, Board
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.nodes.service import change_node, reread
-from scheduling.services.nodes.validation import line, validate
+from scheduling.services.validation import line, validate
 
 if TYPE_CHECKING:
     from tide.accounts.models import User

@@ -18,7 +18,7 @@ from scheduling.services.nodes import changes, stock
 from scheduling.services.nodes.capacity import change_nodes, changing
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.nodes.matching import Entry, Outcome, match
-from scheduling.services.nodes.validation import line, validate
+from scheduling.services.validation import line, validate
 from scheduling.words import counted
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from scheduling.services.nodes.capacity import changing
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.nodes.losses import Loss, work_on
 from scheduling.services.nodes.service import reread
-from scheduling.services.nodes.validation import line
+from scheduling.services.validation import line
 
 if TYPE_CHECKING:
     from tide.accounts.models import User

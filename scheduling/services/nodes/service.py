@@ -14,7 +14,7 @@ from scheduling.services.access import require_admin
 from scheduling.services.nodes.capacity import change_nodes, changing, stop_draining
 from scheduling.services.nodes.changes import Change
 from scheduling.services.nodes.impact import Handling, Impact
-from scheduling.services.nodes.validation import line
+from scheduling.services.validation import line
 
 if TYPE_CHECKING:
     from tide.accounts.models import User

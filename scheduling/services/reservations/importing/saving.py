@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from django.utils import timezone
 
-from scheduling.engine.booking.request import counted
 from scheduling.models import Allocation, Happened, Project, Reservation, ReservationState
 from scheduling.services import access, events, ledger
 from scheduling.services.reservations import review, room
@@ -13,6 +12,7 @@ from scheduling.services.reservations.importing.drafting import Drafts
 from scheduling.services.reservations.importing.placing import place
 from scheduling.services.reservations.importing.plan import Options, Report
 from scheduling.services.reservations.importing.sheet import Sheet
+from scheduling.words import counted
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
