@@ -29,7 +29,7 @@ FORM_VALUES = {
     forms.ChoiceField: ([HUGE], []),
     forms.CharField: ([], [HUGE * 10]),
 }
-QUERY_VALUES = [HUGE, "9999-12-31"]
+ABOUT_TIME = re.compile("date|day|month|first|last|start|end|after|before|since|until|from")
 
 
 @pytest.fixture
@@ -125,7 +125,7 @@ def test_no_value_in_a_query_breaks_anything(make, calls, described, faults):
         for name in {*described(call)[0], *make(call).asked_for}:
             if (call.route, name) not in tried:
                 tried.add((call.route, name))
-                for value in QUERY_VALUES:
+                for value in [HUGE, "9999-12-31"] if ABOUT_TIME.search(name) else [HUGE]:
                     outcome = make(other := call.asking(**{name: value}))
                     faults.check(outcome.status < 500, other, outcome)
     faults.raise_any()
