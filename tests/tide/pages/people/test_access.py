@@ -71,6 +71,7 @@ def test_lists_take_no_more_queries_as_they_grow(client, admin, approver, owner,
         return len(made)
 
     client.force_login(admin)
+    queries()  # the first page of all creates the scheduler's row
     few = queries()
     for name in "abcde":
         user = build.user(name, in_group=name)
