@@ -262,7 +262,7 @@ admins:
   POST /usage/reporters/: {name: new, pool: main}
   POST /usage/reporters/$reporter/revoke/:
   GET /usage/logins/:
-  POST /usage/logins/: {name: new, user: $owner}
+  POST /usage/logins/: {name: new, user: owner}
   POST /usage/logins/$login/forget/:
   POST /carbon/boards/: &board {name: A100, watts: 300}
   POST /carbon/boards/reset/: {name: Prototype}
