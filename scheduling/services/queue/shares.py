@@ -59,7 +59,7 @@ def quotas(now: datetime) -> dict[int, queue.Group]:
 
 
 def _by_period(rows: QuerySet[Allocation]) -> list[tuple[int, float, float, int, int]]:
-    periods = rows.values_list("group", Seconds("start"), Seconds("end"))  # type: ignore[misc]
+    periods = rows.values_list("group", Seconds("start"), Seconds("end"))
     return bulk.read(periods.annotate(Sum("gpus"), Sum("cpus")))
 
 
