@@ -10,7 +10,7 @@ from typing import Any
 from hardware.errors import BadFile, quoted
 from hardware.taints import Taint
 
-MAX_GPUS = 63
+MAX_GPUS = 63  # the ledger keeps a node's GPUs as the bits of a signed 64-bit integer
 MAX_CPUS = 100_000
 MAX_MEMORY_GIB = 65_536
 MAX_GPU_MEMORY_GIB = 2_048

@@ -1,8 +1,7 @@
 from django.db import models
 
+from hardware.importers.description import MAX_GPUS
 from hardware.models.pool import Pool
-
-MAX_GPUS_PER_NODE = 63  # the ledger keeps a node's GPUs as the bits of a signed 64-bit integer
 
 
 class Node(models.Model):
@@ -62,9 +61,7 @@ class Gpu(models.Model):
         ordering = ["node_id", "index"]
         constraints = [
             models.UniqueConstraint(fields=["node", "index"], name="one_gpu_per_index"),
-            models.CheckConstraint(
-                condition=models.Q(index__lt=MAX_GPUS_PER_NODE), name="gpu_index_fits_mask"
-            ),
+            models.CheckConstraint(condition=models.Q(index__lt=MAX_GPUS), name="gpu_index_fits_mask"),
         ]
 
     def __str__(self) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, islice, zip_longest
 
+from hardware.importers.description import MAX_GPUS
 from hardware.models import Gpu
-from hardware.models.node import MAX_GPUS_PER_NODE
 from scheduling.errors import Invalid
 from scheduling.services.nodes.changes import Board
 
@@ -25,8 +25,8 @@ def kinds_of(gpus: Iterable[Gpu]) -> list[GpuKind]:
 
 def regrouped(gpus: Iterable[Gpu], wanted: Sequence[GpuKind]) -> list[Board]:
     """`wanted` is an edited `kinds_of(gpus)`. GPUs that stay keep their indices, and so their bookings."""
-    if not 0 <= sum(kind.count for kind in wanted) <= MAX_GPUS_PER_NODE:
-        raise Invalid.at("gpus", f"A node has between 0 and {MAX_GPUS_PER_NODE} GPUs.")
+    if not 0 <= sum(kind.count for kind in wanted) <= MAX_GPUS:
+        raise Invalid.at("gpus", f"A node has between 0 and {MAX_GPUS} GPUs.")
     before = list(_indices(gpus).values())[: len(wanted)]
     kept = [(kind, (old or [])[: kind.count]) for kind, old in zip_longest(wanted, before)]
     taken = {index for _, indices in kept for index in indices}

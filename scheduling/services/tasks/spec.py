@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from hardware.models.node import MAX_GPUS_PER_NODE
+from hardware.importers.description import MAX_GPUS
 from hardware.names import name_key
 from hardware.taints import Toleration, check_label
 from scheduling.errors import Invalid
@@ -123,7 +123,7 @@ def _roles(spec: TaskSpec) -> Problems:
             yield "roles", f"The command{of} is empty."
         yield from _text("roles", f"The command{of}", role.command, LONGEST_COMMAND)
         yield from _between("roles", f"Replicas{of}", role.replicas, 1, MOST_REPLICAS)
-        yield from _between("roles", f"GPUs per replica{of}", role.gpus, 0, MAX_GPUS_PER_NODE)
+        yield from _between("roles", f"GPUs per replica{of}", role.gpus, 0, MAX_GPUS)
         yield from _between("roles", f"CPUs per replica{of}", role.cpus, 0, 10**6)
         yield from _between("roles", f"Memory in GiB per replica{of}", role.memory_gib, 0, 10**6)
     if len(spec.roles) > 1 and sum(role.replicas for role in spec.roles) > MOST_REPLICAS:

@@ -5,7 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from hardware.errors import BadFile, quoted
-from hardware.models.node import MAX_GPUS_PER_NODE
+from hardware.importers.description import MAX_GPUS
 from hardware.tables import Column, Spelling, Table, read_table
 from hardware.tables.columns import key
 from hardware.tables.numbers import is_missing, parse_number
@@ -113,6 +113,6 @@ def read_gpus(cells: dict[str, str]) -> Gpus:
         return Gpus(int(count))
     spans = re.findall(r"(\d+)(?:-(\d+))?", listed) if INDICES.fullmatch(listed) else []
     ranges = [range(int(low), int(high or low) + 1) for low, high in spans]
-    if not ranges or not all(each and each.stop <= MAX_GPUS_PER_NODE for each in ranges):
+    if not ranges or not all(each and each.stop <= MAX_GPUS for each in ranges):
         raise ValueError(f"{quoted(cells['gpu_ids'])} is not a list of GPUs, such as 0,1 or 4-7.")
     return Gpus(int(count), tuple(sorted({index for each in ranges for index in each})))
