@@ -23,5 +23,6 @@ def test_a_request_has_no_machines_yet(owner, pool, clock):
 
 def test_a_cluster_picks_its_own_devices(owner, admin, pool, clock):
     reservation = book(owner, admin, 2, at(9), at(10))
-    reservation.pool.backend = "kubernetes"
+    pool.backend = "kubernetes"
+    pool.save()
     assert [machine.exports for machine in access_details(reservation).machines] == [""]
