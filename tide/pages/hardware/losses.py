@@ -16,7 +16,7 @@ from scheduling.models import Project
 from scheduling.services import nodes
 from scheduling.services.access import require_admin
 from tide.pages.hardware.review import Review, review, tell
-from tide.pages.support import LocalDateTimeField, Request, posted, refusals_on
+from tide.pages.support import LocalDateTimeField, Request, RowsField, posted, refusals_on
 
 USUAL_WINDOW = timedelta(hours=4)
 
@@ -56,7 +56,7 @@ class AccessForm(forms.Form):
     owner = forms.ModelChoiceField(
         Project.objects.all(), label="Owning project", required=False, empty_label="None"
     )
-    authorised = forms.ModelMultipleChoiceField(
+    authorised = RowsField(
         Project.objects.all(),
         label="Authorised projects",
         required=False,

@@ -14,7 +14,7 @@ from scheduling.models import Group, Happened
 from scheduling.services import nodes, pools
 from scheduling.services.access import require_admin
 from scheduling.services.reports import capacity
-from tide.pages.support import Request, paginate, posted, refusals_as_messages, refusals_on
+from tide.pages.support import Request, RowsField, paginate, posted, refusals_as_messages, refusals_on
 
 NODES_PER_PAGE = 20
 EVENTS_SHOWN = 6
@@ -28,7 +28,7 @@ class SiteForm(forms.ModelForm):
 
 class PoolForm(forms.ModelForm):
     site = forms.ModelChoiceField(Site.objects.all(), empty_label="Choose a site")
-    groups = forms.ModelMultipleChoiceField(
+    groups = RowsField(
         Group.objects.all(),
         label="Limit it to these groups",
         required=False,

@@ -1,6 +1,12 @@
 """What every page's view and form needs."""
 
-from tide.pages.support.fields import IdempotencyKeyField, LocalDateTimeField, LocalDateTimeInput, SearchField
+from tide.pages.support.fields import (
+    IdempotencyKeyField,
+    LocalDateTimeField,
+    LocalDateTimeInput,
+    RowsField,
+    SearchField,
+)
 from tide.pages.support.lists import paginate, sort
 from tide.pages.support.refusals import refusals_as_messages, refusals_on
 from tide.pages.support.responses import Request, go_back, posted, render_page
@@ -10,6 +16,7 @@ __all__ = [
     "LocalDateTimeField",
     "LocalDateTimeInput",
     "Request",
+    "RowsField",
     "SearchField",
     "go_back",
     "paginate",

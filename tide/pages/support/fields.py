@@ -77,3 +77,13 @@ class SearchField(forms.CharField):
     def __init__(self, placeholder: str = "", label: str = "Search") -> None:
         widget = forms.SearchInput({"placeholder": placeholder})
         super().__init__(label=label, required=False, max_length=200, widget=widget)
+
+
+class RowsField(forms.ModelMultipleChoiceField):
+    """Some rows, by their numbers. Django's own field lets SQLite fail on one that is too large for it."""
+
+    def clean(self, value: Any) -> Any:
+        try:
+            return super().clean(value)
+        except OverflowError:
+            raise ValidationError("Choose among those that are listed.") from None
