@@ -15,6 +15,8 @@ from scheduling.services.nodes.impact import Handling
 from scheduling.services.nodes.importing import Destination, import_nodes
 from scheduling.services.nodes.matching import Outcome
 
+NODES_PER_LOCK = 250  # so that connecting a large cluster keeps no booking waiting
+
 
 def follow(cluster: Cluster, real: Mapping[str, Object]) -> list[str]:
     """Add, update, withdraw and restore nodes. Returns notes on what was left out."""
@@ -48,7 +50,12 @@ def _add_new(cluster: Cluster, real: Mapping[str, Object], homes: list[Home]) ->
             arrivals[home.link.pool_id].append(description)
         except BadFile as error:
             notes.append(f"{name} is left out: {error}")
-    for pool, descriptions in arrivals.items():
+    batches = [
+        (pool, descriptions[first : first + NODES_PER_LOCK])
+        for pool, descriptions in arrivals.items()
+        for first in range(0, len(descriptions), NODES_PER_LOCK)
+    ]
+    for pool, descriptions in batches:
         with ledger.locked():
             report = import_nodes(None, descriptions, Destination(pool), handling=Handling.FORCE)
             ClusterNode.objects.bulk_create(
