@@ -7,7 +7,6 @@ followTheme();
 SwaggerUIBundle({
   domNode: place,
   url: place.dataset.document,
-  deepLinking: true,
   defaultModelsExpandDepth: -1,
   validatorUrl: null,
   requestInterceptor: (request) => ({ ...request, headers: { ...request.headers, "X-CSRFToken": place.dataset.csrf } }),
