@@ -1,5 +1,6 @@
 """Keeping known nodes in step with their cluster. Gains count at once, and losses after the grace."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
@@ -97,7 +98,11 @@ class Review:
                 if row.node.state == Node.State.OUT_OF_SERVICE:
                     service.return_to_service(None, row.node)
             change_nodes(None, self.changes, Handling.FORCE)
-            ClusterNode.objects.bulk_update(self.touched, SEEN)
+            alike = defaultdict(list)  # most nodes look the same, and `bulk_update` is slow under the lock
+            for row in self.touched:
+                alike[tuple(getattr(row, name) for name in SEEN)].append(row.pk)
+            for values, ids in alike.items():
+                ClusterNode.objects.filter(pk__in=ids).update(**dict(zip(SEEN, values, strict=True)))
 
 
 def _trouble(found: Object | None, old: Stock, new: Stock | None) -> str:
