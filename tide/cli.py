@@ -1,10 +1,13 @@
 """`tide`: the installed name of manage.py."""
 
+import io
 import os
 import sys
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names in any script, whatever the terminal's locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ["DJANGO_SETTINGS_MODULE"] = "tide.settings"
     from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
