@@ -11,7 +11,6 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 os.environ["TIDE_DATA_DIR"] = tempfile.mkdtemp(prefix="tide-tests-")
-os.environ["DATABASE_URL"] = os.environ.get("TIDE_TEST_DATABASE_URL", "")
 # No test, and no installation that a test starts, can reach a real carbon provider.
 for provider in ("GB", "ELECTRICITY_MAPS", "WATTTIME"):
     os.environ[f"TIDE_{provider}_URL"] = "unreachable:"
@@ -21,7 +20,6 @@ from tide.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 CELERY_BROKER_URL = "memory://"
-if not os.environ["DATABASE_URL"]:
-    # A file, because a live server's threads cannot share a database in memory safely.
-    DATABASES["default"]["TEST"] = {"NAME": TIDE_DATA_DIR / "test.sqlite3"}  # noqa: F405
-    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"  # noqa: F405
+# A file, because a live server's threads cannot share a database in memory safely.
+DATABASES["default"]["TEST"] = {"NAME": TIDE_DATA_DIR / "test.sqlite3"}  # noqa: F405
+DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"  # noqa: F405
