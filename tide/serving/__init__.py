@@ -3,7 +3,7 @@
 import logging
 import os
 import socket
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from importlib import import_module
 
@@ -18,9 +18,18 @@ log = logging.getLogger(__name__)
 PARTS = ("web", "worker", "beat")
 
 
-def serve(listener: socket.socket | None, *, parts: Collection[str] = PARTS, web_processes: int = 2) -> None:
-    """Run until a signal says to stop. `listener` comes from `web.listen`, and is needed for the web part."""
-    members: dict[str, Callable[[], None]] = {}
+def serve(
+    listener: socket.socket | None,
+    *,
+    parts: Collection[str] = PARTS,
+    web_processes: int = 2,
+    beside: Mapping[str, Callable[[], None]] | None = None,
+) -> None:
+    """Run until a signal says to stop. `listener` comes from `web.listen`, and is needed for the web part.
+
+    `beside` names further processes, which start and stop with the rest.
+    """
+    members = dict(beside or {})
     if listener:
         import_module(settings.ROOT_URLCONF)  # loaded once, before the forks, and shared by them
         members["web server"] = partial(web.run, listener, web_processes)
