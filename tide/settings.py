@@ -63,6 +63,8 @@ if TIDE_PUBLIC_URL:
     TIDE_PUBLIC_URL = public.geturl()
     ALLOWED_HOSTS.append(f"[{public.hostname}]" if "[" in public.netloc else str(public.hostname))
     CSRF_TRUSTED_ORIGINS.append(TIDE_PUBLIC_URL)
+    if TIDE_SAMPLE_DATA:  # cookies ignore ports, so one demo would sign people out of another
+        SESSION_COOKIE_NAME = f"sessionid-{public.port}"
     if public.scheme == "https":
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
