@@ -23,6 +23,8 @@ def _parse(text: str) -> datetime | None:
 class LocalDateTimeInput(forms.DateTimeInput):
     """The browser's own picker. It cannot hold an offset, so a time that needs one gets a text box."""
 
+    supports_microseconds = True  # or else a disabled field would not clean to its own initial value
+
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
         moment = _parse(value) if isinstance(value, str) else value
         fits_picker = not value

@@ -96,11 +96,13 @@ def test_the_searchs_offer_opens_a_form_that_fits(as_, booked, stranger):
 
 
 def test_the_edit_form_shrinks_a_running_reservation_and_keeps_its_start(as_, booked, owner, admin, clock):
-    clock.move_to(at(8, 30.5))
+    started = at(8, 30).replace(second=31, microsecond=250_000)
+    clock.move_to(started)
     as_(admin).post(f"/reservations/{booked.pk}/start/")
+    clock.move_to(at(8, 45))
     as_(owner).post(f"/reservations/{booked.pk}/edit/", {"gpus": 1, "end": "2030-01-07T10:00"})
     booked.refresh_from_db()
-    assert (booked.gpus, booked.start, booked.end) == (1, at(8, 30.5), at(10))
+    assert (booked.gpus, booked.start, booked.end) == (1, started, at(10))
 
 
 def test_an_extension_that_collides_leads_to_the_form_and_what_would_fit(as_, booked, owner, admin):
