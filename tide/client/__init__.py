@@ -32,6 +32,7 @@ from tide.client.records import (
     Terms,
     User,
 )
+from tide.client.tasks import Role
 
 __all__ = [
     "Client",
@@ -49,6 +50,7 @@ __all__ = [
     "Pool",
     "Refused",
     "Reservation",
+    "Role",
     "Slot",
     "Task",
     "Terms",

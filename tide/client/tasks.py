@@ -5,9 +5,10 @@ import secrets
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 from tide.client.errors import Conflict, NotFound, Unreachable
 from tide.client.records import Reservation, Task
@@ -20,6 +21,19 @@ POLL_S = 0.5
 PATIENCE_S = 300  # with a server that does not answer, while following: tasks outlive its restarts
 
 
+@dataclass(frozen=True)
+class Role:
+    """One part of a task, such as its server or its workers. The amounts are per replica."""
+
+    name: str
+    command: str | Sequence[str]
+    _: KW_ONLY
+    replicas: int = 1
+    gpus: int = 1
+    cpus: int = 0
+    memory_gib: int = 0
+
+
 class TaskOptions(TypedDict, total=False):
     name: str | None
     priority: str | None
@@ -27,6 +41,7 @@ class TaskOptions(TypedDict, total=False):
     preemptible: bool | None
     retries: int | None
     gpu_model: str | None
+    gpu_vendor: str | None
     gpu_memory_gib: int | None
     node_labels: Mapping[str, str] | None
     tolerations: Sequence[str] | None
@@ -34,12 +49,13 @@ class TaskOptions(TypedDict, total=False):
     environment: Mapping[str, str] | None
     deferrable: bool | None
     deadline: datetime | None
+    energy_kwh: float | None
 
 
 class Tasks(Session):
     def submit(
         self,
-        command: str | Sequence[str],
+        command: str | Sequence[str] | Sequence[Role],
         *,
         reservation: Reservation | int | None = None,
         pools: str | Sequence[str] = (),
@@ -52,17 +68,16 @@ class Tasks(Session):
         idempotency_key: str | None = None,
         **options: Unpack[TaskOptions],
     ) -> Task:
-        """Run a line of shell, or a list of words, in a reservation or from the queue of some pools.
+        """Run a line of shell, a list of words or a list of roles, in a reservation or from a queue.
 
-        The amounts are per replica. In a queue, the project is by default the first of yours.
+        The amounts are per replica, and roles carry their own. In a queue, the project is by default
+        the first of yours.
         """
-        line = command if isinstance(command, str) else shlex.join(command)
+        roles = _roles(command, replicas=replicas, gpus=gpus, cpus=cpus, memory_gib=memory_gib)
         if reservation is None:
             project = project or next(iter(self.me.projects), self.me.username)
         body = {
-            "roles": [
-                {"command": line, "replicas": replicas, "gpus": gpus, "cpus": cpus, "memory_gib": memory_gib}
-            ],
+            "roles": [asdict(role) | {"command": _line(role.command)} for role in roles],
             "reservation": reservation.id if isinstance(reservation, Reservation) else reservation,
             "pools": [pools] if isinstance(pools, str) else list(pools),
             "project": project,
@@ -141,6 +156,20 @@ class Tasks(Session):
         for each in self._http.each("tasks", name=task) if task.strip() else ():
             return int(each["id"])
         raise NotFound(f"There is no task {task!r}.")
+
+
+def _roles(command: Sequence[Any], **amounts: int) -> Sequence[Role]:
+    if not any(isinstance(each, Role) for each in command):
+        return [Role("main", command, **amounts)]
+    if not all(isinstance(each, Role) for each in command):
+        raise TypeError("Give either the words of a command or roles, not both.")
+    if Role("", "", **amounts) != Role("", ""):
+        raise TypeError("Give replicas, gpus, cpus and memory_gib to each Role, not to submit().")
+    return command
+
+
+def _line(command: str | Sequence[str]) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
 
 
 def _patiently(ask: Callable[[], T]) -> T:

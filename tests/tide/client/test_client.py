@@ -2,9 +2,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from scheduling.models import Reservation
+from scheduling.models import Reservation, Task
 from tests.support import build
-from tide.client import Conflict, Invalid, NotFound
+from tide.client import Conflict, Invalid, NotFound, Role
 
 HOUR = timedelta(hours=1)
 
@@ -52,3 +52,19 @@ def test_naive_times_are_in_the_accounts_zone_and_a_key_books_once(connect, owne
     for text, fault in (("2032-10-31 02:30", "comes twice"), ("2032-03-28 02:30", "does not exist")):
         with pytest.raises(Invalid, match=fault):
             tide.book(1, HOUR, start=datetime.fromisoformat(text))
+
+
+def test_each_role_of_a_task_has_its_own_command_and_amounts(connect, admin):
+    build.pool("desk", nodes=[8], backend="local")
+    tide = connect(admin)
+    server = Role("server", "ls | wc", gpus=0, cpus=8)
+    workers = Role("worker", ["echo", "a b"], replicas=3, gpus=2)
+    assert tide.submit([server, workers], pools="desk").gpus == 6
+    assert list(Task.objects.get().roles.values_list("name", "command", "replicas", "cpus")) == [
+        ("server", "ls | wc", 1, 8),
+        ("worker", "echo 'a b'", 3, 0),
+    ]
+    with pytest.raises(TypeError, match="to each Role"):
+        tide.submit([server], pools="desk", gpus=2)
+    with pytest.raises(TypeError, match="not both"):
+        tide.submit(["python", server], pools="desk")
