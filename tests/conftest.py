@@ -4,7 +4,6 @@ from pathlib import Path
 import environ
 import pytest
 import time_machine
-from django.core.cache import cache
 from django.db import connections
 from hypothesis import HealthCheck, settings
 
@@ -12,6 +11,7 @@ from scheduling.models import Approver
 from tests.support import build
 from tests.support.installation import ROOT, Installation
 from tests.support.servers import Postgres, Redis, program
+from tide.accounts import counting
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -46,7 +46,7 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(autouse=True)
 def _forget_request_rates():
-    cache.clear()
+    counting.own.clear()
 
 
 # The cast. The owner and the teammate are the project "vision"; the approver decides for `pool`.

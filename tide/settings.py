@@ -185,8 +185,7 @@ REST_FRAMEWORK = {
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "tide.api.base.json.AlwaysJson",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_THROTTLE_CLASSES": ["rest_framework.throttling.UserRateThrottle"],
-    "DEFAULT_THROTTLE_RATES": {"user": f"{TIDE_REQUESTS_PER_MINUTE}/minute"},
+    "DEFAULT_THROTTLE_CLASSES": ["tide.api.base.throttling.UserThrottle"],
     "DEFAULT_SCHEMA_CLASS": "tide.api.base.schema.AutoSchema",
     "EXCEPTION_HANDLER": "tide.api.base.problems.handle",
 }

@@ -1,12 +1,12 @@
-"""How often a caller may ask for pages. The API counts its own requests."""
+"""Who a caller is, and how often they may ask for pages. Their requests to the API are counted apart."""
 
 import contextlib
-import math
 from ipaddress import ip_address
 
 from django.conf import settings
 from django.http import HttpRequest
-from rest_framework.throttling import SimpleRateThrottle
+
+from tide.accounts import counting
 
 # Each can cost a password hash, a mail or a call to the identity provider.
 ANONYMOUS_POSTS_PER_MINUTE = 60
@@ -21,21 +21,17 @@ def client_address(request: HttpRequest) -> str | None:
     return request.META.get("REMOTE_ADDR")
 
 
-class _Counter(SimpleRateThrottle):
-    def __init__(self, caller: str, per_minute: int) -> None:
-        self.caller, self.rate = caller, f"{per_minute}/minute"
-        super().__init__()
-
-    def get_cache_key(self, request: object, view: object) -> str:
-        return f"page-requests:{self.caller}"
+def caller(request: HttpRequest) -> str:
+    user = request.user
+    return f"user:{user.pk}" if user.is_authenticated else f"address:{client_address(request)}"
 
 
 def count(request: HttpRequest) -> int:
     """Count a request. Returns 0 if it may go ahead, or else the seconds to wait."""
     if request.user.is_authenticated:
-        counter = _Counter(f"user:{request.user.pk}", settings.TIDE_REQUESTS_PER_MINUTE)
+        per_minute = settings.TIDE_REQUESTS_PER_MINUTE
     elif request.method == "POST":
-        counter = _Counter(f"address:{client_address(request)}", ANONYMOUS_POSTS_PER_MINUTE)
+        per_minute = ANONYMOUS_POSTS_PER_MINUTE
     else:
         return 0
-    return 0 if counter.allow_request(request, None) else math.ceil(counter.wait() or 60)  # type: ignore[arg-type]
+    return counting.admit(f"pages:{caller(request)}", per_minute)

@@ -2,7 +2,6 @@ import json
 
 import pytest
 from django.test import Client
-from rest_framework.throttling import UserRateThrottle
 
 from scheduling.models import Reservation
 from tests.support.api import api, problem
@@ -80,8 +79,8 @@ def test_a_session_needs_a_csrf_token_or_a_known_origin(owner, settings, headers
     assert ("Access-Control-Allow-Origin" in reply) == (headers.get("Origin") == "http://frontend.test")
 
 
-def test_too_many_requests_are_told_when_to_come_back(owner, stranger, monkeypatch):
-    monkeypatch.setitem(UserRateThrottle.THROTTLE_RATES, "user", "2/minute")
+def test_too_many_requests_are_told_when_to_come_back(owner, stranger, settings, clock):
+    settings.TIDE_REQUESTS_PER_MINUTE = 2
     *allowed, refused = (api(owner).get(f"{ROOT}/bootstrap") for _ in range(3))
     assert [reply.status_code for reply in allowed] == [200, 200]
     assert problem(refused, 429)

@@ -11,7 +11,6 @@ import yaml
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.core.cache import cache
 from django.core.files import File
 from django.db import connection, transaction
 from django.forms.formsets import ManagementForm
@@ -20,6 +19,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 from django.utils import timezone
 
+from tide.accounts import counting
 from tide.accounts.models import Token
 
 SIGNED_IN = ("stranger", "owner", "approver", "admin")
@@ -136,7 +136,7 @@ class Caller:
     def __call__(self, call, who=None):
         """By default as the first who may, which is the one with the fewest rights."""
         who = who or next(iter(call.allowed), "admin")
-        cache.clear()  # the limit on requests per minute
+        counting.own.clear()  # the limit on requests per minute
         self.client.cookies.clear()
         self.forms.clear()
         self.keys.clear()

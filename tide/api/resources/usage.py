@@ -13,19 +13,20 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed, ParseError
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.throttling import SimpleRateThrottle
 from rest_framework.views import APIView
 
 from hardware.errors import BadFile
 from hardware.importers.reporter import MAX_BYTES, read_report
-from hardware.models import Node
 from scheduling.errors import Refusal
 from scheduling.models import GpuReading, NodeReport, Reporter, UseFlag
 from scheduling.services.usage import latest, receiving, reporters
+from tide.accounts import counting
 from tide.api.base.authentication import bearer_secret
 from tide.api.base.fields import Output
 from tide.api.base.json import TooLarge
 from tide.api.base.views import Resource
+
+REPORTS_PER_MINUTE = 30  # from one node
 
 
 class ReporterAuthentication(BaseAuthentication):
@@ -50,17 +51,6 @@ class ReporterScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer"}
 
 
-class NodeThrottle(SimpleRateThrottle):
-    rate = "30/minute"
-
-    def __init__(self, node: Node) -> None:
-        super().__init__()
-        self.node = node
-
-    def get_cache_key(self, request: Request, view: APIView) -> str:
-        return f"reports-{self.node.pk}"
-
-
 class Report(APIView):
     authentication_classes = [ReporterAuthentication]
     permission_classes = []
@@ -80,8 +70,8 @@ class Report(APIView):
             raise ParseError("The node's name contains a control character.")
         try:
             node = reporters.node_of(reporter, host)
-            if not (throttle := NodeThrottle(node)).allow_request(request, self):
-                self.throttled(request, throttle.wait() or 60)
+            if wait_s := counting.admit(f"reports:{node.pk}", REPORTS_PER_MINUTE):
+                self.throttled(request, wait_s)
             receiving.receive(node, read_report(_body(request)))
         except (Refusal, BadFile, TooLarge) as refusal:
             reporters.note_outcome(reporter, f"{host[:100]}: {refusal}" if host else str(refusal))
