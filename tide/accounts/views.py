@@ -1,6 +1,5 @@
 """The pages that people see before they are signed in."""
 
-from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -48,7 +47,7 @@ class SetPassword(auth_views.PasswordResetConfirmView):
 def forgotten_password(request: HttpRequest) -> HttpResponse:
     form = ForgottenPasswordForm(posted(request))
     if settings.TIDE_EMAIL_URL and form.is_valid():
-        passwords.mail_reset_links(form.cleaned_data["email"], partial(links.absolute, request))
+        passwords.ask_for_reset_links(form.cleaned_data["email"], links.absolute(request, "/").rstrip("/"))
         messages.success(request, "If an account has that address, a link is on its way to it.")
         return redirect("sign-in")
     context = {"form": form, "can_mail": bool(settings.TIDE_EMAIL_URL)}

@@ -4,8 +4,11 @@ import pytest
 from axes.models import AccessAttempt
 from django.contrib.auth import get_user
 
+from scheduling.services import background
 from tests.support.build import PASSWORD
+from tests.support.servers import free_port
 from tide.accounts.services import passwords, users
+from tide.celery import app
 
 NEW_PASSWORD = {"new_password1": "another long password", "new_password2": "another long password"}
 
@@ -19,8 +22,11 @@ def mailed_link(mail):
 
 
 @pytest.fixture
-def mailing(settings, mailoutbox):
+def mailing(settings, mailoutbox, monkeypatch):
+    """A worker takes each job at once."""
     settings.TIDE_EMAIL_URL = "smtp://mail.invalid"
+    app.loader.import_default_modules()
+    monkeypatch.setattr(background, "send", lambda name, *arguments: app.tasks[name](*arguments))
     return mailoutbox
 
 
@@ -83,6 +89,25 @@ def test_asking_for_links_reveals_nothing_and_floods_nobody(client, owner, maili
     replies = [client.post("/password/forgotten/", {"email": email}, follow=True) for email in addresses]
     assert all("If an account has that address" in reply.text for reply in replies)
     assert len(mailing) == 1
+
+
+@pytest.mark.parametrize("email", ["owner@example.org", "nobody@example.org"])
+def test_the_page_only_passes_the_address_on(
+    client, owner, mailing, monkeypatch, django_assert_num_queries, email
+):
+    sent = []
+    monkeypatch.setattr(background, "send", lambda *message: sent.append(message))
+    with django_assert_num_queries(0):
+        client.post("/password/forgotten/", {"email": email})
+    assert sent == [("accounts.mail_reset_links", email, "http://testserver")]
+    assert not mailing
+
+
+def test_a_mail_that_fails_is_logged_without_its_link(client, owner, mailing, settings, caplog):
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
+    assert client.post("/password/forgotten/", {"email": owner.email}).status_code == 302
+    assert caplog.messages == ["Could not mail a password link to owner: ConnectionRefusedError"]
 
 
 def test_deactivating_a_user_ends_their_password_link_for_good(client, admin, owner):

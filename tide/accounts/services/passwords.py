@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from scheduling.errors import Conflict
 from scheduling.models import Happened
-from scheduling.services import events, ledger
+from scheduling.services import background, events, ledger
 from scheduling.services.access import require_admin
 from tide.accounts.links import password_path
 from tide.accounts.models import User
@@ -18,6 +18,7 @@ from tide.accounts.models import User
 log = logging.getLogger(__name__)
 
 BETWEEN_MAILS = timedelta(minutes=5)
+MAIL_JOB = "accounts.mail_reset_links"
 
 
 def change(user: User, password: str) -> None:
@@ -39,8 +40,13 @@ def reset_path(user: User, *, by: User) -> str:
     return password_path(user)
 
 
+def ask_for_reset_links(email: str, origin: str) -> None:
+    """The same work for any address, so that not even its timing says which have accounts."""
+    background.send(MAIL_JOB, email, origin)
+
+
 def mail_reset_links(email: str, absolute: Callable[[str], str]) -> None:
-    """Tells the caller nothing, so that the page does not say which addresses have accounts."""
+    """For a worker. Each link is made here, and so is never in a message."""
     now = timezone.now()
     not_just_mailed = Q(reset_mailed_at=None) | Q(reset_mailed_at__lte=now - BETWEEN_MAILS)
     for user in User.objects.filter(email__iexact=email, is_active=True):
