@@ -5,8 +5,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from hardware.models import Gpu, Node, Pool
-from scheduling.errors import NotFound
+from scheduling.errors import Invalid, NotFound
 from scheduling.services import calendars
+from scheduling.services.access import find_pool
 from tide.pages.support import Request, SearchField, paginate, render_page
 from tide.pages.timeline import strips
 from tide.pages.timeline.drawing import Timeline
@@ -51,6 +52,7 @@ def _chosen(request: Request, asked: str, pools: list[Pool], gpus: dict[str, int
     wanted = asked or request.user.reservations.values_list("pool", flat=True).first()
     if not wanted:
         return max(pools, key=lambda pool: (pool.is_open, gpus.get(pool.pk, 0)))
-    if found := next((pool for pool in pools if pool.pk == wanted), None):
-        return found
-    raise NotFound(f"There is no pool {asked!r}.")
+    try:
+        return next((pool for pool in pools if pool.pk == wanted), None) or find_pool(wanted)
+    except Invalid as unknown:
+        raise NotFound(str(unknown)) from None

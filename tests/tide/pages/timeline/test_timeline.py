@@ -37,6 +37,13 @@ def test_a_bar_covers_its_period_and_its_gpus(pool, owner, admin):
     assert boxes(timeline.bars) == [(50, lane.top, 25, 2 * lane.row_px)]
 
 
+def test_an_unknown_pool_is_not_found_and_the_open_ones_are_named(client, pool, owner):
+    client.force_login(owner)
+    reply = client.get("/timeline/?pool=mian")
+    assert reply.status_code == 404
+    assert "The open pools are: main." in reply.text
+
+
 def test_scattered_gpus_make_a_box_for_each_run():
     lane = lanes.Lane(Node(), [calendars.Board(index, "A100", True) for index in (0, 1, 3, 4)], 0, 10)
     assert list(lane.runs(0b11001)) == [(2, 10), (22, 20)]
