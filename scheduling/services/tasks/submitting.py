@@ -131,8 +131,7 @@ def _reservation(user: "User", spec: TaskSpec) -> Reservation:
 def _pools(user: "User", spec: TaskSpec, project: Project) -> list[Pool]:
     pools = []
     for name in spec.pools:
-        if (pool := Pool.find(name)) is None:
-            raise Invalid.at("pools", f"There is no pool called {name!r}.")
+        pool = access.find_pool(name, "pools")
         access.require_pool(user, pool, project.group, "pools")
         pools.append(pool)
     return list(dict.fromkeys(pools))

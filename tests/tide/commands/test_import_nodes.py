@@ -67,6 +67,11 @@ def test_an_export_needs_no_pool_to_import_back(pool, tmp_path):
     assert Gpu.objects.filter(node__pool=pool, model="A100", memory_gib=80).count() == 8
 
 
+def test_exporting_an_unknown_pool_names_the_open_ones(pool):
+    with pytest.raises(CommandError, match=r"There is no pool 'mian'\. The open pools are: main\."):
+        tide("export_nodes", "--pool", "mian")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [([], "Give files or folders"), (["absent.csv"], "absent.csv: It cannot be read")],

@@ -1,8 +1,9 @@
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandParser
 
-from hardware.models import Node, Pool
+from hardware.models import Node
+from scheduling.services.access import find_pool
 from scheduling.services.nodes import export_nodes
 from tide.management.base import TideCommand
 
@@ -16,8 +17,6 @@ class Command(TideCommand):
     def handle(self, **options: Any) -> None:
         nodes = Node.objects.all()
         if options["pool"]:
-            if not (pool := Pool.find(options["pool"])):
-                raise CommandError(f"There is no pool called {options['pool']}.")
-            nodes = nodes.filter(pool=pool)
+            nodes = nodes.filter(pool=find_pool(options["pool"]))
         for line in export_nodes(nodes):
             self.stdout.write(line, ending="")

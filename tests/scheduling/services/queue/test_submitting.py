@@ -53,7 +53,7 @@ def test_names_are_made_up_when_missing_and_are_never_shared(owner):
         ({"grace_s": 3600}, "grace_s", "shorter"),
         ({"priority": "top"}, "priority", "one of urgent"),
         ({"pools": []}, "pools", "Name a pool"),
-        ({"pools": ["nowhere"]}, "pools", "no pool called 'nowhere'"),
+        ({"pools": ["nowhere"]}, "pools", "no pool 'nowhere'. The open pools are"),
         ({"tolerations": ["a:Never"]}, "tolerations", "effect 'Never'"),
         ({"environment": {"CUDA_VISIBLE_DEVICES": "0"}}, "environment", "set by the scheduler"),
         ({"environment": {"A=B": "0"}}, "environment", "not a variable's name"),
