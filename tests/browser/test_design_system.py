@@ -62,7 +62,7 @@ def test_the_menu_and_dialogs_work_on_a_phone_without_scripts(live_server, brows
         page.get_by_role("link", name="People").click()
         page.get_by_role("link", name="owner").click()
         page.get_by_role("button", name="Deactivate", exact=True).click()
-        page.get_by_role("button", name="Deactivate owner").click()
+        page.get_by_role("button", name="Deactivate the user").click()
         expect(page.get_by_role("button", name="Reactivate")).to_be_visible()
 
 

@@ -6,6 +6,7 @@ from django import template
 from django.core.paginator import Page
 from django.template.loader import render_to_string
 from django.template.loader_tags import BLOCK_CONTEXT_KEY
+from django.urls import reverse
 from django.utils.html import format_html
 
 register = template.Library()
@@ -45,12 +46,29 @@ def dialog(content: str, name: str, title: str, key: object = "") -> str:
     return render_to_string("components/dialog.html", {"content": content, "id": element_id, "title": title})
 
 
+@register.simple_block_tag(takes_context=True)
+def confirm(
+    context: template.Context,
+    content: str,
+    name: str,
+    title: str,
+    button: str,
+    route: str,
+    *args: object,
+    key: object = "",
+    danger: bool = True,
+) -> str:
+    """A dialog that says what will happen, with one button that posts to a route."""
+    values = {"content": content, "button": button, "action": reverse(route, args=args), "danger": danger}
+    form = render_to_string("components/confirm.html", values | {"csrf_token": context.get("csrf_token")})
+    return dialog(form, name, title, key)
+
+
 @register.simple_block_tag
-def table(content: str, label: str) -> str:
-    """A table that scrolls sideways, by keyboard too, where the screen is too narrow for it."""
-    return format_html(
-        '<div class="table" role="group" aria-label="{}" tabindex="0"><table>{}</table></div>', label, content
-    )
+def table(content: str, label: str, stacked: bool = False) -> str:
+    """Where the screen is too narrow it scrolls sideways, by keyboard too, or has its cells stacked."""
+    markup = '<div class="{}" role="group" aria-label="{}" tabindex="0"><table>{}</table></div>'
+    return format_html(markup, "table stacked" if stacked else "table", label, content)
 
 
 @register.inclusion_tag("components/code.html")
