@@ -4,7 +4,7 @@ Times are epoch seconds and periods are half-open. A set of one node's GPUs is a
 bit `i` stands for the GPU with index `i`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -46,6 +46,15 @@ class Node:
     taints: tuple[Taint, ...] = ()  # without its own pool's, which all work sent there tolerates
     reservable: bool = True
     projects: frozenset[int] | None = None  # the only projects that may use it; None is all
+
+
+def whole_masks(nodes: Iterable[Node]) -> Iterator[int]:
+    """All the GPUs of each node."""
+    boards, mask = None, 0
+    for node in nodes:
+        if node.gpus != boards:  # most nodes are like the one before
+            boards, mask = node.gpus, mask_of(gpu.index for gpu in node.gpus)
+        yield mask
 
 
 class Kind(StrEnum):

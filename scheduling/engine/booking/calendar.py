@@ -36,6 +36,7 @@ class Calendar:
         for lane in self.lanes.values():
             lane.sort(key=IN_ORDER)
         self.spare_gpus: dict[tuple[object, ...], int] = {}  # one decision asks `deciding` this several times
+        self._firm: dict[tuple[int, float], dict[int, list[Hold]]] = {}
         self._seats: dict[tuple[object, ...], dict[str, list[Seat]]] = {}
 
     def with_holds(self, holds: Iterable[Hold], movable: Mapping[int, Request] | None = None) -> "Calendar":
@@ -60,6 +61,21 @@ class Calendar:
             and hold.start < end
             and (hold.holder != request.id or hold.kind is not Kind.RESERVATION)
         ]
+
+    def firm_rivals(self, request: Request) -> dict[int, list[Hold]]:
+        """By node, the `rivals` from the request's start onwards that cannot be cut short."""
+        own, start = request.id, request.start
+        if (own, start) not in self._firm:
+            self._firm[own, start] = {
+                node: [
+                    hold
+                    for hold in lane
+                    if hold.end > start and not hold.preemptible
+                    if hold.holder != own or hold.kind is not Kind.RESERVATION
+                ]
+                for node, lane in self.lanes.items()
+            }
+        return self._firm[own, start]
 
     def taken(self, request: Request) -> dict[int, int]:
         """By node, GPUs that are surely held by others in the request's period. `rivals` may find more."""

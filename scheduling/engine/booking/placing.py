@@ -1,6 +1,7 @@
 """Where a request goes when nothing else moves."""
 
-from collections import Counter
+import heapq
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from typing import NamedTuple
 from scheduling.engine.booking.calendar import Calendar, excludes, overflow, part_of, room
 from scheduling.engine.booking.request import Request, Seat, Share
 from scheduling.engine.fleet import Hold, Part, indices_of, mask_of
+
+FEW_SEATS_A_NODE = 8
 
 Price = Callable[[Hold], float | None]  # what it costs to displace a hold; None if it must stay
 
@@ -64,7 +67,8 @@ def price_of_cutting(hold: Hold) -> float | None:
 
 
 def price_of_colliding(request: Request) -> Price:
-    return lambda hold: min(hold.end, request.end) - max(hold.start, request.start)
+    start, end = request.start, request.end
+    return lambda hold: (hold.end if hold.end < end else end) - (hold.start if hold.start > start else start)
 
 
 def offer(seat: Seat, share: Share, request: Request, holds: Sequence[Hold], price: Price) -> Offer | None:
@@ -132,9 +136,12 @@ def _cheapest(gpus: int, count: int, priced: list[tuple[int, float]]) -> int:
 
 def options_for(request: Request, calendar: Calendar) -> Options:
     """Serving the larger shares first loses nothing: a node that can take one can take any later one."""
-    counts = Counter(request.shares())
+    tiers = request.tiers()
+    counts = [
+        (share, upto - before) for (share, upto), (_, before) in zip(tiers, [(None, 0), *tiers], strict=False)
+    ]
     return {
-        model: [Demand(share, count, seats) for share, count in counts.items()]
+        model: [Demand(share, count, seats) for share, count in counts]
         for model, seats in calendar.seats(request).items()
     }
 
@@ -146,13 +153,42 @@ def best_offers(
     chosen: list[Offer] = []
     taken: set[int] = set()
     for share, nodes, seats in demands:
-        offers = (offer(s, share, request, rivals(s), price) for s in seats if s.node.id not in taken)
-        best = sorted(filter(None, offers), key=lambda each: each.rank)[:nodes]
+        lanes = [(seat, rivals(seat)) for seat in seats if seat.node.id not in taken]
+        best = sorted(_contenders(lanes, share, nodes, request, price), key=lambda each: each.rank)[:nodes]
         if len(best) < nodes:
             return None
         chosen += best
         taken.update(each.part.node for each in best)
     return chosen
+
+
+def _contenders(
+    lanes: Sequence[tuple[Seat, Sequence[Hold]]], share: Share, nodes: int, request: Request, price: Price
+) -> list[Offer]:
+    """Offers that include the `nodes` best. A seat that must cost more than those is not worked out."""
+    if price is must_stay or len(lanes) < FEW_SEATS_A_NODE * nodes:
+        return [found for seat, holds in lanes if (found := offer(seat, share, request, holds, price))]
+    offers: list[Offer] = []
+    cheapest: list[float] = []  # negated, so that the dearest of them is on top
+    for least, index in sorted((_least_cost(*lane, share, price), index) for index, lane in enumerate(lanes)):
+        if len(cheapest) == nodes and least > -cheapest[0]:
+            break
+        if found := offer(lanes[index][0], share, request, lanes[index][1], price):
+            offers.append(found)
+            (heapq.heappush if len(cheapest) < nodes else heapq.heappushpop)(cheapest, -found.rank[0])
+    return offers
+
+
+def _least_cost(seat: Seat, holds: Sequence[Hold], share: Share, price: Price) -> float:
+    """The price that the dearest of the displaced holds must at least have."""
+    free = seat.gpus
+    for cost, gpus in sorted(
+        [(math.inf if (p := price(h)) is None else p, h.gpus) for h in holds], reverse=True
+    ):
+        free &= ~gpus
+        if free.bit_count() < share.gpus:
+            return cost
+    return 0
 
 
 def _with_enough_free(options: Options, taken: Mapping[int, int]) -> Options:

@@ -43,7 +43,7 @@ class Request:
     def share(self, place: int) -> Share:
         """That of the node at this place. Remainders go to the first, so each covers all that follow it."""
         totals = (self.gpus, self.cpus, self.memory_gib)
-        return Share(*(total // self.nodes + (place < total % self.nodes) for total in totals))
+        return Share(*[total // self.nodes + (place < total % self.nodes) for total in totals])
 
     def shares(self) -> list[Share]:
         return [self.share(place) for place in range(self.nodes)]

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from scheduling.engine.booking.calendar import Calendar, room
 from scheduling.engine.booking.request import Request, Seat, Share, most_spread
@@ -36,8 +37,7 @@ class Slot:
     end: float | None  # None while nothing is booked after it
 
 
-@dataclass(frozen=True, slots=True)
-class Lane:
+class Lane(NamedTuple):
     """A seat, and what is in the way there from the request's start onwards."""
 
     seat: Seat
@@ -48,29 +48,36 @@ class Lane:
 
     def next_start(self, share: Share, start: float, length_s: float) -> float:
         """Room appears only when a hold ends."""
-        while room(self.seat, share, holds := self.during(start, start + length_s)) is None:
-            start = math.ceil(min(hold.end for hold in holds) / MINUTE_S) * MINUTE_S
-        return start
+        usable = self.seat.gpus
+        while True:
+            for hold in self.holds:  # one that leaves too few GPUs by itself must be waited out
+                if hold.start >= start + length_s:
+                    break
+                if hold.end > start and (usable & ~hold.gpus).bit_count() < share.gpus:
+                    start = _next_minute(hold.end)
+            if room(self.seat, share, holds := self.during(start, start + length_s)) is not None:
+                return start
+            start = _next_minute(min([hold.end for hold in holds]))
 
     def last_end(self, share: Share, start: float) -> float:
         """Room is lost only when a hold starts."""
         seen = []
-        for hold in self.during(start, math.inf):
-            seen.append(hold)
-            if room(self.seat, share, seen) is None:
-                return max(start, hold.start)
+        for hold in self.holds:
+            if hold.end > start:
+                seen.append(hold)
+                if room(self.seat, share, seen) is None:
+                    return max(start, hold.start)
         return math.inf
+
+
+def _next_minute(moment: float) -> float:
+    return math.ceil(moment / MINUTE_S) * MINUTE_S
 
 
 def _lanes(request: Request, calendar: Calendar) -> list[list[Lane]]:
     """A list for each GPU model that would do."""
-    return [
-        [
-            Lane(seat, [h for h in calendar.rivals(seat.node, request, request.start) if not h.preemptible])
-            for seat in seats
-        ]
-        for seats in calendar.seats(request).values()
-    ]
+    firm = calendar.firm_rivals(request)
+    return [[Lane(seat, firm[seat.node.id]) for seat in seats] for seats in calendar.seats(request).values()]
 
 
 def earliest(request: Request, calendar: Calendar) -> Request | None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardware.taints import barring, untolerated
-from scheduling.engine.fleet import Gpu, Node, mask_of
+from scheduling.engine.fleet import Gpu, Node, mask_of, whole_masks
 from scheduling.engine.queue.decisions import Wait
 from scheduling.engine.queue.snapshot import Requirements, Role, Waiting
 
@@ -53,7 +53,7 @@ class Fleet:
         self.nodes, self.closed = list(nodes), closed
         self.clusters = clusters or {}
         self.place_of = {node.id: place for place, node in enumerate(self.nodes)}
-        self.gpus = [mask_of(gpu.index for gpu in node.gpus) for node in self.nodes]
+        self.gpus = list(whole_masks(self.nodes))
         self.cpus = [PLENTY if node.cpus is None else node.cpus for node in self.nodes]
         self.memory_gib = [PLENTY if node.memory_gib is None else node.memory_gib for node in self.nodes]
         self.pools: dict[str, list[int]] = defaultdict(list)

@@ -58,7 +58,9 @@ class Waiting:
     gpus: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.gpus = sum([role.replicas * role.gpus for role in self.roles])
+        self.gpus = 0
+        for replicas, gpus, _, _ in self.roles:
+            self.gpus += replicas * gpus
 
 
 class Span(NamedTuple):

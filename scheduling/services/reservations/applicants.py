@@ -33,6 +33,8 @@ def usual_project(user: "User") -> str:
 def usual_pool(user: "User") -> Pool | None:
     """Of those open to them, that of their last request, or else the one with most GPUs."""
     last = user.reservations.values_list("pool", flat=True).first()
+    pools = {pool.pk: pool for pool in open_pools(user, access.standing(user).group)}
+    if last in pools:
+        return pools[last]
     gpus = dict(Pool.objects.values_list("id").annotate(Count("nodes__gpus")))
-    pools = open_pools(user, access.standing(user).group)
-    return max(pools, key=lambda pool: (pool.pk == last, gpus.get(pool.pk, 0)), default=None)
+    return max(pools.values(), key=lambda pool: gpus.get(pool.pk, 0), default=None)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from django import forms
@@ -77,7 +77,7 @@ class TermsForm(forms.Form):
         pools = dict(usable.values_list("id", "name"))
         self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
         # Read only if the field is drawn, which it is not for a preview.
-        self.fields["gpu_model"].widget.choices = partial(_models, pools, self["gpu_model"].value())
+        self.fields["gpu_model"].widget.choices = cache(partial(_models, pools, self["gpu_model"].value()))
 
     @property
     def uses_more(self) -> bool:
