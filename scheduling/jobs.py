@@ -15,6 +15,7 @@ from scheduling.services.usage import metering
 
 @job("scheduling.tick", every_s=settings.TIDE_TICK_SECONDS, may_overlap=True)  # it has a lease
 def tick() -> None:
+    ticking.rest()
     ticking.tick()
 
 

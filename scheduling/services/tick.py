@@ -26,7 +26,9 @@ from scheduling.services.reservations.watching import announce_endings, release_
 
 log = logging.getLogger(__name__)
 
-LEASE = timedelta(seconds=20)  # renewed before each step
+LEASE = timedelta(seconds=20)  # renewed between steps
+RENEW_AFTER_S = 1
+REST = timedelta(seconds=0.25)
 
 STEPS: list[Callable[[], object]] = [
     watch_clusters,
@@ -54,6 +56,12 @@ def tick() -> bool:
         return is_alone and _take_lease(holder) and _run_steps(holder)
 
 
+def rest() -> None:
+    """Wait out the pause after the last tick, so that a burst of changes shares a few ticks."""
+    if ended := Scheduler.get().last_tick_at:
+        time.sleep(min(max(timedelta(), ended + REST - timezone.now()), REST).total_seconds())
+
+
 def _take_lease(holder: str) -> bool:
     """A holder that hangs keeps the lease until it expires. One that has died loses it at once."""
     last = Scheduler.get()
@@ -65,22 +73,21 @@ def _take_lease(holder: str) -> bool:
 
 
 def _run_steps(holder: str) -> bool:
-    began, errors = time.monotonic(), []
+    began = renewed = time.monotonic()
+    errors = []
     for step in STEPS:
         try:
             step()
         except Exception as error:  # one step's trouble must not hold up the others
             log.exception("The tick's step %s failed", step.__name__)
             errors.append(f"{step.__name__}: {type(error).__name__}")
-        if not _hold_lease(holder):
-            return False
-    Scheduler.objects.filter(lease_holder=holder).update(
-        lease_until=None,
-        last_tick_at=timezone.now(),
-        last_tick_s=time.monotonic() - began,
-        last_tick_error="; ".join(errors),
-    )
-    return True
+        if time.monotonic() - renewed > RENEW_AFTER_S:
+            renewed = time.monotonic()
+            if not _hold_lease(holder):
+                return False
+    ours = Scheduler.objects.filter(lease_holder=holder)
+    outcome = {"last_tick_s": time.monotonic() - began, "last_tick_error": "; ".join(errors)}
+    return bool(ours.update(lease_until=None, last_tick_at=timezone.now(), **outcome))
 
 
 def _hold_lease(holder: str, **also: object) -> bool:

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 from django.db import connections
@@ -78,3 +79,23 @@ def test_one_tick_runs_at_a_time_until_its_lease_expires(clock):
 def test_nobody_waits_for_the_lease_of_a_worker_that_has_died():
     Scheduler.set(lease_holder="another", lease_until=at(8, 1))
     assert tick.tick()
+
+
+def test_a_slow_tick_stops_once_another_has_taken_its_lease(clock, monkeypatch):
+    done = []
+
+    def overtaken():
+        Scheduler.set(lease_holder="another", lease_until=at(9))
+
+    monkeypatch.setattr(tick, "RENEW_AFTER_S", -1)
+    monkeypatch.setattr(tick, "STEPS", [lambda: done.append(1), overtaken, lambda: done.append(2)])
+    assert not tick.tick()
+    assert (done, Scheduler.get().lease_holder) == ([1], "another")
+
+
+@pytest.mark.parametrize(("ago_s", "rest_s"), [(0.1, 0.15), (5, 0), (-3600, 0.25)])
+def test_a_tick_waits_out_what_is_left_of_the_pause_after_the_last(clock, monkeypatch, ago_s, rest_s):
+    monkeypatch.setattr(tick.time, "sleep", (slept := []).append)
+    Scheduler.set(last_tick_at=at(8) - timedelta(seconds=ago_s))
+    tick.rest()
+    assert slept == [rest_s]
