@@ -50,9 +50,10 @@ class Approvals:
 
     def measure(self):
         self.site.use()
-        headers = bearer(self.data.admin) | contract.MINIMAL | {"Content-Type": "application/json"}
+        member, admin = bearer(self.data.member), bearer(self.data.admin)
 
-        def post(path, body):
+        def post(caller, path, body):
+            headers = caller | contract.MINIMAL | {"Content-Type": "application/json"}
             reply = self.site.call("POST", f"{contract.ROOT}/reservations{path}", headers, json.dumps(body))
             assert reply.status == 200, reply.body
             return reply
@@ -62,10 +63,10 @@ class Approvals:
             for ask in map(self.data.ask, workload.compared_requests()):
                 period = {"startAt": ask.start.isoformat(), "endAt": ask.end.isoformat()}
                 amounts = {"gpuCount": ask.gpus, "cpuCount": ask.cpus, "memoryGb": 0}
-                made = post("", contract.form(project=ask.project, poolId=POOL, **period, **amounts))
+                made = post(member, "", contract.form(project=ask.project, poolId=POOL, **period, **amounts))
                 pk = json.loads(made.body)["reservationId"]
                 requests_s.append(made.seconds)
-                approvals_s.append(post(f"/{pk}/lifecycle", {"action": "approve"}).seconds)
+                approvals_s.append(post(admin, f"/{pk}/lifecycle", {"action": "approve"}).seconds)
         self.request_s, self.approve_s = median(requests_s), median(approvals_s)
 
 
