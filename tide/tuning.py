@@ -18,10 +18,14 @@ def collect_garbage_seldom() -> None:
 def plan_for_a_cached_database(connection: BaseDatabaseWrapper, **_: Any) -> None:
     """PostgreSQL assumes spinning disks, and so reads the whole history to find the few live rows.
 
-    It also compiles queries that it takes for long, which costs more than running any of ours.
+    It also compiles queries that it takes for long, which costs more than running any of ours, and plans a
+    prepared statement again each time if it takes a list.
     """
     if connection.vendor == "postgresql":
-        connection.connection.execute("SET random_page_cost = 1.1; SET cpu_tuple_cost = 0.05; SET jit = off")
+        connection.connection.execute(
+            "SET random_page_cost = 1.1; SET cpu_tuple_cost = 0.05; SET jit = off;"
+            "SET plan_cache_mode = force_generic_plan"
+        )
 
 
 class QuickIContains(IContains):

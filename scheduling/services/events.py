@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Max
 
 from hardware.models import Node, Pool
+from scheduling import prepared
 from scheduling.models import Event, Happened, Project, Reservation, Task
 from scheduling.services import ledger
 from scheduling.services.notices.audience import tell
@@ -39,7 +40,7 @@ def record_all(drafts: list[Event]) -> None:
     now = ledger.now()
     for event in drafts:
         event.at = now
-    Event.objects.bulk_create(drafts)
+    prepared.insert(drafts)
     tell(drafts)
     nudge()
 

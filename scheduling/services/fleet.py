@@ -1,27 +1,27 @@
 """Rows of the database as the engine's plain values. These read tuples, since there may be 10,000 GPUs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from typing import Any
 
 import orjson
-from django.db.models import BigIntegerField, F, QuerySet, Sum, TextField, Value
-from django.db.models.functions import Cast
+from django.db.models import BigIntegerField, Exists, F, OuterRef, Q, QuerySet, Sum, TextField, Value
+from django.db.models.functions import Cast, Coalesce
 
 from hardware.models import Gpu, Node, Policy
 from hardware.taints import Taint, Toleration
+from scheduling import prepared
 from scheduling.engine import fleet
 from scheduling.engine.ledger_rules import Capacity
 from scheduling.models import Allocation, DeviceAccess
 from scheduling.services import bulk
 from scheduling.services.bulk import Seconds
 
-_MASK = Sum(
-    Cast(Value(1), BigIntegerField()).bitleftshift(F("index")),  # type: ignore[arg-type]
-    output_field=BigIntegerField(),
-)
 _KINDS = {kind.value: kind for kind in fleet.Kind}
+Rows = QuerySet[Any, Any]
+FOR_EVER = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def moment(seconds: float) -> datetime:
@@ -38,69 +38,59 @@ def serving(pools: Iterable[str] | None = None) -> QuerySet[Node]:
     return rows if pools is None else rows.filter(pool__in=list(pools))
 
 
+# Nodes
+
+
 def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
-    gpus, projects = boards(Gpu.objects.filter(node__in=rows, in_service=True)), _device_projects()
-    pool_labels: dict[str, dict[str, str]] = defaultdict(dict)
-    for policy in Policy.objects.filter(enabled=True):
-        pool_labels[policy.pool_id] |= policy.node_labels
-    parsed_taints = cache(lambda text: tuple(map(Taint.parse, orjson.loads(text))))
-    found = rows.values_list(
+    in_service = Gpu.objects.filter(node__in=rows, in_service=True)
+    return _as_nodes(bulk.read(_node_columns(rows)), boards(in_service))
+
+
+def nodes_of(pool: str, only: Sequence[int] | None = None) -> list[fleet.Node]:
+    """`nodes(serving([pool]))`, or those of them that have these ids."""
+    found = _serving_in(pool) if only is None else _serving_among(pool, only)
+    return _as_nodes(found, _as_boards(_boards_of([row[0] for row in found])))
+
+
+def _node_columns(rows: QuerySet[Node]) -> Rows:
+    return rows.values_list(
         *("id", "name", "pool", "pool__site__name", "cpus", "memory_gib", "reservable"),
         *(Cast(column, TextField()) for column in ("labels", "taints")),
+        Exists(DeviceAccess.objects.filter(node=OuterRef("pk"), open_to_all=False)),
+        Exists(Policy.objects.filter(pool=OuterRef("pool"), enabled=True)),
     )
+
+
+@prepared.rows
+def _serving_in(pool: str) -> Rows:
+    return _node_columns(serving().filter(pool=pool))
+
+
+@prepared.rows
+def _serving_among(pool: str, ids: Sequence[int]) -> Rows:
+    return _node_columns(serving().filter(pool=pool, id__in=ids))
+
+
+@prepared.objects
+def _enabled_policies() -> QuerySet[Policy]:
+    return Policy.objects.filter(enabled=True)
+
+
+def _as_nodes(found: list[Any], gpus: dict[int, tuple[fleet.Gpu, ...]]) -> list[fleet.Node]:
+    """The last two columns say whether devices' projects and pools' labels need reading at all."""
+    projects = _device_projects() if any(row[-2] for row in found) else {}
+    pool_labels: dict[str, dict[str, str]] = defaultdict(dict)
+    for policy in _enabled_policies() if any(row[-1] for row in found) else ():
+        pool_labels[policy.pool_id] |= policy.node_labels
+    parsed_taints = cache(lambda text: tuple(map(Taint.parse, orjson.loads(text))))
     return [
         fleet.Node(
             pk, name, pool, site, gpus.get(pk, ()), cpus, _whole(memory_gib),
             orjson.loads(labels) | pool_labels[pool], parsed_taints(taints),
             bool(reservable), projects.get(pk),
         )
-        for pk, name, pool, site, cpus, memory_gib, reservable, labels, taints in bulk.read(found)
+        for pk, name, pool, site, cpus, memory_gib, reservable, labels, taints, _, _ in found
     ]  # fmt: skip
-
-
-def boards(rows: QuerySet[Gpu]) -> dict[int, tuple[fleet.Gpu, ...]]:
-    """By node, in order of index. The database gives one row for all of a node's like GPUs."""
-    found: dict[int, tuple[fleet.Gpu, ...]] = {}
-    kinds = rows.order_by().values_list("node", "model", "vendor", "memory_gib").annotate(mask=_MASK)
-    for node, *kind in bulk.read(kinds):
-        like = _like_gpus(*kind)
-        found[node] = tuple(sorted(found[node] + like, key=lambda gpu: gpu.index)) if node in found else like
-    return found
-
-
-@lru_cache(maxsize=1024)
-def _like_gpus(model: str, vendor: str, memory_gib: float | None, mask: int) -> tuple[fleet.Gpu, ...]:
-    return tuple(fleet.Gpu(index, model, vendor, memory_gib) for index in fleet.indices_of(int(mask)))
-
-
-def holds(rows: QuerySet[Allocation]) -> list[fleet.Hold]:
-    found = rows.values_list(
-        *("id", "kind", "reservation", "task", "maintenance", "node", "gpu_mask", "cpus", "memory_gib"),
-        *(Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
-    )
-    return [
-        fleet.Hold(
-            pk, _KINDS[kind], reservation or task or window, node, gpus, cpus, memory_gib,
-            start, end, parent, bool(preemptible), grace_s or 0,
-        )
-        for (
-            pk, kind, reservation, task, window, node, gpus, cpus, memory_gib,
-            start, end, parent, preemptible, grace_s,
-        ) in bulk.read(found)
-    ]  # fmt: skip
-
-
-def capacities(rows: QuerySet[Node]) -> dict[int, Capacity]:
-    in_service = Gpu.objects.filter(node__in=rows, in_service=True).order_by()
-    masks = dict(bulk.read(in_service.values_list("node").annotate(mask=_MASK)))
-    return {
-        pk: Capacity(int(masks.get(pk, 0)), cpus, _whole(memory_gib))
-        for pk, cpus, memory_gib in rows.values_list("id", "cpus", "memory_gib")
-    }
-
-
-def _whole(memory_gib: float | None) -> int | None:
-    return None if memory_gib is None else int(memory_gib)
 
 
 def _device_projects() -> dict[int, frozenset[int]]:
@@ -110,3 +100,114 @@ def _device_projects() -> dict[int, frozenset[int]]:
     ):
         allowed[node].update(project for project in projects if project)
     return {node: frozenset(projects) for node, projects in allowed.items()}
+
+
+# Their GPUs
+
+
+def boards(rows: QuerySet[Gpu]) -> dict[int, tuple[fleet.Gpu, ...]]:
+    """By node, in order of index. The database gives one row for all of a node's like GPUs."""
+    return _as_boards(bulk.read(_board_columns(rows)))
+
+
+def _board_columns(rows: QuerySet[Gpu]) -> Rows:
+    return rows.order_by().values_list("node", "model", "vendor", "memory_gib").annotate(mask=_mask("index"))
+
+
+@prepared.rows
+def _boards_of(ids: Sequence[int]) -> Rows:
+    return _board_columns(Gpu.objects.filter(node__in=ids, in_service=True))
+
+
+def _mask(index: str, only: Q | None = None) -> Sum:
+    bit = Cast(Value(1), BigIntegerField()).bitleftshift(F(index))  # type: ignore[arg-type]
+    return Sum(bit, filter=only, output_field=BigIntegerField())
+
+
+def _as_boards(kinds: list[Any]) -> dict[int, tuple[fleet.Gpu, ...]]:
+    found: dict[int, tuple[fleet.Gpu, ...]] = {}
+    for node, model, vendor, memory_gib, mask in kinds:
+        like = _like_gpus(model, vendor, memory_gib, mask)
+        found[node] = tuple(sorted(found[node] + like, key=lambda gpu: gpu.index)) if node in found else like
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _like_gpus(model: str, vendor: str, memory_gib: float | None, mask: int) -> tuple[fleet.Gpu, ...]:
+    return tuple(fleet.Gpu(index, model, vendor, memory_gib) for index in fleet.indices_of(int(mask)))
+
+
+def capacities(rows: QuerySet[Node]) -> dict[int, Capacity]:
+    return _as_capacities(bulk.read(_capacity_columns(rows)))
+
+
+def capacities_of(ids: Sequence[int]) -> dict[int, Capacity]:
+    return _as_capacities(_capacities_of(ids))
+
+
+def _capacity_columns(rows: QuerySet[Node]) -> Rows:
+    in_service = _mask("gpus__index", only=Q(gpus__in_service=True))
+    return rows.order_by().values_list("id", "cpus", "memory_gib").annotate(mask=in_service)
+
+
+@prepared.rows
+def _capacities_of(ids: Sequence[int]) -> Rows:
+    return _capacity_columns(Node.objects.filter(id__in=ids))
+
+
+def _as_capacities(found: list[Any]) -> dict[int, Capacity]:
+    return {pk: Capacity(int(mask or 0), cpus, _whole(memory_gib)) for pk, cpus, memory_gib, mask in found}
+
+
+def _whole(memory_gib: float | None) -> int | None:
+    return None if memory_gib is None else int(memory_gib)
+
+
+# What is held
+
+
+def holds(rows: QuerySet[Allocation]) -> list[fleet.Hold]:
+    return _as_holds(bulk.read(_hold_columns(rows)))
+
+
+def holds_on(ids: Sequence[int], start: datetime, end: datetime | None = None) -> list[fleet.Hold]:
+    """All that overlap a period on these nodes."""
+    return _as_holds(_holds_on(ids, start, end or FOR_EVER))
+
+
+def top_holds_on(
+    ids: Sequence[int], start: datetime, end: datetime, known: tuple[datetime, datetime] | None = None
+) -> list[fleet.Hold]:
+    """Without the children, and without those that overlap the period `known`."""
+    return _as_holds(_top_holds_on(ids, start, end, *(known or (FOR_EVER, FOR_EVER))))
+
+
+def _hold_columns(rows: QuerySet[Allocation]) -> Rows:
+    return rows.values_list(
+        *("id", "kind", Coalesce("reservation", "task", "maintenance", output_field=BigIntegerField())),
+        *("node", "gpu_mask", "cpus", "memory_gib"),
+        *(Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
+    )
+
+
+@prepared.rows
+def _holds_on(ids: Sequence[int], start: datetime, end: datetime) -> Rows:
+    return _hold_columns(Allocation.objects.filter(node__in=ids).overlapping(start, end))
+
+
+@prepared.rows
+def _top_holds_on(
+    ids: Sequence[int], start: datetime, end: datetime, since: datetime, until: datetime
+) -> Rows:
+    rows = Allocation.objects.top_level().filter(Q(end__lte=since) | Q(start__gte=until), node__in=ids)
+    return _hold_columns(rows.overlapping(start, end))
+
+
+def _as_holds(found: list[Any]) -> list[fleet.Hold]:
+    return [
+        fleet.Hold(
+            pk, _KINDS[kind], holder, node, gpus, cpus, memory_gib,
+            start, end, parent, bool(preemptible), grace_s or 0,
+        )
+        for pk, kind, holder, node, gpus, cpus, memory_gib, start, end, parent, preemptible, grace_s in found
+    ]  # fmt: skip

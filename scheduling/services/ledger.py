@@ -19,6 +19,7 @@ from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from hardware.models import Node
+from scheduling import prepared
 from scheduling.engine import ledger_rules
 from scheduling.engine.fleet import Hold, Kind, Part
 from scheduling.models import Allocation, Maintenance, Reservation, Task
@@ -90,7 +91,7 @@ def draft(
 def add(drafts: list[Allocation]) -> list[Allocation]:
     now()
     if drafts:
-        Allocation.objects.bulk_create(drafts)
+        prepared.insert(drafts)
         verify({a.node_id for a in drafts}, min(a.start for a in drafts), max(a.end for a in drafts))
     return drafts
 
@@ -108,10 +109,13 @@ def grant(wanted: Mapping[int, list[Hold]]) -> dict[int, list[int]]:
             by_node[hold.node].append(hold)
     if not by_node:
         return {}
-    nodes = Node.objects.filter(id__in=list(by_node))
-    capacities, pools = fleet.capacities(nodes), dict(nodes.values_list("id", "pool"))
+    ids = list(by_node)
+    capacities, pools = (
+        fleet.capacities_of(ids),
+        dict(Node.objects.filter(id__in=ids).values_list("id", "pool")),
+    )
     last = fleet.moment(max(hold.end for holds in wanted.values() for hold in holds))
-    for hold in fleet.holds(Allocation.objects.filter(node__in=list(by_node)).overlapping(start, last)):
+    for hold in fleet.holds_on(ids, start, last):
         by_node[hold.node].append(hold)
     sound = {
         node
@@ -194,7 +198,6 @@ def withdraw(rows: QuerySet[Allocation]) -> None:
 def verify(nodes: Iterable[int], start: datetime, end: datetime | None = None) -> None:
     """The last defence: reread these nodes' rows and check them, whatever the planner believed."""
     ids = list(nodes)
-    holds = fleet.holds(Allocation.objects.filter(node__in=ids).overlapping(start, end))
-    capacities = fleet.capacities(Node.objects.filter(id__in=ids))
+    holds, capacities = fleet.holds_on(ids, start, end), fleet.capacities_of(ids)
     for fault in ledger_rules.faults(holds, capacities, max(start, now()).timestamp()):
         raise LedgerFault(fault)

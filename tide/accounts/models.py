@@ -8,6 +8,7 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
 
+from scheduling import prepared
 from scheduling.digests import digest
 
 
@@ -52,8 +53,12 @@ class Token(models.Model):
 
     @classmethod
     def find(cls, secret: str) -> "Token | None":
-        valid = cls.objects.filter(revoked_at=None, user__is_active=True)
-        return valid.filter(digest=digest(secret)).select_related("user").first()
+        return next(iter(_valid_tokens(digest(secret))), None)
+
+
+@prepared.objects
+def _valid_tokens(digest: str) -> models.QuerySet[Token]:
+    return Token.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related("user")
 
 
 class Invitations(models.QuerySet["Invitation"]):

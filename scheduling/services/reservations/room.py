@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import orjson
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
 from scheduling.engine import booking
@@ -59,15 +59,16 @@ def _requests(rows: QuerySet[Reservation]) -> dict[int, booking.Request]:
     }  # fmt: skip
 
 
+def _moment(seconds: float) -> datetime:
+    return fleet.FOR_EVER if math.isinf(seconds) else fleet.moment(seconds)
+
+
 class Room:
     """One pool's space for reservations. It remembers what it has read, so make a new one after a write."""
 
     def __init__(self, pool: str, only: Sequence[int] | None = None) -> None:
-        # Holds are found by node, since a maintenance window stays with a node that changes pool.
-        self.pool, self.rows = pool, fleet.serving([pool])
-        if only is not None:
-            self.rows = self.rows.filter(id__in=only)
-        self.nodes: Sequence[Node] = fleet.nodes(self.rows)
+        self.pool = pool
+        self.nodes: Sequence[Node] = fleet.nodes_of(pool, only)
         self.empty = booking.Calendar(self.nodes, [])
         self._period, self._holds = (math.inf, -math.inf), dict[int, Hold]()
 
@@ -80,16 +81,15 @@ class Room:
         since, until = self._period
         if since <= start and end <= until:
             return
-        rows = Allocation.objects.top_level().filter(node__in=self.rows)
+        known = None
         if start > until or end < since:
             self._holds = {}
         else:
-            start, end = min(start, since), max(end, until)
-            later = Q() if math.isinf(until) else Q(start__gte=fleet.moment(until))
-            rows = rows.filter(Q(end__lte=fleet.moment(since)) | later)
-        rows = rows.overlapping(fleet.moment(start), None if math.isinf(end) else fleet.moment(end))
+            start, end, known = min(start, since), max(end, until), (_moment(since), _moment(until))
+        # Holds are found by node, since a maintenance window stays with a node that changes pool.
+        found = fleet.top_holds_on(list(self.empty.nodes), _moment(start), _moment(end), known)
         self._period = start, end
-        self._holds |= {hold.id: hold for hold in fleet.holds(rows)}
+        self._holds |= {hold.id: hold for hold in found}
 
     def as_is(self, start: float, end: float = math.inf) -> booking.Calendar:
         return self.empty.with_holds(self.holds(start, end))

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from scheduling import prepared
 from scheduling.engine import booking
 from scheduling.models import Amendment, ConflictCause, Happened, Reservation
 from scheduling.models import ReservationState as State
@@ -82,4 +83,4 @@ def _let_go(reservation: Reservation) -> None:
 
 def _enter(reservation: Reservation, state: State, cause: str = "", remark: str = "") -> None:
     reservation.state, reservation.conflict_cause, reservation.remark = state, cause, remark
-    reservation.save()
+    prepared.save(reservation)
