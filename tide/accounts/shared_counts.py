@@ -81,7 +81,7 @@ class SharedCounts:
                 protocol=2,
                 socket_connect_timeout=2,
                 socket_timeout=PATIENCE_S,
-                **(broker.ssl or {}),
+                **(broker.ssl if isinstance(broker.ssl, dict) else {}),
             )
             connection.send_command("PING")
             connection.read_response()
