@@ -5,7 +5,7 @@ queue does that work under the ledger lock.
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -45,27 +45,43 @@ def read(rows: QuerySet[Any, Any]) -> list[Any]:
 
 def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Row], **same: Any) -> list[int]:
     """Returns the new ids in order. Fields that are neither `columns` nor in `same` take their defaults."""
+    ids = []
+    with connection.cursor() as cursor:
+        for statement, parameters in _inserts(model, columns, rows, same):
+            cursor.execute(f"{statement} RETURNING id", parameters)
+            ids += sorted(pk for (pk,) in cursor.fetchall())
+    return ids
+
+
+def upsert(model: type[Model], columns: Sequence[str], rows: Sequence[Row], unique: Sequence[str]) -> None:
+    """Insert rows, but update the `columns` of any that is there already with the same `unique` ones."""
+    names = {field.name: _quoted(field.column) for field in _fields(model, columns)}
+    changes = ", ".join(f"{names[name]} = excluded.{names[name]}" for name in columns if name not in unique)
+    otherwise = f"ON CONFLICT ({', '.join(names[name] for name in unique)}) DO UPDATE SET {changes}"
+    with connection.cursor() as cursor:
+        for statement, parameters in _inserts(model, columns, rows, {}):
+            cursor.execute(f"{statement} {otherwise}", parameters)
+
+
+def _inserts(
+    model: type[Model], columns: Sequence[str], rows: Sequence[Row], same: Mapping[str, Any]
+) -> Iterator[tuple[str, list[Any]]]:
+    if not rows:
+        return
     varying = _fields(model, columns)
     rest = [f for f in model._meta.fields if not f.primary_key and f not in varying]
     tail = [f.get_db_prep_save(same[f.name] if f.name in same else f.get_default(), connection) for f in rest]
     table, names = _quoted(model._meta.db_table), [_quoted(field.column) for field in varying + rest]
-    head, ids = f"INSERT INTO {table} ({', '.join(names)})", []
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            values = ", ".join(names[: len(varying)] + ["%s"] * len(rest))
-            source = f"SELECT {values} FROM json_populate_recordset(NULL::{table}, %s)"
-            statements = [(source, [*tail, _as_json(varying, rows)])]
-        else:
-            prepared, marks = _prepared(varying, rows), f"({', '.join(['%s'] * len(names))})"
-            batches = (prepared[n : n + ROWS_PER_INSERT] for n in range(0, len(rows), ROWS_PER_INSERT))
-            statements = [
-                (f"VALUES {', '.join([marks] * len(batch))}", [v for row in batch for v in (*row, *tail)])
-                for batch in batches
-            ]
-        for source, parameters in statements:
-            cursor.execute(f"{head} {source} RETURNING id", parameters)
-            ids += sorted(pk for (pk,) in cursor.fetchall())
-    return ids
+    head = f"INSERT INTO {table} ({', '.join(names)})"
+    if connection.vendor == "postgresql":
+        values = ", ".join(names[: len(varying)] + ["%s"] * len(rest))
+        source = f"SELECT {values} FROM json_populate_recordset(NULL::{table}, %s)"
+        yield f"{head} {source}", [*tail, _as_json(varying, rows)]
+        return
+    marks = f"({', '.join(['%s'] * len(names))})"
+    for first in range(0, len(rows), ROWS_PER_INSERT):
+        batch = _prepared(varying, rows[first : first + ROWS_PER_INSERT])
+        yield f"{head} VALUES {', '.join([marks] * len(batch))}", [v for row in batch for v in (*row, *tail)]
 
 
 def update(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> None:
