@@ -10,7 +10,7 @@ from hardware.models import Node, Policy, Pool, Site
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Drain, Group, Happened, PoolAccess, TaskState
 from scheduling.models.task import ACTIVE
-from scheduling.services import events, ledger
+from scheduling.services import events, hardware_lock, ledger
 from scheduling.services.access import require_admin
 from scheduling.services.validation import validate
 
@@ -27,7 +27,7 @@ LARGEST_RULE = 100_000  # even as days, this can still be added to a date
 def save_site(by: "User", site: Site | None, fields: Mapping[str, Any]) -> Site:
     """Create a site, or change these fields of one."""
     require_admin(by, "change sites")
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         row = Site.objects.get(pk=site.pk) if site else Site()
         changed = _set(row, fields)
         validate(row, exclude=["key"])
@@ -39,7 +39,7 @@ def save_site(by: "User", site: Site | None, fields: Mapping[str, Any]) -> Site:
 
 def delete_site(by: "User", site: Site) -> None:
     require_admin(by, "delete a site")
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         if site.pools.exists() or site.clusters.exists() or site.receipts.exists():
             raise Conflict(f"{site} has pools, clusters or a history, so it cannot be deleted.")
         if Site.objects.filter(pk=site.pk).delete()[0]:
@@ -54,7 +54,7 @@ def save_pool(
     Closing or limiting a pool stops new work only: what was promised stands.
     """
     require_admin(by, "change pools")
-    with ledger.locked() as now:
+    with hardware_lock.with_ledger() as now:
         row = Pool.objects.get(pk=pool.pk) if pool else Pool()
         changed = _set(row, fields)
         if row.backend == Pool.Backend.LOCAL and not row.host:
@@ -82,7 +82,7 @@ def save_pool(
 def delete_pool(by: "User", pool: Pool) -> None:
     """Only a pool that was never used can go. Any other is closed instead."""
     require_admin(by, "delete a pool")
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         uses = (pool.nodes, pool.reservations, pool.tasks, pool.allowed_tasks, pool.allocations)
         if any(rows.exists() for rows in uses):
             raise Conflict(f"{pool} has nodes or a history, so it cannot be deleted. Close it instead.")

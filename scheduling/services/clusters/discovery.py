@@ -7,7 +7,7 @@ from hardware.errors import BadFile
 from hardware.models import Node
 from scheduling.backends.kubernetes.client import Object
 from scheduling.models import Cluster, ClusterNode
-from scheduling.services import ledger
+from scheduling.services import hardware_lock
 from scheduling.services.clusters import health
 from scheduling.services.clusters.homes import Home, is_ready
 from scheduling.services.nodes import stock
@@ -56,7 +56,7 @@ def _add_new(cluster: Cluster, real: Mapping[str, Object], homes: list[Home]) ->
         for first in range(0, len(descriptions), NODES_PER_LOCK)
     ]
     for pool, descriptions in batches:
-        with ledger.locked():
+        with hardware_lock.with_ledger():
             report = import_nodes(None, descriptions, Destination(pool), handling=Handling.FORCE)
             ClusterNode.objects.bulk_create(
                 ClusterNode(node_id=entry.node_id, cluster=cluster, name=entry.description.name)

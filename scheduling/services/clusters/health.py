@@ -1,6 +1,6 @@
 """Keeping known nodes in step with their cluster. Gains count at once, and losses after the grace."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
@@ -9,8 +9,8 @@ from django.utils import timezone
 from hardware.errors import BadFile
 from hardware.models import Node
 from scheduling.backends.kubernetes.client import Object
-from scheduling.models import Cluster, ClusterNode
-from scheduling.services import ledger
+from scheduling.models import Allocation, Cluster, ClusterNode
+from scheduling.services import hardware_lock
 from scheduling.services.clusters import daemons
 from scheduling.services.clusters.homes import Home, is_ready
 from scheduling.services.nodes import service, stock
@@ -23,6 +23,8 @@ Trouble = ClusterNode.Trouble
 
 AMOUNTS = ("cpus", "memory_gib")
 SEEN = ("gpu_resource", "cordoned", "trouble", "trouble_since", "withdrawn")
+NODES_PER_LOCK = 150
+NODES_PER_HOLD = 10  # rehousing a hold, or restoring a node, costs about as much as writing so many
 
 
 def update(cluster: Cluster, real: Mapping[str, Object], homes: Mapping[str, Home]) -> list[str]:
@@ -44,6 +46,7 @@ class Review:
         self.now, self.grace = timezone.now(), timedelta(seconds=cluster.node_grace_s)
         self.notes: list[str] = []
         self.changes: dict[int, Change] = {}
+        self.shrinking: set[int] = set()
         self.leaving: list[ClusterNode] = []
         self.returning: list[ClusterNode] = []
         self.touched: list[ClusterNode] = []
@@ -58,6 +61,8 @@ class Review:
             new = Stock({name: value for name, value in new.fields.items() if name not in AMOUNTS}, gpus=None)
         if new and (change := stock.difference(old, new)[0]):
             self.changes[row.pk] = change
+            if overdue and row.trouble == Trouble.SHRUNK:
+                self.shrinking.add(row.pk)
 
         is_out = old.fields["state"] == Node.State.OUT_OF_SERVICE
         is_down = row.trouble in (Trouble.MISSING, Trouble.NOT_READY)
@@ -83,23 +88,44 @@ class Review:
         return new
 
     def write(self) -> None:
-        """Nodes that fail together leave in one change, so that nothing is moved from one onto another."""
-        if not (self.changes or self.leaving or self.touched):
+        """A few nodes at a time, gains first. Nothing is moved onto one that has yet to fail in its turn."""
+        failing = {row.pk for row in self.leaving} | self.shrinking
+        back = {row.pk for row in self.returning}
+        nodes = {*self.changes, *failing, *back, *(row.pk for row in self.touched)}
+        if not nodes:
             return
-        with ledger.locked():
-            for row in self.leaving:
+        live = Allocation.objects.filter(node__in=self.changes.keys() | failing).overlapping(self.now)
+        work = Counter(live.values_list("node", flat=True))
+        batch, weight = set(), 0
+        for node in sorted(nodes, key=lambda node: (node in failing, node)):
+            batch.add(node)
+            weight += 1 + NODES_PER_HOLD * (work[node] + (node in back))
+            if weight >= NODES_PER_LOCK:
+                failing -= batch
+                self._write(batch, avoiding=failing)
+                batch, weight = set(), 0
+        if batch:
+            self._write(batch, avoiding=set())
+
+    def _write(self, nodes: set[int], avoiding: set[int]) -> None:
+        leaving, returning, touched = (
+            [row for row in rows if row.pk in nodes] for rows in (self.leaving, self.returning, self.touched)
+        )
+        changes = {node: change for node, change in self.changes.items() if node in nodes}
+        with hardware_lock.with_ledger():
+            for row in leaving:
                 if row.node.state in (Node.State.IN_SERVICE, Node.State.DRAINING):
                     why = Trouble(row.trouble).label
                     fields = {"state": Node.State.OUT_OF_SERVICE.value, "state_reason": why}
-                    self.changes[row.pk] = Change(f"leaves service ({why.lower()})", fields)
+                    changes[row.pk] = Change(f"leaves service ({why.lower()})", fields)
                 else:  # an admin was quicker
                     row.withdrawn = False
-            for row in self.returning:
+            for row in returning:
                 if row.node.state == Node.State.OUT_OF_SERVICE:
                     service.return_to_service(None, row.node)
-            change_nodes(None, self.changes, Handling.FORCE)
+            change_nodes(None, changes, Handling.FORCE, avoiding=avoiding)
             alike = defaultdict(list)  # most nodes look the same, and `bulk_update` is slow under the lock
-            for row in self.touched:
+            for row in touched:
                 alike[tuple(getattr(row, name) for name in SEEN)].append(row.pk)
             for values, ids in alike.items():
                 ClusterNode.objects.filter(pk__in=ids).update(**dict(zip(SEEN, values, strict=True)))

@@ -9,7 +9,7 @@ from scheduling.backends.kubernetes import mounts, names, template
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Cluster, ClusterPool, ForeignPod, Happened, Project, Replica, Workspace
 from scheduling.models.attempt import PRESENT
-from scheduling.services import events, ledger, pools
+from scheduling.services import events, hardware_lock, ledger, pools
 from scheduling.services.access import require_admin
 from scheduling.services.validation import line, validate
 
@@ -24,7 +24,7 @@ LONGEST_GRACE_S = 24 * 3600
 def save_cluster(by: "User", cluster: Cluster, **fields: Any) -> Cluster:
     """Change the given fields. `site` is a name, and a new one is created. A new cluster is only observed."""
     require_admin(by, "set up a cluster")
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         if "site" in fields:
             fields["site"] = _site(by, line("site", fields["site"]))
         if is_new := cluster.pk is None:
@@ -104,7 +104,7 @@ def connect_pool(
         "pod_template": pod_template,
     }
     _each("pod_template", [pod_template], template.parse)
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         name = line("pool", pool_name)
         pool = Pool.find(name) or pools.save_pool(by, None, {"name": name, "site": cluster.site})
         if pool.site_id != cluster.site_id:
@@ -126,7 +126,7 @@ def disconnect_pool(by: "User", link: ClusterPool) -> None:
     """Its nodes and bookings stay, as a manual pool's."""
     require_admin(by, "set up a cluster's pools")
     pool, cluster = link.pool, link.cluster
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         _require_no_tasks(f"disconnect {pool}", allocation__pool=pool)
         if pool.allowed_tasks.filter(ended_at=None).exists():
             raise Conflict(f"Tasks are waiting for {pool}. Stop them first.")

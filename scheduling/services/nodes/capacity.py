@@ -7,7 +7,7 @@
 A preview takes the same path and is then undone, so it cannot disagree with the real thing.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -19,9 +19,9 @@ from django.utils import timezone
 
 from hardware.models import Node
 from scheduling.engine.fleet import Kind
-from scheduling.models import Allocation, Drain, Event, Happened
-from scheduling.services import events, ledger
-from scheduling.services.nodes import changes, losses, rehousing
+from scheduling.models import Allocation, Drain, Event, Happened, Reservation
+from scheduling.services import events, hardware_lock, ledger
+from scheduling.services.nodes import changes, losses, moving, rehousing
 from scheduling.services.nodes.changes import Change
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.rows import change_each
@@ -35,20 +35,27 @@ RETRY_AFTER = timedelta(minutes=1)
 @contextmanager
 def changing(preview: bool) -> Iterator[datetime]:
     """The ledger lock. A preview is undone on the way out."""
-    with ledger.locked() as now:
+    with hardware_lock.with_ledger() as now:
         yield now
         if preview:
             transaction.set_rollback(True)
 
 
 def change_nodes(
-    by: "User | None", wanted: Mapping[int, Change], handling: Handling, preview: bool = False
+    by: "User | None",
+    wanted: Mapping[int, Change],
+    handling: Handling,
+    preview: bool = False,
+    avoiding: Collection[int] = (),
 ) -> Impact:
-    """Make changes, by node id, under `changing`. A preview tells what is in the way rather than refuse."""
+    """Make changes, by node id, under `changing`. A preview tells what is in the way rather than refuse.
+
+    Nothing is moved onto the nodes with the ids `avoiding`.
+    """
     wanted, waiting = dict(wanted), Impact()
     while True:
         with transaction.atomic():
-            impact = _apply(by, wanted)
+            impact = _apply(by, wanted, avoiding)
             if not impact.in_the_way or handling is Handling.FORCE:
                 return impact + waiting
             transaction.set_rollback(True)
@@ -57,21 +64,29 @@ def change_nodes(
                 return impact
             raise impact.refusal()
         blocked = {node: wanted.pop(node) for node in impact.blocked_nodes()}
-        waiting += _start_draining(by, blocked, impact)
+        waiting += _start_draining(by, blocked, impact, avoiding)
 
 
-def _apply(by: "User | None", wanted: Mapping[int, Change]) -> Impact:
+def _apply(by: "User | None", wanted: Mapping[int, Change], avoiding: Collection[int] = ()) -> Impact:
     now = ledger.now()
+    before = losses.offers(losses.nodes_with_work() & wanted.keys())
     changes.write(wanted)
-    nodes = Node.objects.only("name", "pool").in_bulk(wanted)
     _drop_overtaken_drains(wanted)
-    causes = {pk: f"{nodes[pk]} {change.words}" for pk, change in wanted.items()}
-    events.record_all([_event(nodes[pk], change, causes[pk], by) for pk, change in wanted.items()])
-    lost = list(losses.after_changes(wanted, now))
+    causes = record_changes(by, wanted)
+    leaving = {node for node, change in wanted.items() if "state" in change.fields}
+    lost = list(losses.after_changes(leaving | losses.lessened(before), now))
     rehousing.release(lost)
-    impact = rehousing.rehouse(lost, causes, by)
+    impact = rehousing.rehouse(lost, causes, by, avoiding)
     ledger.verify({loss.row.node_id for loss in lost}, now)
     return impact
+
+
+def record_changes(by: "User | None", made: Mapping[int, Change]) -> dict[int, str]:
+    """An event for each. Returns their words, by node id."""
+    nodes = Node.objects.only("name", "pool").in_bulk(made)
+    causes = {pk: f"{nodes[pk]} {change.words}" for pk, change in made.items()}
+    events.record_all([_event(nodes[pk], change, causes[pk], by) for pk, change in made.items()])
+    return causes
 
 
 def _event(node: Node, change: Change, cause: str, by: "User | None") -> Event:
@@ -99,7 +114,9 @@ def stop_draining(node: int) -> None:
     )
 
 
-def _start_draining(by: "User | None", blocked: Mapping[int, Change], trial: Impact) -> Impact:
+def _start_draining(
+    by: "User | None", blocked: Mapping[int, Change], trial: Impact, avoiding: Collection[int]
+) -> Impact:
     now = ledger.now()
     nodes = Node.objects.in_bulk(blocked)
     for pk, change in blocked.items():
@@ -111,11 +128,10 @@ def _start_draining(by: "User | None", blocked: Mapping[int, Change], trial: Imp
         reason = f"Once drained, it {change.words}."
         Node.objects.filter(pk=pk).update(state=Node.State.DRAINING, state_reason=reason[:200])
         events.record(Happened.NODE_CHANGED, nodes[pk], f"{nodes[pk]} takes no new work. {reason}", by=by)
-    moved = [
-        each
-        for each in trial.moved
-        if each.nodes & blocked.keys() and rehousing.try_to_move(each.work, "Its node is being drained.")
-    ]
+    movable = [each for each in trial.moved if each.nodes & blocked.keys()]
+    rows = Reservation.objects.filter(pk__in=[each.work.pk for each in movable]).order_by("pk")
+    gone = moving.move(dict.fromkeys(rows, "Its node is being drained."), avoiding)
+    moved = [each for each in movable if each.work in gone]
     until = max((each.end for each in trial.in_the_way), default=now)
     return Impact(moved, trial.in_the_way, waits_until=until)
 
@@ -128,7 +144,9 @@ def finish_drains() -> None:
     """A step of the tick: make each waiting change once nothing that cannot move is in its way."""
     now = timezone.now()
     work = Allocation.objects.filter(node=OuterRef("node")).overlapping(now).exclude(kind=Kind.MAINTENANCE)
-    change_each(Drain.objects.filter(Q(retry_at__lte=now) | ~Exists(work)), _try_to_finish)
+    due = Drain.objects.filter(Q(retry_at__lte=now) | ~Exists(work))
+    for pk in due.order_by("pk").values_list("pk", flat=True):  # a lock for each, as each may read its pool
+        change_each(due.filter(pk=pk), _try_to_finish)
 
 
 def _try_to_finish(drain: Drain) -> None:

@@ -59,28 +59,26 @@ def write(changes: Mapping[int, Change]) -> None:
             alike[tuple(change.fields)].append((*change.fields.values(), node))
     for columns, rows in alike.items():
         bulk.update(Node, columns, rows)
-    _write_gpus({node: change.gpus for node, change in changes.items() if change.gpus is not None})
+    _replace_gpus({node: change.gpus for node, change in changes.items() if change.gpus is not None})
     for node, change in changes.items():
         if change.gpus_out:
             Gpu.objects.filter(node=node, index__in=change.gpus_out).update(in_service=False)
     write_access({node: change.access for node, change in changes.items() if change.access})
 
 
-def _write_gpus(by_node: Mapping[int, list[Board]]) -> None:
-    """A GPU that is out of service stays so: an inventory does not know that it is faulty."""
-    rows = Gpu.objects.filter(node__in=list(by_node))
-    ids = {(node, index): pk for pk, node, index in rows.values_list("id", "node", "index")}
-    wanted = {(node, board["index"]): board for node, boards in by_node.items() for board in boards}
-    Gpu.objects.filter(id__in=[pk for slot, pk in ids.items() if slot not in wanted]).delete()
-    bulk.update(
-        Gpu, BOARD, [(*_board_cells(board), ids[slot]) for slot, board in wanted.items() if slot in ids]
-    )
-    add_gpus((slot[0], board) for slot, board in wanted.items() if slot not in ids)
+def _replace_gpus(by_node: Mapping[int, list[Board]]) -> None:
+    alike = defaultdict(list)
+    for node, boards in by_node.items():
+        alike[frozenset(map(itemgetter("index"), boards))].append(node)
+    for indices, nodes in alike.items():
+        Gpu.objects.filter(node__in=nodes).exclude(index__in=indices).delete()
+    put_gpus(by_node)
 
 
-def add_gpus(boards: Iterable[tuple[int, Board]]) -> None:
-    """Each with its node's id."""
-    bulk.insert(Gpu, ("node", *BOARD), [(node, *_board_cells(board)) for node, board in boards])
+def put_gpus(by_node: Mapping[int, list[Board]]) -> None:
+    """Add or update these. One that is out of service stays so: an inventory does not know of its fault."""
+    rows = [(node, *_board_cells(board)) for node, boards in by_node.items() for board in boards]
+    bulk.upsert(Gpu, ("node", *BOARD), rows, unique=("node", "index"))
 
 
 def write_access(by_node: Mapping[int, Access]) -> None:

@@ -10,7 +10,7 @@ from hardware.names import name_key
 from hardware.taints import Taint, check_label
 from scheduling.errors import Invalid
 from scheduling.models import Happened, Project
-from scheduling.services import events, ledger
+from scheduling.services import events, hardware_lock
 from scheduling.services.access import require_admin
 from scheduling.services.nodes import stock
 from scheduling.services.nodes.capacity import changing
@@ -29,7 +29,7 @@ EDITABLE = (*TEXTS, "reservable", "cpus", "memory_gib", "labels", "taints", "is_
 def add_node(by: "User", pool: Pool, fields: Mapping[str, Any], gpus: Iterable[Board] = ()) -> Node:
     """`fields` are some of `EDITABLE`."""
     require_admin(by, "add a node")
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         node = Node(pool=pool, imported_into=pool.pk)
         _set(node, fields)
         boards = _checked(gpus)

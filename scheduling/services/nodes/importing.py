@@ -1,9 +1,8 @@
 """Bringing an inventory into the catalogue: all of it, or none."""
 
 import socket
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hardware.errors import BadFile
@@ -11,26 +10,17 @@ from hardware.importers.description import NodeDescription
 from hardware.models import Node, Pool, Site
 from hardware.names import name_key
 from scheduling.errors import Invalid
-from scheduling.models import Event, Happened
-from scheduling.services import bulk, events
 from scheduling.services.access import require_admin
-from scheduling.services.nodes import changes, stock
-from scheduling.services.nodes.capacity import change_nodes, changing
-from scheduling.services.nodes.impact import Handling, Impact
+from scheduling.services.nodes import saving, stock
+from scheduling.services.nodes.impact import Handling
 from scheduling.services.nodes.matching import Entry, Outcome, match
+from scheduling.services.nodes.report import Report
 from scheduling.services.validation import line, validate
-from scheduling.words import counted
 
 if TYPE_CHECKING:
     from tide.accounts.models import User
 
 DEFAULT_SITE = "default"
-HARDWARE_EVENTS = (
-    Happened.NODES_IMPORTED,
-    Happened.NODE_CHANGED,
-    Happened.NODE_MIGRATED,
-    Happened.POOL_CHANGED,
-)
 
 
 @dataclass(frozen=True)
@@ -40,32 +30,6 @@ class Destination:
     pool: str = ""
     site: str = ""
     backend: str = ""
-
-
-@dataclass
-class Report:
-    entries: list[Entry]
-    new_pools: list[Pool]
-    impact: Impact = field(default_factory=Impact)
-
-    def having(self, outcome: Outcome) -> list[Entry]:
-        return [entry for entry in self.entries if entry.outcome is outcome]
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return {outcome.value: len(self.having(outcome)) for outcome in Outcome}
-
-    @property
-    def gpus(self) -> int:
-        return sum(len(entry.stock.gpus or ()) for entry in self.entries)
-
-    def __str__(self) -> str:
-        return f"{counted(len(self.entries), 'node')}, {counted(self.gpus, 'GPU')}: {_tally(self.entries)}."
-
-
-def _tally(entries: Iterable[Entry]) -> str:
-    counts = Counter(entry.outcome for entry in entries)
-    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome)
 
 
 def import_nodes(
@@ -87,17 +51,7 @@ def import_nodes(
         if max_gpus < 0:
             raise Invalid.at("max_gpus", "The most GPUs to take from a node cannot be negative.")
         nodes = [node.with_at_most(max_gpus) for node in nodes]
-    seen = events.latest()
-    report = _plan(nodes, to)
-    if preview and not report.having(Outcome.CHANGED):
-        return report
-    if not report.having(Outcome.ADDED) and not report.having(Outcome.CHANGED):
-        return report
-    with changing(preview):
-        if Event.objects.filter(id__gt=seen, kind__in=HARDWARE_EVENTS).exists():
-            report = _plan(nodes, to)
-        _write(by, report, handling, preview)
-    return report
+    return saving.save(by, lambda: _plan(nodes, to), handling, preview)
 
 
 def _plan(nodes: Sequence[NodeDescription], to: Destination) -> Report:
@@ -135,30 +89,3 @@ def _pool(name: str, site_name: str, backend: str, sites: dict[str, Site]) -> Po
     validate(site, exclude=["key"])
     validate(pool, exclude=["id", "key", "site"])
     return pool
-
-
-def _write(by: "User | None", report: Report, handling: Handling, preview: bool) -> None:
-    for pool in report.new_pools:
-        if not pool.site.pk:
-            pool.site.save()
-        pool.save()
-        events.record(Happened.POOL_CHANGED, pool, f"Created the pool {pool} at {pool.site}.", by=by)
-    _add(report.having(Outcome.ADDED))
-    wanted = {entry.node_id: entry.change for entry in report.entries if entry.node_id and entry.change}
-    report.impact = change_nodes(by, wanted, handling, preview)
-    for pool in {entry.pool.pk: entry.pool for entry in report.entries if entry.pool.pk}.values():
-        tally = _tally(entry for entry in report.entries if entry.pool.pk == pool.pk)
-        events.record(Happened.NODES_IMPORTED, pool, f"Imported nodes into {pool}: {tally}.", by=by)
-
-
-def _add(entries: list[Entry]) -> None:
-    blank = Node()
-    defaults = {name: getattr(blank, name) for name in stock.DESCRIBED}
-    rows = [(e.name, e.pool.pk, e.pool.pk, *(defaults | e.stock.fields).values()) for e in entries]
-    added = dict(
-        zip(bulk.insert(Node, ("name", "pool", "imported_into", *defaults), rows), entries, strict=True)
-    )
-    for node, entry in added.items():
-        entry.node_id = node
-    changes.add_gpus((node, board) for node, entry in added.items() for board in entry.stock.gpus or ())
-    changes.write_access({node: entry.stock.access for node, entry in added.items() if entry.stock.access})

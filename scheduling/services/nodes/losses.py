@@ -1,9 +1,11 @@
 """Which holds no longer stand, once nodes have changed. Nothing here writes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+
+from django.utils import timezone
 
 from hardware.models import Node
 from hardware.taints import Effect, untolerated
@@ -26,6 +28,31 @@ class Loss:
         work = self.row.reservation or self.row.task
         assert work is not None
         return work
+
+
+def nodes_with_work() -> set[int]:
+    live = Allocation.objects.overlapping(timezone.now()).exclude(kind=Kind.MAINTENANCE)
+    return set(live.order_by().values_list("node", flat=True).distinct())
+
+
+def offers(node_ids: Iterable[int]) -> dict[int, engine.Node]:
+    ids = list(node_ids)
+    return {node.id: node for node in fleet.nodes(Node.objects.filter(id__in=ids))} if ids else {}
+
+
+def lessened(before: Mapping[int, engine.Node]) -> set[int]:
+    """The nodes that now lack something that they offered. The work on the others need not be read."""
+    return {pk for pk, node in offers(before).items() if not _offers_as_much(node, before[pk])}
+
+
+def _offers_as_much(node: engine.Node, was: engine.Node) -> bool:
+    amounts = ((node.cpus, was.cpus), (node.memory_gib, was.memory_gib))
+    return (
+        (node.pool, node.projects) == (was.pool, was.projects)
+        and (node.gpus == was.gpus or all(gpu in node.gpus for gpu in was.gpus))
+        and all(has is None or (had is not None and has >= had) for has, had in amounts)
+        and all(taint in was.taints for taint in node.taints if taint.effect is Effect.NO_EXECUTE)
+    )
 
 
 def work_on(nodes: Iterable[int], start: datetime, end: datetime | None = None) -> list[Allocation]:

@@ -1,7 +1,7 @@
 """What becomes of work that has lost its place. Everything here runs under the ledger lock."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 from django.db.models import Max
@@ -10,13 +10,15 @@ from django.utils import timezone
 from scheduling.engine.fleet import indices_of
 from scheduling.models import (
     Allocation,
+    Amendment,
     ConflictCause,
     Happened,
     Reservation,
     ReservationState,
     Task,
 )
-from scheduling.services import events, ledger
+from scheduling.services import bulk, events, ledger
+from scheduling.services.nodes import moving
 from scheduling.services.nodes.impact import Affected, Fate, Impact
 from scheduling.services.nodes.losses import Loss
 from scheduling.services.reservations import transitions
@@ -27,15 +29,15 @@ if TYPE_CHECKING:
 
 def release(losses: list[Loss]) -> None:
     """Take the lost holds out of the ledger. A task needs all its replicas, and a promise all its nodes."""
+    tasks = {loss.row.task_id: loss.at for loss in losses if loss.row.task_id}
+    for at in set(tasks.values()):
+        ledger.cut(Allocation.objects.filter(task__in=[pk for pk in tasks if tasks[pk] == at]), at)
+    promises = {loss.work.pk for loss in losses if _is_promise(loss.work)}
+    ledger.withdraw(Allocation.objects.filter(reservation__in=promises))
     for loss in losses:
-        if isinstance(loss.work, Task):
-            ledger.cut(loss.work.allocations.all(), loss.at)
-    for loss in losses:
-        if isinstance(loss.work, Task):
+        if isinstance(loss.work, Task) or _is_promise(loss.work):
             continue
-        if loss.work.state == ReservationState.APPROVED:
-            ledger.withdraw(loss.work.allocations.all())
-        elif loss.left:
+        if loss.left:
             ledger.narrow(
                 loss.row, loss.left, loss.row.children.overlapping(loss.at).values_list("id", flat=True)
             )
@@ -43,38 +45,52 @@ def release(losses: list[Loss]) -> None:
             ledger.cut(Allocation.objects.filter(pk=loss.row.pk), loss.at)
 
 
-def rehouse(losses: list[Loss], causes: Mapping[int, str], by: "User | None") -> Impact:
+def rehouse(
+    losses: list[Loss], causes: Mapping[int, str], by: "User | None", avoiding: Collection[int] = ()
+) -> Impact:
     """After `release`: move what can be moved, and tell the owners of the rest. `causes` is by node id."""
     by_work: dict[Reservation | Task, list[Loss]] = defaultdict(list)
-    for loss in losses:
+    for loss in sorted(losses, key=lambda loss: (isinstance(loss.work, Task), loss.work.pk)):
         by_work[loss.work].append(loss)
-    impact = Impact()
-    for work in sorted(by_work, key=lambda work: (isinstance(work, Task), work.pk)):
-        rows = [loss.row for loss in by_work[work]]
-        nodes = frozenset(row.node_id for row in rows)
-        fate = _settle(work, by_work[work], "; ".join(causes[node] for node in sorted(nodes)), by)
-        affected = Affected(work, fate, nodes, min(row.start for row in rows), max(row.end for row in rows))
+    nodes = {work: frozenset(loss.row.node_id for loss in lost) for work, lost in by_work.items()}
+    why = {work: "; ".join(causes[node] for node in sorted(nodes[work])) for work in by_work}
+    promises = {work: why[work] for work in by_work if isinstance(work, Reservation) and _is_promise(work)}
+    moved = moving.move({work: f"{cause}." for work, cause in promises.items()}, avoiding)
+    _displace({work: cause for work, cause in promises.items() if work not in moved}, by)
+    impact, stopped = Impact(), []
+    for work, lost in by_work.items():
+        if isinstance(work, Task):
+            fate, message = Fate.STOPPED, f"It loses its place{_when(lost)}: {why[work]}."
+            stopped.append(events.draft(Happened.TASK_LOST_NODE, work, message, by=by))
+        elif work in promises:
+            fate = Fate.MOVED if work in moved else Fate.CONFLICT
+        else:
+            fate = _carry_on(work, lost, why[work], by)
+        period = min(loss.row.start for loss in lost), max(loss.row.end for loss in lost)
+        affected = Affected(work, fate, nodes[work], *period)
         (impact.moved if fate is Fate.MOVED else impact.in_the_way).append(affected)
+    events.record_all(stopped)
     return impact
 
 
-def try_to_move(work: Reservation | Task, why: str) -> bool:
-    """Move an approved reservation if there is another place for it, and otherwise leave it be."""
-    return transitions.place_again(Reservation.objects.get(pk=work.pk), why)
+def _is_promise(work: Reservation | Task) -> bool:
+    return isinstance(work, Reservation) and work.state == ReservationState.APPROVED
 
 
-def _settle(work: Reservation | Task, losses: list[Loss], cause: str, by: "User | None") -> Fate:
-    if isinstance(work, Task):
-        events.record(Happened.TASK_LOST_NODE, work, f"It loses its place{_when(losses)}: {cause}.", by=by)
-        return Fate.STOPPED
-    if work.state == ReservationState.RUNNING:
-        return _carry_on(work, losses, cause, by)
-    if transitions.place_again(work, f"{cause}."):
-        return Fate.MOVED
-    transitions.mark_conflict(
-        work, ConflictCause.DISPLACED, f"{cause}, and there is no other room for it.", by
+def _displace(causes: Mapping[Reservation, str], by: "User | None") -> None:
+    """`transitions.mark_conflict` for many whose holds are withdrawn already."""
+    if not causes:
+        return
+    for each, cause in causes.items():
+        each.state, each.conflict_cause = ReservationState.CONFLICT, ConflictCause.DISPLACED
+        each.remark = f"{cause}, and there is no other room for it."
+    rows = [(each.state, each.conflict_cause, each.remark, each.pk) for each in causes]
+    bulk.update(Reservation, ("state", "conflict_cause", "remark"), rows)
+    waiting = Amendment.objects.filter(reservation__in=list(causes), state=Amendment.State.PENDING)
+    waiting.update(state=Amendment.State.LAPSED, closed_at=ledger.now())
+    events.record_all(
+        [events.draft(Happened.RESERVATION_CONFLICT, each, each.remark, by=by) for each in causes]
     )
-    return Fate.CONFLICT
 
 
 def _carry_on(reservation: Reservation, losses: list[Loss], cause: str, by: "User | None") -> Fate:

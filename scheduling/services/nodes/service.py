@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from hardware.models import Gpu, Node, Pool
 from scheduling.errors import Conflict, NotFound
 from scheduling.models import ClusterPool, Happened
-from scheduling.services import events, ledger
+from scheduling.services import events, hardware_lock
 from scheduling.services.access import require_admin
 from scheduling.services.nodes.capacity import change_nodes, changing, stop_draining
 from scheduling.services.nodes.changes import Change
@@ -98,7 +98,7 @@ def return_to_service(by: "User | None", node: Node) -> None:
     """Also brings back a retired node, and calls off a drain."""
     if by:
         require_admin(by, "return a node to service")
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         node.refresh_from_db()
         if node.state == Node.State.DRAINING:
             stop_draining(node.pk)
@@ -130,7 +130,7 @@ def take_gpu_out_of_service(
 
 
 def return_gpu_to_service(by: "User | None", node: Node, index: int) -> None:
-    with ledger.locked():
+    with hardware_lock.with_ledger():
         reread(by, node, "return a GPU to service")
         if not (gpu := _gpu(node, index)).in_service:
             Gpu.objects.filter(pk=gpu.pk).update(in_service=True)

@@ -60,19 +60,6 @@ def reopen(reservation: Reservation) -> None:
     events.record(Happened.RESERVATION_REOPENED, reservation, "There is room for it now. It awaits approval.")
 
 
-def place_again(reservation: Reservation, why: str) -> bool:
-    """Find an approved reservation another place in its pool. If there is none, nothing changes."""
-    now = ledger.now()
-    fit = room.Room(reservation.pool_id).find(room.as_request(reservation, now), now)
-    if isinstance(fit, booking.NoFit):
-        return False
-    reservation.start = max(reservation.start, now)
-    room.take(reservation, fit)
-    reservation.save()
-    events.record(Happened.RESERVATION_MOVED, reservation, f"Moved to other GPUs of the same model. {why}")
-    return True
-
-
 def _let_go(reservation: Reservation) -> None:
     if reservation.is_holding:
         reservation.amendments.filter(state=Amendment.State.PENDING).update(

@@ -2,8 +2,9 @@ import pytest
 
 from hardware.models import Node
 from scheduling.errors import Conflict
+from scheduling.models import Happened
 from scheduling.services import events, nodes
-from scheduling.services.clusters import setup
+from scheduling.services.clusters import health, setup
 from tests.support import build
 from tests.support.booking import book, states
 from tests.support.build import at
@@ -54,6 +55,23 @@ def test_a_loss_counts_only_once_it_has_outlasted_the_grace(cluster, clock, owne
     clock.move_to(at(8, 4))
     see(cluster, *trouble)
     assert states(booking) == ["conflict"]
+
+
+def test_nodes_that_fail_together_leave_in_turn_and_take_none_of_each_others_work(
+    cluster, clock, owner, admin, monkeypatch
+):
+    monkeypatch.setattr(health, "NODES_PER_LOCK", 1)
+    booking = book(owner, admin, 8, at(12), at(14))
+    everything = [node(name) for name in "abcd"]
+    see(cluster, *everything)
+    for minute in (0, 5):
+        clock.move_to(at(8, minute))
+        see(cluster, node("c", 0), node("d"))
+    assert booking.allocations.get().node.name == "d"
+    assert booking.events.filter(kind=Happened.RESERVATION_MOVED).count() == 1
+    assert Node.objects.filter(state="out_of_service").count() == 2
+    see(cluster, *everything)
+    assert Node.objects.filter(state="in_service").count() == 4
 
 
 def test_a_node_that_an_admin_took_out_is_not_brought_back(cluster, clock, admin):

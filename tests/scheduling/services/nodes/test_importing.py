@@ -7,7 +7,7 @@ from hardware.models import Gpu, Node, Pool
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import Event, Project
 from scheduling.services import nodes
-from scheduling.services.nodes import Destination, Handling, Outcome, importing, stock
+from scheduling.services.nodes import Destination, Handling, Outcome, saving, stock
 from tests.support import build
 from tests.support.booking import book, states
 from tests.support.build import at
@@ -128,14 +128,14 @@ def test_a_waiting_import_applies_all_that_it_can(clock, pool, owner, admin):
 
 
 def test_an_import_plans_again_if_another_got_in_first(monkeypatch):
-    changing = importing.changing
+    changing = saving.changing
 
     def overtaken(preview):
         monkeypatch.undo()
         load("a,A100,8,64,512")
         return changing(preview)
 
-    monkeypatch.setattr(importing, "changing", overtaken)
+    monkeypatch.setattr(saving, "changing", overtaken)
     assert load("a,A100,8,64,512").entries[0].outcome is Outcome.UNCHANGED
 
 

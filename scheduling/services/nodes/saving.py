@@ -1,0 +1,130 @@
+"""Writing a planned import, in one transaction."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from django.db import connection, transaction
+
+from hardware.models import Node
+from scheduling.models import Drain, Event, Happened
+from scheduling.services import bulk, events, hardware_lock, ledger
+from scheduling.services.nodes import changes, losses, stock
+from scheduling.services.nodes.capacity import change_nodes, changing, record_changes
+from scheduling.services.nodes.changes import Change
+from scheduling.services.nodes.impact import Handling
+from scheduling.services.nodes.matching import Entry, Outcome
+from scheduling.services.nodes.report import Report, tally
+
+if TYPE_CHECKING:
+    from tide.accounts.models import User
+
+MOST_ROWS_UNDER_LOCK = 5000  # of nodes and GPUs
+EVENTS_PER_LOCK = 1000
+HARDWARE_EVENTS = (
+    Happened.NODES_IMPORTED,
+    Happened.NODE_CHANGED,
+    Happened.NODE_MIGRATED,
+    Happened.POOL_CHANGED,
+)
+
+
+def save(by: "User | None", plan: Callable[[], Report], handling: Handling, preview: bool) -> Report:
+    """The plan is made before any lock, and again under it if the hardware has changed meanwhile."""
+    seen, report = events.latest(), plan()
+    changed, added = report.having(Outcome.CHANGED), report.having(Outcome.ADDED)
+    if not changed and (preview or not added):
+        return report
+    if _gains_by_writing_ahead(changed + added):
+        if _save_ahead(by, report, seen, handling, preview):
+            return report
+        seen, report = events.latest(), plan()
+    with changing(preview):
+        if _is_stale(seen):
+            report = plan()
+        _add(report)
+        report.impact = change_nodes(by, _changes(report), handling, preview)
+        events.record_all(_summaries(by, report))
+    return report
+
+
+def _gains_by_writing_ahead(entries: list[Entry]) -> bool:
+    """Not in a caller's transaction, which may hold the ledger, nor with devices, which create projects."""
+    rows = sum(1 + len(entry.stock.gpus or ()) for entry in entries)
+    has_devices = any(entry.stock.access for entry in entries)
+    return rows > MOST_ROWS_UNDER_LOCK and not has_devices and not connection.in_atomic_block
+
+
+def _save_ahead(by: "User | None", report: Report, seen: int, handling: Handling, preview: bool) -> bool:
+    """Write new and idle nodes, which nobody sees until the commit, and only then take the ledger lock.
+
+    If someone got in between, this undoes it all and returns False.
+    """
+    in_use = losses.nodes_with_work() | set(Drain.objects.values_list("node", flat=True))
+    wanted = _changes(report)
+    busy = {node: change for node, change in wanted.items() if node in in_use}
+    idle = {node: change for node, change in wanted.items() if node not in in_use}
+    with hardware_lock.exclusive():
+        if _is_stale(seen):
+            return False
+        changes.write(idle)
+        _add(report)
+        summaries = _summaries(by, report)
+        if connection.vendor == "postgresql":
+            connection.check_constraints()  # or the commit would check each row's keys, under the lock
+        with ledger.locked() as now:
+            taken = losses.nodes_with_work() & idle.keys()
+            is_overtaken = _is_stale(seen) or any(losses.after_changes(taken, now))
+            if not is_overtaken:
+                report.impact = change_nodes(by, busy, handling, preview)
+                events.record_all(summaries)
+        transaction.set_rollback(preview or is_overtaken)
+    if not (preview or is_overtaken):
+        _record_each(by, idle)
+    return not is_overtaken
+
+
+def _is_stale(seen: int) -> bool:
+    return Event.objects.filter(id__gt=seen, kind__in=HARDWARE_EVENTS).exists()
+
+
+def _changes(report: Report) -> dict[int, Change]:
+    return {entry.node_id: entry.change for entry in report.entries if entry.node_id and entry.change}
+
+
+def _add(report: Report) -> None:
+    for pool in report.new_pools:
+        if not pool.site.pk:
+            pool.site.save()
+        pool.save()
+    entries, blank = report.having(Outcome.ADDED), Node()
+    defaults = {name: getattr(blank, name) for name in stock.DESCRIBED}
+    rows = [(e.name, e.pool.pk, e.pool.pk, *(defaults | e.stock.fields).values()) for e in entries]
+    added = dict(
+        zip(bulk.insert(Node, ("name", "pool", "imported_into", *defaults), rows), entries, strict=True)
+    )
+    for node, entry in added.items():
+        entry.node_id = node
+    changes.put_gpus({node: entry.stock.gpus or [] for node, entry in added.items()})
+    changes.write_access({node: entry.stock.access for node, entry in added.items() if entry.stock.access})
+
+
+def _summaries(by: "User | None", report: Report) -> list[Event]:
+    """Once the new pools are saved."""
+    by_pool = defaultdict(list)
+    for entry in report.entries:
+        by_pool[entry.pool.pk].append(entry)
+    pools = [entries[0].pool for pk, entries in by_pool.items() if pk]
+    said = [
+        *((Happened.POOL_CHANGED, p, f"Created the pool {p} at {p.site}.") for p in report.new_pools),
+        *((Happened.NODES_IMPORTED, p, f"Imported nodes into {p}: {tally(by_pool[p.pk])}.") for p in pools),
+    ]
+    return [events.draft(*each, by=by) for each in said]
+
+
+def _record_each(by: "User | None", made: dict[int, Change]) -> None:
+    """The nodes' own histories, a few at a time. The import's event was committed with the import."""
+    changed = list(made.items())
+    for first in range(0, len(changed), EVENTS_PER_LOCK):
+        with ledger.locked():
+            record_changes(by, dict(changed[first : first + EVENTS_PER_LOCK]))
