@@ -105,3 +105,11 @@ def test_only_an_admin_pauses_and_everyone_sees_it(client, admin):
     assert "The queue is paused" in client.post("/scheduler/", {"action": "pause"}, follow=True).text
     client.post("/scheduler/", {"max_starting": 3})
     assert Scheduler.get().max_starting == 3
+
+
+@pytest.mark.parametrize("path", ["/tasks/", "/queue/", "/tasks/new/"])
+def test_where_no_pool_runs_tasks_the_empty_pages_say_so(client, lab, path):
+    assert "No pool runs tasks" not in client.get(path).text
+    lab.backend = "manual"
+    lab.save()
+    assert "No pool runs tasks" in client.get(path).text

@@ -6,14 +6,14 @@ from scheduling.models import Task, TaskState
 from scheduling.services.access import Rights
 from tide.pages.support import Request, SearchField, paginate, render_page, sort
 
+TASK_POOLS = Pool.objects.exclude(backend=Pool.Backend.MANUAL)
+
 
 class TaskFilters(forms.Form):
     text = SearchField("Task's name")
     whose = forms.ChoiceField(required=False, choices=[("", "Everyone's"), ("mine", "My projects'")])
     state = forms.ChoiceField(required=False, choices=[("", "Any state"), *TaskState.choices])
-    pool = forms.ModelChoiceField(
-        Pool.objects.exclude(backend=Pool.Backend.MANUAL), required=False, empty_label="All pools"
-    )
+    pool = forms.ModelChoiceField(TASK_POOLS, required=False, empty_label="All pools")
     reservation = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
 
@@ -26,5 +26,5 @@ def index(request: Request) -> HttpResponse:
     if "whose" in asked:
         rows = rows.filter(project__in=Rights(request.user).projects)
     page = paginate(request, sort(request, rows, {"name": "name", "gpus": "gpus", "submitted": "id"}))
-    context = {"filters": filters, "page": page, "is_filtered": bool(asked)}
+    context = {"filters": filters, "page": page, "is_filtered": bool(asked), "task_pools": TASK_POOLS.all()}
     return render_page(request, "tasks/list.html", context, fragment="tasks/_list.html")

@@ -16,6 +16,7 @@ from scheduling.services.attempts import contact
 from scheduling.services.queue import controls, overview, shares
 from tide.pages.charts import Series, TimeChart
 from tide.pages.support import Request, paginate, posted, refusals_on, render_page
+from tide.pages.tasks.listing import TASK_POOLS
 
 SPANS = {"6h": timedelta(hours=6), "24h": timedelta(days=1), "7d": timedelta(days=7)}
 CHARTED_GROUPS = 6
@@ -40,6 +41,7 @@ def queue(request: Request) -> HttpResponse:
     context = {
         "spans": SPANS,
         "span": span,
+        "task_pools": TASK_POOLS.all(),
         "more_groups": len(history) - len(groups),
         "charts": [(each.group, borrowed.get(each.group.pk, 0), _chart(each)) for each in groups],
         "borrowed": sum(borrowed.values()),

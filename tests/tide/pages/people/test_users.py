@@ -60,3 +60,12 @@ def test_the_list_is_filtered_and_sorted(client, approver, owner):
     assert names(group=build.group("default").pk, sort="-name") == ["owner", "approver", "admin"]
     assert names(q="ROBO", sort="password") == ["roboticist"]
     assert names(group="9" * 30) == []
+
+
+def test_an_invitation_says_when_only_this_machine_can_open_it(client, admin, settings):
+    client.force_login(admin)
+    form = {"invitee": "a student", "group": build.group("default").pk}
+    for address, warns in (("", True), ("http://tide.example.org", False)):
+        settings.TIDE_PUBLIC_URL = address
+        page = client.post("/people/invitations/", form, headers={"Host": "127.0.0.1:8000"})
+        assert ("only on this machine" in page.text) == warns
