@@ -75,7 +75,8 @@ def find(user: "User", search: Search) -> Found:
         refusals = [rules.refusal(each, now) or allowance.refusal(each) for each in candidates]
         found.offers.extend(_offer(each) for each, no in zip(candidates, refusals, strict=True) if not no)
         if all(refusals):
-            why = str(refusals[0]) if refusals else f"It cannot hold {search.gpus:,} such GPUs at once."
+            gpus = f"{search.gpus:,} such GPUs at once" if search.gpus > 1 else "such a GPU"
+            why = str(refusals[0]) if refusals else f"It cannot hold {gpus}."
             found.left_out.append((pool, why))
     found.offers.sort(key=lambda offer: (offer.ask.start, offer.ask.node_count))
     return found
