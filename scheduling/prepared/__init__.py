@@ -7,7 +7,7 @@ called once, with a placeholder for each argument, so it may only pass them on t
     def _named(name: str) -> QuerySet[Group]:
         return Group.objects.filter(name=name)
 
-Arguments are positional, never None, and annotated as `int`, `str`, `datetime` or `Sequence[int]`.
+Arguments are positional, never None, and annotated as `int`, `str`, a `Sequence` of either, or `datetime`.
 """
 
 from scheduling.prepared.queries import deletion, objects, rows

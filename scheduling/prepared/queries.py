@@ -1,6 +1,7 @@
 """From a function that builds a query set to one that runs its compiled SQL."""
 
 import inspect
+import json
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache, cached_property
@@ -21,8 +22,10 @@ FIELDS: dict[object, Callable[[], models.Field]] = {
     int: models.BigIntegerField,
     Sequence[int]: models.BigIntegerField,
     str: models.TextField,
+    Sequence[str]: models.TextField,
     datetime: models.DateTimeField,
 }
+ARRAYS: dict[object, str] = {Sequence[int]: "bigint[]", Sequence[str]: "text[]"}
 
 
 def rows(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, list[Any]]:
@@ -51,16 +54,18 @@ class _Placeholder(Expression):
         self.position, self.kind = position, kind
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        if self.kind != Sequence[int]:
+        if self.kind not in ARRAYS:
             return "%s", [self]
         if connection.vendor == "postgresql":
-            return "(SELECT UNNEST(%s::bigint[]))", [self]
+            return f"(SELECT UNNEST(%s::{ARRAYS[self.kind]}))", [self]
         return "(SELECT value FROM JSON_EACH(%s))", [self]
 
     def value(self, given: Any, database: Any) -> Any:
         if self.kind == Sequence[int]:
             listed = ",".join(str(int(each)) for each in given if abs(each) <= LARGEST_NUMBER)
             return f"{{{listed}}}" if database.vendor == "postgresql" else f"[{listed}]"
+        if self.kind == Sequence[str]:
+            return list(given) if database.vendor == "postgresql" else json.dumps(list(given))
         return database.ops.adapt_datetimefield_value(given) if self.kind is datetime else given
 
 

@@ -46,9 +46,9 @@ def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
     return _as_nodes(bulk.read(_node_columns(rows)), boards(in_service))
 
 
-def nodes_of(pool: str, only: Sequence[int] | None = None) -> list[fleet.Node]:
-    """`nodes(serving([pool]))`, or those of them that have these ids."""
-    found = _serving_in(pool) if only is None else _serving_among(pool, only)
+def nodes_of(pools: Sequence[str], only: Sequence[int] | None = None) -> list[fleet.Node]:
+    """`nodes(serving(pools))`, or those of them that have these ids."""
+    found = _serving_in(pools) if only is None else _serving_among(pools, only)
     return _as_nodes(found, _as_boards(_boards_of([row[0] for row in found])))
 
 
@@ -62,13 +62,13 @@ def _node_columns(rows: QuerySet[Node]) -> Rows:
 
 
 @prepared.rows
-def _serving_in(pool: str) -> Rows:
-    return _node_columns(serving().filter(pool=pool))
+def _serving_in(pools: Sequence[str]) -> Rows:
+    return _node_columns(serving().filter(pool__in=pools))
 
 
 @prepared.rows
-def _serving_among(pool: str, ids: Sequence[int]) -> Rows:
-    return _node_columns(serving().filter(pool=pool, id__in=ids))
+def _serving_among(pools: Sequence[str], ids: Sequence[int]) -> Rows:
+    return _node_columns(serving().filter(pool__in=pools, id__in=ids))
 
 
 @prepared.objects

@@ -14,7 +14,7 @@ from django.utils import timezone
 from hardware.models import Pool
 from scheduling.engine import booking
 from scheduling.errors import Invalid
-from scheduling.models import Allocation, Group, Project, Reservation
+from scheduling.models import Group, Project, Reservation
 from scheduling.services import access, fleet
 from scheduling.services.clusters.admission import require_open_taints
 from scheduling.services.reservations import requesting, rules
@@ -167,13 +167,12 @@ def _calendars(pools: Sequence[Pool], start: datetime, end: datetime | None) -> 
     """In a fixed number of queries, however many pools there are."""
     if not pools:
         return {}
-    rows = fleet.serving(pool.pk for pool in pools)
     nodes, holds, pool_of = defaultdict(list), defaultdict(list), {}
-    for node in fleet.nodes(rows):
+    for node in fleet.nodes_of([pool.pk for pool in pools]):
         nodes[node.pool].append(node)
         pool_of[node.id] = node.pool
-    for hold in fleet.holds(Allocation.objects.top_level().filter(node__in=rows).overlapping(start, end)):
-        holds[pool_of.get(hold.node)].append(hold)
+    for hold in fleet.top_holds_on(list(pool_of), start, end or fleet.FOR_EVER):
+        holds[pool_of[hold.node]].append(hold)
     return {pool: booking.Calendar(nodes[pool.pk], holds[pool.pk]) for pool in pools}
 
 

@@ -109,7 +109,7 @@ def whole_nodes(ask: Ask, pool: Pool) -> dict[str, int]:
     """Naming nodes with GPUs and no amounts asks for all of each, so that the GPUs are counted."""
     if not ask.named_nodes or ask.gpus or ask.cpus or ask.memory_gib:
         return {}
-    nodes = fleet.nodes(fleet.serving([pool.pk]).filter(id__in=ask.named_nodes))
+    nodes = fleet.nodes_of([pool.pk], ask.named_nodes)
     if not nodes or not all(node.gpus for node in nodes):
         return {}
     each = {

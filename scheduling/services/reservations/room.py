@@ -68,7 +68,7 @@ class Room:
 
     def __init__(self, pool: str, only: Sequence[int] | None = None) -> None:
         self.pool = pool
-        self.nodes: Sequence[Node] = fleet.nodes_of(pool, only)
+        self.nodes: Sequence[Node] = fleet.nodes_of([pool], only)
         self.empty = booking.Calendar(self.nodes, [])
         self._period, self._holds = (math.inf, -math.inf), dict[int, Hold]()
 

@@ -26,6 +26,11 @@ def said(ids: Sequence[int], message: str, since: datetime):
     return rows.order_by("id").values_list("id")
 
 
+@prepared.rows
+def saying(messages: Sequence[str]):
+    return Event.objects.filter(message__in=messages).order_by("id").values_list("id")
+
+
 @prepared.deletion
 def forget(before: datetime):
     return Event.objects.filter(at__lt=before).values("pk")
@@ -59,7 +64,8 @@ def test_each_call_has_its_own_arguments_and_text_stays_text(either_way):
     assert said(every, AWKWARD, at(9)) == [(early,), (late,)]
     assert said(every, AWKWARD, at(10)) == [(late,)]
     assert said([early, other], "other", at(9)) == [(other,)]
-    assert said([], AWKWARD, at(9)) == []
+    assert said([], AWKWARD, at(9)) == saying([]) == saying(["{other}", "other,", "NULL"]) == []
+    assert saying([AWKWARD, "none"]) == [(early,), (late,), (noted,)]
 
 
 def test_an_id_too_large_for_the_database_finds_nothing(either_way):

@@ -28,9 +28,7 @@ PREVIEW = "reservations/_preview.html"
 
 
 def new(request: Request) -> HttpResponse:
-    if not (
-        pool := applicants.usual_pool(request.user) or Pool.objects.filter(status=Pool.Status.ACTIVE).first()
-    ):
+    if not (pool := _starting_pool(request)):
         return render(request, "reservations/new.html")
     initial = _defaults(request, pool) | offers.given(request.GET) | _named_node(request)
     form = RequestForm(offers.with_taken(request), initial)
@@ -70,9 +68,18 @@ def _is_sent(request: Request) -> bool:
     return not (is_htmx(request) or "check" in request.POST or "take" in request.POST)
 
 
+def _starting_pool(request: Request) -> Pool | None:
+    """None while no pool is open."""
+    linked = offers.given(request.GET).get("pool")
+    named = Pool.find(linked) if linked else None
+    if named and named.is_open:
+        return named
+    usual = applicants.usual_pool(request.user) or Pool.objects.filter(status=Pool.Status.ACTIVE).first()
+    return usual and (named or usual)
+
+
 def _defaults(request: Request, pool: Pool) -> dict[str, Any]:
     start = timezone.now().replace(second=0, microsecond=0)
-    pool = Pool.find(offers.given(request.GET).get("pool", "")) or pool
     hours = min(filter(None, (USUAL_HOURS, pool.longest_reservation_hours, pool.auto_approve_hours)))
     end = start + timedelta(hours=hours, minutes=-(start.minute % 15))
     project = applicants.usual_project(request.user)
