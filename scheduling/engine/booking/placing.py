@@ -2,8 +2,10 @@
 
 import heapq
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from scheduling.engine.booking.calendar import Calendar, excludes, overflow, part_of, room
@@ -12,6 +14,7 @@ from scheduling.engine.fleet import Hold, Part, indices_of, mask_of
 
 FEW_SEATS_A_NODE = 8
 
+Lane = tuple[Seat, Sequence[Hold]]  # with the holds that overlap the request there
 Price = Callable[[Hold], float | None]  # what it costs to displace a hold; None if it must stay
 
 
@@ -163,10 +166,12 @@ def best_offers(
 
 
 def _contenders(
-    lanes: Sequence[tuple[Seat, Sequence[Hold]]], share: Share, nodes: int, request: Request, price: Price
+    lanes: Sequence[Lane], share: Share, nodes: int, request: Request, price: Price
 ) -> list[Offer]:
     """Offers that include the `nodes` best. A seat that must cost more than those is not worked out."""
-    if price is must_stay or len(lanes) < FEW_SEATS_A_NODE * nodes:
+    has_few = len(lanes) < FEW_SEATS_A_NODE * nodes
+    lanes = lanes if has_few else _without_twins(lanes, nodes)
+    if has_few or price is must_stay:
         return [found for seat, holds in lanes if (found := offer(seat, share, request, holds, price))]
     offers: list[Offer] = []
     cheapest: list[float] = []  # negated, so that the dearest of them is on top
@@ -177,6 +182,17 @@ def _contenders(
             offers.append(found)
             (heapq.heappush if len(cheapest) < nodes else heapq.heappushpop)(cheapest, -found.rank[0])
     return offers
+
+
+def _without_twins(lanes: Sequence[Lane], nodes: int) -> list[Lane]:
+    """Empty nodes that are alike rank by their ids, so only the first few can be chosen."""
+    alike: dict[tuple[object, ...], list[Lane]] = defaultdict(list)
+    for lane in lanes:
+        if not lane[1]:
+            node, gpus, shunned = lane[0]
+            alike[gpus, shunned, len(node.gpus), node.cpus, node.memory_gib].append(lane)
+    first = (heapq.nsmallest(nodes, twins, key=lambda lane: lane[0].node.id) for twins in alike.values())
+    return [*(lane for lane in lanes if lane[1]), *chain.from_iterable(first)]
 
 
 def _least_cost(seat: Seat, holds: Sequence[Hold], share: Share, price: Price) -> float:

@@ -9,7 +9,7 @@ from tests.scheduling.engine.booking.builders import Desk, ask, node
 
 def crowded(rng):
     desk = Desk(*(node(id, rng.choice([4, 8]), cpus=16) for id in range(1, 41)))
-    for machine in desk.nodes:
+    for machine in rng.sample(desk.nodes, rng.choice([20, 38, 40, 40])):
         for gpus in rng.choice([[0xF], [0x3, 0xC], [0x1, 0x2, 0xC]]) + [0xF0] * (len(machine.gpus) > 4):
             kind, preemptible = rng.choice([(Kind.RESERVATION, False), (Kind.TASK, False), (Kind.TASK, True)])
             period = rng.randint(0, 2), rng.randint(3, 9)
@@ -18,12 +18,12 @@ def crowded(rng):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_skipping_seats_that_must_cost_more_never_changes_the_choice(seed, monkeypatch):
+def test_skipping_seats_that_cannot_be_best_never_changes_the_choice(seed, monkeypatch):
     rng = random.Random(seed)
     calendar, nodes = crowded(rng), rng.randint(1, 3)
     request = ask(rng.randint(0, 3), 8, nodes * rng.randint(0, 6), nodes, cpus=nodes * rng.randint(1, 12))
     options = placing.options_for(request, calendar)
-    prices = [placing.price_of_colliding(request), placing.price_of_cutting]
+    prices = [placing.price_of_colliding(request), placing.price_of_cutting, placing.must_stay]
     quick = [placing.cheapest_place(request, options, calendar, price) for price in prices]
     monkeypatch.setattr(placing, "FEW_SEATS_A_NODE", 1000)
     assert quick[0]
