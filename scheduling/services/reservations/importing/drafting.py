@@ -1,11 +1,13 @@
 """From a sheet's rows to unsaved reservations. Nothing here writes."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
+
+from django.utils import timezone
 
 from hardware.errors import BadFile, quoted
 from hardware.models import Node, Pool
@@ -28,14 +30,18 @@ MOST_BOOKINGS = 500  # saving them holds the ledger lock
 
 
 class Drafts:
-    def __init__(self, sheet: Sheet, options: Options, now: datetime) -> None:
-        self.sheet, self.now, self.people = sheet, now, People()
-        self.periods = Periods(sheet.table, sheet.rows, options.zone, now.year)
+    def __init__(self, sheet: Sheet, options: Options) -> None:
+        self.sheet, self.options = sheet, options
+        self.periods = Periods(sheet.table, sheet.rows, options.zone, timezone.now().year)
+        self.sizes: dict[tuple[object, ...], dict[str, Any]] = {}
+
+    def _look_up(self, now: datetime) -> None:
+        """All that can change between two readings of the sheet."""
+        options, self.now, self.people = self.options, now, People()
         self.places = Places(access.find_pool(options.pool) if options.pool else None)
         self.stand_in = self._stand_in(options.stand_in) if options.stand_in else None
         self.new_projects: dict[str, Project] = {}
         self.rows_by_key: dict[str, int] = {}
-        self.sizes: dict[tuple[object, ...], dict[str, Any]] = {}
         self.usual_project, self.find_project = cache(applicants.usual_project), cache(access.find_project)
         self.require_pool = cache(access.require_pool)
         earlier = Reservation.objects.exclude(import_key="")
@@ -45,9 +51,14 @@ class Drafts:
             tuple(terms): pk for pk, *terms in live.values_list("id", "owner", "pool", "gpus", "start", "end")
         }
 
-    def entries(self) -> list[Entry]:
+    def entries(self, now: datetime, earlier: Mapping[int, Entry]) -> list[Entry]:
+        """A row that made no booking in an `earlier` reading is not read again."""
+        self._look_up(now)
         entries = []
         for row, cells in zip(self.sheet.table.rows, self.sheet.rows, strict=True):
+            if row in earlier and not earlier[row].reservation:
+                entries.append(earlier[row])
+                continue
             entries.append(entry := Entry(row, (cells["person"] or cells["email"])[:100]))
             try:
                 self._read(entry, cells)

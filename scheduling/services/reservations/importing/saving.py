@@ -1,5 +1,6 @@
 """Importing a sheet: all of it, or none."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from scheduling.services import access, events, ledger
 from scheduling.services.reservations import review, room
 from scheduling.services.reservations.importing.drafting import Drafts
 from scheduling.services.reservations.importing.placing import place
-from scheduling.services.reservations.importing.plan import Options, Report
+from scheduling.services.reservations.importing.plan import Entry, Options, Report
 from scheduling.services.reservations.importing.sheet import Sheet
 from scheduling.words import counted
 
@@ -30,14 +31,14 @@ def import_bookings(
     """
     if by:
         access.require_admin(by, "import bookings")
-    sheet = Sheet(data, file, options.spelling)
+    drafts = Drafts(Sheet(data, file, options.spelling), options)
     last_change = events.latest()
-    report = _plan(sheet, options, timezone.now())
+    report = _plan(drafts, timezone.now(), {})
     if preview or report.obstacles:
         return report
     with ledger.locked() as now:
-        if events.latest() != last_change:  # planning is slow, so it is done here only if it was overtaken
-            report = _plan(sheet, options, now)
+        if events.latest() != last_change:  # it was overtaken, so each booking is checked again
+            report = _plan(drafts, now, {entry.row: entry for entry in report.entries})
         if report.obstacles:
             return report
         _save(report, by, now)
@@ -48,14 +49,13 @@ def import_bookings(
     return report
 
 
-def _plan(sheet: Sheet, options: Options, now: datetime) -> Report:
-    drafts = Drafts(sheet, options, now)
-    entries = drafts.entries()
-    place(entries, now)
-    notes = [*drafts.periods.notes, *sheet.notes]
+def _plan(drafts: Drafts, now: datetime, earlier: Mapping[int, Entry]) -> Report:
+    entries = drafts.entries(now, earlier)
+    place(entries, now, earlier)
+    notes = [*drafts.periods.notes, *drafts.sheet.notes]
     if founded := [project.name for project in drafts.new_projects.values()]:
         notes.append(f"It names {counted(len(founded), 'new project')}: {', '.join(founded[:20])}.")
-    return Report(entries, notes, options.collisions)
+    return Report(entries, notes, drafts.options.collisions)
 
 
 def _save(report: Report, by: "User | None", now: datetime) -> None:

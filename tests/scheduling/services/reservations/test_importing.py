@@ -168,6 +168,24 @@ def test_a_booking_that_is_made_while_the_sheet_is_planned_is_not_overrun(monkey
     assert Reservation.objects.get().owner.username == "teammate"
 
 
+def test_a_row_whose_node_is_taken_meanwhile_goes_to_another(monkeypatch):
+    build.pool("pair", nodes=[8, 8])
+    place = saving.place
+
+    def place_and_be_overtaken(*arguments):
+        place(*arguments)
+        monkeypatch.undo()
+        load("teammate,2030-01-07,9-12,8,pair", header=header)
+
+    header = "Who,Date,Time,GPUs,Pool"
+    monkeypatch.setattr(saving, "place", place_and_be_overtaken)
+    rows = "owner,2030-01-07,9-12,8,pair", "owner,2030-01-08,9-12,8,pair", "owner,2020-01-07,9-12,8,pair"
+    report = load(*rows, header=header)
+    assert (outcomes(report), report.is_saved) == (["new", "new", "left_out"], True)
+    held = Allocation.objects.order_by("id").values_list("reservation__owner__username", "node__name")
+    assert list(held) == [("teammate", "pair-1"), ("owner", "pair-2"), ("owner", "pair-1")]
+
+
 def test_a_preview_makes_no_query_for_each_row(django_assert_max_num_queries):
     rows = [f"owner,2030-{month:02}-20,main-1" for month in range(1, 13)]
     rows += [row.replace("-20,", f"-{day},") for row in rows for day in range(21, 29)]
