@@ -1,9 +1,11 @@
 """Asking for the same reservation every day or every week."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn
 
 from django.utils import timezone
 
@@ -12,8 +14,8 @@ from scheduling.errors import Conflict, Invalid, NotFound, Refusal
 from scheduling.models import Reservation, Series
 from scheduling.models import ReservationState as State
 from scheduling.models.reservation import UNDECIDED
-from scheduling.services import access, ledger
-from scheduling.services.reservations import lifecycle, requesting, rules
+from scheduling.services import access, events, ledger
+from scheduling.services.reservations import lifecycle, requesting, review, rules
 from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.requesting import Ask
 from scheduling.services.reservations.room import Room, as_request, refusal
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 MOST_DATES = 100
 STEPS = {Series.Every.DAY.value: timedelta(days=1), Series.Every.WEEK.value: timedelta(weeks=1)}
+
+Once = Callable[[Callable[[], Series]], Series]
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,42 +76,77 @@ def preview_series(user: "User", ask: Ask, repeat: Repeat) -> Repeats:
     return repeats
 
 
-def request_series(user: "User", ask: Ask, repeat: Repeat, *, by: "User | None" = None) -> Repeats:
-    """Store the dates that may be asked for, and say why the others were not. Refuses if there is none."""
-    repeats = preview_series(user, ask, repeat)
-    with ledger.locked():
-        repeats.series.save()
-        project = access.join_project(user, ask.project)
-        for each in repeats.dates:
-            if each.reservation and not each.refusal and not (each.conflict and repeat.skip_collisions):
-                each.reservation.project, each.reservation.series = project, repeats.series
-                _store(each, each.reservation, by)
-        if not repeats.series.reservations.exists():
-            first = repeats.dates[0]
-            raise first.refusal or first.conflict or Conflict("No date could be requested.")
+def request_series(
+    user: "User", ask: Ask, repeat: Repeat, *, by: "User | None" = None, once: Once = lambda make: make()
+) -> Repeats:
+    """Store the dates that may be asked for, and say why the others were not. Refuses if there is none.
+
+    `once` is given the step that stores them, and may answer with an earlier series instead.
+    """
+    try:
+        repeats = preview_series(user, ask, repeat)
+    except Refusal as refused:  # a retry is owed its series, though it could not be asked for now
+        return Repeats(once(partial(_raise, refused)))
+    series = once(partial(_store, repeats, user, ask, repeat, by))
+    if series is not repeats.series:
+        return Repeats(series)
+    # One by one, so that others get the lock in between. The tick would finish what a crash left.
+    for each in repeats.dates:
+        if (reservation := each.reservation) and reservation.pk:
+            review.settle_afresh(reservation)
+            each.automatic = reservation.is_holding
+            each.conflict = (
+                (each.conflict or Conflict(reservation.remark)) if reservation.conflict_cause else None
+            )
     return repeats
 
 
 def cancel_series(user: "User", series_id: int, reason: str = "") -> list[Reservation]:
-    """Cancel the repeats that have not started."""
-    with ledger.locked():
-        repeats = Reservation.objects.filter(series=series_id).order_by("start")
-        if not (first := repeats.first()):
-            raise NotFound(f"There is no series {series_id}.")
-        access.require_inside(user, first, f"cancel series {series_id}")
-        coming = repeats.filter(state__in=(*UNDECIDED, State.APPROVED)).values_list("id", flat=True)
-        return [lifecycle.act(user, pk, lifecycle.Action.CANCEL, reason) for pk in coming]
+    """Cancel the repeats that have not started, each in a transaction of its own."""
+    repeats = Reservation.objects.filter(series=series_id).order_by("start")
+    if not (first := repeats.first()):
+        raise NotFound(f"There is no series {series_id}.")
+    access.require_inside(user, first, f"cancel series {series_id}")
+    coming, cancelled = repeats.filter(state__in=(*UNDECIDED, State.APPROVED)), []
+    for pk in list(coming.values_list("id", flat=True)):
+        with ledger.locked():
+            if coming.filter(pk=pk).exists():
+                cancelled.append(lifecycle.act(user, pk, lifecycle.Action.CANCEL, reason))
+    return cancelled
 
 
-def _store(entry: Date, reservation: Reservation, by: "User | None") -> None:
+def _raise(refused: Refusal) -> NoReturn:
+    raise refused
+
+
+def _store(repeats: Repeats, user: "User", ask: Ask, repeat: Repeat, by: "User | None") -> Series:
+    """All the dates or none, as pending requests."""
+    with ledger.locked() as now:
+        repeats.series.save()
+        project, wanted = access.join_project(user, ask.project), []
+        allowance = Allowance(project.group, now)
+        for each in repeats.dates:
+            if each.reservation and not each.refusal and not (each.conflict and repeat.skip_collisions):
+                each.reservation.project, each.reservation.series = project, repeats.series
+                each.refusal = _objection(each.reservation, allowance)
+                if not each.refusal:
+                    wanted.append(each.reservation)
+        if not wanted:
+            first = repeats.dates[0]
+            raise first.refusal or first.conflict or Conflict("No date could be requested.")
+        requested = [requesting.request_event(reservation, by) for reservation in wanted]
+        Reservation.objects.bulk_create(wanted)
+        events.record_all(requested)
+    return repeats.series
+
+
+def _objection(reservation: Reservation, allowance: Allowance) -> Refusal | None:
+    """For what may have changed since the preview."""
     try:
-        requesting.check_period(reservation.start, reservation.end, ledger.now())
-        requesting.submit(reservation, Room(reservation.pool_id), by)
-    except Refusal as refused:  # something changed since the preview
-        entry.refusal = refused
-        return
-    entry.automatic = reservation.is_holding
-    entry.conflict = (entry.conflict or Conflict(reservation.remark)) if reservation.conflict_cause else None
+        requesting.check_period(reservation.start, reservation.end, allowance.now)
+    except Invalid as over:
+        return over
+    return allowance.refusal(reservation)
 
 
 def _dates(first: Reservation, ask: Ask, repeat: Repeat, user: "User") -> list[Date]:

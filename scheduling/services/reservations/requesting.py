@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, cast
 
 from hardware.models import Pool
+from scheduling import prepared
 from scheduling.engine import booking
 from scheduling.errors import Invalid, Refusal
-from scheduling.models import Happened, Project, Reservation
+from scheduling.models import Event, Happened, Project, Reservation
 from scheduling.services import access, events, fleet, ledger
 from scheduling.services.clusters.admission import require_open_taints
 from scheduling.services.reservations import review, rules
@@ -71,15 +72,21 @@ def request(user: "User", ask: Ask, *, by: "User | None" = None, must_fit: bool 
 
 def submit(reservation: Reservation, room: Room, by: "User | None" = None) -> None:
     """Check and save a draft. Call it under the lock."""
+    requested = request_event(reservation, by)
+    if refused := objection(reservation, room, Allowance(reservation.group, ledger.now())):
+        raise refused
+    prepared.insert([reservation])
+    events.record_all([requested])
+    review.settle(reservation, room)
+
+
+def request_event(reservation: Reservation, by: "User | None") -> Event:
+    """To record once the draft is saved. Only an admin may ask on another's behalf."""
     by, message = by or reservation.owner, "Requested."
     if by != reservation.owner:
         access.require_admin(by, "book for someone else")
         message = f"Requested on behalf of {reservation.owner.username}."
-    if refused := objection(reservation, room, Allowance(reservation.group, ledger.now())):
-        raise refused
-    reservation.save()
-    events.record(Happened.RESERVATION_REQUESTED, reservation, message, by=by)
-    review.settle(reservation, room)
+    return events.draft(Happened.RESERVATION_REQUESTED, reservation, message, by=by)
 
 
 def draft(user: "User", ask: Ask, project: Project, now: datetime) -> Reservation:

@@ -88,8 +88,11 @@ def _unreviewed(round_: int) -> QuerySet[Reservation]:
 
 def bring_up_to_date(reservation: Reservation, room: Room) -> None:
     """Most requests are as they were, and finding that out needs no lock."""
-    if _is_settled(reservation, room):
-        return
+    if not _is_settled(reservation, room):
+        settle_afresh(reservation)
+
+
+def settle_afresh(reservation: Reservation) -> None:
     with ledger.locked() as now:
         reservation.refresh_from_db()
         if reservation.is_undecided and now < reservation.end:

@@ -65,7 +65,7 @@ def _let_go(reservation: Reservation) -> None:
         reservation.amendments.filter(state=Amendment.State.PENDING).update(
             state=Amendment.State.LAPSED, closed_at=ledger.now()
         )
-    room.release(reservation)
+        room.release(reservation)
 
 
 def _enter(reservation: Reservation, state: State, cause: str = "", remark: str = "") -> None:

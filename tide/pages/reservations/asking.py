@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -111,9 +112,8 @@ def _send(request: Request, form: RequestForm) -> HttpResponse:
     user, ask, key = request.user, form.filled_in(), form.cleaned_data["idempotency_key"]
     owner, asked = applicants.owner(user, form.cleaned_data["owner"]), form.cleaned_data
     if repeat := form.repeat():
-        series = once_per_form(
-            user, key, Series, asked, lambda: reservations.request_series(owner, ask, repeat, by=user).series
-        )
+        only_once = partial(once_per_form, user, key, Series, asked)
+        series = reservations.request_series(owner, ask, repeat, by=user, once=only_once).series
         messages.success(request, f"Requested {counted(series.reservations.count(), 'date')}.")
         return redirect(f"{reverse('reservations')}?show=all&series={series.pk}&sort=start")
     made = once_per_form(user, key, Reservation, asked, lambda: reservations.request(owner, ask, by=user))

@@ -1,14 +1,19 @@
 from datetime import UTC, date, datetime
+from functools import partial
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import OperationalError
 
+from hardware.models import Pool
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import Event, Reservation, Series
-from scheduling.services.reservations import Repeat, cancel_series, preview_series, request_series
+from scheduling.services import events, tick
+from scheduling.services.once import once
+from scheduling.services.reservations import Repeat, cancel_series, preview_series, request_series, review
 from scheduling.services.reservations.timekeeping import start_reservations
-from tests.support.booking import asking, book
+from tests.support.booking import asking, book, states
 from tests.support.build import at
 
 THREE_DAYS = Repeat("day", at(0, day=2).date())
@@ -105,16 +110,32 @@ def test_cancelling_a_series_leaves_the_one_that_is_running(owner, stranger, poo
     ]
 
 
-def test_a_failure_part_of_the_way_leaves_no_date_behind(owner, pool):
-    stored = []
+def test_a_failure_part_of_the_way_leaves_no_date_behind(owner, pool, monkeypatch):
+    def fail(drafts):
+        assert Reservation.objects.count() == 3
+        raise OperationalError("The disk is full.")
 
-    def fail_on_the_third_date(execute, sql, *rest):
-        if sql.startswith('INSERT INTO "scheduling_reservation"'):
-            if len(stored) == 2:
-                raise OperationalError("The disk is full.")
-            stored.append(sql)
-        return execute(sql, *rest)
-
-    with connection.execute_wrapper(fail_on_the_third_date), pytest.raises(OperationalError):
-        request_series(owner, asking(1, at(9), at(10), project="new"), THREE_DAYS)
+    monkeypatch.setattr(events, "record_all", fail)
+    with pytest.raises(OperationalError):
+        request_series(owner, asking(1, at(9), at(10)), THREE_DAYS)
     assert [model.objects.count() for model in (Series, Reservation, Event)] == [0, 0, 0]
+
+
+def test_the_tick_settles_the_dates_that_a_crash_left_pending(owner, approver, pool):
+    book(owner, approver, 8, at(33), at(34))
+    Pool.objects.update(auto_approve_gpus=1)
+    with patch.object(review, "settle_afresh", side_effect=OperationalError), pytest.raises(OperationalError):
+        request_series(owner, asking(1, at(9), at(10)), THREE_DAYS)
+    dates = Series.objects.get().reservations.order_by("start")
+    assert states(*dates) == ["pending"] * 3
+    tick.tick()
+    assert states(*dates) == ["approved", "conflict", "approved"]
+
+
+def test_a_retry_gets_its_series_even_when_the_first_date_is_over(owner, pool, clock):
+    send = partial(request_series, once=partial(once, owner, "key", Series, "the same"))
+    first = send(owner, asking(1, at(9), at(10)), THREE_DAYS)
+    assert send(owner, asking(1, at(9), at(10)), THREE_DAYS).series == first.series
+    clock.move_to(at(11))
+    assert send(owner, asking(1, at(9), at(10)), THREE_DAYS).series == first.series
+    assert Reservation.objects.count() == 3

@@ -1,3 +1,5 @@
+from functools import partial
+
 from django.db.models import Prefetch
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
@@ -9,7 +11,6 @@ from scheduling.models import Series
 from scheduling.services import reservations
 from scheduling.services.once import once
 from scheduling.services.reservations import Repeat
-from scheduling.services.reservations.repeating import Date
 from tide.api.base.views import IDEMPOTENCY_KEY, Resource
 from tide.api.resources.reservations import inputs, outputs
 from tide.api.resources.reservations.views import RESERVATIONS
@@ -31,16 +32,11 @@ class AllSeries(mixins.RetrieveModelMixin, Resource):
     def create(self, request: Request) -> Response:
         """Request the same GPUs every day or every week."""
         body = self.body(inputs.NewSeries)
-        left_out: list[Date] = []
         owner, ask = inputs.owner_and_ask(self.user, body)
-
-        def make() -> Series:
-            repeats = reservations.request_series(owner, ask, _repeat(body), by=self.user)
-            left_out.extend(each for each in repeats.dates if not (each.reservation and each.reservation.pk))
-            return repeats.series
-
-        made = once(self.user, self.idempotency_key, Series, body, make)
-        response = self.show(self.get_queryset().get(pk=made.pk), 201)
+        only_once = partial(once, self.user, self.idempotency_key, Series, body)
+        made = reservations.request_series(owner, ask, _repeat(body), by=self.user, once=only_once)
+        left_out = [each for each in made.dates if not (each.reservation and each.reservation.pk)]
+        response = self.show(self.get_queryset().get(pk=made.series.pk), 201)
         response.data["left_out"] = outputs.DateOut(left_out, many=True).data
         return response
 
