@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -55,6 +56,8 @@ class CarbonSource(models.Model):
     @property
     def credit(self) -> str:
         """To show wherever its figures are."""
+        if self.kind in CREDITS and settings.TIDE_SAMPLE_DATA:  # the provider never gave these figures
+            return f"made up by a stand-in for {self.get_kind_display()}"
         return CREDITS.get(self.kind, "")
 
 
