@@ -19,6 +19,7 @@ LEFT_OUT = {
     "/admin/": "Django's admin, for sites only",
     "/notices/<int:pk>/": "a redirect",
     "/frontend/": "static files",
+    "/demo/": "only with sample data",
     "/sign-in/": "for those not signed in",
     "/password/": "for those not signed in",
     "/join/": "for those not signed in",

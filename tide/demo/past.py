@@ -2,42 +2,59 @@
 
 import random
 from datetime import datetime, timedelta
-from itertools import count
-from typing import Any
+from itertools import count, cycle
 
 from django.utils import timezone
 from time_machine import Traveller
 
 from scheduling.backends.base import Sighting
-from scheduling.models import Replica, ReplicaState, Reservation, ShareSample, Task, TaskState
+from scheduling.models import (
+    Attempt,
+    Deferral,
+    Replica,
+    ReplicaState,
+    Reservation,
+    ShareSample,
+    Task,
+    TaskState,
+)
 from scheduling.models.attempt import PRESENT
 from scheduling.models.reservation import HOLDING
 from scheduling.services import fleet, reservations, tasks, tick
 from scheduling.services.attempts import sightings
+from scheduling.services.carbon import receipts
+from scheduling.services.queue.planning import plan_queue
 from scheduling.services.queue.shares import SAMPLE_EVERY_S
 from tide.demo import work
 from tide.demo.people import PROJECTS, Cast
 
-STEP = timedelta(hours=4)
+HOUR = timedelta(hours=1)
+STEP = 6 * HOUR
 NAMES = ["sweep", "ablation", "finetune", "evaluate", "embed", "distil"]
 PLACES = [["Training"], ["Training", "Batch North"], ["Batch North"], ["Inference"]]
+FLEXIBLE_PLACES = [["Inference"], ["Batch North"], ["Training"], ["Training", "Batch North"]]
+SHORT = 3 * HOUR  # the length of work that can wait, so that it fits in the clean hours
 
 
 def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, chance: random.Random) -> None:
-    numbers = count(1)
-    for moment in (start + STEP * step for step in range(int((end - start) / STEP))):
-        clock.move_to(moment)
+    numbers, flexible_places = count(1), cycle(FLEXIBLE_PLACES)
+    clock.move_to(start)
+    _begin_long_work(cast, start, (end - start) / HOUR)
+    for step in range(int((end - start) / STEP)):
+        clock.move_to(moment := start + STEP * step)
         _play_backend(chance)
+        if step % 3 == 0:
+            borrower = chance.choice(["speech", "气象预报"])
+            work.submit_borrower(cast, f"fill-gaps-{next(numbers)}", borrower, 5.9)
         work.book_something(cast, moment + STEP * chance.randint(1, 2), chance)
-        for _ in range(chance.randint(1, 3)):
-            name, project = f"{chance.choice(NAMES)}-{next(numbers)}", chance.choice(list(PROJECTS))
-            flexible = chance.random() < 0.6
-            options: dict[str, Any] = {"deferrable": flexible, "priority": "low" if flexible else "normal"}
-            options["pools"] = chance.choice(PLACES)
-            work.submit(cast, name, project, chance.choice([2, 4, 8]), chance.choice([3.9, 7.9]), **options)
+        for _ in range(chance.randint(1, 2)):
+            _submit_something(cast, next(numbers), chance, pools=chance.choice(PLACES))
+        if step % 3 == 1:  # every 18 hours, so at all times of day
+            _submit_something(cast, next(numbers), chance, pools=next(flexible_places), flexible=True)
         tick.tick()
         _play_backend(chance)
         _hold_shares_until(moment + STEP if moment + 2 * STEP <= end else end)
+        _follow_flexible_work(clock, min(moment + STEP, end - HOUR), chance)
     clock.move_to(end - timedelta(minutes=1))
     for task in Task.objects.filter(state=TaskState.PENDING):
         tasks.stop(task.owner, task)
@@ -45,6 +62,37 @@ def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, c
     tick.tick()
     for reservation in Reservation.objects.filter(state__in=HOLDING):  # the present starts from a clear desk
         reservations.act(reservation.owner, reservation.pk, reservations.Action.END)
+    receipts.catch_up()  # for what ended between two ticks
+
+
+def _begin_long_work(cast: Cast, start: datetime, hours: float) -> None:
+    work.book_lender(cast, start, hours)
+    large = work.book(cast, work.ask("pretraining", "Training", 16, start, int(hours), node_count=2))
+    work.submit(cast, "pretrain-3b", "pretraining", 8, 108, replicas=2, reservation=large.pk)
+
+
+def _submit_something(
+    cast: Cast, number: int, chance: random.Random, *, pools: list[str], flexible: bool = False
+) -> None:
+    name, project = f"{chance.choice(NAMES)}-{number}", chance.choice(list(PROJECTS))
+    gpus, hours = (4, SHORT / HOUR) if flexible else (chance.choice([4, 8, 8]), chance.choice([5.9, 11.9]))
+    priority = "low" if flexible else "normal"
+    work.submit(cast, name, project, gpus, hours, pools=pools, deferrable=flexible, priority=priority)
+
+
+def _follow_flexible_work(clock: Traveller, before: datetime, chance: random.Random) -> None:
+    """The clock also stops where that begins and ends, or it would miss the clean hours."""
+    while (moment := min(_turning_points(), default=before)) < before:
+        clock.move_to(moment)
+        plan_queue()
+        _play_backend(chance)
+
+
+def _turning_points() -> list[datetime]:
+    starts = Deferral.objects.filter(task__state=TaskState.PENDING).values_list("start", flat=True)
+    running = Attempt.objects.filter(ended_at=None, task__deferrable=True)
+    ends = (attempt.started_at + SHORT for attempt in running)
+    return [moment for moment in (*starts, *ends) if moment > timezone.now()]
 
 
 def _hold_shares_until(end: datetime) -> None:
@@ -63,7 +111,7 @@ def _play_backend(chance: random.Random, finish_all: bool = False) -> None:
     seen = {}
     for replica in Replica.objects.filter(state__in=PRESENT).select_related("attempt__task"):
         ran_s = (timezone.now() - replica.attempt.started_at).total_seconds()
-        if finish_all or ran_s > replica.attempt.task.limit_s / 1.5:
+        if finish_all or ran_s >= replica.attempt.task.limit_s / 1.5:
             seen[replica] = Sighting(ReplicaState.GONE, exit_code=int(chance.random() < 0.06))
         else:
             seen[replica] = Sighting(ReplicaState.RUNNING)

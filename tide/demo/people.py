@@ -4,9 +4,13 @@ from dataclasses import dataclass, field
 from scheduling.models import Group
 from scheduling.services import groups, people, projects
 from tide.accounts.models import User
-from tide.accounts.services import users
+from tide.accounts.services import invitations, users
 
 GROUPS = {"Language": (3, None, 40_000), "Vision": (2, None, 20_000), "Science": (1, 48, None)}
+GROUP_CLAIMS = {
+    "/labs/vision": "Vision",
+    "/labs/science": "Science",
+}  # the identity provider's names for them
 PROJECTS = {
     "segmentation": ("Vision", "applicant"),
     "video-models": ("Vision", "vision-lead"),
@@ -44,3 +48,13 @@ def create() -> Cast:
         if name == "applicant":
             projects.add_member(made, cast.admin, by=lead)
     return cast
+
+
+def give_addresses(cast: Cast) -> None:
+    """Only once the past is over, or a week of its mail would be waiting."""
+    for user in (cast.admin, *cast.leads.values()):
+        users.set_profile(user, time_zone=user.time_zone, email=f"{user.username}@example.org")
+
+
+def invite_someone(cast: Cast) -> None:
+    invitations.invite(by=cast.admin, invitee="Summer intern", group=Group.objects.get(name="Vision"))

@@ -1,17 +1,20 @@
 """What is going on when the demo opens: something in every state."""
 
 import random
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import time_machine
 from django.utils import timezone
 
 from hardware.models import Node
 from scheduling.services import nodes, reservations
+from scheduling.services.queue.planning import plan_queue
 from scheduling.services.reservations import Action, Repeat
+from scheduling.services.reservations.importing import Options, import_bookings
 from scheduling.services.reservations.timekeeping import start_reservations
+from tide.demo import samples
 from tide.demo.people import Cast
-from tide.demo.work import ask, book, book_something, request, submit
+from tide.demo.work import ask, book, book_lender, book_something, request, submit, submit_borrower
 
 HOUR = timedelta(hours=1)
 
@@ -19,13 +22,26 @@ HOUR = timedelta(hours=1)
 def arrange(cast: Cast, chance: random.Random) -> None:
     hour = timezone.now().replace(minute=0, second=0, microsecond=0)
     tomorrow = hour.replace(hour=9) + 24 * HOUR
+    _lending(cast, hour)
     _running(cast, hour)
     _upcoming(cast, tomorrow)
-    for step in range(2, 7 * 24, 5):
+    _import_sheet(cast, tomorrow)
+    for step in range(2, 7 * 24, 7):
         book_something(cast, hour + step * HOUR, chance)
     _undecided(cast, tomorrow + 24 * HOUR)
     _closed(cast, hour, tomorrow)
+    _change_hardware(cast)
     _queue(cast)
+
+
+def _lending(cast: Cast, hour: datetime) -> None:
+    """Two tasks borrow a reservation's idle GPUs, and then its owner wants half of them back."""
+    lender = book_lender(cast, hour, 20)
+    start_reservations()
+    for name in ("transcribe-a", "transcribe-b"):
+        submit_borrower(cast, name, "speech", 6)
+    plan_queue()
+    submit(cast, "evaluate-release", lender.project.name, 4, 3, reservation=lender.pk)
 
 
 def _running(cast: Cast, hour: datetime) -> None:
@@ -49,6 +65,16 @@ def _upcoming(cast: Cast, tomorrow: datetime) -> None:
     )
     window = tomorrow + 22 * HOUR, tomorrow + 28 * HOUR
     nodes.schedule_maintenance(cast.admin, Node.objects.get(name="a100-02"), *window, "Driver upgrade")
+    small = book(cast, ask("segmentation", "Batch North", 2, tomorrow + 72 * HOUR, 8, task_type="evaluation"))
+    its_node = [small.allocations.get().node_id]  # asking for that very node moves it to another
+    book(cast, ask("protein-folding", "Batch North", 8, small.start, 8, named_nodes=its_node))
+    device = [Node.objects.get(name="jetson-01").pk]
+    book(cast, ask("video-models", "Edge bench", 0, tomorrow, 8, named_nodes=device, task_type="evaluation"))
+
+
+def _import_sheet(cast: Cast, tomorrow: datetime) -> None:
+    sheet = samples.bookings(tomorrow.date() + timedelta(days=5))
+    import_bookings(cast.admin, sheet, "bookings.csv", Options(zone=UTC))
 
 
 def _undecided(cast: Cast, day: datetime) -> None:
@@ -69,6 +95,11 @@ def _closed(cast: Cast, hour: datetime, tomorrow: datetime) -> None:
     reservations.act(dropped.owner, dropped.pk, Action.CANCEL)
     with time_machine.travel(hour - 30 * HOUR):
         request(cast, ask("segmentation", "Training", 1, hour - 26 * HOUR, 3))  # and nobody decides it
+
+
+def _change_hardware(cast: Cast) -> None:
+    busy = Node.objects.get(name="ws-01")
+    nodes.take_out_of_service(cast.admin, busy, "A fan is failing", handling=nodes.Handling.WAIT)
     nodes.take_gpu_out_of_service(
         cast.admin, Node.objects.get(name="l40s-02"), 7, "Memory errors", handling=nodes.Handling.FORCE
     )
@@ -82,10 +113,12 @@ def _queue(cast: Cast) -> None:
     submit(cast, "rank-clips", "video-models", 4, 2, pools=["Training"], preemptible=True)
     for number in range(1, 5):
         submit(cast, f"lr-search-{number}", "speech", 4, 1.5, pools=["Training"])
-    submit(cast, "scale-test", "pretraining", 8, 2, replicas=3, pools=["Training"], priority="high")
+    submit(cast, "scale-test", "pretraining", 8, 2, replicas=4, pools=["Training"], priority="high")
     for name, project, pools in [
         ("nightly-embeddings", "segmentation", ["Training", "Batch North"]),
         ("ensemble-forecast", "气象预报", ["Batch North"]),
         ("caption-archive", "video-models", ["Inference"]),
     ]:
         submit(cast, name, project, 4, 2, pools=pools, deferrable=True, priority="low")
+    due = timezone.now() + 9 * HOUR
+    submit(cast, "weekly-report", "segmentation", 2, 1, pools=["Batch North"], priority="low", deadline=due)

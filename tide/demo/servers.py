@@ -1,33 +1,57 @@
 """Made-up readings from the workstations, with one of each flag among them."""
 
-import random
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
+import requests
+from django.conf import settings
+from django.urls import reverse
 from django.utils import timezone
 
-from hardware.importers.nvidia_smi import Reading
-from hardware.importers.reporter import Sample
-from hardware.models import Gpu, Node
+from hardware.importers.reporter import read_report
+from hardware.models import Node, Pool
 from scheduling.models import Allocation
 from scheduling.services.reservations.timekeeping import start_reservations
-from scheduling.services.usage import latest, receiving
+from scheduling.services.usage import latest, owners, receiving, reporters
 from tide.demo.people import Cast
+from tide.demo.stand_ins import nvidia_smi
 from tide.demo.work import ask, book
 
 POOL = "Workstations"
 FORGETFUL, INTRUDED_ON = "protein-folding", "speech"
-INTRUDER, UNBOOKED = "climate-lab", "visitor"
+INTRUDER, UNBOOKED = "wrf", "visitor"  # the first is a known person's login, and the second is nobody's
 
 
 def arrange(cast: Cast, now: datetime) -> None:
     for project in (FORGETFUL, INTRUDED_ON):
         book(cast, ask(project, POOL, 2, now, 72, task_type="debugging"))
     start_reservations()
-    report()
+    owners.assign(cast.admin, INTRUDER, cast.leads["气象预报"])
+    _, token = reporters.issue(cast.admin, "Stand-in reporters", Pool.objects.get(name=POOL))
+    _token_file().touch(mode=0o600)
+    _token_file().write_text(token)
+    for node, output in _outputs():  # nothing listens yet
+        receiving.receive(node, read_report(output))
 
 
 def report() -> None:
-    """What the pool's reporters would post now."""
+    """Post what the pool's reporters would post now. Like theirs, a post that fails is left to the next."""
+    if not (settings.TIDE_PUBLIC_URL and _token_file().exists()):
+        return
+    url = settings.TIDE_PUBLIC_URL + reverse("usage-report")
+    headers = {"Authorization": f"Bearer {_token_file().read_text()}"}
+    with suppress(requests.RequestException):
+        for node, output in _outputs():
+            requests.post(url, output, params={"node": node.name}, headers=headers, timeout=10)
+
+
+def _token_file() -> Path:
+    return settings.TIDE_DATA_DIR / "reporter-token"
+
+
+def _outputs() -> Iterator[tuple[Node, bytes]]:
     holds = Allocation.objects.at(timezone.now()).filter(pool__name=POOL)
     logins: dict[tuple[int, int], str] = {}
     for hold in holds.select_related("reservation__owner", "reservation__project"):
@@ -37,7 +61,10 @@ def report() -> None:
     free = [(node.pk, gpu.index) for node in nodes for gpu in node.gpus.all()]
     logins |= dict.fromkeys([each for each in free if each not in logins][-1:], UNBOOKED)
     for node in nodes:
-        receiving.receive(node, _samples(node, logins))
+        yield (
+            node,
+            nvidia_smi.output([(gpu, logins.get((node.pk, gpu.index), "")) for gpu in node.gpus.all()]),
+        )
 
 
 def _login(hold: Allocation, position: int) -> str:
@@ -45,25 +72,3 @@ def _login(hold: Allocation, position: int) -> str:
         return ""
     intruded = hold.reservation.project.name == INTRUDED_ON and position == 1
     return INTRUDER if intruded else hold.reservation.owner.username
-
-
-def _samples(node: Node, logins: dict[tuple[int, int], str]) -> list[Sample]:
-    return [_sample(gpu, logins.get((node.pk, gpu.index), "")) for gpu in node.gpus.all()]
-
-
-def _sample(gpu: Gpu, login: str) -> Sample:
-    load, total_mib = random.uniform(0.7, 1) if login else 0, (gpu.memory_gib or 24) * 1024
-    reading = Reading(
-        index=gpu.index,
-        model=gpu.model,
-        uuid=gpu.uuid,
-        bus_id="",
-        driver="",
-        mig=False,
-        memory_total_mib=total_mib,
-        memory_used_mib=total_mib * random.Random(gpu.pk).uniform(0.4, 0.95) if login else 3,
-        utilisation_percent=round(100 * load),
-        temperature_celsius=round(random.uniform(31, 35) + 42 * load),
-        watts=round(random.uniform(16, 22) + 400 * load),
-    )
-    return Sample(reading, (login,) if login else ())

@@ -24,6 +24,7 @@ HABITS = {
     "Batch North": ([(4, 1), (8, 1)], [8, 16]),
     "Inference": ([(2, 1), (4, 1), (8, 1)], [8, 24, 36]),
 }
+LENDER, LENT_MODEL = "segmentation", "MI300X"  # it books all that there are, and leaves many of them idle
 # Harmless, and nearly free: it prints a line, and sleeps.
 TRAINING = (
     'echo "rank $RANK of $WORLD_SIZE on GPUs $CUDA_VISIBLE_DEVICES"; '
@@ -75,3 +76,11 @@ def submit(
     where: dict[str, Any] = {} if "reservation" in more else {"project": project}
     spec = tasks.TaskSpec(name=name, roles=[role], limit_s=round(hours * 5400), **where, **more)
     return tasks.submit(cast.leads[project], spec)
+
+
+def book_lender(cast: Cast, start: datetime, hours: float) -> Reservation:
+    return book(cast, ask(LENDER, "Inference", 8, start, hours, gpu_model=LENT_MODEL, task_type="evaluation"))
+
+
+def submit_borrower(cast: Cast, name: str, project: str, hours: float) -> Task:
+    return submit(cast, name, project, 4, hours, pools=["Inference"], gpu_model=LENT_MODEL, preemptible=True)

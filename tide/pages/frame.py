@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
+from django.urls import reverse
 
 from scheduling.services.access import Rights
 from scheduling.services.queue.overview import pulse
@@ -18,6 +19,7 @@ class Banner:
     icon: str
     title: str
     text: str
+    link: tuple[str, str] | None = None  # its address and its words
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
@@ -31,8 +33,9 @@ def frame(request: HttpRequest) -> dict[str, Any]:
 def _banners() -> list[Banner]:
     banners = []
     if settings.TIDE_SAMPLE_DATA:
-        text = "This is a demonstration: its people, machines and bookings are made up."
-        banners.append(Banner("violet", "flask-conical", "Sample data.", text))
+        text = "This is a demonstration: its people, machines, bookings and grids are made up."
+        tour = (reverse("demo-tour"), "Take the tour")
+        banners.append(Banner("violet", "flask-conical", "Sample data.", text, tour))
     scheduler = pulse()
     if scheduler.stalled:
         last = scheduler.last_tick_at

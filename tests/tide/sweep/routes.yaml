@@ -27,6 +27,8 @@ nobody:
 users:
   GET /:
   GET /frontend/:
+  GET /demo/:
+  GET /demo/samples/bookings.csv:
   POST /admin/logout/:
   GET /find/:
   GET /timeline/:
@@ -217,6 +219,8 @@ approvers:
   POST /api/v1/amendments/$amendment/reject:
 
 admins:
+  GET /demo/mail/:
+  GET /demo/webhooks/:
   POST /reservations/new/: &for_owner {<<: *ours, owner: teammate}
   GET /reservations/import/:
   POST /reservations/import/: {file: $bookings_csv, time_zone: UTC, collisions: refuse}

@@ -2,15 +2,19 @@ import os
 import shutil
 import sys
 from argparse import ArgumentParser
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from hardware.models import Pool
 from scheduling.backends.registry import backend_for
-from scheduling.models import Replica
+from scheduling.models import Replica, Webhook
 from scheduling.models.attempt import PRESENT
 from tide import demo, serving
+from tide.demo import outside
+from tide.demo.outside import Outside, Sockets
 from tide.management.base import prepare_database
 from tide.serving import web
 
@@ -25,37 +29,56 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
 
     def handle(self, *args: Any, port: int, **options: Any) -> None:
-        listener = web.listen("127.0.0.1", port)  # which also shows that no other demo is using the folder
         if os.environ.get(MARK) != str(settings.TIDE_DATA_DIR):
-            listener.close()
-            _start_again_apart(port)
+            _start_again_apart(Sockets.open(port))  # which also shows that no other demo is using the folder
+        # Only now, so that the first process does not load them for nothing.
+        from tide.demo import clusters
+        from tide.demo.stand_ins import server
+
+        sockets = Sockets.take_over()
+        played = Outside(web.url(sockets.http))
         self.stdout.write("Making a week of sample data…")
         prepare_database()
-        passwords = demo.build()
-        self.stdout.write(f"\nThe Compute Tide demo is at {web.url(listener)}. All of it is sample data.\n\n")
+        self._welcome(demo.build(played), played)
+        signing_secrets = list(Webhook.objects.values_list("secret", flat=True))
+        stand_ins = partial(server.run, sockets, played, clusters.contents(), signing_secrets)
+        try:
+            serving.serve(sockets.site, beside={"stand-ins' server": stand_ins})
+        finally:
+            _stop_local_tasks()
+
+    def _welcome(self, passwords: dict[str, str], played: Outside) -> None:
+        url = settings.TIDE_PUBLIC_URL
+        self.stdout.write(f"\nThe Compute Tide demo is at {url}. All of it is sample data.\n\n")
         for name, password in passwords.items():
             self.stdout.write(f"  {name:<10} {password}")
+        self.stdout.write(f"\nSign in as admin, and take the tour: {url}/demo/")
+        self.stdout.write(
+            f"The stand-in for single sign-on asks for this password: {played.sign_on_password}"
+        )
         self.stdout.write(f"\nIts data is in {settings.TIDE_DATA_DIR}. Press Ctrl-C to stop.")
         self.stdout.flush()
-        try:
-            serving.serve(listener)
-        finally:
-            for replica in Replica.objects.filter(state__in=PRESENT):  # they would outlive us otherwise
-                backend_for(replica.allocation.pool).stop(replica)
 
 
-def _start_again_apart(port: int) -> None:
+def _stop_local_tasks() -> None:
+    """They would outlive us otherwise. Pods end with the stand-in that plays them."""
+    for replica in Replica.objects.filter(state__in=PRESENT, allocation__pool__backend=Pool.Backend.LOCAL):
+        backend_for(replica.allocation.pool).stop(replica)
+
+
+def _start_again_apart(sockets: Sockets) -> NoReturn:
     """Settings are read once, so the demo needs a new process that knows nothing of a real installation."""
-    folder = settings.TIDE_DATA_DIR / f"demo-{port}"
+    folder = settings.TIDE_DATA_DIR / f"demo-{sockets.site.getsockname()[1]}"
     try:
         if folder.exists():
             shutil.rmtree(folder)
     except OSError as error:
         raise CommandError(f"Cannot clear the last demo's folder, {folder}: {error.strerror}.") from None
-    kept = {k: v for k, v in os.environ.items() if k != "DATABASE_URL" and not k.startswith("TIDE_")}
-    own = {"TIDE_DATA_DIR": str(folder), MARK: str(folder), "TIDE_SAMPLE_DATA": "1"}
-    os.execve(
-        sys.executable,
-        [sys.executable, *sys.orig_argv[1:]],
-        kept | own | {"TIDE_TIME_ZONE": settings.TIME_ZONE},
-    )
+    own = {
+        "TIDE_DATA_DIR": str(folder),
+        MARK: str(folder),
+        "TIDE_SAMPLE_DATA": "1",
+        "TIDE_TIME_ZONE": settings.TIME_ZONE,
+    }
+    environment = outside.environment(os.environ, sockets) | own | sockets.hand_over()
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)

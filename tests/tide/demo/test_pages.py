@@ -1,0 +1,41 @@
+from datetime import UTC
+
+import pytest
+
+from scheduling.services.reservations.importing import Options, Outcome, import_bookings
+from tests.support import build
+from tide.demo import trays
+
+
+@pytest.mark.parametrize("path", ["/demo/", "/demo/mail/", "/demo/webhooks/", "/demo/samples/nodes.csv"])
+def test_a_real_installation_has_none_of_the_pages(client, admin, settings, path):
+    client.force_login(admin)
+    assert client.get(path).status_code == 404
+    settings.TIDE_SAMPLE_DATA = True
+    assert client.get(path).status_code == 200
+
+
+def test_only_admins_are_shown_the_token_for_metrics(client, admin, owner, settings):
+    settings.TIDE_SAMPLE_DATA, settings.TIDE_METRICS_TOKEN = True, "for-the-operator"
+    for user in (admin, owner):
+        client.force_login(user)
+        assert ("for-the-operator" in client.get("/demo/").text) == (user == admin)
+
+
+def test_the_sample_sheet_has_the_collision_that_the_tour_promises(client, admin, settings):
+    settings.TIDE_SAMPLE_DATA = True
+    for number, node in enumerate(build.pool("desks", nodes=[4, 4]).nodes.all(), 3):
+        node.name = f"ws-0{number}"
+        node.save()
+    client.force_login(admin)
+    sheet = client.get("/demo/samples/bookings.csv").getvalue()
+    report = import_bookings(admin, sheet, "bookings.csv", Options(zone=UTC, stand_in="admin"), preview=True)
+    assert report.counts == {Outcome.COLLIDES: 1, Outcome.NEW: 3}
+
+
+def test_a_tray_keeps_only_the_newest(settings, tmp_path, monkeypatch):
+    settings.TIDE_DATA_DIR = tmp_path
+    monkeypatch.setattr(trays, "KEPT", 2)
+    for content in (b"one", b"two", b"three"):
+        trays.put(trays.MAIL, content)
+    assert trays.read(trays.MAIL) == [b"three", b"two"]

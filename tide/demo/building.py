@@ -1,0 +1,44 @@
+import random
+from datetime import timedelta
+
+import time_machine
+from django.utils import timezone
+
+from scheduling.models import Topic
+from scheduling.services.notices import channels
+from tide.demo import clusters, fleet, grids, past, people, present, samples, servers
+from tide.demo.outside import Outside
+from tide.demo.people import Cast
+
+HISTORY = timedelta(days=7)
+HOOKS = {"chat": [Topic.APPROVALS, Topic.TASKS], "pager": [Topic.ALERTS]}
+
+
+def build(outside: Outside | None) -> dict[str, str]:
+    now, chance = timezone.now(), random.Random(7)
+    this_hour = now.replace(minute=0, second=0, microsecond=0)
+    with time_machine.travel(this_hour - HISTORY) as clock:
+        cast = people.create()
+        fleet.create(cast)
+        if outside:
+            grids.choose_feed(cast.admin)
+        grids.upload(cast.admin, now)
+        past.live_through(clock, this_hour - HISTORY, now, cast, chance)
+    grids.upload(cast.admin, now, days=1)  # which carries our own forecast on from now
+    people.give_addresses(cast)
+    people.invite_someone(cast)
+    if outside:
+        _connect(cast, outside)
+        clusters.arrange(cast, this_hour)
+    servers.arrange(cast, timezone.now())
+    present.arrange(cast, chance)
+    samples.write_scenario(now)
+    return cast.passwords
+
+
+def _connect(cast: Cast, outside: Outside) -> None:
+    for name, topics in HOOKS.items():
+        channels.save_webhook(
+            cast.admin, None, name=f"Stand-in {name}", topics=topics, url=outside.hook(name)
+        )
+    clusters.connect(cast, outside)
