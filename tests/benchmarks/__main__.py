@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 import django
 import pytest
 
-PARTS = ("approve", "tick", "starts", "pages", "imports")
+PARTS = ("approve", "tick", "starts", "pages", "changes", "imports")
 
 
 def options():

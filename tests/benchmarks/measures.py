@@ -58,7 +58,7 @@ class Approvals:
             assert reply.status == 200, reply.body
             return reply
 
-        requests_s, approvals_s = [], []
+        requests_s, approvals_s, nothing_s = [], [], []
         with self.site.served():
             for ask in map(self.data.ask, workload.compared_requests()):
                 period = {"startAt": ask.start.isoformat(), "endAt": ask.end.isoformat()}
@@ -67,7 +67,8 @@ class Approvals:
                 pk = json.loads(made.body)["reservationId"]
                 requests_s.append(made.seconds)
                 approvals_s.append(post(admin, f"/{pk}/lifecycle", {"action": "approve"}).seconds)
-        self.request_s, self.approve_s = median(requests_s), median(approvals_s)
+                nothing_s.append(self.site.call("GET", "/api/nothing", admin).seconds)
+        self.request_s, self.approve_s, self.nothing_s = map(median, (requests_s, approvals_s, nothing_s))
 
 
 class FullQueue:
@@ -137,7 +138,6 @@ class Large:
         self.data.settle()
 
     def measure_pages(self, samples):
-        self.refill()
         browsers = {False: Browser(self.data.admin), True: Browser(self.data.member)}
         visits = list(routes.visits(self.data))
         counted = {visit.name: browsers[visit.as_member].count(visit) for visit in visits}

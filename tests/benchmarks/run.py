@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from tests.benchmarks import table, watched
+from tests.benchmarks import changes, table, watched
 from tests.benchmarks.importing import Imports
 from tests.benchmarks.measures import Approvals, FullQueue, Large
 from tests.benchmarks.site import Site
@@ -31,7 +31,7 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         say("Building the data")
         kinds = {"approve": Approvals, "tick": FullQueue}
         ours = {part: kind(Site(new_database())) for part, kind in kinds.items() if part in parts}
-        sizes = [Large(Site(new_database()), share) for share in (1, 0.1) if {"starts", "pages"} & parts]
+        sizes = [Large(Site(new_database()), share) for share in (1, 0.1) if {"starts", "pages", "changes"} & parts]
         say("Waiting for Slurm's data" if filling else "Built")
         for each in filling:
             each.result()
@@ -48,9 +48,14 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
     for size, count in zip(sizes, (samples, SAMPLES_AT_A_TENTH), strict=False):
         say(f"Measuring: {len(size.data.nodes):,} nodes")
         size.measure_starts()
+        size.refill()
         if "pages" in parts:
             size.measure_pages(count)
     holds = watched.holds()
+    if "changes" in parts:
+        say("Measuring: changes")
+        sizes[0].site.use()
+        changed = changes.measure(sizes[0].data)
     if "imports" in parts:
         say("Measuring: imports")
         (imports := Imports(Site(new_database()))).measure()
@@ -66,6 +71,8 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         yield from table.serving(*sizes)
     if holds:
         yield from table.locking(holds)
+    if "changes" in parts:
+        yield from table.changing(changed)
     if "imports" in parts:
         yield from table.importing(imports)
     if every_page and "pages" in parts:

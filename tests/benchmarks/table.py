@@ -47,6 +47,7 @@ def approving(ours, slurm_s):
         work = "– against the target for a machine without Slurm"
     yield within(work, ours.approve_s, 0.03)
     yield Row("– the request that comes before it", span(ours.request_s))
+    yield Row("– a call that only checks the token, and answers 404", span(ours.nothing_s))
 
 
 def ticking(ours, slurm):
@@ -106,6 +107,15 @@ def serving(large, tenth):
     yield Row("Large: peak memory of the largest process", f"{peak_mb:.0f} MB", "under 300 MB", peak_mb < 300)
 
 
+def changing(figures):
+    return _with_locks({f"Large: {name}": each for name, each in figures.items()})
+
+
+def _with_locks(figures):
+    for work, (seconds, lock_s) in figures.items():
+        yield Row(work, f"{span(seconds)}; lock {span(lock_s)}", "lock at most 1 s", lock_s <= 1)
+
+
 def importing(ours):
     kinds = {
         "Import a table of 1,250 nodes": ours.table,
@@ -113,8 +123,7 @@ def importing(ours):
         "– each later look": ours.later_look,
         f"Import the longest sheet allowed, of {MOST_BOOKINGS:,} bookings": ours.sheet,
     }
-    for work, (seconds, lock_s) in kinds.items():
-        yield Row(work, f"{span(seconds)}; lock {span(lock_s)}", "lock at most 1 s", lock_s <= 1)
+    return _with_locks(kinds)
 
 
 def locking(holds):

@@ -51,6 +51,14 @@ def holds():
     return [(float(seconds), holder) for seconds, holder in map(str.split, lines)]
 
 
+def timed(work):
+    """The seconds that it takes, and those of its longest hold of the lock."""
+    forget_holds()
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began, max((seconds for seconds, _ in holds()), default=0)
+
+
 def _file():
     return settings.TIDE_DATA_DIR / "holds"
 

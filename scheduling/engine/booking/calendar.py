@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
@@ -45,9 +46,13 @@ class Calendar:
         other._seats = self._seats
         return other
 
+    @cached_property
+    def _knows_projects(self) -> bool:
+        return any(node.projects is not None for node in self.nodes.values())
+
     def seats(self, request: Request) -> dict[str, list[Seat]]:
         gpus = (bool(request.gpus), request.gpu_model, request.gpu_memory_gib)
-        key = (*gpus, request.named_nodes, request.tolerations, request.project)
+        key = (*gpus, request.named_nodes, request.tolerations, request.project if self._knows_projects else None)
         if key not in self._seats:
             self._seats[key] = seats_by_model(request, self.nodes.values())
         return self._seats[key]
