@@ -25,7 +25,9 @@ def measure(data):
 
     def request_series():
         repeat = reservations.Repeat("day", data.at(30 + 24 * (MOST_DATES - 1)).date())
-        made.append(reservations.request_series(data.member, data.ask(Booking(None, 2, 30, 34)), repeat).series)
+        made.append(
+            reservations.request_series(data.member, data.ask(Booking(None, 2, 30, 34)), repeat).series
+        )
         assert made[-1].reservations.count() == MOST_DATES
 
     def import_sheet():

@@ -31,7 +31,9 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         say("Building the data")
         kinds = {"approve": Approvals, "tick": FullQueue}
         ours = {part: kind(Site(new_database())) for part, kind in kinds.items() if part in parts}
-        sizes = [Large(Site(new_database()), share) for share in (1, 0.1) if {"starts", "pages", "changes"} & parts]
+        sizes = [
+            Large(Site(new_database()), share) for share in (1, 0.1) if {"starts", "pages", "changes"} & parts
+        ]
         say("Waiting for Slurm's data" if filling else "Built")
         for each in filling:
             each.result()

@@ -52,7 +52,12 @@ class Calendar:
 
     def seats(self, request: Request) -> dict[str, list[Seat]]:
         gpus = (bool(request.gpus), request.gpu_model, request.gpu_memory_gib)
-        key = (*gpus, request.named_nodes, request.tolerations, request.project if self._knows_projects else None)
+        key = (
+            *gpus,
+            request.named_nodes,
+            request.tolerations,
+            request.project if self._knows_projects else None,
+        )
         if key not in self._seats:
             self._seats[key] = seats_by_model(request, self.nodes.values())
         return self._seats[key]

@@ -10,6 +10,7 @@ from scheduling.models import Event, Happened, Reservation
 from scheduling.services.access import Rights
 from scheduling.services.logins import access_details_of
 from scheduling.services.notices.rules import RULES
+from scheduling.words import counted
 
 RELATED = ("actor", "project", "task", "reservation__pool", "node", "pool")
 
@@ -101,9 +102,9 @@ def _access(events: Sequence[Event], reader: Rights | None) -> dict[int, str]:
 
 def shape(reservation: Reservation) -> str:
     """Such as "8 × A100 in main"."""
-    model = reservation.given_model or reservation.gpu_model or "GPU"
-    what = f"{reservation.gpus} × {model}" if reservation.gpus else "No GPUs"
-    return f"{what} in {reservation.pool}"
+    model = reservation.given_model or reservation.gpu_model
+    what = f"{reservation.gpus} × {model}" if model else counted(reservation.gpus, "GPU")
+    return f"{what if reservation.gpus else 'No GPUs'} in {reservation.pool}"
 
 
 def _summary(reservation: Reservation, project: str, zone: tzinfo) -> str:

@@ -17,16 +17,6 @@ def wanted(gpus=2, start=9, end=11, **more):
     return {"pool": "main", "gpus": gpus, "start": at(start).isoformat(), "end": at(end).isoformat(), **more}
 
 
-@pytest.fixture
-def booked(owner, admin):
-    return book(owner, admin, 2, at(9), at(11), purpose="A secret model")
-
-
-@pytest.fixture
-def amendment(booked, owner):
-    return reservations.edit(owner, booked.pk, {"end": at(12)}, "A secret reason").amendment
-
-
 def test_a_request_needs_only_a_pool_gpus_and_an_end(owner):
     made = api(owner).post(ALL, {"pool": "main", "gpus": 2, "end": at(11).isoformat()})
     assert made.status_code == 201

@@ -26,7 +26,7 @@ def test_the_feed_holds_the_projects_reservations_and_no_others(owner, teammate,
     assert first["summary"] == "2 × A100 in main for vision"
     assert first["description"].startswith(purpose.strip())
     assert first["url"] == f"https://tide.example.org/reservations/{booked.pk}/"
-    assert (second["status"], second["summary"]) == ("TENTATIVE", "1 × GPU in main for vision (pending)")
+    assert (second["status"], second["summary"]) == ("TENTATIVE", "1 GPU in main for vision (pending)")
 
 
 def test_a_changed_reservation_keeps_its_id_and_moves_on_in_sequence(owner, approver):
