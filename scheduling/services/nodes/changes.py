@@ -77,8 +77,10 @@ def _replace_gpus(by_node: Mapping[int, list[Board]]) -> None:
 
 def put_gpus(by_node: Mapping[int, list[Board]]) -> None:
     """Add or update these. One that is out of service stays so: an inventory does not know of its fault."""
-    rows = [(node, *_board_cells(board)) for node, boards in by_node.items() for board in boards]
-    bulk.upsert(Gpu, ("node", *BOARD), rows, unique=("node", "index"))
+    alike = defaultdict(list)
+    for node, boards in by_node.items():
+        alike[tuple(map(_board_cells, boards))].append(node)
+    bulk.upsert(Gpu, ("node", *BOARD), alike, unique=("node", "index"))
 
 
 def write_access(by_node: Mapping[int, Access]) -> None:
