@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from django.db.models import F, Q, Sum, Value
@@ -73,9 +73,22 @@ class Allowance:
         """Each month that the reservation touches, as it would be with these terms."""
         if self.group.monthly_gpu_hours is None:
             return []
-        held = [each for each in self._charges if wanted.pk and each.reservation == wanted.pk]
-        asked = Charge(wanted.gpus, wanted.start, wanted.end)
-        return self._months(max(wanted.start, self.now), wanted.end, [asked], held)
+        return self._months(max(wanted.start, self.now), wanted.end, self._asked(wanted), self._held(wanted))
+
+    def _held(self, wanted: Reservation) -> list[Charge]:
+        return [each for each in self._charges if wanted.pk and each.reservation == wanted.pk]
+
+    def _asked(self, wanted: Reservation) -> list[Charge]:
+        """A running reservation gets back nothing that it has lost: only what it holds last is extended."""
+        if not wanted.started_at or not (held := self._held(wanted)):
+            return [Charge(wanted.gpus, wanted.start, wanted.end)]
+        last = max(each.end for each in held)
+        held = [each._replace(end=wanted.end) if each.end == last else each for each in held]
+        moments = sorted({min(moment, wanted.end) for each in held for moment in (each.start, each.end)})
+        return [
+            Charge(min(wanted.gpus, sum(h.gpus for h in held if h.start <= since < h.end)), since, until)
+            for since, until in pairwise(moments)
+        ]
 
     def suppose(self, wanted: Reservation) -> None:
         """Count a reservation that is not promised yet."""
@@ -107,7 +120,8 @@ class Allowance:
         if (quota := self.group.gpu_quota) is None or not wanted.gpus:
             return None
         at_most = f"{self.group} may hold at most {quota:,} GPUs at once"
-        if wanted.gpus > quota:
+        asked = max((each.gpus for each in self._asked(wanted)), default=0)
+        if asked > quota:
             return Invalid.at("gpus", f"{at_most}.")
         changes = sorted(
             change
@@ -117,7 +131,7 @@ class Allowance:
             for change in ((each.start, each.gpus), (each.end, -each.gpus))
         )
         peak = max(accumulate(gpus for _, gpus in changes), default=0)
-        if peak + wanted.gpus <= quota:
+        if peak + asked <= quota:
             return None
         advice = "Ask for fewer GPUs, or for another time."
         return Conflict(f"{at_most}, and already holds {peak:,} in this period. {advice}", limit="quota")
