@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from hardware.models import Node
@@ -182,5 +182,6 @@ def _note_use(cluster: Cluster) -> None:
     """Only a cluster that answers counts as seen, so an outage never makes a reservation look idle."""
     now = timezone.now()
     running = Reservation.objects.filter(state=ReservationState.RUNNING, pool__in_cluster__cluster=cluster)
-    running.update(last_seen_at=now)
+    holding = Allocation.objects.at(now).filter(reservation=OuterRef("pk"))  # maintenance is not idleness
+    running.filter(Exists(holding)).update(last_seen_at=now)
     running.filter(own_pods__node__isnull=False).update(last_used_at=now)
