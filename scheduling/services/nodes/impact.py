@@ -24,6 +24,7 @@ class Fate(StrEnum):
     MOVED = "is moved"
     CONFLICT = "loses its GPUs and goes back to the approvers"
     SHRUNK = "keeps the rest of what it holds"
+    INTERRUPTED = "gets the node back afterwards"
     ENDED = "ends early"
     STOPPED = "is stopped"
 

@@ -22,6 +22,7 @@ class Loss:
     row: Allocation
     at: datetime
     left: Part | None = None  # what a running reservation can keep of this node
+    back_at: datetime | None = None  # when a running reservation has the node again
 
     @property
     def work(self) -> Reservation | Task:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from hardware.models import Node
 from scheduling.engine.fleet import Part
 from scheduling.errors import Conflict, Invalid, NotFound
-from scheduling.models import Happened, Maintenance
+from scheduling.models import Allocation, Happened, Maintenance
 from scheduling.services import events, fleet, ledger
 from scheduling.services.access import require_admin
 from scheduling.services.nodes import rehousing
@@ -75,7 +75,7 @@ def _period(start: datetime, end: datetime, now: datetime) -> tuple[datetime, da
 
 def _open(window: Maintenance, by: "User") -> Impact:
     node = window.node
-    lost = [Loss(row, window.start) for row in work_on([node.pk], window.start, window.end)]
+    lost = [_loss(row, window) for row in work_on([node.pk], window.start, window.end)]
     rehousing.release(lost)
     window.save()
     whole = fleet.capacities(Node.objects.filter(pk=node.pk))[node.pk]
@@ -84,6 +84,11 @@ def _open(window: Maintenance, by: "User") -> Impact:
     cause = f"{node} has maintenance {_span(window)}" + (f" ({window.reason})" if window.reason else "")
     events.record(Happened.NODE_CHANGED, node, f"{cause}.", by=by)
     return rehousing.rehouse(lost, {node.pk: cause}, by)
+
+
+def _loss(row: Allocation, window: Maintenance) -> Loss:
+    outlasts = row.reservation is not None and row.reservation.started_at and row.end > window.end
+    return Loss(row, window.start, back_at=window.end if outlasts else None)
 
 
 def end_maintenance(by: "User", window: Maintenance) -> None:
@@ -96,6 +101,7 @@ def end_maintenance(by: "User", window: Maintenance) -> None:
         if current.end <= now:
             return
         ledger.cut(current.allocations.all(), now)
+        rehousing.give_back(current, by)
         message = f"The maintenance of {current.node} {_span(current)} "
         if current.start < now:
             Maintenance.objects.filter(pk=current.pk).update(end=now)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from django.db.models import Max
@@ -13,6 +14,7 @@ from scheduling.models import (
     Amendment,
     ConflictCause,
     Happened,
+    Maintenance,
     Reservation,
     ReservationState,
     Task,
@@ -20,7 +22,7 @@ from scheduling.models import (
 from scheduling.services import bulk, events, ledger
 from scheduling.services.nodes import moving
 from scheduling.services.nodes.impact import Affected, Fate, Impact
-from scheduling.services.nodes.losses import Loss
+from scheduling.services.nodes.losses import Loss, part_of
 from scheduling.services.reservations import transitions
 
 if TYPE_CHECKING:
@@ -43,6 +45,31 @@ def release(losses: list[Loss]) -> None:
             )
         else:
             ledger.cut(Allocation.objects.filter(pk=loss.row.pk), loss.at)
+            if loss.back_at:
+                _resume(loss.row, loss.back_at)
+
+
+def _resume(row: Allocation, start: datetime) -> None:
+    """Hold what the row did, from `start` until it was to end."""
+    assert row.reservation is not None
+    ledger.add([ledger.draft(row.reservation, part_of(row), row.pool_id, start, row.end)])
+
+
+def give_back(window: Maintenance, by: "User") -> None:
+    """Once a window is cut short, the running reservations that were waiting for its end need not."""
+    since = max(window.start, ledger.now())
+    running = Allocation.objects.filter(node=window.node, reservation__state=ReservationState.RUNNING)
+    for row in running.filter(start=window.end).select_related("reservation"):
+        assert row.reservation is not None
+        ledger.withdraw(running.filter(pk=row.pk))
+        before = running.filter(reservation=row.reservation, end=since)
+        if [part_of(each) for each in before] == [part_of(row)]:
+            ledger.widen(before, row.end)
+        else:
+            _resume(row, since)
+        said = f"The maintenance no longer keeps it off {window.node}."
+        _remark(row.reservation, said)
+        events.record(Happened.RESERVATION_CHANGED, row.reservation, said, by=by)
 
 
 def rehouse(
@@ -96,18 +123,26 @@ def _displace(causes: Mapping[Reservation, str], by: "User | None") -> None:
 def _carry_on(reservation: Reservation, losses: list[Loss], cause: str, by: "User | None") -> Fate:
     """A running reservation never moves. It keeps the rest, and ends when it has nothing left."""
     last = reservation.allocations.aggregate(end=Max("end"))["end"] or ledger.now()
-    keeps = last > losses[0].at
-    outcome = "It keeps the rest." if keeps else "With nothing left, it ends early."
-    said = f"It loses {', '.join(map(_what, losses))}{_when(losses)}: {cause}. {outcome}"
-    reservation.remark = f"{reservation.remark} {said}".strip()
+    if back_at := losses[0].back_at:
+        fate, outcome = Fate.INTERRUPTED, f"It has the same GPUs again from {_local(back_at)}."
+    elif last > losses[0].at:
+        fate, outcome = Fate.SHRUNK, "It keeps the rest."
+    else:
+        fate, outcome = Fate.ENDED, "With nothing left, it ends early."
+    said = f"It loses {', '.join(dict.fromkeys(map(_what, losses)))}{_when(losses)}: {cause}. {outcome}"
     reservation.end = min(reservation.end, max(last, ledger.now()))
-    reservation.save(update_fields=["remark", "end"])
+    _remark(reservation, said)
     events.record(Happened.RESERVATION_LOST_NODE, reservation, said, by=by)
     if reservation.end <= ledger.now():
         transitions.close(
             reservation, ReservationState.ENDED, "Ended early, having lost all that it held.", by
         )
-    return Fate.SHRUNK if keeps else Fate.ENDED
+    return fate
+
+
+def _remark(reservation: Reservation, said: str) -> None:
+    reservation.remark = f"{reservation.remark} {said}".strip()
+    reservation.save(update_fields=["remark", "end"])
 
 
 def _what(loss: Loss) -> str:
@@ -120,4 +155,8 @@ def _what(loss: Loss) -> str:
 
 def _when(losses: list[Loss]) -> str:
     at = losses[0].at
-    return f" at {timezone.localtime(at):%Y-%m-%d %H:%M %Z}" if at > ledger.now() else " now"
+    return f" at {_local(at)}" if at > ledger.now() else " now"
+
+
+def _local(moment: datetime) -> str:
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M %Z}"

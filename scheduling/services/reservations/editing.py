@@ -134,6 +134,8 @@ def objection(
     if reservation.pool == wanted.pool and not reshaping.asks_more(reservation, wanted):
         return None if reservation.started_at else requesting.misfit(wanted, room)
     access.require_pool(user, wanted.pool, reservation.group)
+    if reservation.started_at:  # it keeps what it holds, which may be less than it was given
+        return rules.refusal(wanted, allowance.now) or allowance.refusal(wanted)
     return requesting.objection(wanted, room, allowance)
 
 

@@ -51,7 +51,7 @@ def plan(
     if wanted.end <= reservation.end:
         return booking.Fit(held, reservation.given_model)
     added = replace(request, start=reservation.end.timestamp())
-    # A node that it is to lose to maintenance is kept until then, and is no part of the extension.
+    # A node that is in maintenance at its end is kept until the window, and is no part of the extension.
     lasting = set(held_to_the_end(reservation.allocations.all()).values_list("node", flat=True))
     if not (parts := [part for part in held if part.node in lasting]):
         return booking.NoFit("The nodes that it would keep are taken from it before its end.")
@@ -61,7 +61,13 @@ def plan(
 
 
 def _parts(holds: Sequence[Hold]) -> tuple[Part, ...]:
-    return tuple(Part(hold.node, hold.gpus, hold.cpus, hold.memory_gib) for hold in holds)
+    """One for each node. Maintenance splits a hold in two, and then this is what both halves have."""
+    parts: dict[int, Part] = {}
+    for hold in holds:
+        other = parts.get(hold.node, hold)
+        amounts = min(hold.cpus, other.cpus), min(hold.memory_gib, other.memory_gib)
+        parts[hold.node] = Part(hold.node, hold.gpus & other.gpus, *amounts)
+    return tuple(parts.values())
 
 
 def _narrowed(

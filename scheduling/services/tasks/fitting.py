@@ -40,6 +40,7 @@ def require_possible(task: Task, roles: list[Role], pools: list[Pool]) -> None:
 
 
 def _inside(reservation: Reservation) -> queue.Fleet:
-    holds = fleet.holds(reservation.allocations.filter(end__gt=timezone.now()))
+    live = fleet.holds(reservation.allocations.filter(end__gt=timezone.now()))
+    holds = {hold.node: hold for hold in live}.values()  # maintenance splits a node's hold in two
     nodes = {node.id: node for node in fleet.nodes(Node.objects.filter(id__in=[hold.node for hold in holds]))}
     return queue.Fleet(as_node(hold, nodes[hold.node], owned=True) for hold in holds)

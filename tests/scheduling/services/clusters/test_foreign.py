@@ -2,7 +2,7 @@ import pytest
 
 from scheduling.backends.kubernetes.names import RESERVATION
 from scheduling.models import ForeignPod, Notice
-from scheduling.services import audit
+from scheduling.services import audit, nodes
 from scheduling.services.tick import tick
 from tests.support.booking import book, states
 from tests.support.build import at
@@ -60,6 +60,15 @@ def test_a_reservation_is_seen_on_each_look_and_used_only_by_a_pod_that_runs(clu
     see_pods(cluster, pod("notebook", labels={RESERVATION: str(booking.pk)}, nodeName="a"))
     booking.refresh_from_db()
     assert booking.last_used_at == at(9)
+
+
+def test_a_reservation_is_not_seen_idle_while_maintenance_has_all_its_nodes(cluster, booking, admin, clock):
+    node = booking.allocations.get().node
+    nodes.schedule_maintenance(admin, node, at(8, 30), at(9, 30), handling=nodes.Handling.FORCE)
+    for moment, seen_at in ((at(8, 20), at(8, 20)), (at(9), at(8, 20)), (at(9, 30), at(9, 30))):
+        clock.move_to(moment)
+        see_pods(cluster)
+        assert (states(booking), booking.last_seen_at) == (["running"], seen_at)
 
 
 def test_a_teams_waiting_pod_calls_back_the_gpus_that_it_lent(cluster, booking, teammate):

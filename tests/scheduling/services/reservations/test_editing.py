@@ -248,10 +248,10 @@ def test_an_approver_adjusts_and_approves_in_one_step_or_not_at_all(owner, appro
     assert [event.message for event in late.events.all()[:2]] == ["Approved.", "Changed GPUs from 8 to 4."]
 
 
-def test_an_extension_leaves_out_a_node_that_goes_to_maintenance_first(owner, admin, pool):
+def test_an_extension_leaves_out_a_node_that_is_in_maintenance_at_its_end(owner, admin, pool):
     second = build.node(pool, "main-2")
     reservation = book(owner, admin, 16, at(8), at(12), node_count=2)
     start_reservations()
-    nodes.schedule_maintenance(admin, second, at(10), at(11), handling=Handling.FORCE)
+    nodes.schedule_maintenance(admin, second, at(10), at(13), handling=Handling.FORCE)
     adjust_and_approve(admin, reservation.pk, {"end": at(14)})
     assert holds(reservation) == [("main-1", EIGHT, at(8), at(14)), ("main-2", EIGHT, at(8), at(10))]

@@ -1,0 +1,127 @@
+"""Running reservations that maintenance interrupts, or that lose a node."""
+
+import pytest
+
+from scheduling.errors import Conflict, Invalid
+from scheduling.models import Group
+from scheduling.services import nodes
+from scheduling.services.audit import ledger_faults
+from scheduling.services.nodes import Fate, Handling
+from scheduling.services.reservations import Action, Allowance, act, adjust_and_approve
+from scheduling.services.tasks.spec import RoleSpec, TaskSpec
+from scheduling.services.tasks.submitting import submit
+from scheduling.services.tick import tick
+from tests.support import build
+from tests.support.booking import book, states, task_holding
+from tests.support.build import at
+
+FORCE = {"handling": Handling.FORCE}
+
+
+@pytest.fixture
+def node(pool, clock):
+    yield pool.nodes.get()
+    assert ledger_faults() == []
+
+
+@pytest.fixture
+def running(node, owner, admin):
+    return act(admin, book(owner, admin, 8, at(8), at(16)).pk, Action.START)
+
+
+@pytest.fixture
+def window(running, node, admin):
+    return nodes.schedule_maintenance(admin, node, at(10), at(12), **FORCE)[0]
+
+
+def held(work):
+    return [(row.gpus, row.start.hour, row.end.hour) for row in work.allocations.order_by("start", "node")]
+
+
+def test_it_has_the_node_again_after_the_window_and_pays_nothing_between(running, node, owner, admin, clock):
+    task = task_holding(owner, node, 1, at(8), at(15), within=running)
+    _, impact = nodes.schedule_maintenance(admin, node, at(10), at(12), **FORCE)
+    assert [each.fate for each in impact.in_the_way] == [Fate.INTERRUPTED, Fate.STOPPED]
+    assert (held(running), held(task)) == ([(8, 8, 10), (8, 12, 16)], [(1, 8, 10)])
+    with pytest.raises(Conflict):
+        book(owner, admin, 1, at(12), at(13))
+    assert (states(running), running.end) == (["running"], at(16))
+    assert running.remark.endswith("It has the same GPUs again from 2030-01-07 12:00 UTC.")
+    running.group.monthly_gpu_hours = 100
+    assert Allowance(running.group, at(8)).this_month().spent == 48
+
+
+def test_a_window_that_outlasts_it_ends_it(running, node, admin):
+    nodes.schedule_maintenance(admin, node, at(10), at(16), **FORCE)
+    assert (states(running), running.end, held(running)) == (["running"], at(10), [(8, 8, 10)])
+
+
+@pytest.mark.parametrize(("hour", "holds"), [(9, [(8, 8, 16)]), (11, [(8, 8, 10), (8, 11, 16)])])
+def test_a_window_called_off_or_ended_early_gives_it_back_at_once(running, window, admin, clock, hour, holds):
+    clock.move_to(at(hour))
+    nodes.end_maintenance(admin, window)
+    assert held(running) == holds
+
+
+def test_calling_off_one_of_two_windows_leaves_the_other(running, window, node, admin):
+    second, _ = nodes.schedule_maintenance(admin, node, at(12), at(13), **FORCE)
+    assert held(running) == [(8, 8, 10), (8, 13, 16)]
+    nodes.end_maintenance(admin, second)
+    assert held(running) == [(8, 8, 10), (8, 12, 16)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "holds"),
+    [
+        ({"end": at(18)}, [(8, 8, 10), (8, 12, 18)]),
+        ({"end": at(9)}, [(8, 8, 9)]),
+        ({"gpus": 2}, [(2, 8, 10), (2, 12, 16)]),
+    ],
+)
+def test_its_terms_can_still_change(running, window, admin, changes, holds):
+    adjust_and_approve(admin, running.pk, changes)
+    assert held(running) == holds
+
+
+def test_ending_it_in_the_window_frees_what_came_after(running, window, owner, clock):
+    clock.move_to(at(11))
+    act(owner, running.pk, Action.END)
+    assert held(running) == [(8, 8, 10)]
+
+
+def test_a_gpu_that_fails_is_lost_on_both_sides_of_the_window(running, window, node, admin):
+    nodes.take_gpu_out_of_service(admin, node, 7, **FORCE)
+    assert held(running) == [(7, 8, 10), (7, 12, 16)]
+
+
+def test_its_tasks_wait_out_the_window(running, window, pool, owner, clock):
+    pool.backend, pool.host = "local", "elsewhere"
+    pool.save()
+
+    def run(replicas):
+        role = RoleSpec(command="true", replicas=replicas, gpus=8)
+        return submit(owner, TaskSpec(roles=[role], limit_s=3600, reservation=running.pk))
+
+    with pytest.raises(Invalid, match="could never run"):
+        run(replicas=2)
+    clock.move_to(at(11))
+    task = run(replicas=1)
+    tick()
+    assert (states(running, task), task.estimated_start) == (["running", "pending"], at(12))
+    clock.move_to(at(12))
+    tick()
+    assert held(task) == [(8, 12, 13)]
+
+
+@pytest.mark.parametrize(("limit", "enough"), [("monthly_gpu_hours", 16 + 8 * 5), ("gpu_quota", 8)])
+def test_an_extension_counts_only_the_gpus_that_are_left(node, owner, admin, clock, limit, enough):
+    lost = build.node(node.pool, "lost")
+    running = act(admin, book(owner, admin, 16, at(8), at(12), node_count=2).pk, Action.START)
+    clock.move_to(at(9))
+    nodes.retire(admin, lost, **FORCE)
+    group = Group.objects.filter(pk=running.group_id)
+    group.update(**{limit: enough - 1})
+    with pytest.raises((Conflict, Invalid), match=r"budget|at once"):
+        adjust_and_approve(admin, running.pk, {"end": at(14)})
+    group.update(**{limit: enough})
+    assert adjust_and_approve(admin, running.pk, {"end": at(14)}).end == at(14)
