@@ -20,7 +20,7 @@ from tide.demo.stand_ins.objects import Object, node, pod, pod_status, taint
 from tide.demo.work import ask, book, submit
 
 MAIN, NEW = "stand-in-main", "stand-in-new"
-JOBS, NOTEBOOKS, NEW_WING = "Cluster jobs", "Cluster notebooks", "New wing"
+JOBS, NOTEBOOKS, NEW_WING = "Cluster", "Notebooks", "New wing"
 SITES = {MAIN: "San Jose", NEW: "Edinburgh"}
 # Each pool's cluster, and the value of the label `use` that selects its nodes.
 POOLS = {JOBS: (MAIN, "jobs"), NOTEBOOKS: (MAIN, "notebooks"), NEW_WING: (NEW, "ascend")}
@@ -59,8 +59,8 @@ def connect(cast: Cast, outside: Outside) -> None:
         storage = {"volumes": ["datasets:/data:ro"], "secrets": ["model-hub"]}
         setup.save_workspace(admin, made[MAIN], project, namespace=NAMESPACES[project.name], **storage)
     setup.save_cluster(admin, made[MAIN], observe_only=False)
-    for name, nodes in _nodes().items():  # the first sync would find them too, but they are booked before it
-        discovery.follow(made[name], {each["metadata"]["name"]: each for each in nodes})
+    # The first sync would find these, as it does the new cluster's, but they are booked before it.
+    discovery.follow(made[MAIN], {each["metadata"]["name"]: each for each in _nodes()[MAIN]})
 
 
 def arrange(cast: Cast, hour: datetime) -> None:

@@ -27,6 +27,11 @@ def grams_per_kwh(site: str, at: datetime) -> int:
     return round(mean * (1.15 - dip * sun) * math.exp(weather + gust))
 
 
+def at_its_dirtiest(at: datetime) -> str:
+    """The site that is furthest above its own mean."""
+    return max(SHAPES, key=lambda site: grams_per_kwh(site, at) / SHAPES[site][0])
+
+
 def renewable_percent(grams: int) -> int:
     return round(max(5, 95 - grams / 7))
 

@@ -2,7 +2,7 @@
 
 import random
 from datetime import datetime, timedelta
-from itertools import count, cycle
+from itertools import count
 
 from django.utils import timezone
 from time_machine import Traveller
@@ -25,22 +25,28 @@ from scheduling.services.attempts import sightings
 from scheduling.services.carbon import receipts
 from scheduling.services.queue.planning import plan_queue
 from scheduling.services.queue.shares import SAMPLE_EVERY_S
-from tide.demo import work
+from tide.demo import grids, work
 from tide.demo.people import PROJECTS, Cast
 
 HOUR = timedelta(hours=1)
 STEP = 6 * HOUR
 NAMES = ["sweep", "ablation", "finetune", "evaluate", "embed", "distil"]
 PLACES = [["Training"], ["Training", "Batch North"], ["Batch North"], ["Inference"]]
-FLEXIBLE_PLACES = [["Inference"], ["Batch North"], ["Training"], ["Training", "Batch North"]]
+# By the site that is its home. The first may also move to a cleaner one.
+FLEXIBLE_PLACES = {
+    "Frankfurt": ["Training", "Batch North"],
+    "Edinburgh": ["Batch North"],
+    "San Jose": ["Inference"],
+}
+RUSH = 8  # tasks that arrive together on the last day, so that groups have had to share
 SHORT = 3 * HOUR  # the length of work that can wait, so that it fits in the clean hours
 
 
 def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, chance: random.Random) -> None:
-    numbers, flexible_places = count(1), cycle(FLEXIBLE_PLACES)
+    numbers, steps = count(1), int((end - start) / STEP)
     clock.move_to(start)
     _begin_long_work(cast, start, (end - start) / HOUR)
-    for step in range(int((end - start) / STEP)):
+    for step in range(steps):
         clock.move_to(moment := start + STEP * step)
         _play_backend(chance)
         if step % 3 == 0:
@@ -49,8 +55,11 @@ def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, c
         work.book_something(cast, moment + STEP * chance.randint(1, 2), chance)
         for _ in range(chance.randint(1, 2)):
             _submit_something(cast, next(numbers), chance, pools=chance.choice(PLACES))
-        if step % 3 == 1:  # every 18 hours, so at all times of day
-            _submit_something(cast, next(numbers), chance, pools=next(flexible_places), flexible=True)
+        if step % 3 != 0:  # so at all times of day
+            pools = FLEXIBLE_PLACES[grids.at_its_dirtiest(moment)]
+            _submit_something(cast, next(numbers), chance, pools=pools, flexible=True)
+        for _ in range(RUSH if step == steps - 3 else 0):
+            _submit_something(cast, next(numbers), chance, pools=["Training"])
         tick.tick()
         _play_backend(chance)
         _hold_shares_until(moment + STEP if moment + 2 * STEP <= end else end)
@@ -62,6 +71,7 @@ def live_through(clock: Traveller, start: datetime, end: datetime, cast: Cast, c
     tick.tick()
     for reservation in Reservation.objects.filter(state__in=HOLDING):  # the present starts from a clear desk
         reservations.act(reservation.owner, reservation.pk, reservations.Action.END)
+    ShareSample.objects.filter(period=int(end.timestamp() // SAMPLE_EVERY_S)).delete()  # it is of that desk
     receipts.catch_up()  # for what ended between two ticks
 
 
@@ -75,7 +85,11 @@ def _submit_something(
     cast: Cast, number: int, chance: random.Random, *, pools: list[str], flexible: bool = False
 ) -> None:
     name, project = f"{chance.choice(NAMES)}-{number}", chance.choice(list(PROJECTS))
-    gpus, hours = (4, SHORT / HOUR) if flexible else (chance.choice([4, 8, 8]), chance.choice([5.9, 11.9]))
+    gpus, hours = (
+        (chance.choice([4, 8]), SHORT / HOUR)
+        if flexible
+        else (chance.choice([4, 8, 8]), chance.choice([5.9, 11.9]))
+    )
     priority = "low" if flexible else "normal"
     work.submit(cast, name, project, gpus, hours, pools=pools, deferrable=flexible, priority=priority)
 

@@ -156,12 +156,12 @@ def _clusters() -> list[Stop]:
         Stop("A pod that cannot start", _task(name="mistyped-image"), "The cluster's reason is on the task."),
         Stop(
             "A team's own pod",
-            _reservation(pool="cluster-notebooks", project__name="segmentation"),
+            _reservation(pool="notebooks", project__name="segmentation"),
             "A label makes it count as the reservation's use.",
         ),
         Stop(
             "Idle release",
-            _reservation(pool="cluster-notebooks", project__name="video-models"),
+            _reservation(pool="notebooks", project__name="video-models"),
             "Nobody uses this one: it is warned after a minute, and released ten later.",
         ),
     ]
