@@ -22,11 +22,7 @@ class Imports:
 
     def measure(self):
         self.site.use()
-        table = _csv("name,gpu_model,gpus,cpus,memory_gb", (f"n{n},H100,8,64,512" for n in range(NODES)))
-        destination = nodes.Destination("table")
-        self.table = _timed(
-            lambda: nodes.import_nodes(None, read_files([("t.csv", table)]).nodes, destination)
-        )
+        self.table = _import_nodes("table", NODES, "H100,8,64,512")
 
         cluster = connected(build.user("admin", admin=True), build.project("vision"))
         seen = [kubernetes.node(f"k{n}") for n in range(NODES)]
@@ -37,6 +33,16 @@ class Imports:
 
         build.pool("lab", nodes=[8] * BOOKED_NODES)
         self.sheet = _timed(_import_the_longest_sheet)
+
+        self.large_table = _import_nodes("large", 10 * NODES, "H100,8,64,512")
+        self.changed_table = _import_nodes("large", 10 * NODES, "H200,8,128,1024")
+
+
+def _import_nodes(pool, count, cells):
+    table = _csv("name,gpu_model,gpus,cpus,memory_gb", (f"{pool}{n},{cells}" for n in range(count)))
+    return _timed(
+        lambda: nodes.import_nodes(None, read_files([("t.csv", table)]).nodes, nodes.Destination(pool))
+    )
 
 
 def _import_the_longest_sheet():

@@ -119,6 +119,8 @@ def _with_locks(figures):
 def importing(ours):
     kinds = {
         "Import a table of 1,250 nodes": ours.table,
+        "– of 12,500": ours.large_table,
+        "– again, with every node and GPU changed": ours.changed_table,
         "First look at a cluster of 1,250 nodes and 2,500 foreign pods": ours.first_look,
         "– each later look": ours.later_look,
         f"Import the longest sheet allowed, of {MOST_BOOKINGS:,} bookings": ours.sheet,
