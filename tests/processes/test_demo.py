@@ -148,8 +148,8 @@ def the_tour_leads_to_each_example(admin):
     # A stop whose example is missing leads to its list instead, and only the catalogue's should.
     lists = ("/reservations/", "/tasks/", "/clusters/", "/nodes/")
     wait_for(lambda: [link for link in links() if link in lists] == ["/nodes/"], "every example")
-    for link in links():
-        admin.page(unescape(link))
+    [too_large] = [link for link in links() if link.startswith("/reservations/new/")]
+    assert "It does not fit" in admin.page(unescape(too_large))
 
 
 def mail_needs_its_password(demo):

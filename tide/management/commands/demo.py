@@ -38,8 +38,12 @@ class Command(BaseCommand):
         sockets = Sockets.take_over()
         played = Outside(web.url(sockets.http))
         self.stdout.write("Making a week of sample data…")
-        prepare_database()
-        self._welcome(demo.build(played), played)
+        try:
+            prepare_database()
+            passwords = demo.build(played)
+        except KeyboardInterrupt:  # nothing has been started yet
+            raise SystemExit(130) from None
+        self._welcome(passwords, played)
         signing_secrets = list(Webhook.objects.values_list("secret", flat=True))
         stand_ins = partial(server.run, sockets, played, clusters.contents(), signing_secrets)
         try:
