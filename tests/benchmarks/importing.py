@@ -1,13 +1,12 @@
 """Taking in much at once: nodes from a table, a cluster's nodes and pods, and bookings from a sheet."""
 
-import time
 from datetime import UTC, datetime, timedelta
 
 from hardware.importers.formats import read_files
 from scheduling.services import nodes
 from scheduling.services.reservations.importing import Options, import_bookings
 from scheduling.services.reservations.importing.drafting import MOST_BOOKINGS
-from tests.benchmarks import watched
+from tests.benchmarks.watched import timed
 from tests.support import build, kubernetes
 from tests.support.clusters import connected, see, see_pods
 
@@ -28,11 +27,11 @@ class Imports:
         seen = [kubernetes.node(f"k{n}") for n in range(NODES)]
         pods = [kubernetes.pod(f"p{n}", nodeName=f"k{n % NODES}") for n in range(PODS)]
         self.first_look, self.later_look = (
-            _timed(lambda: (see(cluster, *seen), see_pods(cluster, *pods))) for _ in range(2)
+            timed(lambda: (see(cluster, *seen), see_pods(cluster, *pods))) for _ in range(2)
         )
 
         build.pool("lab", nodes=[8] * BOOKED_NODES)
-        self.sheet = _timed(_import_the_longest_sheet)
+        self.sheet = timed(_import_the_longest_sheet)
 
         self.large_table = _import_nodes("large", 10 * NODES, "H100,8,64,512")
         self.changed_table = _import_nodes("large", 10 * NODES, "H200,8,128,1024")
@@ -40,7 +39,7 @@ class Imports:
 
 def _import_nodes(pool, count, cells):
     table = _csv("name,gpu_model,gpus,cpus,memory_gb", (f"{pool}{n},{cells}" for n in range(count)))
-    return _timed(
+    return timed(
         lambda: nodes.import_nodes(None, read_files([("t.csv", table)]).nodes, nodes.Destination(pool))
     )
 
@@ -56,10 +55,3 @@ def _import_the_longest_sheet():
 
 def _csv(header, rows):
     return "\n".join([header, *rows]).encode()
-
-
-def _timed(work):
-    watched.forget_holds()
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began, max((seconds for seconds, _ in watched.holds()), default=0)

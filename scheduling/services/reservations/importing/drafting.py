@@ -7,8 +7,6 @@ from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from django.utils import timezone
-
 from hardware.errors import BadFile, quoted
 from hardware.models import Node, Pool
 from hardware.names import name_key
@@ -30,13 +28,14 @@ MOST_BOOKINGS = 500  # saving them holds the ledger lock
 
 
 class Drafts:
-    def __init__(self, sheet: Sheet, options: Options) -> None:
+    def __init__(self, sheet: Sheet, options: Options, now: datetime) -> None:
         self.sheet, self.options = sheet, options
-        self.periods = Periods(sheet.table, sheet.rows, options.zone, timezone.now().year)
+        self.periods = Periods(sheet.table, sheet.rows, options.zone, now.year)
         self.sizes: dict[tuple[object, ...], dict[str, Any]] = {}
+        self.look_up(now)
 
-    def _look_up(self, now: datetime) -> None:
-        """All that can change between two readings of the sheet."""
+    def look_up(self, now: datetime) -> None:
+        """Read all that can change between two readings of the sheet."""
         options, self.now, self.people = self.options, now, People()
         self.places = Places(access.find_pool(options.pool) if options.pool else None)
         self.stand_in = self._stand_in(options.stand_in) if options.stand_in else None
@@ -51,9 +50,8 @@ class Drafts:
             tuple(terms): pk for pk, *terms in live.values_list("id", "owner", "pool", "gpus", "start", "end")
         }
 
-    def entries(self, now: datetime, earlier: Mapping[int, Entry]) -> list[Entry]:
+    def entries(self, earlier: Mapping[int, Entry] = {}) -> list[Entry]:
         """A row that made no booking in an `earlier` reading is not read again."""
-        self._look_up(now)
         entries = []
         for row, cells in zip(self.sheet.table.rows, self.sheet.rows, strict=True):
             if row in earlier and not earlier[row].reservation:

@@ -11,7 +11,7 @@ from scheduling.services.reservations.importing.plan import Entry, Outcome
 from scheduling.services.reservations.room import NAMED_BLOCKERS, Room, as_request, refusal
 
 
-def place(entries: list[Entry], now: datetime, earlier: Mapping[int, Entry]) -> None:
+def place(entries: list[Entry], now: datetime, earlier: Mapping[int, Entry] = {}) -> None:
     """Give each entry a fit, or say why it has none. No reservation that exists is moved.
 
     A row that had a fit `earlier` tries the same nodes first, and one that collided then still does.

@@ -31,14 +31,15 @@ def import_bookings(
     """
     if by:
         access.require_admin(by, "import bookings")
-    drafts = Drafts(Sheet(data, file, options.spelling), options)
-    last_change = events.latest()
-    report = _plan(drafts, timezone.now(), {})
+    sheet, last_change = Sheet(data, file, options.spelling), events.latest()
+    drafts = Drafts(sheet, options, timezone.now())
+    report = _plan(drafts, {})
     if preview or report.obstacles:
         return report
     with ledger.locked() as now:
         if events.latest() != last_change:  # it was overtaken, so each booking is checked again
-            report = _plan(drafts, now, {entry.row: entry for entry in report.entries})
+            drafts.look_up(now)
+            report = _plan(drafts, {entry.row: entry for entry in report.entries})
         if report.obstacles:
             return report
         _save(report, by, now)
@@ -49,9 +50,9 @@ def import_bookings(
     return report
 
 
-def _plan(drafts: Drafts, now: datetime, earlier: Mapping[int, Entry]) -> Report:
-    entries = drafts.entries(now, earlier)
-    place(entries, now, earlier)
+def _plan(drafts: Drafts, earlier: Mapping[int, Entry]) -> Report:
+    entries = drafts.entries(earlier)
+    place(entries, drafts.now, earlier)
     notes = [*drafts.periods.notes, *drafts.sheet.notes]
     if founded := [project.name for project in drafts.new_projects.values()]:
         notes.append(f"It names {counted(len(founded), 'new project')}: {', '.join(founded[:20])}.")
