@@ -3,16 +3,30 @@
 import gc
 from typing import Any
 
+from django.core.signals import request_finished
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import CharField, Func, TextField
 from django.db.models.lookups import IContains
 
 OBJECTS_PER_COLLECTION = 100_000
+OBJECTS_BETWEEN_REQUESTS = 3000
 
 
 def collect_garbage_seldom() -> None:
     """A tick or a page makes tens of thousands of short-lived objects, and Python would look every 700."""
     gc.set_threshold(OBJECTS_PER_COLLECTION, 2, 5)
+
+
+def collect_garbage_between_requests() -> None:
+    """Call it once the site is loaded. Garbage that piles up is collected in the midst of a heavy page."""
+
+    def collect(**_: Any) -> None:
+        if gc.get_count()[0] > OBJECTS_BETWEEN_REQUESTS:
+            gc.collect(1)
+
+    gc.collect()
+    gc.freeze()  # what is loaded now stays, so nothing need look at it again
+    request_finished.connect(collect, weak=False)
 
 
 def plan_for_a_cached_database(connection: BaseDatabaseWrapper, **_: Any) -> None:

@@ -6,6 +6,8 @@ from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
 from gunicorn.app.base import BaseApplication
 
+from tide import tuning
+
 THREADS = 4
 
 
@@ -49,6 +51,8 @@ def run(listener: socket.socket, processes: int) -> None:
                 self.cfg.set(name, options[name])
 
         def load(self) -> object:
-            return get_wsgi_application()
+            application = get_wsgi_application()
+            tuning.collect_garbage_between_requests()
+            return application
 
     Server().run()
