@@ -1,6 +1,7 @@
 """The tick's step that plans the queue: read, decide outside the lock, then record under it."""
 
 from datetime import datetime
+from math import inf
 
 from django.utils import timezone
 
@@ -17,6 +18,25 @@ from scheduling.services.rows import change_each
 
 ESTIMATE_SLACK_S = 30  # an estimate that has moved by less is not worth a write
 WAITS_PER_LOCK = 2000
+LONG_QUEUE = 1000
+PAUSE_FOR_EACH_TASK_S = 0.003
+
+
+class Pace:
+    """Explaining a long queue takes most of a tick and decides nothing, so it is done less often."""
+
+    def __init__(self) -> None:
+        self.last_at = -inf
+
+    def take_turn(self, snapshot: Snapshot) -> bool:
+        waiting = len(snapshot.waiting)
+        if waiting > LONG_QUEUE and 0 <= snapshot.now - self.last_at < waiting * PAUSE_FOR_EACH_TASK_S:
+            return False
+        self.last_at = snapshot.now
+        return True
+
+
+pace = Pace()
 
 
 def plan_queue() -> None:
@@ -29,6 +49,9 @@ def plan_queue() -> None:
     decisions = cycle.decide()
     record_starts(decisions.starts, snapshot, version)
     evict(decisions.evictions)
+    if not pace.take_turn(snapshot):
+        record_promises(snapshot, decisions.promised)
+        return
     waits = explain(cycle)
     waits |= {
         key: wait._replace(sentence=deferred[key])
@@ -61,6 +84,16 @@ def evict(evictions: list[Eviction]) -> None:
         with ledger.locked():
             if Task.objects.filter(pk=eviction.wanted_by, state=TaskState.PENDING).exists():
                 stopping.stop(Task.objects.get(pk=eviction.task), StopCause.PREEMPTED)
+
+
+def record_promises(snapshot: Snapshot, promised: set[int]) -> None:
+    """The one part of `record_waits` on which the next tick's decisions depend."""
+    before = {task.id for task in snapshot.waiting if task.promised_since is not None}
+    if before != promised:
+        with ledger.locked():
+            pending = Task.objects.filter(state=TaskState.PENDING)
+            pending.filter(id__in=before - promised).update(promised_since=None)
+            pending.filter(id__in=promised - before).update(promised_since=fleet.moment(snapshot.now))
 
 
 def record_waits(waits: dict[int, Wait], promised: set[int], now: float) -> None:

@@ -13,7 +13,7 @@ from scheduling.models import Allocation, Attempt, Group, Replica, Task, TaskSta
 from scheduling.replay import scenario
 from scheduling.replay.tasks import TaskReplay
 from scheduling.services import background, events, fleet, nodes, tasks
-from scheduling.services.queue import controls, overview, shares
+from scheduling.services.queue import controls, overview, planning, shares
 from scheduling.services.queue.planning import plan_queue
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starting import record_starts
@@ -60,6 +60,26 @@ def test_a_waiting_task_has_a_reason_and_an_estimate_that_are_written_once(owner
     with CaptureQueriesContext(connection) as queries:
         plan_queue()
     assert [query["sql"] for query in queries if "UPDATE" in query["sql"]] == []
+
+
+def test_a_long_queue_is_explained_less_often_but_starts_and_is_promised_room_at_once(
+    owner, clock, monkeypatch
+):
+    monkeypatch.setattr(planning, "LONG_QUEUE", 0)
+    monkeypatch.setattr(planning, "PAUSE_FOR_EACH_TASK_S", 60)
+    monkeypatch.setattr(planning, "pace", planning.Pace())
+    submit(owner, "first")
+    plan_queue()
+    submit(owner, "second")
+    plan_queue()
+    large = submit(owner, "large", gpus=4, replicas=2)
+    plan_queue()
+    large.refresh_from_db()
+    assert (started(), large.promised_since, large.reason_code) == ({"first", "second"}, at(8), "")
+    clock.move_to(at(8, 1))
+    plan_queue()
+    large.refresh_from_db()
+    assert (large.promised_since, large.reason_code) == (at(8), "promised")
 
 
 def test_removing_a_taint_starts_the_task(owner):
