@@ -21,8 +21,10 @@ def unguarded(text: str) -> str:
 
 def _cell(value: object) -> str:
     match value:
-        case None:
+        case None | "":
             return ""
+        case str():
+            return guarded(value)
         case bool():
             return "yes" if value else "no"
         case int() | float():
@@ -39,7 +41,7 @@ def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterat
         line = io.StringIO()
         cells = [_cell(value) for value in row]
         # Excel splits at semicolons in half the world, where a formula could follow one.
-        quote_all = any(";" in cell or "\t" in cell for cell in cells)
+        quote_all = any(mark in "".join(cells) for mark in ";\t")
         csv.writer(line, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL).writerow(cells)
         yield line.getvalue()
 

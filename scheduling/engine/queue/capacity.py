@@ -1,6 +1,6 @@
 """What is free from now on, and the tightest place for a task in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import inf
 
 import numpy as np
@@ -55,6 +55,7 @@ class Capacity:
         self._dislike = np.zeros(len(gpus))
         for node, avoided in avoid.items():
             self._dislike[fleet.place_of[node]] = avoided.bit_count() * PER_AVOIDED_GPU
+        self._aversion: dict[Zone, NDArray[np.float64]] = {}
         self._no_room: dict[tuple[Zone, tuple[Role, ...], float], float] = {}
         self._no_gpus: dict[tuple[Zone, int, float], NDArray[np.float64]] = {}
 
@@ -119,7 +120,7 @@ class Capacity:
 
     def _tightest_first(
         self, zone: Zone, role: Role, refused_s: NDArray[np.float64], limit_s: float
-    ) -> list[int]:
+    ) -> Iterator[int]:
         """The nodes that might take a replica, in the order that leaves most of them whole, soonest.
 
         Nodes in use come before empty ones. First among them are those that stay in use for about as long as
@@ -133,13 +134,16 @@ class Capacity:
         able = able[zone.places]
         places = zone.places[able]
         idle = self.idle_gpus[places]
-        if not len(places) or idle.sum() < role.replicas * role.gpus:
-            return []
-        cost = idle * PER_IDLE_GPU + self._dislike[places] + zone.last_choice[able] * LAST_CHOICE
+        if not len(places) or (role.replicas > 1 and idle.sum() < role.replicas * role.gpus):
+            return
+        if zone not in self._aversion:
+            self._aversion[zone] = self._dislike[zone.places] + zone.last_choice * LAST_CHOICE
+        cost = idle * PER_IDLE_GPU + self._aversion[zone][able]
         if role.gpus:
             in_use_s = self.drains_at[places] - self.now
             cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / limit_s, 1), EMPTY_NODE)
-        return places[cost.argsort(kind="stable")].tolist()
+        yield int(places[cost.argmin()])  # it is usually taken, which spares sorting the rest
+        yield from places[cost.argsort(kind="stable")[1:]].tolist()
 
     def _room(self, zone: Zone, place: int, end: float, lent_s: float) -> Room:
         claims = self.claims[place]

@@ -11,6 +11,7 @@ from django.db.models import Model, QuerySet
 from hardware.importers import edge
 from hardware.importers.description import NodeDescription, known
 from hardware.models import Gpu, Node
+from scheduling.services import bulk
 from scheduling.services.nodes.changes import Access, Board, Change, access_of, stored_access
 
 DESCRIBED = (
@@ -34,7 +35,7 @@ def stored(nodes: QuerySet[Node]) -> list[Stock]:
     boards = Gpu.objects.filter(node__in=nodes).values_list(
         "node", "index", "vendor", "model", "memory_gib", "uuid"
     )
-    for node, index, vendor, model, memory_gib, uuid in boards:
+    for node, index, vendor, model, memory_gib, uuid in bulk.read(boards):
         gpus[node].append(Board(index=index, vendor=vendor, model=model, memory_gib=memory_gib, uuid=uuid))
     access = stored_access()
     rows = nodes.values(

@@ -123,8 +123,11 @@ def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
     on_gpus, on_nodes = defaultdict[int, float](float), defaultdict[int, int](int)
     held = shares.charged().filter(start__lte=now, end__gt=now)
     columns = ("group", "node", "gpu_mask", "memory_gib")
+    sums: dict[tuple[int, int], float] = {}  # nodes that are alike share their tuple of boards
     for group, node, mask, memory_gib in bulk.read(held.values_list(*columns)):
-        on_gpus[group] += sum(gpu.memory_gib or 0 for gpu in boards.get(node, ()) if mask >> gpu.index & 1)
+        if (key := (id(gpus := boards.get(node, ())), mask)) not in sums:
+            sums[key] = sum(gpu.memory_gib or 0 for gpu in gpus if mask >> gpu.index & 1)
+        on_gpus[group] += sums[key]
         on_nodes[group] += memory_gib
     return on_gpus, on_nodes
 

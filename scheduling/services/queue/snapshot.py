@@ -45,12 +45,12 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
 
 
 def take_glance(now: datetime, until: datetime) -> queue.Snapshot:
-    """Enough to see where there is room before `until`, but not whose turn it is."""
+    """Enough to see where there is room before `until`, but not whose turn it is or how replicas fit."""
     return queue.Snapshot(
         now=now.timestamp(),
         fleet=task_fleet(),
         holds=fleet.holds(Allocation.objects.overlapping(now, until)),
-        waiting=waiting(Task.objects.filter(state=TaskState.PENDING)),
+        waiting=waiting(Task.objects.filter(state=TaskState.PENDING), in_outline=True),
         groups=shares.quotas(now),
         blocked=blocked(now),
     )
@@ -77,11 +77,21 @@ def blocked(now: datetime) -> list[Part]:
     return parts + foreign.blocked(now)
 
 
-def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
+def waiting(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[queue.Waiting]:
+    """In outline, a task is one replica with all its GPUs."""
     # Tasks are read first. Their roles and pools were committed with them and never change.
     rows = bulk.read(
         tasks.order_by("id").values_list(
-            *("id", "group", Seconds("submitted_at"), "limit_s", "priority", "reservation", "preemptible"),
+            *(
+                "id",
+                "gpus",
+                "group",
+                Seconds("submitted_at"),
+                "limit_s",
+                "priority",
+                "reservation",
+                "preemptible",
+            ),
             *("grace_s", Seconds("promised_since"), "pool", "gpu_model", "gpu_vendor", "gpu_memory_gib"),
             *("project", Cast("node_labels", TextField()), Cast("tolerations", TextField())),
         )
@@ -89,7 +99,8 @@ def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
     roles, pools = defaultdict[int, tuple[queue.Role, ...]](tuple), defaultdict[int, tuple[str, ...]](tuple)
     role, needs = cache(queue.Role), cache(_requirements)
     shapes = Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
-    for task, replicas, gpus, cpus, memory_gib in bulk.read(shapes):
+    outlines = ((row[0], 1, row[1], 0, 0) for row in rows)
+    for task, replicas, gpus, cpus, memory_gib in outlines if in_outline else bulk.read(shapes):
         roles[task] += (role(replicas, gpus, cpus, memory_gib),)
     named = Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool")
     for task, pool in bulk.read(named):
@@ -100,7 +111,7 @@ def waiting(tasks: QuerySet[Task]) -> list[queue.Waiting]:
             PRIORITIES[priority], reservation, bool(preemptible), grace_s, promised,
         )
         for (
-            key, group, submitted, limit_s, priority, reservation, preemptible, grace_s, promised, *rest
+            key, _, group, submitted, limit_s, priority, reservation, preemptible, grace_s, promised, *rest
         ) in rows
         if key in roles  # it was stopped while we read
     ]  # fmt: skip

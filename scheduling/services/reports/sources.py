@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import CharField, Model, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import CharField, Count, Model, OuterRef, QuerySet, Subquery, Sum, Value
+from django.db.models.functions import Coalesce, Greatest, TruncMonth
 
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, MeasuredUse, Receipt, Reservation, Task
@@ -117,12 +117,15 @@ def _decision_waits(rows: QuerySet[Reservation], now: datetime) -> Iterator[Entr
 
 
 def _waits(rows: QuerySet, asked: str, served: str, count: str, total: str) -> Iterator[Entry]:
-    over = rows.filter(**{f"{served}__isnull": False})
-    columns = (Seconds(asked), Seconds(served), "pool", "group", "project")
-    for asked_at, served_at, pool, group, project in over.values_list(*columns).iterator():
-        cell = (_month(served_at)[0], pool, group, project)
-        yield cell, count, 1
-        yield cell, total, max(served_at - asked_at, 0)
+    over = rows.filter(**{f"{served}__isnull": False}).order_by()
+    months = over.values_list(
+        TruncMonth(served, tzinfo=ZoneInfo(settings.TIME_ZONE)), "pool", "group", "project"
+    )
+    waited_s = Sum(Greatest(Seconds(served) - Seconds(asked), Value(0.0)))
+    for month, pool, group, project, number, wait_s in months.annotate(number=Count("*"), wait_s=waited_s):
+        cell = (f"{month:%Y-%m}", pool, group, project)
+        yield cell, count, number
+        yield cell, total, wait_s
 
 
 def _emissions(rows: QuerySet[Receipt], now: datetime) -> Iterator[Entry]:

@@ -6,14 +6,17 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
-from django.db.models import OuterRef, Q, Subquery
+import orjson
+from django.db.models import OuterRef, Q, Subquery, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from hardware.models import Policy, Pool
 from scheduling.models import Allocation, Reservation, Task
 from scheduling.models.reservation import LIVE
 from scheduling.models.task import DONE, TaskState
-from scheduling.services import holdings
+from scheduling.services import bulk, holdings
+from scheduling.services.bulk import Seconds
 from tide.api.contract.layout import Layout
 
 RECENT = timedelta(days=7)
@@ -26,12 +29,12 @@ STATUS = {
 }
 
 Rows = list[dict[str, Any]]
-Stamp = Callable[[datetime], str]
+Stamp = Callable[[float], str]
 
 
 def snapshot() -> dict[str, Rows]:
     now, zone = timezone.now(), timezone.get_current_timezone()
-    stamp = cache(lambda moment: moment.astimezone(zone).isoformat(timespec="seconds"))
+    stamp = cache(lambda seconds: datetime.fromtimestamp(seconds, zone).isoformat(timespec="seconds"))
     layout, policies = Layout(), list(Policy.objects.all())
     nodes = _nodes(layout, policies, now)
     reservations, schedule = _reservations(layout, stamp, now)
@@ -105,31 +108,25 @@ def _reservations(layout: Layout, stamp: Stamp, now: datetime) -> tuple[Rows, Ro
     shown = Reservation.objects.filter(Q(state__in=LIVE) | Q(id__in=closed.values("id")[:MOST_RECENT]))
     parts = defaultdict(list)
     held = Allocation.objects.filter(reservation__in=shown.values("id"))
-    for reservation, node, gpus in holdings.held_to_the_end(held).values_list(
-        "reservation", "node", "gpu_mask"
+    for reservation, node, gpus in bulk.read(
+        holdings.held_to_the_end(held).values_list("reservation", "node", "gpu_mask")
     ):
         parts[reservation].append((node, gpus))
     reservations, schedule = [], []
     columns = (
-        "id",
-        "project__name",
-        "applicant",
-        "owner__username",
-        "pool",
-        "gpus",
-        "start",
-        "end",
-        "state",
-        "sketch",
+        *("id", "project__name", "applicant", "owner__username", "pool", "gpus"),
+        *(Seconds("start"), Seconds("end"), "state", Cast("sketch", TextField())),
     )
-    for pk, project, applicant, owner, pool, gpus, start, end, state, sketch in shown.values_list(*columns):
+    for pk, project, applicant, owner, pool, gpus, start, end, state, sketch in bulk.read(
+        shown.values_list(*columns)
+    ):
         where = {"pool": pool, "start": stamp(start), "end": stamp(end)}
         who = {"id": str(pk), "project": project, "applicant": applicant or owner}
         reservations.append({**who, **where, "gpu": gpus, "status": STATUS[state], "fulfillment": state})
         if STATUS[state] != "rejected":
             schedule += [
                 {"reservationId": str(pk), **where, "gpuStart": first, "gpuCount": count, "statusKey": state}
-                for first, count in layout.runs(pool, parts.get(pk) or sketch)
+                for first, count in layout.runs(pool, parts.get(pk) or orjson.loads(sketch))
             ]
     return reservations, schedule
 
@@ -139,7 +136,16 @@ def _tasks(stamp: Stamp, now: datetime) -> Rows:
     live = [state for state in TaskState if state not in DONE]
     last_pool = Allocation.objects.filter(task=OuterRef("pk")).order_by("-id").values("pool")[:1]
     shown = Task.objects.filter(Q(state__in=live) | Q(id__in=done)).annotate(ran_in=Subquery(last_pool))
-    columns = ("name", "project__name", "reservation", "pool", "ran_in", "gpus", "state", "started_at")
+    columns = (
+        "name",
+        "project__name",
+        "reservation",
+        "pool",
+        "ran_in",
+        "gpus",
+        "state",
+        Seconds("started_at"),
+    )
     return [
         {
             "name": name,
@@ -150,5 +156,7 @@ def _tasks(stamp: Stamp, now: datetime) -> Rows:
             "status": state,
             "start": stamp(started_at) if started_at else "",
         }
-        for name, project, reservation, home, ran_in, gpus, state, started_at in shown.values_list(*columns)
+        for name, project, reservation, home, ran_in, gpus, state, started_at in bulk.read(
+            shown.values_list(*columns)
+        )
     ]
