@@ -1,7 +1,8 @@
 """How numbers and times read on pages. Times are in the viewer's zone, which is the active one."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 from django.utils import timezone
 
@@ -59,27 +60,47 @@ def duration(length: timedelta | float | None) -> str:
 
 def day(moment: datetime) -> str:
     """Mon 4 Jan, with the year when it is not this one."""
-    local = timezone.localtime(moment)
-    year = "" if local.year == timezone.localdate().year else f" {local.year}"
-    return f"{local:%a} {local.day} {local:%b}{year}"
+    return _day(timezone.localtime(moment))
+
+
+def _day(local: datetime) -> str:
+    is_this_year = local.year == timezone.now().astimezone(local.tzinfo).year
+    return _date_in_words(local.date()) + ("" if is_this_year else f" {local.year}")
+
+
+@lru_cache(maxsize=512)
+def _date_in_words(local: date) -> str:
+    return f"{local:%a} {local.day} {local:%b}"
 
 
 def clock(moment: datetime) -> str:
     """14:30, with the zone's abbreviation in the hour that a clock change repeats."""
-    local = timezone.localtime(moment)
-    return f"{local:%H:%M %Z}" if is_repeated(local) else f"{local:%H:%M}"
+    return _clock(timezone.localtime(moment))
+
+
+def _clock(local: datetime) -> str:
+    face = f"{local.hour:02}:{local.minute:02}"
+    return f"{face} {local:%Z}" if is_repeated(local) else face
 
 
 def when(moment: datetime) -> str:
-    return f"{day(moment)}, {clock(moment)}"
+    return _when(timezone.localtime(moment))
+
+
+def _when(local: datetime) -> str:
+    return f"{_day(local)}, {_clock(local)}"
+
+
+def briefly(local: datetime) -> str:
+    """Mon 4 Jan, 14:30, for a time that is in the viewer's zone already."""
+    return f"{_date_in_words(local.date())}, {local.hour:02}:{local.minute:02}"
 
 
 def period(start: datetime, end: datetime | None) -> str:
     if end is None:
         return f"from {when(start)}"
-    if timezone.localdate(start) == timezone.localdate(end):
-        return f"{when(start)}–{clock(end)}"
-    return f"{when(start)} – {when(end)}"
+    start, end = timezone.localtime(start), timezone.localtime(end)
+    return f"{_when(start)}–{_clock(end)}" if start.date() == end.date() else f"{_when(start)} – {_when(end)}"
 
 
 def relative(moment: datetime) -> str:

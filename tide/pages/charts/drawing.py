@@ -4,9 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
 
 from tide.pages import formats
 from tide.pages.charts.axes import ValueAxis
@@ -49,6 +51,17 @@ class Column:
     tooltip: str
 
 
+def _drawn(columns: Sequence[Column]) -> SafeString:
+    """There are hundreds, so they skip the template engine."""
+    return mark_safe(
+        "".join(
+            f'<rect class="chart-column" x="{each.x}%" width="{each.width}%" height="100%">'
+            f"<title>{escape(each.tooltip)}</title></rect>"
+            for each in columns
+        )
+    )
+
+
 @dataclass(kw_only=True)
 class Chart(ABC):
     title: str
@@ -59,12 +72,18 @@ class Chart(ABC):
     height_px: int = 200
 
     def __str__(self) -> str:
-        context = {"title": self.title, "unit": self.unit, "height_px": self.height_px, "now_at": None}
+        context: dict[str, Any] = {
+            "title": self.title,
+            "unit": self.unit,
+            "height_px": self.height_px,
+            "now_at": None,
+        }
         extents = self._extents()
         values = [value for row in extents for extent in row if extent for value in extent]
         if values:
             axis = ValueAxis(values)
             context |= {"y_ticks": axis.ticks(), "legend": self.legend(), **self.marks(extents, axis)}
+            context["drawn_columns"] = _drawn(context["columns"])
         return render_to_string("charts/chart.html", context)
 
     @abstractmethod

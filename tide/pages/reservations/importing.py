@@ -1,6 +1,7 @@
 """Importing a sheet of bookings. The file travels with the form, so nothing is stored before the import."""
 
 from base64 import b64decode, b64encode
+from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -26,6 +27,7 @@ SHOWN_ROWS = 300
 TONES = {Outcome.NEW: "green", Outcome.COLLIDES: "orange", Outcome.PRESENT: "blue", Outcome.LEFT_OUT: "grey"}
 
 
+@cache
 def zone_choices() -> list[tuple[str, str]]:
     return [(name, name) for name in sorted(available_timezones())]
 

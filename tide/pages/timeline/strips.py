@@ -1,9 +1,11 @@
 """The two small charts above the lanes: the grid's carbon, and how much of the pool is reserved."""
 
+from html import escape
 from itertools import pairwise
 from typing import NamedTuple
 
 from django.utils import timezone
+from django.utils.safestring import SafeString, mark_safe
 
 from hardware.grid import store
 from hardware.grid.series import HOUR
@@ -30,6 +32,15 @@ class Strip(NamedTuple):
     scale: str
     columns: list[Column]
     outline: str = ""  # a path in a box of 100 by 100
+
+    def drawn_columns(self) -> SafeString:
+        return mark_safe(
+            "".join(
+                f'<rect class="{css}" x="{x}%" width="{width}%" y="{y}%" height="100%">'
+                f"<title>{escape(tooltip)}</title></rect>"
+                for x, width, y, css, tooltip in self.columns
+            )
+        )
 
 
 def carbon(pool: Pool, window: Window) -> Strip | None:

@@ -76,8 +76,9 @@ class Window:
 
     def period(self, start: datetime, end: datetime) -> str:
         """For tooltips, of which there are too many to look up the viewer's zone for each."""
-        moments = start.astimezone(self._zone), end.astimezone(self._zone)
-        return " – ".join(f"{each:%a} {each.day} {each:%b, %H:%M}" for each in moments)
+        return (
+            f"{formats.briefly(start.astimezone(self._zone))} – {formats.briefly(end.astimezone(self._zone))}"
+        )
 
     def at(self, moment: datetime) -> float:
         return round(100 * min(max((moment - self.start) / (self.end - self.start), 0), 1), 3)
