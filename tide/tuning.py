@@ -20,9 +20,10 @@ def collect_garbage_seldom() -> None:
 def collect_garbage_between_requests() -> None:
     """Call it once the site is loaded. Garbage that piles up is collected in the midst of a heavy page."""
 
-    def collect(**_: Any) -> None:
-        if gc.get_count()[0] > OBJECTS_BETWEEN_REQUESTS:
-            gc.collect(1)
+    def collect(**signal: Any) -> None:
+        new_objects, _, partial_collections = gc.get_count()
+        if new_objects > OBJECTS_BETWEEN_REQUESTS:
+            gc.collect(1 if partial_collections < 4 else 2)
 
     gc.collect()
     gc.freeze()  # what is loaded now stays, so nothing need look at it again
