@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 from scheduling.engine.booking.request import Request, Seat, Share, seats_by_model
 from scheduling.engine.fleet import Hold, Kind, Node, Part, mask_of
@@ -36,7 +37,7 @@ class Calendar:
                 self.lanes[hold.node].append(hold)
         for lane in self.lanes.values():
             lane.sort(key=IN_ORDER)
-        self.spare_gpus: dict[tuple[object, ...], int] = {}  # one decision asks `deciding` this several times
+        self.answers: dict[tuple[object, ...], Any] = {}  # one decision asks `deciding` some things twice
         self._firm: dict[tuple[int, float], dict[int, list[Hold]]] = {}
         self._seats: dict[tuple[object, ...], dict[str, list[Seat]]] = {}
 
@@ -49,6 +50,10 @@ class Calendar:
     @cached_property
     def _knows_projects(self) -> bool:
         return any(node.projects is not None for node in self.nodes.values())
+
+    @cached_property
+    def has_preemptible(self) -> bool:
+        return any(hold.preemptible for lane in self.lanes.values() for hold in lane)
 
     def seats(self, request: Request) -> dict[str, list[Seat]]:
         gpus = (bool(request.gpus), request.gpu_model, request.gpu_memory_gib)

@@ -11,6 +11,7 @@ from scheduling.engine.booking.placing import (
     Demand,
     Fit,
     Options,
+    Place,
     cheapest_place,
     must_stay,
     options_for,
@@ -31,8 +32,10 @@ class NoFit:
 
 def fit_as_is(request: Request, calendar: Calendar) -> Fit | None:
     """What `book` answers if nothing need move or be cut. Needs only the holds that overlap the request."""
-    place = cheapest_place(request, options_for(request, calendar), calendar, must_stay)
-    return place.fit() if place else None
+    if (key := ("as is", request)) not in calendar.answers:
+        place = cheapest_place(request, options_for(request, calendar), calendar, must_stay)
+        calendar.answers[key] = place.fit() if place else None
+    return calendar.answers[key]
 
 
 def is_hopeless(request: Request, calendar: Calendar) -> bool:
@@ -43,8 +46,15 @@ def is_hopeless(request: Request, calendar: Calendar) -> bool:
 
 def best_effort(request: Request, calendar: Calendar) -> tuple[Part, ...]:
     """Where to draw a request that holds nothing: where it collides least. Empty if it could never fit."""
-    place = cheapest_place(request, options_for(request, calendar), calendar, price_of_colliding(request))
+    place = _least_colliding(request, calendar)
     return tuple(each.part for each in place.offers) if place else ()
+
+
+def _least_colliding(request: Request, calendar: Calendar) -> Place | None:
+    if (key := ("colliding", request)) not in calendar.answers:
+        options = options_for(request, calendar)
+        calendar.answers[key] = cheapest_place(request, options, calendar, price_of_colliding(request))
+    return calendar.answers[key]
 
 
 def book(request: Request, calendar: Calendar, now: float) -> Fit | NoFit:
@@ -54,7 +64,10 @@ def book(request: Request, calendar: Calendar, now: float) -> Fit | NoFit:
         return fit
     if misfit := never_fits(request, list(calendar.nodes.values())):
         return NoFit(misfit.sentence)
-    return NoFit(_shortage(request, options, calendar), _blockers(request, options, calendar))
+    if calendar.has_preemptible:
+        return NoFit(_shortage(request, options, calendar), _blockers(request, options, calendar))
+    place = _least_colliding(request, calendar)
+    return NoFit(_shortage(request, options, calendar), place.displaced() if place else ())
 
 
 def extend(request: Request, parts: Sequence[Part], calendar: Calendar, now: float) -> Fit | NoFit:
@@ -93,9 +106,11 @@ def _find_room(
     request: Request, options: Options, calendar: Calendar, now: float, pinned: bool
 ) -> Fit | None:
     """Moving a reservation harms nobody and cutting a task does, so cutting comes last."""
-    if place := cheapest_place(request, options, calendar, must_stay):
+    if pinned and (place := cheapest_place(request, options, calendar, must_stay)):
         return place.fit()
-    tasks_to_cut = any(
+    if not pinned and (fit := fit_as_is(request, calendar)):
+        return fit
+    tasks_to_cut = calendar.has_preemptible and any(
         hold.preemptible and hold.end > request.start for lane in calendar.lanes.values() for hold in lane
     )
     for cutting in (False, True) if tasks_to_cut else (False,):
@@ -113,9 +128,10 @@ def _find_room(
 
 def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> int:
     """The model's free GPUs at the period's busiest moment. No rearrangement can find more."""
-    if (key := (request.id, request.start, request.end, gpu_model, cutting)) not in calendar.spare_gpus:
-        calendar.spare_gpus[key] = _count_spare_gpus(request, gpu_model, calendar, cutting)
-    return calendar.spare_gpus[key]
+    cutting = cutting and calendar.has_preemptible
+    if (key := ("spare", request.id, request.start, request.end, gpu_model, cutting)) not in calendar.answers:
+        calendar.answers[key] = _count_spare_gpus(request, gpu_model, calendar, cutting)
+    return calendar.answers[key]
 
 
 def _count_spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from scheduling.engine.queue.snapshot import Priority, Waiting
 
 RANKS = {priority: rank for rank, priority in enumerate(Priority)}
+HIGH = RANKS[Priority.HIGH]
 LONGEST_HANDICAP_S = 24 * 3600
 RISES_EVERY_S = LONGEST_HANDICAP_S  # any sooner would cut across the order within a priority
 
@@ -12,7 +13,7 @@ RISES_EVERY_S = LONGEST_HANDICAP_S  # any sooner would cut across the order with
 def rank(task: Waiting, now: float) -> int:
     """Lower goes first. Waiting lifts a task by a priority a day, but never to urgent."""
     own = RANKS[task.priority]
-    return own and max(RANKS[Priority.HIGH], own - int((now - task.submitted) // RISES_EVERY_S))
+    return own and max(HIGH, own - int((now - task.submitted) // RISES_EVERY_S))
 
 
 def in_order(tasks: Iterable[Waiting], now: float) -> list[Waiting]:

@@ -71,6 +71,7 @@ class Room:
         self.nodes: Sequence[Node] = fleet.nodes_of([pool], only)
         self.empty = booking.Calendar(self.nodes, [])
         self._period, self._holds = (math.inf, -math.inf), dict[int, Hold]()
+        self._last = self._period, self.empty
 
     def holds(self, start: float, end: float = math.inf) -> list[Hold]:
         self.read(start, end)
@@ -92,7 +93,10 @@ class Room:
         self._holds |= {hold.id: hold for hold in found}
 
     def as_is(self, start: float, end: float = math.inf) -> booking.Calendar:
-        return self.empty.with_holds(self.holds(start, end))
+        """The last one is kept, with what the engine has worked out about it."""
+        if self._last[0] != (start, end):
+            self._last = (start, end), self.empty.with_holds(self.holds(start, end))
+        return self._last[1]
 
     def calendar(self, start: float, end: float) -> booking.Calendar:
         """With all that the engine needs to rearrange this period."""
@@ -117,10 +121,12 @@ class Room:
 
     def sketch(self, request: booking.Request) -> list[list[int]]:
         """Where to draw a request that holds nothing: clear of older requests too, if there is room."""
-        holds, older = self.holds(request.start, request.end), self._older_sketches(request)
-        if older and (fit := booking.fit_as_is(request, self.empty.with_holds([*holds, *older]))):
-            return sketch_of(fit.parts)
-        return sketch_of(booking.best_effort(request, self.empty.with_holds(holds)))
+        calendar, older = self.as_is(request.start, request.end), self._older_sketches(request)
+        if older and booking.fit_as_is(request, calendar):
+            crowded = self.empty.with_holds([*self.holds(request.start, request.end), *older])
+            if fit := booking.fit_as_is(request, crowded):
+                return sketch_of(fit.parts)
+        return sketch_of(booking.best_effort(request, calendar))
 
     def _older_sketches(self, request: booking.Request) -> list[Hold]:
         older = Reservation.objects.filter(
@@ -198,7 +204,10 @@ def refusal(no_fit: booking.NoFit) -> Conflict:
     holders = list({(hold.kind, hold.holder): hold.id for hold in holds}.values())
     rows = Allocation.objects.filter(id__in=holders[:LISTED_BLOCKERS]).order_by("start", "id")
     blockers: dict[str, dict[str, Any]] = {}
-    for row in rows.select_related("reservation__project", "task", "maintenance__node"):
+    rows = rows.select_related("reservation__project", "task", "maintenance__node")
+    for row in rows.only(
+        "kind", "start", "end", "reservation__project__name", "task__name", "maintenance__node__name"
+    ):
         name = f"{row.holder} ({row.reservation.project})" if row.reservation else str(row.holder)
         holder = row.reservation_id or row.task_id or row.maintenance_id
         blockers[name] = {"kind": row.kind, "id": holder, "name": name, "start": row.start, "end": row.end}
