@@ -1,14 +1,15 @@
 """Who may do and see what."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from hardware.models import Pool
 from hardware.names import is_one_line, name_key
+from scheduling import prepared
 from scheduling.errors import Forbidden, Invalid
-from scheduling.models import Event, Group, Happened, Project, Reservation, Standing, Task
+from scheduling.models import Approver, Event, Group, Happened, Project, Reservation, Standing, Task
 from scheduling.services import events
 
 if TYPE_CHECKING:
@@ -17,8 +18,17 @@ if TYPE_CHECKING:
 
 def standing(user: "User") -> Standing:
     """Unsaved, for someone who has only the defaults."""
-    found = Standing.objects.filter(user=user).select_related("group").first()
-    return found or Standing(user=user, group=Group.default())
+    return next(iter(_standings(user.pk)), None) or Standing(user=user, group=Group.default())
+
+
+@prepared.objects
+def _standings(user: int) -> QuerySet[Standing]:
+    return Standing.objects.filter(user=user).select_related("group")
+
+
+@prepared.rows
+def _approved_pools(user: int) -> QuerySet[Any, Any]:
+    return Approver.objects.filter(user=user).values_list("pool")
 
 
 class Rights:
@@ -35,7 +45,7 @@ class Rights:
     @cached_property
     def pools(self) -> frozenset[str]:
         """Those that they were named an approver of."""
-        return frozenset(self.user.approverships.values_list("pool", flat=True))
+        return frozenset(pool for (pool,) in _approved_pools(self.user.pk))
 
     @property
     def is_approver(self) -> bool:

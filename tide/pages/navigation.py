@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.urls import reverse
 
+from scheduling import prepared
 from scheduling.models import Amendment, Reservation, ReservationState
 from scheduling.services.access import Rights
 from scheduling.services.notices import inbox
@@ -31,9 +33,14 @@ class Link:
 
 
 def _undecided(rights: Rights) -> int:
-    amended = Amendment.objects.filter(state=Amendment.State.PENDING).values("reservation")
-    waiting = Reservation.objects.filter(Q(state=ReservationState.PENDING) | Q(pk__in=amended))
-    return (waiting if rights.is_admin else waiting.filter(pool__in=rights.pools)).count()
+    return sum(rights.approves(pool) for _, pool in _awaiting_approvers())
+
+
+@prepared.rows
+def _awaiting_approvers() -> QuerySet[Any, Any]:
+    pending = Reservation.objects.filter(state=ReservationState.PENDING).order_by().values_list("id", "pool")
+    amended = Amendment.objects.filter(state=Amendment.State.PENDING).order_by()
+    return pending.union(amended.values_list("reservation", "reservation__pool"))
 
 
 SECTIONS = {
