@@ -59,17 +59,30 @@ def give_back(window: Maintenance, by: "User") -> None:
     """Once a window is cut short, the running reservations that were waiting for its end need not."""
     since = max(window.start, ledger.now())
     running = Allocation.objects.filter(node=window.node, reservation__state=ReservationState.RUNNING)
-    for row in running.filter(start=window.end).select_related("reservation"):
+    for row in running.filter(start=_reopens_at(window)).select_related("reservation"):
         assert row.reservation is not None
-        ledger.withdraw(running.filter(pk=row.pk))
+        if row.start == window.end:
+            ledger.withdraw(running.filter(pk=row.pk))
+        else:  # it has the node until the next window, and again afterwards
+            row.end = window.end
         before = running.filter(reservation=row.reservation, end=since)
         if [part_of(each) for each in before] == [part_of(row)]:
             ledger.widen(before, row.end)
         else:
             _resume(row, since)
-        said = f"The maintenance no longer keeps it off {window.node}."
+        only = "" if row.start == window.end else f" before {_local(window.end)}"
+        said = f"The maintenance no longer keeps it off {window.node}{only}."
         _remark(row.reservation, said)
         events.record(Happened.RESERVATION_CHANGED, row.reservation, said, by=by)
+
+
+def _reopens_at(window: Maintenance) -> datetime:
+    """The end of this window, or of the last that follows it without a break."""
+    ends = dict(window.node.maintenance.filter(start__gte=window.end).values_list("start", "end"))
+    moment = window.end
+    while moment in ends:
+        moment = ends.pop(moment)
+    return moment
 
 
 def rehouse(

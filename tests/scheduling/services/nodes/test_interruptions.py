@@ -70,6 +70,16 @@ def test_calling_off_one_of_two_windows_leaves_the_other(running, window, node, 
     assert held(running) == [(8, 8, 10), (8, 12, 16)]
 
 
+@pytest.mark.parametrize("hours", [(9, 10), (12, 13)], ids=["added before", "added after"])
+def test_calling_off_the_earlier_of_two_adjoining_windows_gives_it_back(running, window, node, admin, hours):
+    other, _ = nodes.schedule_maintenance(admin, node, *map(at, hours), **FORCE)
+    first, second = sorted([window, other], key=lambda each: each.start)
+    nodes.end_maintenance(admin, first)
+    assert held(running) == [(8, 8, second.start.hour), (8, second.end.hour, 16)]
+    nodes.end_maintenance(admin, second)
+    assert held(running) == [(8, 8, 16)]
+
+
 @pytest.mark.parametrize(
     ("changes", "holds"),
     [
