@@ -141,3 +141,5 @@ def _reshape_running(reservation: Reservation, old_end: datetime, fit: booking.F
     else:
         evict(list(inside.values_list("id", flat=True)), reservation.end)
         ledger.cut(rows, reservation.end)
+        # Maintenance may have all that it keeps at the new end, and then it is over when that begins.
+        reservation.end = max(rows.values_list("end", flat=True), default=now)

@@ -6,6 +6,7 @@ from scheduling.errors import Conflict, Invalid
 from scheduling.models import Group
 from scheduling.services import nodes
 from scheduling.services.audit import ledger_faults
+from scheduling.services.logins import access_details
 from scheduling.services.nodes import Fate, Handling
 from scheduling.services.reservations import Action, Allowance, act, adjust_and_approve
 from scheduling.services.tasks.spec import RoleSpec, TaskSpec
@@ -91,6 +92,12 @@ def test_calling_off_the_earlier_of_two_adjoining_windows_gives_it_back(running,
 def test_its_terms_can_still_change(running, window, admin, changes, holds):
     adjust_and_approve(admin, running.pk, changes)
     assert held(running) == holds
+
+
+def test_an_end_moved_into_the_window_falls_back_to_its_start(running, window, node, admin):
+    shortened = adjust_and_approve(admin, running.pk, {"end": at(12)})
+    assert (shortened.end, held(running)) == (at(10), [(8, 8, 10)])
+    assert [each.node for each in access_details(shortened).machines] == [node.name]
 
 
 def test_ending_it_in_the_window_frees_what_came_after(running, window, owner, clock):
