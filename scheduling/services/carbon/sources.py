@@ -19,7 +19,7 @@ from hardware.models import CarbonSource, Site
 from hardware.tables import Spelling
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Happened, Scheduler
-from scheduling.services import access, background, events, fleet, ledger
+from scheduling.services import access, background, events, fleet, hardware_lock, ledger
 from scheduling.services.carbon import receipts
 from scheduling.services.nudges import nudge
 from scheduling.services.validation import validate
@@ -142,7 +142,7 @@ def import_file(
         )
     except BadFile as error:
         raise Invalid.at("file", str(error)) from None
-    with ledger.locked() as now:
+    with hardware_lock.with_ledger() as now:
         if site.pk is None:
             site.name = site.name.strip()
             validate(site, validate_unique=False)

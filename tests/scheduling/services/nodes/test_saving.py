@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from hardware.grid.series import Basis
 from hardware.importers.formats import read_files
-from hardware.models import Gpu, Node, Pool
-from scheduling.errors import Conflict
+from hardware.models import Gpu, Node, Pool, Site
+from scheduling.errors import Conflict, Invalid
 from scheduling.models import Event, Happened
 from scheduling.services import nodes
 from scheduling.services.audit import ledger_faults
+from scheduling.services.carbon import sources
 from scheduling.services.nodes import Handling, saving
 from tests.support.booking import book, states
 from tests.support.build import at
@@ -100,6 +102,29 @@ def test_beside_other_writers(pool, owner, admin, monkeypatch):
     others[1].result()
     assert (Node.objects.get(pk=node.pk).address, sizes()["main-1"]) == ("edited", 8)
     assert ledger_faults() == []
+
+
+def test_a_carbon_file_that_founds_the_same_site_waits_its_turn(monkeypatch):
+    hours, others = b"time,carbon intensity\n2030-01-07T00:00Z,100\n2030-01-07T01:00Z,120\n", []
+
+    def import_hours():
+        try:
+            sources.import_file(None, Site(name="North"), hours, "hours.csv", Basis.DIRECT)
+        finally:
+            connection.close()
+
+    def interfere():
+        others.append(threads.submit(import_hours))
+        if connection.vendor == "postgresql":
+            wait_for(someone_waits, "the carbon file to wait")
+
+    while_written_ahead(monkeypatch, interfere)
+    with ThreadPoolExecutor() as threads:
+        described = read_files([("nodes.csv", b"name,gpu_model,gpus\na,A100,8")]).nodes
+        nodes.import_nodes(None, described, nodes.Destination("lab", "North"))
+    assert Node.objects.get().pool.site.name == "North"
+    with pytest.raises(Invalid, match="already a site"):
+        others[0].result()
 
 
 def someone_waits():
