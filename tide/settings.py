@@ -22,6 +22,7 @@ TIDE_DATA_DIR = environment.data_folder(
     env.str("TIDE_DATA_DIR", "") or platformdirs.user_data_dir("compute-tide")
 )
 TIDE_SAMPLE_DATA = env.bool("TIDE_SAMPLE_DATA", False)
+TIDE_IS_DEMO = env.str("TIDE_DEMO_FOLDER", "") == str(TIDE_DATA_DIR)  # only `tide demo` sets it
 TIDE_TICK_SECONDS = environment.number("TIDE_TICK_SECONDS", 3.0, least=0.1, most=3600)
 TIDE_KEEP_LOGS_DAYS = environment.number("TIDE_KEEP_LOGS_DAYS", 30)
 TIDE_KEEP_EVENTS_DAYS = environment.number("TIDE_KEEP_EVENTS_DAYS", 730)
@@ -63,7 +64,7 @@ if TIDE_PUBLIC_URL:
     TIDE_PUBLIC_URL = public.geturl()
     ALLOWED_HOSTS.append(f"[{public.hostname}]" if "[" in public.netloc else str(public.hostname))
     CSRF_TRUSTED_ORIGINS.append(TIDE_PUBLIC_URL)
-    if TIDE_SAMPLE_DATA:  # cookies ignore ports, so one demo would sign people out of another
+    if TIDE_IS_DEMO:  # cookies ignore ports, so one demo would sign people out of another
         SESSION_COOKIE_NAME = f"sessionid-{public.port}"
     if public.scheme == "https":
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

@@ -56,7 +56,7 @@ class CarbonSource(models.Model):
     @property
     def credit(self) -> str:
         """To show wherever its figures are."""
-        if self.kind in CREDITS and settings.TIDE_SAMPLE_DATA:  # the provider never gave these figures
+        if self.kind in CREDITS and settings.TIDE_IS_DEMO:  # the provider never gave these figures
             return f"made up by a stand-in for {self.get_kind_display()}"
         return CREDITS.get(self.kind, "")
 

@@ -28,7 +28,7 @@ PER_PAGE = 20
 def only_with_sample_data(view: View) -> View:
     @wraps(view)
     def guarded(request: Request, **arguments: str) -> HttpResponseBase:
-        if not settings.TIDE_SAMPLE_DATA:
+        if not settings.TIDE_IS_DEMO:
             raise Http404
         return view(request, **arguments)
 

@@ -34,7 +34,7 @@ def _banners() -> list[Banner]:
     banners = []
     if settings.TIDE_SAMPLE_DATA:
         text = "This is a demonstration: its people, machines, bookings and grids are made up."
-        tour = (reverse("demo-tour"), "Take the tour")
+        tour = (reverse("demo-tour"), "Take the tour") if settings.TIDE_IS_DEMO else None
         banners.append(Banner("violet", "flask-conical", "Sample data.", text, tour))
     scheduler = pulse()
     if scheduler.stalled:

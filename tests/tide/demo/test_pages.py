@@ -9,21 +9,22 @@ from tide.demo import trays
 
 @pytest.mark.parametrize("path", ["/demo/", "/demo/mail/", "/demo/webhooks/", "/demo/samples/nodes.csv"])
 def test_a_real_installation_has_none_of_the_pages(client, admin, settings, path):
+    settings.TIDE_SAMPLE_DATA = True  # which only labels it
     client.force_login(admin)
     assert client.get(path).status_code == 404
-    settings.TIDE_SAMPLE_DATA = True
+    settings.TIDE_IS_DEMO = True
     assert client.get(path).status_code == 200
 
 
 def test_only_admins_are_shown_the_token_for_metrics(client, admin, owner, settings):
-    settings.TIDE_SAMPLE_DATA, settings.TIDE_METRICS_TOKEN = True, "for-the-operator"
+    settings.TIDE_IS_DEMO, settings.TIDE_METRICS_TOKEN = True, "for-the-operator"
     for user in (admin, owner):
         client.force_login(user)
         assert ("for-the-operator" in client.get("/demo/").text) == (user == admin)
 
 
 def test_the_sample_sheet_has_the_collision_that_the_tour_promises(client, admin, settings):
-    settings.TIDE_SAMPLE_DATA = True
+    settings.TIDE_IS_DEMO = True
     for number, node in enumerate(build.pool("desks", nodes=[4, 4]).nodes.all(), 3):
         node.name = f"ws-0{number}"
         node.save()

@@ -8,7 +8,7 @@ from tests.tide.sweep.world import World
 def world(db, settings, tmp_path):
     (tmp_path / "index.html").write_text("The frontend")
     settings.TIDE_FRONTEND_DIR, settings.TIDE_EMAIL_URL = tmp_path, "memorymail://"
-    settings.TIDE_SAMPLE_DATA = True  # or the demo's pages would not exist
+    settings.TIDE_SAMPLE_DATA = settings.TIDE_IS_DEMO = True  # or the demo's pages would not exist
     return World()
 
 

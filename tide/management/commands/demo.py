@@ -18,8 +18,6 @@ from tide.demo.outside import Outside, Sockets
 from tide.management.base import prepare_database
 from tide.serving import web
 
-MARK = "TIDE_DEMO_FOLDER"
-
 
 class Command(BaseCommand):
     help = "Serve a sample installation, made afresh in a data folder of its own."
@@ -29,7 +27,7 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
 
     def handle(self, *args: Any, port: int, **options: Any) -> None:
-        if os.environ.get(MARK) != str(settings.TIDE_DATA_DIR):
+        if not settings.TIDE_IS_DEMO:
             _start_again_apart(Sockets.open(port))  # which also shows that no other demo is using the folder
         # Only now, so that the first process does not load them for nothing.
         from tide.demo import clusters
@@ -80,7 +78,7 @@ def _start_again_apart(sockets: Sockets) -> NoReturn:
         raise CommandError(f"Cannot clear the last demo's folder, {folder}: {error.strerror}.") from None
     own = {
         "TIDE_DATA_DIR": str(folder),
-        MARK: str(folder),
+        "TIDE_DEMO_FOLDER": str(folder),
         "TIDE_SAMPLE_DATA": "1",
         "TIDE_TIME_ZONE": settings.TIME_ZONE,
     }
