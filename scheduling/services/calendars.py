@@ -1,21 +1,23 @@
 """Who holds or wants which GPUs over a period, for drawing. The number of queries is fixed."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from django.db.models import Q, QuerySet
 
 from hardware.models import Gpu, Node, Pool
+from scheduling import prepared
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, Reservation, ReservationState
 from scheduling.models.reservation import UNDECIDED
 from scheduling.services import bulk, fleet
 from scheduling.services.bulk import Seconds
+from scheduling.services.fleet import moment
 
 MOST_TASK_HOLDS = 1500
 MOST_REQUESTS = 1000
@@ -73,34 +75,70 @@ def boards(nodes: Collection[int]) -> dict[int, list[Board]]:
 
 
 def held(nodes: Collection[int], start: datetime, end: datetime) -> Held:
-    rows = Allocation.objects.filter(node__in=nodes).overlapping(start, end).order_by("-end")
-    reservations = _entries(
-        Kind.RESERVATION, rows, ("state", "project__name", "owner__username", "gpus"), limit=None
-    )
-    tasks = _entries(Kind.TASK, rows, ("state", "name", "owner__username", "gpus"), limit=MOST_TASK_HOLDS)
-    windows = rows.filter(kind=Kind.MAINTENANCE).values_list(
-        "maintenance", "maintenance__reason", "gpus", "start", "end", "node", "gpu_mask"
-    )
+    asked = list(nodes), start, end
     maintenance = [
-        Entry(Kind.MAINTENANCE, pk, "maintenance", reason, "", gpus, since, until, parts=[(node, mask)])
-        for pk, reason, gpus, since, until, node, mask in windows
+        Entry(
+            Kind.MAINTENANCE,
+            pk,
+            "maintenance",
+            reason,
+            "",
+            gpus,
+            moment(since),
+            moment(until),
+            parts=[(node, mask)],
+        )
+        for pk, reason, gpus, node, mask, since, until in _windows(*asked)
     ]
-    is_cut = sum(len(task.parts) for task in tasks) == MOST_TASK_HOLDS
-    return Held([*maintenance, *reservations, *tasks], is_cut)
+    tasks = _task_holds(*asked)
+    entries = [
+        *maintenance,
+        *_entries(Kind.RESERVATION, _reservation_holds(*asked)),
+        *_entries(Kind.TASK, tasks),
+    ]
+    return Held(entries, len(tasks) == MOST_TASK_HOLDS)
 
 
-def _entries(
-    kind: Kind, rows: QuerySet[Allocation], columns: Sequence[str], limit: int | None
-) -> list[Entry]:
-    """A holder's allocations over one period make one entry."""
-    own = [f"{kind.value}__{column}" for column in columns]
-    found = rows.filter(kind=kind).values_list(
-        "node", "gpu_mask", "parent__reservation", kind.value, "start", "end", *own
+def _on(kind: Kind, nodes: Sequence[int], start: datetime, end: datetime) -> QuerySet[Allocation]:
+    return Allocation.objects.filter(kind=kind.value, node__in=nodes).overlapping(start, end).order_by("-end")
+
+
+def _with_holder(rows: QuerySet[Allocation], holder: str, name: str) -> fleet.Rows:
+    own = [f"{holder}__{column}" for column in ("state", name, "owner__username", "gpus")]
+    return rows.values_list(
+        "node", "gpu_mask", "parent__reservation", holder, Seconds("start"), Seconds("end"), *own
     )
-    entries: dict[tuple[int, datetime, datetime], Entry] = {}
-    for node, mask, host, pk, start, end, state, name, owner, gpus in found[:limit]:
+
+
+@prepared.rows
+def _reservation_holds(nodes: Sequence[int], start: datetime, end: datetime) -> fleet.Rows:
+    return _with_holder(_on(Kind.RESERVATION, nodes, start, end), "reservation", "project__name")
+
+
+def _task_holds(nodes: Sequence[int], start: datetime, end: datetime) -> list[Any]:
+    return bulk.read(_with_holder(_on(Kind.TASK, nodes, start, end), "task", "name")[:MOST_TASK_HOLDS])
+
+
+@prepared.rows
+def _windows(nodes: Sequence[int], start: datetime, end: datetime) -> fleet.Rows:
+    columns = (
+        "maintenance",
+        "maintenance__reason",
+        "gpus",
+        "node",
+        "gpu_mask",
+        Seconds("start"),
+        Seconds("end"),
+    )
+    return _on(Kind.MAINTENANCE, nodes, start, end).values_list(*columns)
+
+
+def _entries(kind: Kind, holds: list[Any]) -> list[Entry]:
+    """A holder's allocations over one period make one entry."""
+    entries: dict[tuple[int, float, float], Entry] = {}
+    for node, mask, host, pk, start, end, state, name, owner, gpus in holds:
         if (key := (pk, start, end)) not in entries:
-            entries[key] = Entry(kind, pk, state, name, owner, gpus, start, end, host)
+            entries[key] = Entry(kind, pk, state, name, owner, gpus, moment(start), moment(end), host)
         entries[key].parts.append((node, mask))
     return list(entries.values())
 
@@ -123,10 +161,8 @@ def reserved(pool: Pool, start: datetime, end: datetime) -> list[tuple[datetime,
     # By way of the reservations, so that the pool's far more numerous tasks are never read.
     rows = Allocation.objects.filter(reservation__in=pool.reservations.filter(end__gt=start, start__lt=end))
     first, last = start.timestamp(), end.timestamp()
-    changes = Counter({first: 0, last: 0})
-    for since, until, gpus in bulk.read(rows.values_list(Seconds("start"), Seconds("end"), "gpus")):
-        changes[min(max(since, first), last)] += gpus
-        changes[min(max(until, first), last)] -= gpus
-    moments = sorted(changes)
-    held = accumulate(changes[moment] for moment in moments)
-    return list(zip(map(fleet.moment, moments), held, strict=True))
+    holds = bulk.read(rows.values_list(Seconds("start"), Seconds("end"), "gpus"))
+    since, until, gpus = np.array([(first, last, 0), *holds], float).T
+    moments, at = np.unique(np.concatenate([since, until]).clip(first, last), return_inverse=True)
+    held = np.bincount(at, np.concatenate([gpus, -gpus])).cumsum().astype(int)
+    return list(zip(map(moment, moments.tolist()), held.tolist(), strict=True))

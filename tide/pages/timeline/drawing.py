@@ -13,7 +13,7 @@ from scheduling.engine.fleet import Kind
 from scheduling.models.reservation import UNDECIDED
 from scheduling.services import calendars
 from scheduling.services.calendars import Entry
-from tide.pages.timeline import bars, lanes, strips
+from tide.pages.timeline import bars, grid, lanes, strips
 from tide.pages.timeline.window import VIEWS, Window
 from tide.pages.tones import STATE_ICONS
 
@@ -49,6 +49,8 @@ class Timeline:
         self.hour_labels = [(x, label) for x, label in self.hours if abs(x - flag_at) >= NOW_FLAG_PCT]
         self.lanes = lanes.lay_out(nodes, calendars.boards([node.pk for node in nodes]), tall=tall)
         self.height = sum(lane.height for lane in self.lanes.values())
+        self.labels = mark_safe("".join(map(grid.label, self.lanes.values())))
+        self.lines = mark_safe("".join(map(grid.lines, self.lanes.values())))
         self.strips = [strip] if (strip := strips.carbon(pool, window)) else []
 
         ids, period = set(self.lanes), (window.start, window.end)

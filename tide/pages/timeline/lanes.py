@@ -4,15 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from django.utils.safestring import SafeString, mark_safe
-
 from hardware.models import Node
 from scheduling.models import ReservationState
 from scheduling.services.calendars import Board, Entry
 
 PREFERRED_HEIGHT_PX = 480
 THINNEST_ROW_PX, RULED_ROW_PX, LABELLED_ROW_PX, THICKEST_ROW_PX = 4, 10, 18, 40
-NUMBERED_ROW_PX = 13
 LEAST_LANE_PX = 20  # room for the node's name
 PADDING_PX = 2
 SHELF_ROW_PX, MOST_SHELF_ROWS = 24, 4
@@ -44,16 +41,6 @@ class Lane:
         if self.row_px < RULED_ROW_PX:
             return []
         return [(self.top + row * self.row_px, board.number) for row, board in enumerate(self.boards)]
-
-    def row_lines(self) -> SafeString:
-        """These and the labels are hundreds of numbers, so they skip the template engine."""
-        return mark_safe(
-            "".join(f'<line class="row-top" x2="100%" y1="{y}" y2="{y}"/>' for y, _ in self.rows()[1:])
-        )
-
-    def row_labels(self) -> SafeString:
-        label = f'<text class="index" x="100%" dx="-7" y="{{}}" dy="{round(self.row_px / 2)}">{{}}</text>'
-        return mark_safe("".join(label.format(*row) for row in self.rows() if self.row_px >= NUMBERED_ROW_PX))
 
     def runs(self, mask: int) -> Iterator[tuple[int, int]]:
         """The top and height of each run of neighbouring GPUs in a mask."""

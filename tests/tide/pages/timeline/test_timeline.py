@@ -100,6 +100,16 @@ def test_a_projects_name_stays_text(pool, owner, admin):
     assert "&lt;img" in drawn(pool).bars
 
 
+def test_a_nodes_name_and_model_stay_text_and_long_ones_are_cut(pool):
+    Node.objects.update(name="<i>" + "n" * 30, state=Node.State.DRAINING)
+    Gpu.objects.update(model='NVIDIA "><i>')
+    timeline = drawn(pool)
+    assert "<i>" not in timeline.labels + timeline.lines
+    assert f">&lt;i&gt;{'n' * 19}…</text>" in timeline.labels
+    assert ">8 × &quot;&gt;&lt;i&gt;</text>" in timeline.labels
+    assert "&#10;Draining" in timeline.lines
+
+
 def test_the_day_that_the_clocks_go_back_has_25_hours():
     with timezone.override("Europe/Berlin"):
         window = Window(date(2027, 10, 31), "day")

@@ -1,0 +1,50 @@
+"""A lane's label and lines as SVG. A page has over a hundred lanes, so they skip the template engine."""
+
+from html import escape
+
+from hardware.models import Node
+from tide.pages.timeline.lanes import Lane
+
+TWO_LINES_PX, NUMBERED_ROW_PX = 36, 13
+LONGEST_NAME, LONGEST_MODEL = 23, 20
+STATES = dict(Node.State.choices)
+
+
+def label(lane: Lane) -> str:
+    node, count, model = lane.node, len(lane.boards), lane.model
+    tooltip = escape(f"{node.name}\n{count} × {model or 'GPU'} · {STATES[node.state]}")
+    name = f'<text class="name" x="14" y="17">{_cut(node.name, LONGEST_NAME)}</text>'
+    marks = [f'<a href="{node.get_absolute_url()}" tabindex="-1"><title>{tooltip}</title>{name}</a>']
+    if lane.y:
+        marks.insert(0, '<line class="lane-top" x2="100%"/>')
+    if count and lane.height >= TWO_LINES_PX:
+        short = _cut(model.replace("NVIDIA ", "") or "GPU", LONGEST_MODEL)
+        marks.append(f'<text x="14" y="31">{count} × {short}</text>')
+    numbers = "".join(
+        f'<text class="index" x="100%" dx="-7" y="{y}" dy="{round(lane.row_px / 2)}">{index}</text>'
+        for y, index in (lane.rows() if lane.row_px >= NUMBERED_ROW_PX else ())
+    )
+    return f'<svg y="{lane.y}" height="{lane.height}">{"".join(marks)}</svg>{numbers}'
+
+
+def lines(lane: Lane) -> str:
+    """With what a drag needs to know of the node, and hatching over what cannot be booked."""
+    node = lane.node
+    why = "Draining" if node.state == Node.State.DRAINING else "Out of service"
+    return "".join(
+        [
+            f'<line class="lane-top" x2="100%" y1="{lane.y}" y2="{lane.y}" data-node="{node.pk}" '
+            f'data-top="{lane.top}" data-row-px="{lane.row_px}" data-gpus="{len(lane.boards)}" '
+            f'data-model="{escape(lane.model)}"/>',
+            *(f'<line class="row-top" x2="100%" y1="{y}" y2="{y}"/>' for y, _ in lane.rows()[1:]),
+            *(
+                f'<rect class="unusable" y="{y}" width="100%" height="{height}">'
+                f"<title>{escape(node.name)}&#10;{why}</title></rect>"
+                for y, height in lane.unusable()
+            ),
+        ]
+    )
+
+
+def _cut(text: str, longest: int) -> str:
+    return escape(text if len(text) <= longest else f"{text[: longest - 1]}…")
