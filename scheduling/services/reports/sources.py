@@ -8,11 +8,25 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import CharField, Count, Model, OuterRef, QuerySet, Subquery, Sum, Value
-from django.db.models.functions import Coalesce, Greatest, TruncMonth
+from django.db.models import (
+    Case,
+    CharField,
+    Count,
+    Max,
+    Min,
+    Model,
+    OuterRef,
+    QuerySet,
+    Subquery,
+    Sum,
+    Value,
+    When,
+)
+from django.db.models.functions import Coalesce, Greatest
 
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, MeasuredUse, Receipt, Reservation, Task
+from scheduling.services import fleet
 from scheduling.services.bulk import Seconds
 
 HOUR_S = 3600
@@ -118,14 +132,20 @@ def _decision_waits(rows: QuerySet[Reservation], now: datetime) -> Iterator[Entr
 
 def _waits(rows: QuerySet, asked: str, served: str, count: str, total: str) -> Iterator[Entry]:
     over = rows.filter(**{f"{served}__isnull": False}).order_by()
-    months = over.values_list(
-        TruncMonth(served, tzinfo=ZoneInfo(settings.TIME_ZONE)), "pool", "group", "project"
-    )
+    first, last = over.aggregate(first=Min(served), last=Max(served)).values()
+    if first is None:
+        return
+    # By comparing times, since SQLite would call back into Python to truncate each one.
+    months = [_month(first.timestamp())]
+    while months[-1][1] <= last.timestamp():
+        months.append(_month(months[-1][1]))
+    earlier = (When(**{f"{served}__lt": fleet.moment(end)}, then=Value(name)) for name, end in months[:-1])
+    month = Case(*earlier, default=Value(months[-1][0]), output_field=CharField())
     waited_s = Sum(Greatest(Seconds(served) - Seconds(asked), Value(0.0)))
-    for month, pool, group, project, number, wait_s in months.annotate(number=Count("*"), wait_s=waited_s):
-        cell = (f"{month:%Y-%m}", pool, group, project)
-        yield cell, count, number
-        yield cell, total, wait_s
+    cells = over.annotate(month=month).values_list("month", "pool", "group", "project")
+    for *cell, number, wait_s in cells.annotate(number=Count("*"), wait_s=waited_s):
+        yield tuple(cell), count, number
+        yield tuple(cell), total, wait_s
 
 
 def _emissions(rows: QuerySet[Receipt], now: datetime) -> Iterator[Entry]:

@@ -68,6 +68,21 @@ def test_waits_are_means_over_what_started_or_was_decided(project, pool):
     assert column("mean_decision_wait_s") == {"vision": 7200}
 
 
+def test_a_wait_counts_in_the_month_that_ended_it(project, pool, settings):
+    settings.TIME_ZONE = "Asia/Kolkata"
+    for minutes, text in enumerate(["2029-10-31T23:59", "2029-11-01T00:00", "2030-01-01T00:00"], start=1):
+        start = datetime.fromisoformat(f"{text}+05:30")
+        ran(
+            project,
+            pool,
+            1,
+            start,
+            start + timedelta(seconds=30),
+            submitted=start - timedelta(minutes=minutes),
+        )
+    assert column("mean_task_wait_s", "month") == {"2029-10": 60, "2029-11": 120, "2030-01": 180}
+
+
 def test_energy_counts_once_and_an_unknown_intensity_is_not_zero(project, speech, pool):
     hold = booked(project, pool, 4, at(0), at(5))
     receipt(hold, 10, 2000)
