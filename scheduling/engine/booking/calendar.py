@@ -79,18 +79,12 @@ class Calendar:
 
     def firm_rivals(self, request: Request) -> dict[int, list[Hold]]:
         """By node, the `rivals` from the request's start onwards that cannot be cut short."""
-        own, start = request.id, request.start
-        if (own, start) not in self._firm:
-            self._firm[own, start] = {
-                node: [
-                    hold
-                    for hold in lane
-                    if hold.end > start and not hold.preemptible
-                    if hold.holder != own or hold.kind is not Kind.RESERVATION
-                ]
-                for node, lane in self.lanes.items()
+        if (key := (request.id, request.start)) not in self._firm:
+            self._firm[key] = {
+                node.id: [hold for hold in self.rivals(node, request, request.start) if not hold.preemptible]
+                for node in self.nodes.values()
             }
-        return self._firm[own, start]
+        return self._firm[key]
 
     def taken(self, request: Request) -> dict[int, int]:
         """By node, GPUs that are surely held by others in the request's period. `rivals` may find more."""

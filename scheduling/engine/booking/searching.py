@@ -62,11 +62,10 @@ class Lane(NamedTuple):
     def last_end(self, share: Share, start: float) -> float:
         """Room is lost only when a hold starts."""
         seen = []
-        for hold in self.holds:
-            if hold.end > start:
-                seen.append(hold)
-                if room(self.seat, share, seen) is None:
-                    return max(start, hold.start)
+        for hold in self.during(start, math.inf):
+            seen.append(hold)
+            if room(self.seat, share, seen) is None:
+                return max(start, hold.start)
         return math.inf
 
 
