@@ -25,7 +25,7 @@ View = Callable[..., HttpResponseBase]
 PER_PAGE = 20
 
 
-def only_with_sample_data(view: View) -> View:
+def only_in_the_demo(view: View) -> View:
     @wraps(view)
     def guarded(request: Request, **arguments: str) -> HttpResponseBase:
         if not settings.TIDE_IS_DEMO:
@@ -35,7 +35,7 @@ def only_with_sample_data(view: View) -> View:
     return guarded
 
 
-@only_with_sample_data
+@only_in_the_demo
 def show_tour(request: Request) -> HttpResponseBase:
     site = settings.TIDE_PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
     tools = f'export PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH"'
@@ -48,7 +48,7 @@ def show_tour(request: Request) -> HttpResponseBase:
     return render(request, "demo/tour.html", context)
 
 
-@only_with_sample_data
+@only_in_the_demo
 def mail(request: Request) -> HttpResponseBase:
     # Not even one's own: anyone can give their account another's address, and password links are here.
     require_admin(request.user, "read the stand-in mailbox")
@@ -68,7 +68,7 @@ def _letter(content: bytes) -> dict[str, Any]:
     }
 
 
-@only_with_sample_data
+@only_in_the_demo
 def posts(request: Request) -> HttpResponseBase:
     require_admin(request.user, "read what the stand-in receiver was sent")
     page = paginate(request, trays.read(trays.POSTS), PER_PAGE)
@@ -82,7 +82,7 @@ def _post(content: bytes) -> dict[str, Any]:
     return post | {"at": datetime.fromtimestamp(post["at"], UTC), "text": text}
 
 
-@only_with_sample_data
+@only_in_the_demo
 def sample(request: Request, name: str) -> HttpResponseBase:
     content = BytesIO(samples.upload(name, timezone.now()))
     return FileResponse(content, as_attachment=True, filename=f"{name}.csv")
