@@ -33,12 +33,6 @@ each_loss = pytest.mark.parametrize("lose", LOSSES.values(), ids=LOSSES)
 
 
 @pytest.fixture
-def node(pool, clock):
-    yield pool.nodes.get()
-    assert ledger_faults() == []
-
-
-@pytest.fixture
 def booking(node, owner, admin):
     return book(owner, admin, 8, at(10), at(12), cpus=32)
 

@@ -5,7 +5,6 @@ import pytest
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Group
 from scheduling.services import nodes
-from scheduling.services.audit import ledger_faults
 from scheduling.services.logins import access_details
 from scheduling.services.nodes import Fate, Handling
 from scheduling.services.reservations import Action, Allowance, act, adjust_and_approve
@@ -17,12 +16,6 @@ from tests.support.booking import book, states, task_holding
 from tests.support.build import at
 
 FORCE = {"handling": Handling.FORCE}
-
-
-@pytest.fixture
-def node(pool, clock):
-    yield pool.nodes.get()
-    assert ledger_faults() == []
 
 
 @pytest.fixture
