@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.build import at
 from tests.support.installation import ROOT
 from tide.client.cli import output, times
-from tide.client.cli.tasks import exit_status
+from tide.client.cli.run import exit_status
 
 
 @given(st.integers(1, times.MAX_DURATION_S))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from argparse import REMAINDER, SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 
-from tide.client.cli import queries, reservations, tasks
-from tide.client.cli.times import checked, duration
+from tide.client.cli import queries, reservations, run, run_options, tasks
+from tide.client.cli.times import TIMES, checked, duration
+from tide.client.cli.values import positive, whole
 
-TIMES = "TIME is 14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h, in your account's time zone."
 JSON = "print the server's JSON"
 NewCommand = Callable[[str, Callable[[Namespace], "int | None"], str], ArgumentParser]
 
@@ -18,10 +18,10 @@ def parser() -> ArgumentParser:
     top.add_argument("--json", action="store_true", help=JSON)
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    def command(name: str, run: Callable[[Namespace], int | None], summary: str) -> ArgumentParser:
+    def command(name: str, act: Callable[[Namespace], int | None], summary: str) -> ArgumentParser:
         made = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         made.add_argument("--json", action="store_true", default=SUPPRESS, help=JSON)
-        made.set_defaults(run=run, misuse=made.error)
+        made.set_defaults(run=act, misuse=made.error)
         return made
 
     for add_commands in (_looking, _booking, _running):
@@ -38,7 +38,7 @@ def _looking(command: NewCommand) -> None:
 
     free = command("free", queries.free, "show free GPUs; with options, the earliest time for them")
     free.epilog = TIMES
-    free.add_argument("--gpus", type=_positive, metavar="N")
+    free.add_argument("--gpus", type=positive, metavar="N")
     free.add_argument("--for", dest="duration", type=duration, metavar="LENGTH", help="(default: 1h)")
     free.add_argument("--at", type=checked, metavar="TIME", help="no earlier than this")
     _gpu_kind(free)
@@ -56,7 +56,7 @@ def _looking(command: NewCommand) -> None:
     add("--past", action="store_true", help="also those that are over")
     add("--to-approve", action="store_true", help="the requests and changes that you can decide")
     add("--pool")
-    add("--limit", type=_positive, default=100, metavar="N", help="of each kind (default: %(default)s)")
+    add("--limit", type=positive, default=100, metavar="N", help="of each kind (default: %(default)s)")
 
 
 def _booking(command: NewCommand) -> None:
@@ -84,7 +84,7 @@ def _booking(command: NewCommand) -> None:
     env.add_argument("--node", help="of several (default: this machine)")
     for each in (extend, release, env):
         each.add_argument(
-            "reservation", nargs="?", type=_positive, help="its number (default: your running one)"
+            "reservation", nargs="?", type=positive, help="its number (default: your running one)"
         )
 
     approve = command(
@@ -98,59 +98,32 @@ def _booking(command: NewCommand) -> None:
         "--whole", action="store_true", help="the reservation, though a change awaits approval"
     )
     for each in (approve, reject):
-        each.add_argument("reservation", type=_positive, help="its number")
+        each.add_argument("reservation", type=positive, help="its number")
     for each in (extend, release, approve, reject):
         each.add_argument("--reason", default="", metavar="TEXT")
 
 
 def _running(command: NewCommand) -> None:
-    run = command("run", tasks.run, "run a command in your reservation, or else from the queue")
-    run.usage, run.epilog, add = "tidectl run [options] -- COMMAND [ARGUMENT ...]", TIMES, run.add_argument
-    add("--wait", action="store_true", help="follow its output, and exit as it does")
-    where = run.add_mutually_exclusive_group()
-    where.add_argument("--reservation", type=_positive, metavar="N")
-    where.add_argument("--pool", action="append", default=[], help="queue here; repeatable")
-    add("--gpus", type=_whole, metavar="N", help="per replica (default: the reservation's, or 1)")
-    add("--cpus", type=_whole, default=0, metavar="N")
-    add("--memory", type=_whole, default=0, metavar="GIB")
-    add("--replicas", type=_positive, default=1, metavar="N")
-    add("--for", dest="duration", type=duration, metavar="LENGTH", help="its time limit")
-    for name in ("--name", "--project", "--image"):
-        add(name)
-    add("--model", dest="gpu_model", metavar="MODEL")
-    add("--env", action="append", type=_variable, default=[], metavar="NAME=VALUE", help="repeatable")
-    add("--priority", choices=("low", "normal", "high", "urgent"))
-    add("--retries", type=_whole, metavar="N")
-    add("--preemptible", action="store_true", help="may borrow idle GPUs, and be interrupted")
-    add("--defer", dest="deferrable", action=BooleanOptionalAction, help="may wait for cleaner electricity")
-    add("--deadline", type=checked, metavar="TIME")
-    own = run.add_argument_group("in pools that run tasks as your Unix account")
-    own.add_argument("--chdir", metavar="FOLDER", help="run there (default: this folder)")
-    own.add_argument("--clean-env", action="store_true", help="start from a login shell instead of this one")
-    own.add_argument("--setup", metavar="LINE", help="for the shell to run first, such as 'module load cuda'")
-    machine = own.add_mutually_exclusive_group().add_argument
-    machine("--node", help="only on this machine (default: this one, unless folders are shared)")
-    machine("--any-node", action="store_true", help="on any machine, since all have the folder")
-    add("words", nargs=REMAINDER, metavar="COMMAND", help="a single word is taken as a line of shell")
+    run_options.add_to(command("run", run.run, "run a command in your reservation, or else from the queue"))
 
     add = command("logs", tasks.logs, "print a task's output").add_argument
     add("task", nargs="?", help="its number or name (default: your latest)")
     add("-f", "--follow", action="store_true", help="until it ends")
-    add("--rank", type=_whole, default=0, metavar="N", help="which replica (default: 0)")
-    add("--attempt", type=_positive, metavar="N", help="(default: the latest)")
+    add("--rank", type=whole, default=0, metavar="N", help="which replica (default: 0)")
+    add("--attempt", type=positive, metavar="N", help="(default: the latest)")
     command("stop", tasks.stop, "stop a task").add_argument("task", help="its number or name")
 
 
 def _terms(command: ArgumentParser) -> None:
     command.epilog, add = TIMES, command.add_argument
-    add("--gpus", type=_whole, metavar="N")
+    add("--gpus", type=whole, metavar="N")
     _length(command, "--for")
     add("--at", type=checked, metavar="TIME", help="the start")
     add("--pool")
     _gpu_kind(command)
-    add("--node-count", type=_positive, metavar="N", help="spread evenly over this many nodes")
-    add("--cpus", type=_whole, metavar="N")
-    add("--memory", type=_whole, metavar="GIB")
+    add("--node-count", type=positive, metavar="N", help="spread evenly over this many nodes")
+    add("--cpus", type=whole, metavar="N")
+    add("--memory", type=whole, metavar="GIB")
 
 
 def _length(command: ArgumentParser, *flags: str) -> None:
@@ -161,21 +134,4 @@ def _length(command: ArgumentParser, *flags: str) -> None:
 
 def _gpu_kind(command: ArgumentParser) -> None:
     command.add_argument("--model", help="of GPU, such as a100")
-    command.add_argument("--gpu-memory", type=_whole, metavar="GIB", help="the least for each GPU")
-
-
-def _whole(text: str, least: int = 0) -> int:
-    if not text.isdecimal() or len(text) > 9 or int(text) < least:
-        raise ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
-    return int(text)
-
-
-def _positive(text: str) -> int:
-    return _whole(text, 1)
-
-
-def _variable(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ArgumentTypeError("write it as NAME=VALUE")
-    return name, value
+    command.add_argument("--gpu-memory", type=whole, metavar="GIB", help="the least for each GPU")

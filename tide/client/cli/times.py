@@ -9,6 +9,7 @@ from datetime import datetime, time, timedelta, timezone
 
 from tide.client.records import parse_time
 
+TIMES = "TIME is 14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h, in your account's time zone."
 UNITS = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
 AMOUNT = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)(w|d|h|m(?:in)?|s)", re.ASCII)
 MAX_DURATION_S = 3653 * 86400
@@ -18,10 +19,16 @@ DAY_AND_CLOCK = re.compile(r"(?:([a-z]{3,9}|\d{4}-\d\d-\d\d) )?([01]?\d|2[0-3]):
 
 def duration(text: str) -> timedelta:
     compact = text.lower().replace(" ", "")
-    seconds = round(sum(float(number) * UNITS[unit[0]] for number, unit in AMOUNT.findall(compact)))
-    if AMOUNT.sub("", compact) or not 0 < seconds <= MAX_DURATION_S:
+    total_s = round(sum(float(number) * UNITS[unit[0]] for number, unit in AMOUNT.findall(compact)))
+    if AMOUNT.sub("", compact) or not 0 < total_s <= MAX_DURATION_S:
         raise ArgumentTypeError(f"{text!r} is not a length of time, such as 8h, 90m or 2d12h")
-    return timedelta(seconds=seconds)
+    return timedelta(seconds=total_s)
+
+
+def seconds(text: str) -> int:
+    """A length that may be nothing. A bare number is in seconds."""
+    bare = re.fullmatch(r"(\d{1,9})s?", text, re.ASCII)
+    return int(bare[1]) if bare else round(duration(text).total_seconds())
 
 
 def as_typed(length: timedelta) -> str:

@@ -1,0 +1,120 @@
+"""run."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from tide.client import Client, Pool, Reservation, Task, TideError
+from tide.client.cli import output, times
+from tide.client.cli.reservations import current, the_only
+from tide.client.tasks import TaskOptions
+
+
+def run(given: Namespace) -> int:
+    words = given.words[1:] if given.words[:1] == ["--"] else given.words
+    if not words:
+        given.misuse("name the command, as in: tidectl run -- python train.py")
+    client = Client()
+    every_pool = client.pools()
+    reservation, pools = _where(client, given, every_pool)
+    usual_gpus = 1
+    if reservation:  # during maintenance it holds none, and the task waits for them all
+        usual_gpus = (reservation.held_gpus or reservation.gpus) // max(
+            reservation.node_count, given.replicas
+        )
+        if given.replicas == len(reservation.machines) > 1:  # its nodes may be of unequal size
+            usual_gpus = min(len(each.gpu_indices) for each in reservation.machines)
+    options = {name: value for name, value in vars(given).items() if name in TaskOptions.__annotations__}
+    options["environment"] = dict(given.env)
+    options["node_labels"] = dict(given.label)
+    options["deadline"] = times.moment(given.deadline, client.now()) if given.deadline else None
+    named = {name.strip().casefold() for name in ([reservation.pool] if reservation else pools)}
+    options["directory"] = given.chdir
+    if any(pool.runs_as_user and named & {pool.id, pool.name.casefold()} for pool in every_pool):
+        options.update(client.surroundings(given.chdir, environment=not given.clean_env, warn=_warn))
+        if given.any_node:
+            options["submitted_from"] = None
+    task = client.submit(
+        words[0] if len(words) == 1 else words,
+        reservation=reservation,
+        pools=pools,
+        project=given.project,
+        gpus=usual_gpus if given.gpus is None else given.gpus,
+        cpus=given.cpus,
+        memory_gib=given.memory,
+        replicas=given.replicas,
+        limit=given.duration,
+        **options,
+    )
+    place = f"reservation {task.reservation}" if task.reservation else task.pool
+    submitted = f"Task {task.id} ({task.name}) was submitted to {place}, in the project {task.project}."
+    submitted += _as_whom(task, given)
+    for warning in task.raw.get("warnings", ()):
+        _warn(warning)
+    if given.wait:
+        output.say(submitted)
+        return _see_through(client, task, given)
+    if given.json:
+        output.as_json(task.raw)
+    else:
+        output.show(f"{submitted} Follow it with: tidectl logs -f {task.id}")
+    return 0
+
+
+def exit_status(task: Task) -> int:
+    """Zero only if it finished: a task that is stopped may exit with 0 all the same."""
+    if task.state == "finished":
+        return 0
+    code = task.exit_code or 1
+    return (128 - code if code < 0 else code) % 256 or 1
+
+
+def _warn(warning: str) -> None:
+    output.say(f"Warning: {warning}")
+
+
+def _as_whom(task: Task, given: Namespace) -> str:
+    if not (accounts := task.raw.get("accounts")):
+        return ""
+    said = f" It runs as {' or '.join(accounts)} in {task.raw['directory'] or '~'}"
+    if not (node := task.raw["node"]):
+        return f"{said}."
+    why = "" if given.node else ", since folders are not shared"
+    return f"{said}, and stays on {node}{why}."
+
+
+def _where(client: Client, given: Namespace, pools: list[Pool]) -> tuple[Reservation | None, list[str]]:
+    """What was named, or else your running reservation, or else the only pool that runs tasks."""
+    if given.reservation or given.pool:
+        return client.reservation(given.reservation) if given.reservation else None, given.pool
+    runners = {pool.id: pool for pool in pools if pool.runs_tasks}
+    usable = [
+        each for each in current(client) if each.pool in runners and given.project in (None, each.project)
+    ]
+    if usable:
+        return the_only(usable), []
+    open_ones = [pool.id for pool in runners.values() if pool.status == "active"]
+    if not open_ones:
+        raise TideError("No pool here runs tasks. Book GPUs, log in to the machine, and use `tidectl env`.")
+    if len(open_ones) > 1:
+        raise TideError(f"Say where it should queue, with --pool: {', '.join(open_ones)}.")
+    return None, open_ones
+
+
+def _see_through(client: Client, task: Task, given: Namespace) -> int:
+    try:
+        for seen in client.watch(task):
+            if seen.attempts or seen.ended_at:
+                break
+            if seen.reason:
+                output.say(f"Waiting: {seen.reason}")
+        for data in client.log_bytes(task, follow=True, attempt=1 if seen.attempts else None):
+            output.log(data, aside=given.json)
+        task = client.wait(task)
+    except KeyboardInterrupt:
+        output.say(f"Task {task.id} goes on. Stop it with: tidectl stop {task.id}")
+        raise
+    output.say(f"Task {task.id} {task.state}. {task.reason}".strip())
+    if given.json:
+        output.as_json(task.raw)
+    return exit_status(task)

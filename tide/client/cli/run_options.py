@@ -1,0 +1,69 @@
+"""The options of `tidectl run`. One whose `dest` is a key of `TaskOptions` is sent as it is."""
+
+from __future__ import annotations
+
+from argparse import REMAINDER, ArgumentParser, BooleanOptionalAction
+
+from tide.client.cli.times import TIMES, checked, duration, seconds
+from tide.client.cli.values import amount, positive, variable, whole
+
+
+def add_to(run: ArgumentParser) -> None:
+    run.usage, run.epilog = "tidectl run [options] -- COMMAND [ARGUMENT ...]", TIMES
+    run.add_argument("--wait", action="store_true", help="follow its output, and exit as it does")
+    add_common(run)
+    add_batch(run)
+    add_surroundings(run)
+    run.add_argument(
+        "words", nargs=REMAINDER, metavar="COMMAND", help="a single word is taken as a line of shell"
+    )
+
+
+def add_common(command: ArgumentParser) -> None:
+    """What any task is called, where it goes and what it needs."""
+    add = command.add_argument
+    where = command.add_mutually_exclusive_group()
+    where.add_argument("--reservation", type=positive, metavar="N")
+    where.add_argument("--pool", action="append", default=[], help="queue here; repeatable")
+    add_amounts(command)
+    add("--for", dest="duration", type=duration, metavar="LENGTH", help="its time limit")
+    for name in ("--name", "--project", "--image"):
+        add(name)
+    add("--env", action="append", type=variable, default=[], metavar="NAME=VALUE", help="repeatable")
+    add("--priority", choices=("low", "normal", "high", "urgent"))
+    add("--grace", dest="grace_s", type=seconds, metavar="LENGTH", help="from SIGTERM to SIGKILL")
+
+    add = command.add_argument_group("which machines suit it").add_argument
+    add("--model", dest="gpu_model", metavar="MODEL", help="of GPU, such as a100")
+    add("--vendor", dest="gpu_vendor", metavar="VENDOR", help="of GPU, such as nvidia")
+    add("--gpu-memory", dest="gpu_memory_gib", type=whole, metavar="GIB", help="the least for each GPU")
+    add("--label", action="append", type=variable, default=[], metavar="KEY=VALUE", help="repeatable")
+    add("--tolerate", dest="tolerations", action="append", metavar="TAINT", help="repeatable")
+
+
+def add_amounts(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--gpus", type=whole, metavar="N", help="per replica (default: the reservation's, or 1)")
+    add("--cpus", type=whole, default=0, metavar="N")
+    add("--memory", type=whole, default=0, metavar="GIB")
+
+
+def add_batch(command: ArgumentParser) -> None:
+    """What only applies to a task that nobody sits in front of."""
+    add = command.add_argument
+    add("--replicas", type=positive, default=1, metavar="N")
+    add("--retries", type=whole, metavar="N")
+    add("--preemptible", action="store_true", help="may borrow idle GPUs, and be interrupted")
+    add("--defer", dest="deferrable", action=BooleanOptionalAction, help="may wait for cleaner electricity")
+    add("--deadline", type=checked, metavar="TIME")
+    add("--energy", dest="energy_kwh", type=amount, metavar="KWH", help="its expected use of electricity")
+
+
+def add_surroundings(command: ArgumentParser) -> None:
+    own = command.add_argument_group("in pools that run tasks as your Unix account")
+    own.add_argument("--chdir", metavar="FOLDER", help="run there (default: this folder)")
+    own.add_argument("--clean-env", action="store_true", help="start from a login shell instead of this one")
+    own.add_argument("--setup", metavar="LINE", help="for the shell to run first, such as 'module load cuda'")
+    machine = own.add_mutually_exclusive_group().add_argument
+    machine("--node", help="only on this machine (default: this one, unless folders are shared)")
+    machine("--any-node", action="store_true", help="on any machine, since all have the folder")
