@@ -6,7 +6,6 @@ from pathlib import Path
 import environ
 import pytest
 import time_machine
-from django.core.management import call_command
 from django.db import connections
 from django.db.backends.sqlite3.base import DatabaseWrapper
 from hypothesis import HealthCheck, settings
@@ -60,7 +59,7 @@ def _starts_early(item):
 
 
 @pytest.fixture(scope="session")
-def django_db_setup(request, django_test_environment, django_db_blocker):
+def django_db_setup(request, django_test_environment):
     """Each test process has a data folder of its own, so it can use the database there."""
     if not request.config.getoption("--postgres"):
         databases.copy_template(connections.settings["default"]["NAME"])
@@ -68,8 +67,7 @@ def django_db_setup(request, django_test_environment, django_db_blocker):
     url = request.getfixturevalue("postgres").new_database()
     connections.settings["default"] |= environ.Env.db_url_config(url) | {"OPTIONS": {}}
     del connections["default"]  # the next use opens one of the new kind
-    with django_db_blocker.unblock():
-        call_command("migrate", verbosity=0, skip_checks=True)
+    databases.load_template(url)
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ class Site:
         self.database = self.postgres.new_database()
         self.installation = site = Installation(
             folder, DATABASE_URL=self.database, TIDE_BROKER_URL=redis.url, TIDE_TICK_SECONDS="1"
-        )
+        ).migrated()
         stack.callback(shutil.rmtree, folder / "data" / "runs", ignore_errors=True)  # stops any task left
         site.python(FLEET)
         headers, ports = site.add_user("admin", "--admin").headers, (site.port, free_port())

@@ -39,6 +39,8 @@ def test_tide_serves_pages_and_static_files_from_any_folder(package, tmp_path):
     shutil.rmtree(source)
 
     installation = Installation(tmp_path, PYTHONPATH="")
+    if package is repository:  # pip builds the same wheel, whose migrations the other case runs
+        installation.migrated()
     with installation.running([home / "bin/tide", "serve", "--port", str(installation.port)]):
         assert "Sign in" in requests.get(f"{installation.url}/sign-in/").text
         assert requests.get(f"{installation.url}/static/css/tokens.css").status_code == 200

@@ -68,7 +68,8 @@ def pooled_url(postgres):
             process.kill()
 
 
-def test_pages_reports_ticks_and_backups_work(tmp_path, pooled_url):
+def test_migrations_pages_reports_ticks_and_backups_work(tmp_path, pooled_url):
     site = Installation(tmp_path, DATABASE_URL=pooled_url)
+    site.tide("migrate")
     site.python(USE)
     assert "Wrote" in site.tide("backup", tmp_path).stdout

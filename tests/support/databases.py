@@ -1,4 +1,4 @@
-"""An empty, migrated SQLite database, made once and copied: migrating takes seconds."""
+"""Empty, migrated databases, made once and copied: migrating takes seconds."""
 
 import hashlib
 import os
@@ -9,27 +9,56 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import platformdirs
 from filelock import FileLock
+
+from tests.support.servers import postgres_program
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ("requirements/dev.txt", "*/migrations/*.py", "tide/*/migrations/*.py")
-
-
-@cache
-def template():
-    files = sorted(file for pattern in SOURCES for file in ROOT.glob(pattern))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
-    kept = ROOT / ".pytest_cache" / "databases" / f"{digest}.sqlite3"
-    with FileLock(kept.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=kept.parent) as folder:
-        if not kept.exists():
-            environment = os.environ | {"TIDE_DATA_DIR": folder}
-            subprocess.run(
-                [sys.executable, ROOT / "manage.py", "migrate", "-v0"], env=environment, check=True
-            )
-            Path(folder, "tide.sqlite3").rename(kept)
-    return kept
+TEMPLATES = platformdirs.user_cache_path("compute-tide-tests")  # shared by checkouts with equal migrations
 
 
 def copy_template(file):
+    """Put a migrated SQLite database there."""
+
+    def make(folder):
+        _migrate(folder, "")
+        return folder / "tide.sqlite3"
+
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    shutil.copy(template(), file)
+    shutil.copy(_template("sqlite3", make), file)
+
+
+def load_template(url):
+    """Give an empty PostgreSQL database its tables. The template is a dump, so it serves any server."""
+
+    def make(folder):
+        _migrate(folder, url)
+        subprocess.run(
+            [postgres_program("pg_dump"), "--clean", "--if-exists", "-f", folder / "dump", url], check=True
+        )
+        return folder / "dump"
+
+    options = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "-f", _template("sql", make)]
+    subprocess.run([postgres_program("psql"), *options, url], check=True, stdout=subprocess.DEVNULL)
+
+
+def _template(suffix, make):
+    kept = TEMPLATES / f"{_digest()}.{suffix}"
+    with FileLock(f"{kept}.lock"), tempfile.TemporaryDirectory(dir=TEMPLATES) as folder:
+        if not kept.exists():
+            make(Path(folder)).rename(kept)
+    return kept
+
+
+@cache
+def _digest():
+    files = sorted(file for pattern in SOURCES for file in ROOT.glob(pattern))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def _migrate(folder, url):
+    environment = os.environ | {"TIDE_DATA_DIR": str(folder), "DATABASE_URL": url}
+    command = [sys.executable, ROOT / "manage.py", "migrate", "-v0", "--skip-checks"]
+    subprocess.run(command, env=environment, check=True)

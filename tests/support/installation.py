@@ -31,12 +31,12 @@ class Installation:
             "PYTHONPATH": str(source),
             **environment,
         }
-        if environment.get("DATABASE_URL"):
-            self.tide("migrate")
 
     def migrated(self):
-        """Start from the template, for tests that are not about starting from an empty folder."""
-        if not self.environment["DATABASE_URL"]:
+        """Start from the template, for tests that are not about starting from an empty database."""
+        if url := self.environment["DATABASE_URL"]:
+            databases.load_template(url)
+        else:
             databases.copy_template(self.folder / "data" / "tide.sqlite3")
         return self
 

@@ -39,11 +39,15 @@ def program(name, *folders):
     return found or pytest.skip(f"needs {name}, which is not installed")
 
 
+def postgres_program(name):
+    """Debian keeps most of them off the path, in a folder for each version."""
+    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    return program(name, *versions)
+
+
 class Postgres:
     def __init__(self, *, fsync=True):
         self.fsync = fsync
-        versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-        self.bin = Path(program("initdb", *versions)).parent
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="tide-postgres-")), free_port()
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         if self.user:
@@ -52,7 +56,7 @@ class Postgres:
         self.start()
 
     def _run(self, name, *arguments):
-        command = [self.bin / name, "-D", self.folder / "data", *arguments]
+        command = [postgres_program(name), "-D", self.folder / "data", *arguments]
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):

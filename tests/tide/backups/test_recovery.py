@@ -99,7 +99,7 @@ def test_a_spoilt_backup_is_refused_and_changes_nothing(file, spoil, words):
     assert User.objects.filter(username="newcomer").exists()
 
 
-def test_a_backup_from_an_older_version_is_migrated_in_a_new_installation(file, installation):
+def test_a_backup_from_an_older_version_is_migrated_where_the_database_is_no_newer(file, installation):
     def before_sessions(text):
         manifest = json.loads(text)
         manifest["migrations"] = [each for each in manifest["migrations"] if each[0] != "sessions"]
@@ -109,6 +109,7 @@ def test_a_backup_from_an_older_version_is_migrated_in_a_new_installation(file, 
     older = rewritten(file, "manifest.json", before_sessions)
     with pytest.raises(Conflict, match="older version"):
         backups.restore(older, replace=True)
+    installation.migrated().tide("migrate", "sessions", "zero", "--skip-checks")
     installation.tide("restore", older, "--discard-secrets")
     with closing(sqlite3.connect(installation.folder / "data" / "tide.sqlite3")) as database:
         query = "SELECT (SELECT count(*) FROM django_session), (SELECT count(*) FROM scheduling_task)"

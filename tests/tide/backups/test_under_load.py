@@ -79,7 +79,7 @@ def move(source, target):
 def test_backups_taken_under_load_restore_whole_from_one_database_to_the_other(tmp_path_factory, postgres):
     first, grown, last = (Installation(tmp_path_factory.mktemp("site")) for _ in range(3))
     grown.environment["DATABASE_URL"] = postgres.new_database()
-    there, back = move(first.migrated(), grown), move(grown, last)
+    there, back = move(first.migrated(), grown.migrated()), move(grown, last.migrated())
     assert there["first"] == back["first"]
     assert there["environment"] == back["environment"] == {"KEY": "hush"}
     assert set(there["ids"]) < set(back["ids"])

@@ -127,7 +127,7 @@ def test_the_compose_files_commands_run_a_task_as_separate_processes(site, postg
     site.environment |= dict(services["web"]["environment"], TIDE_METRICS_TOKEN="scrape")
     site.environment |= {"DATABASE_URL": postgres.new_database(), "TIDE_BROKER_URL": redis.url}
     site.environment["TIDE_PUBLIC_URL"] = "https://tide.example.org"
-    site.tide(*services["migrate"]["command"])
+    site.migrated().tide(*services["migrate"]["command"])
     on_loopback = ("--host", "127.0.0.1", "--port", site.port)
     with ExitStack() as stack, requests.Session() as scraper:
         for name in ("web", "worker", "beat"):
