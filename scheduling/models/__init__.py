@@ -27,6 +27,7 @@ from scheduling.models.receipt import EnergySource, Receipt
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState, Series
 from scheduling.models.scheduler import Scheduler
 from scheduling.models.share import ShareSample
+from scheduling.models.sweep import Dependency, Step, Sweep
 from scheduling.models.task import CapturedEnvironment, Priority, Role, Task, TaskDefaults, TaskState
 from scheduling.models.usage import UsageSummary
 from scheduling.models.user import User

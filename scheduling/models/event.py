@@ -40,6 +40,8 @@ class EventKind(StrEnum):
     AMENDMENT_WITHDRAWN = "amendment.withdrawn"
 
     TASK_SUBMITTED = "task.submitted"
+    TASK_RESUBMITTED = "task.resubmitted"  # by hand, after it had ended
+    TASK_RELEASED = "task.released"  # what it followed has ended
     TASK_DEFERRED = "task.deferred"
     TASK_DEFERRAL_CHANGED = "task.deferral_changed"
     TASK_MISSED_DEADLINE = "task.missed_deadline"
@@ -53,6 +55,10 @@ class EventKind(StrEnum):
     TASK_FINISHED = "task.finished"
     TASK_FAILED = "task.failed"
     TASK_STOPPED = "task.stopped"
+    # These are about a whole sweep, and are recorded on its first run.
+    SWEEP_FINISHED = "task.sweep_finished"
+    SWEEP_FAILED = "task.sweep_failed"
+    SWEEP_STOPPED = "task.sweep_stopped"
 
     USAGE_UNBOOKED = "usage.unbooked"
     USAGE_INTRUDER = "usage.intruder"

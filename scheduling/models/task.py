@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from hardware.importers.description import MAX_GPUS
@@ -35,10 +36,17 @@ class Priority(models.TextChoices):
 
 ACTIVE = (TaskState.STARTING, TaskState.RUNNING, TaskState.STOPPING)
 DONE = (TaskState.FINISHED, TaskState.FAILED, TaskState.STOPPED)
+ELIGIBLE_AT = Coalesce("released_at", "submitted_at")  # a task's age in the queue counts from this
 
 
 def between(least: int, most: int) -> list[MinValueValidator | MaxValueValidator]:
     return [MinValueValidator(least), MaxValueValidator(most)]
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def queued(self) -> "TaskQuerySet":
+        """Those that the queue may start."""
+        return self.filter(state=TaskState.PENDING, is_held=False)
 
 
 class Task(models.Model):
@@ -47,7 +55,7 @@ class Task(models.Model):
     A field that `TaskSpec` also has is an option. The form, the API and the checks take its limits from here.
     """
 
-    name = models.CharField(max_length=100, unique=True, help_text="Unique. Without one, a name is made up.")
+    name = models.CharField(max_length=100, db_index=True, help_text="Without one, a name is made up.")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="tasks")
     project = models.ForeignKey(Project, models.PROTECT, related_name="tasks")
     group = models.ForeignKey(Group, models.PROTECT, related_name="tasks")  # charged for it
@@ -102,6 +110,13 @@ class Task(models.Model):
         "energy (kWh)", null=True, blank=True, validators=between(0, 10**9), help_text="If you know it."
     )
 
+    sweep = models.ForeignKey("Sweep", models.PROTECT, null=True, blank=True, related_name="runs")
+    index = models.PositiveIntegerField(null=True, blank=True)  # in its sweep
+    item = models.TextField(blank=True, default="")  # its line, in a sweep over lines
+    shared_folder = models.PositiveBigIntegerField(null=True, blank=True)  # see `folder_id`
+    is_held = models.BooleanField(default=False)  # pending, but kept from the queue by its chain or sweep
+    released_at = models.DateTimeField(null=True, blank=True)  # from its last hold
+
     missed_deadline = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=TaskState, default=TaskState.PENDING)
     reason_code = models.CharField(max_length=30, blank=True)
@@ -113,9 +128,16 @@ class Task(models.Model):
     started_at = models.DateTimeField(null=True, blank=True)  # of its first attempt
     ended_at = models.DateTimeField(null=True, blank=True, db_index=True)
 
+    objects = TaskQuerySet.as_manager()
+
     class Meta:
         ordering = ["-id"]
         indexes = [models.Index(fields=["state", "id"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "name"], condition=models.Q(ended_at=None), name="one_live_task_per_name"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"task {self.name}"
@@ -123,9 +145,14 @@ class Task(models.Model):
     def get_absolute_url(self) -> str:
         return f"/tasks/{self.pk}/"
 
+    @property
+    def folder_id(self) -> int:
+        """Names its folder where a backend makes one: the id of the first task of its chain or sweep."""
+        return self.shared_folder or self.pk
+
 
 class CapturedEnvironment(models.Model):
-    """The shell that a task was submitted from. Only its owner sees it, and it goes when the task ends."""
+    """The shell that a task was submitted from. Only its owner sees it."""
 
     task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="captured")
     variables = EncryptedField(default=dict)
