@@ -91,6 +91,23 @@ class Pool(Named):
         help_text="An account proved on one counts on all, so root on any of them can act as anyone.",
     )
 
+    # Shells and notebooks.
+    jupyter_command = models.CharField(
+        "JupyterLab",
+        max_length=500,
+        blank=True,
+        default="",
+        help_text="For people who have none of their own, such as /opt/jupyter/bin/jupyter-lab.",
+    )
+    session_image = models.CharField(
+        "default image", max_length=255, blank=True, default="", help_text="For those who name none."
+    )
+    trusted_network = models.BooleanField(
+        "its network is trusted",
+        default=False,
+        help_text="Notebooks listen on it, unencrypted, and need no tunnel.",
+    )
+
     ignores_case = True
 
     def save(self, **kwargs: Any) -> None:

@@ -53,6 +53,9 @@ RULES: dict[str, Rule] = {
     EventKind.TASK_STOPPED: Rule("Stopped", OWNER, Topic.TASKS, "grey"),
     EventKind.TASK_PREEMPTED: Rule("Preempted", OWNER, Topic.TASKS, "orange"),
     EventKind.TASK_MISSED_DEADLINE: Rule("Missed its deadline", OWNER, Topic.TASKS, "red"),
+    EventKind.TASK_READY: Rule("Ready", OWNER, Topic.TASKS, "green"),
+    EventKind.TASK_ENDING_SOON: Rule("Ending soon", OWNER, Topic.TASKS, "amber"),
+    EventKind.TASK_IDLE: Rule("Idle", OWNER, Topic.TASKS, "amber"),
     # People
     EventKind.MEMBER_ADDED: Rule("Member added", Who.PERSON | Who.MEMBERS, Topic.PEOPLE, "blue"),
     EventKind.MEMBER_REMOVED: Rule("Member removed", Who.PERSON, Topic.PEOPLE, "grey"),

@@ -32,6 +32,7 @@ class Agent(models.Model):
     version = models.CharField(max_length=50, blank=True)
     address = models.CharField(max_length=255, blank=True)  # the one from which it reaches us
     boot_id = models.CharField(max_length=64, blank=True)
+    attach_program = models.CharField(max_length=500, blank=True, default="")  # opens a prompt in a replica
     faults = models.JSONField(default=list, blank=True)  # each a code and a detail, in the agent's words
     refusal = models.TextField(blank=True)  # why its latest reading could not be used
     seen_at = models.DateTimeField(null=True)  # written every few exchanges

@@ -16,6 +16,9 @@ class StopCause(models.TextChoices):
     CANNOT_START = "cannot_start", "A replica could not start"
     SLOW_START = "slow_start", "Its replicas did not all start in time"
     REJECTED = "rejected", "A node rejected a replica"
+    WAIT_LIMIT = "wait_limit", "It did not start in time"
+    DISCONNECTED = "disconnected", "Its terminal was lost"
+    IDLE = "idle", "It stayed idle"
 
 
 class Attempt(models.Model):

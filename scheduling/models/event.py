@@ -48,6 +48,10 @@ class EventKind(StrEnum):
     TASK_STARTED = "task.started"
     TASK_RUNNING = "task.running"
     TASK_REPLICAS_ENDED = "task.replicas_ended"
+    TASK_READY = "task.ready"  # a shell or notebook that had to wait
+    TASK_ENDING_SOON = "task.ending_soon"
+    TASK_EXTENDED = "task.extended"
+    TASK_IDLE = "task.idle"
     TASK_STOPPING = "task.stopping"
     TASK_LOST_NODE = "task.lost_node"
     TASK_PREEMPTED = "task.preempted"

@@ -13,6 +13,7 @@ from scheduling.models.project import Project
 from scheduling.models.reservation import Reservation
 
 MAX_LIMIT_S = 366 * 86400
+MAX_SESSION_S = 7 * 86400  # of a shell or notebook, with all its extensions
 MAX_REPLICAS = 4096
 MAX_AMOUNT = 10**6  # of CPUs, or GiB of memory
 
@@ -25,6 +26,12 @@ class TaskState(models.TextChoices):
     FINISHED = "finished"
     FAILED = "failed"
     STOPPED = "stopped"
+
+
+class TaskKind(models.TextChoices):
+    BATCH = "batch"
+    SHELL = "shell"
+    NOTEBOOK = "notebook"
 
 
 class Priority(models.TextChoices):
@@ -64,10 +71,23 @@ class Task(models.Model):
     pools = models.ManyToManyField(Pool, related_name="allowed_tasks")  # all that it names
     gpus = models.PositiveIntegerField("GPUs")  # over all roles, which never change
 
+    kind = models.CharField(
+        max_length=8,
+        choices=TaskKind,
+        default=TaskKind.BATCH,
+        help_text="A shell or notebook has no command.",
+    )
     priority = models.CharField(
         max_length=6, choices=Priority, default=Priority.NORMAL, help_text="Within your group."
     )
     limit_s = models.PositiveIntegerField("time limit (s)", validators=between(1, MAX_LIMIT_S))
+    wait_limit_s = models.PositiveIntegerField(
+        "wait at most (s)",
+        null=True,
+        blank=True,
+        validators=between(1, MAX_LIMIT_S),
+        help_text="It gives up if it has not started by then.",
+    )
     preemptible = models.BooleanField(
         default=False,
         help_text="It may borrow idle reserved GPUs, and goes back to the queue when they are wanted.",
@@ -117,6 +137,14 @@ class Task(models.Model):
     is_held = models.BooleanField(default=False)  # pending, but kept from the queue by its chain or sweep
     released_at = models.DateTimeField(null=True, blank=True)  # from its last hold
 
+    # For shells and notebooks.
+    lease_until = models.DateTimeField(
+        null=True, blank=True
+    )  # it is stopped then, unless tidectl renews this
+    announced_end = models.DateTimeField(null=True, blank=True)  # the end that its owner was warned of
+    idle_since = models.DateTimeField(null=True, blank=True)
+    idle_warned_at = models.DateTimeField(null=True, blank=True)
+
     missed_deadline = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=TaskState, default=TaskState.PENDING)
     reason_code = models.CharField(max_length=30, blank=True)
@@ -144,6 +172,10 @@ class Task(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/tasks/{self.pk}/"
+
+    @property
+    def is_interactive(self) -> bool:
+        return self.kind != TaskKind.BATCH
 
     @property
     def folder_id(self) -> int:
