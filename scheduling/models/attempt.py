@@ -9,6 +9,7 @@ class StopCause(models.TextChoices):
     OWNER = "owner", "Stopped by hand"
     TIME_LIMIT = "time_limit", "It reached its time limit"
     PREEMPTED = "preempted", "Its GPUs were wanted back"
+    PAUSED = "paused", "It was paused"
     HOLD_ENDED = "hold_ended", "Its reservation ended"
     NODE_LOST = "node_lost", "A node was taken away"
     REPLICA_FAILED = "replica_failed", "A replica failed"
@@ -33,6 +34,7 @@ class Attempt(models.Model):
     stop_cause = models.CharField(max_length=16, choices=StopCause, blank=True)
     reason = MessageField(blank=True)  # the cause, in a sentence that anyone may read
     signalled_at = models.DateTimeField(null=True, blank=True)
+    restart_s = models.FloatField(default=0)  # of a resumed run, the part that is taken to make no progress
 
     class Meta:
         ordering = ["id"]

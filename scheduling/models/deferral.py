@@ -15,6 +15,7 @@ class Deferral(models.Model):
     site = models.ForeignKey(Site, models.SET_NULL, null=True, related_name="+")  # null: left to the queue
     grams = models.FloatField(null=True)
     grams_at_once = models.FloatField(null=True)
+    windows = models.JSONField(default=list)  # [start, end] of each planned run, in epoch seconds
     advisory = models.BooleanField(default=False)  # made in advise-only mode, and not acted on
 
     # For its receipt, kept from one plan to the next.

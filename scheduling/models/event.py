@@ -55,6 +55,8 @@ class EventKind(StrEnum):
     TASK_STOPPING = "task.stopping"
     TASK_LOST_NODE = "task.lost_node"
     TASK_PREEMPTED = "task.preempted"
+    TASK_PAUSED = "task.paused"
+    TASK_RESUMED = "task.resumed"  # by hand; it then waits in the queue
     TASK_RETRIED = "task.retried"
     TASK_FINISHED = "task.finished"
     TASK_FAILED = "task.failed"

@@ -14,6 +14,9 @@ from scheduling.models.reservation import Reservation
 
 MAX_LIMIT_S = 366 * 86400
 MAX_SESSION_S = 7 * 86400  # of a shell or notebook, with all its extensions
+DEFAULT_RESTART_S = 300
+MAX_RESTART_S = 3600
+DEFAULT_LEAST_RUN_S = 3600
 MAX_REPLICAS = 4096
 MAX_AMOUNT = 10**6  # of CPUs, or GiB of memory
 
@@ -53,7 +56,7 @@ def between(least: int, most: int) -> list[MinValueValidator | MaxValueValidator
 class TaskQuerySet(models.QuerySet["Task"]):
     def queued(self) -> "TaskQuerySet":
         """Those that the queue may start."""
-        return self.filter(state=TaskState.PENDING, is_held=False)
+        return self.filter(state=TaskState.PENDING, is_held=False, is_paused=False)
 
 
 class Task(models.Model):
@@ -94,6 +97,25 @@ class Task(models.Model):
     )
     deferrable = models.BooleanField(
         default=False, help_text="May wait for cleaner electricity. The default is the pool's."
+    )
+    resumable = models.BooleanField(
+        default=False,
+        help_text="It saves on SIGTERM and carries on when run again, so it can pause for bookings and "
+        "through dirty hours.",
+    )
+    restart_s = models.PositiveIntegerField(
+        "restart cost (s)",
+        null=True,
+        blank=True,
+        validators=between(0, MAX_RESTART_S),
+        help_text="If resumable: the time lost to each pause.",
+    )
+    least_run_s = models.PositiveIntegerField(
+        "least run (s)",
+        null=True,
+        blank=True,
+        validators=between(1, MAX_LIMIT_S),
+        help_text="If resumable: between two pauses.",
     )
     deadline = models.DateTimeField("finish by", null=True, blank=True)
     image = models.CharField(
@@ -137,6 +159,11 @@ class Task(models.Model):
     is_held = models.BooleanField(default=False)  # pending, but kept from the queue by its chain or sweep
     released_at = models.DateTimeField(null=True, blank=True)  # from its last hold
 
+    # For resumable tasks.
+    used_s = models.FloatField(null=True, blank=True)  # of its limit, by closed attempts; null until one ran
+    learned_restart_s = models.FloatField(null=True, blank=True)
+    is_paused = models.BooleanField(default=False)  # by hand: it does not run again until it is resumed
+
     # For shells and notebooks.
     lease_until = models.DateTimeField(
         null=True, blank=True
@@ -176,6 +203,32 @@ class Task(models.Model):
     @property
     def is_interactive(self) -> bool:
         return self.kind != TaskKind.BATCH
+
+    @property
+    def has_checkpoint(self) -> bool:
+        """Whether it is resumable and an earlier attempt ran."""
+        return self.used_s is not None
+
+    @property
+    def restart_cost_s(self) -> float:
+        """As stated at first, and then as learned from its pauses."""
+        known = (self.learned_restart_s, self.restart_s, DEFAULT_RESTART_S)
+        return next(each for each in known if each is not None)
+
+    @property
+    def restart_allowance_s(self) -> float:
+        """What its present or next attempt gets on top of its limit. Learning never cuts a stated figure."""
+        return max(self.restart_s or 0, self.restart_cost_s) if self.has_checkpoint else 0
+
+    @property
+    def left_s(self) -> float:
+        """How long its present or next attempt may run before the task reaches its time limit."""
+        return self.limit_s - (self.used_s or 0) + self.restart_allowance_s
+
+    @property
+    def shortest_run_s(self) -> float:
+        """The scheduler pauses it no sooner than this, and puts it in no shorter gap."""
+        return max(self.least_run_s or DEFAULT_LEAST_RUN_S, 2 * (self.restart_allowance_s + self.grace_s))
 
     @property
     def folder_id(self) -> int:

@@ -23,6 +23,8 @@ class Rules:
 class Verdict(StrEnum):
     DEFERRED = "deferred"
     MOVED = "moved"
+    PAUSES = "pauses"  # it runs now, and pauses later
+    RUNS_ON = "runs_on"  # it is running, and will not pause
     NO_GAIN = "no_gain"
     NO_TIME = "no_time"
     NO_ROOM = "no_room"
@@ -73,7 +75,8 @@ class Plan(NamedTuple):
         return Message("carbon_gain", mass=mass(grams), at_once=mass(at_once), share=1 - grams / at_once)
 
 
-AT_ONCE = {each: Message(f"at_once_{each}") for each in set(Verdict) - {Verdict.DEFERRED, Verdict.MOVED}}
+SHIFTS = {Verdict.DEFERRED, Verdict.MOVED, Verdict.PAUSES}
+AT_ONCE = {each: Message(f"at_once_{each}") for each in set(Verdict) - SHIFTS}
 
 
 def mass(grams: float) -> str:

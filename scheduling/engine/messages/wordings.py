@@ -237,6 +237,19 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "stop_owner": _("Stopped by hand."),
     "stop_time_limit": _("It reached its time limit."),
     "stop_preempted": _("Its GPUs were wanted back."),
+    "stop_paused": _("Its run reached a booking, or the longest that its pool allows at a time."),
+    "paused_by_hand": _("Paused by hand, until it is resumed."),
+    "resumed_by_hand": _("Resumed by hand. It is back in the queue, in its old place."),
+    "paused_for_carbon": _("It pauses through dirtier hours, until about {until}."),
+    "paused_for_room": _("It pauses to leave room for other work, until about {until}."),
+    "task_paused": _("Paused, with {hours:,.1f} h of its limit left. {reason}"),
+    "did_not_save": _(
+        "It was killed at the end of its grace period, so it may have lost work. It will not be paused for "
+        "cleaner electricity again."
+    ),
+    "resumable_needs_volume": _(
+        "In {pools:or} a container's own files are lost at each pause. Save to one of the project's volumes."
+    ),
     "stop_hold_ended": _("Its reservation ended."),
     "stop_node_lost": _("A node was taken away."),
     "stop_replica_failed": _("A replica failed."),
@@ -340,6 +353,13 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "at_once_no_data": _("Starts as soon as it can: its site has no recent carbon data."),
     "at_once_no_energy": _("Starts as soon as it can: it has no GPUs or energy figure to save emissions on."),
     "at_once_opted_out": _("Starts as soon as it can: it was told not to wait for cleaner electricity."),
+    "at_once_runs_on": _("Runs on without a pause: none would save much, or it has no time to spare."),
+    "plan_pauses": _plural(
+        "Runs in the cleaner hours at {site}, with {n} pause: {gain}.",
+        "Runs in the cleaner hours at {site}, with {n} pauses: {gain}.",
+    ),
+    "advice_pauses": _("Advice only: running in {n} parts at {site} would emit {gain}."),
+    "plan_yielded": _("Other work now needs the GPUs at its planned time. {change}"),
     "plan_deferred": _("Waits for cleaner electricity at {site}: {gain}."),
     "plan_moved": _("Goes to cleaner electricity at {site}: {gain}."),
     "advice": _("Advice only: starting at {site} would emit {gain}."),
