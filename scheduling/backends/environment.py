@@ -61,4 +61,6 @@ def replica_environment(replica: Replica, roles: Sequence[Role]) -> dict[str, st
         "PET_NODE_RANK": rank,
         "PET_NPROC_PER_NODE": max(1, replica.allocation.gpus),
     }
+    if task.sweep_id:
+        ours |= {"TIDE_INDEX": task.index, "TIDE_ITEM": task.item}
     return {name: str(value) for name, value in (task.environment | ours).items()}

@@ -66,6 +66,7 @@ class DesiredAttempt:
     grace_s: int
     stop: bool
     replicas: Sequence[DesiredReplica]  # those not yet seen to be gone, by rank
+    shared_folder: int | None = None  # the task whose working folder it uses, if not its own
 
 
 @dataclass(frozen=True, slots=True)

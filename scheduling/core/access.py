@@ -10,7 +10,7 @@ from scheduling.core import default_projects, events
 from scheduling.core.validation import require_name
 from scheduling.engine.messages import Message
 from scheduling.errors import Forbidden, Invalid
-from scheduling.models import Approver, Event, EventKind, Group, Project, Reservation, Task, User, UserProfile
+from scheduling.models import Approver, Event, EventKind, Group, Project, Reservation, Step, User, UserProfile
 
 
 def profile_of(user: User) -> UserProfile:
@@ -42,7 +42,7 @@ class Rights:
     def approves(self, pool_id: str) -> bool:
         return self.is_admin or pool_id in self.pools
 
-    def is_inside(self, work: Reservation | Task | Event) -> bool:
+    def is_inside(self, work: Reservation | Step | Event) -> bool:
         """May they read its purpose, commands, environment and logs, and end it?"""
         return self.is_admin or work.project_id in self.projects or work.pool_id in self.pools
 
@@ -61,7 +61,7 @@ def require_approver(user: User, pool: Pool, doing: str) -> None:
         raise Forbidden(f"Only an admin or an approver of {pool} may {doing}.")
 
 
-def require_inside(user: User, work: Reservation | Task, doing: str) -> None:
+def require_inside(user: User, work: Reservation | Step, doing: str) -> None:
     if not Rights(user).is_inside(work):
         raise Forbidden(f"Only members of {work.project} and approvers of {work.pool} may {doing}.")
 

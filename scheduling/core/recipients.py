@@ -7,14 +7,15 @@ from functools import cached_property
 from django.conf import settings
 from django.contrib.auth import get_user_model
 
-from scheduling.core import series_notices
+from scheduling.core import series_notices, sweep_notices
 from scheduling.core.notice_rules import ANSWERS, EVEN_TO_THE_ACTOR, RULES, Who
 from scheduling.models import Approver, Delivery, Event, Notice, Project, Task, Webhook
 
 
 def tell(events: list[Event]) -> None:
     _withdraw_answered(events)
-    events = series_notices.latest_of_each([event for event in events if event.kind in RULES])
+    events = sweep_notices.without_runs([event for event in events if event.kind in RULES])
+    events = series_notices.latest_of_each(events)
     if not events:
         return
     recipients = Recipients(events)

@@ -29,6 +29,7 @@ from scheduling.services.reservations.timekeeping import (
 from scheduling.services.sync.loop import request_syncs
 from scheduling.services.sync.timeouts import stop_expiring_attempts
 from scheduling.services.sync.usage.task_use import record_task_use
+from scheduling.services.tasks.holds import release_held
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ STEPS: list[Callable[[], object]] = [
     announce_endings,
     mark_missed_deadlines,
     issue_receipts,
+    release_held,
     plan_queue,
     stop_expiring_attempts,
     request_syncs,

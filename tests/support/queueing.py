@@ -2,9 +2,12 @@
 
 from django.utils import timezone
 
+from scheduling.backends.state import ReplicaStatus
 from scheduling.core import ledger
 from scheduling.models import Replica, ReplicaState, Task, TaskState
 from scheduling.services import tasks
+from scheduling.services.queue.cycle import plan_queue
+from scheduling.services.tasks import holds, statuses
 
 
 def spec(name="", *, gpus=1, replicas=1, cpus=0, memory_gib=0, hours=1, command="true", **fields):
@@ -27,6 +30,19 @@ def end(task, state=TaskState.FINISHED):
         Replica.objects.filter(attempt__task=task).update(state=ReplicaState.GONE)
         task.attempts.filter(ended_at=None).update(ended_at=timezone.now())
         Task.objects.filter(pk=task.pk).update(state=state)
+
+
+def exit_with(code, *names):
+    """As if a backend had reported it of these tasks' replicas."""
+    replicas = Replica.objects.filter(attempt__task__name__in=names, attempt__ended_at=None)
+    statuses.record(dict.fromkeys(replicas, ReplicaStatus(ReplicaState.GONE, code)))
+
+
+def turn(*, plan=True):
+    """The tick's steps that move waiting tasks on."""
+    holds.release_held()
+    if plan:
+        plan_queue()
 
 
 def started():

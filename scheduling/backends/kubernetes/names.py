@@ -27,7 +27,7 @@ def ours(cluster: Cluster) -> str:
 
 def of_attempt(attempt: DesiredAttempt) -> str:
     """Its headless service, and the stem of its pods' names."""
-    readable = slugify(re.sub(r"[_.]", "-", attempt.task_name))[:32].strip("-")
+    readable = slugify(re.sub(r"[_.:]", "-", attempt.task_name))[:32].strip("-")
     return "-".join(filter(None, ["tide", readable, str(attempt.id)]))
 
 

@@ -61,7 +61,8 @@ class LocalBackend(Backend):
 
     def start(self, attempt: DesiredAttempt, replica: DesiredReplica, launch: Launch) -> None:
         folder = runs.folder(replica.id, attempt.started_at)
-        directory = settings.TIDE_DATA_DIR / "work" / str(attempt.task)  # shared by attempts, for checkpoints
+        # Shared by a task's attempts, a sweep's runs and a chain's steps.
+        directory = settings.TIDE_DATA_DIR / "work" / str(attempt.shared_folder or attempt.task)
         job = {
             "arguments": [shutil.which("bash") or "/bin/sh", "-c", launch.command],
             "environment": {

@@ -6,8 +6,9 @@ from hardware.grid import store
 from hardware.grid.series import Basis, Hourly
 from hardware.models import CarbonSource
 from scheduling.core.bulk import Seconds
+from scheduling.core.snapshots import chains
 from scheduling.engine.carbon import Flexible, Grid, Plan, Rules, Verdict
-from scheduling.models import Scheduler, Task, TaskState
+from scheduling.models import Scheduler, Task
 
 
 def grids(now: float) -> dict[str, Grid]:
@@ -20,7 +21,7 @@ def grids(now: float) -> dict[str, Grid]:
 
 
 def deferrable_tasks() -> QuerySet[Task]:
-    return Task.objects.filter(state=TaskState.PENDING, deferrable=True, reservation=None).order_by()
+    return Task.objects.queued().filter(deferrable=True, reservation=None).order_by()
 
 
 def flexible_tasks(keep_advice: bool = False) -> dict[int, Flexible]:
@@ -30,9 +31,10 @@ def flexible_tasks(keep_advice: bool = False) -> dict[int, Flexible]:
         *(Seconds("deferral__made_at"), Seconds("deferral__start")),
         *("deferral__site__name", "deferral__grams", "deferral__grams_at_once"),
     )
+    for_followers = chains.deadlines() if rows else {}  # never later than the task's own
     return {
         task: Flexible(
-            deadline,
+            for_followers.get(task, deadline),
             energy_kwh,
             None
             if verdict in (None, Verdict.OPTED_OUT) or (advisory and not keep_advice)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 
 from django.db.models import Max, Q, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce
 
 from scheduling.core.bulk import Seconds
 from scheduling.engine import queue
@@ -77,7 +78,8 @@ def _recent_starts(now: datetime) -> dict[int, list[RecentStart]]:
     )
     starts = defaultdict(list)
     attempts = Attempt.objects.filter(lately, old).order_by()
-    waits = attempts.values_list("task__group", Seconds("task__submitted_at"), Seconds("started_at"))
+    eligible_at = Coalesce("task__released_at", "task__submitted_at")
+    waits = attempts.values_list("task__group", Seconds(eligible_at), Seconds("started_at"))
     for group, submitted, started in waits:
         if started - submitted > DEFAULT_POLICY.long_wait_s:
             starts[group].append(RecentStart(submitted, started))

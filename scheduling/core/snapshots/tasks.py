@@ -21,6 +21,7 @@ from scheduling.models import (
     Task,
 )
 from scheduling.models.attempt import PRESENT
+from scheduling.models.task import ELIGIBLE_AT
 
 PRIORITIES = {priority.value: priority for priority in queue.Priority}
 
@@ -36,7 +37,7 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     """`in_outline` skips the roles, and treats each task as one replica with all its GPUs."""
     # Tasks are read first. Their roles and pools were committed with them and never change.
     columns = (
-        *("id", "gpus", "group", Seconds("submitted_at"), "limit_s", "priority", "reservation"),
+        *("id", "gpus", "group", Seconds(ELIGIBLE_AT), "limit_s", "priority", "reservation"),
         *("preemptible", "grace_s", Seconds("backfill_since"), "pool", "gpu_model", "gpu_vendor"),
         *("gpu_memory_gib", "project", Cast("node_labels", TextField()), Cast("tolerations", TextField())),
     )
@@ -67,7 +68,7 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
 
 def for_ordering(tasks: QuerySet[Task]) -> list[queue.PendingTask]:
     """With only what decides the order of the queue, which is much quicker to read."""
-    rows = tasks.values_list("id", "group", Seconds("submitted_at"), "limit_s", "priority")
+    rows = tasks.values_list("id", "group", Seconds(ELIGIBLE_AT), "limit_s", "priority")
     anywhere = queue.Requirements(())
     return [
         queue.PendingTask(key, group, submitted, limit_s, (), anywhere, PRIORITIES[priority])

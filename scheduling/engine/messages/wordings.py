@@ -291,6 +291,31 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "holder_reservation": _("reservation {id}"),
     "holder_maintenance": _("maintenance"),
     "holder_task": _("a task in the queue"),
+    # Sweeps and chains
+    "sweep_submitted": _plural(
+        "Submitted to {where} as the sweep {name}, of {n:,} run.",
+        "Submitted to {where} as the sweep {name}, of {n:,} runs.",
+    ),
+    "sweep_progress": _plural("{n:,} run: {tally}.", "{n:,} runs: {tally}."),
+    "runs_finished": _("{n:,} finished"),
+    "runs_failed": _("{n:,} failed"),
+    "runs_stopped": _("{n:,} stopped"),
+    "runs_running": _("{n:,} running"),
+    "runs_pending": _("{n:,} waiting"),
+    "wait_sweep_limit": _("Its sweep runs at most {n:,} at a time."),
+    "wait_for_success": _("It waits for {names} to succeed."),
+    "wait_for_end": _("It waits for {names} to end."),
+    "released_from_chain": _("What it follows has ended, so it joins the queue."),
+    "predecessor_failed": _("It follows {name}, which failed."),
+    "predecessor_stopped": _("It follows {name}, which was stopped."),
+    "follows_a_failure": _("{name} has not succeeded, so this is stopped until you retry {name}."),
+    "files_may_be_elsewhere": _(
+        "Folders are not shared, so this may run on a machine that lacks some of the files of {name}. "
+        "To be sure, keep both on one machine."
+    ),
+    "cannot_join_files": _("It cannot run on {node}, which has the files of the step before. {why}"),
+    "retried_by_hand": _("Retried by hand."),
+    "follower_is_back": _("Waiting again, since what it follows was retried."),
     # Why a task waits
     "wait_paused": _("An operator has paused the scheduler."),
     "wait_starting_limit": _("As many tasks are starting as an operator allows at once."),

@@ -12,6 +12,7 @@ from scheduling.models import Event, Replica, StoredLogChunk
 from scheduling.models.reading import KEPT_FOR
 from scheduling.models.reservation import LIVE
 from scheduling.services.sync.usage import history
+from scheduling.services.tasks import captured
 
 DELETE_BATCH_SIZE = 500  # on SQLite every delete holds up all other writers
 
@@ -27,6 +28,7 @@ def forget_old() -> None:
     )
     for step_s in KEPT_FOR:
         _delete(history.expired(step_s))
+    _delete(captured.kept_for_retries(captured.KEPT_FOR))
     import_module(settings.SESSION_ENGINE).SessionStore.clear_expired()
     on_one_host = Pool.objects.filter(backend__in=registry.backends_with(runs_on_one_host=True))
     for host in set(on_one_host.values_list("host", flat=True)) - {""}:

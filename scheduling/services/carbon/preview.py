@@ -39,9 +39,12 @@ class Preview:
 
 
 def preview(draft: Draft) -> Preview | None:
-    """As if it were deferrable, whatever the draft says. None inside a reservation: no task there is."""
+    """As if it were deferrable, whatever the draft says.
+
+    None inside a reservation, where no task is, and for a follower, which is planned when it is released.
+    """
     task, now, scheduler = draft.task, timezone.now(), Scheduler.get()
-    if task.reservation_id:
+    if task.reservation_id or draft.predecessors:
         return None
     pending = as_pending(task, draft.roles, draft.pools)
     pending.submitted = now.timestamp()

@@ -8,14 +8,14 @@ from django.conf import settings
 
 from hardware.characters import plain, plain_line
 from hardware.models import Pool
-from scheduling.core import series_notices, snapshots
+from scheduling.core import series_notices, snapshots, sweep_notices
 from scheduling.core.access import Rights
 from scheduling.core.notice_rules import RULES
 from scheduling.engine.messages import Message, sentences, worded
 from scheduling.models import Event, EventKind
 from scheduling.services.reservations.access_instructions import access_details_of
 
-RELATED = ("actor", "project", "task", "reservation", "node", "pool")
+RELATED = ("actor", "project", "task__sweep", "reservation", "node", "pool")
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,8 @@ def note_for(reader: Rights | None, event: Event) -> str:
 
 def subject(event: Event) -> tuple[str, str]:
     """The name and the page of what an event is about."""
+    if event.kind in sweep_notices.OF_THE_SWEEP and event.task and event.task.sweep:
+        return f"Sweep {event.task.sweep.name}", event.task.sweep.get_absolute_url()
     if event.task:
         return f"Task {event.task.name}", event.task.get_absolute_url()
     if event.reservation:

@@ -16,9 +16,9 @@ from scheduling.services.tasks import stops
 
 
 def plan_queue() -> None:
-    if not Task.objects.filter(state=TaskState.PENDING).exists():
-        return
     stop_orphans()
+    if not Task.objects.queued().exists():
+        return
     version = events.latest()
     snapshot, deferred = defer(take_snapshot(timezone.now()))
     cycle = Cycle(snapshot, DEFAULT_POLICY)

@@ -103,7 +103,7 @@ def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
 
 def _heads(now: datetime) -> tuple[dict[int, Task], Counter[int]]:
     """Each group's next task, preferring one with a backfill reservation, and its queue's length."""
-    queued = Task.objects.filter(state=TaskState.PENDING, reservation=None).order_by()
+    queued = Task.objects.queued().filter(reservation=None).order_by()
     tasks = for_ordering(queued)
     heads = {task.group: task.id for task in reversed(DEFAULT_POLICY.in_order(tasks, now.timestamp()))}
     heads |= dict(queued.exclude(backfill_since=None).values_list("group", "id"))

@@ -12,7 +12,7 @@ from scheduling.core import capacity, snapshots
 from scheduling.core.snapshots.groups import group_states, last_sample_period
 from scheduling.engine import queue
 from scheduling.engine.queue.shares import entitlements
-from scheduling.models import Group, ShareSample, Task, TaskState
+from scheduling.models import Group, ShareSample, Task
 from scheduling.models.share import SAMPLE_EVERY_S
 
 SAMPLES_KEPT = timedelta(days=30)
@@ -21,7 +21,7 @@ NEGLIGIBLE_GPUS = 1e-6
 
 
 def waiting_gpus() -> dict[int, int]:
-    queued = Task.objects.filter(state=TaskState.PENDING, reservation=None).order_by()
+    queued = Task.objects.queued().filter(reservation=None).order_by()
     return dict(queued.values_list("group").annotate(Sum("gpus")))
 
 

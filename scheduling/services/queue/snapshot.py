@@ -39,7 +39,7 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
 
 
 def _with_budgets(groups: dict[int, queue.Group], now: datetime) -> dict[int, queue.Group]:
-    queued = Task.objects.filter(state=TaskState.PENDING, reservation=None, gpus__gt=0).order_by()
+    queued = Task.objects.queued().filter(reservation=None, gpus__gt=0).order_by()
     budgeted = queued.filter(group__in=list(groups), group__monthly_gpu_hours__isnull=False)
     longest_s = dict(budgeted.values_list("group").annotate(Max("limit_s")))
     spending = Spending(longest_s, now)

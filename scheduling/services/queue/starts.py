@@ -13,7 +13,7 @@ from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask, Snapshot, Start
 from scheduling.engine.resources import NO_DEVICES, combined, common
-from scheduling.models import Attempt, Event, EventKind, Replica, Role, Scheduler, Task, TaskState
+from scheduling.models import Attempt, Event, EventKind, Replica, Role, Scheduler, Task
 from scheduling.services.queue import loans
 from scheduling.services.tasks import transitions
 
@@ -59,7 +59,7 @@ def still_valid(
             return []  # taints, labels, pools or limits may differ now, and that change has asked for a tick
         if (limits := snapshot.groups.get(group)) and (limits.quota_gpus is not None or limits.budgets):
             booking_groups.add(group)
-    pending = Task.objects.filter(id__in=[start.task for start in starts], state=TaskState.PENDING)
+    pending = Task.objects.queued().filter(id__in=[start.task for start in starts])
     ids = set(pending.values_list("id", flat=True))
     return [start for start in starts if start.task in ids and tasks[start.task].group not in booking_groups]
 

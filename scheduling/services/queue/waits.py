@@ -10,7 +10,7 @@ from scheduling.core import bulk, ledger, snapshots
 from scheduling.engine.fleet import Kind
 from scheduling.engine.messages import sentences
 from scheduling.engine.queue import Cycle, Reason, Snapshot, Wait, explain
-from scheduling.models import Task, TaskState
+from scheduling.models import Task
 
 ESTIMATE_SLACK_S = 30  # an estimate that has moved by less is not worth a write
 WAITS_PER_LOCK = 2000
@@ -91,7 +91,7 @@ def _save_backfill(snapshot: Snapshot, backfill: set[int]) -> None:
     before = {task.id for task in snapshot.pending if task.backfill_since is not None}
     if before != backfill:
         with ledger.locked():
-            pending = Task.objects.filter(state=TaskState.PENDING)
+            pending = Task.objects.queued()
             pending.filter(id__in=before - backfill).update(backfill_since=None)
             pending.filter(id__in=backfill - before).update(backfill_since=snapshots.moment(snapshot.now))
 
@@ -99,7 +99,7 @@ def _save_backfill(snapshot: Snapshot, backfill: set[int]) -> None:
 def _save_waits(waits: dict[int, Wait], backfill: set[int], now: float) -> None:
     """Write only what has changed, which on a quiet queue is nothing."""
     columns = ("reason_code", "reason", "estimated_start", "backfill_since")
-    pending = Task.objects.filter(state=TaskState.PENDING).order_by()
+    pending = Task.objects.queued().order_by()
     changed = []
     for key, code, sentence, estimate, since in pending.values_list("id", *columns):
         if not (wait := waits.get(key)):

@@ -17,6 +17,7 @@ from scheduling.core import bulk
 from scheduling.core.logins import Accounts
 from scheduling.models import Attempt, CapturedEnvironment, ExternalWorkload, Replica, ReplicaState, StopCause
 from scheduling.models.attempt import PRESENT
+from scheduling.services.tasks import captured
 
 BLOCKED = ReplicaStatus(ReplicaState.RECORDED, detail="Its GPUs' last occupant has not gone yet.")
 NO_ACCOUNT = ReplicaStatus(
@@ -27,6 +28,7 @@ COLUMNS = (
     *("rank", "state", "detail", "allocation__start", "allocation__end"),
     *("attempt__backend", "attempt__started_at", "attempt__stop_cause"),
     *("attempt__task__name", "attempt__task__limit_s", "attempt__task__grace_s"),
+    "attempt__task__shared_folder",
 )
 
 
@@ -53,6 +55,7 @@ def attempts(live: QuerySet[Replica], backend: str) -> tuple[list[DesiredAttempt
         DesiredAttempt(
             id=attempt.pk,
             task=attempt.task_id,
+            shared_folder=attempt.task.shared_folder,
             task_name=attempt.task.name,
             started_at=attempt.started_at,
             grace_s=attempt.task.grace_s,
@@ -114,15 +117,15 @@ def _launches(ids: list[int]) -> dict[int, Launch]:
 
 def _as_owners(launches: dict[int, Launch]) -> tuple[dict[int, Launch], set[int]]:
     """Add each owner's account and surroundings. Also returns the replicas that now have no account."""
-    replicas = list(Replica.objects.filter(pk__in=launches).select_related("attempt__task"))
+    replicas = list(Replica.objects.filter(pk__in=launches).select_related("attempt__task__sweep"))
     accounts = Accounts({each.attempt.task.owner_id for each in replicas})
-    captured = CapturedEnvironment.objects.in_bulk({each.attempt.task_id for each in replicas})
+    shells = captured.of({each.attempt.task for each in replicas})
     found, changed = {}, []
     for replica in replicas:
         task, launch = replica.attempt.task, launches[replica.pk]
         if not (login := accounts.on(task.owner_id, launch.node, launch.pool)):
             continue
-        shell = captured.get(task.pk) or CapturedEnvironment()
+        shell = shells.get(task.pk) or CapturedEnvironment()
         found[replica.pk] = replace(
             launch,
             account=login.name,

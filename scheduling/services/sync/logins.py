@@ -16,6 +16,7 @@ from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
 from scheduling.models import CapturedEnvironment, EventKind, Login, LoginProof, User
 from scheduling.models.login import MAX_NAME
 from scheduling.services.sync.usage.owners import NOBODY_IN_PARTICULAR
+from scheduling.services.tasks import captured
 
 PROOF_LASTS = timedelta(minutes=1)
 PROOF_KEPT = timedelta(hours=1)  # far longer than an agent goes on sending one
@@ -113,11 +114,12 @@ def _require_no_exposure(user: User, name: str) -> None:
     """Whoever holds an account can read the environment of its tasks, which is for their owner alone."""
     if Login.objects.filter(user=user, name=name, node__isnull=False).exists():
         return
-    for captured in CapturedEnvironment.objects.filter(task__owner=user).select_related("task"):
-        if captured.variables.get("USER") != name:
+    captured.kept_for_retries().filter(task__owner=user).delete()
+    for shell in CapturedEnvironment.objects.filter(task__owner=user).select_related("task__sweep"):
+        if shell.variables.get("USER") != name:
             raise Conflict(
-                f"{captured.task.name} carries the environment of another account of {user}'s, which {name} "
-                "could then read. Wait until it has ended, or stop it."
+                f"{(shell.task.sweep or shell.task).name} carries the environment of another account of "
+                f"{user}'s, which {name} could then read. Wait until it has ended, or stop it."
             )
 
 

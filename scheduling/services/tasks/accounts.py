@@ -12,7 +12,8 @@ from scheduling.core.snapshots.tasks import unsaved_task
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask
 from scheduling.engine.queue.confinement import some
-from scheduling.models import CapturedEnvironment, Replica, Role, Task, TaskState, User
+from scheduling.models import Replica, Role, Task, TaskState, User
+from scheduling.services.tasks import captured
 
 
 def _nodes() -> QuerySet[Node]:
@@ -22,7 +23,7 @@ def _nodes() -> QuerySet[Node]:
 
 def confine(pending: Sequence[PendingTask]) -> None:
     """Add to each task's requirements the nodes where its owner has no account, and any that it stays on."""
-    rows = Task.objects.filter(state=TaskState.PENDING, pools__backend__in=backends_with(runs_as_user=True))
+    rows = Task.objects.queued().filter(pools__backend__in=backends_with(runs_as_user=True))
     columns = rows.order_by().values_list("id", "owner", "owner__is_active", "node__name")
     if not pending or not (facts := {row[0]: row[1:] for row in columns}):
         return
@@ -82,5 +83,5 @@ def names(task: Task) -> list[str]:
 def captured_variables(user: User, task: Task) -> dict[str, str]:
     """Empty for anyone but the task's owner, admins included."""
     is_theirs = task.was_captured and user.pk == task.owner_id
-    captured = CapturedEnvironment.objects.filter(task=task).first() if is_theirs else None
-    return dict(captured.variables) if captured else {}
+    shell = captured.of([task]).get(task.pk) if is_theirs else None
+    return dict(shell.variables) if shell else {}

@@ -86,10 +86,14 @@ def _why_requeued(attempt: Attempt) -> str:
         return ""
     free = [StopCause.PREEMPTED, StopCause.NODE_LOST] if task.preemptible else [StopCause.PREEMPTED]
     is_rolled_back = cause in ROLLBACKS
-    if cause in free or (is_rolled_back and task.attempts.filter(stop_cause=cause).count() <= MAX_ROLLBACKS):
+    # A retry by hand starts the counts again.
+    tries = (
+        task.attempts.filter(started_at__gte=task.released_at) if task.released_at else task.attempts.all()
+    )
+    if cause in free or (is_rolled_back and tries.filter(stop_cause=cause).count() <= MAX_ROLLBACKS):
         return Message("requeued")
     if cause in FAILURES:
-        failures = task.attempts.filter(stop_cause__in=FAILURES).exclude(stop_cause__in=free).count()
+        failures = tries.filter(stop_cause__in=FAILURES).exclude(stop_cause__in=free).count()
         if failures <= task.retries:
             return Message("requeued_for_retry", retry=failures, retries=task.retries)
     return ""

@@ -12,10 +12,21 @@ from scheduling.backends import registry
 from scheduling.core import access, default_projects, events, gpu_models, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import CapturedEnvironment, EventKind, Priority, Project, Reservation, Role, Task, User
+from scheduling.models import (
+    CapturedEnvironment,
+    EventKind,
+    Priority,
+    Project,
+    Reservation,
+    Role,
+    Step,
+    Task,
+    User,
+)
 from scheduling.models.task import MAX_LIMIT_S
 from scheduling.services.reservations import Allowance
-from scheduling.services.tasks import accounts, folders, ignored
+from scheduling.services.tasks import accounts, chains, folders, ignored, names, sweeps
+from scheduling.services.tasks.arrays import Runs
 from scheduling.services.tasks.feasibility import require_possible
 from scheduling.services.tasks.spec import TaskSpec
 
@@ -31,19 +42,24 @@ class Draft:
     roles: list[Role]
     pools: list[Pool]
     warnings: list[str]
+    runs: Runs | None  # if it is a sweep
+    predecessors: list[chains.Predecessor]
 
 
 def submit(user: User, spec: TaskSpec) -> Task:
-    """Raises Invalid, Forbidden, or Conflict for a name in use or a reservation that holds nothing."""
+    """Returns the task, or a sweep's first run.
+
+    Raises Invalid, Forbidden, or Conflict for a name in use or a reservation that holds nothing.
+    """
     new = draft(user, spec)
     task = new.task
     with ledger.locked() as now:
-        _require_free_name(task)
         if task.project.pk is None:
             task.project = access.join_project(user, task.project.name)
         elif not task.reservation:
             default_projects.remember(user, task.project)
-        task.group, task.submitted_at = task.project.group, now
+        names.require_free(task.project, task.name)
+        task.group, task.submitted_at, task.is_held = task.project.group, now, bool(new.predecessors)
         task.save()
         Role.objects.bulk_create(new.roles)
         if task.was_captured:
@@ -51,13 +67,16 @@ def submit(user: User, spec: TaskSpec) -> Task:
         # Not `pools.set`, which would lose their order.
         Task.pools.through.objects.bulk_create(Task.pools.through(task=task, pool=pool) for pool in new.pools)
         where = task.reservation or [pool.name for pool in new.pools]
-        events.record(
-            EventKind.TASK_SUBMITTED,
-            task,
-            Message("submitted", where=where),
-            by=user,
-            note="\n".join(new.warnings),
-        )
+        step: Step = task
+        message = Message("submitted", where=where)
+        if new.runs:
+            step = sweeps.create(task, new.runs)
+            message = Message("sweep_submitted", name=step.name, n=len(new.runs.items), where=where)
+        events.record(EventKind.TASK_SUBMITTED, task, message, by=user, note="\n".join(new.warnings))
+        if task.is_held:
+            chains.link(step, new.predecessors)
+            chains.advance(step)
+            task.refresh_from_db()
     return task
 
 
@@ -67,7 +86,7 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     reservation = None if spec.reservation is None else _reservation(user, spec)
     project = reservation.project if reservation else _project(user, spec)
     pools = [reservation.pool] if reservation else _pools(user, spec, project)
-    _require_rights(user, spec, pools)
+    require_rights(user, spec, pools)
     gpus = sum(role.replicas * role.gpus for role in spec.roles)
     limit_s, warnings = _limit_s(spec, pools, reservation), list(ignored.warnings(spec, pools))
     allowance = Allowance(project.group, timezone.now()) if gpus and not reservation else None
@@ -101,17 +120,16 @@ def draft(user: User, spec: TaskSpec) -> Draft:
         allowance.require_hours_for(task.gpus, task.limit_s)
     runs_as_user = any(registry.capabilities(pool).runs_as_user for pool in pools)
     task.was_captured = runs_as_user and bool(spec.captured())
+    earlier = chains.predecessors(user, spec)
+    chains.share_folder(task, earlier, pools)
     warnings += folders.choose_node(task, spec, roles, pools)
     require_possible(task, roles, pools)
     warnings += accounts.warnings(task, pools)
-    _require_free_name(task)
-    return Draft(task, roles, pools, warnings)
-
-
-def _require_free_name(task: Task) -> None:
-    if Task.objects.filter(name=task.name).exists():
-        problem = f"There is already a task called {task.name}. Choose another name."
-        raise Conflict(problem, fields={"name": [problem]})
+    warnings += chains.warnings(task, earlier, pools)
+    if runs := spec.runs():
+        sweeps.require_sensible(task, roles, runs)
+    names.require_free(project, task.name)
+    return Draft(task, roles, pools, warnings, runs, earlier)
 
 
 def _reservation(user: User, spec: TaskSpec) -> Reservation:
@@ -146,7 +164,7 @@ def _pools(user: User, spec: TaskSpec, project: Project) -> list[Pool]:
     return list(dict.fromkeys(pools))
 
 
-def _require_rights(user: User, spec: TaskSpec, pools: list[Pool]) -> None:
+def require_rights(user: User, spec: TaskSpec, pools: list[Pool]) -> None:
     profile = access.profile_of(user)
     for pool in pools:
         if not registry.capabilities(pool).runs_tasks:

@@ -12,14 +12,13 @@ from scheduling.engine import queue
 from scheduling.models import (
     Allocation,
     Task,
-    TaskState,
 )
 from scheduling.services.tasks import accounts
 
 
 def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snapshot:
     """A snapshot without groups. With `until` it is an outline: enough to see what is free before then."""
-    pending = pending_tasks(Task.objects.filter(state=TaskState.PENDING), in_outline=until is not None)
+    pending = pending_tasks(Task.objects.queued(), in_outline=until is not None)
     accounts.confine(pending)
     return queue.Snapshot(
         now=now.timestamp(),

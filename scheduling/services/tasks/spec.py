@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 
@@ -17,6 +17,7 @@ from hardware.taints import Toleration, check_label
 from scheduling.errors import Invalid
 from scheduling.models import Priority, Project, Role, Task
 from scheduling.models.task import MAX_REPLICAS
+from scheduling.services.tasks import arrays
 
 MAX_ROLES = 16
 MAX_ENTRIES = 100  # of pools, labels, tolerations or environment variables
@@ -72,6 +73,13 @@ class TaskSpec:
     deferrable: bool | None = None
     deadline: datetime | None = None
     energy_kwh: float | None = None
+    # What it follows, as `names.resolve` takes them.
+    after: Sequence[str] = ()  # each must succeed
+    after_any: Sequence[str] = ()  # each must end
+    # Either of these makes it a sweep.
+    array: str = ""
+    each: Sequence[str] = ()
+    max_running: int | None = None
     # For pools that run it as its owner.
     directory: str = ""
     setup: str = ""
@@ -91,10 +99,23 @@ class TaskSpec:
         variables = self.captured_environment.items()
         return {name: value for name, value in variables if not OUR_VARIABLES.fullmatch(name)}
 
+    def runs(self) -> arrays.Runs | None:
+        """None unless it is a sweep."""
+        if not (self.array.strip() or self.each):
+            return None
+        runs = arrays.from_lines(self.each) if self.each else arrays.from_array(self.array)
+        return runs._replace(max_running=self.max_running or runs.max_running)
+
     def check(self) -> None:
         """Raise Invalid with every field's problems at once."""
+        self._check(_options, _roles, _placement, _environment, _folder, _captured, _chain, _sweep)
+
+    def check_captured(self) -> None:
+        self._check(_folder, _captured)
+
+    def _check(self, *checks: Callable[["TaskSpec"], Problems]) -> None:
         found = defaultdict(list)
-        for check in (_options, _roles, _placement, _environment, _folder, _captured):
+        for check in checks:
             for name, problem in check(self):
                 found[name].append(problem)
         if found:
@@ -220,6 +241,31 @@ def _captured(spec: TaskSpec) -> Problems:
             size = f"The environment has {total:,} bytes, {sizes[largest]:,} of them in {largest[:40]}."
             limit = f"At most {MAX_CAPTURED_BYTES:,} fit, and {MAX_VARIABLE_BYTES:,} in one variable."
             yield key, f"{size} {limit} Unset some, or use --clean-env."
+
+
+def _chain(spec: TaskSpec) -> Problems:
+    for key in ("after", "after_any"):
+        if len(getattr(spec, key)) > MAX_ENTRIES:
+            yield key, f"A task follows at most {MAX_ENTRIES} others. To follow more, make them a sweep."
+            return
+        for name in getattr(spec, key):
+            yield from _text(key, "A task's name", name, 100)
+
+
+def _sweep(spec: TaskSpec) -> Problems:
+    key = "each" if spec.each else "array"
+    if spec.each and spec.array.strip():
+        yield key, "Give either an array or lines, not both."
+    yield from _between("max_running", "The most to run at once", spec.max_running, 1, arrays.MAX_RUNS)
+    try:
+        runs = spec.runs()
+    except ValueError as error:
+        yield key, str(error)
+        return
+    if runs is None and spec.max_running:
+        yield "max_running", "Only a sweep has a most to run at once. Give an array or lines."
+    if any(map(UNSTORABLE.search, spec.each)):
+        yield key, "A line has a NUL character or broken Unicode."
 
 
 def _text(key: str, label: str, text: str, most: int) -> Problems:

@@ -1,33 +1,45 @@
-"""Stopping a task, whether it is waiting or running."""
+"""Stopping a task or a sweep, whether it is waiting or running."""
 
 from scheduling.backends.state import ReplicaStatus
 from scheduling.core import access, events, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict
-from scheduling.models import EventKind, Replica, ReplicaState, StopCause, Task, TaskState, User
+from scheduling.models import (
+    Attempt,
+    EventKind,
+    Replica,
+    ReplicaState,
+    Step,
+    StopCause,
+    Sweep,
+    Task,
+    TaskState,
+    User,
+)
 from scheduling.models.attempt import PRESENT
-from scheduling.services.tasks import attempts, statuses, transitions
+from scheduling.services.tasks import attempts, chains, statuses, sweeps, transitions
 
 
-def stop(user: User, task: Task) -> None:
-    """Take a task out of the queue, or signal it. Repeating this changes nothing."""
-    access.require_inside(user, task, "stop this task")
+def stop(user: User, step: Step) -> None:
+    """Take a task, or a sweep's runs, out of the queue, or signal them. Repeating this changes nothing."""
+    access.require_inside(user, step, f"stop this {step._meta.model_name}")
     with ledger.locked():
-        task.refresh_from_db()
-        if task.state in (TaskState.FINISHED, TaskState.FAILED):
-            raise Conflict(f"{task.name} has already {task.state}, so there is nothing to stop.")
-        if task.state == TaskState.PENDING:
-            dequeue(task, StopCause.OWNER, by=user)
+        step.refresh_from_db()
+        if (state := chains.state_of(step)) in (TaskState.FINISHED, TaskState.FAILED):
+            raise Conflict(f"{step.name} has already {state}, so there is nothing to stop.")
+        tasks = sweeps.tasks_of(step)
+        transitions.dequeue(tasks, StopCause.OWNER, Message("stop_owner"), by=user)
         # This replaces any earlier cause, so that the task does not go back to the queue.
-        elif attempt := task.attempts.filter(ended_at=None).exclude(stop_cause=StopCause.OWNER).first():
+        live = Attempt.objects.filter(task__in=tasks, ended_at=None).exclude(stop_cause=StopCause.OWNER)
+        for attempt in live.select_related("task"):
             attempts.begin_stopping(attempt, StopCause.OWNER, by=user)
+        if isinstance(step, Sweep):
+            sweeps.advance(step, by=user)
+        step.refresh_from_db()
 
 
 def dequeue(task: Task, cause: StopCause, *, by: User | None = None) -> None:
-    reason = Message(f"stop_{cause}")
-    transitions.move(
-        EventKind.TASK_STOPPED, {task: Message("task_stopped", reason=reason)}, cause, reason, by=by
-    )
+    transitions.dequeue(sweeps.tasks_of(task), cause, Message(f"stop_{cause}"), by=by)
 
 
 def write_off(user: User, task: Task) -> None:

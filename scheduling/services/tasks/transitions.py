@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 
 from scheduling.core import events, ledger
-from scheduling.models import CapturedEnvironment, EventKind, Task, TaskState, User
+from scheduling.engine.messages import Message
+from scheduling.models import EventKind, Task, TaskState, User
 from scheduling.models.task import ACTIVE, DONE
+from scheduling.services.tasks import captured
 
 
 class Move(NamedTuple):
@@ -25,6 +28,7 @@ MOVES = {
     EventKind.TASK_FINISHED: Move(ACTIVE, TaskState.FINISHED),
     EventKind.TASK_FAILED: Move(ACTIVE, TaskState.FAILED),
     EventKind.TASK_STOPPED: Move((TaskState.PENDING, *ACTIVE), TaskState.STOPPED),
+    EventKind.TASK_RESUBMITTED: Move((TaskState.FAILED, TaskState.STOPPED), TaskState.PENDING),
 }
 ENDINGS = [kind for kind, (_, target) in MOVES.items() if target in DONE]
 
@@ -45,6 +49,7 @@ def move(
         "state": target,
         "reason_code": code,
         "reason": reason,
+        "is_held": kind == EventKind.TASK_RESUBMITTED,  # until its chain and its sweep let it go
         "estimated_start": None,
         "backfill_since": None,
         "ended_at": (at or now) if target in DONE else None,
@@ -53,8 +58,30 @@ def move(
     first_start = {"started_at": Coalesce("started_at", now)} if target == TaskState.STARTING else {}
     if rows.update(**changes, **first_start) < len(messages):
         raise ledger.LedgerFault(f"{kind} applies only to a task that is {' or '.join(sources)}.")
-    if target in DONE and (captured := [task.pk for task in messages if task.was_captured]):
-        CapturedEnvironment.objects.filter(task__in=captured).delete()
+    if target in DONE:
+        captured.erase_on_ending(messages)
     for task in messages:
         vars(task).update(changes)
     events.record_all([events.draft(kind, task, text, by=by, note=note) for task, text in messages.items()])
+
+
+def to_move(tasks: QuerySet[Task]) -> list[Task]:
+    """With only the columns that `move` reads, since a sweep has thousands."""
+    return list(tasks.order_by("id").only("pool", "project", "sweep", "was_captured"))
+
+
+def dequeue(tasks: QuerySet[Task], code: str, reason: str, *, by: User | None = None) -> None:
+    """Stop those of the tasks that are pending."""
+    if pending := to_move(tasks.filter(state=TaskState.PENDING)):
+        message = Message("task_stopped", reason=reason)
+        move(EventKind.TASK_STOPPED, dict.fromkeys(pending, message), code, reason, by=by)
+
+
+def hold(tasks: QuerySet[Task], code: str, reason: str) -> None:
+    """Say why held tasks wait."""
+    tasks.filter(is_held=True).update(reason_code=code, reason=reason)
+
+
+def release(tasks: QuerySet[Task]) -> None:
+    """Let held tasks into the queue, where they begin to age."""
+    tasks.filter(is_held=True).update(is_held=False, released_at=ledger.now(), reason_code="", reason="")

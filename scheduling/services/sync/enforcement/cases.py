@@ -10,7 +10,7 @@ from scheduling.engine import enforcement
 from scheduling.engine.enforcement import Step, Use
 from scheduling.engine.queue import Reason
 from scheduling.engine.resources import devices_of
-from scheduling.models import Allocation, ExternalWorkload, Order, Task, TaskState
+from scheduling.models import Allocation, ExternalWorkload, Order, Task
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.sync.usage import unbooked
 
@@ -103,7 +103,7 @@ def _is_exempt(row: ExternalWorkload, pool: Pool) -> bool:
 
 def wanted_by_tasks(node: Node, now: datetime) -> set[int]:
     """The node's GPUs that keep a task waiting. This plans the queue, so call it outside the lock."""
-    pending = Task.objects.filter(state=TaskState.PENDING, reservation=None)
+    pending = Task.objects.queued().filter(reservation=None)
     waiting = pending.exclude(reason_code=Reason.DEFERRED)
     work = ExternalWorkload.objects.fresh().filter(node__pool__enforcement=Pool.Enforcement.STOP)
     if not (work.unbooked().filter(node=node).exists() and waiting.filter(pools=node.pool_id).exists()):

@@ -1,0 +1,55 @@
+"""Which runs a sweep has: from an array such as `1-50%8`, written as for Slurm, or from a list of lines."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scheduling.models.sweep import MAX_RUNS
+
+MAX_ARRAY_LENGTH = 60_000  # enough to list the most runs one by one
+MAX_ITEM_LENGTH = 4000
+RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
+TOO_MANY = f"A sweep has at most {MAX_RUNS:,} runs. Split it, or do more in each run."
+
+
+class Runs(NamedTuple):
+    items: dict[int, str]  # by index, in order; empty texts for an array
+    max_running: int | None = None
+
+
+def from_array(text: str) -> Runs:
+    """Raises ValueError. An index that is named twice runs once."""
+    if len(text) > MAX_ARRAY_LENGTH:
+        raise ValueError(f"An array has at most {MAX_ARRAY_LENGTH:,} characters.")
+    ranges, percent, limit = (part.strip() for part in text.partition("%"))
+    if percent and not (re.fullmatch(r"[0-9]{1,9}", limit) and int(limit)):
+        raise ValueError("After % comes the most that may run at once, from 1 up, as in 1-50%8.")
+    indices: list[int] = []
+    for part in ranges.split(","):
+        more = _range(part.strip())
+        if len(indices) + len(more) > MAX_RUNS:
+            raise ValueError(TOO_MANY)
+        indices += more
+    return Runs(dict.fromkeys(sorted(indices), ""), int(limit) if percent else None)
+
+
+def _range(text: str) -> range:
+    if not (found := RANGE.fullmatch(text)):
+        raise ValueError(f"{text[:20]!a} is not an index or a range. Write 1-50, 0-90:10 or 1,4,9.")
+    first, last, step = int(found[1]), int(found[2] or found[1]), int(found[3] or 1)
+    if last < first or not step:
+        raise ValueError(f"{text} names no index: a range goes upwards, in steps of 1 or more.")
+    return range(first, last + 1, step)
+
+
+def from_lines(lines: Sequence[str]) -> Runs:
+    """Raises ValueError. Blank lines are skipped, and the others are numbered from 1."""
+    items = [line.strip() for line in lines if line.strip()]
+    if not items:
+        raise ValueError("Every line is blank, so there is nothing to run.")
+    if len(items) > MAX_RUNS:
+        raise ValueError(TOO_MANY)
+    for number, line in enumerate(lines, start=1):
+        if len(line) > MAX_ITEM_LENGTH:
+            raise ValueError(f"Line {number:,} has more than {MAX_ITEM_LENGTH:,} characters.")
+    return Runs(dict(enumerate(items, start=1)))

@@ -1,0 +1,74 @@
+"""A name is unique only among a project's unfinished tasks and sweeps, and means the caller's latest."""
+
+import re
+from typing import TypeVar
+
+from django.db.models import Case, QuerySet, When
+
+from hardware.names import name_key
+from scheduling.core.access import Rights
+from scheduling.errors import Conflict, NotFound
+from scheduling.models import Project, Step, Sweep, Task, User
+
+S = TypeVar("S", Task, Sweep)
+NUMBER = re.compile(r"(sweep/)?([0-9]{1,18})")
+
+
+def of_run(sweep: str, index: int) -> str:
+    """Nobody can give a task such a name, since names have no colon."""
+    return f"{sweep}:{index}"
+
+
+def holder(project: Project, name: str) -> Step | None:
+    live = {"project": project.pk, "name": name, "ended_at": None}
+    return Task.objects.filter(**live).first() or Sweep.objects.filter(**live).first()
+
+
+def require_free(project: Project, name: str) -> None:
+    if project.pk and (other := holder(project, name)):
+        kind = "sweep" if isinstance(other, Sweep) else "task"
+        problem = f"There is already a {kind} called {name} in {project}, and it has not ended."
+        raise Conflict(problem, fields={"name": [f"{problem} Choose another name."]})
+
+
+def closest_first(user: User, rows: QuerySet[S]) -> QuerySet[S]:
+    """The user's own, then their projects', then the rest; the latest first within each."""
+    distance = Case(When(owner=user, then=0), When(project__in=user.projects.all(), then=1), default=2)
+    return rows.order_by(distance, "-id")
+
+
+def find(user: User, name: str) -> Step:
+    """Raises NotFound, or Conflict where the name could mean the work of several other projects."""
+    rights, key = Rights(user), name_key(name)
+    tasks, sweeps = Task.objects.filter(name=key), Sweep.objects.filter(name=key)
+    found = [*closest_first(user, tasks)[:1], *closest_first(user, sweeps)[:1]]
+    if not found:
+        raise NotFound(f"There is no task {name[:100]!r}.")
+
+    def closeness(step: Step) -> tuple[bool, bool, int]:
+        first_task = step.first_run_id if isinstance(step, Sweep) else step.pk
+        return step.owner_id == user.pk, step.project_id in rights.projects, first_task
+
+    best = max(found, key=closeness)
+    if any(closeness(best)[:2]):
+        return best
+    live = [*tasks.filter(ended_at=None)[:2], *sweeps.filter(ended_at=None)[:2]]
+    if len(live) > 1:
+        choices = " or ".join(f"{number(step)} of {step.project}" for step in live)
+        raise Conflict(f"{key} is not yours, and several projects have one. Give its number: {choices}.")
+    return live[0] if live else best
+
+
+def resolve(user: User, text: str) -> Step:
+    """A task's number, a sweep's as `sweep/7`, or else a name."""
+    if not (numbered := NUMBER.fullmatch(text.strip())):
+        return find(user, text)
+    found = (Sweep.objects if numbered[1] else Task.objects).filter(pk=numbered[2]).first()
+    if found is None:
+        raise NotFound(f"There is no {'sweep' if numbered[1] else 'task'} {numbered[2]}.")
+    return found
+
+
+def number(step: Step) -> str:
+    """What `resolve` always takes to mean this step."""
+    return f"sweep/{step.pk}" if isinstance(step, Sweep) else str(step.pk)

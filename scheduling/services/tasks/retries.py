@@ -1,0 +1,159 @@
+"""Putting tasks that failed or were stopped back in the queue, with the followers that they took down."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from django.db.models import Min, Q, QuerySet
+
+from scheduling.core import access, ledger
+from scheduling.engine.messages import Message
+from scheduling.errors import Conflict, Forbidden, Refusal
+from scheduling.models import (
+    CapturedEnvironment,
+    Deferral,
+    Dependency,
+    EventKind,
+    Receipt,
+    Step,
+    Sweep,
+    Task,
+    TaskState,
+    UsageSummary,
+    User,
+)
+from scheduling.services.tasks import captured, chains, create, names, sweeps, transitions
+from scheduling.services.tasks.spec import TaskSpec
+
+UNSUCCESSFUL = (TaskState.FAILED, TaskState.STOPPED)
+
+
+@dataclass
+class Retried:
+    count: int  # of its own tasks
+    followers: list[str] = field(default_factory=list)  # the names of those that are back
+    left_stopped: dict[Step, str] = field(default_factory=dict)  # the other followers, and why
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{step.name} stays stopped. {why}" for step, why in self.left_stopped.items()]
+
+
+def retry(
+    user: User,
+    step: Step,
+    *,
+    failed_only: bool = False,
+    captured_environment: Mapping[str, str] | None = None,
+    umask: int | None = None,
+) -> Retried:
+    """Runs that finished are left alone. The environment is used only if the task's own has been erased."""
+    if not may_retry(user, step):
+        raise Forbidden(f"Only {step.owner} may retry {step.name}, since it runs for them. Use Run again.")
+    with ledger.locked():
+        step.refresh_from_db()
+        rows = sweeps.tasks_of(step).filter(state__in=[TaskState.FAILED] if failed_only else UNSUCCESSFUL)
+        if not (ids := list(rows.values_list("id", flat=True))):
+            raise Conflict(_why_nothing(step, failed_only))
+        if captured_environment and user == step.owner and captured.is_erased(sweeps.first_task(step)):
+            _capture_again(sweeps.first_task(step), captured_environment, umask)
+        _require_retryable(step)
+        outcome = Retried(len(ids))
+        due = _resubmit(step, Task.objects.filter(id__in=ids), Message("retried_by_hand"), by=user)
+        while due:
+            due += _bring_back(due.pop(0), outcome)
+        step.refresh_from_db()
+    return outcome
+
+
+def may_retry(user: User, step: Step) -> bool:
+    return user.is_superuser or user.pk == step.owner_id
+
+
+def _why_nothing(step: Step, failed_only: bool) -> str:
+    if isinstance(step, Sweep):
+        return f"No run of {step.name} has failed{'' if failed_only else ' or been stopped'}."
+    if step.state == TaskState.STOPPED:
+        return f"{step.name} was stopped, and did not fail. Retry it without --failed."
+    if step.state == TaskState.FINISHED:
+        return f"{step.name} has finished, so there is nothing to retry. To run it again, submit it again."
+    return f"{step.name} is {step.state}, so there is nothing to retry yet."
+
+
+def _capture_again(task: Task, variables: Mapping[str, str], umask: int | None) -> None:
+    spec = TaskSpec(roles=(), captured_environment=dict(variables), umask=umask)
+    spec.check_captured()
+    CapturedEnvironment.objects.create(
+        task_id=captured.holder_id(task), variables=spec.captured(), umask=umask
+    )
+
+
+def _whole(step: Step) -> Step:
+    """A run's name, limit and predecessors are its sweep's."""
+    return step.sweep if isinstance(step, Task) and step.sweep else step
+
+
+def _require_retryable(step: Step) -> None:
+    """Its owner must still be allowed what they were when they submitted it."""
+    whole, task, owner = _whole(step), sweeps.first_task(step), step.owner
+    if cause := chains.failed_predecessor(whole):
+        raise Conflict(f"{chains.why_stopped(cause)} Retry {cause.name}, which brings {whole.name} back.")
+    if whole.ended_at:
+        names.require_free(whole.project, whole.name)
+    if not owner.is_active:
+        raise Conflict(f"Its owner, {owner}, has been deactivated.")
+    access.find_project(owner, task.project.name)
+    pools = list(task.pools.all())
+    if not task.reservation:
+        for pool in pools:
+            access.require_pool(owner, pool, task.group)
+    elif not task.reservation.is_holding:
+        raise Conflict(f"It ran inside {task.reservation}, which is over. Submit it again.")
+    spec = TaskSpec(roles=(), priority=task.priority, reservation=task.reservation_id)
+    create.require_rights(owner, spec, pools)
+    if captured.is_erased(task):
+        raise Conflict(
+            f"The environment that {whole.name} was submitted from has been erased. "
+            f"Its owner can run `tidectl retry {names.number(step)}` in a shell like that one.",
+            reason="environment_erased",
+        )
+
+
+def _resubmit(step: Step, rows: QuerySet[Task], message: str, by: User | None = None) -> list[Step]:
+    """Returns the followers that were stopped because these tasks had not succeeded."""
+    whole = _whole(step)
+    # The next receipt will cover every attempt, and reports have counted these tasks as ended.
+    UsageSummary.discard(rows.aggregate(first=Min("ended_at"))["first"])
+    Receipt.objects.filter(task__in=rows).delete()
+    Deferral.objects.filter(task__in=rows).delete()
+    rows.update(used_s=None, is_paused=False)  # it has its whole time limit again
+    transitions.move(EventKind.TASK_RESUBMITTED, dict.fromkeys(transitions.to_move(rows), message), by=by)
+    after_it = Q(on_task__in=rows)
+    if isinstance(whole, Sweep):
+        whole.ended_at, whole.outcome = None, ""
+        whole.save(update_fields=["ended_at", "outcome"])
+        after_it |= Q(on_sweep=whole)
+    chains.advance(whole)
+    links = list(Dependency.objects.filter(after_it).select_related(*chains.STEPS))
+    # A follower that still waits for something else must wait for this new end too.
+    still_held = [each.pk for each in links if each.follower.dependencies.filter(is_met=False).exists()]
+    Dependency.objects.filter(id__in=still_held).update(is_met=False)
+    return list(dict.fromkeys(each.follower for each in links if each.needs_success))
+
+
+def _bring_back(follower: Step, outcome: Retried) -> list[Step]:
+    follower.refresh_from_db()
+    stopped = sweeps.tasks_of(follower).filter(state=TaskState.STOPPED, reason_code=chains.FAILED)
+    if not (ids := list(stopped.values_list("id", flat=True))):
+        return []
+    if cause := chains.failed_predecessor(follower):
+        stopped.update(reason=chains.why_stopped(cause))
+        outcome.left_stopped[follower] = chains.why_stopped(cause)
+        return []
+    try:
+        _require_retryable(follower)
+    except Refusal as refusal:
+        outcome.left_stopped[follower] = refusal.message
+        return []
+    outcome.left_stopped.pop(follower, None)  # it was reached before another of its predecessors was back
+    outcome.followers.append(follower.name)
+    return _resubmit(follower, Task.objects.filter(id__in=ids), Message("follower_is_back"))
