@@ -99,6 +99,11 @@ def supervisor_pid(folder: Path) -> int | None:
     return origin["pid"] if origin and is_supervised(folder) else None
 
 
+def at_prompts(folder: Path, among: list[processes.Process]) -> list[processes.Process]:
+    """The replica's processes that descend from someone's terminal, and not from its supervisor."""
+    return processes.family(supervisor.read(folder / "prompts") or [], among)
+
+
 def read_output(folder: Path, offset: int, limit: int) -> tuple[bytes, int]:
     """Those bytes, and the size of the whole. Raises FileNotFoundError if there is no output."""
     with (folder / "output").open("rb") as file:
@@ -115,11 +120,8 @@ def _kill_strays(folder: Path) -> bool:
     origin = supervisor.read(folder / "origin") or {"uid": os.getuid(), "boot": processes.boot_id()}
     if origin["boot"] != processes.boot_id():
         return False
-    leader, everything = supervisor.read(folder / "process"), processes.everything()
-    strays = set()
-    for process in everything:
-        if [process.pid, process.start] == leader:
-            strays |= {process, *processes.descendants(process.pid, everything)}
+    leader, everything = supervisor.read(folder / "process") or [], processes.everything()
+    strays = {*processes.family([leader], everything), *at_prompts(folder, everything)}
     own = [each for each in everything if not each.is_zombie and processes.uids(each)[:1] == [origin["uid"]]]
     found = [each for each in own if each in strays or _is_marked(each, folder)]
     for process in found:

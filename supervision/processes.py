@@ -8,7 +8,7 @@ import errno
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,6 +65,15 @@ def descendants(pid: int, among: Iterable[Process]) -> list[Process]:
     for each in found:
         found += children.pop(each.pid, [])
     return found
+
+
+def family(known: Iterable[Sequence[float]], among: list[Process]) -> list[Process]:
+    """Those still there of some processes, each given as its pid and start time, and their descendants."""
+    wanted, found = {tuple(each) for each in known}, {}
+    for process in among:
+        if (process.pid, process.start) in wanted and process.pid not in found:
+            found.update({each.pid: each for each in (process, *descendants(process.pid, among))})
+    return list(found.values())
 
 
 def send_signal(process: Process, number: int) -> None:

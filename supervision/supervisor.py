@@ -6,6 +6,7 @@ and the supervisor stays root, out of the command's reach. It talks through a fo
     claim      ours, locked while we live; whoever links it first is the only one to run the command
     origin     ours: our pid, the boot and the command's uid; its time is the replica's start
     process    ours: the command's pid and start time
+    prompts    ours: the same of each process at a prompt that was opened beside the command
     output     ours: what the command printed
     alive      ours, touched now and then, so that its time tells when a crash or a power cut came
     exit       ours, written when the command's last process has gone; its time is the replica's end
@@ -33,6 +34,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from supervision import processes
+from supervision.prompts import Prompts
 
 POLL_S = 0.1
 ALIVE_EVERY_S = 10
@@ -142,6 +144,8 @@ class Run:
         self.uid = account.get("user", os.getuid())
         self.kill_at, self.interrupted, self.left_behind = inf, False, False
         self.alive_at = -inf
+        self.prompts = Prompts(folder.name, job, self.uid, lambda present: write(folder / "prompts", present))
+        self.was_deserted = False
         reading, writing = os.pipe()
         os.set_blocking(reading, False)  # the command can open the pipe too, and empty it before we read
         if account:
@@ -182,16 +186,21 @@ class Run:
         while self._reap():
             self._copy_output(POLL_S)
             self._show_life()
+            self.prompts.tend()
             if self.kill_at == inf:
                 self._consider_ending()
             elif time.time() >= self.kill_at:
                 self._signal(signal.SIGKILL)
         self._signal(signal.SIGKILL)  # for systems where orphans are not handed to us
+        self.prompts.end(min(self.kill_at, time.time() + self.grace_s))
+        while self.prompts.open:
+            time.sleep(POLL_S)
+            self.prompts.tend()
         for _ in range(MAX_LAST_READS):  # a process that is not ours may hold the pipe, and write for ever
             if not self._copy_output(0):
                 break
         self.output.close()
-        code = self.process.returncode
+        code = 0 if self.was_deserted else self.process.returncode
         # A shutdown signals the command too, and it may exit with 0 before `_consider_ending` has its turn.
         interrupted = self.interrupted or (terminated.is_set() and not self.left_behind)
         detail = f"{LEFT_BEHIND if self.left_behind else ''} {self.output.error}".strip()
@@ -213,6 +222,10 @@ class Run:
             if end - signal_at < self.grace_s - 0.1:  # the warning of a short time limit
                 self.kill_at = min(self.kill_at, end)
             self._signal(signal.SIGTERM)
+            self.prompts.end(self.kill_at)
+        elif self.prompts.is_deserted:
+            self.was_deserted, self.kill_at = True, time.time()
+            self.prompts.end(self.kill_at)
 
     def _reap(self) -> bool:
         """Whether any process is left."""

@@ -12,6 +12,7 @@ from hardware.models import Gpu, Node, Pool
 from scheduling.backends import stored_logs
 from scheduling.backends.base import Backend, HaltedNode, PoolSetup
 from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.routes import Ports, Route, by_ssh
 from scheduling.backends.state import Desired, LogChunk, Observed, ReplicaStatus, Target
 from scheduling.engine.messages import Message
 from scheduling.models import Agent, Replica, ReplicaState, Reservation, Task
@@ -29,6 +30,7 @@ class AgentBackend(Backend):
     summary = "workstations that run tasks as their owners"
     capabilities = Capabilities(
         runs_tasks=True,
+        runs_sessions=True,
         runs_as_user=True,
         pins_devices=True,
         allows_direct_use=True,
@@ -60,6 +62,12 @@ class AgentBackend(Backend):
             if names := ", ".join(silent.values_list("name", flat=True)[:MAX_LISTED]):
                 return {"silent": names}
         return {}
+
+    def route(self, replica: Replica, ports: Ports | None) -> Route:
+        node = replica.allocation.node
+        program = Agent.objects.filter(node=node).values_list("attach_program", flat=True).first()
+        prompt = [program, replica.handle] if program else []
+        return by_ssh(node.name, node.address or node.name, replica.account, prompt, ports)
 
     def targets(self, pools: Sequence[Pool]) -> list[Target]:
         return [Target(pool.pk, [pool.pk]) for pool in pools]

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol
 from hardware.models import Pool
 from hardware.models.named import Named
 from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.routes import Ports, Route
 from scheduling.backends.state import Desired, LogChunk, Observed, Target
-from scheduling.models import Reservation, Task
+from scheduling.models import Replica, Reservation, Task
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +64,10 @@ class Backend(ABC):
     def instructions(self, subject: Pool | Reservation | Task) -> dict[str, Any]:
         """How to use it with one's own tools: the context of templates/backends/NAME/_MODEL.html, if any."""
         return {}
+
+    def route(self, replica: Replica, ports: Ports | None) -> Route:
+        """How its owner reaches a running replica, with a tunnel if `ports` asks for one."""
+        raise Unreachable(f"No prompt can be opened in a task of a {self.name} pool.")
 
     @abstractmethod
     def targets(self, pools: Sequence[Pool]) -> list[Target]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Capabilities:
     runs_tasks: bool = False
+    runs_sessions: bool = False  # shells and notebooks, which `Backend.route` reaches
     runs_containers: bool = False  # a task needs an image; other backends ignore it
     runs_as_service: bool = False  # under the service's own account, so only for trusted users
     runs_as_user: bool = False  # under its owner's Unix account, in a folder that they choose

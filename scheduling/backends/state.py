@@ -37,6 +37,7 @@ class Launch:
     image: str
     tolerations: Sequence[str]
     rejections: int  # how many of the task's earlier attempts a node rejected
+    kind: str = "batch"  # a shell ends with its last prompt, and a session may be extended
     # For a backend that runs it as its owner.
     account: str = ""
     uid: int | None = None  # the account's, if the link to it was proved on this node

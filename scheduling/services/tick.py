@@ -30,6 +30,7 @@ from scheduling.services.sync.loop import request_syncs
 from scheduling.services.sync.timeouts import stop_expiring_attempts
 from scheduling.services.sync.usage.task_use import record_task_use
 from scheduling.services.tasks.holds import release_held
+from scheduling.services.tasks.timekeeping import give_up_waiting, watch_sessions
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,9 @@ STEPS: list[Callable[[], object]] = [
     mark_missed_deadlines,
     issue_receipts,
     release_held,
+    watch_sessions,
     plan_queue,
+    give_up_waiting,
     stop_expiring_attempts,
     request_syncs,
     sample_shares,

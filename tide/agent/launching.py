@@ -36,6 +36,7 @@ def job(launch: dict[str, Any], grace_s: float, config: Config) -> dict[str, Any
     line = RUN_SCRIPT if shell in POSIX_SHELLS else f"exec /bin/sh -c '{RUN_SCRIPT}'"
     identity = {"HOME": account.home, "USER": account.name, "LOGNAME": account.name, "SHELL": account.shell}
     given = {variable: value for variable, value in given.items() if variable not in identity}
+    preparation = _preparation(launch, account.home, given)
     switch = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}
     return {
         "program": account.shell,
@@ -47,8 +48,10 @@ def job(launch: dict[str, Any], grace_s: float, config: Config) -> dict[str, Any
             **captured,
             **given,
             **identity,
-            "TIDE_SCRIPT": _script(launch, account.home, given),
+            "TIDE_SCRIPT": f"{preparation}\n{fields.get(launch, 'command', str)}",
         },
+        "prompt": {"environment": {"TIDE_SCRIPT": f"{preparation}\nexec {shlex.quote(account.shell)} -i"}},
+        "is_shell": fields.get(launch, "kind", str, "batch") == "shell",
         "account": switch if os.geteuid() == 0 else {},
         "directory": "/",
         "umask": fields.get(launch, "umask", int, 0o022) & 0o777,
@@ -59,7 +62,7 @@ def job(launch: dict[str, Any], grace_s: float, config: Config) -> dict[str, Any
     }
 
 
-def _script(launch: dict[str, Any], home: str, variables: dict[str, str]) -> str:
+def _preparation(launch: dict[str, Any], home: str, variables: dict[str, str]) -> str:
     """A profile or the set-up may choose other GPUs, so ours are set again after each."""
     directory = fields.get(launch, "directory", str, "") or "~"
     if directory.partition("/")[0] == "~":
@@ -74,7 +77,7 @@ def _script(launch: dict[str, Any], home: str, variables: dict[str, str]) -> str
     if setup:
         devices = [line for line in exports if line.startswith("export CUDA_")]
         lines += ["set -e", f"eval {shlex.quote(setup)}", "set +e", *devices]
-    return "\n".join([*lines, fields.get(launch, "command", str)])
+    return "\n".join(lines)
 
 
 def _variables(launch: dict[str, Any], name: str) -> dict[str, str]:

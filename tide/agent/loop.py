@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import random
 import shutil
@@ -42,6 +43,8 @@ class Agent:
         self.poked_until = 0.0
 
     def run(self) -> None:
+        with contextlib.suppress(OSError):  # a full disk must not keep it from reporting
+            self.storage.install_attach()
         for work in (self.monitor.run, Listener(self.storage.socket, self.answer).run):
             threading.Thread(target=work, daemon=True).start()
         log.info("Reporting to %s", self.server.url)
@@ -135,6 +138,7 @@ class Agent:
         }
         if address != self.sent_address:
             report["inventory"] = inventory.describe(self.identity.name, address)
+            report["inventory"]["attach_program"] = str(self.storage.attach)
         if reading and reading is not self.sent_reading:
             self.sent_reading = (
                 reading  # even if this exchange fails, so that a refused one blocks no other news

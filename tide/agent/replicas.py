@@ -120,7 +120,10 @@ class Replicas:
             process.pid: key
             for key, pid in supervisors.items()
             if pid
-            for process in processes.descendants(pid, everything)
+            for process in (
+                *processes.descendants(pid, everything),
+                *control.at_prompts(self.folder / key, everything),
+            )
         }
 
     def _reconcile(

@@ -1,6 +1,7 @@
 """The agent's folder.
 
 agent.sock              for anyone on the machine
+attach                  likewise: the program that opens a prompt in one's own replica
 config.json             optional, written by the machine's admin
 private/identity.json   the server, the node and its credential
 private/runs/KEY/       one supervisor's folder for each replica
@@ -14,6 +15,7 @@ import os
 import stat
 import tempfile
 from dataclasses import asdict, dataclass, field
+from importlib.resources import files
 from pathlib import Path
 from typing import IO, Any
 
@@ -49,6 +51,7 @@ class Storage:
     def __init__(self) -> None:
         self.folder = Path(os.environ.get("TIDE_AGENT_DIR") or DEFAULT_FOLDER).absolute()
         self.socket, self.private = self.folder / "agent.sock", self.folder / "private"
+        self.attach = self.folder / "attach"
         self.runs, self._identity = self.private / "runs", self.private / "identity.json"
         for each, mode in ((self.folder, 0o755), (self.private, 0o700), (self.runs, 0o700)):
             if not each.exists():
@@ -67,6 +70,10 @@ class Storage:
             file.close()
             raise AgentError(f"An agent is already running in {self.folder}.") from None
         return file
+
+    def install_attach(self) -> None:
+        source = (files("supervision") / "attach.py").read_bytes()
+        replace_file(self.attach, b"#!/usr/bin/env python3\n" + source, 0o755)
 
     def identity(self) -> Identity:
         try:

@@ -46,6 +46,7 @@ class TaskOptions(TypedDict, total=False):
     name: str | None
     priority: str | None
     grace_s: int | None
+    wait_limit_s: int | None
     preemptible: bool | None
     retries: int | None
     gpu_model: str | None

@@ -27,9 +27,10 @@ from scheduling.backends.kubernetes import (
 )
 from scheduling.backends.kubernetes.client import Client, Refused, connect
 from scheduling.backends.kubernetes.pods import PodRunner
+from scheduling.backends.routes import Ports, Route
 from scheduling.backends.state import BackendEvent, Desired, DesiredNode, LogChunk, Observed, Target
 from scheduling.engine.messages import Message
-from scheduling.models import Cluster, ClusterPool, EventKind, Pod, ReplicaState, Reservation, Task
+from scheduling.models import Cluster, ClusterPool, EventKind, Pod, Replica, ReplicaState, Reservation, Task
 from scheduling.models.cluster import MAX_SYNC_WAIT, SYNC_EVERY
 
 MAX_LOG_AGE = timedelta(seconds=2)  # for someone who is reading it
@@ -40,6 +41,7 @@ class KubernetesBackend(Backend):
     summary = "tasks run as pods"
     capabilities = Capabilities(
         runs_tasks=True,
+        runs_sessions=True,
         runs_containers=True,
         limits_resources=True,
         allows_direct_use=True,
@@ -66,6 +68,9 @@ class KubernetesBackend(Backend):
         if isinstance(subject, Task):
             return instructions.for_task(subject)
         return instructions.for_reservation(subject)
+
+    def route(self, replica: Replica, ports: Ports | None) -> Route:
+        return instructions.route(replica.pod, ports)
 
     def targets(self, pools: Sequence[Pool]) -> list[Target]:
         """Every cluster, even one without pools. Pools that are in no cluster share the id ""."""

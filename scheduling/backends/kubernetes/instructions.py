@@ -6,7 +6,8 @@ from typing import Any
 import yaml
 
 from hardware.models import Pool
-from scheduling.backends.kubernetes import admission, manifests, names, template, tolerations
+from scheduling.backends.kubernetes import admission, manifests, names, shell, template, tolerations
+from scheduling.backends.routes import Ports, Route
 from scheduling.models import ClusterNode, ExternalWorkload, Pod, ReplicaState, Reservation, Task
 
 EXAMPLE_PORT = 8888
@@ -38,16 +39,25 @@ def for_task(task: Task) -> dict[str, Any]:
         {
             "rank": pod.replica.rank,
             "role": pod.replica.role.name,
-            "shell": _kubectl(pod, "exec", "-it", pod.name, "-c", names.CONTAINER, "--", "sh"),
-            "port_forward": _kubectl(pod, "port-forward", pod.name, str(EXAMPLE_PORT)),
+            "shell": shlex.join(_exec(pod, "sh")),
+            "port_forward": shlex.join(_kubectl(pod, "port-forward", pod.name, str(EXAMPLE_PORT))),
         }
         for pod in pods.select_related("replica__role").order_by("replica__rank")[:MAX_PODS]
     ]
-    return {"replicas": replicas} if replicas else {}
+    return {"replicas": replicas} if replicas and not task.is_interactive else {}
 
 
-def _kubectl(pod: Pod, *arguments: str) -> str:
-    return shlex.join(["kubectl", "-n", pod.namespace, *arguments])
+def route(pod: Pod, ports: Ports | None) -> Route:
+    tunnel = _kubectl(pod, "port-forward", pod.name, f"{ports.local}:{ports.remote}") if ports else []
+    return Route(shell=_exec(pod, "sh", "-c", shell.PROMPT), tunnel=tunnel)
+
+
+def _exec(pod: Pod, *command: str) -> list[str]:
+    return _kubectl(pod, "exec", "-it", pod.name, "-c", names.CONTAINER, "--", *command)
+
+
+def _kubectl(pod: Pod, *arguments: str) -> list[str]:
+    return ["kubectl", "-n", pod.namespace, *arguments]
 
 
 def for_reservation(reservation: Reservation) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from scheduling.backends.kubernetes.client import Object
 from scheduling.backends.replicas import PermanentError
 from scheduling.backends.state import DesiredAttempt, DesiredReplica, Launch
 from scheduling.models import Cluster, ClusterNode, ClusterPool, ProjectNamespace
+from scheduling.models.task import MAX_SESSION_S, TaskKind
 
 MASTER_PORT = 29500  # each pod has an address of its own, so all can use torchrun's default
 # Container runtimes obey these, so a task that set one could reach GPUs that it was not given.
@@ -30,10 +31,11 @@ def pod(
     volumes, volume_mounts, variable_sources = _storage(project_namespace, launch.memory_gib)
     master = names.first_host(attempt, project_namespace.namespace) if launch.replicas > 1 else "localhost"
     environment = {**launch.environment, **rendezvous(master, MASTER_PORT)}
+    command = shell.HOLD if launch.kind == TaskKind.SHELL else launch.command
     container = base.container | {
         "name": names.CONTAINER,
         "image": launch.image,
-        "command": [_literal(word) for word in shell.command_line(launch.command)],
+        "command": [_literal(word) for word in shell.command_line(command)],
         "env": _variables(base, environment, len(launch.devices)),
         "envFrom": base.container.get("envFrom", []) + variable_sources,
         "resources": _resources(base, launch, node),
@@ -51,7 +53,7 @@ def pod(
         "hostname": name,
         "subdomain": names.of_attempt(attempt),
         "restartPolicy": "Never",
-        "activeDeadlineSeconds": max(math.ceil((replica.deadline - timezone.now()).total_seconds()), 1),
+        "activeDeadlineSeconds": _deadline_s(replica, launch),
         "terminationGracePeriodSeconds": max(attempt.grace_s, 1),  # with 0, nobody waits for the node
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
@@ -78,6 +80,12 @@ def affinity(nodes: Iterable[str]) -> Object:
     """A term per node, since a field selector takes one value. The hostname label need not be the name."""
     terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [n]}]} for n in nodes]
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+
+def _deadline_s(replica: DesiredReplica, launch: Launch) -> int:
+    """A pod's deadline cannot be put off, so a session's allows for every extension. We stop it sooner."""
+    least_s = 1 if launch.kind == TaskKind.BATCH else MAX_SESSION_S
+    return max(math.ceil((replica.deadline - timezone.now()).total_seconds()), least_s)
 
 
 def _labels(cluster: Cluster, attempt: DesiredAttempt) -> dict[str, str]:

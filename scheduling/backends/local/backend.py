@@ -1,8 +1,10 @@
 import contextlib
+import getpass
 import os
 import shutil
 import socket
 import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,6 +18,7 @@ from scheduling.backends.base import MAX_LOG_BYTES, Backend, Unreachable
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.environment import master_port, rendezvous, visible_devices
 from scheduling.backends.replicas import RetryableError
+from scheduling.backends.routes import Ports, Route, by_ssh
 from scheduling.backends.state import (
     Desired,
     DesiredAttempt,
@@ -26,8 +29,9 @@ from scheduling.backends.state import (
     ReplicaStatus,
     Target,
 )
-from scheduling.models import ReplicaState
-from supervision import control
+from scheduling.models import Replica, ReplicaState
+from scheduling.models.task import TaskKind
+from supervision import attach, control
 
 INHERITED = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "LOGNAME", "PATH", "TZ", "USER")
 
@@ -38,8 +42,14 @@ class LocalBackend(Backend):
     name = "local"
     summary = "tasks run on one host"
     capabilities = Capabilities(
-        runs_tasks=True, runs_as_service=True, runs_on_one_host=True, pins_devices=True
+        runs_tasks=True, runs_sessions=True, runs_as_service=True, runs_on_one_host=True, pins_devices=True
     )
+
+    def route(self, replica: Replica, ports: Ports | None) -> Route:
+        """A prompt is the service's account's, as the task is."""
+        host, _, name = replica.handle.rpartition("/")
+        prompt = [sys.executable, "-I", attach.__file__, name]
+        return by_ssh(host, host, getpass.getuser(), prompt if sys.platform == "linux" else [], ports)
 
     def targets(self, pools: Sequence[Pool]) -> list[Target]:
         hosts = sorted({pool.host for pool in pools})
@@ -63,8 +73,11 @@ class LocalBackend(Backend):
         folder = runs.folder(replica.id, attempt.started_at)
         # Shared by a task's attempts, a sweep's runs and a chain's steps.
         directory = settings.TIDE_DATA_DIR / "work" / str(attempt.shared_folder or attempt.task)
+        shell = shutil.which("bash") or "/bin/sh"
         job = {
-            "arguments": [shutil.which("bash") or "/bin/sh", "-c", launch.command],
+            "arguments": [shell, "-c", launch.command],
+            "prompt": {"arguments": [shell, "-i"]},
+            "is_shell": launch.kind == TaskKind.SHELL,
             "environment": {
                 **_inherited(),
                 "PYTHONUNBUFFERED": "1",  # or Python's output would reach the log only at the end

@@ -285,6 +285,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "session_ready": _("Your {kind} has started, and holds its GPUs."),
     "session_ending": _("Your {kind} ends at {end:%H:%M %Z}. Save your work, or extend it."),
     "session_extended": _("Extended until {end}."),
+    "extension_past_reservation": _("It runs inside reservation {id}, which ends {end}. Extend that first."),
     "extension_promised": _("From {since}, what it holds on {node} is promised to {holder}. {advice}"),
     "extension_possible": _("It can be extended until then."),
     "extension_impossible": _("Save your work, and open another."),

@@ -22,6 +22,7 @@ RULES = (
     *("auto_approve_gpus", "auto_approve_hours", "idle_warn_minutes", "idle_release_minutes"),
 )
 ENFORCEMENT = ("enforcement", "stop_grace_minutes", "stop_only_when_wanted", "exempt_accounts")
+SESSIONS = ("jupyter_command", "session_image", "trusted_network")
 MAX_RULE = 100_000  # even as days, this can still be added to a date
 
 
@@ -66,6 +67,7 @@ def save_pool(
         validate(row, exclude=["id", "key"])
         _check_rules(row, changed)
         _check_enforcement(row)
+        _check_sessions(row)
         if (twin := Pool.find(row.name)) and twin.pk != row.pk:
             raise Invalid.at("name", f"{row.name} is the id of the pool {twin}.")
         if cluster and {"backend", "site"} & changed.keys():
@@ -170,6 +172,15 @@ def _check_enforcement(pool: Pool) -> None:
     for account in pool.exempt_accounts:
         if len(account) > 64 or not account.isprintable() or account.split() != [account]:
             raise Invalid.at("exempt_accounts", f"{account[:70]!r} is not the name of a Unix account.")
+
+
+def _check_sessions(pool: Pool) -> None:
+    if pool.jupyter_command and not (
+        pool.jupyter_command.startswith("/") and pool.jupyter_command.isprintable()
+    ):
+        raise Invalid.at("jupyter_command", "Give the full path of the program jupyter-lab, with no options.")
+    if len(pool.session_image.split()) > 1 or not pool.session_image.isprintable():
+        raise Invalid.at("session_image", "An image's name has no spaces.")
 
 
 def _summary(what: str, before: Model | None, changed: Mapping[str, str]) -> str:

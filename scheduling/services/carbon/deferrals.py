@@ -120,6 +120,8 @@ def set_deferrable(user: User, task: Task, deferrable: bool) -> None:
             return
         if task.state != TaskState.PENDING:
             raise Conflict(f"{task.name} is no longer waiting: it is {task.state}.")
+        if task.is_interactive:
+            raise Invalid.at("deferrable", f"A {task.kind} never waits for cleaner electricity.")
         if task.reservation_id:
             raise Invalid.at("deferrable", "A task inside a reservation runs when the reservation does.")
         task.deferrable = deferrable

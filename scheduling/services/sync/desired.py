@@ -9,6 +9,7 @@ from django.db.models import Count, Q, QuerySet
 
 from hardware.models import Node, Policy
 from hardware.taints import Taint
+from scheduling.backends import sessions
 from scheduling.backends.deadlines import signal_time
 from scheduling.backends.environment import device_names, replica_environment
 from scheduling.backends.registry import BACKENDS
@@ -112,6 +113,9 @@ def _launches(ids: list[int]) -> dict[int, Launch]:
             tolerations=task.tolerations,
             rejections=rejections.get(task.pk, 0),
         )
+        if task.is_interactive:
+            able = BACKENDS[replica.attempt.backend].capabilities
+            launches[replica.pk] = sessions.launch(launches[replica.pk], replica, able)
     return launches
 
 

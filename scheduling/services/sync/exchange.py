@@ -71,6 +71,7 @@ class Report:
     replicas: Mapping[str, ReplicaReport] = field(default_factory=dict)
     logs: Mapping[str, LogPiece] = field(default_factory=dict)
     machine: Machine | None = None
+    attach_program: str = ""  # comes with `machine`
     reading: Reading | None = None
     proofs: Sequence[logins.Proof] = ()
     results: Sequence[Result] = ()
@@ -124,6 +125,7 @@ def _record_contact(agent: Agent, report: Report) -> None:
         said["faults"] = report.faults
     if report.machine:
         said |= {"address": report.machine.address, "boot_id": report.machine.boot_id}
+        said["attach_program"] = report.attach_program
     now, was_silent = timezone.now(), agent.is_silent
     has_news = was_silent or any(getattr(agent, name) != value for name, value in said.items())
     age_s = abs(now - (agent.seen_at or now)).total_seconds()

@@ -16,6 +16,8 @@ from scheduling.services.tasks.transitions import move
 MAX_ROLLBACKS = 3
 FAILURES = (StopCause.REPLICA_FAILED, StopCause.LOST, StopCause.CANNOT_START, StopCause.NODE_LOST)
 ROLLBACKS = (StopCause.SLOW_START, StopCause.REJECTED)  # the task never ran, so they use no retry
+STOPS = (StopCause.OWNER, StopCause.HOLD_ENDED, StopCause.PREEMPTED)  # the task has not failed
+SESSION_STOPS = (StopCause.TIME_LIMIT, StopCause.DISCONNECTED, StopCause.IDLE)
 BY_THE_CLOCK = (StopCause.TIME_LIMIT, StopCause.PREEMPTED, StopCause.HOLD_ENDED)
 
 
@@ -67,7 +69,7 @@ def close(attempt: Attempt, replicas: Sequence[Replica], at: datetime) -> None:
     elif requeued := _why_requeued(attempt):
         kind = EventKind.TASK_PREEMPTED if cause == StopCause.PREEMPTED else EventKind.TASK_RETRIED
         reason = message = sentences(reason, requeued)
-    elif cause in (StopCause.OWNER, StopCause.HOLD_ENDED, StopCause.PREEMPTED):
+    elif cause in STOPS or (task.is_interactive and cause in SESSION_STOPS):
         kind, message = EventKind.TASK_STOPPED, Message("task_stopped", reason=reason)
     else:
         kind, message = EventKind.TASK_FAILED, Message("task_failed", reason=reason)

@@ -23,9 +23,9 @@ from scheduling.models import (
     Task,
     User,
 )
-from scheduling.models.task import MAX_LIMIT_S
+from scheduling.models.task import MAX_LIMIT_S, MAX_SESSION_S, TaskKind
 from scheduling.services.reservations import Allowance
-from scheduling.services.tasks import accounts, chains, folders, ignored, names, sweeps
+from scheduling.services.tasks import accounts, chains, folders, ignored, names, session_options, sweeps
 from scheduling.services.tasks.arrays import Runs
 from scheduling.services.tasks.feasibility import require_possible
 from scheduling.services.tasks.spec import TaskSpec
@@ -87,6 +87,8 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     project = reservation.project if reservation else _project(user, spec)
     pools = [reservation.pool] if reservation else _pools(user, spec, project)
     require_rights(user, spec, pools)
+    if spec.kind != TaskKind.BATCH:
+        spec = session_options.completed(spec, pools)
     gpus = sum(role.replicas * role.gpus for role in spec.roles)
     limit_s, warnings = _limit_s(spec, pools, reservation), list(ignored.warnings(spec, pools))
     allowance = Allowance(project.group, timezone.now()) if gpus and not reservation else None
@@ -96,7 +98,8 @@ def draft(user: User, spec: TaskSpec) -> Draft:
             f"Its time limit is {limit_s / 3600:.2g} h, which takes half of what is left of the budget of "
             f"{project.group}. If it needs longer, give it a limit."
         )
-    deferrable = pools[0].defer_by_default if spec.deferrable is None else spec.deferrable
+    by_default = pools[0].defer_by_default and not spec.wait_limit_s  # or it would give up while deferred
+    deferrable = by_default if spec.deferrable is None else spec.deferrable
     resolved = {
         "name": name_key(spec.name) or f"task-{secrets.token_hex(5)}",
         "limit_s": limit_s,
@@ -107,7 +110,7 @@ def draft(user: User, spec: TaskSpec) -> Draft:
         "tolerations": list(dict.fromkeys(spec.tolerations)),
     }
     place = {"project": project, "group": project.group, "reservation": reservation, "pool": pools[0]}
-    task = Task(owner=user, gpus=gpus, **place, **(spec.options() | resolved))
+    task = Task(owner=user, kind=spec.kind, gpus=gpus, **place, **(spec.options() | resolved))
     roles = [Role(task=task, **asdict(role)) for role in spec.roles]
     for role in roles:
         role.command = role.command.replace("\r\n", "\n")  # browsers send CRLF, which no shell reads
@@ -183,13 +186,16 @@ def require_rights(user: User, spec: TaskSpec, pools: list[Pool]) -> None:
 
 def _limit_s(spec: TaskSpec, pools: list[Pool], reservation: Reservation | None) -> int:
     """Inside a reservation, its end is the only bound."""
+    is_batch = spec.kind == TaskKind.BATCH
     if reservation:
-        return spec.limit_s or min(math.ceil(reservation.hours * 3600), MAX_LIMIT_S)
+        return spec.limit_s or min(
+            math.ceil(reservation.hours * 3600), MAX_LIMIT_S if is_batch else MAX_SESSION_S
+        )
     rules = [(pool.longest_task_hours, pool.name) for pool in pools if pool.longest_task_hours]
     hours, pool = min(rules, default=(MAX_LIMIT_S // 3600, ""))
     if spec.limit_s and spec.limit_s > hours * 3600:
         raise Invalid.at("limit_s", f"Tasks in {pool} run for at most {hours} h. For longer, reserve GPUs.")
-    return spec.limit_s or min(DEFAULT_LIMIT_S, hours * 3600)
+    return spec.limit_s or min(DEFAULT_LIMIT_S if is_batch else session_options.DEFAULT_LIMIT_S, hours * 3600)
 
 
 def _affordable_s(allowance: Allowance, gpus: int) -> float:

@@ -49,6 +49,8 @@ def retry(
     """Runs that finished are left alone. The environment is used only if the task's own has been erased."""
     if not may_retry(user, step):
         raise Forbidden(f"Only {step.owner} may retry {step.name}, since it runs for them. Use Run again.")
+    if isinstance(step, Task) and step.is_interactive:
+        raise Conflict(f"A {step.kind} is not retried. Open another.")
     with ledger.locked():
         step.refresh_from_db()
         rows = sweeps.tasks_of(step).filter(state__in=[TaskState.FAILED] if failed_only else UNSUCCESSFUL)

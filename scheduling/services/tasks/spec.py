@@ -16,7 +16,7 @@ from hardware.names import name_key
 from hardware.taints import Toleration, check_label
 from scheduling.errors import Invalid
 from scheduling.models import Priority, Project, Role, Task
-from scheduling.models.task import MAX_REPLICAS
+from scheduling.models.task import MAX_REPLICAS, TaskKind
 from scheduling.services.tasks import arrays
 
 MAX_ROLES = 16
@@ -55,11 +55,13 @@ class TaskSpec:
 
     roles: Sequence[RoleSpec]
     name: str = ""  # one is made up if this is empty
+    kind: str = TaskKind.BATCH
     reservation: int | None = None
     project: str = ""  # a new name creates one
     pools: Sequence[str] = ()  # ids or names; the first is home
     priority: str = Priority.NORMAL
     limit_s: int | None = None
+    wait_limit_s: int | None = None
     grace_s: int | None = None
     preemptible: bool = False
     retries: int = 0
@@ -129,6 +131,7 @@ def _stored_fields(model: type[Model], spec: type) -> dict[str, Field]:
 
 # What a submitter sets, as the models' fields. The form, the API and "Run again" are built from these.
 TASK_OPTIONS = _stored_fields(Task, TaskSpec)
+KIND = TASK_OPTIONS.pop("kind")  # each kind has a form and a command of its own
 ROLE_OPTIONS = _stored_fields(Role, RoleSpec)
 
 
@@ -157,6 +160,7 @@ def _options(spec: TaskSpec) -> Problems:
         yield "name", "A name has letters, digits, '-', '_' and '.', and does not start with '-' or '.'."
     for key, option in TASK_OPTIONS.items():
         yield from _against_model(key, option, name if key == "name" else getattr(spec, key))
+    yield from _against_model("kind", KIND, spec.kind)
     if re.search(r"\s", spec.image.strip()):
         yield "image", "An image's name has no spaces."
     yield from _against_model("project", Project._meta.get_field("name"), spec.project, " of the project")
@@ -174,7 +178,7 @@ def _roles(spec: TaskSpec) -> Problems:
             yield "roles", "A role's name is 1 to 40 lower-case ASCII letters and digits, with '-' between."
             continue
         of = f" of {role.name}" if len(spec.roles) > 1 else ""
-        if not role.command.strip():
+        if not role.command.strip() and spec.kind == TaskKind.BATCH:
             yield "roles", f"The command{of} is empty."
         for key, option in ROLE_OPTIONS.items():
             yield from _against_model("roles", option, getattr(role, key), of)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from scheduling.backends.deadlines import signal_time
 from scheduling.backends.state import ReplicaStatus
@@ -12,6 +12,8 @@ from scheduling.core.batch import change_each
 from scheduling.engine.messages import Message
 from scheduling.models import Allocation, Attempt, EventKind, Replica, ReplicaState, StopCause, TaskState
 from scheduling.services.tasks import attempts, charges, transitions
+
+LOOKS_AWAY_AFTER = timedelta(minutes=1)  # whoever waits longer for a shell or notebook is told of its start
 
 
 def _has_changed(replica: Replica, status: ReplicaStatus) -> bool:
@@ -73,6 +75,8 @@ def _apply(attempt: Attempt, updates: dict[int, ReplicaStatus]) -> None:
     has_begun = all(replica.state in (ReplicaState.RUNNING, ReplicaState.GONE) for replica in replicas)
     if task.state == TaskState.STARTING and has_begun:
         transitions.move(EventKind.TASK_RUNNING, {task: Message("task_running")})
+        if task.is_interactive and ledger.now() - task.submitted_at >= LOOKS_AWAY_AFTER:
+            events.record(EventKind.TASK_READY, task, Message("session_ready", kind=task.kind))
 
 
 def _exited_by_themselves(replicas: Sequence[Replica], ends: Mapping[Replica, datetime]) -> bool:

@@ -42,6 +42,14 @@ def dequeue(task: Task, cause: StopCause, *, by: User | None = None) -> None:
     transitions.dequeue(sweeps.tasks_of(task), cause, Message(f"stop_{cause}"), by=by)
 
 
+def halt(task: Task, cause: StopCause) -> None:
+    """The scheduler's own stop of a task that is waiting, starting or running. Call it under the lock."""
+    if task.state == TaskState.PENDING:
+        dequeue(task, cause)
+    else:
+        attempts.begin_stopping(task.attempts.get(ended_at=None), cause)
+
+
 def write_off(user: User, task: Task) -> None:
     """Take an admin's word that a stopping task has gone, when its host or cluster will never say so."""
     access.require_admin(user, "write off a task")

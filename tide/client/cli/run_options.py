@@ -32,6 +32,7 @@ def add_common(command: ArgumentParser) -> None:
     add("--env", action="append", type=variable, default=[], metavar="NAME=VALUE", help="repeatable")
     add("--priority", choices=("low", "normal", "high", "urgent"))
     add("--grace", dest="grace_s", type=seconds, metavar="LENGTH", help="from SIGTERM to SIGKILL")
+    add("--wait-at-most", dest="wait_limit_s", type=seconds, metavar="LENGTH", help="then give up, unstarted")
 
     add = command.add_argument_group("which machines suit it").add_argument
     add("--model", dest="gpu_model", metavar="MODEL", help="of GPU, such as a100")

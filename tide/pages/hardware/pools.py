@@ -76,6 +76,7 @@ class PoolForm(forms.ModelForm):
             "host",
             *pools.RULES,
             *pools.ENFORCEMENT,
+            *pools.SESSIONS,
             "defer_by_default",
         ]
         labels = {
@@ -98,6 +99,11 @@ class PoolForm(forms.ModelForm):
             self.fields[name].required = False
             if self.instance.pk and not registry.capabilities(self.instance).stops_processes:
                 del self.fields[name]
+        able = registry.capabilities(self.instance)
+        if not able.runs_containers:
+            del self.fields["session_image"]
+        if not able.runs_sessions:
+            del self.fields["jupyter_command"], self.fields["trusted_network"]
 
     def clean_enforcement(self) -> str:
         return self.cleaned_data["enforcement"] or self.instance.enforcement

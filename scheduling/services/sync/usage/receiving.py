@@ -14,7 +14,7 @@ from scheduling.errors import Conflict
 from scheduling.models import Allocation, ExternalWorkload, GpuReading, NodeReport, Reservation
 from scheduling.models.external import FRESH_FOR
 from scheduling.services.sync import external
-from scheduling.services.sync.usage import gpu_checks, history, idleness, metering, unbooked
+from scheduling.services.sync.usage import gpu_checks, history, idle_sessions, idleness, metering, unbooked
 from scheduling.services.sync.usage.intervals import Look, between
 
 
@@ -44,6 +44,7 @@ def _take_in(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
     readings = [_reading(report, index, sample, holders.get(index)) for index, sample in samples.items()]
 
     idleness.follow(report, readings, before.readings)
+    idle_sessions.follow(node, samples, allocations, now, after_silence=last is None)
     external.record(Node.objects.filter(pk=node.pk), _work(node, samples), sees_all=False)
     intervals = list(between(before, _look(node, now, readings), allocations))
     with transaction.atomic():

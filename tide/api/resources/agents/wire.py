@@ -73,6 +73,7 @@ class InventoryIn(serializers.Serializer):
     os = Text(200)
     kernel = Text(200)
     boot_id = Text(64)
+    attach_program = Text()
 
 
 class ProcessIn(serializers.Serializer):
@@ -178,6 +179,7 @@ def report(data: dict[str, Any]) -> Report:
         },
         logs={key: LogPiece(**each) for key, each in data["logs"].items()},
         machine=machine(data["inventory"]) if "inventory" in data else None,
+        attach_program=data.get("inventory", {}).get("attach_program", ""),
         reading=_reading(data["reading"]) if "reading" in data else None,
         proofs=[Proof(**each) for each in data["proofs"] if len(each["account"]) <= MAX_NAME],
         results=[Result(each["id"], each["outcome"], each["detail"]) for each in data["results"]],
@@ -253,6 +255,7 @@ def _launch(launch: Launch) -> dict[str, Any]:
         "account": launch.account,
         "uid": launch.uid,
         "command": launch.command,
+        "kind": launch.kind,
         "directory": launch.directory,
         "setup": launch.setup,
         "environment": launch.environment,

@@ -90,6 +90,7 @@ class PoolOut(Output):
             *("runs_as_user", "shared_folders", "shared_accounts"),
             *pools.RULES,
             *pools.ENFORCEMENT,
+            *pools.SESSIONS,
             *("defer_by_default", "groups", "approvers", "now"),
         ]
 
@@ -120,6 +121,11 @@ class PoolFields(Input):
     defer_by_default = Flag(required=False)
     shared_folders = Flag(required=False)
     shared_accounts = Flag(required=False)
+    jupyter_command = Text(
+        500, required=False, help_text="The path of a jupyter-lab, for people without one."
+    )
+    session_image = Text(255, required=False, help_text="For shells and notebooks that name no image.")
+    trusted_network = Flag(required=False, help_text="Notebooks listen on it, and need no tunnel.")
     enforcement = serializers.ChoiceField(
         Pool.Enforcement.values,
         required=False,

@@ -1,0 +1,69 @@
+"""What a shell or a notebook runs, on every backend."""
+
+import hashlib
+import re
+import shlex
+from dataclasses import replace
+from importlib.resources import files
+
+from django.utils.crypto import salted_hmac
+
+from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.routes import LOOPBACK
+from scheduling.backends.state import Launch
+from scheduling.models import Replica
+from scheduling.models.task import TaskKind
+
+NOTEBOOK_PORTS = range(18_000, 20_000)  # Jupyter tries others if its first is taken
+LISTENING = re.compile(r"^Compute Tide: JupyterLab listens on ([0-9.]{7,15}):([0-9]{1,5})$", re.MULTILINE)
+
+HOLD = "while sleep 3600; do :; done"  # a shell's prompts are opened beside this
+NO_JUPYTER = (
+    "JupyterLab is not installed here. Run `python3 -m pip install --user jupyterlab`, or name set-up lines "
+    "or an image that provide it, or ask an admin to give the pool one."
+)
+NOTEBOOK = """\
+for tide_jupyter in jupyter-lab "$HOME/.local/bin/jupyter-lab" {of_pool} ''; do
+    command -v "$tide_jupyter" >/dev/null && break
+done
+[ "$tide_jupyter" ] || {{ echo {missing}; exit 127; }}
+tide_module=$(mktemp -d 2>/dev/null || mktemp -d -p /dev/shm) || exit
+printf %s {source} > "$tide_module/tide_jupyter.py" || exit
+export PYTHONPATH="$tide_module${{PYTHONPATH:+:$PYTHONPATH}}"
+export TIDE_NOTEBOOK_DIGEST={digest} TIDE_NOTEBOOK_IDLE_S={idle_s}
+# A Jupyter too old to load the module would otherwise log a token of its own.
+export JUPYTER_TOKEN="$(od -An -N24 -tx1 /dev/urandom | tr -d ' \\n')"
+exec "$tide_jupyter" --no-browser --allow-root --ip={ip} --port={port} --ServerApp.base_url=/ \\
+    --ServerApp.identity_provider_class=tide_jupyter.Identity
+"""
+
+
+def token(replica: Replica) -> str:
+    """Derived from the secret key, so that it is new for each run and stored nowhere."""
+    run = f"{replica.pk}-{replica.attempt.started_at.timestamp()}"
+    return "tide_notebook_" + salted_hmac("notebook", run, algorithm="sha256").hexdigest()
+
+
+def launch(usual: Launch, replica: Replica, capabilities: Capabilities) -> Launch:
+    """Where no reading can show that its GPUs are idle, a session watches its own activity."""
+    task, pool = replica.attempt.task, replica.allocation.pool
+    idle_s = 0
+    if (
+        pool.idle_warn_minutes
+        and pool.idle_release_minutes
+        and not (capabilities.takes_reporters and task.gpus)
+    ):
+        idle_s = 60 * (pool.idle_warn_minutes + pool.idle_release_minutes)
+    if task.kind == TaskKind.SHELL:
+        environment = {**usual.environment, **({"TMOUT": str(idle_s)} if idle_s else {})}
+        return replace(usual, kind=task.kind, command=HOLD, environment=environment)
+    command = NOTEBOOK.format(
+        of_pool=shlex.quote(pool.jupyter_command),
+        missing=shlex.quote(NO_JUPYTER),
+        source=shlex.quote((files(__package__) / "jupyter_identity.py").read_text()),
+        digest=hashlib.sha256(token(replica).encode()).hexdigest(),
+        idle_s=idle_s,
+        ip="0.0.0.0" if pool.trusted_network else LOOPBACK,
+        port=NOTEBOOK_PORTS[replica.pk % len(NOTEBOOK_PORTS)],
+    )
+    return replace(usual, kind=task.kind, command=command)
