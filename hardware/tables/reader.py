@@ -18,7 +18,6 @@ from hardware.tables.sheets import (
     check_length,
     csv_rows,
     filled,
-    workbook_sheets,
 )
 from hardware.tables.table import Table
 from hardware.tables.text import Spelling, check_size, decode
@@ -114,6 +113,10 @@ def _locate(
     for name in set(mapped.values()) - {*columns, IGNORED}:
         raise BadFile(f"There is no column {quoted(name)} to map to. Choose from {', '.join(columns)}.", file)
     if data.startswith(b"PK\x03\x04"):
+        from hardware.tables.workbooks import (
+            workbook_sheets,  # openpyxl would slow the start of every process
+        )
+
         return *_best_sheet(workbook_sheets(data, file, max_rows), file, columns, mapped), "\t"
     text, notes = decode(data, file, spelling.encoding)
     check_length(text.count("\n") - 2**20, max_rows, file)  # a spreadsheet can save a million empty rows

@@ -6,6 +6,13 @@ from tests.agent.stand_in_site import JOIN_TOKEN, Site
 from tests.support import labs, workstations
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "agent" and "lab" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("lab"))  # or each worker would start its own
+
+
 @pytest.fixture(scope="session")
 def alice():
     with workstations.unix_account() as account:
@@ -18,7 +25,7 @@ def bob():
         yield account
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")  # it ticks for as long as it lives
 def lab():
     """Shared, so a test ends its tasks and leaves the server and both agents running."""
     with labs.lab() as lab:

@@ -1,4 +1,4 @@
-"""One control plane serves the whole run, and is emptied after each test."""
+"""One control plane serves these tests, and is emptied after each."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("kubernetes"))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")  # even an idle one keeps the processor busy
 def control_plane(tmp_path_factory):
     plane = ControlPlane(tmp_path_factory.mktemp("kubernetes"))
     try:

@@ -20,11 +20,12 @@ def free_port():
 
 
 def wait_for(check, what, seconds=60):
-    """Poll until `check` returns something true, and return that."""
-    deadline = time.monotonic() + seconds
+    """Poll until `check` returns something true, and return that. Long waits poll less often."""
+    began = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
-        time.sleep(0.1)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"Gave up waiting for {what}."
+        time.sleep(min(0.1 + waited / 20, 0.5))
     return result
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-import time_machine
 from django.conf import settings
 
 from hardware.importers.reporter import read_report
@@ -45,6 +44,8 @@ def arrange(cast: Cast, now: datetime) -> None:
 
 def _work_by_hand(cast: Cast, now: datetime, login: str) -> None:
     """Two hours of made-up readings, so that the charts are not empty when the agent starts."""
+    import time_machine  # here, because every server imports this module for the tour's pages
+
     node = Node.objects.get(name=NODE)
     with time_machine.travel(start := now - STEPS * STEP) as clock:
         book(cast, spec_for(PROJECT, POOL, 1, start, 12, task_type="debugging"))

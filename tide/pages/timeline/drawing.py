@@ -18,12 +18,7 @@ from tide.pages.timeline import bars, grid, lanes, strips
 from tide.pages.timeline.window import VIEWS, Window
 
 NOW_FLAG_PCT = 5  # nearer labels would lie under it
-ICONS = mark_safe(
-    "".join(
-        lucide(icon, size=12, id=f"bar-{name}")
-        for name, icon in (STATE_ICONS | {"task": "square-terminal"}).items()
-    )
-)
+ICONS = STATE_ICONS | {"task": "square-terminal"}
 
 
 class OverflowRow(NamedTuple):
@@ -38,12 +33,15 @@ class OverflowRow(NamedTuple):
 class Timeline:
     """What templates/timeline/_drawing.html shows."""
 
-    icons, views = ICONS, VIEWS
+    views = VIEWS
 
     def __init__(
         self, pool: Pool, nodes: Sequence[Node], window: Window, *, closed: bool = False, tall: bool = False
     ) -> None:
         self.pool, self.window, self.now = pool, window, timezone.now()
+        self.icons = mark_safe(
+            "".join(lucide(icon, size=12, id=f"bar-{name}") for name, icon in ICONS.items())
+        )
         self.days, self.hours, self.now_at = window.days(), window.hours(), window.at(self.now)
         flag_at = self.now_at if window.start < self.now < window.end else -NOW_FLAG_PCT
         self.hour_labels = [(x, label) for x, label in self.hours if abs(x - flag_at) >= NOW_FLAG_PCT]
