@@ -148,6 +148,7 @@ TEMPLATES = [
                 "tide.pages.templatetags.components",
                 "tide.pages.templatetags.formatting",
                 "tide.pages.templatetags.badges",
+                "tide.pages.templatetags.chains",
                 "tide.pages.templatetags.reservations",
             ],
         },

@@ -32,14 +32,14 @@ from scheduling.models import (
     UserProfile,
     Webhook,
 )
-from scheduling.services import reservations
+from scheduling.services import reservations, tasks
 from scheduling.services.nodes import schedule_maintenance
 from scheduling.services.queue.shares import sample_shares
 from scheduling.services.reports import summary
 from tests.benchmarks import workload
 from tests.benchmarks.rows import load, next_id, on_postgres
 from tests.benchmarks.workload import CPUS_PER_GPU, GPUS_PER_NODE, GROUPS, MEMORY_GIB_PER_GPU
-from tests.support import build
+from tests.support import build, queueing
 from tests.support.booking import asking
 from tests.support.carbon import give_hours
 
@@ -206,6 +206,8 @@ class Data:
         Delivery.objects.create(webhook=webhook, event=Event.objects.first(), due_at=None, sent_at=self.now)
         Login.objects.create(name="member", user=self.member)
         self._add_watched_servers()
+        grid = queueing.spec("sweep", array="1-100", pools=[POOL], project="project-0", image="busybox")
+        tasks.stop(self.admin, tasks.submit(self.admin, grid).sweep)
         Policy.objects.create(pool=self.pool, name="fabric", label="fabric=infiniband")
         schedule_maintenance(self.admin, Node.objects.get(pk=self.nodes[-1]), self.at(700), self.at(704))
 

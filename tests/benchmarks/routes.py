@@ -49,6 +49,7 @@ class Visit(NamedTuple):
 def visits(data):
     ids = {"pools": POOL, "sites": data.pool.site_id, "usage": data.servers[0]}
     special = {
+        "/api/v1/tasks/find": "/api/v1/tasks/find?name=sweep",
         "/api/v1/find": "/api/v1/find?gpus=64&hours=24",
         "/calendar.ics": f"/calendar.ics?key={feed.issue(data.member)}",
         "/clusters/<int:pk>/pools/<str:pool>/": f"/clusters/1/pools/{EMPTY_POOL}/",

@@ -7,7 +7,7 @@ from contextlib import ExitStack, redirect_stdout
 
 import pytest
 
-from tests.benchmarks import changes, faults, table, watched
+from tests.benchmarks import changes, faults, sweeps, table, watched
 from tests.benchmarks.agents import Agents
 from tests.benchmarks.importing import Imports
 from tests.benchmarks.measures import Approvals, FullQueue, Large
@@ -64,6 +64,9 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
     if "imports" in parts:
         say("Measuring: imports")
         (imports := Imports(Site(new_database()))).measure()
+    if "sweeps" in parts:
+        say("Measuring: sweeps")
+        of_sweeps = list(sweeps.rows(Site(new_database())))
     of_agents = []
     if "agents" in parts:
         say("Measuring: agents")
@@ -83,6 +86,8 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         yield from table.serving(*sizes)
     if holds:
         yield from table.locking(holds)
+    if "sweeps" in parts:
+        yield from of_sweeps
     if "changes" in parts:
         yield from table.changing(changed)
     if "imports" in parts:

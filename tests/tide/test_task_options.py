@@ -18,6 +18,7 @@ def lab(client, clock, owner):
 
 def test_the_python_client_offers_every_option():
     not_on_the_task = {"node", "submitted_from", "captured_environment", "umask"}  # stored in another form
+    not_on_the_task |= {"after", "after_any", "array", "each", "max_running"}
     assert set(TaskOptions.__annotations__) | {"limit_s"} == set(TASK_OPTIONS) | not_on_the_task
 
 

@@ -11,6 +11,7 @@ from tide.api.resources.carbon import receipts, settings, sites
 from tide.api.resources.hardware import nodes, pools
 from tide.api.resources.reservations import series, upload
 from tide.api.resources.reservations import views as reservations
+from tide.api.resources.tasks.sweeps import Sweeps
 from tide.api.resources.tasks.views import Tasks
 
 router = SimpleRouter(trailing_slash=False)
@@ -19,6 +20,7 @@ router.register("series", series.AllSeries, "series")
 router.register("amendments", reservations.Amendments, "amendment")
 router.register("allocations", reservations.Allocations, "allocation")
 router.register("tasks", Tasks, "task")
+router.register("sweeps", Sweeps, "sweep")
 router.register("sites", pools.Sites, "site")
 router.register("pools", pools.Pools, "pool")
 router.register("policies", pools.Policies, "policy")

@@ -265,3 +265,27 @@ class Task(Record):
     def attempts(self) -> int:
         """How many times it has been started. Lists do not say."""
         return len(self.raw.get("attempts", ()))
+
+
+@dataclass(frozen=True)
+class Sweep(Record):
+    """Tasks that were submitted as one. Each is called a run."""
+
+    id: int
+    name: str
+    state: str
+    summary: str  # such as "50 runs: 48 finished, 2 failed."
+    reason: str
+    owner: str
+    project: str
+    pool: str
+    runs: dict[str, int]  # the total, and how many are pending, running, finished, failed and stopped
+    submitted_at: datetime
+    ended_at: Optional[datetime]
+
+
+@dataclass(frozen=True)
+class Retried(Record):
+    count: int  # of its own tasks that wait again
+    followers: list[str]  # the names of those that are back
+    warnings: list[str]  # why others stay stopped

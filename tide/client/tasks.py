@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import secrets
 import shlex
 import sys
@@ -16,8 +17,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from tide.client import local_agent, surroundings
-from tide.client.errors import Conflict, NotFound, Unreachable
-from tide.client.records import Login, Reservation, Task
+from tide.client.errors import Conflict, Invalid, NotFound, Unreachable
+from tide.client.records import Login, Reservation, Sweep, Task
 from tide.client.session import Session
 
 if TYPE_CHECKING:
@@ -59,6 +60,13 @@ class TaskOptions(TypedDict, total=False):
     deferrable: bool | None
     deadline: datetime | None
     energy_kwh: float | None
+    # It is held until these have succeeded, or ended.
+    after: Sequence[Task | Sweep | int | str] | None
+    after_any: Sequence[Task | Sweep | int | str] | None
+    # For `submit_sweep`.
+    array: str | None
+    each: Sequence[str] | None
+    max_running: int | None
     # For pools that run tasks as their owner. `surroundings` fills in most.
     directory: str | None
     setup: str | None
@@ -97,6 +105,8 @@ class Tasks(Session):
             "project": project,
             "limit_s": None if limit is None else math.ceil(limit.total_seconds()),
             **options,
+            "after": _steps(options.get("after")),
+            "after_any": _steps(options.get("after_any")),
         }
         task = Task.read(self._http.send("POST", "tasks", body, key=idempotency_key or secrets.token_hex(16)))
         if task.raw.get("accounts"):
@@ -131,7 +141,7 @@ class Tasks(Session):
         return Login.read(self._http.send("POST", "logins/link", {"secret": proof["secret"]}))
 
     def task(self, task: Task | int | str) -> Task:
-        """As it is now, by its id or its name."""
+        """As it is now, by its id or its name. A name means your latest."""
         return Task.read(self._http.get(f"tasks/{self._task_id(task)}"))
 
     def tasks(
@@ -142,9 +152,12 @@ class Tasks(Session):
         pool: str | None = None,
         owner: str | None = None,
         limit: int | None = None,
+        in_sweep: bool | None = None,
     ) -> list[Task]:
         """Your projects', or everyone's, newest first. No `states` means all."""
-        found = self._http.each("tasks", limit, mine=mine or None, state=states, pool=pool, owner=owner)
+        found = self._http.each(
+            "tasks", limit, mine=mine or None, state=states, pool=pool, owner=owner, in_sweep=in_sweep
+        )
         return [Task.read(each) for each in found]
 
     def stop(self, task: Task | int | str) -> Task:
@@ -155,7 +168,7 @@ class Tasks(Session):
         """The task now, and after each change of its state or reason, until it has ended."""
         look, last = partial(self.task, self._task_id(task)), None
         while True:
-            present = _with_retries(look)
+            present = with_retries(look)
             if last != (last := (present.state, present.reason)):
                 yield present
             if present.ended_at:
@@ -189,7 +202,7 @@ class Tasks(Session):
         task, offset = self._task_id(task), 0
         while True:
             read = partial(self._http.get, f"tasks/{task}/logs", rank=rank, offset=offset, attempt=attempt)
-            piece = _with_retries(read) if follow else read()
+            piece = with_retries(read) if follow else read()
             attempt, offset = piece["attempt"] or None, piece["next_offset"]
             if piece["text"]:
                 yield piece
@@ -198,7 +211,7 @@ class Tasks(Session):
             if not follow:
                 return
             if piece["is_complete"]:
-                present = _with_retries(partial(self.task, task))
+                present = with_retries(partial(self.task, task))
                 if present.attempts > (attempt or 0):
                     attempt, offset = (attempt or 0) + 1, 0
                     continue
@@ -209,9 +222,28 @@ class Tasks(Session):
     def _task_id(self, task: Task | int | str) -> int:
         if not isinstance(task, str):
             return task.id if isinstance(task, Task) else int(task)
-        for each in self._http.each("tasks", name=task) if task.strip() else ():
-            return int(each["id"])
-        raise NotFound(f"There is no task {task!r}.")
+        if found := self._find(task)["task"]:
+            return int(found)
+        raise Invalid(f"{task} is a sweep. Name one of its runs, as in {task}:1.")
+
+    def _find(self, name: str) -> dict[str, Any]:
+        """The id of the "task" or the "sweep" that a name means. The other is None."""
+        if numbered := re.fullmatch(r"sweep/([0-9]+)", name):
+            return {"task": None, "sweep": int(numbered[1])}
+        if not name.strip():
+            raise NotFound(f"There is no task {name!r}.")
+        return dict(self._http.get("tasks/find", name=name))
+
+
+def _steps(given: Any) -> list[str] | None:
+    """One or several, as the server takes them."""
+    if given is None:
+        return None
+    steps = [given] if isinstance(given, (Task, Sweep, int, str)) else given
+    return [
+        f"sweep/{each.id}" if isinstance(each, Sweep) else str(each.id if isinstance(each, Task) else each)
+        for each in steps
+    ]
 
 
 def _roles(command: Sequence[Any], **amounts: int) -> Sequence[Role]:
@@ -228,7 +260,7 @@ def _line(command: str | Sequence[str]) -> str:
     return command if isinstance(command, str) else shlex.join(command)
 
 
-def _with_retries(ask: Callable[[], T]) -> T:
+def with_retries(ask: Callable[[], T]) -> T:
     """Retry while the server is down. A Conflict here means that a log is briefly unavailable."""
     deadline = time.monotonic() + ANSWER_TIMEOUT_S
     while True:

@@ -298,6 +298,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
         "Submitted to {where} as the sweep {name}, of {n:,} runs.",
     ),
     "sweep_progress": _plural("{n:,} run: {tally}.", "{n:,} runs: {tally}."),
+    "sweep_runs": _plural("{n:,} run", "{n:,} runs"),
     "runs_finished": _("{n:,} finished"),
     "runs_failed": _("{n:,} failed"),
     "runs_stopped": _("{n:,} stopped"),

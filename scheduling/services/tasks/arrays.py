@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from scheduling.models.sweep import MAX_RUNS
 
-MAX_ARRAY_LENGTH = 60_000  # enough to list the most runs one by one
+MAX_ARRAY_LENGTH = 110_000  # enough to list the most runs one by one
 MAX_ITEM_LENGTH = 4000
 RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
 TOO_MANY = f"A sweep has at most {MAX_RUNS:,} runs. Split it, or do more in each run."
@@ -53,3 +54,10 @@ def from_lines(lines: Sequence[str]) -> Runs:
         if len(line) > MAX_ITEM_LENGTH:
             raise ValueError(f"Line {number:,} has more than {MAX_ITEM_LENGTH:,} characters.")
     return Runs(dict(enumerate(items, start=1)))
+
+
+def as_array(indices: Sequence[int]) -> str:
+    """Ascending indices, in a form that `from_array` reads."""
+    stretches = groupby(enumerate(indices), lambda pair: pair[1] - pair[0])
+    ranges = ([index for _, index in stretch] for _, stretch in stretches)
+    return ",".join(f"{each[0]}-{each[-1]}" if len(each) > 1 else str(each[0]) for each in ranges)

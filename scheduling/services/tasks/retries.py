@@ -71,6 +71,15 @@ def may_retry(user: User, step: Step) -> bool:
     return user.is_superuser or user.pk == step.owner_id
 
 
+def why_not(step: Step) -> str:
+    """What would keep its owner from retrying it as it is, or else nothing."""
+    try:
+        _require_retryable(step)
+    except Refusal as refusal:
+        return refusal.message
+    return ""
+
+
 def _why_nothing(step: Step, failed_only: bool) -> str:
     if isinstance(step, Sweep):
         return f"No run of {step.name} has failed{'' if failed_only else ' or been stopped'}."
@@ -89,14 +98,14 @@ def _capture_again(task: Task, variables: Mapping[str, str], umask: int | None) 
     )
 
 
-def _whole(step: Step) -> Step:
+def whole_of(step: Step) -> Step:
     """A run's name, limit and predecessors are its sweep's."""
     return step.sweep if isinstance(step, Task) and step.sweep else step
 
 
 def _require_retryable(step: Step) -> None:
     """Its owner must still be allowed what they were when they submitted it."""
-    whole, task, owner = _whole(step), sweeps.first_task(step), step.owner
+    whole, task, owner = whole_of(step), sweeps.first_task(step), step.owner
     if cause := chains.failed_predecessor(whole):
         raise Conflict(f"{chains.why_stopped(cause)} Retry {cause.name}, which brings {whole.name} back.")
     if whole.ended_at:
@@ -122,7 +131,7 @@ def _require_retryable(step: Step) -> None:
 
 def _resubmit(step: Step, rows: QuerySet[Task], message: str, by: User | None = None) -> list[Step]:
     """Returns the followers that were stopped because these tasks had not succeeded."""
-    whole = _whole(step)
+    whole = whole_of(step)
     # The next receipt will cover every attempt, and reports have counted these tasks as ended.
     UsageSummary.discard(rows.aggregate(first=Min("ended_at"))["first"])
     Receipt.objects.filter(task__in=rows).delete()
@@ -149,12 +158,8 @@ def _bring_back(follower: Step, outcome: Retried) -> list[Step]:
         return []
     if cause := chains.failed_predecessor(follower):
         stopped.update(reason=chains.why_stopped(cause))
-        outcome.left_stopped[follower] = chains.why_stopped(cause)
-        return []
-    try:
-        _require_retryable(follower)
-    except Refusal as refusal:
-        outcome.left_stopped[follower] = refusal.message
+    if obstacle := chains.why_stopped(cause) if cause else why_not(follower):
+        outcome.left_stopped[follower] = obstacle
         return []
     outcome.left_stopped.pop(follower, None)  # it was reached before another of its predecessors was back
     outcome.followers.append(follower.name)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, Min, Model, OuterRef, Q, QuerySet
 
@@ -99,11 +99,26 @@ def one_per_sweep(tasks: QuerySet[Task]) -> QuerySet[Task]:
     return tasks.filter(Q(sweep=None) | Q(id__in=firsts))
 
 
-def with_progress(tasks: Iterable[Task]) -> list[tuple[Task, Progress | None]]:
-    """Each task of a list, and the progress of the sweep that it stands for."""
+class Row(NamedTuple):
+    """Of a list. It is about `step`, which is the task itself unless that stands for its sweep."""
+
+    task: Task
+    step: Step
+    state: str
+    progress: Progress | None
+
+
+def rows(tasks: Iterable[Task]) -> list[Row]:
+    """For the tasks that `one_per_sweep` leaves."""
     tasks = list(tasks)
-    found = progress({task.sweep_id for task in tasks if task.sweep_id})
-    return [(task, found.get(task.sweep_id or 0)) for task in tasks]
+    ids = {task.sweep_id for task in tasks if task.sweep_id}
+    sweeps, runs = Sweep.objects.in_bulk(ids), progress(ids)
+    return [
+        Row(task, sweeps[key], runs[key].state, runs[key])
+        if (key := task.sweep_id)
+        else Row(task, task, task.state, None)
+        for task in tasks
+    ]
 
 
 def require_sensible(task: Task, roles: Sequence[Role], runs: Runs) -> None:
@@ -135,11 +150,13 @@ def create(first: Task, runs: Runs) -> Sweep:
         max_running=runs.max_running,
         submitted_at=first.submitted_at,
     )
-    rows = [(names.of_run(sweep.name, index), index, item) for index, item in runs.items.items()]
-    first.name, first.index, first.item = rows[0]
+    differences = [(names.of_run(sweep.name, index), index, item) for index, item in runs.items.items()]
+    first.name, first.index, first.item = differences[0]
     first.sweep, first.shared_folder, first.is_held = sweep, first.folder_id, True
     first.save()
-    others = [(pk,) for pk in bulk.insert(Task, ("name", "index", "item"), rows[1:], **_columns(first))]
+    others = [
+        (pk,) for pk in bulk.insert(Task, ("name", "index", "item"), differences[1:], **_columns(first))
+    ]
     for part in (*first.roles.all(), *Task.pools.through.objects.filter(task=first).order_by("id")):
         bulk.insert(type(part), ("task",), others, **_columns(part))
     return sweep

@@ -50,6 +50,8 @@ users:
   GET /tasks/new/:
   GET /tasks/$task/:
   GET /tasks/$deferred/:
+  GET /tasks/$stopped/:
+  GET /tasks/sweeps/$sweep/:
   GET /queue/:
   GET /scheduler/:
   GET /pools/:
@@ -109,6 +111,10 @@ users:
   GET /api/v1/allocations/$allocation:
   GET /api/v1/tasks:
   GET /api/v1/tasks/$task:
+  GET /api/v1/tasks/$stopped:
+  GET /api/v1/tasks/find?name=train:
+  GET /api/v1/sweeps:
+  GET /api/v1/sweeps/$sweep:
   GET /api/v1/scheduler:
   GET /api/v1/scheduler/queues:
   GET /api/v1/scheduler/shares:
@@ -161,6 +167,8 @@ users:
   GET /api/v1/users/me:
 
 the owner and admins:
+  POST /api/v1/tasks/$stopped/retry: {failed_only: false}
+  POST /api/v1/sweeps/$sweep/retry: {failed_only: false}
   GET /api/v1/logins/$login:
   DELETE /api/v1/logins/$login:
   POST /account/logins/$login/unlink/:
@@ -206,6 +214,7 @@ members and approvers:
   GET /tasks/new/?reservation=$running:
   POST /tasks/$task/act/: {action: stop}
   POST /tasks/$deferred/act/: {action: run-now}
+  POST /tasks/sweeps/$sweep/act/: {action: stop}
   GET /tasks/$task/output/:
   GET /tasks/$task/output.txt:
 
@@ -218,6 +227,7 @@ members and approvers:
   POST /api/v1/amendments/$amendment/withdraw:
   GET /api/v1/tasks/$task/logs:
   POST /api/v1/tasks/$task/stop:
+  POST /api/v1/sweeps/$sweep/stop:
   POST /api/v1/tasks/$deferred/run-now:
 
 approvers:

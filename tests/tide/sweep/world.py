@@ -127,6 +127,9 @@ class World:
         plan_queue()
         output.prints(self.task, PRIVATE["output"])
         stops.stop(self.owner, Task.objects.get(name="stuck"))
+        self.sweep = submitted("grid", each=[PRIVATE["command"], "b"], after=["train"]).sweep
+        self.stopped = self.sweep.first_run
+        stops.stop(self.owner, self.stopped)
 
     def _add_notices(self):
         address = f"https://chat.invalid/{SECRET}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 
-from tide.client.cli import queries, reservations, run, run_options, tasks
+from tide.client.cli import queries, reservations, run, run_options, sweeps, tasks
 from tide.client.cli.times import TIMES, checked, duration
 from tide.client.cli.values import positive, whole
 
@@ -111,7 +111,10 @@ def _running(command: NewCommand) -> None:
     add("-f", "--follow", action="store_true", help="until it ends")
     add("--rank", type=whole, default=0, metavar="N", help="which replica (default: 0)")
     add("--attempt", type=positive, metavar="N", help="(default: the latest)")
-    command("stop", tasks.stop, "stop a task").add_argument("task", help="its number or name")
+    command("stop", tasks.stop, "stop a task or a sweep").add_argument("task", help="its number or name")
+    sweeps.add_retry_options(
+        command("retry", sweeps.retry, "run again what failed or was stopped, and bring back its followers")
+    )
 
 
 def _terms(command: ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from argparse import Namespace
 
 from tide.client import Client, Reservation, User, credentials
 from tide.client.bookings import LIVE
-from tide.client.cli import output, times
+from tide.client.cli import output, sweeps, times
 from tide.client.cli.offers import pasteable
 from tide.client.hardware import HOUR
 from tide.client.records import NODE_HEADERS
@@ -109,6 +109,7 @@ def nodes(given: Namespace) -> None:
 def list_work(given: Namespace) -> None:
     client, mine, limit = Client(), not given.all, given.limit
     pool = client.pool(given.pool).id if given.pool else None
+    swept = [] if given.to_approve else client.sweeps(mine=mine, past=given.past, pool=pool, limit=limit)
     if given.to_approve:
         live = client.reservations(mine=False, pool=pool)
         reservations, tasks = [each for each in live if _is_to_decide(client.me, each)][:limit], []
@@ -116,12 +117,18 @@ def list_work(given: Namespace) -> None:
         reservations = client.reservations(
             mine=mine, states=() if given.past else LIVE, pool=pool, limit=limit
         )
-        tasks = client.tasks(mine=mine, states=() if given.past else UNFINISHED, pool=pool, limit=limit)
+        tasks = client.tasks(
+            mine=mine, states=() if given.past else UNFINISHED, pool=pool, limit=limit, in_sweep=False
+        )
     if given.json:
         return output.as_json(
-            {"reservations": [r.raw for r in reservations], "tasks": [t.raw for t in tasks]}
+            {
+                "reservations": [r.raw for r in reservations],
+                "tasks": [t.raw for t in tasks],
+                "sweeps": [s.raw for s in swept],
+            }
         )
-    if not reservations and not tasks:
+    if not (reservations or tasks or swept):
         return output.say(
             "Nothing awaits you." if given.to_approve else "Nothing is booked, waiting or running."
         )
@@ -151,9 +158,12 @@ def list_work(given: Namespace) -> None:
             for t in tasks
         ),
     )
+    if swept and (reservations or tasks):
+        output.show()
+    sweeps.table(swept)
     more = (
         f" These are the newest {limit:,}; --limit shows more."
-        if limit in (len(reservations), len(tasks))
+        if limit in (len(reservations), len(tasks), len(swept))
         else ""
     )
     return output.say(f"Times are in {client.me.time_zone}.{more}")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from argparse import Namespace
 
 from tide.client import Client, Pool, Reservation, Task, TideError
-from tide.client.cli import output, times
+from tide.client.cli import output, sweeps, times
 from tide.client.cli.reservations import current, the_only
 from tide.client.tasks import TaskOptions
 
 
 def run(given: Namespace) -> int:
     words = given.words[1:] if given.words[:1] == ["--"] else given.words
-    if not words:
+    if not words and not given.each:
         given.misuse("name the command, as in: tidectl run -- python train.py")
     client = Client()
     every_pool = client.pools()
@@ -34,8 +34,12 @@ def run(given: Namespace) -> int:
         options.update(client.surroundings(given.chdir, environment=not given.clean_env, warn=_warn))
         if given.any_node:
             options["submitted_from"] = None
+    command = words[0] if len(words) == 1 else words
+    if given.array or given.each:
+        command = sweeps.command(words, has_items=bool(given.each))
+        options["each"] = given.each and sweeps.lines(given.each, are_commands=not words)
     task = client.submit(
-        words[0] if len(words) == 1 else words,
+        command,
         reservation=reservation,
         pools=pools,
         project=given.project,
@@ -47,10 +51,12 @@ def run(given: Namespace) -> int:
         **options,
     )
     place = f"reservation {task.reservation}" if task.reservation else task.pool
-    submitted = f"Task {task.id} ({task.name}) was submitted to {place}, in the project {task.project}."
-    submitted += _as_whom(task, given)
+    where = f"{place}, in the project {task.project}.{_as_whom(task, given)}"
     for warning in task.raw.get("warnings", ()):
         _warn(warning)
+    if task.raw["sweep"]:
+        return sweeps.submitted(client, task, given, where)
+    submitted = f"Task {task.id} ({task.name}) was submitted to {where}"
     if given.wait:
         output.say(submitted)
         return _see_through(client, task, given)

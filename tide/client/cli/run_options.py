@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import REMAINDER, ArgumentParser, BooleanOptionalAction
 
+from tide.client.cli import sweeps
 from tide.client.cli.times import TIMES, checked, duration, seconds
 from tide.client.cli.values import amount, positive, variable, whole
 
@@ -13,6 +14,7 @@ def add_to(run: ArgumentParser) -> None:
     run.add_argument("--wait", action="store_true", help="follow its output, and exit as it does")
     add_common(run)
     add_batch(run)
+    sweeps.add_options(run)
     add_surroundings(run)
     run.add_argument(
         "words", nargs=REMAINDER, metavar="COMMAND", help="a single word is taken as a line of shell"

@@ -6,8 +6,8 @@ import json
 import sys
 from argparse import Namespace
 
-from tide.client import Client, Task, TideError, local_agent
-from tide.client.cli import output
+from tide.client import Client, Sweep, Task, TideError, local_agent
+from tide.client.cli import output, sweeps
 
 
 def logs(given: Namespace) -> None:
@@ -23,11 +23,15 @@ def logs(given: Namespace) -> None:
 
 
 def stop(given: Namespace) -> None:
-    task = Client().stop(_named(given.task))
+    client = Client()
+    work = sweeps.meant(client, given.task)
+    work = client.stop_sweep(work) if isinstance(work, Sweep) else client.stop(work)
     if given.json:
-        output.as_json(task.raw)
+        output.as_json(work.raw)
+    elif isinstance(work, Sweep):
+        output.show(f"Sweep {work.name} is {'stopped' if work.ended_at else 'stopping'}. {work.summary}")
     else:
-        output.show(f"Task {task.id} ({task.name}) is {task.state}.")
+        output.show(f"Task {work.id} ({work.name}) is {work.state}.")
 
 
 def link(given: Namespace) -> None:

@@ -6,33 +6,57 @@ from django_filters import rest_framework as filters
 
 from scheduling.backends import registry
 from scheduling.models import Task, TaskState
-from tide.common.filters.base import IntegerFilter, ListFilter, SelectOne, pool_select, search_filter
+from scheduling.services.tasks import names
+from tide.common.filters.base import (
+    FlagFilter,
+    IntegerFilter,
+    ListFilter,
+    SelectOne,
+    pool_select,
+    search_filter,
+)
 
 
-class TaskFilter(ListFilter):
+class WorkFilter(ListFilter):
+    """What tasks and sweeps have in common."""
+
+    name = filters.CharFilter(method="_name", help_text="The caller's own come first, then their projects'.")
+    mine = filters.BooleanFilter(method="_mine", help_text="Only those of the caller's projects.")
+    project = filters.CharFilter("project__name")
+    owner = filters.CharFilter("owner__username")
+
+    def _name(self, rows: QuerySet, field: str, name: str) -> QuerySet:
+        return names.closest_first(self.request.user, rows.filter(name=name))
+
+    def _mine(self, rows: QuerySet, name: str, wanted: Any) -> QuerySet:
+        return rows.filter(project__members=self.request.user) if wanted else rows
+
+
+class TaskFilter(WorkFilter):
     page_filters = ("text", "whose", "state", "pool", "reservation")
 
     text = search_filter("Task's name", "name", lookup_expr="icontains", help_text="Any part of the name.")
     state = filters.MultipleChoiceFilter(
         label="State", choices=TaskState.choices, distinct=False, widget=SelectOne
     )
-    mine = filters.BooleanFilter(method="_mine", help_text="Only those of the caller's projects.")
     whose = filters.ChoiceFilter(
         label="Whose", choices=[("mine", "My projects'")], empty_label="Everyone's", method="_mine"
     )
-    project = filters.CharFilter("project__name")
     group = filters.CharFilter("group__name")
-    owner = filters.CharFilter("owner__username")
     pool = filters.CharFilter(
         "pools",
         label="Pool",
         widget=pool_select("All pools", backend__in=registry.backends_with(runs_tasks=True)),
     )
     reservation = IntegerFilter("reservation__id", widget=forms.HiddenInput)
+    sweep = IntegerFilter("sweep__id", help_text="Only the runs of this sweep.")
+    in_sweep = FlagFilter("sweep", "isnull", exclude=True, help_text="False leaves out the runs of sweeps.")
 
     class Meta:
         model = Task
-        fields = ["name", "priority", "reason_code"]
+        fields = ["priority", "reason_code"]
 
-    def _mine(self, rows: QuerySet[Task], name: str, wanted: Any) -> QuerySet[Task]:
-        return rows.filter(project__members=self.request.user) if wanted else rows
+
+class SweepFilter(WorkFilter):
+    live = FlagFilter("ended_at", "isnull", help_text="Whether it has runs that have not ended.")
+    pool = filters.CharFilter("first_run__pools")

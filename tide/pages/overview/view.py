@@ -14,6 +14,7 @@ from scheduling.models.reservation import LIVE
 from scheduling.models.task import ACTIVE
 from scheduling.services.reports import occupancy
 from scheduling.services.reservations import listing
+from scheduling.services.tasks import sweeps
 from tide.common import attention
 from tide.common.tones import Tone
 from tide.pages.charts import Series, TimeChart
@@ -68,10 +69,10 @@ def _own_work(rights: Rights) -> dict[str, Any]:
         "start", "id"
     )
     tasks = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
-    tasks = tasks.order_by(F("started_at").desc(nulls_last=True), "id")
+    tasks = sweeps.one_per_sweep(tasks).order_by(F("started_at").desc(nulls_last=True), "id")
     return {
         "reservations": reservations.prefetch_related("pool", "project", "allocations")[:MAX_OWN_ROWS],
-        "tasks": tasks.prefetch_related("pool")[:MAX_OWN_ROWS],
+        "tasks": sweeps.rows(tasks[:MAX_OWN_ROWS]),
     }
 
 

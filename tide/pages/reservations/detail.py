@@ -17,7 +17,7 @@ from scheduling.models import Amendment, Receipt, Reservation, Task, User
 from scheduling.services import reservations
 from scheduling.services.queue import loans
 from scheduling.services.reservations import Action, access_instructions, approval, occupancy
-from scheduling.services.tasks import logs
+from scheduling.services.tasks import logs, sweeps
 from tide.pages.support import Request, render_page
 from tide.pages.support.responses import is_htmx
 
@@ -29,7 +29,7 @@ EXTENSIONS = (timedelta(hours=1), timedelta(hours=4), timedelta(days=1))
 def detail(request: Request, pk: int) -> HttpResponse:
     context = _outline(request, pk)
     reservation = context["reservation"]
-    tasks = list(reservation.tasks.select_related("owner")[:MAX_TASKS])
+    tasks = sweeps.rows(sweeps.one_per_sweep(reservation.tasks.select_related("owner"))[:MAX_TASKS])
     elapsed_hours = (timezone.now() - reservation.start) / timedelta(hours=1)
     context |= {
         "is_refresh": is_htmx(request),
@@ -39,14 +39,15 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "named_nodes": Node.objects.filter(pk__in=reservation.named_nodes),
         "receipt": Receipt.objects.filter(reservation=reservation).first(),
         "extensions": [(each, reservation.end + each) for each in EXTENSIONS],
-        "tasks": [(task, "") for task in tasks],
+        "tasks": [(row, "") for row in tasks],
     }
     if context["is_inside"]:
         context["series"] = reservations.series_counts(request.user, reservation)
         context["warnings"] = occupancy.warnings_of(reservation)
         context["access"] = access_instructions.access_details(reservation)
         context["tasks"][:TASKS_WITH_OUTPUT] = [
-            (task, _output(request.user, task)) for task in tasks[:TASKS_WITH_OUTPUT]
+            (row, "" if row.progress else _output(request.user, row.task))
+            for row in tasks[:TASKS_WITH_OUTPUT]
         ]
         if reservation.is_undecided:
             with suppress(Refusal):  # it is over, and the next tick will say so

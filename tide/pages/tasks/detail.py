@@ -12,7 +12,7 @@ from scheduling.services.carbon import deferrals
 from scheduling.services.tasks import accounts, stops
 from tide.pages.support import Request, go_back, refusals_as_messages
 from tide.pages.support.responses import is_htmx
-from tide.pages.tasks import output
+from tide.pages.tasks import output, sweeps
 
 LATEST_ATTEMPTS = 5
 FIRST_REPLICAS = 64
@@ -57,8 +57,10 @@ def show(request: Request, pk: int) -> HttpResponse:
 @require_POST
 def act(request: Request, pk: int) -> HttpResponse:
     task = get_object_or_404(Task, pk=pk)
+    if request.POST.get("action") == "retry":
+        return sweeps.retry(request, task)
     if (chosen := ACTIONS.get(request.POST.get("action", ""))) is None:
-        raise Invalid(f"The action must be one of {', '.join(ACTIONS)}.")
+        raise Invalid(f"The action must be one of retry, {', '.join(ACTIONS)}.")
     service, done = chosen
     with refusals_as_messages(request):
         service(request.user, task)

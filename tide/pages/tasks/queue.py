@@ -13,6 +13,7 @@ from scheduling.core import access
 from scheduling.models import Scheduler, Task, TaskState
 from scheduling.services.queue import controls, overview, shares
 from scheduling.services.sync import health
+from scheduling.services.tasks import sweeps
 from tide.pages.charts import Series, TimeChart
 from tide.pages.support import (
     Request,
@@ -45,7 +46,9 @@ def queue(request: Request) -> HttpResponse:
     now = timezone.now()
     borrowed = overview.borrowed_gpu_hours(now - SPANS[span], now)
     history = shares.history(SPANS[span], including=borrowed)
-    waiting = Task.objects.filter(state=TaskState.PENDING).prefetch_related("group", "project")
+    waiting = sweeps.one_per_sweep(Task.objects.filter(state=TaskState.PENDING))
+    waiting = waiting.order_by(F("estimated_start").asc(nulls_last=True), "id")
+    page = paginate(request, waiting.prefetch_related("group", "project"), 25)
     groups = history[: LISTED if "all" in request.GET else CHARTED_GROUPS]
     context = {
         "spans": SPANS,
@@ -55,7 +58,8 @@ def queue(request: Request) -> HttpResponse:
         "charts": [(each.group, borrowed.get(each.group.pk, 0), _chart(each)) for each in groups],
         "borrowed": sum(borrowed.values()),
         "summary": overview.summary(),
-        "page": paginate(request, waiting.order_by(F("estimated_start").asc(nulls_last=True), "id"), 25),
+        "page": page,
+        "rows": sweeps.rows(page),
     }
     return render_page(request, "queue/queue.html", context, fragment="queue/_queue.html")
 

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tide.pages.tasks import create, detail, listing, output, queue
+from tide.pages.tasks import create, detail, listing, output, queue, sweeps
 
 urlpatterns = [
     path("tasks/", listing.index, name="tasks"),
@@ -10,6 +10,8 @@ urlpatterns = [
     path("tasks/<int:pk>/act/", detail.act, name="task-act"),
     path("tasks/<int:pk>/output/", output.more, name="task-output"),
     path("tasks/<int:pk>/output.txt", output.download, name="task-output-file"),
+    path("tasks/sweeps/<int:pk>/", sweeps.show, name="sweep"),
+    path("tasks/sweeps/<int:pk>/act/", sweeps.act, name="sweep-act"),
     path("queue/", queue.queue, name="queue"),
     path("scheduler/", queue.scheduler, name="scheduler"),
 ]

@@ -5,11 +5,12 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from scheduling.models import Attempt, Deferral, Replica, Role, Task
-from scheduling.services.tasks import RoleSpec, TaskSpec, accounts, ignored, spec
+from scheduling.services.tasks import RoleSpec, TaskSpec, accounts, arrays, ignored, spec
 from scheduling.services.tasks.logs import Piece
 from tide.api.base.fields import ModelInput, Moment, Output, Text, Whole, integers, strings
 from tide.api.resources.carbon.receipts import ReceiptOut
 from tide.api.resources.gpu_history import MeasuredOut
+from tide.api.resources.tasks import chains
 
 
 class NewRole(ModelInput):
@@ -21,11 +22,6 @@ class NewRole(ModelInput):
         extra_kwargs = {
             name: {"default": f.default} for name, f in spec.ROLE_OPTIONS.items() if f.has_default()
         }
-
-
-class CapturedVariables(serializers.DictField):
-    max_length = spec.MAX_CAPTURED_VARIABLES
-    child = Text(2**20, allow_blank=True, trim_whitespace=False)  # the service has the real limits
 
 
 class NewTask(ModelInput):
@@ -50,17 +46,32 @@ class NewTask(ModelInput):
     submitted_from = Text(
         253, required=False, help_text="A host. The task stays on it, if its pool does not share folders."
     )
-    captured_environment = CapturedVariables(
+    captured_environment = chains.CapturedVariables(
         required=False,
         help_text="A shell's variables, in place of a login profile. For its owner's eyes.",
     )
     umask = Whole(0, 0o777, required=False, help_text="Goes with `captured_environment`.")
+    after = chains.predecessors("have succeeded")
+    after_any = chains.predecessors("have ended")
+    array = Text(
+        arrays.MAX_ARRAY_LENGTH,
+        required=False,
+        help_text="Makes a sweep, such as 1-50%8. The reply is its first run.",
+    )
+    each = serializers.ListField(
+        child=Text(arrays.MAX_ITEM_LENGTH, allow_blank=True),
+        required=False,
+        max_length=arrays.MAX_RUNS,
+        help_text="Makes a sweep with a run for each text that is not blank, which is in TIDE_ITEM.",
+    )
+    max_running = Whole(1, arrays.MAX_RUNS, required=False, help_text="Of a sweep's runs at once.")
 
     class Meta:
         model = Task
         fields = [
             *("roles", "reservation", "project", "pools", *spec.TASK_OPTIONS),
             *("node", "submitted_from", "captured_environment", "umask"),
+            *("after", "after_any", "array", "each", "max_running"),
         ]
         # The service supplies the defaults, and answers 409 for a name in use.
         extra_kwargs = {name: {"required": False, "validators": []} for name in spec.TASK_OPTIONS}
@@ -123,13 +134,14 @@ class TaskOut(Output):
         fields = [
             *("id", "state", "reason_code", "reason", "estimated_start", "owner", "project", "group"),
             *("reservation", "pool", "pools", "node", "gpus", "roles", *spec.TASK_OPTIONS),
+            *("sweep", "index", "item", "is_held"),
             *("missed_deadline", "plan", "submitted_at", "started_at", "ended_at"),
         ]
 
     def to_representation(self, instance: Task) -> dict[str, Any]:
         shown = super().to_representation(instance)
         if not self.context["rights"].is_inside(instance):
-            shown |= {"image": "", "environment": {}, "directory": "", "setup": ""}
+            shown |= {"image": "", "environment": {}, "directory": "", "setup": "", "item": ""}
             for role in shown["roles"]:
                 role["command"] = ""
             for attempt in shown.get("attempts", []):
@@ -147,12 +159,16 @@ class TaskDetail(TaskOut):
         help_text="Options that have no effect. Empty for outsiders."
     )
     accounts = serializers.SerializerMethodField(help_text="Its owner's Unix accounts, if it runs as them.")
-    captured_environment = serializers.SerializerMethodField(help_text="For its owner only, until it ends.")
+    captured_environment = serializers.SerializerMethodField(
+        help_text="For its owner only, while it is kept."
+    )
+    follows = chains.PredecessorOut(source="dependencies", many=True, help_text="For a run, see its sweep.")
 
     class Meta(TaskOut.Meta):
         fields = [
             *TaskOut.Meta.fields,
             *("exit_code", "attempts", "measured", "receipt", "warnings", "accounts", "captured_environment"),
+            "follows",
         ]
 
     def get_accounts(self, task: Task) -> list[str]:

@@ -6,14 +6,14 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from scheduling.core.idempotency import idempotent
-from scheduling.models import Task
+from scheduling.models import Sweep, Task
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.carbon.preview import preview
-from scheduling.services.tasks import logs, stops
+from scheduling.services.tasks import logs, names, stops
 from tide.api.base.views import IDEMPOTENCY_KEY, Collection, post_action
 from tide.api.resources.gpu_history import WithGpuHistory
-from tide.api.resources.tasks import shapes
+from tide.api.resources.tasks import chains, shapes
 from tide.common.filters.tasks import TaskFilter
 
 
@@ -60,6 +60,21 @@ class Tasks(WithGpuHistory, Collection):
         """Take it out of the queue, or send it SIGTERM and, after its grace period, SIGKILL."""
         tasks.stop(self.user, self.get_object())
         return self.show(self.get_object())
+
+    @post_action(chains.Retry, chains.Retried)
+    def retry(self, request: Request, pk: str) -> Response:
+        """Put a task that failed or was stopped back in the queue, and bring back its followers."""
+        retried = tasks.retry(self.user, self.get_object(), **self.body(chains.Retry))
+        return Response(chains.Retried(retried).data)
+
+    @extend_schema(parameters=[chains.Name], responses=chains.Named)
+    @action(detail=False, filterset_class=None, pagination_class=None)
+    def find(self, request: Request) -> Response:
+        """The task or sweep that a name means: the caller's latest, or else their projects' latest."""
+        step = names.find(self.user, self.query(chains.Name)["name"])
+        return Response(
+            {"task": None, "sweep": None, "sweep" if isinstance(step, Sweep) else "task": step.pk}
+        )
 
     @post_action()
     def run_now(self, request: Request, pk: str) -> Response:

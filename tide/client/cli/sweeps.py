@@ -1,0 +1,156 @@
+"""Sweeps and chains: their options of `run`, how a sweep is shown, and retry."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from tide.client import Client, Conflict, Sweep, Task, TideError
+from tide.client.cli import output
+from tide.client.cli.values import positive
+
+MAX_FILE_BYTES = 1_000_000  # about what the server takes in one request
+LISTED_FAILURES = 20
+EACH_LINE_IS_A_COMMAND = 'eval "$TIDE_ITEM"'
+INDEX = r"\$TIDE_INDEX\b|\$\{TIDE_INDEX\}"
+
+
+def add_options(run: ArgumentParser) -> None:
+    group = run.add_argument_group("sweeps and chains")
+    either = group.add_mutually_exclusive_group().add_argument
+    either("--array", metavar="1-50%8", help="a run for each $TIDE_INDEX; here at most 8 at once")
+    either(
+        "--each",
+        metavar="FILE",
+        help="a run for each line, which is $TIDE_ITEM and replaces {}; with no command, the line is run",
+    )
+    group.add_argument("--max-running", type=positive, metavar="N", help="of a sweep's runs at once")
+    for flag, ending in (("--after", "has succeeded"), ("--after-any", "has ended")):
+        group.add_argument(
+            flag, action="extend", type=_names, metavar="NAME", help=f"wait until it {ending}; repeatable"
+        )
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def add_retry_options(command: ArgumentParser) -> None:
+    command.add_argument("task", help="its number or name")
+    command.add_argument("--failed", action="store_true", help="not what was stopped")
+
+
+def lines(path: str, *, are_commands: bool) -> list[str]:
+    """A file's lines, or those of stdin for `-`. Among commands, a comment counts as a blank line."""
+    try:
+        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise TideError(f"{path} has more than {MAX_FILE_BYTES:,} bytes. Split it.")
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell writes
+        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+    except OSError as error:
+        raise TideError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise TideError(f"{path} is not text in UTF-8. Save it as that.") from None
+    found = re.split(r"\r\n?|\n", text.rstrip())
+    return ["" if are_commands and line.lstrip().startswith("#") else line for line in found]
+
+
+def command(words: Sequence[str], *, has_items: bool) -> str:
+    """A sweep's command as a line of shell. An item reaches it as a variable, so it never becomes code."""
+    if not words:
+        return EACH_LINE_IS_A_COMMAND
+    has_places = has_items and not any("TIDE_ITEM" in word for word in words)
+    if len(words) == 1:
+        return words[0].replace("{}", '"$TIDE_ITEM"') if has_places and "\n" not in words[0] else words[0]
+    marks = re.compile(rf"({INDEX}|\{{\}})" if has_places else f"({INDEX})")
+    return " ".join(_word(marks.split(word)) for word in words)
+
+
+def _word(parts: Sequence[str]) -> str:
+    """Text and marks alternate."""
+    variables = ['"$TIDE_ITEM"' if mark == "{}" else '"$TIDE_INDEX"' for mark in parts[1::2]]
+    texts = [shlex.quote(text) if text else "" for text in parts[::2]]
+    return "".join(text + variable for text, variable in zip(texts, [*variables, ""])) or "''"
+
+
+def submitted(client: Client, first: Task, given: Namespace, where: str) -> int:
+    """Say that a sweep was submitted, and with --wait follow its progress."""
+    sweep = client.sweep(first.raw["sweep"])
+    said = f"Sweep {sweep.name} ({output.counted(sweep.runs['total'], 'run')}) was submitted to {where}"
+    if not given.wait:
+        if given.json:
+            output.as_json(sweep.raw)
+        else:
+            output.show(f"{said} Follow it with: tidectl show {sweep.name}")
+        return 0
+    output.say(said)
+    try:
+        for seen in client.watch_sweep(sweep):
+            if seen.summary != sweep.summary or seen.state == "pending":
+                output.say(f"{seen.summary} {seen.reason if seen.state == 'pending' else ''}".strip())
+            sweep = seen
+    except KeyboardInterrupt:
+        output.say(f"Sweep {sweep.name} goes on. Stop it with: tidectl stop {sweep.name}")
+        raise
+    output.say(f"Sweep {sweep.name} {sweep.state}. {sweep.reason}".strip())
+    if given.json:
+        output.as_json(sweep.raw)
+    return 0 if sweep.state == "finished" else 1
+
+
+def table(sweeps: Sequence[Sweep]) -> None:
+    output.table(
+        ("Sweep", "State", "Owner", "Pool", "Progress", "Reason"),
+        ((each.name, each.state, each.owner, each.pool, each.summary, each.reason) for each in sweeps),
+    )
+
+
+def show(client: Client, sweep: Sweep) -> None:
+    output.show(f"Sweep {sweep.name} (sweep/{sweep.id}) of {sweep.owner} in {sweep.project}: {sweep.state}")
+    output.show(f"{sweep.summary} {sweep.reason}".strip())
+    output.show(f"{client.url}/tasks/sweeps/{sweep.id}/")
+    if failed := client.runs(sweep, states=["failed"]):
+        output.show()
+        rows = ((run.name, run.raw["item"], run.reason) for run in failed[:LISTED_FAILURES])
+        output.table(("Failed", "Line", "Reason"), rows)
+        if len(failed) > LISTED_FAILURES:
+            output.show(f"and {len(failed) - LISTED_FAILURES:,} more")
+        output.show(f"Read one with: tidectl logs {failed[0].name}")
+        output.show(f"Run them again with: tidectl retry {sweep.name} --failed")
+
+
+def meant(client: Client, text: str) -> Task | Sweep:
+    """A number is a task's."""
+    return client.task(int(text)) if text.isdecimal() else client.named(text)
+
+
+def retry(given: Namespace) -> None:
+    client = Client()
+    work = meant(client, given.task)
+    try:
+        retried = client.retry(work, failed_only=given.failed)
+    except Conflict as refusal:
+        if refusal.problem.get("reason") != "environment_erased" or work.owner != client.me.username:
+            raise
+        here = client.surroundings(warn=output.say)
+        retried = client.retry(
+            work,
+            failed_only=given.failed,
+            captured_environment=here.get("captured_environment"),
+            umask=here.get("umask"),
+        )
+        output.say("Its environment was erased when it ended, so it now has that of this shell.")
+    for warning in retried.warnings:
+        output.say(f"Warning: {warning}")
+    if given.json:
+        return output.as_json(retried.raw)
+    what = f"{output.counted(retried.count, 'run')} of {work.name}" if isinstance(work, Sweep) else work.name
+    back = f" Waiting again: {', '.join(retried.followers)}." if retried.followers else ""
+    return output.show(f"Retrying {what}.{back}")

@@ -1,0 +1,63 @@
+"""A sweep's page, and the buttons that it shares with a task's."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_POST, require_safe
+
+from scheduling.core.access import Rights
+from scheduling.engine.messages import Message
+from scheduling.errors import Invalid
+from scheduling.models import Step, Sweep, TaskState
+from scheduling.models.task import ACTIVE
+from scheduling.services import tasks
+from scheduling.services.tasks import sweeps
+from tide.pages.support import Request, go_back, paginate, refusals_as_messages, render_page
+
+RETRIES = {"retry": False, "retry-failed": True}  # whether the action takes only what failed
+
+
+@require_safe
+def show(request: Request, pk: int) -> HttpResponse:
+    sweep = get_object_or_404(Sweep.objects.select_related("owner", "project", "pool", "first_run"), pk=pk)
+    progress = sweeps.progress([sweep.pk])[sweep.pk]
+    runs, state = sweep.runs.order_by("id"), request.GET.get("state", "")
+    if state in progress.counts:
+        runs = runs.filter(state__in=ACTIVE if state == TaskState.RUNNING else [state])
+    context = {
+        "sweep": sweep,
+        "first": sweep.first_run,
+        "progress": progress,
+        "is_inside": Rights(request.user).is_inside(sweep),
+        "state": state if state in progress.counts else "",
+        "page": paginate(request, runs),
+    }
+    return render_page(request, "tasks/sweep.html", context, fragment="tasks/_sweep.html")
+
+
+@require_POST
+def act(request: Request, pk: int) -> HttpResponse:
+    sweep, action = get_object_or_404(Sweep, pk=pk), request.POST.get("action", "")
+    if action in RETRIES:
+        return retry(request, sweep, failed_only=RETRIES[action])
+    if action != "stop":
+        raise Invalid(f"The action must be one of stop, {', '.join(RETRIES)}.")
+    with refusals_as_messages(request):
+        tasks.stop(request.user, sweep)
+        messages.success(request, f"Told {sweep.name} to stop.")
+    return go_back(request, sweep)
+
+
+def retry(request: Request, step: Step, *, failed_only: bool = False) -> HttpResponse:
+    with refusals_as_messages(request):
+        retried = tasks.retry(request.user, step, failed_only=failed_only)
+        what = (
+            f"{Message('sweep_runs', n=retried.count)} of {step.name}"
+            if isinstance(step, Sweep)
+            else step.name
+        )
+        back = f" Waiting again: {', '.join(retried.followers)}." if retried.followers else ""
+        messages.success(request, f"Retrying {what}.{back}")
+        for warning in retried.warnings:
+            messages.warning(request, warning)
+    return go_back(request, step)
