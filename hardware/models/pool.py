@@ -63,6 +63,11 @@ class Pool(Named):
     defer_by_default = models.BooleanField(
         default=False, help_text="Tasks wait for cleaner electricity unless they opt out."
     )
+    gpu_sharing = models.BooleanField(
+        "allow parts of a GPU",
+        default=False,
+        help_text="Several reservations or tasks may then share one GPU, and can slow each other down.",
+    )
 
     # Use of a GPU without a booking, where the backend can stop processes.
     enforcement = models.CharField(max_length=10, choices=Enforcement, default=Enforcement.WATCH)

@@ -24,12 +24,15 @@ from django.db.models import (
     TextField,
 )
 
+from scheduling.engine.parts import to_parts
+from scheduling.models.gpus import GpusField
 from scheduling.models.message import MessageField, stored
 
 Row = Sequence[Any]
 M = TypeVar("M", bound=Model)
 
 ROWS_PER_INSERT = 500
+ADAPTERS: dict[type[Field], Callable[[Any], Any]] = {MessageField: stored, GpusField: to_parts}
 
 
 class Seconds(Func):
@@ -132,9 +135,9 @@ def _as_json(fields: list[Field], rows: Sequence[Row]) -> str:
     """One parameter for all the rows, since the driver spends more on a value than PostgreSQL does."""
     names = [field.column for field in fields]
     objects = [dict(zip(names, row, strict=True)) for row in rows]
-    for name in (field.column for field in fields if isinstance(field, MessageField)):
+    for name, adapt in ((field.column, ADAPTERS[type(field)]) for field in fields if type(field) in ADAPTERS):
         for each in objects:
-            each[name] = stored(each[name])
+            each[name] = adapt(each[name])
     return orjson.dumps(objects, default=datetime.isoformat, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
@@ -148,7 +151,7 @@ def _prepared(fields: list[Field], rows: Sequence[Row]) -> list[tuple[Any, ...]]
     adapters: dict[type[Field], Callable[[Any], Any]] = {
         DateTimeField: cache(connection.ops.adapt_datetimefield_value),
         JSONField: json.dumps,
-        MessageField: stored,
+        **ADAPTERS,
     }
     columns = (
         map(adapters[type(field)], values) if type(field) in adapters else values

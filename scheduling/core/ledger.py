@@ -22,7 +22,7 @@ from hardware.models import Node
 from scheduling.core import bulk, snapshots
 from scheduling.engine import fleet, invariants
 from scheduling.engine.fleet import Kind
-from scheduling.engine.resources import Assignment, count
+from scheduling.engine.resources import Assignment, gpus_of
 from scheduling.models import Allocation, Maintenance, Reservation, Task
 
 ADVISORY_KEY = int.from_bytes(b"tide")
@@ -78,7 +78,7 @@ def draft(
         node_id=assignment.node,
         pool_id=pool,
         gpu_mask=assignment.devices,
-        gpus=count(assignment.devices),
+        gpus=gpus_of(assignment),
         cpus=assignment.cpus,
         memory_gib=assignment.memory_gib,
         start=start,
@@ -134,7 +134,7 @@ def grant(wanted: Mapping[int, list[fleet.Allocation]]) -> dict[int, list[int]]:
             each.node,
             pools[each.node],
             each.devices,
-            count(each.devices),
+            gpus_of(each),
             each.cpus,
             each.memory_gib,
             snapshots.moment(each.end),

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple, Self, TypeVar
 
 from hardware.taints import Taint
+from scheduling.engine.parts import WHOLE
 from scheduling.engine.resources import Assignment, Devices, devices_of
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ class Gpu:
     model: str
     vendor: str = ""
     memory_gib: float | None = None
+    parts: int = WHOLE  # fewer inside a reservation that holds only part of it
 
 
 class Occupant(NamedTuple):
@@ -83,11 +85,13 @@ class Allocation:
     parent: int | None = None  # the reservation's allocation that this one lies inside
     preemptible: bool = False  # a task that a new reservation may cut short
     grace_s: int = 0  # the warning that such a task is owed
+    share: int = WHOLE  # of each of the devices
 
     @classmethod
     def of(cls, held: Assignment, start: float, end: float, kind: Kind, holder: int = 0, id: int = 0) -> Self:
-        return cls(id, kind, holder, held.node, held.devices, held.cpus, held.memory_gib, start, end)
+        amounts = held.devices, held.cpus, held.memory_gib
+        return cls(id, kind, holder, held.node, *amounts, start, end, share=held.share)
 
     @property
     def assignment(self) -> Assignment:
-        return Assignment(self.node, self.devices, self.cpus, self.memory_gib)
+        return Assignment(self.node, self.devices, self.cpus, self.memory_gib, self.share)

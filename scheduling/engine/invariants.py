@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from scheduling.engine.fleet import Allocation, Kind
-from scheduling.engine.resources import Devices, common, indices_of, without
+from scheduling.engine.parts import WHOLE
+from scheduling.engine.resources import Devices, common, includes, indices_of, without
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Capacity:
     devices: Devices
     cpus: int | None
     memory_gib: int | None
+    parts: int = WHOLE  # of each device
 
 
 def violations(
@@ -34,7 +36,7 @@ def violations(
         else:
             yield from _outside(siblings, parent)
             # A reservation that names no CPUs or memory sets its tasks no limit on them.
-            capacity = Capacity(parent.devices, parent.cpus or None, parent.memory_gib or None)
+            capacity = Capacity(parent.devices, parent.cpus or None, parent.memory_gib or None, parent.share)
             yield from _overlaps(siblings, capacity, parent.start)
 
 
@@ -56,11 +58,13 @@ def _overlaps(siblings: list[Allocation], capacity: Capacity, since: float) -> I
     for new in sorted(siblings, key=lambda each: each.start):
         active = [other for other in active if other.end > new.start]
         for other in active:
-            if shared := common(other.devices, new.devices):
+            if WHOLE in (new.share, other.share) and (shared := common(other.devices, new.devices)):
                 yield f"{_name(new)} shares GPUs {indices_of(shared)} with {other.kind} {other.holder}"
             elif Kind.MAINTENANCE in (new.kind, other.kind):
                 yield f"{_name(new)} overlaps {other.kind} {other.holder}"
         active.append(new)
+        if new.share != WHOLE or capacity.parts != WHOLE:
+            yield from _excess_parts(new, active, capacity.parts)
         if new.end <= since or new.kind is Kind.MAINTENANCE:
             continue
         if missing := without(new.devices, capacity.devices):
@@ -70,3 +74,12 @@ def _overlaps(siblings: list[Allocation], capacity: Capacity, since: float) -> I
             yield f"{_name(new)} overcommits {capacity.cpus} CPUs"
         if capacity.memory_gib is not None and sum(each.memory_gib for each in counted) > capacity.memory_gib:
             yield f"{_name(new)} overcommits {capacity.memory_gib} GiB of memory"
+
+
+def _excess_parts(new: Allocation, active: list[Allocation], parts: int) -> Iterator[str]:
+    for index in indices_of(new.devices):
+        held = sum(each.share for each in active if includes(each.devices, index))
+        if new.share < 1:
+            yield f"{_name(new)} holds no part of its GPU {index}"
+        elif held > parts:
+            yield f"{_name(new)} overcommits GPU {index}: {held:,} of its {parts:,} parts are held"

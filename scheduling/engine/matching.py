@@ -1,14 +1,15 @@
 """Whether a node suits a booking or a task, whatever is running there."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, log2
 from typing import NamedTuple, Self
 
 from hardware.taints import Toleration, barring, untolerated
 from scheduling.engine.fleet import Gpu, Node, all_devices, from_gpus
-from scheduling.engine.resources import Devices, FreeResources
+from scheduling.engine.parts import WHOLE, share_for
+from scheduling.engine.resources import Devices, FreeResources, Parts
 
 
 class Requirements(NamedTuple):
@@ -26,6 +27,34 @@ class Requirements(NamedTuple):
     node: str = ""  # the only one that will do
     without_account: frozenset[str] = frozenset()  # where the work's owner has no Unix account
     owner_is_active: bool = True  # only to explain why they have none
+    gpu_slice_gib: float = 0  # each replica takes the part of one GPU that has this much memory
+
+    @property
+    def least_gpu_memory_gib(self) -> float:
+        return max(self.gpu_memory_gib or 0, self.gpu_slice_gib)
+
+
+def size_class(gpu: Gpu) -> int:
+    """Rises by four as memory doubles. Sources that differ over one board's memory mostly agree on this."""
+    return round(4 * log2(max(gpu.memory_gib or 0, 1)))
+
+
+class GpuSet(NamedTuple):
+    """Some of a node's GPUs, as `Candidate` has them. Like nodes share one."""
+
+    devices: Devices
+    partly_free: Parts = ()
+    asks: Parts = ()
+    size_class: int = 0
+
+    @classmethod
+    def of(cls, gpus: Sequence[Gpu], slice_gib: float = 0) -> Self:
+        return cls(
+            all_devices(gpu for gpu in gpus if gpu.parts == WHOLE),
+            tuple((gpu.index, gpu.parts) for gpu in gpus if gpu.parts < WHOLE),
+            tuple((g.index, share_for(slice_gib, g.memory_gib)) for g in gpus if slice_gib and g.memory_gib),
+            min(map(size_class, gpus), default=0),
+        )
 
 
 @dataclass(slots=True)
@@ -34,14 +63,19 @@ class Candidate(FreeResources):
 
     node: Node
     last_choice: bool  # it has a PreferNoSchedule taint that is not tolerated
+    size_class: int  # of its smallest GPU that suits
 
     @classmethod
-    def of(cls, node: Node, devices: Devices, tolerations: tuple[Toleration, ...] = ()) -> Self:
+    def of(cls, node: Node, devices: Devices) -> Self:
+        return cls.with_gpus(node, GpuSet(devices))
+
+    @classmethod
+    def with_gpus(cls, node: Node, gpus: GpuSet, tolerations: tuple[Toleration, ...] = ()) -> Self:
         cpus = inf if node.cpus is None else node.cpus
         memory_gib = inf if node.memory_gib is None else node.memory_gib
-        return cls(
-            devices, cpus, memory_gib, node, bool(node.taints and untolerated(node.taints, tolerations))
-        )
+        last_choice = bool(node.taints and untolerated(node.taints, tolerations))
+        devices, partly_free, asks, size = gpus
+        return cls(devices, cpus, memory_gib, node, last_choice, size, partly_free=partly_free, asks=asks)
 
 
 def suitable_gpus(gpus: Iterable[Gpu], wanted: Requirements) -> list[Gpu]:
@@ -51,7 +85,7 @@ def suitable_gpus(gpus: Iterable[Gpu], wanted: Requirements) -> list[Gpu]:
         for gpu in gpus
         if model in ("", gpu.model.casefold())
         and vendor in ("", gpu.vendor.casefold())
-        and (wanted.gpu_memory_gib or 0) <= (gpu.memory_gib or 0)
+        and wanted.least_gpu_memory_gib <= (gpu.memory_gib or 0)
     ]
 
 
@@ -80,21 +114,22 @@ def admits(node: Node, wanted: Requirements) -> bool:
 
 def candidates(nodes: Iterable[Node], wanted: Requirements) -> Iterator[Candidate]:
     """The nodes that admit the work, each with its GPUs that suit, which may be none."""
-    for node, devices in from_gpus(nodes, lambda gpus: all_devices(suitable_gpus(gpus, wanted))):
+    slice_gib = wanted.gpu_slice_gib
+    for node, suitable in from_gpus(nodes, lambda gpus: GpuSet.of(suitable_gpus(gpus, wanted), slice_gib)):
         if admits(node, wanted):
-            yield Candidate.of(node, devices, wanted.tolerations)
+            yield Candidate.with_gpus(node, suitable, wanted.tolerations)
 
 
 def candidates_by_model(nodes: Iterable[Node], wanted: Requirements) -> dict[str, list[Candidate]]:
     """`candidates` for work whose GPUs must all be of one model, for each model that suits."""
 
-    def by_model(gpus: Iterable[Gpu]) -> list[tuple[str, Devices]]:
+    def by_model(gpus: Iterable[Gpu]) -> list[tuple[str, GpuSet]]:
         gpus = suitable_gpus(gpus, wanted)
         models = {gpu.model for gpu in gpus}
-        return [(model, all_devices(gpu for gpu in gpus if gpu.model == model)) for model in models]
+        return [(model, GpuSet.of([gpu for gpu in gpus if gpu.model == model])) for model in models]
 
     found = defaultdict(list)
     for node, models in from_gpus(nodes, by_model):
-        for model, devices in models if admits(node, wanted) else ():
-            found[model].append(Candidate.of(node, devices, wanted.tolerations))
+        for model, suitable in models if admits(node, wanted) else ():
+            found[model].append(Candidate.with_gpus(node, suitable, wanted.tolerations))
     return dict(sorted(found.items()))

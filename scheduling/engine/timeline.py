@@ -9,11 +9,27 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from math import inf
 from operator import attrgetter
+from typing import TypeVar
 
 from scheduling.engine.fleet import Allocation, Kind
-from scheduling.engine.resources import NO_DEVICES, Devices, FreeResources, Resources, suffice, union, without
+from scheduling.engine.parts import WHOLE
+from scheduling.engine.resources import (
+    NO_DEVICES,
+    Devices,
+    FreeResources,
+    Held,
+    Parts,
+    Resources,
+    includes,
+    indices_of,
+    suffice,
+    union,
+    union_of,
+    without,
+)
 
 Timeline = list[Allocation]
+Amount = TypeVar("Amount", int, float)
 
 IN_ORDER = attrgetter("start", "end", "devices", "holder")
 MAINTENANCE = Kind.MAINTENANCE
@@ -39,9 +55,9 @@ def during(timeline: Iterable[Allocation], start: float, end: float) -> Timeline
     return [each for each in timeline if each.end > start and each.start < end]
 
 
-def peak(spans: Iterable[tuple[float, float, int]]) -> int:
+def peak(spans: Iterable[tuple[float, float, Amount]]) -> Amount:
     """The largest total at any moment, of amounts that each last from a start to an end."""
-    changes: dict[float, int] = {}
+    changes: dict[float, Amount] = {}
     for start, end, amount in spans:
         changes[start] = changes.get(start, 0) + amount
         changes[end] = changes.get(end, 0) - amount
@@ -68,11 +84,27 @@ def free(capacity: FreeResources, overlapping: Sequence[Allocation]) -> FreeReso
         cpus = max(0, cpus - peak(spans))
     if memory_gib < inf and (spans := [(a.start, a.end, a.memory_gib) for a in overlapping if a.memory_gib]):
         memory_gib = max(0, memory_gib - peak(spans))
-    return FreeResources(devices, cpus, memory_gib)
+    partly_free = _partly_free(capacity, overlapping)
+    return FreeResources(devices, cpus, memory_gib, partly_free=partly_free, asks=capacity.asks)
+
+
+def _partly_free(capacity: FreeResources, overlapping: Sequence[Allocation]) -> Parts:
+    """What is left of each shared device at its busiest moment."""
+    shared = [each.devices for each in overlapping if each.share < WHOLE]
+    if not shared and not capacity.partly_free:
+        return ()
+    parts, left = capacity.parts(), []
+    for index in sorted(parts.keys() & {*indices_of(union_of(shared)), *dict(capacity.partly_free)}):
+        held = peak((a.start, a.end, a.share) for a in overlapping if includes(a.devices, index))
+        if held < parts[index]:
+            left.append((index, parts[index] - held))
+    return tuple(left)
 
 
 def fit(capacity: FreeResources, need: Resources, overlapping: Sequence[Allocation]) -> Devices | None:
-    """The free devices if the need fits beside these allocations, or else None."""
+    """The devices among which the need can choose if it fits beside these allocations, or else None."""
+    if capacity.gives_part(need):
+        return left.able(need) if (left := free(capacity, overlapping)).covers(need) else None
     devices = free_devices(capacity.devices, overlapping)
     if devices is None or not suffice(devices, need):
         return None
@@ -86,6 +118,7 @@ def earliest(
 ) -> float:
     """The first moment from `after` at which the need fits for `length_s`, or infinity."""
     start = after if capacity.covers(need) else inf
+    whole = Resources() if capacity.gives_part(need) else need  # a part may fit beside any one allocation
     while start < inf:
         overlapping = []
         for each in timeline:
@@ -93,7 +126,7 @@ def earliest(
                 break
             if each.end <= start:
                 continue
-            if suffice(without(capacity.devices, each.devices), need):
+            if suffice(without(capacity.devices, each.devices), whole):
                 overlapping.append(each)
             else:  # it leaves too few GPUs by itself
                 start = each.end
@@ -101,7 +134,7 @@ def earliest(
         overlapping.sort(key=attrgetter("end"), reverse=True)
         devices = capacity.devices
         for each in overlapping:
-            if not suffice(devices := without(devices, each.devices), need):
+            if not suffice(devices := without(devices, each.devices), whole):
                 start = each.end  # it and those that outlast it leave too few GPUs
                 break
         else:
@@ -119,4 +152,18 @@ def free_until(capacity: FreeResources, need: Resources, timeline: Timeline, sta
             overlapping.append(each)
             if fit(capacity, need, overlapping) is None:
                 return max(start, each.start)
+    return inf
+
+
+def held_until(capacity: FreeResources, wanted: Sequence[Held], timeline: Timeline, start: float) -> float:
+    """`free_until` for these very devices, all together."""
+    overlapping = []
+    for each in timeline:
+        if each.end > start:
+            overlapping.append(each)
+            left = free(capacity, overlapping)
+            for held in wanted:
+                if not left.has(held):
+                    return max(start, each.start)
+                left = left.minus(held)
     return inf

@@ -7,7 +7,9 @@ from django.db.models.functions import Coalesce
 
 from hardware.models import Node, Pool
 from scheduling.engine.fleet import Kind
-from scheduling.engine.resources import indices_of
+from scheduling.engine.parts import share_of
+from scheduling.engine.resources import count, indices_of
+from scheduling.models.gpus import GpusField
 from scheduling.models.maintenance import Maintenance
 from scheduling.models.reservation import Reservation
 from scheduling.models.task import Task
@@ -48,7 +50,7 @@ class Allocation(models.Model):
     node = models.ForeignKey(Node, models.PROTECT, related_name="allocations", db_index=False)
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="allocations", db_index=False)  # at the time
     gpu_mask = models.BigIntegerField()  # bit i is the node's GPU i
-    gpus = models.PositiveSmallIntegerField()  # the mask's count, so that the database can add them up
+    gpus = GpusField(db_column="gpu_parts")  # over all of the mask's GPUs, which have equal shares
     cpus = models.PositiveIntegerField(default=0)
     memory_gib = models.PositiveIntegerField(default=0)
     start = models.DateTimeField()
@@ -79,6 +81,10 @@ class Allocation(models.Model):
     @property
     def holder(self) -> Reservation | Task | Maintenance | None:
         return self.reservation or self.task or self.maintenance
+
+    @property
+    def share(self) -> int:
+        return share_of(self.gpus, count(self.gpu_mask))
 
     @property
     def gpu_indices(self) -> list[int]:

@@ -3,6 +3,7 @@ from django.db import models
 from django.utils import timezone
 
 from hardware.models import Pool
+from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
 from scheduling.models.message import MessageField
 from scheduling.models.project import Project
@@ -43,7 +44,7 @@ class Terms(models.Model):
 
     # The shape: totals, spread evenly over exactly this many nodes.
     node_count = models.PositiveIntegerField("nodes", default=1)
-    gpus = models.PositiveIntegerField("GPUs")
+    gpus = GpusField("GPUs", db_column="gpu_parts")  # whole ones, or part of one
     cpus = models.PositiveIntegerField("CPUs", default=0)
     memory_gib = models.PositiveIntegerField("memory (GiB)", default=0)
     gpu_model = models.CharField("GPU model", max_length=100, blank=True, help_text="Empty is any.")

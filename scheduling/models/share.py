@@ -1,5 +1,6 @@
 from django.db import models
 
+from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
 
 SAMPLE_EVERY_S = 600
@@ -11,8 +12,8 @@ class ShareSample(models.Model):
     group = models.ForeignKey(Group, models.CASCADE, related_name="share_samples")
     period = models.PositiveIntegerField()  # which sampling period since the epoch
     at = models.DateTimeField()
-    held_gpus = models.PositiveIntegerField()
-    waiting_gpus = models.PositiveBigIntegerField()
+    held_gpus = GpusField(db_column="held_parts")
+    waiting_gpus = GpusField(db_column="waiting_parts")
     recent_gpus = models.FloatField()
     entitled_gpus = models.FloatField()
 

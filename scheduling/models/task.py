@@ -7,6 +7,7 @@ from django.utils import timezone
 from hardware.importers.description import MAX_GPUS
 from hardware.models import Node, Pool
 from hardware.models.encrypted import EncryptedField
+from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
 from scheduling.models.message import MessageField
 from scheduling.models.project import Project
@@ -72,7 +73,7 @@ class Task(models.Model):
     reservation = models.ForeignKey(Reservation, models.PROTECT, null=True, blank=True, related_name="tasks")
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="tasks")  # its home: the first that it names
     pools = models.ManyToManyField(Pool, related_name="allowed_tasks")  # all that it names
-    gpus = models.PositiveIntegerField("GPUs")  # over all roles, which never change
+    gpus = GpusField("GPUs", db_column="gpu_parts")  # over all roles, which never change
 
     kind = models.CharField(
         max_length=8,
@@ -141,6 +142,13 @@ class Task(models.Model):
     gpu_vendor = models.CharField("GPU vendor", max_length=50, blank=True)
     gpu_memory_gib = models.PositiveIntegerField(
         "least GPU memory (GiB)", default=0, validators=between(0, MAX_AMOUNT)
+    )
+    # With a slice, `gpus` is the most that it can come to: its part of the smallest GPU that would do.
+    gpu_slice_gib = models.FloatField(
+        "GPU slice (GiB)",
+        default=0,
+        validators=between(0, MAX_AMOUNT),
+        help_text="Each replica shares one GPU, and gets this much of its memory.",
     )
     node_labels = models.JSONField(default=dict, blank=True)
     tolerations = models.JSONField(default=list, blank=True)  # as hardware.taints.Toleration writes them
@@ -266,7 +274,7 @@ class Role(models.Model):
     name = models.CharField(max_length=40, default="main")
     command = models.TextField(max_length=10_000, help_text="Run by a shell.")
     replicas = models.PositiveIntegerField(default=1, validators=between(1, MAX_REPLICAS))
-    gpus = models.PositiveIntegerField("GPUs", default=1, validators=between(0, MAX_GPUS))
+    gpus = GpusField("GPUs", db_column="gpu_parts", default=1, validators=between(0, MAX_GPUS))
     cpus = models.PositiveIntegerField("CPUs", default=0, validators=between(0, MAX_AMOUNT))
     memory_gib = models.PositiveIntegerField("memory (GiB)", default=0, validators=between(0, MAX_AMOUNT))
 

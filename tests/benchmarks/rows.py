@@ -4,6 +4,9 @@ from django.core.management.color import no_style
 from django.db import connection
 from django.db.models import DateTimeField
 
+from scheduling.engine.parts import to_parts
+from scheduling.models.gpus import GpusField
+
 
 def next_id(model):
     return (model.objects.order_by("-pk").values_list("pk", flat=True).first() or 0) + 1
@@ -14,6 +17,8 @@ def load(model, rows, /, **same):
     if not (rows := list(rows)):
         return
     varying = [model._meta.get_field(name) for name in rows[0]]
+    if "gpus" in rows[0] and isinstance(model._meta.get_field("gpus"), GpusField):
+        rows = [row | {"gpus": to_parts(row["gpus"])} for row in rows]
     rest = [field for field in model._meta.fields if field not in varying and not field.primary_key]
     tail = [field.get_db_prep_save(same.get(field.name, field.get_default()), connection) for field in rest]
     names = ", ".join(connection.ops.quote_name(field.column) for field in varying + rest)

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
+from scheduling.engine.parts import exact
 from tide.common import formats
 
 YEARS = range(1970, 3000)
@@ -74,6 +75,14 @@ class LocalDateTimeField(forms.Field):
             )
         # Python subtracts two times of one zone by the wall clock, which is wrong across a clock change.
         return local.astimezone(UTC)
+
+
+class GpusInput(forms.FloatField):
+    """A whole number, or a part of one GPU."""
+
+    def clean(self, value: Any) -> float | None:
+        number = super().clean(value)
+        return None if number is None else exact(number)
 
 
 class IdempotencyKeyField(forms.CharField):

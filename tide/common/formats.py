@@ -7,6 +7,7 @@ from functools import lru_cache
 from django.utils import timezone
 
 from scheduling.engine import messages
+from scheduling.engine.parts import Fractional
 
 UNKNOWN = "–"
 
@@ -20,12 +21,14 @@ def number(value: float | Decimal | str | None, places: int | None = None) -> st
     if places is not None:
         return f"{value:z,.{places}f}"
     size = abs(float(value))
+    if isinstance(value, Fractional) and size < 100:
+        return f"{value}"
     if size >= 100:
         return f"{value:,.0f}"
     return f"{value:z.{1 if size >= 1 else 2}f}".rstrip("0").rstrip(".")
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: float, noun: str) -> str:
     """1 GPU · 1,024 GPUs."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 

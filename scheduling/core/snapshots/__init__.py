@@ -15,7 +15,8 @@ from hardware.taints import Taint, Toleration
 from scheduling.core.bulk import Listed, Seconds
 from scheduling.engine import booking, fleet
 from scheduling.engine.invariants import Capacity
-from scheduling.engine.resources import Assignment, Devices, devices_of, indices_of
+from scheduling.engine.parts import share_of
+from scheduling.engine.resources import Assignment, Devices, count, devices_of, indices_of
 from scheduling.models import Allocation, DeviceAccess, ExternalWorkload, Reservation
 from scheduling.models.external import MATTERS_FOR
 from scheduling.models.reservation import least_gpu_memory_gib
@@ -141,15 +142,15 @@ def _whole(memory_gib: float | None) -> int | None:
 def allocations(rows: QuerySet[Allocation]) -> list[fleet.Allocation]:
     found = rows.values_list(
         *("id", "kind", Coalesce("reservation", "task", "maintenance", output_field=BigIntegerField())),
-        *("node", "gpu_mask", "cpus", "memory_gib"),
+        *("node", "gpu_mask", "gpus", "cpus", "memory_gib"),
         *(Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
     )
     return [
         fleet.Allocation(
             pk, _KINDS[kind], holder, node, devices, cpus, gib,
-            start, end, parent, bool(preemptible), grace_s or 0,
+            start, end, parent, bool(preemptible), grace or 0, share_of(gpus, count(devices)),
         )
-        for pk, kind, holder, node, devices, cpus, gib, start, end, parent, preemptible, grace_s in found
+        for pk, kind, holder, node, devices, gpus, cpus, gib, start, end, parent, preemptible, grace in found
     ]  # fmt: skip
 
 
@@ -161,7 +162,7 @@ def allocations_on(
 
 
 def assignment(row: Allocation) -> Assignment:
-    return Assignment(row.node_id, row.gpu_mask, row.cpus, row.memory_gib)
+    return Assignment(row.node_id, row.gpu_mask, row.cpus, row.memory_gib, row.share)
 
 
 # Reservations

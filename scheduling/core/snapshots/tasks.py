@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
+from math import ceil
 
 import orjson
 from django.db.models import QuerySet, TextField
@@ -14,7 +15,8 @@ from hardware.models import Pool
 from scheduling.core import external, snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.engine import queue
-from scheduling.engine.resources import Assignment
+from scheduling.engine.queue.packing import MAX_ARRIVALS, Arrivals
+from scheduling.engine.resources import Assignment, Resources
 from scheduling.models import (
     Allocation,
     Role,
@@ -29,8 +31,12 @@ PRIORITIES = {priority.value: priority for priority in queue.Priority}
 def blocked(now: datetime) -> list[Assignment]:
     """What the ledger calls free, though a replica that has not gone, or outside work, is still there."""
     lingering = Allocation.objects.filter(replica__state__in=PRESENT, end__lte=now)
-    parts = [Assignment(*row) for row in lingering.values_list("node", "gpu_mask", "cpus", "memory_gib")]
-    return parts + external.blocked(now)
+    return [each.assignment for each in snapshots.allocations(lingering)] + external.blocked(now)
+
+
+def arrivals() -> Arrivals:
+    latest = Role.objects.order_by("-id").values_list("task__pool", "gpus", "cpus", "memory_gib")
+    return Arrivals((pool, Resources(*need)) for pool, *need in list(latest[:MAX_ARRIVALS])[::-1])
 
 
 def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[queue.PendingTask]:
@@ -39,13 +45,14 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     columns = (
         *("id", "gpus", "group", Seconds(ELIGIBLE_AT), "limit_s", "priority", "reservation"),
         *("preemptible", "grace_s", Seconds("backfill_since"), "pool", "gpu_model", "gpu_vendor"),
-        *("gpu_memory_gib", "project", Cast("node_labels", TextField()), Cast("tolerations", TextField())),
+        *("gpu_memory_gib", "gpu_slice_gib", "project"),
+        *(Cast("node_labels", TextField()), Cast("tolerations", TextField())),
     )
     rows = list(tasks.order_by("id").values_list(*columns))
     roles, pools = defaultdict[int, tuple[queue.Role, ...]](tuple), defaultdict[int, tuple[str, ...]](tuple)
     role, needs = cache(queue.Role), cache(_requirements)
     shapes = Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
-    outlines = ((row[0], 1, row[1], 0, 0) for row in rows)
+    outlines = ((row[0], 1, row[1] if row[1] < 1 else ceil(row[1]), 0, 0) for row in rows)
     several_gpus = set()
     for task, replicas, gpus, cpus, memory_gib in outlines if in_outline else shapes:
         roles[task] += (role(replicas, gpus, cpus, memory_gib),)
@@ -78,7 +85,7 @@ def for_ordering(tasks: QuerySet[Task]) -> list[queue.PendingTask]:
 
 def unsaved_task(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> queue.PendingTask:
     """A task that has not been submitted yet. Its id is 0."""
-    gpu = task.gpu_model, task.gpu_vendor, task.gpu_memory_gib
+    gpu = task.gpu_model, task.gpu_vendor, task.gpu_memory_gib, task.gpu_slice_gib
     texts = json.dumps(task.node_labels), json.dumps(task.tolerations)
     named, several_gpus = tuple(pool.pk for pool in pools), any(role.gpus > 1 for role in roles)
     needs = _requirements(named, several_gpus, task.pool_id, *gpu, task.project.pk, *texts)
@@ -96,6 +103,7 @@ def _requirements(
     model: str,
     vendor: str,
     memory_gib: int,
+    slice_gib: float,
     project: int,
     labels: str,
     tolerations: str,
@@ -109,4 +117,5 @@ def _requirements(
         snapshots.tolerations(orjson.loads(tolerations)),
         project,
         several_gpus,
+        gpu_slice_gib=slice_gib,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from operator import ge
 
 from scheduling.engine import timeline
@@ -29,8 +30,8 @@ from scheduling.engine.resources import (
     Devices,
     Resources,
     amount_of,
-    common,
     count,
+    gpus_of,
     pick,
     without,
 )
@@ -111,8 +112,8 @@ def narrow(
         pairs = list(zip(left, needs_within(request, [amount_of(each) for each in left]), strict=False))
     kept = []
     for each, need in pairs:
-        devices = pick(each.devices, need.gpus, [busy.get(each.node, NO_DEVICES)])
-        kept.append(each if request.is_for_devices else Assignment(each.node, devices, *need[1:]))
+        devices = pick(each.devices, ceil(need.gpus), [busy.get(each.node, NO_DEVICES)])
+        kept.append(each if request.is_for_devices else Assignment(each.node, devices, *need[1:], need.share))
     return tuple(kept) or None
 
 
@@ -143,7 +144,7 @@ def _make_room(
     return None
 
 
-def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> int:
+def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: bool) -> float:
     """The model's free GPUs at the period's busiest moment. No rearrangement can find more."""
     cutting = cutting and bool(calendar.preemptible)
     if (key := ("spare", request.id, request.start, request.end, gpu_model, cutting)) not in calendar.answers:
@@ -154,7 +155,7 @@ def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: b
             total += count(devices)
             for each in rivals[node.id]:
                 if not (cutting and each.preemptible):
-                    spans.append((each.start, each.end, count(common(each.devices, devices))))
+                    spans.append((each.start, each.end, gpus_of(each, devices)))
         calendar.answers[key] = max(0, total - timeline.peak(spans))
     return calendar.answers[key]
 

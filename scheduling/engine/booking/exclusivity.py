@@ -6,7 +6,7 @@ from dataclasses import replace
 from scheduling.engine import timeline
 from scheduling.engine.fleet import Allocation, Kind, Node
 from scheduling.engine.matching import Candidate
-from scheduling.engine.resources import Devices, Resources, count
+from scheduling.engine.resources import Devices, Resources, gpus_of
 from scheduling.engine.timeline import Timeline
 
 WHOLE_NODE = Resources()  # a need of nothing books the whole of a device that has no GPUs
@@ -22,7 +22,7 @@ def closes(allocation: Allocation, node: Node, need: Resources) -> bool:
         return True
     return (
         not need.gpus
-        and count(allocation.devices) >= len(node.gpus)
+        and gpus_of(allocation) >= len(node.gpus)
         and allocation.cpus >= (node.cpus or 0)
         and allocation.memory_gib >= (node.memory_gib or 0)
     )

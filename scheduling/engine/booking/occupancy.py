@@ -1,18 +1,20 @@
 """Keeping reservations off GPUs that outside work occupies. It is a preference, and refuses nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from scheduling.engine.booking.request import Request
 from scheduling.engine.fleet import Node
 from scheduling.engine.resources import Assignment, Devices, common, count, pick, union_of, without
 
 
-def choose(node: Node, request: Request, free: Devices, gpus: int) -> tuple[Devices, int, int]:
+def choose(
+    node: Node, request: Request, free: Devices, gpus: int, preferred: Sequence[Devices] = ()
+) -> tuple[Devices, int, int]:
     """The best of the free devices, how many of them others occupy, and how many the owner does."""
     if not node.occupants:
-        return pick(free, gpus), 0, 0
+        return pick(free, gpus, preferred), 0, 0
     own, others = _occupied(node, request)
-    devices = pick(free, gpus, (without(own, others), without(free, others)))
+    devices = pick(free, gpus, [without(each, others) for each in (own, *preferred, free)])
     return devices, count(common(devices, others)), count(common(devices, own))
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from scheduling.engine import resources, timeline
@@ -15,7 +16,19 @@ from scheduling.engine.booking.exclusivity import WHOLE_NODE, closes, fit
 from scheduling.engine.booking.request import Request, uneven_needs
 from scheduling.engine.fleet import Allocation, all_devices
 from scheduling.engine.matching import Candidate
-from scheduling.engine.resources import Assignment, Devices, Resources, common, count, suffice
+from scheduling.engine.parts import WHOLE, is_part
+from scheduling.engine.resources import (
+    Assignment,
+    Devices,
+    FreeResources,
+    Resources,
+    common,
+    count,
+    devices_of,
+    gpus_of,
+    includes,
+    suffice,
+)
 from scheduling.engine.timeline import Timeline
 
 PRUNE_ABOVE = 8  # candidates for each node that is needed; with fewer, pruning costs more than it saves
@@ -72,7 +85,7 @@ def must_stay(allocation: Allocation) -> None:
 
 
 def price_of_cutting(allocation: Allocation) -> float | None:
-    return 1 + count(allocation.devices) if allocation.preemptible else None
+    return 1 + gpus_of(allocation) if allocation.preemptible else None
 
 
 def price_of_colliding(request: Request) -> Price:
@@ -87,8 +100,9 @@ def offer(
     """The cheapest way to meet a need on one node.
 
     Among equal costs, GPUs that others' outside work occupies come last, and the owner's own come first.
-    Then the tightest fit wins: first the one that uses least of the time in which the node was empty, since
-    only empty nodes can take the largest requests, and then the one that leaves fewest GPUs.
+    Then the smallest GPUs win, and then the tightest fit: first the one that uses least of the time in which
+    the node was empty, since only empty nodes can take the largest requests, and then the one that leaves
+    fewest GPUs. A part goes to the fullest shared GPU that has room.
     """
     displaced: Sequence[Allocation] = ()
     node, free, cost = candidate.node, fit(candidate, need, overlapping), 0.0
@@ -97,14 +111,23 @@ def offer(
             return None
         free, cost, displaced = way
         overlapping = excluding(overlapping, displaced)
-    spare = count(free) if need.gpus else len(node.gpus)
-    devices, occupied, own = occupancy.choose(node, request, free, need.gpus)
-    rank = (cost, occupied, -own, candidate.last_choice, _empty_s(request, overlapping), spare, node.id)
+    shared = _fullest_first(candidate, free, overlapping) if is_part(need.gpus) else {}
+    devices, occupied, own = occupancy.choose(node, request, free, math.ceil(need.gpus), list(shared))
+    size, spare = (
+        (candidate.size_class, shared.get(devices, count(free))) if need.gpus else (0, len(node.gpus))
+    )
+    rank = (cost, occupied, -own, candidate.last_choice, size, _empty_s(request, overlapping), spare, node.id)
     if need == WHOLE_NODE:
         taken = Assignment(node.id, all_devices(node.gpus), node.cpus or 0, node.memory_gib or 0)
     else:
-        taken = Assignment(node.id, devices, need.cpus, need.memory_gib)
+        taken = Assignment(node.id, devices, need.cpus, need.memory_gib, need.share)
     return Offer(rank, taken, displaced)
+
+
+def _fullest_first(candidate: Candidate, among: Devices, overlapping: Timeline) -> dict[Devices, float]:
+    """Each of these devices that is shared, with the fraction of it that is free."""
+    partly_free = sorted(timeline.free(candidate, overlapping).partly_free, key=itemgetter(1))
+    return {devices_of([index]): parts / WHOLE for index, parts in partly_free if includes(among, index)}
 
 
 def excluding(allocations: Timeline, gone: Sequence[Allocation]) -> Timeline:
@@ -130,14 +153,26 @@ def _make_way(
     devices = fit(candidate, need, [each for each in overlapping if each.id not in prices])
     if devices is None:
         return None
-    devices = resources.cheapest(devices, need.gpus, ((a.devices, prices.get(a.id, 0)) for a in overlapping))
+    priced = ((each.devices, prices.get(each.id, 0)) for each in overlapping)
+    devices = resources.cheapest(devices, math.ceil(need.gpus), priced)
     gone = [a for a in overlapping if common(a.devices, devices) or closes(a, candidate.node, need)]
+    if is_part(need.gpus):
+        gone = _crowding(devices, need, gone, prices)
     if need.cpus or need.memory_gib:
         left = excluding(overlapping, gone)
         while crowd := _first_overflow(candidate, need, left):
             gone.append(min((each for each in crowd if each.id in prices), key=lambda each: prices[each.id]))
             left.remove(gone[-1])
     return devices, sum(prices[each.id] for each in gone), gone
+
+
+def _crowding(device: Devices, need: Resources, sharers: Timeline, prices: Mapping[int, float]) -> Timeline:
+    """Those on a device that must go for a part of it to be free. The dearest stay while they fit."""
+    capacity, staying = FreeResources(device, math.inf, math.inf), list[Allocation]()
+    for each in sorted(sharers, key=lambda each: prices.get(each.id, math.inf), reverse=True):
+        if timeline.fit(capacity, need, [*staying, each]) is not None:
+            staying.append(each)
+    return excluding(sharers, staying)
 
 
 def _first_overflow(candidate: Candidate, need: Resources, overlapping: Timeline) -> list[Allocation]:
@@ -208,7 +243,7 @@ def _without_twins(choices: Sequence[Choice], nodes: int) -> list[Choice]:
     for each, rivals in choices:
         if not rivals:
             kind = (each.devices, each.cpus, each.memory_gib, each.last_choice, len(each.node.gpus))
-            alike[kind, each.node.occupants].append((each, rivals))
+            alike[kind, each.size_class, each.node.occupants].append((each, rivals))
     return [each for each in choices if each[1]] + [
         each for twins in alike.values() for each in twins[:nodes]
     ]
@@ -216,6 +251,8 @@ def _without_twins(choices: Sequence[Choice], nodes: int) -> list[Choice]:
 
 def _least_cost(candidate: Candidate, overlapping: Timeline, need: Resources, price: Price) -> float:
     """A lower bound on an offer's cost: the price of the dearest allocation that must be displaced."""
+    if is_part(need.gpus):
+        return 0
     free = candidate.devices
     priced = [(math.inf if (cost := price(each)) is None else cost, each.devices) for each in overlapping]
     for cost, devices in sorted(priced, reverse=True):

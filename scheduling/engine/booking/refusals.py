@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 from hardware.taints import barring
 from scheduling.engine.booking.request import (
@@ -29,7 +30,7 @@ def never_fits(request: Request, nodes: Sequence[Node]) -> Misfit | None:
         return Misfit("end", Message("ends_before_start"))
     if request.nodes < 1:
         return Misfit("nodes", Message("needs_a_node"))
-    if 0 < (request.gpus or max(request.cpus, request.memory_gib)) < request.nodes:
+    if 0 < (ceil(request.gpus) or max(request.cpus, request.memory_gib)) < request.nodes:
         little = Message("gpus", n=request.gpus) if request.gpus else Message("so_little")
         return Misfit("nodes", Message("too_thin", little=little, nodes=request.nodes))
     asked, wanted = list(filter(request.allows, nodes)), request.requirements

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 from hardware.taints import Toleration
 from scheduling.engine import matching
@@ -21,7 +22,7 @@ class Request:
     start: float
     end: float
     nodes: int
-    gpus: int
+    gpus: float  # whole ones, or part of one
     cpus: int = 0
     memory_gib: int = 0
     gpu_model: str = ""  # empty is any one model
@@ -34,6 +35,10 @@ class Request:
     @property
     def totals(self) -> Resources:
         return Resources(self.gpus, self.cpus, self.memory_gib)
+
+    @property
+    def _whole_totals(self) -> tuple[int, int, int]:
+        return ceil(self.gpus), self.cpus, self.memory_gib
 
     @property
     def requirements(self) -> Requirements:
@@ -53,11 +58,12 @@ class Request:
 
     def need(self, i: int) -> Resources:
         """Resources for the i-th node. Any remainder goes to the first nodes, so needs never grow with i."""
-        return Resources(*[total // self.nodes + (i < total % self.nodes) for total in self.totals])
+        gpus, cpus, memory_gib = [each // self.nodes + (i < each % self.nodes) for each in self._whole_totals]
+        return Resources(min(gpus, self.gpus), cpus, memory_gib)
 
     def tiers(self) -> list[tuple[Resources, int]]:
         """Each distinct need, with how many nodes must be able to meet it. Cheap for any number of nodes."""
-        counts = {total % self.nodes or self.nodes for total in self.totals}
+        counts = {total % self.nodes or self.nodes for total in self._whole_totals}
         return [(self.need(nodes - 1), nodes) for nodes in sorted({*counts, self.nodes})]
 
 

@@ -113,10 +113,10 @@ def next_free_slot(
     return start, timeline.free_until(candidate, WHOLE_NODE, rivals, start)
 
 
-def fewest_nodes(gpus: int, candidates: Sequence[Candidate]) -> int | None:
+def fewest_nodes(gpus: float, candidates: Sequence[Candidate]) -> int | None:
     """How many of these nodes it takes to spread so many GPUs evenly."""
     sizes = sorted((count(each.devices) for each in candidates), reverse=True)
-    counts = range(math.ceil(gpus / sizes[0]), min(gpus, len(sizes)) + 1)
+    counts = range(math.ceil(gpus / sizes[0]), min(math.ceil(gpus), len(sizes)) + 1)
     return next((nodes for nodes in counts if most_spread(sizes, nodes) >= gpus), None)
 
 
@@ -130,7 +130,7 @@ def shorter(request: Request, calendar: Calendar) -> Request | None:
 
 def fewer(request: Request, calendar: Calendar) -> Request | None:
     """The most GPUs that fit, on as many nodes or fewer. No node is asked for more than before."""
-    most, least = request.need(0).gpus, request.need(request.nodes - 1)._replace(gpus=1)
+    most, least = int(request.need(0).gpus), request.need(request.nodes - 1)._replace(gpus=1)
     best = (0, 0)
     for choices in _choices(request, calendar) if request.gpus > 1 else ():
         free = (
@@ -140,7 +140,7 @@ def fewer(request: Request, calendar: Calendar) -> Request | None:
         sizes = sorted((min(most, count(each)) for each in free if each), reverse=True)[: request.nodes]
         # Among nodes with equally many free, taking them all gives most.
         for nodes in {size: nodes for nodes, size in enumerate(sizes, start=1)}.values():
-            best = max(best, (min(most_spread(sizes, nodes), request.gpus - 1), -nodes))
+            best = max(best, (min(most_spread(sizes, nodes), int(request.gpus) - 1), -nodes))
     gpus, nodes = best[0], -best[1]
     if not gpus:
         return None

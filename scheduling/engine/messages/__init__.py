@@ -7,6 +7,7 @@ from typing import Any
 
 from hardware.characters import plain_line
 from scheduling.engine.messages.wordings import WORDINGS
+from scheduling.engine.parts import DECIMALS, Fractional
 
 ENGLISH = NullTranslations()
 
@@ -64,6 +65,8 @@ def _frozen(value: Any) -> Any:
             return value.data
         case int():
             return value
+        case Fractional():
+            return round(float(value), DECIMALS)
         case float():
             return float(value)  # not numpy's
         case datetime():
@@ -85,7 +88,8 @@ class _Wording(Formatter):
         wording, params = WORDINGS[data["code"]], data["params"]
         if isinstance(wording, str):
             return self.vformat(self.language.gettext(wording), (), params)
-        return self.vformat(self.language.ngettext(*wording, params["n"]), (), params)
+        n = params["n"] if isinstance(params["n"], int) else 2  # gettext counts only in whole numbers
+        return self.vformat(self.language.ngettext(*wording, n), (), params)
 
     def format_field(self, value: Any, spec: str) -> str:
         match value:

@@ -1,16 +1,19 @@
-"""The fleet's timelines from now on, and the tightest fit for a task in them."""
+"""The fleet's timelines from now on, and the best fit for a task in them."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
-from functools import lru_cache
-from itertools import chain
-from math import inf
+from functools import cached_property, lru_cache
+from itertools import product, starmap
+from math import inf, nan
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduling.engine import timeline
 from scheduling.engine.fleet import Allocation, Kind
+from scheduling.engine.parts import WHOLE, is_part
 from scheduling.engine.queue.node_sets import Fleet, NodeSet
+from scheduling.engine.queue.packing import Arrivals, Floats, Idle, Mix, best_devices
 from scheduling.engine.queue.snapshot import PendingTask, Role, Snapshot
 from scheduling.engine.resources import (
     NO_DEVICES,
@@ -18,9 +21,9 @@ from scheduling.engine.resources import (
     Devices,
     FreeResources,
     Resources,
-    amount_of,
-    combined,
+    common,
     count,
+    indices_of,
     suffice,
     union,
     without,
@@ -31,8 +34,10 @@ Assignments = tuple[Assignment, ...]
 # What counts against a node. Keeping it in use for longer costs up to 1.
 PER_IDLE_GPU = 0.01
 EMPTY_NODE = 2
-PER_AVOIDED_GPU = 100
-LAST_CHOICE = 100_000
+PER_LOST_GPU = 100  # of those that later arrivals could have used; see `packing`
+PER_SIZE_CLASS = 1000
+PER_AVOIDED_GPU = 100_000
+LAST_CHOICE = 10**9
 
 
 def largest_first(roles: tuple[Role, ...]) -> list[int]:
@@ -48,7 +53,7 @@ class Capacity:
     """A timeline for each node. They only fill during a cycle, so a refusal can be remembered.
 
     `avoid` gives, by node id, devices to take only when no others will do. A borrower may run up to the
-    start of the reservations in `lenders`.
+    start of the reservations in `lenders`. What is left is kept usable for work like the `arrivals`.
     """
 
     def __init__(
@@ -58,11 +63,14 @@ class Capacity:
         allocations: Iterable[Allocation],
         avoid: Mapping[int, Devices] = {},
         lenders: Container[int] = (),
+        arrivals: Arrivals | None = None,
     ) -> None:
         self.fleet, self.now, self.avoid, self.lenders = fleet, now, avoid, lenders
+        self.arrivals = arrivals
         self.timelines = list(timeline.by_node(fleet.index_of, allocations).values())  # by node index
         size, cpus, memory_gib = len(self.timelines), fleet.cpus[:], fleet.memory_gib[:]
         busy, drains_at = [NO_DEVICES] * size, [now] * size
+        self._sharers: list[tuple[int, Allocation]] = []  # those that now hold part of a GPU, by node index
         for index, on_node in enumerate(self.timelines):
             for each in on_node:
                 if each.start > now:
@@ -72,6 +80,8 @@ class Capacity:
                 memory_gib[index] -= each.memory_gib
                 if each.end > drains_at[index] and each.devices:
                     drains_at[index] = each.end
+                if each.share < WHOLE:
+                    self._sharers.append((index, each))
         # These arrays describe the present moment. They rule nodes out and rank the rest.
         self.drains_at = np.array(drains_at, float)  # when the last GPU that is busy now comes free
         self.idle_gpus = np.array(list(map(count, map(without, fleet.devices, busy))), float)
@@ -79,13 +89,31 @@ class Capacity:
         self._avoidance = np.zeros(size)
         for node, avoided in avoid.items():
             self._avoidance[fleet.index_of[node]] = count(avoided) * PER_AVOIDED_GPU
-        self._penalties: dict[NodeSet, NDArray[np.float64]] = {}
+        self._penalties: dict[NodeSet, Floats] = {}
+        self._losses: dict[tuple[Mix, NodeSet, Resources], Floats] = {}  # by node index; NaN if not known
         # The shortest time limits that have been refused: by a node set, and by each node for want of GPUs.
         self._no_room: dict[tuple[NodeSet, tuple[Role, ...], float], float] = {}
-        self._no_gpus: dict[tuple[NodeSet, int, float], NDArray[np.float64]] = {}
+        self._no_gpus: dict[tuple[NodeSet, float, float], Floats] = {}
+
+    @cached_property
+    def idle_parts(self) -> Floats:
+        """By node and device index, what is idle of the devices that are only partly so."""
+        shares = [(index, at, a.share) for index, a in self._sharers for at in indices_of(a.devices)]
+        nodes, devices, parts = np.array(shares, int).reshape(-1, 3).T
+        idle, known = self.fleet.parts.copy(), devices < self.fleet.parts.shape[1]
+        where = nodes[known], devices[known]
+        idle[where] = np.where(idle[where], idle[where], WHOLE)
+        np.subtract.at(idle, where, parts[known])
+        return idle.clip(0)
 
     def has_idle_gpus(self, nodes: NodeSet) -> bool:
-        return bool(self.idle_gpus[nodes.indexes].any())
+        shared = self._sharers and self.idle_parts[nodes.indexes].any()
+        return bool(shared or self.idle_gpus[nodes.indexes].any())
+
+    def idle_on(self, node: int) -> FreeResources:
+        index = self.fleet.index_of[node]
+        present = [each for each in self.timelines[index] if each.start <= self.now]
+        return timeline.free(self.fleet.whole[index], present)
 
     def take(self, assignments: Assignments, start: float, end: float) -> list[Allocation]:
         taken = [Allocation.of(each, start, end, Kind.TASK) for each in assignments]
@@ -93,12 +121,25 @@ class Capacity:
             index = self.fleet.index_of[each.node]
             timeline.add(self.timelines[index], each)
             if start <= self.now:
-                self.idle_gpus[index] -= count(each.devices)
+                if each.share == WHOLE:
+                    self.idle_gpus[index] -= count(each.devices)
+                else:
+                    self._take_part(index, each)
                 self.idle_cpus[index] -= each.cpus
                 self.idle_memory_gib[index] -= each.memory_gib
                 if each.devices:
                     self.drains_at[index] = max(self.drains_at[index], end)
+                for losses in self._losses.values():
+                    losses[index] = nan
         return taken
+
+    def _take_part(self, index: int, allocation: Allocation) -> None:
+        for device in indices_of(allocation.devices):
+            if not self.idle_parts[index, device]:
+                self.idle_gpus[index] -= 1
+                self.idle_parts[index, device] = WHOLE
+            self.idle_parts[index, device] -= allocation.share
+        self._sharers.append((index, allocation))
 
     def fit(self, task: PendingTask, lent_s: float = inf) -> Assignments | None:
         """An assignment for every replica from now until the time limit, or None.
@@ -115,7 +156,7 @@ class Capacity:
         return None
 
     def _fit_in(self, nodes: NodeSet, task: PendingTask, lent_s: float) -> Assignments | None:
-        end = self.now + task.limit_s
+        end, mix = self.now + task.limit_s, self._mix(task)
         left: dict[int, FreeResources] = {}
         by_role: list[list[Assignment]] = [[] for _ in task.roles]
         for position in largest_first(task.roles):
@@ -124,14 +165,14 @@ class Capacity:
             if (key := (nodes, role.gpus, lent_s)) not in self._no_gpus:
                 self._no_gpus[key] = np.full(len(self.timelines), inf)
             refused_s = self._no_gpus[key]
-            for index in self._tightest_first(nodes, role, refused_s, task.limit_s):
+            for index in self._best_first(nodes, role, refused_s, task.limit_s, mix):
                 if (free := left.get(index)) is None:
                     free = timeline.free(nodes.candidates[index], self._in_the_way(index, end, lent_s))
-                    if not suffice(free.devices, need):
+                    if not suffice(free.able(need), need):
                         refused_s[index] = task.limit_s
                 while len(assigned) < role.replicas and free.covers(need):
                     avoid = self.avoid.get(self.fleet.nodes[index].id, NO_DEVICES)
-                    assigned.append(self.assign(index, free, need, end, avoid))
+                    assigned.append(self.assign(index, free, need, end, avoid, mix))
                     left[index] = free = free.minus(assigned[-1])
                 if len(assigned) == role.replicas:
                     break
@@ -139,39 +180,82 @@ class Capacity:
                 return None
         return tuple(each for assigned in by_role for each in assigned)
 
+    def _mix(self, task: PendingTask) -> Mix | None:
+        mix = self.arrivals.mix(task.requirements.pools[0]) if self.arrivals else None
+        return mix if mix and mix.strands_gpus(*self.fleet.least_per_gpu) else None
+
     def assign(
-        self, index: int, free: FreeResources, need: Resources, end: float, avoid: Devices
+        self,
+        index: int,
+        free: FreeResources,
+        need: Resources,
+        end: float,
+        avoid: Devices,
+        mix: Mix | None = None,
     ) -> Assignment:
-        """Take the devices that are next allocated soonest after `end`, to leave the longest gaps whole."""
-        soonest = (without(each.devices, avoid) for each in self.timelines[index] if each.start >= end)
-        return free.assign(self.fleet.nodes[index].id, need, chain(soonest, [without(free.devices, avoid)]))
+        """Take the smallest devices, and for a part those that pack best.
 
-    def _tightest_first(
-        self, nodes: NodeSet, role: Role, refused_s: NDArray[np.float64], limit_s: float
-    ) -> Iterator[int]:
-        """The nodes that might take a replica, in the order that leaves most of them whole, soonest.
-
-        Nodes in use come before empty ones. First among them are those that stay in use for about as long as
-        the task anyway, and then those with the fewest idle GPUs.
+        Among equals, take those that are next allocated soonest after `end`, to leave the longest gaps whole.
         """
-        able = (self.idle_gpus >= role.gpus) & (refused_s > limit_s)
+        choices = [without(each, avoid) for each in self.fleet.by_size[index]]
+        if free.gives_part(need):
+            choices = list(starmap(common, product(choices, best_devices(free, need, mix))))
+        soonest = [each.devices for each in self.timelines[index] if each.start >= end]
+        preferred = (common(choice, each) for choice in choices for each in (*soonest, choice))
+        return free.assign(self.fleet.nodes[index].id, need, preferred)
+
+    def _best_first(
+        self, nodes: NodeSet, role: Role, refused_s: Floats, limit_s: float, mix: Mix | None
+    ) -> Iterator[int]:
+        """The nodes that might take a replica: those with the smallest GPUs, and then those that lose least.
+
+        Otherwise the order leaves most nodes whole, soonest. Nodes in use come before empty ones. First among
+        them are those that stay in use for about as long as the task anyway, and then the fullest.
+        """
+        able = refused_s > limit_s
         if role.cpus:
             able &= self.idle_cpus >= role.cpus
         if role.memory_gib:
             able &= self.idle_memory_gib >= role.memory_gib
-        able = able[nodes.indexes]
-        indexes = nodes.indexes[able]
-        idle = self.idle_gpus[indexes]
-        if not len(indexes) or (role.replicas > 1 and idle.sum() < role.replicas * role.gpus):
+        able, idle, shares = able[nodes.indexes], self.idle_gpus[nodes.indexes], _shares(nodes, role)
+        if shares is None:
+            able &= idle >= role.gpus
+            if role.replicas > 1 and idle[able].sum() < role.replicas * role.gpus:
+                return
+        else:  # a node counts as having only the GPU that fits most tightly
+            parts = self.idle_parts[nodes.indexes]
+            tightest = np.where(parts >= shares[:, None], parts / WHOLE, inf).min(axis=1)
+            able &= (idle > 0) | (tightest < inf)
+            idle = np.where(tightest < inf, tightest, idle)
+        if not len(indexes := nodes.indexes[able]):
             return
         if nodes not in self._penalties:
             self._penalties[nodes] = self._avoidance[nodes.indexes] + nodes.last_choice * LAST_CHOICE
-        cost = idle * PER_IDLE_GPU + self._penalties[nodes][able]
+        cost = idle[able] * PER_IDLE_GPU + self._penalties[nodes][able]
         if role.gpus:
             in_use_s = self.drains_at[indexes] - self.now
             cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / limit_s, 1), EMPTY_NODE)
+            cost += nodes.size_classes[able] * PER_SIZE_CLASS
+        if mix:
+            cost += self._loss(mix, nodes, role.need, able, shares) * PER_LOST_GPU
         yield int(indexes[cost.argmin()])  # the best is usually taken, which spares sorting the rest
         yield from indexes[cost.argsort(kind="stable")[1:]].tolist()
+
+    def _loss(
+        self, mix: Mix, nodes: NodeSet, need: Resources, able: NDArray[np.bool_], shares: Floats | None
+    ) -> Floats:
+        """For the set's nodes that are `able`. It is worked out again only where something has started."""
+        if (key := (mix, nodes, need)) not in self._losses:
+            self._losses[key] = np.full(len(self.timelines), nan)
+        losses = self._losses[key]
+        if (stale := able & np.isnan(losses[nodes.indexes])).any():
+            rows = nodes.indexes[stale]
+            idle = Idle(self.idle_gpus, self.idle_parts, self.idle_cpus, self.idle_memory_gib).rows(rows)
+            if shares is None:
+                losses[rows] = mix.loss(idle, need)
+            else:
+                losses[rows] = mix.loss_by_device(idle, need, shares[stale]).min(axis=1)
+        return losses[nodes.indexes[able]].round(9)  # so that rounding errors break no tie
 
     def _in_the_way(self, index: int, end: float, lent_s: float) -> list[Allocation]:
         overlapping = timeline.during(self.timelines[index], self.now, end)
@@ -187,12 +271,20 @@ class Capacity:
 
     def free_until(self, assignments: Assignments, start: float) -> float:
         """From `start`, the first moment at which one of these assignments is not free."""
-        ends = []
-        for each in combined(assignments):
-            index = self.fleet.index_of[each.node]
-            capacity = FreeResources(each.devices, self.fleet.cpus[index], self.fleet.memory_gib[index])
-            ends.append(timeline.free_until(capacity, amount_of(each), self.timelines[index], start))
-        return min(ends)
+        by_node = defaultdict(list)
+        for each in assignments:
+            by_node[self.fleet.index_of[each.node]].append(each)
+        return min(
+            timeline.held_until(self.fleet.whole[index], held, self.timelines[index], start)
+            for index, held in by_node.items()
+        )
+
+
+def _shares(nodes: NodeSet, role: Role) -> Floats | None:
+    """The least that a replica would take of one GPU at each of the nodes. None if it takes no part."""
+    if role.gpus and nodes.least_asks is not None:
+        return nodes.least_asks
+    return np.full(len(nodes.indexes), float(role.need.share)) if is_part(role.gpus) else None
 
 
 @lru_cache(maxsize=1)

@@ -33,7 +33,7 @@ class Cycle:
         self.blocked = [blocking(each, self.now) for each in snapshot.blocked]
         self.lenders = {key: state for key, state in snapshot.reservations.items() if state.lends}
         self.capacity = Capacity(
-            self.fleet, self.now, top_level(snapshot) + self.blocked, avoid, self.lenders
+            self.fleet, self.now, top_level(snapshot) + self.blocked, avoid, self.lenders, snapshot.arrivals
         )
         self.backfill = Backfill(self.capacity, policy)
         self.inside: dict[int, Backfill] = {}  # by running reservation that has pending tasks

@@ -29,7 +29,7 @@ class Forecast:
         self.capacity, self.added, nodes = capacity, 0, len(capacity.timelines)
         self.max_gpus = max(map(count, capacity.fleet.devices), default=0)
         self.free_from = np.empty((self.max_gpus + 1, nodes))  # by count of GPUs, then by node index
-        self.floors: dict[tuple[int, ...], NDArray[np.float64]] = {}
+        self.floors: dict[tuple[float, ...], NDArray[np.float64]] = {}
         for index in range(nodes):
             self._advance(index, capacity.now)
 
@@ -40,7 +40,7 @@ class Forecast:
             sizes = (ceil(log2(int(n) + 1)) for n in (role.cpus, role.memory_gib, task.limit_s))
             if (kind := (role.gpus, *sizes)) not in self.floors:
                 self.floors[kind] = np.zeros(len(self.capacity.timelines))
-            return np.maximum(self.floors[kind], self.free_from[role.gpus], out=self.floors[kind])
+            return np.maximum(self.floors[kind], self.free_from[int(role.gpus)], out=self.floors[kind])
 
         self.added += 1
         if not (

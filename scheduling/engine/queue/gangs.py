@@ -61,6 +61,8 @@ class Search:
             start, chosen = found
             if assignments := self._assign(nodes, chosen, start):
                 return Slot(start, assignments)
+            if start == after:  # slices that fit one by one, but not together
+                break
             after = start
         return None
 

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduling.engine import matching
-from scheduling.engine.fleet import Node, all_devices, from_gpus
-from scheduling.engine.matching import Candidate, Requirements
+from scheduling.engine.fleet import Gpu, Node, all_devices, from_gpus
+from scheduling.engine.matching import Candidate, GpuSet, Requirements, size_class
 from scheduling.engine.queue.decisions import Wait
 from scheduling.engine.queue.snapshot import PendingTask, Role
-from scheduling.engine.resources import Devices, count
+from scheduling.engine.resources import Devices, Parts, count
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,7 +26,9 @@ class NodeSet:
     gpus: int  # how many suit
     candidates: Mapping[int, Candidate]  # by node index, which is the position in `Fleet.nodes`
     indexes: NDArray[np.intp]  # the keys of `candidates`
-    last_choice: NDArray[np.bool_]  # beside `indexes`
+    last_choice: NDArray[np.bool_]  # beside `indexes`, as are the two below
+    size_classes: NDArray[np.intp]  # above the smallest in the set
+    least_asks: NDArray[np.float64] | None  # for work whose share depends on the device
 
 
 class Fleet:
@@ -39,7 +44,7 @@ class Fleet:
         self.nodes, self.closed = list(nodes), closed
         self.clusters = clusters or {}
         self.index_of = {node.id: index for index, node in enumerate(self.nodes)}
-        whole = [Candidate.of(*each) for each in from_gpus(self.nodes, all_devices)]
+        whole = self.whole = [Candidate.with_gpus(*each) for each in from_gpus(self.nodes, GpuSet.of)]
         self.devices = [each.devices for each in whole]
         self.cpus = [each.cpus for each in whole]
         self.memory_gib = [each.memory_gib for each in whole]
@@ -52,7 +57,33 @@ class Fleet:
         self.refusals: dict[tuple[Requirements, tuple[Role, ...], str | None], Wait] = {}
         self._named_projects = {project for node in self.nodes for project in node.projects or ()}
         self._answers: dict[tuple[Requirements, str | None], tuple[NodeSet, ...]] = {}
-        self._node_sets: dict[tuple[tuple[int, Devices, bool], ...], NodeSet] = {}
+        self._node_sets: dict[tuple[tuple[int, Devices, bool, Parts, Parts], ...], NodeSet] = {}
+
+    @cached_property
+    def parts(self) -> NDArray[np.float64]:
+        """By node and device index, what there is of the devices that are not there whole."""
+        last = max((gpu.index for node in self.nodes for gpu in node.gpus), default=0)
+        parts = np.zeros((len(self.nodes), last + 1))
+        for index, each in enumerate(self.whole):
+            for device, amount in each.partly_free:
+                parts[index, device] = amount
+        return parts
+
+    @cached_property
+    def by_size(self) -> list[list[Devices]]:
+        """For each node, its devices of each size, the smallest first."""
+
+        def sets(gpus: tuple[Gpu, ...]) -> list[Devices]:
+            return [all_devices(alike) for _, alike in groupby(sorted(gpus, key=size_class), size_class)]
+
+        return [each for _, each in from_gpus(self.nodes, sets)]
+
+    @cached_property
+    def least_per_gpu(self) -> tuple[float, float]:
+        """The fewest CPUs, and the least memory, that any node has for each of its GPUs."""
+        sizes = [(each, len(each.node.gpus)) for each in self.whole if each.node.gpus]
+        cpus = min((each.cpus / gpus for each, gpus in sizes if each.cpus), default=inf)
+        return cpus, min((each.memory_gib / gpus for each, gpus in sizes if each.memory_gib), default=inf)
 
     def in_pools(self, pools: Iterable[str], site: str | None) -> list[Node]:
         nodes = (node for pool in dict.fromkeys(pools) for node in self.pools.get(pool, ()))
@@ -77,9 +108,18 @@ class Fleet:
         return tuple(self._node_set(site, candidates) for (site, _), candidates in found.items())
 
     def _node_set(self, site: str, candidates: dict[int, Candidate]) -> NodeSet:
-        key = tuple((index, each.devices, each.last_choice) for index, each in candidates.items())
+        key = tuple((at, c.devices, c.last_choice, c.partly_free, c.asks) for at, c in candidates.items())
         if key not in self._node_sets:
-            indexes, devices, last_choice = zip(*key, strict=True)
-            gpus = sum(map(count, devices))
-            self._node_sets[key] = NodeSet(site, gpus, candidates, np.array(indexes), np.array(last_choice))
+            indexes, devices, last_choice, _, asks = zip(*key, strict=True)
+            sizes = np.array([each.size_class for each in candidates.values()])
+            least = [min(dict(each).values(), default=inf) for each in asks] if any(asks) else None
+            self._node_sets[key] = NodeSet(
+                site,
+                sum(map(count, devices)),
+                candidates,
+                np.array(indexes),
+                np.array(last_choice),
+                sizes - sizes.min(),
+                None if least is None else np.array(least, float),
+            )
         return self._node_sets[key]

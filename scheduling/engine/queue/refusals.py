@@ -13,6 +13,7 @@ from scheduling.engine.matching import (
     suitable_gpus,
 )
 from scheduling.engine.messages import Message
+from scheduling.engine.parts import from_parts
 from scheduling.engine.queue import confinement
 from scheduling.engine.queue.capacity import when_empty
 from scheduling.engine.queue.decisions import Reason, Wait
@@ -65,15 +66,17 @@ def kind_of_gpu(wanted: Requirements) -> str:
     names = [name for name in (wanted.gpu_vendor, wanted.gpu_model) if name]
     kind = Message("gpus_named", names=names) if names else Message("any_gpus")
     return (
-        Message("gpus_with_memory", kind=kind, gpu_memory_gib=wanted.gpu_memory_gib)
-        if wanted.gpu_memory_gib
+        Message("gpus_with_memory", kind=kind, gpu_memory_gib=wanted.least_gpu_memory_gib)
+        if wanted.least_gpu_memory_gib
         else kind
     )
 
 
 def too_large(task: PendingTask, nodes: list[Node], where: str) -> str:
     sizes: dict[str, list[float]] = {
-        "gpus": [len(suitable_gpus(node.gpus, task.requirements)) for node in nodes],
+        "gpus": [
+            from_parts(sum(gpu.parts for gpu in suitable_gpus(n.gpus, task.requirements))) for n in nodes
+        ],
         "cpus": [float("inf") if node.cpus is None else node.cpus for node in nodes],
         "memory_gib": [float("inf") if node.memory_gib is None else node.memory_gib for node in nodes],
     }

@@ -6,11 +6,12 @@ from dataclasses import replace
 from math import inf
 
 from scheduling.engine.fleet import Allocation, Kind, Node
+from scheduling.engine.parts import WHOLE
 from scheduling.engine.queue.capacity import Assignments, Capacity
 from scheduling.engine.queue.decisions import Start
 from scheduling.engine.queue.node_sets import Fleet
 from scheduling.engine.queue.snapshot import PendingTask, Snapshot
-from scheduling.engine.resources import Assignment, Devices, combined, common, includes, union_of
+from scheduling.engine.resources import Assignment, combined, common, includes, union_of
 
 BLOCKED_FOR_S = 60  # assumed of an occupant whose end nobody knows
 
@@ -21,10 +22,11 @@ def blocking(occupied: Assignment, now: float) -> Allocation:
 
 def as_node(allocation: Allocation, node: Node, owned: bool) -> Node:
     """A reservation that names no CPUs or memory may use as many as the node has."""
+    gpus = tuple(gpu for gpu in node.gpus if includes(allocation.devices, gpu.index))
     return replace(
         node,
         id=allocation.id,
-        gpus=tuple(gpu for gpu in node.gpus if includes(allocation.devices, gpu.index)),
+        gpus=gpus if allocation.share == WHOLE else tuple(replace(g, parts=allocation.share) for g in gpus),
         cpus=allocation.cpus or node.cpus,
         memory_gib=allocation.memory_gib or node.memory_gib,
         projects=None if owned else node.projects,  # the owner was admitted on approval
@@ -39,7 +41,7 @@ class Interiors:
         self.parents: dict[int, Allocation] = {}
         self.of_reservation: dict[int, list[Allocation]] = defaultdict(list)
         self.children: dict[int, list[Allocation]] = defaultdict(list)
-        self.blocked: dict[int, list[Devices]] = defaultdict(list)
+        self.blocked: dict[int, list[Assignment]] = defaultdict(list)
         for each in snapshot.allocations if snapshot.reservations else ():
             if each.parent is not None:
                 self.children[each.parent].append(each)
@@ -47,7 +49,7 @@ class Interiors:
                 self.parents[each.id] = each
                 self.of_reservation[each.holder].append(each)
         for occupied in snapshot.blocked:
-            self.blocked[occupied.node].append(occupied.devices)
+            self.blocked[occupied.node].append(occupied)
 
     def running(self, reservation: int) -> list[Allocation]:
         state = self.snapshot.reservations.get(reservation)
@@ -55,7 +57,8 @@ class Interiors:
         return [each for each in parents if each.start <= self.now]
 
     def for_owner(self, parents: Sequence[Allocation]) -> Capacity:
-        return Capacity(self._fleet(parents, owned=True), self.now, self._occupants(parents))
+        fleet = self._fleet(parents, owned=True)
+        return Capacity(fleet, self.now, self._occupants(parents), arrivals=self.snapshot.arrivals)
 
     def without_borrowers(self, fleet: Fleet, parents: Sequence[Allocation]) -> Capacity:
         """As if borrowers had left. GPUs that are idle, or that one is leaving anyway, are taken first."""
@@ -84,17 +87,16 @@ class Interiors:
         )
 
     def in_the_way(self, assignments: Assignments, cleared: Capacity) -> list[Allocation]:
-        """The borrowers on these devices, and then the newest until CPUs and memory suffice as well."""
+        """The newest borrowers, until these devices, CPUs and memory suffice."""
         evicted = []
         for wanted in combined(assignments):
-            index = cleared.fleet.index_of[wanted.node]
-            cpus, memory_gib = cleared.idle_cpus[index], cleared.idle_memory_gib[index]
+            left = cleared.idle_on(wanted.node)
             for child in sorted(self._borrowers(wanted.node), key=lambda c: (self.leaving(c), c.start)):
-                overflows = child.cpus > max(cpus, 0) or child.memory_gib > max(memory_gib, 0)
-                if overflows or common(child.devices, wanted.devices):
+                overflows = child.cpus > left.cpus or child.memory_gib > left.memory_gib
+                if overflows or (common(child.devices, wanted.devices) and not left.has_devices(child)):
                     evicted.append(child)
                 else:
-                    cpus, memory_gib = cpus - child.cpus, memory_gib - child.memory_gib
+                    left = left.minus(child)
         return evicted
 
     def leaving(self, child: Allocation) -> bool:
@@ -114,6 +116,5 @@ class Interiors:
     def _occupants(self, parents: Sequence[Allocation]) -> Iterator[Allocation]:
         yield from self._children(parents)
         for each in parents:
-            yield from (
-                blocking(Assignment(each.id, busy), self.now) for busy in self.blocked.get(each.node, ())
-            )
+            for busy in self.blocked.get(each.node, ()):
+                yield blocking(Assignment(each.id, busy.devices, share=busy.share), self.now)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from scheduling.engine.fleet import Allocation
 from scheduling.engine.matching import Requirements
+from scheduling.engine.queue.packing import Arrivals
 from scheduling.engine.resources import Assignment, Resources
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Role(NamedTuple):
     """Identical replicas, and what each of them needs of one node."""
 
     replicas: int
-    gpus: int
+    gpus: float  # whole ones, or part of one
     cpus: int = 0
     memory_gib: int = 0
 
@@ -48,7 +49,7 @@ class PendingTask:
     backfill_since: float | None = None  # when `Decisions.backfill` first named it
     not_before: float | None = None  # set by the carbon planner
     site: str | None = None  # set by the carbon planner: only its pools at this site
-    gpus: int = field(init=False)
+    gpus: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.gpus = sum(role.replicas * role.gpus for role in self.roles)
@@ -59,7 +60,7 @@ class Span(NamedTuple):
 
     start: float
     end: float
-    gpus: int
+    gpus: float
 
 
 class Budget(NamedTuple):
@@ -77,7 +78,7 @@ class RecentStart(NamedTuple):
 
 class Group(NamedTuple):
     weight: float = 1
-    held_gpus: int = 0  # by its running reservations, and by its tasks outside them
+    held_gpus: float = 0  # by its running reservations, and by its tasks outside them
     recent_gpus: float = 0  # the decaying average of `held_gpus`; see `QueuePolicy.decayed`
     held_cpus: int = 0
     quota_gpus: int | None = None
@@ -104,3 +105,4 @@ class Snapshot:
     blocked: Sequence[Assignment] = ()  # in use whatever the ledger says: a stopping task, or outside work
     paused: bool = False
     max_starts: int | None = None  # what the limit on starting tasks leaves for this cycle
+    arrivals: Arrivals | None = None  # what placement should leave room for

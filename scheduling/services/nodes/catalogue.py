@@ -30,8 +30,10 @@ from scheduling.core import external, snapshots
 from scheduling.core.access import Rights
 from scheduling.engine import booking
 from scheduling.engine.fleet import Kind
+from scheduling.engine.parts import WHOLE
 from scheduling.errors import Invalid
 from scheduling.models import Allocation, DeviceAccess, User
+from scheduling.models.gpus import GpusField
 from scheduling.services.reservations.calendars import PoolCalendar
 
 SEARCHED = ("name", "address", "type", "architecture", "source_id", "pool__name", "pool__site__name")
@@ -113,11 +115,12 @@ def _measured(nodes: QuerySet[Node], now: datetime) -> QuerySet[Any]:
 
     by_node = external.occupied_gpus(now)
     sizes = [When(pk__in=[pk for pk in by_node if by_node[pk] == n], then=n) for n in set(by_node.values())]
-    unheld = Coalesce(each(working, Count("id")), 0) - Coalesce(each(held, Sum("gpus")), 0)
+    unoccupied = Coalesce(each(working, Count("id")), 0) - F("occupied_gpus")
+    free_parts = unoccupied * WHOLE - Coalesce(each(held, Sum("gpus")), 0, output_field=IntegerField())
     return nodes.annotate(
         gpu_count=Coalesce(each(gpus, Count("id")), 0),
         occupied_gpus=Case(*sizes, default=0, output_field=IntegerField()),
-        free_gpus=Greatest(unheld - F("occupied_gpus"), 0),
+        free_gpus=Greatest(free_parts, 0, output_field=GpusField()),
         is_free=Q(state=Node.State.IN_SERVICE, occupied_gpus=0) & ~Exists(held),
         in_maintenance=Exists(held.filter(kind=Kind.MAINTENANCE)),
     ).alias(gpu_model=each(gpus, Max("model")), gpu_memory_gib=each(gpus, Max("memory_gib")))

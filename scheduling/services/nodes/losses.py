@@ -109,6 +109,7 @@ def _divide(
             resources.common(row.gpu_mask, gpus),
             _at_most(row.cpus, cpus, [sum(its.cpus for its in held) for held in busy]),
             _at_most(row.memory_gib, memory_gib, [sum(its.memory_gib for its in held) for held in busy]),
+            row.share,
         )
         can_shrink = row.reservation is not None and not _has_not_started(row)
         had_and_has = ((row.gpu_mask, left.devices), (row.cpus, left.cpus), (row.memory_gib, left.memory_gib))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max
 
 from scheduling.core.snapshots.groups import group_states
+from scheduling.core.snapshots.tasks import arrivals
 from scheduling.engine import queue
 from scheduling.models import (
     Group,
@@ -35,6 +36,7 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
         },
         paused=switches.paused,
         max_starts=max_starts,
+        arrivals=arrivals(),
     )
 
 

@@ -1,5 +1,6 @@
 """Fields that take only their own JSON type, where DRF's would quietly convert another."""
 
+import math
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
@@ -9,6 +10,8 @@ from django.db import models
 from rest_framework import serializers
 
 from hardware.models.encrypted import EncryptedField
+from scheduling.engine.parts import exact
+from scheduling.models.gpus import GpusField
 from tide.api.base.json import local
 from tide.common.fields import MAX_ENTRIES, LocalDateTimeField
 
@@ -69,6 +72,17 @@ class Number(serializers.FloatField):
         return float(data)
 
 
+class Gpus(Number):
+    """A whole number, or a part of one GPU."""
+
+    def __init__(self, min_value: float = 0, max_value: float = MAX_INTEGER, **options: Any) -> None:
+        super().__init__(min_value, max_value, **options)
+
+    def to_internal_value(self, data: Any) -> float:
+        self.run_validators(number := super().to_internal_value(data))
+        return exact(number)
+
+
 class Flag(serializers.BooleanField):
     def to_internal_value(self, data: Any) -> bool:
         if not isinstance(data, bool):
@@ -100,6 +114,7 @@ class ModelInput(Input, serializers.ModelSerializer):
         models.TextField: Text,
         models.IntegerField: Whole,
         models.FloatField: Number,
+        GpusField: Gpus,
         models.BooleanField: Flag,
         models.DateTimeField: Moment,
     }
@@ -120,10 +135,38 @@ def parse_pairs(parse: Callable[[str], tuple[str, str]], texts: list[str]) -> di
         raise serializers.ValidationError(str(error)) from None
 
 
-class Output(serializers.ModelSerializer):
+class WholeGpus(serializers.IntegerField):
+    """GPUs as a whole number, which is all that older programs can read. A part counts as one GPU."""
+
+    def to_representation(self, value: float) -> int:
+        return math.ceil(value)
+
+
+class FreeGpus(WholeGpus):
+    """A part counts as none."""
+
+    def to_representation(self, value: float) -> int:
+        return math.floor(value)
+
+
+class WithExactGpus(serializers.Serializer):
+    """Puts `NAME_exact` beside each `WholeGpus`."""
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        fields = {}
+        for name, field in super().get_fields().items():
+            fields[name] = field
+            if isinstance(field, WholeGpus):
+                fields[f"{name}_exact"] = serializers.FloatField(
+                    source=field.source or name, allow_null=field.allow_null, help_text="Not rounded."
+                )
+        return fields
+
+
+class Output(WithExactGpus, serializers.ModelSerializer):
     """A row as the API shows it."""
 
     serializer_field_mapping = {
         model_field: Moment if field is serializers.DateTimeField else field
         for model_field, field in serializers.ModelSerializer.serializer_field_mapping.items()
-    } | {EncryptedField: serializers.JSONField}
+    } | {EncryptedField: serializers.JSONField, GpusField: WholeGpus}

@@ -13,6 +13,8 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.utils.encoders import JSONEncoder
 
+from scheduling.engine.parts import Fractional
+
 DEEPEST_NESTING = 20
 
 
@@ -71,6 +73,8 @@ class JsonRenderer(BaseRenderer):
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, Fractional):
+        return float(value)
     return local(value) if isinstance(value, datetime) else JSONEncoder().default(value)
 
 

@@ -9,8 +9,10 @@ from django.utils.text import capfirst
 from hardware.models import Node, Pool
 from scheduling.backends.registry import capabilities
 from scheduling.models import Reservation, Task
+from scheduling.models.gpus import GpusField
 from scheduling.models.task import MAX_LIMIT_S
 from scheduling.services.tasks import RoleSpec, TaskSpec, spec
+from tide.common.fields import GpusInput
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField
 
 
@@ -22,6 +24,8 @@ def _input(option: models.Field) -> forms.Field:
     if isinstance(option, models.IntegerField | models.FloatField):
         least, most = spec.bounds(option)
         settings |= {"min_value": least, "max_value": most, "initial": None}
+    if isinstance(option, GpusField):
+        settings["form_class"] = GpusInput
     return cast("forms.Field", option.formfield(**settings))
 
 
