@@ -12,6 +12,7 @@ from scheduling.engine.queue.budgets import Budgets
 from scheduling.engine.queue.capacity import Capacity, top_level
 from scheduling.engine.queue.decisions import Decisions, Eviction, Start
 from scheduling.engine.queue.gangs import first_slot
+from scheduling.engine.queue.pieces import longest_piece
 from scheduling.engine.queue.policy import RANKS, QueuePolicy
 from scheduling.engine.queue.quotas import Quotas
 from scheduling.engine.queue.refusals import why_never
@@ -151,6 +152,14 @@ class Cycle:
         return self.quotas.allow(task, self.now) and self.budgets.allow(task, self.now)
 
     def start(self, task: PendingTask) -> bool:
+        if self.start_whole(task):
+            return True
+        if task.least_run_s is None or not self.may_start or not self.budgets.allow(task, self.now):
+            return False
+        piece = longest_piece(task, self.backfill, self.quotas)
+        return piece is not None and self.start_whole(piece)
+
+    def start_whole(self, task: PendingTask) -> bool:
         """Start the task on free GPUs, or else on borrowed ones."""
         if not self.may_start or not self.is_within_limits(task):
             return False

@@ -49,6 +49,7 @@ class PendingTask:
     backfill_since: float | None = None  # when `Decisions.backfill` first named it
     not_before: float | None = None  # set by the carbon planner
     site: str | None = None  # set by the carbon planner: only its pools at this site
+    least_run_s: float | None = None  # set if it is resumable: the shortest gap that it may use
     gpus: float = field(init=False)
 
     def __post_init__(self) -> None:
