@@ -1,5 +1,6 @@
 """Which reader a file needs, told by its content and never by its name."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,8 @@ from hardware.errors import BadFile, quoted
 from hardware.importers import chameleon, edge, gpustack, grid5000, kubernetes, nvidia_smi, table
 from hardware.importers.description import NodeDescription, clean
 from hardware.importers.documents import Record, load_json, load_yaml
+from hardware.importers.slurm import configuration as slurm_conf
+from hardware.importers.slurm import listings as slurm_output
 from hardware.importers.table_columns import HARDWARE
 from hardware.tables import Spelling, decode, read_file, read_headers, read_table
 from hardware.tables.columns import Header
@@ -19,7 +22,7 @@ MAX_FILES = 20_000
 SUFFIXES = {".json", ".jsonl", ".yaml", ".yml", ".xml", ".csv", ".tsv", ".xlsx"}
 FORMATS = (
     "GPUStack workers, Chameleon or Grid'5000 nodes, CHI@Edge devices, Kubernetes nodes, "
-    "nvidia-smi output or a table"
+    "Slurm's nodes, nvidia-smi output or a table"
 )
 
 JSON = re.compile(r"\s*(\{|//|/\*|\[\s*([\[\]{\"\d]|$))")
@@ -33,6 +36,7 @@ class Inventory:
     nodes: list[NodeDescription] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # about files; each node has notes of its own
     skipped: list[str] = field(default_factory=list)  # what was not a node, and why
+    slurm_files: dict[str, str] = field(default_factory=dict)  # texts by name, which are read together
 
 
 def read_paths(paths: Iterable[Path], name: str = "", spelling: Spelling | None = None) -> Inventory:
@@ -42,13 +46,20 @@ def read_paths(paths: Iterable[Path], name: str = "", spelling: Spelling | None 
     for path in paths:
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
             hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts)
-            if file == path or (file.is_file() and not hidden and file.suffix.lower() in SUFFIXES):
+            if file == path or (file.is_file() and not hidden and _may_hold_nodes(file)):
                 files.setdefault(file.resolve(), file)
             elif file.is_file() and not hidden:
                 skipped.append(f"{file} does not have the extension of an inventory file.")
     inventory = read_files(((str(file), read_file(file)) for file in files.values()), name, spelling)
     inventory.skipped += skipped
     return inventory
+
+
+def _may_hold_nodes(file: Path) -> bool:
+    """A folder of Slurm's has other .conf files too, such as those of its plugins."""
+    if file.suffix.lower() == ".conf":
+        return os.access(file, os.R_OK) and slurm_conf.recognises(read_file(file).decode(errors="replace"))
+    return file.suffix.lower() in SUFFIXES
 
 
 def read_files(
@@ -62,6 +73,10 @@ def read_files(
         inventory.nodes += _read(data, file, spelling or Spelling(), inventory)
         if len(inventory.nodes) > MAX_NODES:
             raise BadFile(TOO_MANY, file)
+    if inventory.slurm_files:
+        nodes, notes = slurm_conf.describe(inventory.slurm_files)
+        inventory.nodes += nodes
+        inventory.notes += notes
     if not inventory.nodes:
         raise BadFile(" ".join(["No nodes were found.", *inventory.skipped[:3]]))
     if name:
@@ -86,6 +101,13 @@ def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> l
         if load := _loader(text):
             inventory.notes += notes
             return list(_described(load(text, file), file, inventory, spelling.skip_bad_rows))
+        if slurm_output.recognises(text):
+            nodes, notes = slurm_output.describe(text, file)
+            inventory.notes += notes
+            return nodes
+        if slurm_conf.recognises(text):
+            inventory.slurm_files[file] = text
+            return []
     sheet = read_table(data, file, table.COLUMNS, spelling, MAX_NODES)
     if _is_nvidia_smi(sheet.cells, sheet.unknown):
         return [_machine(nvidia_smi.read_csv(data, file, spelling), file)]
@@ -114,7 +136,7 @@ def is_table(data: bytes, file: str, spelling: Spelling) -> bool:
     try:
         if not data.startswith(b"PK\x03\x04"):
             text, _ = decode(data, file, spelling.encoding)
-            if _is_xml(text) or _loader(text):
+            if _is_xml(text) or _loader(text) or slurm_output.recognises(text) or slurm_conf.recognises(text):
                 return False
         headers = read_headers(data, file, table.COLUMNS, spelling)
     except BadFile:
