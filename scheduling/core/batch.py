@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 Row = TypeVar("Row", bound=Model)
 ROWS_PER_LOCK = 25
+ROWS_PER_TICK = 200  # for what can fall due for every run of a sweep at once
 
 
 @contextmanager
@@ -24,9 +25,9 @@ def reporting(row: object) -> Iterator[None]:
         log.exception("The scheduler could not handle %s", row)
 
 
-def change_each(due: QuerySet[Row], change: Callable[[Row], object]) -> None:
+def change_each(due: QuerySet[Row], change: Callable[[Row], object], at_most: int | None = None) -> None:
     """Each row is read again under the lock, and is left alone if it is no longer due."""
-    ids = list(due.order_by("pk").values_list("pk", flat=True))
+    ids = list(due.order_by("pk").values_list("pk", flat=True)[:at_most])
     for first in range(0, len(ids), ROWS_PER_LOCK):
         with ledger.locked():
             for row in due.filter(pk__in=ids[first : first + ROWS_PER_LOCK]).order_by("pk"):

@@ -16,6 +16,7 @@ from hardware.models import CarbonSource, Node
 from scheduling.core import capacity
 from scheduling.models import Reservation, ReservationState, Scheduler, Task, TaskState
 from scheduling.models.reservation import LIVE
+from scheduling.models.task import ELIGIBLE_AT
 from scheduling.services.sync import health
 
 QUANTILES = (0.5, 0.95)
@@ -70,14 +71,16 @@ def _work(now: datetime) -> Iterator[Gauge]:
     )
     rows = [(state, live.get(state, 0)) for state in ReservationState.values if state in LIVE]
     yield _gauge("reservations", "Undecided, upcoming and running reservations.", ["state"], rows)
-    pending = Task.objects.filter(state=TaskState.PENDING).order_by().values_list("group__name")
-    queues = list(pending.annotate(Count("id"), Sum("gpus"), Min("submitted_at")))
+    pending = Task.objects.queued().order_by().values_list("group__name")
+    queues = list(pending.annotate(Count("id"), Sum("gpus"), Min(ELIGIBLE_AT)))
     yield _gauge("queue_tasks", "Waiting tasks.", ["group"], [(group, n) for group, n, _, _ in queues])
     yield _gauge(
         "queue_gpus", "GPUs that waiting tasks want.", ["group"], [(group, n) for group, _, n, _ in queues]
     )
     ages = [(group, _age_s(now, oldest)) for group, _, _, oldest in queues]
-    yield _gauge("queue_oldest_seconds", "Time since the oldest waiting task was submitted.", ["group"], ages)
+    yield _gauge(
+        "queue_oldest_seconds", "Time since the oldest waiting task joined the queue.", ["group"], ages
+    )
 
 
 def _waits(now: datetime) -> Iterator[Gauge]:
@@ -86,14 +89,13 @@ def _waits(now: datetime) -> Iterator[Gauge]:
         Q(ended_at=None) | Q(ended_at__gte=since), started_at__gte=since, reservation=None
     )
     waits = defaultdict(list)
-    for group, submitted, started in recent.order_by().values_list(
-        "group__name", "submitted_at", "started_at"
-    ):
+    for group, submitted, started in recent.order_by().values_list("group__name", ELIGIBLE_AT, "started_at"):
         assert started
-        waits[group].append((started - submitted).total_seconds())
+        if started >= submitted:  # or it has been retried since
+            waits[group].append((started - submitted).total_seconds())
     yield _gauge(
         "wait_seconds",
-        "Time from submission to first start, of queued tasks that started in the last 24 hours.",
+        "Time from joining the queue to first start, of queued tasks that started in the last 24 hours.",
         ["group", "quantile"],
         [(group, q, np.quantile(seconds, q)) for group, seconds in waits.items() for q in QUANTILES],
     )

@@ -11,7 +11,7 @@ from hardware.grid import store
 from hardware.grid.series import HOUR
 from hardware.models import Pool, Site
 from scheduling.core import access, events, ledger, snapshots
-from scheduling.core.batch import change_each
+from scheduling.core.batch import ROWS_PER_TICK, change_each
 from scheduling.core.snapshots.carbon import deferrable_tasks, flexible_tasks, grids, rules
 from scheduling.engine.carbon import Flexible, Plan, Planner, Verdict, following, to_plan
 from scheduling.engine.carbon.grids import watts_by_node
@@ -137,9 +137,11 @@ def mark_missed_deadlines() -> None:
     """A task that misses its deadline carries on. It is marked once, and its owner is told."""
     now = timezone.now()
     unmarked = Task.objects.filter(missed_deadline=False, deadline__lt=now)
-    change_each(unmarked.filter(state__in=(TaskState.PENDING, *ACTIVE)), _mark_missed)
+    change_each(unmarked.filter(state__in=(TaskState.PENDING, *ACTIVE)), _mark_missed, ROWS_PER_TICK)
     change_each(
-        unmarked.filter(ended_at__gt=now - JUST_ENDED).filter(ended_at__gt=F("deadline")), _mark_missed
+        unmarked.filter(ended_at__gt=now - JUST_ENDED).filter(ended_at__gt=F("deadline")),
+        _mark_missed,
+        ROWS_PER_TICK,
     )
 
 

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from scheduling.core import events
-from scheduling.core.batch import change_each
+from scheduling.core.batch import ROWS_PER_TICK, change_each
 from scheduling.engine.queue import DEFAULT_POLICY, Cycle
 from scheduling.models import StopCause, Task, TaskState
 from scheduling.models.reservation import LIVE
@@ -32,4 +32,4 @@ def stop_orphans() -> None:
     """A task that was waiting inside a reservation has nowhere to run once that is over."""
     orphans = Task.objects.filter(state=TaskState.PENDING, reservation__isnull=False)
     orphans = orphans.exclude(reservation__state__in=LIVE)
-    change_each(orphans, lambda task: stops.dequeue(task, StopCause.HOLD_ENDED))
+    change_each(orphans, lambda task: stops.dequeue(task, StopCause.HOLD_ENDED), ROWS_PER_TICK)

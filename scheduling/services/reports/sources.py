@@ -29,6 +29,7 @@ from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, MeasuredUse, Receipt, Reservation, Task, UnbookedUse
 from scheduling.models.allocation import Allocations
+from scheduling.models.task import ELIGIBLE_AT
 
 HOUR_S = 3600
 NOBODY = 0  # in place of a group's or a project's id
@@ -127,7 +128,9 @@ def _unbooked(rows: QuerySet[UnbookedUse], now: datetime) -> Iterator[Entry]:
             yield (month, pool, group or NOBODY, NOBODY), "unbooked_gpu_hours", gpus * hours
 
 
-def _waits(asked: str, served: str, count: str, total: str, rows: QuerySet, now: datetime) -> Iterator[Entry]:
+def _waits(
+    asked: str | Coalesce, served: str, count: str, total: str, rows: QuerySet, now: datetime
+) -> Iterator[Entry]:
     over = rows.filter(**{f"{served}__isnull": False}).order_by()
     first, last = over.aggregate(first=Min(served), last=Max(served)).values()
     if first is None:
@@ -170,7 +173,7 @@ SOURCES = [
     LEDGER,
     Source(MeasuredUse, "day_end", _measured),
     Source(UnbookedUse, "end", _unbooked),
-    Source(Task, "ended_at", partial(_waits, "submitted_at", "started_at", "tasks", "task_wait_s")),
+    Source(Task, "ended_at", partial(_waits, ELIGIBLE_AT, "started_at", "tasks", "task_wait_s")),
     Source(
         Reservation, "closed_at", partial(_waits, "created_at", "decided_at", "decisions", "decision_wait_s")
     ),

@@ -2,11 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import DurationField, ExpressionWrapper, F, Max, QuerySet
+from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
 from scheduling.core import events
-from scheduling.core.batch import change_each
+from scheduling.core.batch import ROWS_PER_TICK, change_each
+from scheduling.core.bulk import Seconds
 from scheduling.engine.messages import Message, sentences
 from scheduling.models import EventKind, Scheduler, StopCause, Task, TaskState
 from scheduling.models.task import ELIGIBLE_AT, TaskKind
@@ -18,9 +19,9 @@ ENDING_SOON = timedelta(minutes=10)
 
 def give_up_waiting() -> None:
     """It follows the planning of the queue, so that even the shortest wait gets its turn."""
-    patience = ExpressionWrapper(F("wait_limit_s") * timedelta(seconds=1), DurationField())
     waiting = Task.objects.queued().filter(started_at=None, wait_limit_s__isnull=False)
-    change_each(waiting.alias(due=ELIGIBLE_AT + patience).filter(due__lte=timezone.now()), _give_up)
+    waiting = waiting.alias(due=Seconds(ELIGIBLE_AT) + F("wait_limit_s"))
+    change_each(waiting.filter(due__lte=timezone.now().timestamp()), _give_up, ROWS_PER_TICK)
 
 
 def _give_up(task: Task) -> None:

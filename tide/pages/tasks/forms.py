@@ -1,3 +1,4 @@
+import re
 from typing import Any, cast
 
 from django import forms
@@ -11,7 +12,7 @@ from scheduling.backends.registry import capabilities
 from scheduling.models import Reservation, Task
 from scheduling.models.gpus import GpusField
 from scheduling.models.task import MAX_LIMIT_S
-from scheduling.services.tasks import RoleSpec, TaskSpec, spec
+from scheduling.services.tasks import RoleSpec, TaskSpec, arrays, spec
 from tide.common.fields import GpusInput
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField
 
@@ -36,6 +37,13 @@ class Pairs(EntriesField):
             if not sign:
                 raise ValidationError(f"Line {number} needs an equals sign, as in NAME=value.")
         return {key.strip(): text for key, _, text in lines}
+
+
+class Lines(forms.CharField):
+    """Blank ones too, so that the service can name a line by its number."""
+
+    def clean(self, value: Any) -> list[str]:
+        return re.split(r"\r\n?|\n", text) if (text := super().clean(value)).strip() else []
 
 
 class MarksPools(forms.widgets.ChoiceWidget):
@@ -110,6 +118,24 @@ class TaskForm(forms.Form):
     environment = Pairs(help_text="NAME=value, one to a line.")
     node_labels = Pairs(help_text="key=value, one to a line.")
     tolerations = EntriesField(help_text="key or key=value, with :Effect if only one.")
+    array = forms.CharField(
+        label="A run for each index",
+        required=False,
+        widget=forms.TextInput({"class": "mono", "placeholder": "1-50"}),
+        help_text=f"It is in $TIDE_INDEX. At most {arrays.MAX_RUNS:,} runs.",
+    )
+    each = Lines(
+        label="Or for each line",
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 3, "class": "mono", "spellcheck": "false"}),
+        help_text='It is in $TIDE_ITEM. If the lines are commands, run eval "$TIDE_ITEM".',
+    )
+    max_running = forms.IntegerField(
+        label="Most runs at once", required=False, min_value=1, max_value=arrays.MAX_RUNS
+    )
+    after = EntriesField(label="After these succeed", commas=True, help_text="Names of tasks or sweeps.")
+    after_any = EntriesField(label="After these end", commas=True, help_text="However they end.")
 
     def __init__(
         self, *args: Any, pools: list[Pool], reservation: Reservation | None, **options: Any
@@ -160,6 +186,10 @@ class TaskForm(forms.Form):
     def has_extras(self) -> bool:
         return any(field.value() for field in self.folded)
 
+    @property
+    def is_sweep_or_follower(self) -> bool:
+        return any(self[name].value() for name in ("array", "each", "max_running", "after", "after_any"))
+
     def spec(self, roles: list[RoleSpec]) -> TaskSpec:
         given = {name: value for name, value in self.cleaned_data.items() if value is not None}
         for name in ("idempotency_key", *(() if self.runs_as_user else self.AS_USER)):
@@ -192,3 +222,15 @@ def copy_of(task: Task) -> dict[str, Any]:
         "node_labels": "\n".join(f"{key}={value}" for key, value in task.node_labels.items()),
         "tolerations": "\n".join(task.tolerations),
     }
+
+
+def runs_of(task: Task, *, all_runs: bool) -> dict[str, Any]:
+    """More initial values, to run again one run of a sweep, or the whole sweep."""
+    if not task.sweep:
+        return {}
+    runs = task.sweep.runs.order_by("id").only("sweep", "index", "item") if all_runs else [task]
+    if task.item:
+        which = {"each": "\n".join(run.item for run in runs)}
+    else:
+        which = {"array": arrays.as_array([run.index or 0 for run in runs])}
+    return {**which, "max_running": task.sweep.max_running if all_runs else None}
