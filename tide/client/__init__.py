@@ -19,6 +19,7 @@ from tide.client.errors import (
     Unreachable,
 )
 from tide.client.records import (
+    Access,
     Found,
     Gpu,
     Machine,
@@ -37,6 +38,7 @@ from tide.client.records import (
 from tide.client.tasks import Role
 
 __all__ = [
+    "Access",
     "Client",
     "Conflict",
     "Forbidden",

@@ -260,6 +260,8 @@ class Task(Record):
     started_at: Optional[datetime]
     ended_at: Optional[datetime]
     exit_code: Optional[int] = None  # once it has ended, and not in lists
+    kind: str = "batch"  # or shell, or notebook
+    held_until: Optional[datetime] = None  # while it runs, and not in lists
 
     @property
     def attempts(self) -> int:
@@ -289,3 +291,16 @@ class Retried(Record):
     count: int  # of its own tasks that wait again
     followers: list[str]  # the names of those that are back
     warnings: list[str]  # why others stay stopped
+
+
+@dataclass(frozen=True)
+class Access(Record):
+    """How to reach a running task. Commands are lists of arguments, for `subprocess`."""
+
+    shell: list[str]  # opens a prompt, through your own ssh or kubectl
+    tunnel: list[str]  # if there is one, it must be running for `url` to work
+    url: str = field(repr=False)  # of a notebook, with its token
+    host: str  # empty for a pod
+    account: str
+    shell_on_host: list[str]  # for that account on that host
+    url_on_host: str = field(repr=False)

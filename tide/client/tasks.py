@@ -79,8 +79,9 @@ class TaskOptions(TypedDict, total=False):
 class Tasks(Session):
     def submit(
         self,
-        command: str | Sequence[str] | Sequence[Role],
+        command: str | Sequence[str] | Sequence[Role] = "",
         *,
+        kind: str = "batch",
         reservation: Reservation | int | None = None,
         pools: str | Sequence[str] = (),
         project: str | None = None,
@@ -95,11 +96,12 @@ class Tasks(Session):
         """Run a line of shell, a list of words or a list of roles, in a reservation or from a queue.
 
         The amounts are per replica, and roles carry their own. In a queue, the project is by default
-        `me.default_project`.
+        `me.default_project`. The kinds "shell" and "notebook" take no command.
         """
         roles = _roles(command, replicas=replicas, gpus=gpus, cpus=cpus, memory_gib=memory_gib)
         body = {
             "roles": [asdict(role) | {"command": _line(role.command)} for role in roles],
+            "kind": None if kind == "batch" else kind,
             "reservation": reservation.id if isinstance(reservation, Reservation) else reservation,
             "pools": [pools] if isinstance(pools, str) else list(pools),
             "project": project,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 
-from tide.client.cli import queries, reservations, run, run_options, sweeps, tasks
+from tide.client.cli import queries, reservations, run, run_options, sessions, sweeps, tasks
 from tide.client.cli.times import TIMES, checked, duration
 from tide.client.cli.values import positive, whole
 
@@ -74,7 +74,8 @@ def _booking(command: NewCommand) -> None:
     add("--owner", metavar="USER", help="for admins: book on someone's behalf")
     add("--keep", action="store_true", help="if it does not fit, store it as a conflict until there is room")
 
-    extend = command("extend", reservations.extend, "keep a reservation for longer, by default an hour")
+    extend = command("extend", sessions.extend, "keep a reservation for longer, by default an hour")
+    extend.add_argument("--task", help="a shell or notebook instead: its number or name")
     _length(extend, "--by", "--for")
     release = command("release", reservations.release, "give the GPUs back, or withdraw a request")
     dates = release.add_mutually_exclusive_group().add_argument
@@ -105,6 +106,10 @@ def _booking(command: NewCommand) -> None:
 
 def _running(command: NewCommand) -> None:
     run_options.add_to(command("run", run.run, "run a command in your reservation, or else from the queue"))
+    shell = command("shell", sessions.shell, "open a prompt with GPUs, which it gives back when you leave")
+    sessions.add_options(shell, "open one beside this running task instead")
+    notebook = command("notebook", sessions.notebook, "start JupyterLab with GPUs, and print its link")
+    sessions.add_options(notebook, "reach this notebook again instead")
 
     add = command("logs", tasks.logs, "print a task's output").add_argument
     add("task", nargs="?", help="its number or name (default: your latest)")

@@ -14,7 +14,29 @@ def run(given: Namespace) -> int:
     words = given.words[1:] if given.words[:1] == ["--"] else given.words
     if not words and not given.each:
         given.misuse("name the command, as in: tidectl run -- python train.py")
-    client = Client()
+    client, command = Client(), words[0] if len(words) == 1 else words
+    if given.array or given.each:
+        command = sweeps.command(words, has_items=bool(given.each))
+        given.each = given.each and sweeps.lines(given.each, are_commands=not words)
+    task = submit(client, given, command)
+    where = whereabouts(task, given)
+    if task.raw["sweep"]:
+        return sweeps.submitted(client, task, given, where)
+    submitted = f"Task {task.id} ({task.name}) was submitted to {where}"
+    if given.wait:
+        output.say(submitted)
+        return _see_through(client, task, given)
+    if given.json:
+        output.as_json(task.raw)
+    else:
+        output.show(f"{submitted} Follow it with: tidectl logs -f {task.id}")
+    return 0
+
+
+def submit(
+    client: Client, given: Namespace, command: str | list[str], *, kind: str = "batch", from_here: bool = True
+) -> Task:
+    """`from_here` gives it this folder and environment, in pools that can use them."""
     every_pool = client.pools()
     reservation, pools = _where(client, given, every_pool)
     usual_gpus = 1
@@ -30,16 +52,15 @@ def run(given: Namespace) -> int:
     options["deadline"] = times.moment(given.deadline, client.now()) if given.deadline else None
     named = {name.strip().casefold() for name in ([reservation.pool] if reservation else pools)}
     options["directory"] = given.chdir
-    if any(pool.runs_as_user and named & {pool.id, pool.name.casefold()} for pool in every_pool):
+    if from_here and any(
+        pool.runs_as_user and named & {pool.id, pool.name.casefold()} for pool in every_pool
+    ):
         options.update(client.surroundings(given.chdir, environment=not given.clean_env, warn=_warn))
         if given.any_node:
             options["submitted_from"] = None
-    command = words[0] if len(words) == 1 else words
-    if given.array or given.each:
-        command = sweeps.command(words, has_items=bool(given.each))
-        options["each"] = given.each and sweeps.lines(given.each, are_commands=not words)
     task = client.submit(
         command,
+        kind=kind,
         reservation=reservation,
         pools=pools,
         project=given.project,
@@ -50,21 +71,14 @@ def run(given: Namespace) -> int:
         limit=given.duration,
         **options,
     )
-    place = f"reservation {task.reservation}" if task.reservation else task.pool
-    where = f"{place}, in the project {task.project}.{_as_whom(task, given)}"
     for warning in task.raw.get("warnings", ()):
         _warn(warning)
-    if task.raw["sweep"]:
-        return sweeps.submitted(client, task, given, where)
-    submitted = f"Task {task.id} ({task.name}) was submitted to {where}"
-    if given.wait:
-        output.say(submitted)
-        return _see_through(client, task, given)
-    if given.json:
-        output.as_json(task.raw)
-    else:
-        output.show(f"{submitted} Follow it with: tidectl logs -f {task.id}")
-    return 0
+    return task
+
+
+def whereabouts(task: Task, given: Namespace) -> str:
+    place = f"reservation {task.reservation}" if task.reservation else task.pool
+    return f"{place}, in the project {task.project}.{_as_whom(task, given)}"
 
 
 def exit_status(task: Task) -> int:

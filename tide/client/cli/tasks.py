@@ -12,7 +12,7 @@ from tide.client.cli import output, sweeps
 
 def logs(given: Namespace) -> None:
     client = Client()
-    task = _named(given.task) if given.task else _latest(client)
+    task = named(given.task) if given.task else _latest(client)
     which = {"follow": given.follow, "rank": given.rank, "attempt": given.attempt}
     if given.json:
         for text in client.logs(task, **which):
@@ -51,7 +51,7 @@ def link(given: Namespace) -> None:
         output.show(f"To undo this, see {client.url}/account/logins/")
 
 
-def _named(text: str) -> int | str:
+def named(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 

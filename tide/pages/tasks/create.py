@@ -29,7 +29,7 @@ class TaskForms:
 
     def __init__(self, request: Request) -> None:
         self.user, data = request.user, posted(request)
-        self.reservation = _linked(request, "reservation", Reservation)
+        self.reservation = linked(request, "reservation", Reservation)
         self.pools = list(TASK_POOLS.filter(status=Pool.Status.ACTIVE))
         self.projects = list(request.user.projects.values_list("name", flat=True))
         usable = (pool for pool in self.pools if not accounts.lacks_account(request.user, pool))
@@ -40,7 +40,7 @@ class TaskForms:
         }
         roles: list[Any] = []
         self.differences: list[str] = []
-        if earlier := _linked(request, "copy", Task):
+        if earlier := linked(request, "copy", Task):
             initial, roles = copy_of(earlier), list(earlier.roles.values(*ROLE_OPTIONS))
             self.differences = _differences(earlier, self.pools, self.reservation)
             self.differences += _differences_of_account(earlier, request.user)
@@ -120,7 +120,7 @@ def _preview_context(draft: TaskForms, spec: tasks.TaskSpec | None) -> dict[str,
     }
 
 
-def _linked(request: Request, name: str, model: type[Any]) -> Any:
+def linked(request: Request, name: str, model: type[Any]) -> Any:
     """The reservation or task that the address names, which is for insiders."""
     if not (pk := request.GET.get(name, "")[:18]).isdecimal():
         return None

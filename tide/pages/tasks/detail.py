@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpResponse
@@ -9,10 +11,11 @@ from scheduling.errors import Invalid
 from scheduling.models import Deferral, Replica, Task
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
+from scheduling.services.queue import extension
 from scheduling.services.tasks import accounts, stops
 from tide.pages.support import Request, go_back, refusals_as_messages
 from tide.pages.support.responses import is_htmx
-from tide.pages.tasks import output, sweeps
+from tide.pages.tasks import output, sessions, sweeps
 
 LATEST_ATTEMPTS = 5
 FIRST_REPLICAS = 64
@@ -25,6 +28,7 @@ ACTIONS = {
         lambda user, task: deferrals.set_deferrable(user, task, True),
         "{} may wait for cleaner electricity.",
     ),
+    "extend": (lambda user, task: extension.extend(user, task, timedelta(hours=1)), "{} has another hour."),
     "write-off": (stops.write_off, "Wrote off {}."),
 }
 
@@ -37,6 +41,7 @@ def show(request: Request, pk: int) -> HttpResponse:
     context = {
         "task": task,
         "is_inside": (is_inside := Rights(request.user).is_inside(task)),
+        "access": sessions.card(request.user, task),
         "roles": roles,
         "environment": list(task.environment.items()),  # a template would mistake a key called "items"
         "accounts": accounts.names(task) if is_inside else [],

@@ -1,13 +1,16 @@
 from django.urls import path
 
-from tide.pages.tasks import create, detail, listing, output, queue, sweeps
+from tide.pages.tasks import create, detail, listing, output, queue, sessions, sweeps
 
 urlpatterns = [
     path("tasks/", listing.index, name="tasks"),
     path("tasks/new/", create.new, name="task-new"),
     path("tasks/new/preview/", create.live_preview, name="task-preview"),
+    path("tasks/new/notebook/", sessions.new, {"kind": "notebook"}, name="notebook-new"),
+    path("tasks/new/shell/", sessions.new, {"kind": "shell"}, name="shell-new"),
     path("tasks/<int:pk>/", detail.show, name="task"),
     path("tasks/<int:pk>/act/", detail.act, name="task-act"),
+    path("tasks/<int:pk>/notebook/", sessions.open_notebook, name="task-notebook"),
     path("tasks/<int:pk>/output/", output.more, name="task-output"),
     path("tasks/<int:pk>/output.txt", output.download, name="task-output-file"),
     path("tasks/sweeps/<int:pk>/", sweeps.show, name="sweep"),

@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 
 from hardware.models import Node, Pool
 from scheduling.backends import registry
-from scheduling.core.access import Rights
+from scheduling.core.access import Rights, profile_of
 from scheduling.models import Reservation, ReservationState, Task, User
 from scheduling.services import nodes
 from scheduling.services.sync.enforcement import stops
@@ -100,3 +100,10 @@ def backend_card(subject: Pool | Reservation | Task, user: User) -> str:
 def may_link_accounts(user: User) -> bool:
     as_user = Pool.objects.filter(backend__in=registry.backends_with(runs_as_user=True))
     return as_user.exists() or user.logins.filter(runs_tasks=True).exists()
+
+
+@register.filter
+def may_open_sessions(user: User) -> bool:
+    trusted = {} if user.is_superuser or profile_of(user).trusted else {"runs_as_service": False}
+    backends = registry.backends_with(runs_sessions=True, **trusted)
+    return Pool.objects.filter(backend__in=backends, status=Pool.Status.ACTIVE).exists()

@@ -16,6 +16,8 @@ from tide.api.resources.tasks import chains
 class NewRole(ModelInput):
     """The amounts are per replica."""
 
+    command = Text(10_000, default="", help_text="Run by a shell. Only a batch task has one.")
+
     class Meta:
         model = Role
         fields = list(spec.ROLE_OPTIONS)
@@ -69,7 +71,7 @@ class NewTask(ModelInput):
     class Meta:
         model = Task
         fields = [
-            *("roles", "reservation", "project", "pools", *spec.TASK_OPTIONS),
+            *("kind", "roles", "reservation", "project", "pools", *spec.TASK_OPTIONS),
             *("node", "submitted_from", "captured_environment", "umask"),
             *("after", "after_any", "array", "each", "max_running"),
         ]
@@ -134,7 +136,7 @@ class TaskOut(Output):
         fields = [
             *("id", "state", "reason_code", "reason", "estimated_start", "owner", "project", "group"),
             *("reservation", "pool", "pools", "node", "gpus", "roles", *spec.TASK_OPTIONS),
-            *("sweep", "index", "item", "is_held"),
+            *("kind", "sweep", "index", "item", "is_held"),
             *("missed_deadline", "plan", "submitted_at", "started_at", "ended_at"),
         ]
 
@@ -153,6 +155,7 @@ class TaskOut(Output):
 class TaskDetail(TaskOut):
     attempts = AttemptOut(many=True)
     exit_code = serializers.SerializerMethodField()
+    held_until = serializers.SerializerMethodField()
     measured = MeasuredOut(allow_null=True, help_text="Null if its GPUs were never read.")
     receipt = ReceiptOut(allow_null=True)
     warnings = serializers.SerializerMethodField(
@@ -168,8 +171,14 @@ class TaskDetail(TaskOut):
         fields = [
             *TaskOut.Meta.fields,
             *("exit_code", "attempts", "measured", "receipt", "warnings", "accounts", "captured_environment"),
-            "follows",
+            *("follows", "held_until"),
         ]
+
+    @extend_schema_field(Moment(allow_null=True, help_text="When a task that has started must be gone."))
+    def get_held_until(self, task: Task) -> Any:
+        live = (attempt for attempt in task.attempts.all() if not attempt.ended_at)
+        ends = [replica.allocation.end for attempt in live for replica in attempt.replicas.all()]
+        return Moment().to_representation(max(ends)) if ends else None
 
     def get_accounts(self, task: Task) -> list[str]:
         return accounts.names(task) if self.context["rights"].is_inside(task) else []

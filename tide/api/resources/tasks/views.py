@@ -11,13 +11,14 @@ from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.carbon.preview import preview
 from scheduling.services.tasks import logs, names, stops
-from tide.api.base.views import IDEMPOTENCY_KEY, Collection, post_action
+from tide.api.base.views import IDEMPOTENCY_KEY, post_action
 from tide.api.resources.gpu_history import WithGpuHistory
 from tide.api.resources.tasks import chains, shapes
+from tide.api.resources.tasks.sessions import WithSessions
 from tide.common.filters.tasks import TaskFilter
 
 
-class Tasks(WithGpuHistory, Collection):
+class Tasks(WithGpuHistory, WithSessions):
     """Work to run, inside a reservation or from the queue. Newest first."""
 
     queryset = Task.objects.prefetch_related(
@@ -27,7 +28,7 @@ class Tasks(WithGpuHistory, Collection):
 
     def get_queryset(self) -> QuerySet[Task]:
         rows = super().get_queryset()
-        if self.action in ("list", "logs", "gpu_history"):
+        if self.action in ("list", "logs", "gpu_history", "access"):
             return rows
         return rows.prefetch_related("attempts__replicas__role", "attempts__replicas__allocation__node")
 

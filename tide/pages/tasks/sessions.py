@@ -1,0 +1,132 @@
+"""Opening a shell or a notebook, and the card that says how to reach a task."""
+
+import shlex
+from copy import deepcopy
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from hardware.models import Pool
+from scheduling.backends import registry
+from scheduling.core import default_projects
+from scheduling.core.idempotency import idempotent_form
+from scheduling.errors import Conflict, Refusal
+from scheduling.models import Reservation, Task, TaskDefaults, TaskState, User
+from scheduling.models.reservation import HOLDING
+from scheduling.services import tasks
+from scheduling.services.tasks import accounts, session_options, sessions
+from tide.pages.support import Request, posted, refusals_on
+from tide.pages.tasks.create import linked
+from tide.pages.tasks.forms import RoleForm, TaskForm
+
+SESSION_POOLS = Pool.objects.filter(
+    backend__in=registry.backends_with(runs_sessions=True), status=Pool.Status.ACTIVE
+)
+
+
+class SessionForm(TaskForm):
+    """Part of the task form, with one role's amounts."""
+
+    AMOUNTS = {"gpus": "GPUs", "cpus": "CPUs", "memory_gib": "Memory (GiB)"}
+    KEPT = ("idempotency_key", "pool", "hours", "project", "name", "image", "gpu_model", *TaskForm.AS_USER)
+
+    def __init__(
+        self, *args: Any, pools: list[Pool], reservation: Reservation | None, **options: Any
+    ) -> None:
+        super().__init__(*args, pools=pools, reservation=reservation, **options)
+        self.fields = {name: self.fields[name] for name in self.KEPT if name in self.fields}
+        for name, label in self.AMOUNTS.items():
+            self.fields[name] = deepcopy(RoleForm().fields[name])
+            self.fields[name].label = label
+        hours = session_options.DEFAULT_LIMIT_S // 3600
+        usual = "until the reservation ends" if reservation else f"up to {hours}"
+        self.fields["hours"].help_text = f"Without one, {usual}. You can extend it."
+        self.fields["minutes"] = forms.IntegerField(
+            label="Wait at most (minutes)", required=False, min_value=1, max_value=100_000
+        )
+        usable = [reservation.pool] if reservation else pools
+        containers = [pool for pool in usable if registry.capabilities(pool).runs_containers]
+        self.needs_image = any(not pool.session_image for pool in containers)
+        if not containers:
+            del self.fields["image"]
+
+    @property
+    def has_extras(self) -> bool:
+        folded = ("name", "project", "gpu_model", "cpus", "memory_gib", "minutes", "image", *self.AS_USER)
+        return bool(self.errors.keys() & folded)
+
+    def session(self, kind: str) -> tasks.TaskSpec:
+        chosen = self.cleaned_data
+        amounts = {name: value for name in self.AMOUNTS if (value := chosen.pop(name)) is not None}
+        minutes = chosen.pop("minutes")
+        chosen |= {"kind": kind, "wait_limit_s": minutes and minutes * 60}
+        if not self.reservation:
+            chosen["other_pools"] = []
+        return self.spec([tasks.RoleSpec(command="", **amounts)])
+
+
+def new(request: Request, kind: str) -> HttpResponse:
+    user, pools = request.user, list(SESSION_POOLS.all())
+    reservation = linked(request, "reservation", Reservation)
+    initial = {
+        "project": default_projects.name_for(user),
+        "pool": request.GET.get("pool") or min(pools, key=lambda pool: _obstacles(user, pool), default=None),
+        **(TaskDefaults.objects.filter(user=user).values(*TaskForm.AS_USER).first() or {}),
+    }
+    form = SessionForm(posted(request), initial=initial, pools=pools, reservation=reservation)
+    if form.is_valid():
+        key, spec = form.cleaned_data["idempotency_key"], form.session(kind)
+        with refusals_on(form, pools="pool", limit_s="hours", roles="gpus"):
+            return redirect(idempotent_form(user, key, Task, spec, lambda: tasks.submit(user, spec)))
+    holding = Reservation.objects.filter(project__members=user, state__in=HOLDING, pool__in=pools)
+    context = {
+        "kind": kind,
+        "form": form,
+        "has_pools": bool(pools),
+        "reservations": [] if reservation else holding.select_related("pool").order_by("start")[:5],
+        "open_ones": user.tasks.filter(kind=kind, ended_at=None)[:5],
+    }
+    return render(request, "tasks/session_form.html", context)
+
+
+def _obstacles(user: User, pool: Pool) -> tuple[bool, bool]:
+    """So that the form opens on a pool in which it can be submitted as it is."""
+    needs_image = registry.capabilities(pool).runs_containers and not pool.session_image
+    try:
+        tasks.create.require_rights(user, tasks.TaskSpec(roles=()), [pool])
+    except Refusal:
+        return True, needs_image
+    return accounts.lacks_account(user, pool), needs_image
+
+
+@require_safe
+@never_cache
+def open_notebook(request: Request, pk: int) -> HttpResponse:
+    """A redirect, so that no page holds the token."""
+    task = get_object_or_404(Task, pk=pk)
+    if not (url := sessions.access(request.user, task).url):
+        raise Conflict(f"{task.name} has no JupyterLab that is ready.")
+    return HttpResponseRedirect(url)
+
+
+def card(user: User, task: Task) -> dict[str, Any]:
+    """The context of tasks/_access.html. It is empty for anyone but the owner of a running task."""
+    if user.pk != task.owner_id or task.state != TaskState.RUNNING:
+        return {}
+    try:
+        found = sessions.access(user, task)
+    except Refusal as refusal:
+        return {"problem": refusal.message} if task.is_interactive else {}
+    route = found.route
+    if not (task.is_interactive or route.shell):
+        return {}
+    return {
+        "is_ready": bool(found.url),
+        "shell": shlex.join(route.shell),
+        "tunnel": shlex.join(route.tunnel),
+        "host": route.host,
+    }
