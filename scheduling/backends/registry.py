@@ -16,6 +16,8 @@ MANUAL, LOCAL, KUBERNETES = ManualBackend(), LocalBackend(), KubernetesBackend()
 BACKENDS: dict[str, Backend] = {each.name: each for each in (MANUAL, LOCAL, AgentBackend(), KUBERNETES)}
 CHOICES = [(name, name.capitalize()) for name in BACKENDS]
 
+Setups = dict[Pool, PoolSetup]
+
 
 def capabilities(pool: Pool) -> Capabilities:
     return BACKENDS[pool.backend].capabilities
@@ -48,7 +50,7 @@ def setup_of(pool: Pool) -> PoolSetup:
     return BACKENDS[pool.backend].setups([pool])[pool.pk]
 
 
-def setups() -> dict[Pool, PoolSetup]:
+def setups() -> Setups:
     """Of every pool."""
     pools = list(Pool.objects.all())
     found: dict[str, PoolSetup] = {}
@@ -57,19 +59,19 @@ def setups() -> dict[Pool, PoolSetup]:
     return {pool: found[pool.pk] for pool in pools}
 
 
-def halted_pools() -> dict[str, str]:
+def halted_pools(known: Setups) -> dict[str, str]:
     """The pools in which nothing can be launched now, by id, each with the reason."""
-    return {pool.pk: setup.halted for pool, setup in setups().items() if setup.halted}
+    return {pool.pk: setup.halted for pool, setup in known.items() if setup.halted}
 
 
-def halted_nodes() -> dict[str, Sequence[HaltedNode]]:
+def halted_nodes(known: Setups) -> dict[str, Sequence[HaltedNode]]:
     """By pool id, the single nodes on which nothing can be launched now."""
-    return {pool.pk: setup.halted_nodes for pool, setup in setups().items() if setup.halted_nodes}
+    return {pool.pk: setup.halted_nodes for pool, setup in known.items() if setup.halted_nodes}
 
 
-def clusters() -> dict[str, str]:
+def clusters(known: Setups) -> dict[str, str]:
     """By pool id. One task's replicas may span the pools that have the same value."""
     return {
         pool.pk: f"{pool.backend} {pool.pk if capabilities(pool).has_agents else setup.cluster or pool.host}"
-        for pool, setup in setups().items()
+        for pool, setup in known.items()
     }

@@ -66,9 +66,10 @@ def reserved_gpus(
     reservations = Reservation.objects.filter(pool__in=pools, end__gt=start, start__lt=end)
     rows = Allocation.objects.filter(reservation__in=reservations).overlapping(start, end)
     changes = {pool: Counter({start: 0, end: 0}) for pool in pools}
-    for pool, since, until, gpus in rows.values_list("pool", "start", "end", "gpus"):
-        changes[pool][max(since, start)] += gpus
-        changes[pool][min(until, end)] -= gpus
+    taken = rows.values_list("pool", "start").annotate(change=Sum("gpus"))
+    given_back = rows.values_list("pool", "end").annotate(change=-Sum("gpus"))
+    for pool, moment, change in taken.union(given_back, all=True):
+        changes[pool][min(max(moment, start), end)] += change
     return {
         pool: list(accumulate(sorted(steps.items()), lambda last, step: (step[0], last[1] + step[1])))
         for pool, steps in changes.items()

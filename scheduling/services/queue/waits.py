@@ -48,12 +48,14 @@ def record_waits(cycle: Cycle, snapshot: Snapshot, backfill: set[int], deferred:
         for key, wait in waits.items()
         if wait.reason is Reason.DEFERRED and key in deferred
     }
-    _save_waits(waits | _with_halted_nodes(snapshot, waits) | _halted(snapshot), backfill, snapshot.now)
+    setups = registry.setups()
+    waits |= _with_halted_nodes(snapshot, waits, setups) | _halted(snapshot, setups)
+    _save_waits(waits, backfill, snapshot.now)
 
 
-def _halted(snapshot: Snapshot) -> dict[int, Wait]:
+def _halted(snapshot: Snapshot, setups: registry.Setups) -> dict[int, Wait]:
     """The engine sees no nodes in a cluster that can launch nothing. This says why."""
-    reasons = registry.halted_pools()
+    reasons = registry.halted_pools(setups)
     return {
         task.id: Wait(Reason.NO_NODES, reasons[task.requirements.pools[0]])
         for task in (snapshot.pending if reasons else ())
@@ -61,9 +63,11 @@ def _halted(snapshot: Snapshot) -> dict[int, Wait]:
     }
 
 
-def _with_halted_nodes(snapshot: Snapshot, waits: dict[int, Wait]) -> dict[int, Wait]:
+def _with_halted_nodes(
+    snapshot: Snapshot, waits: dict[int, Wait], setups: registry.Setups
+) -> dict[int, Wait]:
     """Nor does the engine see a node whose agent is silent. A task that lacks nodes is told of those."""
-    if not (halted := registry.halted_nodes()):
+    if not (halted := registry.halted_nodes(setups)):
         return {}
     running = {key for key, each in snapshot.reservations.items() if each.running}
     reserved = {(each.holder, each.node) for each in snapshot.allocations if each.kind is Kind.RESERVATION}

@@ -5,9 +5,10 @@ from datetime import date
 from zoneinfo import ZoneInfo
 
 from scheduling.core import access, ledger
+from scheduling.engine.messages import Message
 from scheduling.errors import Forbidden, NotFound
-from scheduling.models import Reservation, Series, User
-from scheduling.services.reservations import batch_decisions, lifecycle
+from scheduling.models import EventKind, Reservation, Series, User
+from scheduling.services.reservations import batch_decisions, lifecycle, transitions
 from scheduling.services.reservations.transitions import NOT_STARTED
 
 
@@ -46,14 +47,12 @@ def cancellable_dates(user: User, series_id: int, from_date: date | None = None)
 def cancel_series(
     user: User, series_id: int, reason: str = "", from_date: date | None = None
 ) -> list[Reservation]:
-    """Cancel the `cancellable_dates`, each in a transaction of its own."""
+    """Cancel the `cancellable_dates`: all of them, or none if anything fails."""
     lifecycle.check_reason(reason)
-    cancelled = []
-    for each in cancellable_dates(user, series_id, from_date):
-        with ledger.locked():
-            if lifecycle.get(each.pk).state in NOT_STARTED:
-                cancelled.append(lifecycle.act(user, each.pk, lifecycle.Action.CANCEL, reason))
-    return cancelled
+    with ledger.locked():
+        dates = cancellable_dates(user, series_id, from_date)
+        transitions.close_all(EventKind.RESERVATION_CANCELLED, dates, Message("cancelled"), user, reason)
+    return dates
 
 
 def decide_series(

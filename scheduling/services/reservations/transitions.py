@@ -1,6 +1,6 @@
 """Every change of a reservation's state, for one reservation or many. The caller holds the ledger lock."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -56,14 +56,22 @@ def start(reservation: Reservation, by: User | None = None, note: str = "") -> N
 def close(
     kind: EventKind, reservation: Reservation, message: str, by: User | None = None, note: str = ""
 ) -> None:
-    """End, reject, cancel or expire it."""
-    now = reservation.closed_at = ledger.now()
-    _release([reservation])
-    if reservation.started_at:
-        reservation.end = min(reservation.end, now)
-    if kind is EventKind.RESERVATION_REJECTED:
-        reservation.decided_at = reservation.decided_at or now
-    _move(kind, {reservation: message}, by, note)
+    close_all(kind, [reservation], message, by, note)
+
+
+def close_all(
+    kind: EventKind, reservations: Sequence[Reservation], message: str, by: User | None = None, note: str = ""
+) -> None:
+    """End, reject, cancel or expire them."""
+    now = ledger.now()
+    _release(reservations)
+    for each in reservations:
+        each.closed_at = now
+        if each.started_at:
+            each.end = min(each.end, now)
+        if kind is EventKind.RESERVATION_REJECTED:
+            each.decided_at = each.decided_at or now
+    _move(kind, dict.fromkeys(reservations, message), by, note)
 
 
 def mark_conflict(

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from hardware.models import Node, Pool
-from scheduling.backends.registry import clusters
+from scheduling.backends.registry import clusters, setups
 from scheduling.core import snapshots
 from scheduling.engine import queue
 from scheduling.engine.messages import Message
@@ -29,7 +29,8 @@ def why_never(task: Task, roles: list[Role], pools: list[Pool]) -> queue.Wait | 
     if task.reservation:
         refusal = queue.why_never(pending, _inside(task.reservation))
     else:
-        nodes, joined = Node.objects.filter(pool__in=pools).exclude(state=Node.State.RETIRED), clusters()
+        nodes = Node.objects.filter(pool__in=pools).exclude(state=Node.State.RETIRED)
+        joined = clusters(setups())
         first = nodes.filter(id__in=list(nodes.values_list("id", flat=True)[:FIRST_NODES]))
         refusal = queue.why_never(pending, queue.Fleet(snapshots.nodes(first), joined)) and queue.why_never(
             pending, queue.Fleet(snapshots.nodes(nodes), joined)

@@ -32,9 +32,12 @@ def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snaps
 
 def _fleet() -> queue.Fleet:
     """A draining node, or one in a closed pool, still runs the tasks of a reservation that holds it."""
+    setups = registry.setups()
     rows = Node.objects.filter(state__in=(Node.State.IN_SERVICE, Node.State.DRAINING))
     rows = rows.filter(pool__backend__in=registry.backends_with(runs_tasks=True))
-    rows = rows.exclude(pool__in=list(registry.halted_pools()))
-    rows = rows.exclude(pk__in=[node.id for nodes in registry.halted_nodes().values() for node in nodes])
+    rows = rows.exclude(pool__in=list(registry.halted_pools(setups)))
+    rows = rows.exclude(pk__in=[node.id for each in registry.halted_nodes(setups).values() for node in each])
     closed = rows.filter(Q(state=Node.State.DRAINING) | Q(pool__status=Pool.Status.CLOSED))
-    return queue.Fleet(snapshots.nodes(rows), registry.clusters(), set(closed.values_list("id", flat=True)))
+    return queue.Fleet(
+        snapshots.nodes(rows), registry.clusters(setups), set(closed.values_list("id", flat=True))
+    )

@@ -4,13 +4,14 @@ from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
+from django.test.utils import CaptureQueriesContext
 
 from hardware.models import Pool
 from scheduling.core import events
 from scheduling.core.idempotency import idempotent
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import Event, Reservation, Series
+from scheduling.models import Allocation, Event, Reservation, Series
 from scheduling.services import tick
 from scheduling.services.reservations import Repeat, cancel_series, preview_series, request_series, review
 from scheduling.services.reservations.timekeeping import start_reservations
@@ -109,6 +110,22 @@ def test_cancelling_a_series_leaves_the_one_that_is_running(owner, stranger, poo
         "cancelled",
         "cancelled",
     ]
+
+
+def test_a_longer_series_takes_no_more_queries_to_cancel(owner, teammate, pool):
+    pool.auto_approve_gpus = 1
+    pool.save()
+    counts = []
+    for last_day in (1, 5):
+        series = request_series(
+            owner, asking(1, at(9), at(10)), Repeat("day", at(0, day=last_day).date())
+        ).series
+        with CaptureQueriesContext(connection) as queries:
+            assert len(cancel_series(teammate, series.pk)) == last_day + 1
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
+    assert not Allocation.objects.exists()
+    assert owner.notices.filter(event__kind="reservation.cancelled").count() == 2
 
 
 def test_a_failure_part_of_the_way_leaves_no_date_behind(owner, pool, monkeypatch):
