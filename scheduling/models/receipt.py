@@ -1,8 +1,11 @@
+from collections.abc import Sequence
+
 from django.db import models
 from django.db.models import Q
 
 from hardware.models import Site
 from hardware.models.carbon import BASES
+from scheduling.engine.carbon import receipts
 from scheduling.models.group import Group
 from scheduling.models.project import Project
 from scheduling.models.reservation import Reservation
@@ -34,7 +37,9 @@ class Receipt(models.Model):
     gpu_hours = models.FloatField()
     energy_kwh = models.FloatField()
     energy_source = models.CharField(max_length=10, choices=EnergySource, default=EnergySource.RATED)
-    runs = models.JSONField(default=list)  # [site id, start, end, kWh, kWh had it been at home] each
+    runs = models.JSONField(default=list)  # each a `receipts.Run`
+    # By site id, the `basis` and the g/kWh of the `hours` that priced it. Older receipts have none.
+    intensities = models.JSONField(default=dict)
 
     home = models.ForeignKey(Site, models.PROTECT, null=True, related_name="+")  # null if it was not shifted
     added_wait_s = models.FloatField(default=0)
@@ -57,17 +62,24 @@ class Receipt(models.Model):
     def __str__(self) -> str:
         return f"receipt for {self.task or self.reservation}"
 
+    def parts(self) -> dict[receipts.Part, Sequence[receipts.Run]]:
+        return receipts.parts([receipts.Run(*run) for run in self.runs], self.home_id, self.added_wait_s)
+
+    def hours(self) -> receipts.Intensities:
+        return {
+            int(site): {int(hour): grams for hour, grams in kept["hours"].items()}
+            for site, kept in self.intensities.items()
+        }
+
     @property
     def saved_grams(self) -> float | None:
         if self.time_saved_grams is None or self.region_saved_grams is None:
             return None
-        return self.time_saved_grams + self.region_saved_grams
+        return round(self.time_saved_grams + self.region_saved_grams, receipts.GRAM_PLACES)
 
     @property
     def baseline_grams(self) -> float | None:
         """Had it started at home when it first could have."""
-        return None if self.grams is None or self.saved_grams is None else self.grams + self.saved_grams
-
-    @property
-    def grams_per_kwh(self) -> float | None:
-        return self.grams / self.energy_kwh if self.grams is not None and self.energy_kwh else None
+        if self.grams is None or self.saved_grams is None:
+            return None
+        return round(self.grams + self.saved_grams, receipts.GRAM_PLACES)

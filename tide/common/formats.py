@@ -28,6 +28,13 @@ def number(value: float | Decimal | str | None, places: int | None = None) -> st
     return f"{value:z.{1 if size >= 1 else 2}f}".rstrip("0").rstrip(".")
 
 
+def exact(value: float | None, places: int = 9) -> str:
+    """1,234.5678: every digit, for figures that a reader may add up."""
+    if value is None or isinstance(value, str):
+        return UNKNOWN
+    return number(value, places).rstrip("0").rstrip(".").replace("-", "−")
+
+
 def counted(count: float, noun: str) -> str:
     """1 GPU · 1,024 GPUs."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

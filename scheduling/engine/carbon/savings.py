@@ -21,14 +21,16 @@ class Emissions(NamedTuple):
     saved_by_time: float | None
     saved_by_region: float | None
 
+    @classmethod
+    def of(cls, emitted: float | None, at_home: float | None, baseline: float | None) -> "Emissions":
+        if emitted is None or at_home is None or baseline is None:
+            return cls(emitted, None, None)
+        return cls(emitted, baseline - at_home, at_home - emitted)
+
 
 def emissions(ran: Run, unshifted: Run, run_s: float) -> Emissions:
     def grams(run: Run, start: float) -> float | None:
         mean = run.intensity.mean(start, start + run_s)
         return None if mean is None else mean * run.kwh
 
-    emitted, at_home = grams(ran, ran.start), grams(unshifted, ran.start)
-    baseline = grams(unshifted, unshifted.start)
-    if emitted is None or at_home is None or baseline is None:
-        return Emissions(emitted, None, None)
-    return Emissions(emitted, baseline - at_home, at_home - emitted)
+    return Emissions.of(grams(ran, ran.start), grams(unshifted, ran.start), grams(unshifted, unshifted.start))

@@ -1,8 +1,10 @@
 """The energy of finished work, from the ledger: a receipt with no grams on it yet."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import accumulate, groupby, pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -11,18 +13,23 @@ from hardware.grid import store
 from hardware.grid.series import HOUR
 from hardware.models import Gpu, Node, Pool, Site
 from scheduling.core import snapshots
-from scheduling.engine.resources import count, indices_of
+from scheduling.engine.carbon.receipts import KWH_PLACES, Run, lines, total_kwh
+from scheduling.engine.resources import indices_of
 from scheduling.models import Allocation, EnergySource, Receipt, Reservation, Task, TaskState
+
+WATT_PLACES, GPU_PLACES = 3, 6
 
 
 class GpuUse(NamedTuple):
-    """Some GPUs of one node over a period. It is negative for GPUs that were lent to someone else."""
+    """Equal GPUs over a period."""
 
     site: int
     start: float
     end: float
-    gpus: int
-    watts: float
+    watts: float  # of one whole GPU
+    attempt: int | None
+    restart_s: float  # its attempt's
+    gpus: float  # negative for those that were lent to someone else
 
     @property
     def hours(self) -> float:
@@ -42,8 +49,9 @@ class Meter:
 
         reserved = Allocation.objects.filter(reservation__in=reservations)
         lent = Allocation.objects.filter(parent__in=reserved).in_reservations(borrowed=True)
+        attempt = ("replica__attempt__number", "replica__attempt__restart_s")
         found = [
-            list(holds.values_list(holder, "node", "gpu_mask", "pool", "start", "end"))
+            list(holds.values_list(holder, "node", "gpu_mask", "gpus", "pool", "start", "end", *attempt))
             for holder, holds in (
                 ("task", Allocation.objects.filter(task__in=tasks)),
                 ("reservation", reserved),
@@ -55,75 +63,111 @@ class Meter:
         for rows, uses, sign in zip(
             found, (self.by_task, *[self.by_reservation] * 2), (1, 1, -1), strict=True
         ):
-            for holder, node, devices, pool, start, end in rows:
-                watts = sum(
+            for holder, node, devices, gpus, pool, start, end, number, restart_s in rows:
+                rated = [
                     self.power.rating(models.get((node, index), "")).watts for index in indices_of(devices)
-                )
+                ]
+                watts = round(fmean(rated or [0]), WATT_PLACES)
+                own = (number, restart_s or 0) if sign > 0 else (None, 0)  # a loan's are the borrower's
                 period = start.timestamp(), end.timestamp()
-                uses[holder].append(GpuUse(self.home[pool], *period, sign * count(devices), sign * watts))
+                uses[holder].append(GpuUse(self.home[pool], *period, watts, *own, sign * gpus))
 
     def for_reservation(self, reservation: Reservation) -> Receipt:
         """Everything that the reservation held, used or not, less what it lent."""
-        uses = self.by_reservation[reservation.pk]
-        runs = [(use, self._kwh(use), self._kwh(use)) for use in uses]
+        runs = [self._run(use) for use in _merged(self.by_reservation[reservation.pk])]
         return self._receipt(reservation, reservation.end, runs, reservation=reservation)
 
     def for_task(self, task: Task) -> Receipt:
         assert task.ended_at
-        uses = self.by_task[task.pk]
-        if task.energy_kwh is None:
-            runs = [(use, self._kwh(use), self._kwh_at_home(task, use)) for use in uses]
-        else:
-            weights = [max(use.hours, 1e-9) * max(1, use.gpus) for use in uses]
-            kwh = task.energy_kwh * _share_of_run(task, uses)
-            shares = [kwh * weight / sum(weights) for weight in weights]
-            runs = list(zip(uses, shares, shares, strict=True))
+        uses, home = _merged(self.by_task[task.pk]), self.home[_home_pool(task)]
+        runs = [
+            self._run(use)._replace(home_watts=self._watts_at_home(task, use), home_pue=self.pue[home])
+            for use in uses
+        ]
+        if task.energy_kwh is not None:
+            shares = _spread(task.energy_kwh * _share_of_run(task, uses), uses)
+            runs = [
+                run._replace(stated_kwh=kwh, stated_home_kwh=kwh)
+                for run, kwh in zip(runs, shares, strict=True)
+            ]
+        if task.resumable:
+            runs = _with_restarts(runs, {use.attempt: use.restart_s for use in uses})
         receipt = self._receipt(task, task.ended_at, runs, task=task, counted=task.reservation_id is None)
         if task.energy_kwh is not None:
             receipt.energy_source = EnergySource.SUBMITTED
         if (deferral := getattr(task, "deferral", None)) and deferral.shifted:
-            receipt.home_id = self.home[_home_pool(task)]
+            receipt.home_id = home
             could_start_at = deferral.could_start_at or receipt.started_at
             receipt.added_wait_s = max(0, (receipt.started_at - could_start_at).total_seconds())
         return receipt
 
-    def _kwh(self, use: GpuUse) -> float:
-        return use.watts / 1000 * use.hours * self.pue[use.site]
+    def _run(self, use: GpuUse) -> Run:
+        gpus = round(float(use.gpus), GPU_PLACES)
+        return Run(use.site, use.start, use.end, None, None, use.attempt, gpus, use.watts, self.pue[use.site])
 
-    def _kwh_at_home(self, task: Task, use: GpuUse) -> float:
+    def _watts_at_home(self, task: Task, use: GpuUse) -> float:
         pool = _home_pool(task)
-        if (home := self.home[pool]) == use.site:
-            return self._kwh(use)
+        if self.home[pool] == use.site:
+            return use.watts
         if (key := (pool, task.gpu_model)) not in self._home_watts:
             gpus = Gpu.objects.filter(node__pool=pool).exclude(node__state=Node.State.RETIRED)
             gpus = gpus.filter(model__iexact=task.gpu_model) if task.gpu_model else gpus
             watts = [self.power.rating(model).watts for model in gpus.values_list("model", flat=True)]
-            self._home_watts[key] = sum(watts) / len(watts) if watts else None
-        each = self._home_watts[key]
-        return self._kwh(use._replace(site=home, watts=each * use.gpus if each else use.watts))
+            self._home_watts[key] = round(fmean(watts), WATT_PLACES) if watts else None
+        return self._home_watts[key] or use.watts
 
     def _receipt(
-        self,
-        work: Task | Reservation,
-        ended_at: datetime,
-        runs: Sequence[tuple[GpuUse, float, float]],
-        **fields: object,
+        self, work: Task | Reservation, ended_at: datetime, runs: Sequence[Run], **fields: object
     ) -> Receipt:
-        uses = [use for use, *_ in runs]
-        if uses:
-            ended_at = snapshots.moment(max(use.end for use in uses))
+        if runs:
+            ended_at = snapshots.moment(max(run.end for run in runs))
         return Receipt(
             group_id=work.group_id,
             project_id=work.project_id,
             month=ended_at.astimezone(timezone.get_default_timezone()).date().replace(day=1),
-            site_id=max(uses, key=lambda use: use.end).site if uses else self.home[work.pool_id],
-            started_at=snapshots.moment(min(use.start for use in uses)) if uses else ended_at,
+            site_id=max(runs, key=lambda run: run.end).site if runs else self.home[work.pool_id],
+            started_at=snapshots.moment(min(run.start for run in runs)) if runs else ended_at,
             ended_at=ended_at,
-            gpu_hours=sum(use.gpus * use.hours for use in uses),
-            energy_kwh=sum(kwh for _, kwh, _ in runs),
-            runs=_merged(runs),
+            gpu_hours=sum((run.gpus or 0) * (run.end - run.start) / HOUR for run in runs),
+            energy_kwh=total_kwh(lines(runs, {})),
+            runs=runs,
             **fields,
         )
+
+
+def with_measured_power(runs: Sequence[Run], board_kwh: float) -> list[Run]:
+    """Scale the rated watts to what the GPUs drew. Those at home are taken to be as far from their rating."""
+    scale = board_kwh / sum(run.board_kwh for run in runs)
+    return [
+        run._replace(
+            stated_kwh=None,
+            stated_home_kwh=None,
+            watts=run.watts and round(run.watts * scale, WATT_PLACES),
+            home_watts=run.home_watts and round(run.home_watts * scale, WATT_PLACES),
+        )
+        for run in runs
+    ]
+
+
+def _with_restarts(runs: Sequence[Run], restart_s: Mapping[int | None, float]) -> list[Run]:
+    """Mark each attempt's restart, and how far it is behind a run that never paused. Runs are in order."""
+    marked, reached = [], min((run.start for run in runs), default=0)
+    for attempt, group in groupby(runs, key=lambda run: run.attempt):
+        same = list(group)
+        start, end = min(run.start for run in same), max(run.end for run in same)
+        resumed = min(start + restart_s[attempt], end)
+        for run in same:
+            lost_s = max(0, min(resumed, run.end) - run.start)
+            marked.append(run._replace(restart_s=lost_s, lag_s=resumed - reached))
+        reached += end - resumed
+    return marked
+
+
+def _spread(kwh: float, uses: Sequence[GpuUse]) -> list[float]:
+    """By GPU-hours, rounding the running total so that the shares add up."""
+    weights = list(accumulate(max(use.hours, 1e-9) * (use.gpus or 1) for use in uses))
+    so_far = [0, *(round(kwh * weight / weights[-1], KWH_PLACES) for weight in weights)]
+    return [round(after - before, KWH_PLACES) for before, after in pairwise(so_far)]
 
 
 def _share_of_run(task: Task, uses: Sequence[GpuUse]) -> float:
@@ -143,10 +187,10 @@ def _home_pool(task: Task) -> str:
     return (deferral and deferral.home_id) or task.pool_id
 
 
-def _merged(runs: Iterable[tuple[GpuUse, float, float]]) -> list[list[float]]:
-    """Replicas that ran side by side are one run."""
-    totals: dict[tuple[int, float, float], list[float]] = {}
-    for use, kwh, home_kwh in runs:
-        run = totals.setdefault(use[:3], [*use[:3], 0, 0])
-        run[3:] = run[3] + kwh, run[4] + home_kwh
-    return list(totals.values())
+def _merged(uses: Iterable[GpuUse]) -> list[GpuUse]:
+    """Replicas that ran side by side on equal GPUs are one run. Earliest first, and loans last."""
+    totals: dict[tuple[GpuUse, bool], float] = defaultdict(int)
+    for use in uses:
+        totals[use._replace(gpus=0), use.gpus < 0] += use.gpus
+    merged = [use._replace(gpus=gpus) for (use, _), gpus in totals.items()]
+    return sorted(merged, key=lambda use: (use.gpus < 0, use.attempt or 0, use.start, use.end))

@@ -1,16 +1,27 @@
 """Issuing a receipt for finished work, and filling in its emissions as the actual intensities arrive."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from itertools import chain
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from hardware.grid import store
-from hardware.grid.series import DAY, HOUR, Hourly
+from hardware.grid.series import DAY, HOUR, hour_of
 from hardware.models import CarbonSource
 from scheduling.core import jobs, ledger, snapshots
-from scheduling.engine.carbon.savings import Run, emissions
+from scheduling.engine.carbon.receipts import (
+    GRAM_PLACES,
+    Line,
+    Part,
+    Run,
+    lines,
+    total_grams,
+    total_kwh,
+)
+from scheduling.engine.carbon.savings import Emissions
 from scheduling.models import (
     Allocation,
     EnergySource,
@@ -23,13 +34,13 @@ from scheduling.models import (
 )
 from scheduling.models.attempt import PRESENT
 from scheduling.models.task import DONE
-from scheduling.services.carbon.energy import Meter
+from scheduling.services.carbon.energy import Meter, with_measured_power
 from scheduling.services.tasks.transitions import ENDINGS
 
 BATCH = 500
 JUST_ENDED = timedelta(minutes=10)
 AWAITED_FOR = timedelta(days=14)  # as far back as a feed is asked; files and fixed figures reach any age
-PRICED = ["basis", "mixes_bases", "grams", "time_saved_grams", "region_saved_grams"]
+PRICED = ["basis", "mixes_bases", "grams", "time_saved_grams", "region_saved_grams", "intensities"]
 
 
 def issue_receipts() -> None:
@@ -58,10 +69,9 @@ def settle_awaited() -> None:
 
 def settle_period(site: int, start: float, end: float) -> None:
     """Price again whatever depends on a site's hours that are new or corrected."""
-    # A run's baseline began at most a day before the run.
-    touched = Receipt.objects.filter(
-        ended_at__gte=snapshots.moment(start), started_at__lt=snapshots.moment(end + 2 * DAY)
-    )
+    # A baseline begins before its run by the added wait, which is seldom more than a day.
+    may_begin_by = Q(started_at__lt=snapshots.moment(end + DAY)) | Q(added_wait_s__gt=DAY)
+    touched = Receipt.objects.filter(may_begin_by, ended_at__gte=snapshots.moment(start))
     _settle(touched.filter(Q(site=site) | Q(home=site)))
 
 
@@ -74,13 +84,11 @@ def use_measured_energy(work: Task | Reservation, board_kwh: float) -> Receipt |
         reservations, which = Reservation.objects.filter(pk=work.pk), Q(reservation=work)
     with ledger.locked():
         _issue(tasks, reservations)
-        receipt = Receipt.objects.filter(which).select_related("site").first()
-        if receipt and receipt.energy_kwh and board_kwh > 0:
-            scale = board_kwh * receipt.site.pue / receipt.energy_kwh
-            receipt.runs = [
-                [*period, kwh * scale, home_kwh * scale] for *period, kwh, home_kwh in receipt.runs
-            ]
-            receipt.energy_kwh *= scale
+        receipt = Receipt.objects.filter(which).first()
+        runs = [Run(*run) for run in receipt.runs] if receipt else []
+        if receipt and board_kwh > 0 and sum(run.board_kwh for run in runs) > 0:
+            receipt.runs = with_measured_power(runs, board_kwh)
+            receipt.energy_kwh = total_kwh(lines(receipt.runs, {}))
             receipt.energy_source = EnergySource.MEASURED
             _price([receipt])
             receipt.save()
@@ -130,43 +138,37 @@ def _price(receipts: Sequence[Receipt]) -> list[Receipt]:
     start = min(each.started_at.timestamp() - each.added_wait_s for each in receipts)
     end = max(each.ended_at.timestamp() for each in receipts) + HOUR
     hours = store.hours(sources, start, end, timezone.now().timestamp())
-    actual = {site: store.series(hours[site], "actual") for site in sites if site}
+    actual = {site: store.series(hours[site], "actual").known() for site in sites if site}
     bases = {source.pk: source.basis for source in sources}
     changed = []
     for receipt in receipts:
-        grams, by_time, by_region = _emissions(receipt, actual)
+        priced = {part: lines(runs, actual) for part, runs in receipt.parts().items()}
+        grams, by_time, by_region = _emissions(priced)
         if (grams is None and receipt.grams is not None) or (
             by_time is None and receipt.time_saved_grams is not None
         ):
             continue  # it was priced by an earlier source, whose hours the present one lacks
         used = {bases.get(site) for site in (receipt.home_id, *(run[0] for run in receipt.runs))} - {None}
-        values = [bases.get(receipt.site_id, ""), len(used) > 1, grams, by_time, by_region]
+        kept = _used(chain(*priced.values()), bases)
+        values = [bases.get(receipt.site_id, ""), len(used) > 1, grams, by_time, by_region, kept]
         if values != [getattr(receipt, name) for name in PRICED]:
             vars(receipt).update(zip(PRICED, values, strict=True))
             changed.append(receipt)
     return changed
 
 
-def _emissions(receipt: Receipt, actual: dict[int, Hourly]) -> list[float | None]:
-    parts = [
-        emissions(
-            Run(actual[site], kwh, start),
-            Run(
-                actual[receipt.home_id or site],
-                home_kwh if receipt.home_id else kwh,
-                start - receipt.added_wait_s,
-            ),
-            end - start,
-        )
-        for site, start, end, kwh, home_kwh in receipt.runs
-    ]
-    return [_sum(part[column] for part in parts) for column in range(3)]
+def _emissions(priced: Mapping[Part, Sequence[Line]]) -> list[float | None]:
+    totals = {part: total_grams(each) for part, each in priced.items()}
+    at_home = totals.get(Part.AT_HOME, totals[Part.RAN])
+    figures = Emissions.of(totals[Part.RAN], at_home, totals.get(Part.UNSHIFTED, at_home))
+    return [None if grams is None else round(grams, GRAM_PLACES) for grams in figures]
 
 
-def _sum(figures: Iterable[float | None]) -> float | None:
-    total = 0.0
-    for figure in figures:
-        if figure is None:
-            return None
-        total += figure
-    return round(total, 3)
+def _used(priced: Iterable[Line], bases: Mapping[int, str]) -> dict[str, Any]:
+    """As `Receipt.intensities` keeps them."""
+    kept: dict[str, Any] = {}
+    for line in priced:
+        if line.grams_per_kwh is not None:
+            site = kept.setdefault(str(line.run.site), {"basis": bases[line.run.site], "hours": {}})
+            site["hours"][str(hour_of(line.start))] = line.grams_per_kwh
+    return kept

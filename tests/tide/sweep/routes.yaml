@@ -150,6 +150,9 @@ users:
   GET /api/v1/carbon/receipts:
   GET /api/v1/carbon/receipts/totals:
   GET /api/v1/carbon/receipts/$receipt:
+  GET /api/v1/carbon/receipts/$receipt/export:
+  GET /carbon/receipts/$receipt/:
+  GET /carbon/receipts/$receipt/export/:
   GET /api/v1/reports/usage:
   GET /api/v1/events:
   GET /api/v1/notices:

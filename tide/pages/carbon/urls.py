@@ -1,10 +1,12 @@
 from django.urls import path
 
-from tide.pages.carbon import settings, sites, source, totals
+from tide.pages.carbon import receipt, settings, sites, source, totals
 
 urlpatterns = [
     path("carbon/", sites.index, name="carbon"),
     path("carbon/totals/", totals.index, name="carbon-totals"),
+    path("carbon/receipts/<int:pk>/", receipt.show, name="receipt"),
+    path("carbon/receipts/<int:pk>/export/", receipt.export, name="receipt-csv"),
     path("carbon/boards/", settings.boards, name="carbon-boards"),
     path("carbon/boards/reset/", settings.reset_board, name="carbon-board-reset"),
     path("carbon/options/", settings.edit_options, name="carbon-options"),

@@ -12,6 +12,7 @@ from tide.common import formats
 
 register = template.Library()
 register.filter(formats.number)
+register.filter(formats.exact)
 register.filter(formats.percent)
 register.filter(formats.mass)
 register.filter(formats.duration)

@@ -1,3 +1,4 @@
+from django.http import HttpResponse
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -9,6 +10,7 @@ from scheduling.models import Receipt
 from scheduling.services.carbon.totals import totals
 from tide.api.base.fields import Output, strings
 from tide.api.base.views import Collection
+from tide.common.receipt_export import receipt_csv
 
 
 def _figure(help_text: str = "") -> serializers.FloatField:
@@ -72,9 +74,15 @@ class AddUpBy(serializers.Serializer):
 class Receipts(Collection):
     """The energy and estimated operational emissions of finished tasks and reservations. Latest first."""
 
-    queryset = Receipt.objects.prefetch_related("group", "project").defer("runs")
+    queryset = Receipt.objects.prefetch_related("group", "project").defer("runs", "intensities")
     serializer_class = ReceiptOut
     filterset_class = ReceiptFilter
+
+    @extend_schema(responses={(200, "text/csv"): str})
+    @action(detail=True, filterset_class=None)
+    def export(self, request: Request, pk: str) -> HttpResponse:
+        """As CSV, with every input: a line for each hour that it ran, and that it is compared with."""
+        return receipt_csv(self.get_object())
 
     @extend_schema(parameters=[AddUpBy], responses=CarbonTotals, filters=True)
     @action(detail=False)
