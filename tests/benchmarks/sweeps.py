@@ -23,6 +23,9 @@ def rows(site):
     with site.served():
         sweeper, other = (Client(site.installation.url, token) for token in tokens)
         alone_s = _median_wait_s(other)
+        smallest, _ = _submit(sweeper, 3)
+        usual_overtakers = _runs_that_overtake(sweeper, smallest, other)
+        _stop(sweeper, smallest)
         sweep, accepted_s = _submit(sweeper, RUNS)
         beside_s = _median_wait_s(other)
         overtakers = _runs_that_overtake(sweeper, sweep, other)
@@ -33,7 +36,8 @@ def rows(site):
     yield within(f"Accept a sweep of {RUNS:,} over HTTP", accepted_s, 2)
     target = f"its {span(alone_s)} without, and {span(NOTICEABLE_S)}"
     yield within("– another group's task, until it starts, median", beside_s, alone_s + NOTICEABLE_S, target)
-    yield Row("– runs that pass that group's task when GPUs come free", str(overtakers), "0", not overtakers)
+    work, target = "– runs that start before one that must wait for GPUs", "as when only one run waits"
+    yield Row(work, str(overtakers), f"{target}: {usual_overtakers}", overtakers <= usual_overtakers)
     yield Row(f"Accept a sweep of {MAX_RUNS:,}", span(largest_s))
     yield Row("– another group's task, until it starts, median", span(beside_largest_s))
     yield Row("– stop it", span(stop_s))
@@ -69,15 +73,19 @@ def _median_wait_s(client):
 
 
 def _runs_that_overtake(sweeper, sweep, other):
-    """The other group's task now needs the GPUs of a run, which ends."""
-    before = set(sweeper.runs(sweep, states=["starting", "running"]))
+    """The other group's task now needs the GPUs of a run, and runs end one by one until it has them.
+
+    The oldest waiting run may hold a backfill reservation, as any task may.
+    """
+    live, stopped = Task.objects.filter(state="running").order_by("id"), 0
+    wait_for(lambda: live.count() == 2, "two runs")
     task = other.submit("sleep 600", gpus=3, **_where(other, 3600))
-    sweeper.stop(min(before, key=lambda run: run.id))
-    started = Task.objects.exclude(started_at=None).exclude(id__in=[run.id for run in before])
-    wait_for(started.filter(ended_at=None).exists, "the next start")
-    overtakers = started.filter(sweep=sweep.id).count()
+    while not live.filter(pk=task.id).exists():
+        sweeper.wait(sweeper.stop(live.filter(sweep=sweep.id).first().pk))
+        wait_for(lambda: live.count() == 2, "the next start")
+        stopped += 1
     other.wait(other.stop(task))
-    return overtakers
+    return stopped - 1
 
 
 def _stop(client, sweep):

@@ -4,6 +4,7 @@ from scheduling.core import consistency
 from scheduling.models import ExternalWorkload, Replica
 from scheduling.services.admin import cluster_setup
 from scheduling.services.tasks import logs, stops
+from scheduling.services.tasks.holds import release_held
 from tests.support import kubernetes
 from tests.support.attempts import sync_all
 from tests.support.booking import book, states
@@ -58,6 +59,23 @@ def test_a_two_node_task_runs_in_its_reservation_from_discovery_to_clean_up(kube
     assert states(task) == ["finished"]
     assert (kube.pods(), kube.services(), consistency.ledger_faults()) == ({}, [], [])
     assert logs.read(owner, task, rank=1).text == f"hello from {replicas[1].pod.name}\ndone\n"
+
+
+def test_a_sweeps_runs_become_pods_in_turn_and_its_follower_comes_last(kube, nodes, owner):
+    run_task(owner, name="grid", each=["$(HOME)", "b"], max_running=1)
+    run_task(owner, name="pick", after=["grid"])
+    told = []
+    for _ in range(3):
+        release_held()
+        turn()
+        ((name, pod),) = kube.pods().items()
+        variables = {each["name"]: each.get("value") for each in pod["spec"]["containers"][0]["env"]}
+        told.append((name.rsplit("-", 2)[0], variables.get("TIDE_INDEX"), variables.get("TIDE_ITEM")))
+        kube.run(name, "")
+        kube.finish(name)
+        turn()
+        turn()
+    assert told == [("tide-grid-1", "1", "$$(HOME)"), ("tide-grid-2", "2", "b"), ("tide-pick", None, None)]
 
 
 def test_the_api_server_accepts_a_pod_with_a_template_volumes_and_a_name_for_rank_0(

@@ -106,6 +106,8 @@ def whole_of(step: Step) -> Step:
 def _require_retryable(step: Step) -> None:
     """Its owner must still be allowed what they were when they submitted it."""
     whole, task, owner = whole_of(step), sweeps.first_task(step), step.owner
+    if task.is_interactive:
+        raise Conflict(f"A {task.kind} is not retried. Open a new one.")
     if cause := chains.failed_predecessor(whole):
         raise Conflict(f"{chains.why_stopped(cause)} Retry {cause.name}, which brings {whole.name} back.")
     if whole.ended_at:
@@ -137,7 +139,7 @@ def _resubmit(step: Step, rows: QuerySet[Task], message: str, by: User | None = 
     Receipt.objects.filter(task__in=rows).delete()
     Deferral.objects.filter(task__in=rows).delete()
     rows.update(used_s=None, is_paused=False)  # it has its whole time limit again
-    transitions.move(EventKind.TASK_RESUBMITTED, dict.fromkeys(transitions.to_move(rows), message), by=by)
+    transitions.move_alike(EventKind.TASK_RESUBMITTED, rows, message, by=by)
     after_it = Q(on_task__in=rows)
     if isinstance(whole, Sweep):
         whole.ended_at, whole.outcome = None, ""

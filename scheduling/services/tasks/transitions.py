@@ -31,6 +31,7 @@ MOVES = {
     EventKind.TASK_RESUBMITTED: Move((TaskState.FAILED, TaskState.STOPPED), TaskState.PENDING),
 }
 ENDINGS = [kind for kind, (_, target) in MOVES.items() if target in DONE]
+MAX_EVENTS_FOR_A_SWEEP = 100
 
 
 def move(
@@ -45,15 +46,7 @@ def move(
 ) -> None:
     """Move each task, and record its message as an event. `at` is when the task ended, if that is past."""
     (sources, target), now = MOVES[kind], ledger.now()
-    changes: dict[str, Any] = {
-        "state": target,
-        "reason_code": code,
-        "reason": reason,
-        "is_held": kind == EventKind.TASK_RESUBMITTED,  # until its chain and its sweep let it go
-        "estimated_start": None,
-        "backfill_since": None,
-        "ended_at": (at or now) if target in DONE else None,
-    }
+    changes = _changes(kind, code, reason, at)
     rows = Task.objects.filter(id__in=[task.pk for task in messages], state__in=sources)
     first_start = {"started_at": Coalesce("started_at", now)} if target == TaskState.STARTING else {}
     if rows.update(**changes, **first_start) < len(messages):
@@ -65,16 +58,39 @@ def move(
     events.record_all([events.draft(kind, task, text, by=by, note=note) for task, text in messages.items()])
 
 
-def to_move(tasks: QuerySet[Task]) -> list[Task]:
-    """With only the columns that `move` reads, since a sweep has thousands."""
-    return list(tasks.order_by("id").only("pool", "project", "sweep", "was_captured"))
+def _changes(kind: EventKind, code: str, reason: str, at: datetime | None = None) -> dict[str, Any]:
+    target = MOVES[kind].target
+    return {
+        "state": target,
+        "reason_code": code,
+        "reason": reason,
+        "is_held": kind == EventKind.TASK_RESUBMITTED,  # until its chain and its sweep let it go
+        "estimated_start": None,
+        "backfill_since": None,
+        "ended_at": (at or ledger.now()) if target in DONE else None,
+    }
+
+
+def move_alike(
+    kind: EventKind,
+    tasks: QuerySet[Task],
+    message: str,
+    code: str = "",
+    reason: str = "",
+    *,
+    by: User | None = None,
+) -> None:
+    """Move one task, or runs of one sweep. Only the first runs get events, or they would fill the trail."""
+    movable = tasks.filter(state__in=MOVES[kind].sources)
+    if first := list(movable.order_by("id")[:MAX_EVENTS_FOR_A_SWEEP]):
+        movable.filter(id__gt=first[-1].pk).update(**_changes(kind, code, reason))
+        move(kind, dict.fromkeys(first, message), code, reason, by=by)
 
 
 def dequeue(tasks: QuerySet[Task], code: str, reason: str, *, by: User | None = None) -> None:
-    """Stop those of the tasks that are pending."""
-    if pending := to_move(tasks.filter(state=TaskState.PENDING)):
-        message = Message("task_stopped", reason=reason)
-        move(EventKind.TASK_STOPPED, dict.fromkeys(pending, message), code, reason, by=by)
+    """Stop one task, or runs of one sweep, where they are pending."""
+    message = Message("task_stopped", reason=reason)
+    move_alike(EventKind.TASK_STOPPED, tasks.filter(state=TaskState.PENDING), message, code, reason, by=by)
 
 
 def hold(tasks: QuerySet[Task], code: str, reason: str) -> None:

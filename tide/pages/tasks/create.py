@@ -20,7 +20,7 @@ from scheduling.services.tasks import accounts, ignored
 from scheduling.services.tasks.spec import MAX_ROLES, ROLE_OPTIONS
 from tide.common import formats
 from tide.pages.support import Request, posted, refusals_on
-from tide.pages.tasks.forms import Roles, TaskForm, copy_of
+from tide.pages.tasks.forms import Roles, TaskForm, copy_of, runs_of
 from tide.pages.tasks.listing import TASK_POOLS
 
 
@@ -42,6 +42,7 @@ class TaskForms:
         self.differences: list[str] = []
         if earlier := linked(request, "copy", Task):
             initial, roles = copy_of(earlier), list(earlier.roles.values(*ROLE_OPTIONS))
+            initial |= runs_of(earlier, all_runs="all_runs" in request.GET)
             self.differences = _differences(earlier, self.pools, self.reservation)
             self.differences += _differences_of_account(earlier, request.user)
         elif self.reservation:
@@ -82,10 +83,10 @@ def new(request: Request) -> HttpResponse:
             if draft.form.runs_as_user:
                 typed = {name: getattr(spec, name) for name in TaskForm.AS_USER}
                 TaskDefaults.objects.update_or_create(typed, user=request.user)
-            messages.success(request, f"Submitted {task.name}.")
+            messages.success(request, f"Submitted {(task.sweep or task).name}.")
             for warning in ignored.warnings_of(task):
                 messages.warning(request, warning)
-            return redirect(task)
+            return redirect(task.sweep or task)
     context = {
         "draft": draft,
         "form": draft.form,
@@ -114,6 +115,8 @@ def _preview_context(draft: TaskForms, spec: tasks.TaskSpec | None) -> dict[str,
         return {"refusal": refusal}
     return {
         "task": checked.task,
+        "runs": len(checked.runs.items) if checked.runs else 0,
+        "follows": [each.step.name for each in checked.predecessors],
         "warnings": checked.warnings,
         "carbon": preview(checked),
         "by_default": spec.deferrable is None,

@@ -1,3 +1,4 @@
+import random
 from datetime import timedelta
 
 import pytest
@@ -12,7 +13,7 @@ from scheduling.services import tasks
 from scheduling.services.admin.retention import forget_old
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.sync import logins
-from scheduling.services.tasks import ignored, names
+from scheduling.services.tasks import ignored, names, sweeps
 from tests.support.accounts import workstations
 from tests.support.queueing import exit_with, started, submit, turn
 
@@ -102,6 +103,29 @@ def test_a_follower_that_was_replaced_stays_stopped(owner):
     submit(owner, "train")
     (warning,) = tasks.retry(owner, prep).warnings
     assert warning.startswith("train stays stopped. There is already a task called train")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_fails_no_step_starts_early_and_retries_finish_the_chain(owner, seed):
+    dice, steps = random.Random(seed), {}
+    for number in range(6):
+        earlier = dice.sample(list(steps), min(len(steps), dice.randint(1, 2)))
+        array = dice.choice(["", "1-3%2"])
+        task = submit(owner, f"step{number}", array=array, after=[each.name for each in earlier])
+        steps[task.sweep or task] = earlier
+    for _ in range(200):
+        turn()
+        for step, earlier in steps.items():
+            if live := sweeps.tasks_of(step).filter(ended_at=None, is_held=False).count():
+                assert live <= 2
+                assert not any(sweeps.tasks_of(each).exclude(state="finished") for each in earlier)
+        if running := sorted(started()):
+            exit_with(int(dice.random() < 0.3), dice.choice(running))
+        elif failed := Task.objects.filter(state="failed").first():
+            tasks.retry(owner, dice.choice([failed, failed.sweep or failed]))
+        else:
+            break
+    assert set(Task.objects.values_list("state", flat=True)) == {"finished"}
 
 
 def test_only_ones_own_work_can_be_followed(owner, admin):

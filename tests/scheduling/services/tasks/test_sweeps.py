@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import Receipt, Replica, Sweep, Task
+from scheduling.models import Event, Receipt, Replica, Sweep, Task
 from scheduling.services import tasks
 from scheduling.services.carbon.deferrals import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
@@ -132,6 +132,15 @@ def test_stopping_a_sweep_stops_its_running_queued_and_held_runs(owner, teammate
         tasks.retry(teammate, sweep)
     tasks.retry(owner, sweep)
     assert Task.objects.queued().count() == 3
+
+
+def test_a_large_sweep_is_stopped_and_retried_whole_without_filling_the_trail(owner):
+    sweep = submit(owner, "s", array="1-300").sweep
+    tasks.stop(owner, sweep)
+    assert Task.objects.filter(state="stopped", reason_code="owner", ended_at__isnull=False).count() == 300
+    tasks.retry(owner, sweep)
+    assert Task.objects.queued().filter(ended_at=None).count() == 300
+    assert Event.objects.filter(kind="task.stopped").count() == 100
 
 
 def test_a_missed_deadline_is_told_once(owner, clock):
