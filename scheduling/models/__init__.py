@@ -13,8 +13,9 @@ from scheduling.models.cluster import (
 from scheduling.models.deferral import Deferral
 from scheduling.models.drain import Drain
 from scheduling.models.event import Event, EventKind
-from scheduling.models.external import ExternalWorkload, SentAlert, UnbookedUse
+from scheduling.models.external import ExternalWorkload, OutsideJob, SentAlert, UnbookedUse
 from scheduling.models.group import Group
+from scheduling.models.handover import Confirmation, Handover
 from scheduling.models.health import BackendHealth, NodeHealth
 from scheduling.models.idempotency_key import IdempotencyKey
 from scheduling.models.login import Login, LoginProof
@@ -27,6 +28,7 @@ from scheduling.models.receipt import EnergySource, Receipt
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState, Series
 from scheduling.models.scheduler import Scheduler
 from scheduling.models.share import ShareSample
+from scheduling.models.slurm import SlurmCluster, SlurmPartition
 from scheduling.models.sweep import Dependency, Step, Sweep
 from scheduling.models.task import CapturedEnvironment, Priority, Role, Task, TaskDefaults, TaskState
 from scheduling.models.usage import UsageSummary

@@ -5,12 +5,17 @@ from django.db import models
 from django.utils import timezone
 
 from hardware.models import Node, Pool
+from scheduling.models.slurm import SlurmCluster
 
 
 class JoinToken(models.Model):
-    """Lets any number of machines join one pool, until it expires or is deleted."""
+    """Lets any number of machines join one pool, until it expires or is deleted.
 
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="join_tokens")
+    A Slurm cluster's token has no pool, and is good for one agent.
+    """
+
+    pool = models.ForeignKey(Pool, models.CASCADE, null=True, related_name="join_tokens")
+    cluster = models.ForeignKey(SlurmCluster, models.CASCADE, null=True, related_name="join_tokens")
     digest = models.CharField(max_length=64, unique=True)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
@@ -20,7 +25,7 @@ class JoinToken(models.Model):
         ordering = ["-id"]
 
     def __str__(self) -> str:
-        return f"join token for {self.pool}"
+        return f"join token for {self.pool or self.cluster}"
 
 
 class Agent(models.Model):

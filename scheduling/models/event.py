@@ -26,6 +26,8 @@ class EventKind(StrEnum):
     RESERVATION_LOST_NODE = "reservation.lost_node"
     RESERVATION_GPUS_DIFFER = "reservation.gpus_differ"
     RESERVATION_SQUATTED = "reservation.squatted"
+    RESERVATION_NOT_HELD = "reservation.not_held"  # by its cluster's own scheduler
+    RESERVATION_HELD = "reservation.held"  # again
     RESERVATION_ENDED = "reservation.ended"
     RESERVATION_EDITED = "reservation.edited"  # its details, such as the purpose
     RESERVATION_CHANGED = "reservation.changed"  # its terms
@@ -45,6 +47,7 @@ class EventKind(StrEnum):
     TASK_DEFERRED = "task.deferred"
     TASK_DEFERRAL_CHANGED = "task.deferral_changed"
     TASK_MISSED_DEADLINE = "task.missed_deadline"
+    TASK_HANDED_OVER = "task.handed_over"  # to a cluster's own queue
     TASK_STARTED = "task.started"
     TASK_RUNNING = "task.running"
     TASK_REPLICAS_ENDED = "task.replicas_ended"

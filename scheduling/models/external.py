@@ -29,13 +29,24 @@ class ExternalWorkloads(models.QuerySet["ExternalWorkload"]):
         """Those that occupy GPUs which no reservation of their own holds."""
         return self.exclude(verdict__in=[ExternalWorkload.Verdict.USE, ExternalWorkload.Verdict.WAITING])
 
+    def open_ended(self) -> Self:
+        """Those with no known end, which a booking avoids if it can."""
+        return self.filter(end=None)
+
+    def scheduled(self) -> Self:
+        """Those that a cluster's own scheduler has promised their nodes until a known end."""
+        return self.filter(end__gt=timezone.now())
+
     def devices(self) -> set[tuple[int, int]]:
         """Their GPUs, each as a node and an index."""
         return {(node, index) for node, each in self.values_list("node", "gpu_indices") for index in each}
 
 
 class ExternalWorkload(models.Model):
-    """A stored `ExternalWork` with its attribution: a pod, or a login's or process's use of one GPU."""
+    """A stored `ExternalWork` with its attribution.
+
+    It is a pod, a login's or process's use of one GPU, or one node's part of a Slurm job or reservation.
+    """
 
     class Verdict(models.TextChoices):
         USE = "use", "Uses its reservation"
@@ -62,6 +73,8 @@ class ExternalWorkload(models.Model):
     protected = models.CharField(max_length=20, default="")
     # Whose it is: the login's user, or the owner of the reservation that a pod's label names.
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="workloads")
+    start = models.DateTimeField(null=True)
+    end = models.DateTimeField(null=True)
     first_seen_at = models.DateTimeField()
     seen_at = models.DateTimeField(default=timezone.now)
 
@@ -77,6 +90,8 @@ class ExternalWorkload(models.Model):
         constraints = [models.UniqueConstraint(fields=["node", "key"], name="one_workload_per_key")]
 
     def __str__(self) -> str:
+        if self.end:
+            return self.name
         if self.name:
             return f"{self.namespace}/{self.name}"
         return str(self.user or (f"The login {self.login}" if self.login else "Someone"))
@@ -105,6 +120,28 @@ class UnbookedUse(models.Model):
 
     def __str__(self) -> str:
         return f"unbooked use from {self.start}"
+
+
+class OutsideJob(models.Model):
+    """One node's part of a cluster's GPU job that we did not submit and that has ended."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="+", db_index=False)
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
+    name = models.CharField(max_length=253)
+    login = models.CharField(max_length=64)
+    group = models.ForeignKey(Group, models.SET_NULL, null=True, related_name="+", db_index=False)
+    reservation = models.ForeignKey(Reservation, models.SET_NULL, null=True, related_name="+", db_index=False)
+    gpus = models.PositiveIntegerField()
+    start = models.DateTimeField()
+    end = models.DateTimeField(db_index=True)
+    energy_kwh = models.FloatField()  # 0 inside a reservation, whose receipt answers for it
+    grams = models.FloatField(null=True)  # until the actual intensities are in
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["node", "start", "name"], name="one_row_per_job")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class SentAlert(models.Model):

@@ -57,7 +57,7 @@ def between(least: int, most: int) -> list[MinValueValidator | MaxValueValidator
 class TaskQuerySet(models.QuerySet["Task"]):
     def queued(self) -> "TaskQuerySet":
         """Those that the queue may start."""
-        return self.filter(state=TaskState.PENDING, is_held=False, is_paused=False)
+        return self.filter(state=TaskState.PENDING, is_held=False, is_paused=False, is_handed_over=False)
 
 
 class Task(models.Model):
@@ -137,6 +137,16 @@ class Task(models.Model):
     )
     node = models.ForeignKey(Node, models.PROTECT, null=True, blank=True, related_name="+")  # its only one
     was_captured = models.BooleanField(default=False)  # whether it ever had a `CapturedEnvironment`
+
+    # For pools with a queue of their own.
+    sbatch_options = models.TextField(
+        "sbatch options",
+        max_length=4000,
+        blank=True,
+        default="",
+        help_text="For Slurm pools, such as --account=vision --qos=long.",
+    )
+    is_handed_over = models.BooleanField(default=False)  # pending, but in that queue and no longer in ours
 
     gpu_model = models.CharField("GPU model", max_length=100, blank=True)
     gpu_vendor = models.CharField("GPU vendor", max_length=50, blank=True)

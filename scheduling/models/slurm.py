@@ -1,0 +1,68 @@
+"""Slurm clusters: how they are set up, and what their agents last said."""
+
+import secrets
+
+from django.db import models
+from django.utils import timezone
+
+from hardware.models import Node, Pool, Site
+from hardware.models.named import Named
+
+
+def new_stamp() -> str:
+    return secrets.token_hex(2)
+
+
+class SlurmCluster(Named):
+    site = models.ForeignKey(Site, models.PROTECT, related_name="slurm_clusters")
+    observe_only = models.BooleanField(default=True)
+    # In the name of all that we create, so that another installation's reservations and jobs are left alone.
+    stamp = models.CharField(max_length=12, default=new_stamp, editable=False)
+
+    digest = models.CharField(max_length=64, blank=True, editable=False)  # of its agent's credential
+    host = models.CharField(max_length=255, blank=True, editable=False)  # on which its agent runs
+    seen_at = models.DateTimeField(null=True, editable=False)  # of the latest look
+    silent_at = models.DateTimeField(default=timezone.now, editable=False)  # unless it calls before then
+    error = models.TextField(blank=True, editable=False)  # why its agent cannot look
+    notes = models.JSONField(default=list, editable=False)  # what the latest look left out
+    changes = models.JSONField(default=list, editable=False)  # the commands that are still to be run
+
+    class Meta(Named.Meta):
+        verbose_name = "Slurm cluster"
+
+    def get_absolute_url(self) -> str:
+        return f"/clusters/slurm/{self.pk}/"
+
+    @property
+    def prefix(self) -> str:
+        return f"tide-{self.stamp}-"
+
+    @property
+    def is_silent(self) -> bool:
+        return self.silent_at <= timezone.now()
+
+    @property
+    def health(self) -> str:
+        if not (self.seen_at or self.error):
+            return "unchecked"
+        return "unreachable" if self.error or self.is_silent else "reachable"
+
+    @property
+    def member_nodes(self) -> models.QuerySet[Node]:
+        return Node.objects.filter(pool__partition__cluster=self)
+
+
+class SlurmPartition(models.Model):
+    """The partition that a pool stands for."""
+
+    pool = models.OneToOneField(Pool, models.CASCADE, primary_key=True, related_name="partition")
+    cluster = models.ForeignKey(SlurmCluster, models.CASCADE, related_name="partitions")
+    name = models.CharField(max_length=200)
+    max_time_s = models.PositiveIntegerField(null=True)  # of a job; null is UNLIMITED
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_pool_per_partition")]
+
+    def __str__(self) -> str:
+        return self.name
