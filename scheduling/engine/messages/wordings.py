@@ -304,7 +304,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "runs_stopped": _("{n:,} stopped"),
     "runs_running": _("{n:,} running"),
     "runs_pending": _("{n:,} waiting"),
-    "wait_sweep_limit": _("Its sweep runs at most {n:,} at a time."),
+    "wait_sweep_limit": _("The sweep runs at most {n:,} at a time."),
     "wait_for_success": _("It waits for {names} to succeed."),
     "wait_for_end": _("It waits for {names} to end."),
     "released_from_chain": _("What it follows has ended, so it joins the queue."),

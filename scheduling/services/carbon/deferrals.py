@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from hardware.grid import store
@@ -18,7 +18,7 @@ from scheduling.engine.carbon.grids import watts_by_node
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import Snapshot
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Deferral, EventKind, Scheduler, Task, TaskState, User
+from scheduling.models import Deferral, EventKind, Scheduler, Sweep, Task, TaskState, User
 from scheduling.models.task import ACTIVE
 
 PLAN_FIELDS = ("verdict", "made_at", "start", "site", "grams", "grams_at_once")
@@ -114,7 +114,7 @@ def run_now(user: User, task: Task) -> None:
 
 def set_deferrable(user: User, task: Task, deferrable: bool) -> None:
     access.require_inside(user, task, "change whether it waits for cleaner electricity")
-    with ledger.locked() as now:
+    with ledger.locked():
         task.refresh_from_db()
         if task.deferrable == deferrable:
             return
@@ -125,12 +125,24 @@ def set_deferrable(user: User, task: Task, deferrable: bool) -> None:
         if task.reservation_id:
             raise Invalid.at("deferrable", "A task inside a reservation runs when the reservation does.")
         task.deferrable = deferrable
-        task.save(update_fields=["deferrable"])
-        Deferral.objects.filter(task=task).update(
+        _change_deferrable(user, Task.objects.filter(pk=task.pk), deferrable)
+
+
+def run_sweep_now(user: User, sweep: Sweep) -> None:
+    access.require_inside(user, sweep, "change whether it waits for cleaner electricity")
+    with ledger.locked():
+        _change_deferrable(user, sweep.runs.filter(state=TaskState.PENDING, deferrable=True), False)
+
+
+def _change_deferrable(user: User, tasks: QuerySet[Task], deferrable: bool) -> None:
+    now = ledger.now()
+    if first := tasks.order_by("id").first():
+        Deferral.objects.filter(task__in=tasks).update(
             verdict=Verdict.OPTED_OUT.value, made_at=now, start=now, site=None, grams=None, grams_at_once=None
         )
+        tasks.update(deferrable=deferrable)
         message = Message("may_defer") if deferrable else Message("may_not_defer")
-        events.record(EventKind.TASK_DEFERRAL_CHANGED, task, message, by=user)
+        events.record(EventKind.TASK_DEFERRAL_CHANGED, first, message, by=user)
 
 
 def mark_missed_deadlines() -> None:

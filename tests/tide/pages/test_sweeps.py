@@ -64,3 +64,10 @@ def test_the_buttons_retry_a_sweep_and_a_run(client, owner):
     assert 'value="retry"' in client.get(stopped.get_absolute_url()).text
     client.post(f"{stopped.get_absolute_url()}act/", {"action": "retry"})
     assert Task.objects.queued().count() == 3
+
+
+def test_run_now_ends_the_wait_of_every_run(client, owner):
+    page = submit(owner, array="1-3%1", deferrable=True).sweep.get_absolute_url()
+    assert "Run now" in client.get(page).text
+    assert "Run now" not in client.post(f"{page}act/", {"action": "run-now"}, follow=True).text
+    assert not Task.objects.filter(deferrable=True).exists()

@@ -231,6 +231,7 @@ members and approvers:
   GET /api/v1/tasks/$task/logs:
   POST /api/v1/tasks/$task/stop:
   POST /api/v1/sweeps/$sweep/stop:
+  POST /api/v1/sweeps/$sweep/run-now:
   POST /api/v1/tasks/$deferred/run-now:
 
 approvers:

@@ -1,5 +1,7 @@
 """A sweep's page, and the buttons that it shares with a task's."""
 
+from collections.abc import Callable
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -8,13 +10,18 @@ from django.views.decorators.http import require_POST, require_safe
 from scheduling.core.access import Rights
 from scheduling.engine.messages import Message
 from scheduling.errors import Invalid
-from scheduling.models import Step, Sweep, TaskState
+from scheduling.models import Step, Sweep, TaskState, User
 from scheduling.models.task import ACTIVE
 from scheduling.services import tasks
+from scheduling.services.carbon import deferrals
 from scheduling.services.tasks import sweeps
 from tide.pages.support import Request, go_back, paginate, refusals_as_messages, render_page
 
 RETRIES = {"retry": False, "retry-failed": True}  # whether the action takes only what failed
+ACTIONS: dict[str, tuple[Callable[[User, Sweep], None], str]] = {
+    "stop": (tasks.stop, "Told {} to stop."),
+    "run-now": (deferrals.run_sweep_now, "{} no longer waits for cleaner electricity."),
+}
 
 
 @require_safe
@@ -29,6 +36,7 @@ def show(request: Request, pk: int) -> HttpResponse:
         "first": sweep.first_run,
         "progress": progress,
         "is_inside": Rights(request.user).is_inside(sweep),
+        "may_wait": sweep.runs.filter(state=TaskState.PENDING, deferrable=True).exists(),
         "state": state if state in progress.counts else "",
         "page": paginate(request, runs),
     }
@@ -40,11 +48,12 @@ def act(request: Request, pk: int) -> HttpResponse:
     sweep, action = get_object_or_404(Sweep, pk=pk), request.POST.get("action", "")
     if action in RETRIES:
         return retry(request, sweep, failed_only=RETRIES[action])
-    if action != "stop":
-        raise Invalid(f"The action must be one of stop, {', '.join(RETRIES)}.")
+    if action not in ACTIONS:
+        raise Invalid(f"The action must be one of {', '.join([*ACTIONS, *RETRIES])}.")
+    service, done = ACTIONS[action]
     with refusals_as_messages(request):
-        tasks.stop(request.user, sweep)
-        messages.success(request, f"Told {sweep.name} to stop.")
+        service(request.user, sweep)
+        messages.success(request, done.format(sweep.name))
     return go_back(request, sweep)
 
 

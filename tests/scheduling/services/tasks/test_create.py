@@ -28,12 +28,12 @@ def test_a_task_is_stored_with_its_roles_and_pools_in_order(owner):
     assert task.events.get().kind == "task.submitted"
 
 
-def test_names_are_made_up_when_missing_and_are_never_shared(owner):
+def test_names_are_made_up_when_missing_and_are_not_shared_in_a_project(owner):
     assert submit(owner).name != submit(owner).name
     submit(owner, "train")
     with pytest.raises(Conflict, match="already a task called train"):
-        submit(owner, "ｔｒａｉｎ", project="fresh")
-    assert not Project.named("fresh")
+        submit(owner, "ｔｒａｉｎ")
+    assert submit(owner, "train", project="fresh").project == Project.named("fresh")
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ class Retry(Input):
     umask = Whole(0, 0o777, required=False, help_text="Goes with `captured_environment`.")
 
 
-class Retried(serializers.Serializer):
+class RetriedTasks(serializers.Serializer):
     count = serializers.IntegerField(help_text="Of its own tasks that wait again.")
     followers = strings(help_text="The names of the followers that are back.")
     warnings = strings(help_text="Why other followers stay stopped.")

@@ -7,6 +7,7 @@ from rest_framework.response import Response
 
 from scheduling.models import Sweep, TaskState
 from scheduling.services import tasks
+from scheduling.services.carbon import deferrals
 from scheduling.services.tasks import sweeps
 from tide.api.base.fields import Output
 from tide.api.base.views import Collection, post_action
@@ -63,8 +64,14 @@ class Sweeps(Collection):
         tasks.stop(self.user, self.get_object())
         return self.show(self.get_object())
 
-    @post_action(chains.Retry, chains.Retried)
+    @post_action()
+    def run_now(self, request: Request, pk: str) -> Response:
+        """No run waits for cleaner electricity any more. Each still takes its turn in the queue."""
+        deferrals.run_sweep_now(self.user, self.get_object())
+        return self.show(self.get_object())
+
+    @post_action(chains.Retry, chains.RetriedTasks)
     def retry(self, request: Request, pk: str) -> Response:
         """Put the runs that failed or were stopped back in the queue, and bring back its followers."""
         retried = tasks.retry(self.user, self.get_object(), **self.body(chains.Retry))
-        return Response(chains.Retried(retried).data)
+        return Response(chains.RetriedTasks(retried).data)

@@ -62,11 +62,11 @@ class Tasks(WithGpuHistory, WithSessions):
         tasks.stop(self.user, self.get_object())
         return self.show(self.get_object())
 
-    @post_action(chains.Retry, chains.Retried)
+    @post_action(chains.Retry, chains.RetriedTasks)
     def retry(self, request: Request, pk: str) -> Response:
         """Put a task that failed or was stopped back in the queue, and bring back its followers."""
         retried = tasks.retry(self.user, self.get_object(), **self.body(chains.Retry))
-        return Response(chains.Retried(retried).data)
+        return Response(chains.RetriedTasks(retried).data)
 
     @extend_schema(parameters=[chains.Name], responses=chains.Named)
     @action(detail=False, filterset_class=None, pagination_class=None)
