@@ -14,6 +14,7 @@ import numpy as np
 from hardware.grid.series import DAY, HOUR, Floats, Hourly, hour_of
 
 HORIZON_HOURS = 48
+LONG_RANGE_HOURS = 14 * 24
 HISTORY_DAYS = 120
 MAX_AGE_HOURS = 24  # older history is too stale to forecast from
 
@@ -22,6 +23,8 @@ FADE_PER_HOUR = 0.93
 LAGS = 26
 NEARBY_HOURS = 2.5
 HALF_LIFE_DAYS = 60
+SLOW_FADE_PER_HOUR = 0.97  # of a whole day's departure
+PRIOR_WEEKS = 4  # days of the week are taken to be alike until about this many have shown otherwise
 
 
 def forecast(history: Hourly, now: float) -> Hourly:
@@ -39,6 +42,34 @@ def forecast(history: Hourly, now: float) -> Hourly:
         return Hourly(past.end, np.full(hours, np.nanmean(past.values)))
     ahead = np.resize(profile[-24:], hours) + _deviations(roots, profile, seen, hours)
     return Hourly(past.end, np.clip(ahead, 0.8 * roots.min(), 1.1 * roots.max()) ** 2)
+
+
+def long_range(history: Hourly, now: float) -> Hourly:
+    """`forecast`, carried on until 14 days after `now` with the usual week, into which it fades."""
+    near = forecast(history, now)
+    past = history.between(history.end - HISTORY_DAYS * DAY, history.end).trimmed()
+    end = past.end + len(near.values) * HOUR
+    hours = (hour_of(now) - end) // HOUR + 1 + LONG_RANGE_HOURS
+    if len(past.values) < 24 or end <= now or hours <= 0:
+        return near
+    roots = np.sqrt(past.values)
+    steps, seen = np.arange(len(roots)), ~np.isnan(roots)
+    profile = _daily_profile(roots)
+    roots = profile + np.interp(steps, steps[seen], (roots - profile)[seen])
+    week = _usual_week(roots)
+    last_day = np.concatenate([roots, np.sqrt(near.values)])[-24:]
+    usual = week[np.arange(len(near.values) - 24, len(near.values) + hours) % len(week)]
+    departure = (last_day - usual[:24]).mean() * SLOW_FADE_PER_HOUR ** np.arange(1, hours + 1)
+    far = np.clip(usual[24:] + departure, 0.8 * roots.min(), 1.1 * roots.max()) ** 2
+    return Hourly(past.end, np.concatenate([near.values, far]))
+
+
+def _usual_week(values: Floats) -> Floats:
+    """For the 168 hours after these: the daily profile, and how each day of the week departs from it."""
+    weeks = values[len(values) % 168 :].reshape(-1, 7, 24)
+    departures = (weeks - weeks.mean(axis=1, keepdims=True)).sum(axis=0).ravel() / (len(weeks) + PRIOR_WEEKS)
+    without_weekdays = values - departures[np.arange(-len(values), 0) % 168]
+    return np.tile(_daily_profile(without_weekdays)[-24:], 7) + departures
 
 
 def _daily_profile(values: Floats) -> Floats:

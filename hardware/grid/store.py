@@ -13,6 +13,7 @@ from hardware.grid.series import DAY, HOUR, Hourly, Readings, hour_of
 from hardware.models import BoardPower, CarbonSource, Intensity
 
 AHEAD_S = (forecast.HORIZON_HOURS + 1) * HOUR
+LONG_RANGE_S = (forecast.LONG_RANGE_HOURS + 1) * HOUR
 
 
 class Hour(NamedTuple):
@@ -57,9 +58,9 @@ def series(rows: Mapping[int, Hour], figure: str) -> Hourly:
     )
 
 
-def outlooks(sources: Iterable[CarbonSource], now: float) -> dict[int, Hourly]:
-    """By site id, the best figure for the present hour and each of the next 48."""
-    return {site: series(rows, "best") for site, rows in hours(sources, now, now + AHEAD_S, now).items()}
+def outlooks(sources: Iterable[CarbonSource], now: float, ahead_s: float = AHEAD_S) -> dict[int, Hourly]:
+    """By site id, the best figure for the present hour and each of those ahead."""
+    return {site: series(rows, "best") for site, rows in hours(sources, now, now + ahead_s, now).items()}
 
 
 def first_gap(source: CarbonSource, start: float, end: float) -> float:
@@ -84,9 +85,9 @@ def save(source: CarbonSource, readings: Readings) -> list[int]:
 
 def renew_forecast(source: CarbonSource, now: float) -> None:
     """Forecast the hours after the provider's last figure, and measure the forecast's error."""
-    rows = hours([source], now - forecast.HISTORY_DAYS * DAY, now + AHEAD_S, now)[source.pk]
+    rows = hours([source], now - forecast.HISTORY_DAYS * DAY, now + LONG_RANGE_S, now)[source.pk]
     given = {hour: row._replace(own_forecast=None) for hour, row in rows.items()}
-    ours = forecast.forecast(series(given, "best"), now).between(now, now + AHEAD_S)
+    ours = forecast.long_range(series(given, "best"), now).between(now, now + LONG_RANGE_S)
     accuracy = forecast.measure(series(rows, "actual").ended_by(now))
     _rows(source).filter(hour__gte=hour_of(now)).update(own_forecast=None)
     _write(source, "own_forecast", {hour: round(grams, 1) for hour, grams in ours.known().items()})

@@ -2,21 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from hardware.grid.files import read_intensities
-from hardware.grid.forecast import forecast
+from hardware.grid.forecast import long_range
 from hardware.grid.gpu_power import COMMON_BOARDS, PowerTable
 from hardware.grid.series import HOUR, Hourly, hour_of
 from hardware.tables import read_file
-from scheduling.engine.carbon import MAY_WAIT_S, Flexible, Grid, Planner, Rules, following, next_look, to_plan
+from scheduling.engine.carbon import (
+    MAY_WAIT_S,
+    Flexible,
+    Grid,
+    Plan,
+    Planner,
+    Rules,
+    following,
+    next_look,
+    to_plan,
+)
 from scheduling.engine.carbon.grids import watts_by_node
 from scheduling.engine.carbon.plans import mass
-from scheduling.engine.carbon.savings import Run, emissions
 from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.replay.placements import Placement
-from scheduling.replay.scenario import Scenario
+from scheduling.replay.resumables import Resumables
+from scheduling.replay.scenario import Scenario, Task
 from scheduling.replay.summary import Summary
 
 LATE_AFTER_S = 60
@@ -35,34 +47,42 @@ class RecordedGrids:
 
     def as_seen_at(self, now: float) -> dict[str, Grid]:
         return {
-            site: Grid(self.scenario.sites[site].pue, self.bases[site], forecast(actual.ended_by(now), now))
+            site: Grid(self.scenario.sites[site].pue, self.bases[site], long_range(actual.ended_by(now), now))
             for site, actual in self.actual.items()
         }
 
 
 class CarbonDeferral:
-    """Every task is deferrable, and none has a deadline."""
+    """Every task is deferrable."""
 
     def __init__(self, recorded: RecordedGrids) -> None:
         self.recorded = recorded
-        self.flexible: dict[int, Flexible] = {}
+        self.plans: dict[int, Plan] = {}
         self.grids: dict[str, Grid] = {}
         self.hour: int | None = None
 
-    def __call__(self, snapshot: Snapshot) -> tuple[Sequence[PendingTask], float]:
-        now = snapshot.now
-        flexible = self.flexible = {
-            task.id: self.flexible.get(task.id, Flexible()) for task in snapshot.pending
+    def __call__(
+        self, snapshot: Snapshot, resumables: Resumables
+    ) -> tuple[Sequence[PendingTask], set[int], float]:
+        now, running, truths = snapshot.now, list(resumables.running.values()), self.recorded.scenario.tasks
+        tasks = [*snapshot.pending, *running]
+        flexible = {
+            key: Flexible(truths[key].deadline, None, self.plans.get(key), resumables.progress(key))
+            for key in (task.id for task in tasks)
         }
-        if due := to_plan(snapshot.pending, flexible, now):
+        if due := to_plan(tasks, flexible, now):
             if self.hour != hour_of(now):
                 self.hour, self.grids = hour_of(now), self.recorded.as_seen_at(now)
-            plans = Planner(snapshot, flexible, self.grids, self.recorded.watts, Rules()).plan(due)
-            flexible.update((task, Flexible(plan=plan)) for task, plan in plans.items())
+            known = self.grids, self.recorded.watts, Rules()
+            plans = Planner(snapshot, flexible, *known, running, resumables.limits_used).plan(due)
+            self.plans |= plans
+            flexible |= {key: flexible[key]._replace(plan=plan) for key, plan in plans.items()}
         # The queue would pass over the others, and there are many.
-        ready = [task for task in snapshot.pending if (plan := flexible[task.id].plan) and plan.start <= now]
-        pending = [following(task, flexible[task.id].plan) for task in ready]
-        return pending, next_look((terms.plan for terms in flexible.values() if terms.plan), now)
+        ready = [
+            following(task, plan) for task in snapshot.pending if (plan := self.plans[task.id]).start <= now
+        ]
+        pausing = {task.id for task in running if self.plans[task.id].start > now}
+        return ready, pausing, next_look(flexible.values(), now)
 
 
 def carbon_summary(recorded: RecordedGrids, placements: Sequence[Placement]) -> Summary:
@@ -78,20 +98,38 @@ def carbon_summary(recorded: RecordedGrids, placements: Sequence[Placement]) -> 
     for placement in placements:
         replicas[placement.name].append(placement)
 
-    def run(site: str, watts: float, run_s: float, start: float) -> Run:
-        kwh = watts / 1000 * run_s / HOUR * scenario.sites[site].pue
-        return Run(recorded.actual.get(site) or Hourly.of({}), kwh, start)
+    def grams(site: str, watts: float, start: float, run_s: float) -> float:
+        mean = recorded.actual[site].mean(start, start + run_s) if site in recorded.actual else None
+        return np.nan if mean is None else mean * watts / 1000 * run_s / HOUR * scenario.sites[site].pue
 
-    results, late = [], 0
+    def compare(task: Task, runs: list[list[Placement]]) -> tuple[float, float, float] | None:
+        """Grams emitted, and saved by time and by region. Restarts count against the saving."""
+        home, parts, work_s = task.sites[0], [], -(task.resume_cost_s or 0) * (len(runs) - 1)
+        usual_watts = task.replicas * task.gpus_each * home_watts[home]
+        for together in runs:
+            start, run_s = together[0].start, together[0].end - together[0].start
+            watts = sum(each.gpus * recorded.watts[nodes[each.node].id] for each in together)
+            site = nodes[together[0].node].site
+            parts.append((grams(site, watts, start, run_s), grams(home, usual_watts, start, run_s)))
+            work_s += run_s
+        (emitted, at_home), baseline = np.sum(parts, axis=0), grams(home, usual_watts, task.submit, work_s)
+        return (
+            None
+            if np.isnan(emitted + at_home + baseline)
+            else (emitted, baseline - at_home, at_home - emitted)
+        )
+
+    results, late, overdue, pauses = [], 0, [], []
     for task in scenario.tasks:
-        first, home = replicas[task.name][0], task.sites[0]
-        run_s = first.end - first.start
-        watts = sum(each.gpus * recorded.watts[nodes[each.node].id] for each in replicas[task.name])
-        ran = run(nodes[first.node].site, watts, run_s, first.start)
-        unshifted = run(home, task.replicas * task.gpus_each * home_watts[home], run_s, task.submit)
-        if None not in (result := emissions(ran, unshifted, run_s)):
+        runs = [list(together) for _, together in groupby(replicas[task.name], attrgetter("start"))]
+        if result := compare(task, runs):
             results.append(result)
-        late += first.start - task.submit > MAY_WAIT_S[task.priority] + LATE_AFTER_S
+        if task.deadline is not None:
+            overdue.append(runs[-1][0].end > task.deadline + LATE_AFTER_S)
+        if task.resume_cost_s is not None:
+            pauses.append(len(runs) - 1)
+        if task.deadline is None or task.resume_cost_s is None:
+            late += runs[0][0].start - task.submit > MAY_WAIT_S[task.priority] + LATE_AFTER_S
     emitted, by_time, by_region = np.array(results, float).reshape(-1, 3).sum(axis=0)
     baseline = emitted + by_time + by_region or 1
     lines = [
@@ -100,6 +138,10 @@ def carbon_summary(recorded: RecordedGrids, placements: Sequence[Placement]) -> 
         ("Saved by shifting in region", f"{mass(by_region)} ({by_region / baseline:.1%})"),
         ("Started later than their priority allows", f"{late:,}"),
     ]
+    if overdue:
+        lines.append(("Ended after their deadline", f"{sum(overdue):,}"))
+    if pauses:
+        lines.append(("Mean pauses of a resumable task", f"{np.mean(pauses):.1f}"))
     if uncounted := len(scenario.tasks) - len(results):
         lines.append(("Left out for lack of carbon data", f"{uncounted:,}"))
     if len(set(recorded.bases.values())) > 1:

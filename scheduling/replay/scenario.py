@@ -26,7 +26,8 @@ NODES = {
 TASKS = {
     **dict.fromkeys(("name", "group", "submit", "gpus_each"), NEEDED),
     **dict.fromkeys(("duration", "limit"), Column(required=True, units=SECONDS)),
-    **dict.fromkeys(("priority", "replicas", "sites"), Column()),
+    **dict.fromkeys(("priority", "replicas", "sites", "deadline"), Column()),
+    "resume_cost": Column(units=SECONDS),
 }
 REQUESTS = dict.fromkeys(("name", "group", "submit", "start", "end", "pool", "nodes", "gpus_each"), NEEDED)
 
@@ -49,6 +50,8 @@ class Task:
     gpus_each: int
     sites: tuple[str, ...]  # the first is home
     priority: Priority = Priority.NORMAL
+    resume_cost_s: float | None = None  # set if it is resumable
+    deadline: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +145,8 @@ def _tasks(table: Table, sites: Collection[str]) -> list[Task]:
         table.integers("gpus_each", least=0, most=MAX_GPUS_PER_NODE, required=True),
         [allowed or tuple(sites) for allowed in table.values("sites", site_list)],
         [each or Priority.NORMAL for each in table.values("priority", priority)],
+        table.numbers("resume_cost", least=0, most=MAX_S),
+        [time and time.timestamp() for time in table.times("deadline")],
     )
     return sorted((Task(*row) for row in rows), key=lambda task: task.submit)
 

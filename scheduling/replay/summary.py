@@ -14,7 +14,7 @@ Summary = list[tuple[str, str]]  # a label and its figure
 
 
 def task_summary(scenario: Scenario, ran: Sequence[Placement], booked: Sequence[Placement]) -> Summary:
-    starts = {placement.name: placement.start for placement in ran}
+    starts = {placement.name: placement.start for placement in reversed(ran)}  # of its first run
     waits = np.array([starts[task.name] - task.submit for task in scenario.tasks]) / HOUR
     by_group = defaultdict(list)
     for task, wait in zip(scenario.tasks, waits, strict=True):

@@ -22,15 +22,17 @@ from scheduling.engine.queue import (
     Start,
     why_never,
 )
+from scheduling.engine.queue.pieces import least_run_s
 from scheduling.replay.bookings import Bookings
 from scheduling.replay.placements import Placement
+from scheduling.replay.resumables import Resumables
 from scheduling.replay.scenario import Scenario
 
 Progress = Callable[[int, int], None]  # how many are done, of how many
 
 # Runs before each cycle. It gives back the snapshot's pending tasks, with `not_before` and `site` set as
-# it sees fit, and the time at which it wants the next cycle if nothing happens sooner.
-Deferral = Callable[[Snapshot], tuple[Sequence[PendingTask], float]]
+# it sees fit, the running tasks to pause, and when it wants the next cycle if nothing happens sooner.
+Deferral = Callable[[Snapshot, Resumables], tuple[Sequence[PendingTask], set[int], float]]
 
 
 @dataclass(slots=True)
@@ -69,10 +71,11 @@ class TaskReplay:
         self.allocations: dict[int, Allocation] = {}
         self.accounts: dict[int, Account] = defaultdict(Account)
         self.placements: list[Placement] = []
+        self.resumables = Resumables(scenario)
 
     def run(self, progress: Progress = lambda done, total: None) -> list[Placement]:
         total, wake = len(self.arriving) + len(self.bookings.arriving), inf
-        while self.arriving or self.pending or self.bookings.arriving:
+        while self.arriving or self.pending or self.bookings.arriving or self.resumables.running:
             now = min(
                 self.arriving[0].submitted if self.arriving else inf,
                 self.endings[0][0] if self.endings else inf,
@@ -85,7 +88,7 @@ class TaskReplay:
             self.end_what_is_over(now)
             self.follow_bookings(now)
             self.admit_arrivals(now)
-            wake = self.plan(now) if self.pending else inf
+            wake = self.plan(now) if self.pending or self.resumables.running else inf
             progress(total - len(self.arriving) - len(self.pending) - len(self.bookings.arriving), total)
         return self.placements
 
@@ -95,6 +98,8 @@ class TaskReplay:
             self.accounts[task.group].add(-task.gpus, end)
             for key in keys:
                 del self.allocations[key]
+            if paused := self.resumables.end(task.id, end):
+                self.pending[task.id] = paused
 
     def follow_bookings(self, now: float) -> None:
         """Reservations count towards their group's share while they run."""
@@ -118,7 +123,10 @@ class TaskReplay:
         snapshot = Snapshot(
             now, self.fleet, [*self.allocations.values(), *self.bookings.unfinished(now)], tasks, groups
         )
-        pending, wake = self.defer(snapshot) if self.defer else (tasks, inf)
+        pending, pausing, wake = self.defer(snapshot, self.resumables) if self.defer else (tasks, set(), inf)
+        if pausing:
+            self.pause(pausing, now)
+            return now
         decisions = Cycle(replace(snapshot, pending=pending), DEFAULT_POLICY).decide()
         for task in tasks:
             if (task.id in decisions.backfill) == (task.backfill_since is None):
@@ -130,9 +138,19 @@ class TaskReplay:
             [wake, *(task.not_before for task in pending if task.not_before and task.not_before > now)]
         )
 
+    def pause(self, tasks: set[int], now: float) -> None:
+        """Bring the ends of their present runs forward."""
+        names = {self.scenario.tasks[task].name for task in tasks}
+        self.placements = [
+            each._replace(end=now) if each.end > now and each.name in names else each
+            for each in self.placements
+        ]
+        self.endings = sorted((now, *each[1:]) if each[1] in tasks else each for each in self.endings)
+
     def begin(self, start: Start, now: float) -> None:
         task, truth = self.pending.pop(start.task), self.scenario.tasks[start.task]
-        end, keys = min(now + truth.duration_s, start.end), []
+        end, keys = min(now + self.resumables.needed_s(task.id), start.end), []
+        self.resumables.begin(task, self.scenario.nodes[start.assignments[0].node].site, now)
         for each in start.assignments:
             key = next(self.ids)
             self.allocations[key] = Allocation.of(each, now, start.end, Kind.TASK, task.id, key)
@@ -157,6 +175,8 @@ def as_submitted(scenario: Scenario, fleet: Fleet, groups: Mapping[str, int]) ->
         tasks.append(
             PendingTask(key, groups[task.group], task.submit, task.limit_s, roles, needs, task.priority)
         )
+        if task.resume_cost_s is not None:
+            tasks[-1].least_run_s = least_run_s(task.resume_cost_s)
         if refusal := why_never(tasks[-1], fleet):
             raise BadFile(f"It could never run. {refusal.sentence}", "tasks.csv", f"task {quoted(task.name)}")
     return tasks

@@ -24,6 +24,9 @@ class Feasibility:
         return [nodes for nodes in node_sets if self._large_enough[nodes, task.roles]]
 
     def now_in(self, nodes: NodeSet, task: PendingTask) -> Assignments | None:
+        """For a resumable task, its least run is enough."""
+        if task.least_run_s and task.least_run_s < task.limit_s:
+            task = replace(task, limit_s=task.least_run_s)
         if (key := (nodes, task.roles, task.limit_s)) not in self._found:
             self._found[key] = self._present.fit(self._confined(task, nodes))
         return self._found[key]

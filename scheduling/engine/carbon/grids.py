@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hardware.grid.gpu_power import PowerTable
 from hardware.grid.series import HOUR, Basis, Floats, Hourly
+from scheduling.engine.carbon.windows import Price
 from scheduling.engine.fleet import Node, from_gpus
 
 
@@ -39,13 +41,19 @@ class Curve:
             usual = values[self.known].mean()
             for hour in np.flatnonzero(~self.known).tolist():
                 values[hour] = values[hour - 24] if hour >= 24 else usual
-        self.edges = hours.start + HOUR * np.arange(len(values) + 1.0)
-        self.totals = np.concatenate([[0], values.cumsum()]) * HOUR
+        self.hours = hours
+        self.price = Price.of(hours.start + HOUR * np.arange(len(values) + 1.0), values)
+
+    def at(self, times: Floats) -> Floats:
+        return self.hours.values[self._index(times)]
+
+    def is_known(self, times: Floats) -> NDArray[np.bool_]:
+        return self.known[self._index(times)]
 
     def means(self, starts: Floats, run_s: float) -> Floats:
         """Mean g/kWh over a run from each start; infinite for a start in an hour that is not known."""
-        total = np.interp(starts + run_s, self.edges, self.totals) - np.interp(
-            starts, self.edges, self.totals
-        )
-        known = self.known[((starts - self.edges[0]) // HOUR).astype(int)]
-        return np.where(known, total / run_s, np.inf)
+        total = self.price.until(starts + run_s) - self.price.until(starts)
+        return np.where(self.is_known(starts), total / run_s, np.inf)
+
+    def _index(self, times: Floats) -> NDArray[np.intp]:
+        return ((times - self.hours.start) / HOUR).astype(np.intp)

@@ -4,57 +4,103 @@ GPUs are counted, not placed: the queue places a task when its planned time come
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hardware.grid.series import Floats
 from scheduling.engine import timeline
-from scheduling.engine.queue import Snapshot
+from scheduling.engine.carbon.quotas import QuotaForecast
+from scheduling.engine.carbon.windows import Window
+from scheduling.engine.fleet import Kind
+from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.engine.queue.capacity import top_level
 from scheduling.engine.queue.node_sets import NodeSet
-from scheduling.engine.resources import common, count
+from scheduling.engine.resources import common, count, gpus_of
 
 SLOT_S = 300
+AGES_LEFT = 3  # with nothing else to go by, a running task lasts this many times as long again
 
-Booking = tuple[NodeSet, float, float, int]  # where, from, until, GPUs
+Span = tuple[float, float, float]  # from, until, GPUs
+
+
+class Booking(NamedTuple):
+    """The room that a plan expects to take."""
+
+    task: PendingTask
+    nodes: NodeSet
+    windows: tuple[Window, ...]
 
 
 class Load:
-    """`expected` is the pending work that is not being planned: deferred already, or first in line."""
+    """The snapshot's allocations, then the plans, then its pending tasks as their quotas let them start."""
 
-    def __init__(self, snapshot: Snapshot, until: float, expected: Iterable[Booking]) -> None:
+    def __init__(self, snapshot: Snapshot, until: float, plans: Iterable[Booking]) -> None:
         self.origin = snapshot.now // SLOT_S * SLOT_S
         self.slots = ceil((until - self.origin) / SLOT_S) + 2
+        self.edges = self.origin + SLOT_S * np.arange(self.slots + 1.0)
+        self.quotas = QuotaForecast(snapshot.groups, snapshot.now, until)
         self._timelines = timeline.by_node(snapshot.fleet.index_of, top_level(snapshot))
-        self._bookings: dict[NodeSet, list[tuple[float, float, float]]] = defaultdict(list)
-        for nodes, start, end, gpus in expected:
-            self._bookings[nodes].append((start, end, gpus))
+        self._planned: dict[NodeSet, list[Span]] = defaultdict(list)
+        self._queued: dict[NodeSet, list[Span]] = defaultdict(list)
         self._taken: dict[NodeSet, Floats] = {}
+        self._unplanned: dict[NodeSet, Floats] = {}
         self._shares: dict[tuple[NodeSet, NodeSet], float] = {}
+        for each in plans:
+            self.book(each)
+        for task in snapshot.pending:
+            if task.reservation is None and (start := self.quotas.join_queue(task)) is not None:
+                for nodes in snapshot.fleet.node_sets(task)[:1]:
+                    self._queued[nodes].append((start, start + task.limit_s, task.gpus))
 
     def taken(self, nodes: NodeSet) -> Floats:
         if nodes not in self._taken:
-            spans: list[tuple[float, float, float]] = [
-                (each.start, each.end, count(common(each.devices, candidate.devices)))
+            held: list[Span] = [
+                (each.start, each.end, gpus_of(each, candidate.devices))
                 for candidate in nodes.candidates.values()
                 for each in self._timelines[candidate.node.id]
             ]
-            for other, bookings in self._bookings.items():
-                if share := self._share(other, nodes):
-                    spans += [(start, end, gpus * share) for start, end, gpus in bookings]
-            self._taken[nodes] = _queued(self._total(spans), nodes.gpus)
+            unplanned = _carried_over(self._total([*held, *self._in(nodes, self._queued)]), nodes.gpus)
+            self._unplanned[nodes] = unplanned
+            self._taken[nodes] = unplanned + self._total(list(self._in(nodes, self._planned)))
         return self._taken[nodes]
 
-    def book(self, nodes: NodeSet, start: float, end: float, gpus: int) -> None:
-        self._bookings[nodes].append((start, end, gpus))
-        span = slice(int((start - self.origin) // SLOT_S), ceil((end - self.origin) / SLOT_S))
+    def full(self, task: PendingTask, nodes: NodeSet, most: float, slots: int) -> NDArray[np.bool_]:
+        """The slots in which more than `most` GPUs are taken, or the task's group has no quota left.
+
+        Other plans do not count against a resumable task, which outbids them or is outbid: see `Planner`.
+        """
+        if not task.gpus:
+            return np.zeros(slots, bool)
+        taken = self.taken(nodes)
+        counted = taken if task.least_run_s is None else self._unplanned[nodes]
+        return (counted[:slots] > most + 1e-6) | self.quotas.barred(task, self.edges[: slots + 1])
+
+    def book(self, booking: Booking, sign: int = 1) -> None:
+        """With a sign of -1, give the room back."""
+        for start, end in booking.windows:
+            self.quotas.book(booking.task, start, end, sign)
+            self.take(booking.nodes, start, end, sign * booking.task.gpus)
+
+    def take(self, nodes: NodeSet, start: float, end: float, gpus: float) -> None:
+        self._planned[nodes].append((start, end, gpus))
         for other, taken in self._taken.items():
             if share := self._share(nodes, other):
-                taken[span] += gpus * share
+                taken[self.span(start, end)] += gpus * share
 
-    def _total(self, spans: list[tuple[float, float, float]]) -> Floats:
+    def span(self, start: float, end: float) -> slice:
+        return slice(max(0, int((start - self.origin) // SLOT_S)), max(0, ceil((end - self.origin) / SLOT_S)))
+
+    def _in(self, nodes: NodeSet, spans: dict[NodeSet, list[Span]]) -> Iterator[Span]:
+        for other, theirs in spans.items():
+            if share := self._share(other, nodes):
+                yield from ((start, end, gpus * share) for start, end, gpus in theirs)
+
+    def _total(self, spans: list[Span]) -> Floats:
         starts, ends, gpus = np.array(spans, float).reshape(-1, 3).T
         first = np.clip((starts - self.origin) // SLOT_S, 0, self.slots).astype(int)
         after = np.clip(np.ceil((ends - self.origin) / SLOT_S), 0, self.slots).astype(int)
@@ -70,8 +116,30 @@ class Load:
         return self._shares[booked, nodes]
 
 
-def _queued(wanted: Floats, size: int) -> Floats:
+def _carried_over(wanted: Floats, size: int) -> Floats:
     """Demand beyond a node set's size does not vanish: it fills the slots that follow."""
     excess = (wanted - size).cumsum()
     backlog = excess - np.minimum(0, np.minimum.accumulate(excess))
     return wanted - np.diff(backlog, prepend=0)
+
+
+def evident(snapshot: Snapshot) -> Snapshot:
+    """Only the demand that has shown itself: bookings, maintenance, and running tasks by their age.
+
+    A time limit says little of how long a task runs, so limits alone never cancel a plan.
+    """
+    now = snapshot.now
+    ends = {
+        (each.start, each.end): min(each.end, now + AGES_LEFT * (now - each.start))
+        for each in snapshot.allocations
+        if each.kind is Kind.TASK
+    }
+    allocations = [
+        replace(each, end=ends[each.start, each.end]) if each.kind is Kind.TASK else each
+        for each in snapshot.allocations
+    ]
+    groups = {
+        key: group._replace(spans=[span._replace(end=ends.get(span[:2], span.end)) for span in group.spans])
+        for key, group in snapshot.groups.items()
+    }
+    return replace(snapshot, allocations=allocations, pending=(), groups=groups)

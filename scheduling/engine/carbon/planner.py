@@ -1,39 +1,52 @@
-"""Give each flexible task the site and start with the least forecast emissions that has room.
+"""Give each flexible task the site and the windows with the least forecast emissions that have room.
 
-Tasks are planned one at a time, and each takes its room from those after it. The queue then sees
-only `not_before` and `site`.
+A task that is not resumable gets one window. Tasks are planned one at a time, around the plans of all the
+others. The queue then sees only `not_before` and `site`, and a running task whose plan starts later pauses.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil, inf
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hardware.grid.series import DAY, HOUR, Floats
+from hardware.grid.series import DAY, HOUR
+from scheduling.engine.carbon.choices import Choices, Habits
+from scheduling.engine.carbon.demand import Demand
 from scheduling.engine.carbon.feasibility import Feasibility
 from scheduling.engine.carbon.grids import Curve, Grid
-from scheduling.engine.carbon.load import SLOT_S, Booking, Load
+from scheduling.engine.carbon.load import SLOT_S, Booking
 from scheduling.engine.carbon.plans import Flexible, Plan, Rules, Verdict
-from scheduling.engine.carbon.quotas import QuotaForecast
+from scheduling.engine.carbon.windows import Price, Window, cheapest
 from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.engine.queue.node_sets import NodeSet
 
-IMPATIENCE_PER_HOUR = 0.0005  # of two starts that are almost as clean, the earlier wins
+IMPATIENCE_PER_HOUR = 0.0005  # of two hours that are almost as clean, the earlier wins
 # A nearly full hour counts as this much dirtier. Work that gains little from the very best hours
 # then leaves them to later arrivals that gain more.
 CROWDING = 0.25
+# Resumable tasks have many hours to choose from, so they share scarce ones by price. It rises from nothing
+# at this part of the room, to this part of the mean intensity when the room is full, and on beyond that.
+# Those with the best alternatives then leave an hour at their next revision.
+SCARCE_FROM = 0.85
+SCARCITY = 0.3
+NO_ROOM_GRAMS_PER_KWH = 1e7  # so dirty that any windows with room are better
 
 
 class Choice(NamedTuple):
     score: float
     nodes: NodeSet
-    start: float
+    windows: tuple[Window, ...]
     grams: float
 
 
 class Planner:
-    """`grids` is by site, and `watts` gives the power of one of each node's GPUs, by node id."""
+    """`grids` is by site, and `watts` gives the power of one of each node's GPUs, by node id.
+
+    `running` are the flexible tasks that are running, as they would wait if they paused. `limits_used` has,
+    for the resumable tasks that finished lately, the part of its limit that each needed.
+    """
 
     def __init__(
         self,
@@ -42,159 +55,171 @@ class Planner:
         grids: Mapping[str, Grid],
         watts: Mapping[int, float],
         rules: Rules,
+        running: Sequence[PendingTask] = (),
+        limits_used: Sequence[float] = (),
     ) -> None:
         self.snapshot, self.fleet, self.now = snapshot, snapshot.fleet, snapshot.now
         self.flexible, self.grids, self.watts, self.rules = flexible, grids, watts, rules
+        self.running, self.habits = running, Habits(limits_used)
         self._mean_watts: dict[NodeSet, float] = {}
         self.feasibility = Feasibility(snapshot)
-        self._means: dict[tuple[str, float], Floats] = {}
 
     def plan(self, tasks: Sequence[PendingTask]) -> dict[int, Plan]:
         """Tasks out of time go first, then the longest, which have the fewest gaps to choose from."""
-        until = self.now + DAY + max((task.limit_s for task in tasks), default=0)
+        every = [Choices(task, self.flexible[task.id], self.now) for task in tasks]
+        until = DAY + max((each.end for each in every), default=self.now)
         self.curves = {site: Curve(grid.outlook, self.now, until) for site, grid in self.grids.items()}
-        self.quotas = QuotaForecast(self.snapshot.groups, self.now, until)
-        self.load = Load(self.snapshot, until, self._expected({task.id for task in tasks}))
-        self.starts = np.maximum(self.now, self.load.origin + SLOT_S * np.arange(DAY // SLOT_S + 1))
+        self.demand = Demand(self.snapshot, self.running, self.flexible, {task.id for task in tasks}, until)
+        every.sort(key=lambda each: (each.starts[-1] > self.now + SLOT_S, -each.work_s, each.task.id))
+        plans = {}
+        for choices in every:
+            with self.demand.replanning(choices.task):
+                plans[choices.task.id] = self._plan(choices)._replace(yielded=self.demand.displaced)
+        return plans
 
-        def order(task: PendingTask) -> tuple[bool, float, int]:
-            return self.flexible[task.id].latest_start(task) > self.now + 2 * SLOT_S, -task.limit_s, task.id
-
-        return {task.id: self._plan(task) for task in sorted(tasks, key=order)}
-
-    def _plan(self, task: PendingTask) -> Plan:
-        terms, node_sets = self.flexible[task.id], self.feasibility.node_sets(task)
+    def _plan(self, choices: Choices) -> Plan:
+        task, terms = choices.task, choices.terms
+        node_sets = self.feasibility.node_sets(task)
         if not (task.gpus if terms.energy_kwh is None else terms.energy_kwh):
-            return Plan(Verdict.NO_ENERGY, self.now, self.now)
+            return self._at_once(choices, [], Verdict.NO_ENERGY)
         if not node_sets or not self._has_data(node_sets[0]):
-            return self._at_once(task, node_sets, Verdict.NO_DATA)
+            return self._at_once(choices, node_sets, Verdict.NO_DATA)
 
-        count = max(0, int((terms.latest_start(task) - self.load.origin) // SLOT_S)) + 1
-        grams = {
-            nodes: self._grams(task, nodes)[:count]
-            for nodes in node_sets
-            if self._compares(nodes, node_sets[0])
-        }
-        usual = next((nodes for nodes in grams if self.feasibility.now_in(nodes, task)), node_sets[0])
-        at_once = float(grams[usual][0])
-        if terms.plan and terms.plan.verdict is Verdict.MOVED:
+        comparable = [nodes for nodes in node_sets if self._compares(nodes, node_sets[0])]
+        usual = next((nodes for nodes in comparable if self.feasibility.now_in(nodes, task)), node_sets[0])
+        unbroken = ((self.now, self.now + choices.work_s),)
+        at_once = self._grams(choices, usual, unbroken)
+        if terms.plan and terms.plan.verdict is Verdict.MOVED and terms.running_since is None:
             # It was sent there and did not start: a quota, or a task ahead of it, is in the way.
-            return self._at_once(task, node_sets, Verdict.NO_ROOM, at_once)
+            return self._at_once(choices, node_sets, Verdict.NO_ROOM, at_once)
 
-        gives_way = count > 1 and self._would_crowd_a_clean_hour(task, usual)
-        worthwhile = inf if gives_way else at_once - self._least_gain(terms, at_once)
-        cleaner = [nodes for nodes in grams if grams[nodes].min() < worthwhile]
-        if not cleaner:
-            return self._at_once(task, node_sets, Verdict.NO_GAIN if count > 1 else Verdict.NO_TIME, at_once)
-        choices = [self._best_in(nodes, task, grams[nodes], worthwhile, nodes is usual) for nodes in cleaner]
-        best = min(choices, key=lambda choice: choice.score)
-        if best.score == inf:
-            return self._at_once(task, node_sets, Verdict.NO_ROOM, at_once)
-        if best.nodes is usual and best.start == self.now:
-            return self._at_once(task, node_sets, Verdict.NO_GAIN, at_once)
-        could_start = not self.snapshot.paused and not self.quotas.exceeded(task, self.now)
-        self.quotas.book(task, best.start)
-        self._take(task, best.nodes, best.start)
-        verdict = Verdict.DEFERRED if best.start > self.now else Verdict.MOVED
-        return Plan(
-            verdict,
-            self.now,
-            best.start,
-            best.nodes.site,
-            best.grams,
-            at_once,
-            home=self.fleet.nodes[node_sets[0].indexes[0]].pool,
-            passed_up_home=could_start and bool(self.feasibility.now_in(node_sets[0], task)),
-        )
+        can_wait = len(choices.starts) > 1
+        worthwhile = at_once - self._least_gain(terms, at_once)
+        best = min((self._best_in(nodes, choices, usual) for nodes in comparable), key=lambda c: c.score)
+        is_usual = best.nodes is usual and best.windows == unbroken
+        is_shift = best.score < inf and not is_usual
+        if is_shift and (best.grams < worthwhile or (can_wait and self._gives_way(choices, usual))):
+            return self._shifted(choices, best, usual, node_sets[0], at_once)
+        is_waiting = terms.running_since is None
+        if (
+            is_waiting
+            and not is_usual
+            and any(self._least_grams(nodes, choices) < worthwhile for nodes in comparable)
+        ):
+            return self._at_once(choices, node_sets, Verdict.NO_ROOM, at_once)
+        return self._at_once(choices, node_sets, Verdict.NO_GAIN if can_wait else Verdict.NO_TIME, at_once)
 
     def _least_gain(self, terms: Flexible, at_once: float) -> float:
-        """A task that is already deferred needs little gain, or it would start just before the best hour."""
-        if terms.plan and terms.plan.verdict is Verdict.DEFERRED:
+        """A task that is already shifted needs little gain, or it would start just before the best hour."""
+        if terms.plan and terms.plan.verdict in (Verdict.DEFERRED, Verdict.PAUSES):
             return at_once * IMPATIENCE_PER_HOUR
         return max(self.rules.min_gain_grams, at_once * self.rules.min_gain_pct / 100)
 
-    def _would_crowd_a_clean_hour(self, task: PendingTask, nodes: NodeSet) -> bool:
+    def _gives_way(self, choices: Choices, nodes: NodeSet) -> bool:
         """Shifted work gathers in clean hours, and what arrives then would take the room that it left."""
-        size, taken = nodes.gpus, self.load.taken(nodes)[: ceil(task.limit_s / SLOT_S)]
+        task, size = choices.task, nodes.gpus
+        taken = self.demand.load.taken(nodes)[: ceil(choices.work_s / SLOT_S)]
         kept = int(size * self.rules.urgent_room_pct / 100)
         if not (kept and task.gpus) or taken.max() <= max(0, size - kept - task.gpus):
             return False
-        day = self._grams(task, nodes)
+        if choices.terms.progress:
+            return True
+        day = self.curves[nodes.site].means(self.now + SLOT_S * np.arange(DAY / SLOT_S + 1), choices.work_s)
         return bool(day[0] < day[day < inf].mean() * (1 - self.rules.min_gain_pct / 100) - 1e-6)
 
-    def _best_in(
-        self, nodes: NodeSet, task: PendingTask, grams: Floats, worthwhile: float, usual: bool
-    ) -> Choice:
-        count, length = len(grams), ceil(task.limit_s / SLOT_S)
-        size, taken = nodes.gpus, self.load.taken(nodes)[: count + length]
+    def _best_in(self, nodes: NodeSet, choices: Choices, usual: NodeSet) -> Choice:
+        task, size, curve = choices.task, nodes.gpus, self.curves[nodes.site]
         # A task too large to leave room for urgent work may still have the nodes to itself.
         most = max(0, size - ceil(size * self.rules.urgent_room_pct / 100) - task.gpus)
-        full = (
-            np.concatenate([[0], (taken > most + 1e-6).cumsum()]) if task.gpus else np.zeros(len(taken) + 1)
+        edges, taken, full = self.demand.for_task(task, nodes, most, choices.end)
+        slots = edges[:-1]
+        intensity = curve.at(slots)
+        usual_intensity, hours = float(intensity.mean()), (slots - self.now) / HOUR
+        if choices.terms.progress:
+            excess = (taken + task.gpus) / max(1, most + task.gpus) - SCARCE_FROM
+            rates = intensity + usual_intensity * SCARCITY * np.square(
+                np.maximum(excess, 0) / (1 - SCARCE_FROM)
+            )
+        else:
+            crowd = np.square(np.square(taken / max(1, size)))
+            rates = intensity * (1 + CROWDING * crowd + IMPATIENCE_PER_HOUR * hours)
+        price = Price.of(edges, np.where(full, NO_ROOM_GRAMS_PER_KWH, rates))
+        allowed = curve.is_known(choices.starts)
+        # A resumable task takes over from those that pause at the same moment, and have yet to leave.
+        allowed[0] = bool((choices.terms.progress and nodes is usual) or self.feasibility.now_in(nodes, task))
+        pausing = choices.pausing(usual_intensity, self.habits)
+        cost, windows = cheapest(price, choices.starts, allowed, choices.work_s, pausing)
+        if not windows or self._overlaps(windows, full):
+            return Choice(inf, nodes, (), inf)
+        return Choice(
+            cost * self._kilowatts(choices, nodes), nodes, windows, self._grams(choices, nodes, windows)
         )
-        crowd = np.concatenate([[0], np.square(np.square(taken / max(1, size))).cumsum()])
-        scores = grams * (
-            1
-            + CROWDING * (crowd[length : length + count] - crowd[:count]) / length
-            + IMPATIENCE_PER_HOUR * (self.starts[:count] - self.now) / HOUR
+
+    def _overlaps(self, windows: tuple[Window, ...], slots: NDArray[np.bool_]) -> bool:
+        return any(slots[self.demand.load.span(*window)].any() for window in windows)
+
+    def _least_grams(self, nodes: NodeSet, choices: Choices) -> float:
+        """If there were room at all times."""
+        curve = self.curves[nodes.site]
+        pausing = choices.pausing(float(curve.hours.values.mean()), self.habits)
+        course = cheapest(
+            curve.price, choices.starts, curve.is_known(choices.starts), choices.work_s, pausing
         )
-        allowed = grams < worthwhile
-        allowed[0] = (allowed[0] or usual) and bool(self.feasibility.now_in(nodes, task))
-        allowed &= ~self.quotas.barred(task, self.starts[:count])
-        scores[~allowed | (full[length : length + count] > full[:count])] = inf
-        best = int(scores.argmin())
-        return Choice(float(scores[best]), nodes, float(self.starts[best]), float(grams[best]))
+        return self._grams(choices, nodes, course.windows)
+
+    def _shifted(self, choices: Choices, best: Choice, usual: NodeSet, home: NodeSet, at_once: float) -> Plan:
+        task, progress, start = choices.task, choices.terms.progress, best.windows[0][0]
+        is_new = not progress or (progress.used_s is None and progress.running_since is None)
+        could_start = (
+            is_new and not self.snapshot.paused and not self.demand.load.quotas.exceeded(task, self.now)
+        )
+        self.demand.book(Booking(task, best.nodes, best.windows))
+        if start > self.now:
+            verdict = Verdict.DEFERRED
+        else:
+            verdict = Verdict.PAUSES if best.nodes is usual else Verdict.MOVED
+            self._start_now(choices, best.nodes)
+        return Plan(
+            verdict,
+            self.now,
+            start,
+            best.nodes.site,
+            best.grams,
+            at_once,
+            home=self.fleet.nodes[home.indexes[0]].pool,
+            passed_up_home=could_start and bool(self.feasibility.now_in(home, task)),
+            windows=best.windows,
+        )
 
     def _at_once(
-        self, task: PendingTask, node_sets: list[NodeSet], verdict: Verdict, grams: float | None = None
+        self, choices: Choices, node_sets: list[NodeSet], verdict: Verdict, grams: float | None = None
     ) -> Plan:
-        if node_sets and (start := self.quotas.join_queue(task)) is not None:
-            self._take(
-                task,
-                next((nodes for nodes in node_sets if self.feasibility.now_in(nodes, task)), node_sets[0]),
-                start,
-            )
-        return Plan(verdict, self.now, self.now, None, grams, grams)
+        task, unbroken = choices.task, ((self.now, self.now + choices.work_s),)
+        if node_sets:
+            nodes = next((each for each in node_sets if self.feasibility.now_in(each, task)), node_sets[0])
+            if choices.terms.progress:
+                self.demand.book(Booking(task, nodes, unbroken))
+            if choices.terms.progress or self.demand.join_queue(task, nodes) == self.now:
+                self._start_now(choices, nodes)
+        if choices.terms.running_since is not None:
+            verdict = Verdict.RUNS_ON
+        return Plan(verdict, self.now, self.now, None, grams, grams, windows=unbroken)
 
-    def _take(self, task: PendingTask, nodes: NodeSet, start: float) -> None:
-        self.load.book(nodes, start, start + task.limit_s, task.gpus)
-        if start == self.now:
-            self.feasibility.take(nodes, task)
+    def _start_now(self, choices: Choices, nodes: NodeSet) -> None:
+        if choices.terms.running_since is None:
+            self.feasibility.take(nodes, choices.task)
 
-    def _expected(self, replanned: set[int]) -> Iterator[Booking]:
-        for task, site, start in self._expected_starts(replanned):
-            for nodes in self.fleet.node_sets(task):
-                if site in (None, nodes.site):
-                    yield nodes, start, start + task.limit_s, task.gpus
-                    break
+    def _grams(self, choices: Choices, nodes: NodeSet, windows: tuple[Window, ...]) -> float:
+        return self._kilowatts(choices, nodes) * self.curves[nodes.site].price.over(windows) / HOUR
 
-    def _expected_starts(self, replanned: set[int]) -> Iterator[tuple[PendingTask, str | None, float]]:
-        """Shifted tasks keep their times, and the rest follow as their groups' quotas allow."""
-        queued = []
-        for task in self.snapshot.pending:
-            if task.id in replanned or task.reservation is not None:
-                continue
-            plan = terms.plan if (terms := self.flexible.get(task.id)) else None
-            if plan and plan.site is not None:
-                self.quotas.book(task, max(self.now, plan.start))
-                yield task, plan.site, max(self.now, plan.start)
-            else:
-                queued.append(task)
-        for task in queued:
-            if (start := self.quotas.join_queue(task)) is not None:
-                yield task, None, start
-
-    def _grams(self, task: PendingTask, nodes: NodeSet) -> Floats:
-        """What the whole run would emit, from each start."""
-        site = nodes.site
-        if (site, task.limit_s) not in self._means:
-            self._means[site, task.limit_s] = self.curves[site].means(self.starts, task.limit_s)
+    def _kilowatts(self, choices: Choices, nodes: NodeSet) -> float:
+        if stated_kwh := choices.terms.energy_kwh:
+            return stated_kwh * HOUR / choices.terms.whole_s(choices.task)
         if nodes not in self._mean_watts:
             self._mean_watts[nodes] = float(
                 np.mean([self.watts[each.node.id] for each in nodes.candidates.values()])
             )
-        rated_kwh = task.gpus * self._mean_watts[nodes] / 1000 * task.limit_s / HOUR * self.grids[site].pue
-        return (self.flexible[task.id].energy_kwh or rated_kwh or 1e-9) * self._means[site, task.limit_s]
+        return choices.task.gpus * self._mean_watts[nodes] / 1000 * self.grids[nodes.site].pue or 1e-9
 
     def _has_data(self, nodes: NodeSet) -> bool:
         return (curve := self.curves.get(nodes.site)) is not None and bool(curve.known[0])

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from math import ceil
 from typing import NamedTuple
 
 from hardware.grid.series import HOUR
+from scheduling.engine.carbon.windows import Window
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask, Priority
 
 MAY_WAIT_S = {Priority.URGENT: 0, Priority.HIGH: 4 * HOUR, Priority.NORMAL: 8 * HOUR, Priority.LOW: 24 * HOUR}
 DEADLINE_MARGIN_S = 600  # for the tick, the launch and a slow last occupant
+RESUME_MARGIN = 0.02  # of its limit, more for a task that must win its GPUs back after each pause
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,23 +37,27 @@ class Verdict(StrEnum):
 
 
 class Plan(NamedTuple):
-    """Start no sooner than `start`, at `site`. With no site, the queue treats it like any other task."""
+    """Run in `windows`, from `start`, at `site`. With no site, the queue treats it like any other task."""
 
     verdict: Verdict
     made_at: float
     start: float
     site: str | None = None
-    grams: float | None = None  # forecast, over the whole time limit
+    grams: float | None = None  # forecast, over all that is left of its time limit
     grams_at_once: float | None = None
     home: str | None = None  # the first of its pools that could hold it
     passed_up_home: bool = False  # it could have started there when this was planned
+    windows: tuple[Window, ...] = ()  # one, unless it pauses
+    yielded: bool = False  # other work took room that its last plan had counted on
 
     @property
     def reason(self) -> str:
         if self.verdict in AT_ONCE:
             return AT_ONCE[self.verdict]
-        if self._gives_way:
+        if self.gives_way:
             return Message("plan_gives_way", site=self.site)
+        if self.verdict is Verdict.PAUSES:
+            return Message("plan_pauses", n=len(self.windows) - 1, site=self.site, gain=self._gain)
         return Message(f"plan_{self.verdict}", site=self.site, gain=self._gain)
 
     @property
@@ -58,15 +65,17 @@ class Plan(NamedTuple):
         """The reason, for a plan that is not acted on."""
         if self.verdict in AT_ONCE:
             return AT_ONCE[self.verdict]
-        if self._gives_way:
+        if self.gives_way:
             return Message("advice_gives_way")
+        if len(self.windows) > 1:
+            return Message("advice_pauses", n=len(self.windows), site=self.site, gain=self._gain)
         delay_h = (self.start - self.made_at) / HOUR
         return Message(
             "advice_later" if delay_h else "advice", hours=delay_h, site=self.site, gain=self._gain
         )
 
     @property
-    def _gives_way(self) -> bool:
+    def gives_way(self) -> bool:
         return (self.grams or 0) >= (self.grams_at_once or 0)
 
     @property
@@ -83,15 +92,50 @@ def mass(grams: float) -> str:
     return Message("grams", n=grams) if abs(grams) < 1000 else Message("kilograms", n=grams / 1000)
 
 
+class Progress(NamedTuple):
+    """How far a resumable task has come."""
+
+    left_s: float  # how long its present or next run may last before it reaches its time limit
+    restart_s: float
+    used_s: float | None = None  # of its limit, by earlier runs; None if there were none
+    running_since: float | None = None
+    paused_at: float | None = None  # when its last run ended
+
+
 class Flexible(NamedTuple):
-    """What makes a waiting task deferrable."""
+    """What makes a waiting task deferrable, or a running one able to pause."""
 
     deadline: float | None = None
     energy_kwh: float | None = None  # the submitter's figure for the whole run
     plan: Plan | None = None
+    progress: Progress | None = None  # set if it is resumable
 
-    def latest_start(self, task: PendingTask) -> float:
-        latest = task.submitted + MAY_WAIT_S[task.priority]
+    @property
+    def running_since(self) -> float | None:
+        return self.progress.running_since if self.progress else None
+
+    def whole_s(self, task: PendingTask) -> float:
+        """Its time limit, over all of its runs."""
+        return self.progress.left_s + (self.progress.used_s or 0) if self.progress else task.limit_s
+
+    def work_s(self, task: PendingTask, now: float) -> float:
+        """How much longer it may have to run."""
+        if not self.progress:
+            return task.limit_s
+        ran_s = 0 if self.running_since is None else now - self.running_since
+        return max(1, self.progress.left_s - ran_s)
+
+    def latest_start(self, task: PendingTask, now: float) -> float:
+        """From then on it must run without a pause.
+
+        Its priority bounds all of its waiting, unless it is resumable and has a deadline to go by.
+        """
+        whole_s, work_s = self.whole_s(task), self.work_s(task, now)
+        by_priority = task.submitted + MAY_WAIT_S[task.priority] + whole_s - work_s
         if self.deadline is None:
-            return latest
-        return min(latest, self.deadline - task.limit_s - DEADLINE_MARGIN_S)
+            return by_priority
+        latest = self.deadline - work_s - DEADLINE_MARGIN_S
+        if not self.progress or task.priority is Priority.URGENT:
+            return min(by_priority, latest)
+        forced_pauses = ceil(work_s / task.limit_s) - 1  # by its pool's longest task
+        return latest - RESUME_MARGIN * whole_s - forced_pauses * self.progress.restart_s

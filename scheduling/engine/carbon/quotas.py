@@ -15,16 +15,17 @@ class QuotaForecast(Quotas):
         super().__init__(groups)
         self.now, self.until = now, until
 
-    def barred(self, task: PendingTask, starts: Floats) -> NDArray[np.bool_]:
-        """The starts from which the task's run would take its group past its quota."""
-        if not (task.gpus and (quota := self.by_group.get(task.group))):
-            return np.zeros(len(starts), bool)
-        times = np.array(quota.times)
+    def barred(self, task: PendingTask, edges: Floats) -> NDArray[np.bool_]:
+        """The periods between these times in which the task would take its group past its quota."""
+        if not (quota := self.by_group.get(task.group)):
+            return np.zeros(len(edges) - 1, bool)
+        times, edges = np.array(quota.times), np.maximum(edges, self.now)
         over = np.concatenate([[0], (np.array(quota.loads) + task.gpus > quota.max_gpus).cumsum()])
-        return over[times.searchsorted(starts + task.limit_s)] > over[times.searchsorted(starts, "right") - 1]
+        return over[times.searchsorted(edges[1:])] > over[times.searchsorted(edges[:-1], "right") - 1]
 
-    def book(self, task: PendingTask, start: float) -> None:
-        self.charge(task, start, start + task.limit_s)
+    def book(self, task: PendingTask, start: float, end: float, sign: int = 1) -> None:
+        if quota := self.by_group.get(task.group):
+            quota.add(start, end, sign * task.gpus)
 
     def join_queue(self, task: PendingTask) -> float | None:
         """Book the task behind those of its group that joined before. None if that is too far off."""

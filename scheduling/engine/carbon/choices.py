@@ -1,0 +1,71 @@
+"""The times at which a task may begin and, if it is resumable, where it may pause."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hardware.grid.forecast import LONG_RANGE_HOURS
+from hardware.grid.series import HOUR, Floats
+from scheduling.engine.carbon.load import SLOT_S
+from scheduling.engine.carbon.plans import Flexible
+from scheduling.engine.carbon.windows import Pausing
+from scheduling.engine.queue import PendingTask
+
+HORIZON_S = LONG_RANGE_HOURS * HOUR
+STEPS_S = (SLOT_S, 900, 1800, HOUR)  # a resumable task is planned in the finest of these that keeps to
+MAX_STEPS = 100
+LEAST_PAUSE_S = 900
+PAUSE_PENALTY_S = 60  # beyond its restart, a pause must save what this much running emits
+RECENT_TASKS = 50
+PRIOR_TASKS = 3  # how many finished tasks the first guess at their habits is worth
+
+
+class Habits:
+    """Tasks seldom need all of their limit, so the cleanest hours should go to the work that comes first.
+
+    The first guess is that a task ends anywhere in the second half of its limit. No deadline relies on it.
+    """
+
+    def __init__(self, limits_used: Sequence[float]) -> None:
+        self.limits_used = np.sort(limits_used[-RECENT_TASKS:])
+
+    def still_running(self, used: Floats) -> Floats:
+        """The chance that a task outlasts each of these parts of its limit."""
+        seen = len(self.limits_used) - self.limits_used.searchsorted(used, "right")
+        guessed = np.interp(used, [0.5, 1], [1, 0.1])
+        return np.asarray((seen + PRIOR_TASKS * guessed) / (len(self.limits_used) + PRIOR_TASKS))
+
+
+class Choices:
+    """Work that lies beyond the forecast is left in one piece, for later plans to divide."""
+
+    def __init__(self, task: PendingTask, terms: Flexible, now: float) -> None:
+        self.task, self.terms, self.now = task, terms, now
+        self.work_s = work_s = terms.work_s(task, now)
+        slack_s = max(0, terms.latest_start(task, now) - now)
+        self.divided_s = min(work_s, HORIZON_S * max(1 / 3, work_s / (work_s + slack_s)))
+        self.step_s = SLOT_S
+        if terms.progress:
+            slack_s = min(slack_s, HORIZON_S - self.divided_s)
+            span_s = slack_s + self.divided_s
+            self.step_s = next((each for each in STEPS_S if span_s <= MAX_STEPS * each), STEPS_S[-1])
+        origin = now // self.step_s * self.step_s
+        self.starts = origin + self.step_s * np.arange((now + slack_s - origin) // self.step_s + 1.0)
+        self.starts[0] = now
+        self.end = float(self.starts[-1]) + work_s
+
+    def pausing(self, cost_per_s: float, habits: Habits) -> Pausing | None:
+        task, progress, since = self.task, self.terms.progress, self.terms.running_since
+        if not progress:
+            return None
+        marks: Floats = np.append(np.arange(0, self.divided_s, self.step_s), self.work_s)
+        chances = habits.still_running(1 - (self.work_s - marks) / self.terms.whole_s(task))
+        return Pausing(
+            marks,
+            chances / chances[0],
+            progress.restart_s,
+            PAUSE_PENALTY_S * cost_per_s,
+            task.least_run_s or 0,
+            max(LEAST_PAUSE_S, task.grace_s),
+            None if since is None else self.now - since,
+        )

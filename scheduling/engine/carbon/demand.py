@@ -1,0 +1,115 @@
+"""The room that each task has to plan in, given all other work.
+
+A new plan avoids the hours that other tasks' time limits could reach. The windows of a plan that is
+already made are kept from other plans, and are given up only to demand that is evident.
+"""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hardware.grid.series import Floats
+from scheduling.engine.carbon.load import SLOT_S, Booking, Load, evident
+from scheduling.engine.carbon.plans import Flexible
+from scheduling.engine.fleet import Kind
+from scheduling.engine.queue import PendingTask, Snapshot, Span
+from scheduling.engine.queue.node_sets import NodeSet
+
+
+class Demand:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        running: Sequence[PendingTask],
+        flexible: Mapping[int, Flexible],
+        replanned: Container[int],
+        until: float,
+    ) -> None:
+        self.until = until
+        found = (_booking(task, flexible.get(task.id), snapshot) for task in (*snapshot.pending, *running))
+        self.bookings = {each.task.id: each for each in found if each}
+        queued = [t for t in snapshot.pending if t.id not in self.bookings and t.id not in replanned]
+        self.snapshot = replace(_without(snapshot, running), pending=queued)
+        self.load = Load(self.snapshot, until, self.bookings.values())
+        self._evident: Load | None = None  # made only if a plan is in doubt
+        self._earlier: Booking | None = None
+        self.displaced = False  # whether the task being planned has lost some of its earlier windows
+
+    @contextmanager
+    def replanning(self, task: PendingTask) -> Iterator[None]:
+        """Give back the room of the task's earlier plan, on which it has first claim meanwhile."""
+        self._earlier, self.displaced = self.bookings.pop(task.id, None), False
+        if self._earlier:
+            self._change(self._earlier, -1)
+        yield
+        self._earlier = None
+
+    def for_task(
+        self, task: PendingTask, nodes: NodeSet, most: float, until: float
+    ) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        """The edges of the slots until then, the GPUs taken in each, and which have no room for the task."""
+        slots = ceil((until - self.load.origin) / SLOT_S)
+        taken, full = self.load.taken(nodes)[:slots], self.load.full(task, nodes, most, slots)
+        if self._earlier and self._earlier.nodes is nodes:
+            kept = np.zeros(slots, bool)
+            for window in self._earlier.windows:
+                kept[self.load.span(*window)] = True
+            if (kept & full).any():
+                self._evident = self._evident or Load(
+                    evident(self.snapshot), self.until, self.bookings.values()
+                )
+                taken = np.where(kept, self._evident.taken(nodes)[:slots], taken)
+                full = np.where(kept, self._evident.full(task, nodes, most, slots), full)
+                self.displaced = bool((kept & full).any())
+        return self.load.edges[: slots + 1], taken, full
+
+    def book(self, booking: Booking) -> None:
+        self.bookings[booking.task.id] = booking
+        self._change(booking, 1)
+
+    def join_queue(self, task: PendingTask, nodes: NodeSet) -> float | None:
+        """For a task with no plan to keep. Returns when its group's quota lets it start."""
+        if (start := self.load.quotas.join_queue(task)) is not None:
+            self.load.take(nodes, start, start + task.limit_s, task.gpus)
+        return start
+
+    def _change(self, booking: Booking, sign: int) -> None:
+        for load in filter(None, (self.load, self._evident)):
+            load.book(booking, sign)
+
+
+def _booking(task: PendingTask, terms: Flexible | None, snapshot: Snapshot) -> Booking | None:
+    """None for a task that simply waits in the queue."""
+    if not terms:
+        return None
+    now, plan = snapshot.now, terms.plan
+    if plan and plan.site is not None:
+        site, windows = plan.site, plan.windows
+        if len(windows) < 2:  # its run is as long however late it begins
+            windows = ((start := max(now, plan.start), start + terms.work_s(task, now)),)
+    elif terms.running_since is not None:
+        site, windows = None, ((now, now + terms.work_s(task, now)),)
+    else:
+        return None
+    nodes = next((each for each in snapshot.fleet.node_sets(task) if site in (None, each.site)), None)
+    return Booking(task, nodes, windows) if nodes else None
+
+
+def _without(snapshot: Snapshot, running: Sequence[PendingTask]) -> Snapshot:
+    """A task that can pause holds its GPUs until its limit, but is counted by its plan."""
+    tasks, groups = {task.id: task for task in running}, dict(snapshot.groups)
+    others, periods = [], {}
+    for each in snapshot.allocations:
+        if each.kind is Kind.TASK and each.holder in tasks:
+            periods[each.holder] = each.start, each.end
+        else:
+            others.append(each)
+    for key, period in periods.items():
+        task = tasks[key]
+        if (group := groups.get(task.group)) and group.quota_gpus is not None:
+            groups[task.group] = group._replace(spans=[*group.spans, Span(*period, -task.gpus)])
+    return replace(snapshot, allocations=others, groups=groups)
