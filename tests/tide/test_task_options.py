@@ -7,7 +7,9 @@ from scheduling.services.tasks.spec import TASK_OPTIONS, bounds
 from tests.support import build
 from tests.support.api import api
 from tests.support.queueing import submit
+from tide.client.cli.arguments import parser
 from tide.client.tasks import TaskOptions
+from tide.pages.tasks.forms import RoleForm
 
 
 @pytest.fixture
@@ -20,6 +22,33 @@ def test_the_python_client_offers_every_option():
     not_on_the_task = {"node", "submitted_from", "captured_environment", "umask"}  # stored in another form
     not_on_the_task |= {"after", "after_any", "array", "each", "max_running"}
     assert set(TaskOptions.__annotations__) | {"limit_s"} == set(TASK_OPTIONS) | not_on_the_task
+
+
+def test_tidectl_run_takes_every_field_of_the_form(client, lab):
+    build.pool("desks", nodes=[2], backend="agent")
+    page = client.get("/tasks/new/").context
+    fields = set(page["form"].fields) | set(TASK_OPTIONS) | set(RoleForm().fields)
+    # `run.submit` sends these itself, and any other whose name is a key of TaskOptions.
+    translated = {
+        "pool": "pool",
+        "other_pools": "pool",
+        "project": "project",
+        "directory": "chdir",
+        "hours": "duration",
+        "limit_s": "duration",
+        "environment": "env",
+        "node_labels": "label",
+        "command": "words",
+        "replicas": "replicas",
+        "gpus": "gpus",
+        "cpus": "cpus",
+        "memory_gib": "memory",
+    }
+    options = {each.dest for each in parser().commands["run"].arguments}
+    sent = (options & set(TaskOptions.__annotations__)) | {
+        name for name in translated if translated[name] in options
+    }
+    assert fields - sent == {"idempotency_key"}
 
 
 @pytest.mark.parametrize("name", ["retries", "grace_s", "energy_kwh"])

@@ -246,6 +246,29 @@ class Reservation(Terms):
 
 
 @dataclass(frozen=True)
+class Location(Record):
+    """Where a task leaves its files."""
+
+    machine: str
+    folder: str
+    copy: str  # a line of shell that fetches them, through your own ssh or kubectl
+    note: str
+
+
+@dataclass(frozen=True)
+class LogMatch(Record):
+    line: int  # from 1
+    offset: int  # in bytes
+    text: str
+
+
+@dataclass(frozen=True)
+class LogSearch(Record):
+    matches: list[LogMatch]  # the first of them
+    count: int  # of all the lines that match
+
+
+@dataclass(frozen=True)
 class Task(Record):
     id: int
     name: str
@@ -262,6 +285,12 @@ class Task(Record):
     exit_code: Optional[int] = None  # once it has ended, and not in lists
     kind: str = "batch"  # or shell, or notebook
     held_until: Optional[datetime] = None  # while it runs, and not in lists
+    estimated_start: Optional[datetime] = None  # while it waits
+
+    @property
+    def results(self) -> list[Location]:
+        """Empty in lists, to outsiders, and until it has been launched."""
+        return [Location.read(each) for each in self.raw.get("results", ())]
 
     @property
     def attempts(self) -> int:

@@ -183,29 +183,44 @@ class Tasks(Session):
         return ended
 
     def logs(
-        self, task: Task | int | str, *, follow: bool = False, rank: int = 0, attempt: int | None = None
+        self,
+        task: Task | int | str,
+        *,
+        follow: bool = False,
+        rank: int = 0,
+        attempt: int | None = None,
+        tail: int | None = None,
     ) -> Iterator[str]:
         """One replica's output in pieces, from the start of an attempt: the latest, unless one is named.
 
-        With `follow` it goes on, through any later attempts, until the task has ended.
+        With `follow` it goes on, through any later attempts, until the task has ended. With `tail` it
+        begins that many lines before the end.
         """
-        return (piece["text"] for piece in self._log_pieces(task, follow, rank, attempt))
+        return (piece["text"] for piece in self._log_pieces(task, follow, rank, attempt, tail))
 
     def log_bytes(
-        self, task: Task | int | str, *, follow: bool = False, rank: int = 0, attempt: int | None = None
+        self,
+        task: Task | int | str,
+        *,
+        follow: bool = False,
+        rank: int = 0,
+        attempt: int | None = None,
+        tail: int | None = None,
     ) -> Iterator[bytes]:
         """As `logs`, but exactly what the replica wrote, whether or not it is UTF-8."""
-        for piece in self._log_pieces(task, follow, rank, attempt):
+        for piece in self._log_pieces(task, follow, rank, attempt, tail):
             yield b64decode(piece["base64"]) if piece.get("base64") else piece["text"].encode()
 
     def _log_pieces(
-        self, task: Task | int | str, follow: bool, rank: int, attempt: int | None
+        self, task: Task | int | str, follow: bool, rank: int, attempt: int | None, tail: int | None
     ) -> Iterator[dict[str, Any]]:
         task, offset = self._task_id(task), 0
         while True:
-            read = partial(self._http.get, f"tasks/{task}/logs", rank=rank, offset=offset, attempt=attempt)
+            read = partial(
+                self._http.get, f"tasks/{task}/logs", rank=rank, offset=offset, attempt=attempt, tail=tail
+            )
             piece = with_retries(read) if follow else read()
-            attempt, offset = piece["attempt"] or None, piece["next_offset"]
+            attempt, offset, tail = piece["attempt"] or None, piece["next_offset"], None
             if piece["text"]:
                 yield piece
             if piece["has_more"]:

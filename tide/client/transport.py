@@ -50,6 +50,10 @@ class Transport:
         given = urlencode(_without_none(query), doseq=True)
         return self.send("GET", f"{path}?{given}" if given else path, repeatable=True)
 
+    def get_csv(self, path: str) -> str:
+        """Without the byte-order mark, which only spreadsheets want."""
+        return str(self.send("GET", path, repeatable=True, as_csv=True))
+
     def each(self, path: str, limit: int | None = None, **query: Any) -> Iterator[dict[str, Any]]:
         """Pages are asked for by number: the `next` link may name another host behind a proxy."""
         size = min(limit or PAGE_SIZE, PAGE_SIZE)
@@ -67,6 +71,7 @@ class Transport:
         *,
         repeatable: bool = False,
         key: str = "",
+        as_csv: bool = False,
     ) -> Any:
         """A request with an idempotency `key` is always repeatable."""
         data = None if body is None else json.dumps(_without_none(body), default=datetime.isoformat).encode()
@@ -83,11 +88,11 @@ class Transport:
                     raise
             else:
                 if status != 429:
-                    return self._answer(status, reply_headers, content)
+                    return self._answer(status, reply_headers, content, as_csv)
                 wait = reply_headers.get("Retry-After", "")  # a throttled request was not carried out
                 pause_s = int(wait) if wait.isdecimal() else pause_s
             time.sleep(min(pause_s, MAX_PAUSE_S))
-        return self._answer(*self._exchange(request))
+        return self._answer(*self._exchange(request), as_csv)
 
     def _exchange(self, request: urllib.request.Request) -> tuple[int, Message, bytes]:
         request.add_unredirected_header("Authorization", f"Bearer {self.credentials.token}")
@@ -102,7 +107,9 @@ class Transport:
             raise Unreachable(f"{self.url} is not available just now (HTTP {status}).")
         return status, headers, content
 
-    def _answer(self, status: int, headers: Message, content: bytes) -> Any:
+    def _answer(self, status: int, headers: Message, content: bytes, as_csv: bool) -> Any:
+        if as_csv and status == 200 and headers.get_content_type() == "text/csv":
+            return content.decode("utf-8-sig")
         if 300 <= status < 400:
             moved = f"{self.url} redirects to {headers['Location']}, and a token is never sent on."
             raise Unreachable(self._redacted(f"{moved} Use the server's own address."))
@@ -113,7 +120,7 @@ class Transport:
             answer = None
         if status >= 500:
             raise Unreachable(f"{self.url} failed (HTTP {status}). Its log will say why.")
-        if not isinstance(answer, dict) or (status >= 400 and "detail" not in answer):
+        if not isinstance(answer, dict) or ("detail" not in answer if status >= 400 else as_csv):
             raise Unreachable(f"{self.url} does not answer as Compute Tide does (HTTP {status}).")
         if status >= 400:
             raise BY_STATUS.get(status, Refused)(answer["detail"], answer)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from tide.client.cli import output
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot encode
-    given = parser().parse_args(arguments)
+    given = parser().parse_args(arguments, Namespace(typed=list(arguments)))
     try:
         status = int(given.run(given) or 0)
         sys.stdout.flush()

@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 
-from tide.client.cli import queries, reservations, run, run_options, sessions, sweeps, tasks
+from tide.client.cli import completion, queries, reservations, run, run_options, sessions, show, sweeps, tasks
+from tide.client.cli.parser import Parser
 from tide.client.cli.times import TIMES, checked, duration
 from tide.client.cli.values import positive, whole
 
@@ -13,15 +14,17 @@ JSON = "print the server's JSON"
 NewCommand = Callable[[str, Callable[[Namespace], "int | None"], str], ArgumentParser]
 
 
-def parser() -> ArgumentParser:
-    top = ArgumentParser(prog="tidectl", description="Book GPUs and run tasks on Compute Tide.", epilog=TIMES)
+def parser() -> Parser:
+    top = Parser(prog="tidectl", description="Book GPUs and run tasks on Compute Tide.", epilog=TIMES)
     top.add_argument("--json", action="store_true", help=JSON)
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, act: Callable[[Namespace], int | None], summary: str) -> ArgumentParser:
-        made = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        made = top.commands[name] = commands.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
+        )
         made.add_argument("--json", action="store_true", default=SUPPRESS, help=JSON)
-        made.set_defaults(run=act, misuse=made.error)
+        made.set_defaults(run=act, misuse=made.error, top=top)
         return made
 
     for add_commands in (_looking, _booking, _running):
@@ -57,6 +60,16 @@ def _looking(command: NewCommand) -> None:
     add("--to-approve", action="store_true", help="the requests and changes that you can decide")
     add("--pool")
     add("--limit", type=positive, default=100, metavar="N", help="of each kind (default: %(default)s)")
+
+    one = command("show", show.show, "print a task, a sweep or a reservation in full")
+    which = one.add_mutually_exclusive_group().add_argument
+    which("task", nargs="?", help="its number or name (default: your latest)")
+    which("-r", "--reservation", type=positive, metavar="N")
+    one.add_argument("--receipt", action="store_true", help="print its carbon receipt instead, as CSV")
+
+    tab = command("completion", completion.complete, 'make Tab complete: eval "$(tidectl completion bash)"')
+    tab.add_argument("shell", choices=list(completion.SCRIPTS))
+    tab.add_argument("--line", help=SUPPRESS)
 
 
 def _booking(command: NewCommand) -> None:
@@ -114,6 +127,8 @@ def _running(command: NewCommand) -> None:
     add = command("logs", tasks.logs, "print a task's output").add_argument
     add("task", nargs="?", help="its number or name (default: your latest)")
     add("-f", "--follow", action="store_true", help="until it ends")
+    add("-n", "--tail", type=whole, metavar="N", help="begin this many lines before the end")
+    add("--search", metavar="TEXT", help="print only the lines that contain it, in any case")
     add("--rank", type=whole, default=0, metavar="N", help="which replica (default: 0)")
     add("--attempt", type=positive, metavar="N", help="(default: the latest)")
     command("stop", tasks.stop, "stop a task or a sweep").add_argument("task", help="its number or name")

@@ -11,7 +11,7 @@ from datetime import datetime
 
 # Control characters, line separators, lone surrogates, and the marks that reorder the rest of a line.
 UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-COLOUR_OR_CONTROL = re.compile(r"(\x1b\[[0-9;]*m|[\t\n\r])|[\0-\x1f\x7f-\x9f]")
+COLOUR_OR_CONTROL = re.compile(r"(\x1b\[(?:[0-9;]*m|[0-2]?K)|[\t\n\r])|[\0-\x1f\x7f-\x9f]")
 WIDEST_CELL = 60
 
 
@@ -34,7 +34,7 @@ def as_json(value: object) -> None:
 
 
 def log(data: bytes, *, aside: bool = False) -> None:
-    """A pipe gets a task's output unchanged. A terminal gets its colours, and no other escape."""
+    """A pipe gets a task's output unchanged. A terminal gets its colours and progress bars only."""
     stream = sys.stderr if aside else sys.stdout
     if stream.isatty():
         stream.write(COLOUR_OR_CONTROL.sub(lambda found: found[1] or "\ufffd", data.decode(errors="replace")))

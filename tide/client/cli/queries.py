@@ -152,9 +152,19 @@ def list_work(given: Namespace) -> None:
     if reservations and tasks:
         output.show()
     output.table(
-        ("Task", "Name", "State", "Owner", "Pool", "GPUs", "Started", "Reason"),
+        ("Task", "Name", "State", "Owner", "Pool", "GPUs", "Started", "Expected start", "Reason"),
         (
-            (t.id, t.name, t.state, t.owner, t.pool, t.gpus, output.when(t.started_at), t.reason)
+            (
+                t.id,
+                t.name,
+                t.state,
+                t.owner,
+                t.pool,
+                t.gpus,
+                output.when(t.started_at),
+                output.when(t.estimated_start),
+                t.reason,
+            )
             for t in tasks
         ),
     )

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import shlex
 from argparse import Namespace
 
-from tide.client import Client, Pool, Reservation, Task, TideError
-from tide.client.cli import output, sweeps, times
+from tide.client import Client, Pool, Reservation, Role, Task, TideError
+from tide.client.cli import directives, output, sweeps, times
 from tide.client.cli.reservations import current, the_only
 from tide.client.tasks import TaskOptions
 
 
 def run(given: Namespace) -> int:
     words = given.words[1:] if given.words[:1] == ["--"] else given.words
-    if not words and not given.each:
+    if script := directives.find(words[0]) if words else None:
+        directives.apply(script, given)
+    if not (words or given.each or given.role):
         given.misuse("name the command, as in: tidectl run -- python train.py")
-    client, command = Client(), words[0] if len(words) == 1 else words
-    if given.array or given.each:
-        command = sweeps.command(words, has_items=bool(given.each))
-        given.each = given.each and sweeps.lines(given.each, are_commands=not words)
+    client, command = Client(), _command(words, script, given)
+    given.each = given.each and sweeps.lines(given.each, are_commands=not (words or given.role))
     task = submit(client, given, command)
     where = whereabouts(task, given)
     if task.raw["sweep"]:
@@ -31,6 +32,20 @@ def run(given: Namespace) -> int:
     else:
         output.show(f"{submitted} Follow it with: tidectl logs -f {task.id}")
     return 0
+
+
+def _command(words: list[str], script: directives.Script | None, given: Namespace) -> str | list[str]:
+    """A sweep's placeholders are filled in a script's arguments, and never in its text."""
+    is_sweep, has_items = given.array or given.each, bool(given.each)
+    if script and is_sweep:
+        *launcher, name = script.launcher()
+        rest = sweeps.command([name, *words[1:]], has_items=has_items) if words[1:] else shlex.quote(name)
+        return f"{shlex.join(launcher)} {rest}"
+    if script:
+        return [*script.launcher(), *words[1:]]
+    if is_sweep and (words or not given.role):
+        return sweeps.command(words, has_items=has_items)
+    return words[0] if len(words) == 1 else words
 
 
 def submit(
@@ -58,16 +73,15 @@ def submit(
         options.update(client.surroundings(given.chdir, environment=not given.clean_env, warn=_warn))
         if given.any_node:
             options["submitted_from"] = None
+    gpus = usual_gpus if given.gpus is None else given.gpus
+    main = Role("main", command, given.replicas, gpus, given.cpus, given.memory)
+    others = getattr(given, "role", None) or []
     task = client.submit(
-        command,
+        [main, *others] if command or not others else others,
         kind=kind,
         reservation=reservation,
         pools=pools,
         project=given.project,
-        gpus=usual_gpus if given.gpus is None else given.gpus,
-        cpus=given.cpus,
-        memory_gib=given.memory,
-        replicas=given.replicas,
         limit=given.duration,
         **options,
     )

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from argparse import REMAINDER, ArgumentParser, BooleanOptionalAction
+import shlex
+from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 
+from tide.client import Role
 from tide.client.cli import sweeps
+from tide.client.cli.parser import InnerParser
 from tide.client.cli.times import TIMES, checked, duration, seconds
 from tide.client.cli.values import amount, positive, variable, whole
 
+SCRIPTS = "A script may begin with lines such as `#TIDE --gpus 2`, which the command line overrides."
+
 
 def add_to(run: ArgumentParser) -> None:
-    run.usage, run.epilog = "tidectl run [options] -- COMMAND [ARGUMENT ...]", TIMES
+    run.usage = "tidectl run [options] (-- COMMAND | SCRIPT) [ARGUMENT ...]"
+    run.epilog = f"{SCRIPTS} {TIMES}"
     run.add_argument("--wait", action="store_true", help="follow its output, and exit as it does")
     add_common(run)
     add_batch(run)
@@ -55,6 +61,13 @@ def add_batch(command: ArgumentParser) -> None:
     """What only applies to a task that nobody sits in front of."""
     add = command.add_argument
     add("--replicas", type=positive, default=1, metavar="N")
+    add(
+        "--role",
+        action="append",
+        type=_role,
+        metavar="'NAME -- COMMAND'",
+        help="a further command, with any --replicas, --gpus, --cpus and --memory after NAME; repeatable",
+    )
     add("--retries", type=whole, metavar="N")
     add("--preemptible", action="store_true", help="may borrow idle GPUs, and be interrupted")
     add("--defer", dest="deferrable", action=BooleanOptionalAction, help="may wait for cleaner electricity")
@@ -70,3 +83,16 @@ def add_surroundings(command: ArgumentParser) -> None:
     machine = own.add_mutually_exclusive_group().add_argument
     machine("--node", help="only on this machine (default: this one, unless folders are shared)")
     machine("--any-node", action="store_true", help="on any machine, since all have the folder")
+
+
+def _role(text: str) -> Role:
+    head, _, command = text.partition(" -- ")
+    if not command.strip():
+        raise ArgumentTypeError("write it as 'server --gpus 0 -- python serve.py'")
+    parser = InnerParser()
+    parser.add_argument("name")
+    parser.add_argument("--replicas", type=positive, default=1)
+    add_amounts(parser)
+    given = parser.parse_args(shlex.split(head))
+    gpus = 1 if given.gpus is None else given.gpus
+    return Role(given.name, command, given.replicas, gpus, given.cpus, given.memory)

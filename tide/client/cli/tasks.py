@@ -10,16 +10,34 @@ from tide.client import Client, Sweep, Task, TideError, local_agent
 from tide.client.cli import output, sweeps
 
 
-def logs(given: Namespace) -> None:
+def logs(given: Namespace) -> int:
     client = Client()
-    task = named(given.task) if given.task else _latest(client)
-    which = {"follow": given.follow, "rank": given.rank, "attempt": given.attempt}
+    task = named(given.task) if given.task else latest(client)
+    which = {"follow": given.follow, "rank": given.rank, "attempt": given.attempt, "tail": given.tail}
+    if given.search is not None:
+        return _search(client, task, given)
     if given.json:
         for text in client.logs(task, **which):
             print(json.dumps({"text": text}), flush=True)
     else:
         for data in client.log_bytes(task, **which):
             output.log(data)
+    return 0
+
+
+def _search(client: Client, task: Task | int | str, given: Namespace) -> int:
+    """As with grep, finding nothing is status 1."""
+    if given.follow or given.tail is not None:
+        given.misuse("--search reads the whole log, so it takes neither --follow nor --tail")
+    found = client.search_logs(task, given.search, rank=given.rank, attempt=given.attempt)
+    if given.json:
+        output.as_json(found.raw)
+    else:
+        for match in found.matches:
+            output.show(f"{match.line}: {match.text}")
+        if found.count > len(found.matches):
+            output.say(f"These are the first {len(found.matches):,} of {found.count:,} lines.")
+    return 0 if found.count else 1
 
 
 def stop(given: Namespace) -> None:
@@ -55,7 +73,7 @@ def named(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
-def _latest(client: Client) -> Task:
+def latest(client: Client) -> Task:
     for task in client.tasks(mine=False, states=(), owner=client.me.username, limit=1):
         return task
     raise TideError("You have submitted no task yet.")
