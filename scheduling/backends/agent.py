@@ -33,6 +33,7 @@ class AgentBackend(Backend):
         runs_sessions=True,
         runs_as_user=True,
         pins_devices=True,
+        shares_gpus=True,
         allows_direct_use=True,
         takes_reporters=True,
         has_agents=True,

@@ -13,6 +13,7 @@ class Capabilities:
     runs_on_one_host: bool = False  # on `Pool.host`, whatever the nodes are called
     limits_resources: bool = False  # a task is held to its CPUs and memory
     pins_devices: bool = False  # work gets the very GPUs that the ledger names, not just that many
+    shares_gpus: bool = False  # it can put several pieces of work on one GPU
     allows_direct_use: bool = False  # people can use a reservation without submitting a task
     takes_reporters: bool = False  # it does not see the use of its GPUs by itself
     discovers_nodes: bool = False  # its cluster describes the nodes, and overwrites edits

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from hardware.models import Gpu
-from scheduling.models import Replica, Role
+from scheduling.engine.parts import WHOLE
+from scheduling.models import Allocation, Replica, Role
 
 DEVICE_ORDER = "PCI_BUS_ID"  # the order that nvidia-smi shows; CUDA's own puts the fastest first
 MASTER_PORTS = range(20_000, 30_000)  # below those that Linux hands out by itself
@@ -28,6 +29,24 @@ def visible_devices(names: Sequence[str]) -> dict[str, str]:
     return {"CUDA_DEVICE_ORDER": DEVICE_ORDER, "CUDA_VISIBLE_DEVICES": ",".join(names)}
 
 
+def shared_memory_gib(held: Allocation) -> float | None:
+    """What goes with part of a GPU. None for whole GPUs, and for one of unknown size."""
+    if held.share == WHOLE:
+        return None
+    sizes = [
+        gpu.memory_gib for gpu in held.node.gpus.all() if gpu.index in held.gpu_indices and gpu.memory_gib
+    ]
+    return min(sizes) * held.share / WHOLE if sizes else None
+
+
+def share_variables(held: Allocation) -> dict[str, str]:
+    """Empty for whole GPUs."""
+    variables = {} if held.share == WHOLE else {"TIDE_GPU_SHARE": f"{held.share / WHOLE:.6g}"}
+    if memory_gib := shared_memory_gib(held):
+        variables["TIDE_GPU_MEMORY_MIB"] = str(int(memory_gib * 1024))
+    return variables
+
+
 def master_port(attempt: int) -> int:
     """For replicas that share their host's network with other attempts."""
     return MASTER_PORTS[attempt % len(MASTER_PORTS)]
@@ -42,12 +61,12 @@ def rendezvous(address: str, port: int) -> dict[str, str]:
 def replica_environment(replica: Replica, roles: Sequence[Role]) -> dict[str, str]:
     """The task's own variables with ours on top. `roles` are all of the task's, in order."""
     task, role, rank = replica.attempt.task, replica.role, replica.rank
-    total = sum(each.replicas for each in roles)
+    total, devices = sum(each.replicas for each in roles), len(replica.allocation.gpu_indices)
     ours = {
         "TIDE_TASK": task.name,
         "TIDE_ATTEMPT": replica.attempt.number,
         "TIDE_NODE": replica.allocation.node.name,
-        "TIDE_GPUS": replica.allocation.gpus,
+        "TIDE_GPUS": devices,
         "TIDE_RANK": rank,
         "TIDE_REPLICAS": total,
         "TIDE_ROLE": role.name,
@@ -59,7 +78,8 @@ def replica_environment(replica: Replica, roles: Sequence[Role]) -> dict[str, st
         # and torchrun takes these as the defaults of its options.
         "PET_NNODES": total,
         "PET_NODE_RANK": rank,
-        "PET_NPROC_PER_NODE": max(1, replica.allocation.gpus),
+        "PET_NPROC_PER_NODE": max(1, devices),
+        **share_variables(replica.allocation),
     }
     if task.sweep_id:
         ours |= {"TIDE_INDEX": task.index, "TIDE_ITEM": task.item}

@@ -14,7 +14,9 @@ REFUSAL = "Its pool runs no tasks. Book its machines and log in to them instead.
 class ManualBackend(Backend):
     name = "manual"
     summary = "people log in"
-    capabilities = Capabilities(pins_devices=True, allows_direct_use=True, takes_reporters=True)
+    capabilities = Capabilities(
+        pins_devices=True, shares_gpus=True, allows_direct_use=True, takes_reporters=True
+    )
 
     def targets(self, pools: Sequence[Pool]) -> list[Target]:
         return [Target(pool.pk, [pool.pk]) for pool in pools]

@@ -9,7 +9,7 @@ from scheduling.core import snapshots
 from scheduling.engine import attribution
 from scheduling.engine.resources import Assignment, devices_of, indices_of
 from scheduling.models import Allocation, ExternalWorkload
-from scheduling.models.external import MATTERS_FOR
+from scheduling.models.external import MATTERS_FOR, ExternalWorkloads
 
 
 def attribute(rows: Sequence[ExternalWorkload], now: datetime) -> list[attribution.Attribution | None]:
@@ -26,9 +26,16 @@ def attribute(rows: Sequence[ExternalWorkload], now: datetime) -> list[attributi
     return attribution.attribute([row.as_work() for row in rows], fitted, allocations, now.timestamp())
 
 
+def blocking() -> ExternalWorkloads:
+    """What nothing may be launched beside. Work in a booked part of a GPU leaves the rest to others."""
+    return ExternalWorkload.objects.fresh().exclude(
+        verdict=ExternalWorkload.Verdict.USE, reservation__gpus__lt=1
+    )
+
+
 def blocked(now: datetime) -> list[Assignment]:
     """What the queue may not launch on. Booked work's CPUs and memory are its reservation's already."""
-    rows = list(ExternalWorkload.objects.fresh().order_by("pk"))
+    rows = list(blocking().order_by("pk"))
     return [
         Assignment(
             found.node,

@@ -83,14 +83,13 @@ class _NodeGpus:
         is_booked = self.is_booked(work)
         taken = set(work.gpu_indices or self._least_harmful(work, is_booked))
         self.unattributed -= taken
+        holders = {pk for pk, indices in self.reserved.items() if indices & taken}
         return Attribution(
             self.node,
             sorted(taken),
             is_booked,
             bool(taken & self.in_maintenance),
-            frozenset(
-                pk for pk, indices in self.reserved.items() if indices & taken and pk != work.reservation
-            ),
+            frozenset(() if is_booked else holders - {work.reservation}),  # or they only share its GPU
             frozenset(task for task, indices in self.lent.items() if is_booked and indices & taken),
         )
 

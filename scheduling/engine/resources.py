@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple, Protocol
 
 from scheduling.engine.parts import WHOLE, from_parts, is_part, to_parts
@@ -156,6 +156,16 @@ class FreeResources:
     partly_free: Parts = field(default=(), kw_only=True)
     # For work whose share depends on the device, such as a slice of memory. Its need is then an upper bound.
     asks: Parts = field(default=(), kw_only=True)
+
+    @classmethod
+    def inside(cls, held: Held) -> "FreeResources":
+        """What a reservation offers its tasks. One that names no CPUs or memory sets no limit on them."""
+        amounts = held.cpus or inf, held.memory_gib or inf
+        if held.share == WHOLE:
+            return cls(held.devices, *amounts)
+        return cls(
+            NO_DEVICES, *amounts, partly_free=tuple((at, held.share) for at in indices_of(held.devices))
+        )
 
     def gives_part(self, need: Resources) -> bool:
         """Whether the need is met here with a share of one device."""

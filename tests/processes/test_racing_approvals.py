@@ -8,7 +8,7 @@ from threading import Barrier
 import pytest
 import requests
 
-from tests.support.contract import MINIMAL, ROOT, form
+from tests.support.contract import MINIMAL, ROOT
 from tests.support.installation import Installation
 
 
@@ -30,12 +30,9 @@ def web_processes(installation, application):
 def race(installation, admin, *, requests_made, gpus_each, year):
     """Make requests for one period, approve them all at once, and count the answers."""
     root = installation.url + ROOT
-    period = {"startAt": f"{year}-01-07T10:00:00Z", "endAt": f"{year}-01-07T12:00:00Z"}
-    body = form(gpuCount=gpus_each, cpuCount=0, memoryGb=0, **period)
-    ids = [
-        admin.post(f"{root}/reservations", json=body, headers=MINIMAL).json()["reservationId"]
-        for _ in range(requests_made)
-    ]
+    period = {"start": f"{year}-01-07T10:00:00Z", "end": f"{year}-01-07T12:00:00Z"}
+    body, address = {"pool": "main", "gpus": gpus_each, **period}, f"{installation.url}/api/v1/reservations"
+    ids = [admin.post(address, json=body).json()["id"] for _ in range(requests_made)]
     together = Barrier(requests_made)
 
     def approve(pk):
@@ -50,10 +47,12 @@ def race(installation, admin, *, requests_made, gpus_each, year):
 
 @pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
 def test_exactly_as_many_win_as_there_is_room_for(desk, next_year):
-    installation, _ = desk
+    installation, admin = desk
     with web_processes(installation, "tide.wsgi"):
         assert race(*desk, requests_made=40, gpus_each=1, year=next_year) == {200: 8, 409: 32}
         assert race(*desk, requests_made=2, gpus_each=6, year=next_year + 1) == {200: 1, 409: 1}
+        admin.patch(f"{installation.url}/api/v1/pools/main", json={"gpu_sharing": True}).raise_for_status()
+        assert race(*desk, requests_made=24, gpus_each=0.4, year=next_year + 2) == {200: 16, 409: 8}
     installation.tide("check_ledger")
 
 

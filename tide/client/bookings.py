@@ -27,6 +27,7 @@ class Details(TypedDict, total=False):
     cpus: int | None
     memory_gib: int | None
     gpu_memory_gib: int | None
+    gpu_slice_gib: float | None  # in place of `gpus`: the part of one GPU with this much memory
     tolerations: Sequence[str] | None
     lends_idle: bool | None
 
@@ -38,24 +39,26 @@ def _id(reservation: Reservation | int) -> int:
 class Bookings(Hardware):
     def find(
         self,
-        gpus: int,
+        gpus: float,
         duration: timedelta,
         *,
         after: datetime | None = None,
         gpu_model: str | None = None,
         gpu_memory_gib: int | None = None,
         project: str | None = None,
+        gpu_slice_gib: float | None = None,
     ) -> Found:
         """The earliest start in each pool, for each model that has the words of `gpu_model`."""
         earliest = after and self.instant(after).isoformat()
         shape = {"gpus": gpus, "gpu_model": gpu_model, "gpu_memory_gib": gpu_memory_gib}
+        shape["gpu_slice_gib"] = gpu_slice_gib
         return Found.read(
             self._http.get("find", hours=duration / HOUR, after=earliest, project=project, **shape)
         )
 
     def book(
         self,
-        gpus: int | None = None,
+        gpus: float | None = None,
         duration: timedelta | None = None,
         *,
         start: datetime | None = None,
@@ -181,14 +184,26 @@ class Bookings(Hardware):
         return end
 
     def _where(
-        self, gpus: int, start: datetime, end: datetime, pool: str | None, model: str | None, details: Details
+        self,
+        gpus: float,
+        start: datetime,
+        end: datetime,
+        pool: str | None,
+        model: str | None,
+        details: Details,
     ) -> tuple[str, str | None]:
         """The pool that can start soonest, and the full name there of the model, if one was asked for."""
         if not gpus:
             raise Invalid("A booking without GPUs must name its nodes, or a pool and no GPU model.")
         memory_gib, project = details.get("gpu_memory_gib"), details.get("project")
         found = self.find(
-            gpus, end - start, after=start, gpu_model=model, gpu_memory_gib=memory_gib, project=project
+            gpus,
+            end - start,
+            after=start,
+            gpu_model=model,
+            gpu_memory_gib=memory_gib,
+            project=project,
+            gpu_slice_gib=details.get("gpu_slice_gib"),
         )
         if pool:
             ids = {each.id for each in self.pools() if pool in (each.id, each.name)}

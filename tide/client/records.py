@@ -80,6 +80,11 @@ class Pool(Record):
         return int(self.raw["now"]["gpus"]["free"])
 
     @property
+    def free_gpus_exact(self) -> float:
+        """With the parts that are left of shared GPUs."""
+        return _exact(self.raw["now"]["gpus"], "free")
+
+    @property
     def occupied_gpus(self) -> int:
         """In use without a booking, and so not among the free ones."""
         return int(self.raw["now"]["gpus"].get("occupied", 0))
@@ -129,7 +134,7 @@ class Node(Record):
 
     def as_row(self) -> tuple[object, ...]:
         """Under NODE_HEADERS."""
-        free = self.free_gpus if self.gpus else "yes" if self.is_free else "no"
+        free = round(_exact(self.raw, "free_gpus"), 3) if self.gpus else "yes" if self.is_free else "no"
         memory_gib = None if self.memory_gib is None else round(self.memory_gib)
         state = self.state.replace("_", " ")
         return self.name, self.pool, state, self.gpu_summary, free, self.cpus, memory_gib
@@ -163,7 +168,21 @@ class Slot(Record):
 
 
 @dataclass(frozen=True)
-class Terms(Record):
+class WithGpus(Record):
+    """`gpus` is a whole number, in which part of a GPU counts as one."""
+
+    @property
+    def gpus_exact(self) -> float:
+        return _exact(self.raw, "gpus")
+
+
+def _exact(raw: dict[str, Any], name: str) -> float:
+    gpus = float(raw.get(f"{name}_exact", raw[name]))
+    return int(gpus) if gpus.is_integer() else gpus
+
+
+@dataclass(frozen=True)
+class Terms(WithGpus):
     """Amounts are totals, spread evenly over the nodes."""
 
     pool: str
@@ -209,7 +228,7 @@ class Machine(Record):
 
 
 @dataclass(frozen=True)
-class Amendment(Record):
+class Amendment(WithGpus):
     """A change that awaits an approver."""
 
     id: int
@@ -234,6 +253,10 @@ class Reservation(Terms):
     def held_gpus(self) -> int:
         """Fewer than `gpus`, once it has lost some."""
         return int(self.raw.get("held_gpus", self.gpus))
+
+    @property
+    def held_gpus_exact(self) -> float:
+        return _exact(self.raw, "held_gpus") if "held_gpus" in self.raw else self.gpus
 
     @property
     def is_holding(self) -> bool:
@@ -269,7 +292,7 @@ class LogSearch(Record):
 
 
 @dataclass(frozen=True)
-class Task(Record):
+class Task(WithGpus):
     id: int
     name: str
     state: str

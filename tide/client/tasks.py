@@ -38,7 +38,7 @@ class Role:
     name: str
     command: str | Sequence[str]
     replicas: int = 1
-    gpus: int = 1
+    gpus: float = 1
     cpus: int = 0
     memory_gib: int = 0
 
@@ -53,6 +53,7 @@ class TaskOptions(TypedDict, total=False):
     gpu_model: str | None
     gpu_vendor: str | None
     gpu_memory_gib: int | None
+    gpu_slice_gib: float | None  # in place of `gpus`: the part of one GPU with this much memory
     node_labels: Mapping[str, str] | None
     tolerations: Sequence[str] | None
     image: str | None
@@ -85,7 +86,7 @@ class Tasks(Session):
         reservation: Reservation | int | None = None,
         pools: str | Sequence[str] = (),
         project: str | None = None,
-        gpus: int = 1,
+        gpus: float = 1,
         cpus: int = 0,
         memory_gib: int = 0,
         replicas: int = 1,

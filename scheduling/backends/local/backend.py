@@ -42,7 +42,12 @@ class LocalBackend(Backend):
     name = "local"
     summary = "tasks run on one host"
     capabilities = Capabilities(
-        runs_tasks=True, runs_sessions=True, runs_as_service=True, runs_on_one_host=True, pins_devices=True
+        runs_tasks=True,
+        runs_sessions=True,
+        runs_as_service=True,
+        runs_on_one_host=True,
+        pins_devices=True,
+        shares_gpus=True,
     )
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:

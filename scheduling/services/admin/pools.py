@@ -68,6 +68,8 @@ def save_pool(
         _check_rules(row, changed)
         _check_enforcement(row)
         _check_sessions(row)
+        if row.gpu_sharing and not registry.capabilities(row).shares_gpus:
+            raise Invalid.at("gpu_sharing", f"A {row.backend} pool can give out only whole GPUs.")
         if (twin := Pool.find(row.name)) and twin.pk != row.pk:
             raise Invalid.at("name", f"{row.name} is the id of the pool {twin}.")
         if cluster and {"backend", "site"} & changed.keys():

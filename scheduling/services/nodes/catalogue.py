@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any
 
@@ -85,10 +85,14 @@ def labels_and_taints(node: Node) -> tuple[dict[str, str], list[Taint]]:
     return labels, list(dict.fromkeys(taints))
 
 
-def allocations_now(node: Node) -> dict[int, Allocation]:
+def allocations_now(node: Node) -> dict[int, list[Allocation]]:
     """What holds each of its GPUs, by index."""
     rows = node.allocations.top_level().at(timezone.now()).select_related("reservation__project", "task")
-    return {index: row for row in rows for index in row.gpu_indices}
+    holds = defaultdict(list)
+    for row in rows.order_by("id"):
+        for index in row.gpu_indices:
+            holds[index].append(row)
+    return holds
 
 
 def next_free_slot(node: Node, hours: float) -> tuple[datetime, datetime | None] | None:

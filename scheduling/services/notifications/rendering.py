@@ -12,6 +12,7 @@ from scheduling.core import series_notices, snapshots, sweep_notices
 from scheduling.core.access import Rights
 from scheduling.core.notice_rules import RULES
 from scheduling.engine.messages import Message, sentences, worded
+from scheduling.engine.parts import exact
 from scheduling.models import Event, EventKind
 from scheduling.services.reservations.access_instructions import access_details_of
 
@@ -120,10 +121,11 @@ def _access(events: Sequence[Event], reader: Rights | None) -> dict[int, str]:
     return {pk: details[reservation.pk].as_text() for pk, reservation in started.items()}
 
 
-def shape(gpus: int | None, model: str, pool: Pool | None) -> str:
+def shape(gpus: float | None, model: str, pool: Pool | None) -> str:
     """Such as "8 × A100 in main". `gpus` is None for a reservation that asked for none."""
     if gpus is None:
         return Message("shape_without_gpus", pool=pool)
+    gpus = exact(gpus)  # as JSON, it was a plain float
     return (
         Message("shape_of_model", gpus=gpus, model=model, pool=pool)
         if model

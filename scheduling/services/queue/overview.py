@@ -11,9 +11,10 @@ from hardware.models import Gpu
 from scheduling.core import capacity, snapshots
 from scheduling.core.snapshots.groups import group_states
 from scheduling.core.snapshots.tasks import for_ordering
+from scheduling.engine.parts import WHOLE, share_of
 from scheduling.engine.queue import DEFAULT_POLICY
 from scheduling.engine.queue.shares import use_per_weight
-from scheduling.engine.resources import includes
+from scheduling.engine.resources import count, includes
 from scheduling.models import Allocation, Group, Task, TaskState
 from scheduling.services.queue import shares
 
@@ -21,10 +22,10 @@ from scheduling.services.queue import shares
 @dataclass(frozen=True)
 class Summary:
     tasks: dict[str, int]  # by state, every state
-    gpus: int
-    used_gpus: int  # held now by reservations or tasks, once each
-    free_gpus: int
-    starting_gpus: int
+    gpus: float
+    used_gpus: float  # held now by reservations or tasks, once each
+    free_gpus: float
+    starting_gpus: float
 
 
 def summary() -> Summary:
@@ -51,12 +52,12 @@ class GroupQueue:
     use_per_weight: float  # the least goes next
     recent_gpus: float
     entitled_gpus: float
-    gpus: int
+    gpus: float
     gpu_memory_gib: float
     cpus: int
     memory_gib: int
     waiting_tasks: int
-    waiting_gpus: int
+    waiting_gpus: float
     next_task: Task | None
 
 
@@ -91,12 +92,12 @@ def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
     boards = snapshots.boards(Gpu.objects.all())
     on_gpus, on_nodes = defaultdict[int, float](float), defaultdict[int, int](int)
     held = Allocation.objects.at(now).charged()
-    columns = ("group", "node", "gpu_mask", "memory_gib")
+    columns = ("group", "node", "gpu_mask", "gpus", "memory_gib")
     sums: dict[tuple[int, int], float] = {}  # nodes that are alike share their tuple of boards
-    for group, node, devices, memory_gib in held.values_list(*columns):
+    for group, node, devices, amount, memory_gib in held.values_list(*columns):
         if (key := (id(gpus := boards.get(node, ())), devices)) not in sums:
             sums[key] = sum(gpu.memory_gib or 0 for gpu in gpus if includes(devices, gpu.index))
-        on_gpus[group] += sums[key]
+        on_gpus[group] += sums[key] * share_of(amount, count(devices)) / WHOLE
         on_nodes[group] += memory_gib
     return on_gpus, on_nodes
 

@@ -12,7 +12,7 @@ from scheduling.core import bulk, external, ledger
 from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask, Snapshot, Start
-from scheduling.engine.resources import NO_DEVICES, combined, common
+from scheduling.engine.resources import NO_DEVICES, combined, common, gpus_of
 from scheduling.models import Attempt, Event, EventKind, Replica, Role, Scheduler, Task
 from scheduling.services.queue import loans
 from scheduling.services.tasks import transitions
@@ -95,6 +95,7 @@ def begin_attempts(
     numbers = dict(earlier.values_list("task").annotate(Max("number")))
     rows = [(start.task, numbers.get(start.task, 0) + 1, start.borrowed) for start in starts]
     attempts = bulk.insert(Attempt, ("task", "number", "borrowed"), rows, started_at=now)
+    record_slices(starts, snapshot)
     roles = roles_by_rank(ids)
     replicas = [
         (attempt, role, rank, allocation)
@@ -106,6 +107,13 @@ def begin_attempts(
     transitions.move(EventKind.TASK_STARTED, {tasks[s.task]: announcement(s, snapshot) for s in starts})
     if borrowed := [pk for start in starts if start.borrowed for pk in allocations[start.task]]:
         loans.record_lent(borrowed, now)
+
+
+def record_slices(starts: list[Start], snapshot: Snapshot) -> None:
+    """What a slice comes to is known only now."""
+    sliced = {task.id for task in snapshot.pending if task.requirements.gpu_slice_gib}
+    if rows := [(sum(map(gpus_of, each.assignments)), each.task) for each in starts if each.task in sliced]:
+        bulk.update(Task, ["gpus"], rows)
 
 
 def roles_by_rank(tasks: list[int]) -> dict[int, list[int]]:

@@ -14,13 +14,14 @@ from scheduling.core import snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.core.snapshots import moment
 from scheduling.engine.fleet import Kind
+from scheduling.engine.parts import is_part
 from scheduling.engine.resources import Devices
 from scheduling.models import Allocation, Reservation, ReservationState
 from scheduling.models.reservation import UNDECIDED
 
 MAX_TASK_HOLDS = 1500
 MAX_REQUESTS = 1000
-HOLD = ("node", "gpu_mask", "parent__reservation")
+HOLD = ("node", "gpu_mask", "gpus", "parent__reservation")
 PERIOD = (Seconds("start"), Seconds("end"))
 
 
@@ -39,11 +40,17 @@ class Entry:
     state: str
     name: str  # a reservation's project, a task's name, or the reason for maintenance
     owner: str
-    gpus: int
+    gpus: float
     start: datetime
     end: datetime
     host: int | None = None  # the reservation that a task lies in
     parts: list[tuple[int, Devices]] = field(default_factory=list)  # with node ids
+    shares: dict[int, float] = field(default_factory=dict)  # of one GPU, by position in `parts`, if not whole
+
+    @property
+    def is_part_of_a_gpu(self) -> bool:
+        """Whether it is a reservation of one."""
+        return self.kind is Kind.RESERVATION and is_part(self.gpus)
 
     @property
     def is_inside(self) -> bool:
@@ -104,15 +111,17 @@ def _reservation_holds(nodes: Sequence[int], start: datetime, end: datetime) -> 
     everywhere = Allocation.objects.filter(reservation__in=rows.values("reservation"))
     periods = everywhere.values_list("reservation", *PERIOD)
     gpus = {row[:3]: row[3] for row in periods.annotate(Sum("gpus"))}
-    return [(*hold[:-1], gpus.get(hold[3:6], hold[-1])) for hold in holds]
+    return [(*hold[:-1], gpus.get(hold[4:7], hold[-1])) for hold in holds]
 
 
 def _entries(kind: Kind, holds: Iterable[Any]) -> list[Entry]:
     """A holder's allocations over one period make one entry."""
     entries: dict[tuple[int, float, float], Entry] = {}
-    for node, devices, host, pk, start, end, state, name, owner, gpus in holds:
+    for node, devices, amount, host, pk, start, end, state, name, owner, gpus in holds:
         if (key := (pk, start, end)) not in entries:
             entries[key] = Entry(kind, pk, state, name, owner, gpus, moment(start), moment(end), host)
+        if is_part(amount):
+            entries[key].shares[len(entries[key].parts)] = amount
         entries[key].parts.append((node, devices))
     return list(entries.values())
 
@@ -136,4 +145,6 @@ def wanted(pool: str, nodes: Collection[int], start: datetime, end: datetime, *,
         parts = [(node, devices) for node, devices in drawn if node in nodes]
         if parts or not drawn:
             entries.append(Entry(Kind.RESERVATION, *values, parts=parts))  # type: ignore[misc]
+            if parts and entries[-1].is_part_of_a_gpu:
+                entries[-1].shares[0] = entries[-1].gpus
     return entries

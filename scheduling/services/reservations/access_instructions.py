@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scheduling.backends import registry
-from scheduling.backends.environment import device_names, device_uuids, visible_devices
+from scheduling.backends.environment import device_names, device_uuids, share_variables, visible_devices
 from scheduling.core.holdings import held_to_the_end
 from scheduling.models import Allocation, Reservation, ReservationState
 
@@ -62,7 +62,9 @@ def access_details_of(reservations: Sequence[Reservation]) -> dict[int, Access]:
                 gpu_uuids=device_uuids(gpus, row.gpu_indices),
                 cpus=row.cpus,
                 memory_gib=row.memory_gib,
-                environment={} if is_nominal else visible_devices(device_names(gpus, row.gpu_indices)),
+                environment={}
+                if is_nominal
+                else visible_devices(device_names(gpus, row.gpu_indices)) | share_variables(row),
             )
         )
     return {

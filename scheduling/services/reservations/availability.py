@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from django.db.models import Q
@@ -13,9 +14,10 @@ from hardware.models import Pool
 from scheduling.backends import registry
 from scheduling.core import access, gpu_models, snapshots
 from scheduling.engine import booking
+from scheduling.engine.parts import exact
 from scheduling.errors import Invalid
 from scheduling.models import Group, Project, Reservation, User
-from scheduling.services.reservations import calendars, create, occupancy, rules
+from scheduling.services.reservations import calendars, create, occupancy, rules, slices
 from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.calendars import PoolCalendar
 from scheduling.services.reservations.create import ReservationSpec
@@ -38,10 +40,11 @@ class Offer:
 class Search:
     """So many GPUs for so long, in any pool."""
 
-    gpus: int
+    gpus: float
     hours: float
     gpu_model: str = ""  # all or some of the words of a model's name
     gpu_memory_gib: int = 0
+    gpu_slice_gib: float = 0  # in place of `gpus`
     after: datetime | None = None
     project: str = ""  # whose group's limits and whose devices count; without it, the user's own group
 
@@ -55,21 +58,31 @@ class Found:
 def find(user: User, search: Search) -> Found:
     """The earliest start in each pool, on as few nodes as can hold the GPUs."""
     now = timezone.now()
-    if search.gpus < 1:
-        raise Invalid.at("gpus", "Search for at least one GPU.")
+    if not search.gpus > 0:
+        raise Invalid.at("gpus", "Search for at least one GPU, or for part of one.")
     start, end = _period(search.after, search.hours, now)
     named = bool(search.project)
     project = (
         access.find_project(user, search.project) if named else Project(group=access.profile_of(user).group)
     )
     shape: dict[str, Any] = {name: getattr(search, name) for name in ("gpus", "gpu_model", "gpu_memory_gib")}
-    create.check_fields(ReservationSpec(project="", pool="", start=start, end=end, **shape))
+    create.check_fields(
+        ReservationSpec(
+            project="", pool="", start=start, end=end, gpu_slice_gib=search.gpu_slice_gib, **shape
+        )
+    )
+    shape["gpus"] = exact(search.gpus)
     found, allowance = Found(), Allowance(project.group, now)
     pools = open_pools(user, project.group)
     by_pool = calendars.of_pools([pool.pk for pool in pools], start.timestamp())
     for pool in pools:
         wanted = Reservation(pool=pool, project=project, owner=user, start=start, end=end, **shape)
-        candidates = _earliest_of_each_model(wanted, by_pool[pool.pk])
+        earliest = (
+            partial(_earliest_slices, search.gpu_slice_gib)
+            if search.gpu_slice_gib
+            else _earliest_of_each_model
+        )
+        candidates = earliest(wanted, by_pool[pool.pk])
         refusals = [rules.refusal(each, now) or allowance.refusal(each) for each in candidates]
         found.offers.extend(
             replace(_offer(each), warnings=occupancy.warnings_in(each, by_pool[pool.pk]))
@@ -80,7 +93,8 @@ def find(user: User, search: Search) -> Found:
             gpus = f"{search.gpus:,} such GPUs at once" if search.gpus > 1 else "such a GPU"
             why = str(refusals[0]) if refusals else f"It cannot hold {gpus}."
             found.left_out.append((pool, why))
-    found.offers.sort(key=lambda offer: (offer.spec.start, bool(offer.warnings), offer.spec.node_count))
+    # The larger part that a slice is, the smaller is its GPU.
+    found.offers.sort(key=lambda o: (o.spec.start, bool(o.warnings), o.spec.node_count, -o.spec.gpus))
     return found
 
 
@@ -152,6 +166,17 @@ def _earliest_of_each_model(wanted: Reservation, calendar: booking.Calendar) -> 
             ):
                 found.append(_as(wanted, first))
                 found[-1].gpu_model = model
+    return found
+
+
+def _earliest_slices(slice_gib: float, wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:
+    request, found = replace(snapshots.request(wanted), gpu_model=""), []
+    for part in slices.parts_of_each_kind(request, slice_gib, wanted.pool):
+        if gpu_models.has_words(part.gpu_model, wanted.gpu_model) and (
+            first := booking.earliest(part, calendar)
+        ):
+            found.append(_as(wanted, first))
+            found[-1].gpu_model, found[-1].gpu_memory_gib = part.gpu_model, int(part.gpu_memory_gib)
     return found
 
 

@@ -2,25 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
 from hardware.characters import plain, plain_line
 from hardware.models import Pool
 from scheduling.backends import registry
-from scheduling.core import access, events, gpu_models, ledger, snapshots
+from scheduling.core import access, events, gpu_models, ledger, sharing, snapshots
 from scheduling.engine import booking
 from scheduling.engine.messages import Message
+from scheduling.engine.parts import exact
 from scheduling.errors import Invalid, Refusal
 from scheduling.models import Event, EventKind, Project, Reservation, User
-from scheduling.services.reservations import request_limit, review, rules
+from scheduling.models.reservation import TERMS
+from scheduling.services.reservations import request_limit, review, rules, slices
 from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.calendars import PoolCalendar, refusal
 
 MAX_AMOUNT = 100_000_000
 FURTHEST_END = timedelta(days=3653)
-AMOUNTS = ("node_count", "gpus", "cpus", "memory_gib", "gpu_memory_gib")
+AMOUNTS = ("node_count", "gpus", "cpus", "memory_gib", "gpu_memory_gib", "gpu_slice_gib")
 TEXTS = {"applicant": 100, "department": 100, "task_type": 100, "gpu_model": 100, "purpose": 2000}
 
 
@@ -32,12 +34,13 @@ class ReservationSpec:
     pool: str  # an id or a name
     start: datetime
     end: datetime
-    gpus: int
+    gpus: float  # whole ones, or part of one
     node_count: int = 1
     cpus: int = 0
     memory_gib: int = 0
     gpu_model: str = ""
     gpu_memory_gib: int = 0
+    gpu_slice_gib: float = 0  # in place of `gpus`. It is stored as a part of the model that was chosen
     named_nodes: Sequence[int] = ()
     tolerations: Sequence[str] = ()
     lends_idle: bool = True
@@ -47,9 +50,12 @@ class ReservationSpec:
     purpose: str = ""
 
 
+STORED = [field.name for field in fields(ReservationSpec) if field.name != "gpu_slice_gib"]
+
+
 def as_spec(reservation: Reservation) -> ReservationSpec:
     """What would have been filled in to get it, as a start for an edit or a similar request."""
-    values = {field.name: getattr(reservation, field.name) for field in fields(ReservationSpec)}
+    values = {name: getattr(reservation, name) for name in STORED}
     values.update(project=reservation.project.name, pool=reservation.pool_id)
     return ReservationSpec(**values)
 
@@ -98,8 +104,10 @@ def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> d
     if not pool:
         pool = access.find_pool(spec.pool)
         spec = replace(spec, gpu_model=gpu_models.full_name(spec.gpu_model, [pool], spec.named_nodes))
+    spec = _with_slice(spec, pool, now) if spec.gpu_slice_gib else spec
     settled = {
         "pool": pool,
+        "gpus": exact(spec.gpus),
         "start": max(spec.start.astimezone(UTC), now),
         "end": spec.end.astimezone(UTC),
         "named_nodes": sorted(set(spec.named_nodes)),
@@ -108,7 +116,15 @@ def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> d
         "purpose": plain(spec.purpose),
     }
     registry.require_valid([pool], spec)
-    return asdict(spec) | settled | whole_nodes(spec, pool)
+    return {name: getattr(spec, name) for name in STORED} | settled | whole_nodes(spec, pool)
+
+
+def _with_slice(spec: ReservationSpec, pool: Pool, now: datetime) -> ReservationSpec:
+    if refused := sharing.refusal([pool], "gpu_slice_gib"):
+        raise refused
+    terms = Reservation(**{name: getattr(spec, name) for name in TERMS} | {"gpus": 1, "node_count": 1})
+    part = slices.as_part(snapshots.request(terms, now), spec.gpu_slice_gib, pool)
+    return replace(spec, gpus=part.gpus, gpu_model=part.gpu_model, gpu_memory_gib=int(part.gpu_memory_gib))
 
 
 def whole_nodes(spec: ReservationSpec, pool: Pool) -> dict[str, int]:
@@ -177,6 +193,10 @@ def check_fields(spec: ReservationSpec) -> None:
     for field in AMOUNTS:
         if not 0 <= getattr(spec, field) <= MAX_AMOUNT:
             raise Invalid.at(field, f"This must be from 0 to {MAX_AMOUNT:,}.")
+    if problem := sharing.amount_problem(spec.gpus):
+        raise Invalid.at("gpus", problem)
+    if spec.gpu_slice_gib and spec.gpus > 1:
+        raise Invalid.at("gpu_slice_gib", sharing.ONE_GPU)
     for field, longest in TEXTS.items():
         if len(getattr(spec, field)) > longest:
             raise Invalid.at(field, f"This may have at most {longest:,} characters.")

@@ -9,7 +9,7 @@ from itertools import count
 from scheduling.core import snapshots
 from scheduling.engine import booking
 from scheduling.engine.fleet import Allocation, Kind
-from scheduling.engine.resources import Assignment
+from scheduling.engine.resources import Assignment, Resources
 from scheduling.models import Reservation, ReservationState
 from scheduling.services.reservations.calendars import PoolCalendar, horizon
 
@@ -70,8 +70,9 @@ def tentative_placement(request: booking.Request, stored: PoolCalendar) -> list[
     calendar, fit = stored.as_is(request.start, request.end), None
     if booking.fit_as_is(request, calendar):
         draft = DraftCalendar(stored)
-        for pk, start, end, drawn in _older_requests(request, stored.pool):
-            draft.put(pk, [Assignment(*pair) for pair in drawn], start.timestamp(), end.timestamp())
+        for pk, start, end, gpus, drawn in _older_requests(request, stored.pool):
+            held = [Assignment(node, devices, share=Resources(gpus).share) for node, devices in drawn]
+            draft.put(pk, held, start.timestamp(), end.timestamp())
         fit = booking.fit_as_is(request, draft.as_is(request)) if draft.assignments else None
     assignments = fit.assignments if fit else booking.best_effort(request, calendar)
     return [[each.node, each.devices] for each in assignments]
@@ -79,7 +80,7 @@ def tentative_placement(request: booking.Request, stored: PoolCalendar) -> list[
 
 def _older_requests(
     request: booking.Request, pool: str
-) -> Iterable[tuple[int, datetime, datetime, list[list[int]]]]:
+) -> Iterable[tuple[int, datetime, datetime, float, list[list[int]]]]:
     rows = Reservation.objects.filter(
         pool=pool,
         state=ReservationState.PENDING,
@@ -87,4 +88,4 @@ def _older_requests(
         end__gt=snapshots.moment(request.start),
     )
     older = rows.filter(id__lt=request.id) if request.id else rows
-    return older.values_list("id", "start", "end", "tentative_placement")
+    return older.values_list("id", "start", "end", "gpus", "tentative_placement")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from math import ceil
 
 from hardware.models import Node
 from scheduling.core import access, gpu_models, snapshots
@@ -19,9 +20,9 @@ def all_gpus_of(node: Node) -> int:
 
 def on_fewest_nodes(spec: ReservationSpec) -> ReservationSpec:
     """All the nodes that it names, or else as few as could hold its GPUs."""
-    if named := len(set(spec.named_nodes)):
-        return replace(spec, node_count=min(named, spec.gpus or named))
     create.check_fields(spec)
+    if (named := len(set(spec.named_nodes))) and not spec.gpu_slice_gib:
+        return replace(spec, node_count=min(named, ceil(spec.gpus) or named))
     if spec.gpus <= 1:
         return replace(spec, node_count=1)
     pool = access.find_pool(spec.pool)
@@ -32,4 +33,6 @@ def on_fewest_nodes(spec: ReservationSpec) -> ReservationSpec:
     choices = PoolCalendar(pool.pk).empty.candidates(snapshots.request(shape)).values()
     counts = [count for candidates in choices if (count := booking.fewest_nodes(spec.gpus, candidates))]
     # If no number will do, taking them all makes the refusal name the most that the pool can give.
-    return replace(spec, node_count=min(counts, default=min(max(map(len, choices), default=1), spec.gpus)))
+    return replace(
+        spec, node_count=min(counts, default=min(max(map(len, choices), default=1), ceil(spec.gpus)))
+    )

@@ -11,6 +11,7 @@ from django.utils import timezone
 from scheduling.core import access, snapshots
 from scheduling.engine import booking, resources
 from scheduling.engine.messages import Message
+from scheduling.engine.parts import is_part
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import Amendment, Reservation, User
 from scheduling.models.reservation import UNDECIDED
@@ -166,13 +167,15 @@ def competitors(requests: Sequence[Reservation]) -> list[list[Reservation]]:
             on_node[node].append((other, devices))
 
     def rivals(request: Reservation) -> set[Reservation]:
-        return {
+        beside = {
             other
             for node, devices in request.tentative_placement
             for other, its_devices in on_node[node]
             if other.pk != request.pk and other.start < request.end and other.end > request.start
             if resources.common(devices, its_devices) or not (devices or its_devices)
         }
+        share_one_gpu = is_part(request.gpus) and sum(each.gpus for each in (request, *beside)) <= 1
+        return set() if share_one_gpu else beside
 
     return [sorted(rivals(request), key=lambda other: other.pk) for request in requests]
 

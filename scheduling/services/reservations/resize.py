@@ -10,7 +10,7 @@ from scheduling.core.eviction import evict
 from scheduling.core.holdings import held_to_the_end
 from scheduling.engine import booking, fleet, resources
 from scheduling.engine.messages import Message
-from scheduling.engine.resources import Assignment
+from scheduling.engine.resources import Assignment, FreeResources
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Reservation
 from scheduling.models.reservation import TERMS, Terms
@@ -59,7 +59,7 @@ def plan(
     lasting = set(held_to_the_end(reservation.allocations.all()).values_list("node", flat=True))
     if not (assignments := [assignment for assignment in held if assignment.node in lasting]):
         return booking.NoFit(Message("nodes_taken"))
-    added = replace(added, gpus=sum(resources.count(assignment.devices) for assignment in assignments))
+    added = replace(added, gpus=sum(map(resources.gpus_of, assignments)))
     fit = booking.extend(added, assignments, calendar.around(added, now), now.timestamp())
     return replace(fit, assignments=held) if isinstance(fit, booking.Fit) else fit
 
@@ -71,7 +71,7 @@ def _by_node(allocations: Sequence[fleet.Allocation]) -> tuple[Assignment, ...]:
         other = assignments.get(each.node, each)
         amounts = min(each.cpus, other.cpus), min(each.memory_gib, other.memory_gib)
         assignments[each.node] = Assignment(
-            each.node, resources.common(each.devices, other.devices), *amounts
+            each.node, resources.common(each.devices, other.devices), *amounts, min(each.share, other.share)
         )
     return tuple(assignments.values())
 
@@ -97,20 +97,12 @@ def _narrowed(
 
 def _stranded(tasks: Sequence[fleet.Allocation], kept: Sequence[Assignment]) -> list[int]:
     """The ids of the allocations that would not fit inside what is kept. Earlier ones have priority."""
-    assignments, stranded = {assignment.node: assignment for assignment in kept}, []
-    cpus, memory_gib = defaultdict[int, int](int), defaultdict[int, int](int)
+    left, stranded = {each.node: FreeResources.inside(each) for each in kept}, []
     for task in tasks:
-        assignment = assignments.get(task.node)
-        if (
-            assignment is None
-            or resources.without(task.devices, assignment.devices)
-            or 0 < assignment.cpus < cpus[task.node] + task.cpus
-            or 0 < assignment.memory_gib < memory_gib[task.node] + task.memory_gib
-        ):
-            stranded.append(task.id)
+        if task.node in left and left[task.node].has(task):
+            left[task.node] = left[task.node].minus(task)
         else:
-            cpus[task.node] += task.cpus
-            memory_gib[task.node] += task.memory_gib
+            stranded.append(task.id)
     return stranded
 
 

@@ -2,12 +2,16 @@
 
 from datetime import datetime, timedelta
 
+from scheduling.core import sharing
+from scheduling.engine.parts import is_part
 from scheduling.errors import Invalid
 from scheduling.models import ConflictCause, Reservation
 
 
 def refusal(reservation: Reservation, now: datetime) -> Invalid | None:
     pool = reservation.pool
+    if is_part(reservation.gpus) and (refused := sharing.refusal([pool], "gpus")):
+        return refused
     if pool.longest_reservation_hours is not None and reservation.hours > pool.longest_reservation_hours:
         longest = f"A reservation in {pool} may last at most {pool.longest_reservation_hours:,} hours"
         return Invalid.at("end", f"{longest}, and this one would last {reservation.hours:,.1f}.")

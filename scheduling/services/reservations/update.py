@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from hardware.characters import plain
 from hardware.names import name_key
-from scheduling.core import access, events, ledger
+from scheduling.core import access, events, ledger, sharing
 from scheduling.engine import booking
 from scheduling.engine.messages import Message
+from scheduling.engine.parts import is_part
 from scheduling.errors import Conflict, Invalid, Refusal
 from scheduling.models import Amendment, ConflictCause, EventKind, Reservation, User
 from scheduling.models.reservation import LIVE, TERMS, Terms
@@ -25,7 +26,6 @@ from scheduling.services.reservations import (
 )
 from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.calendars import PoolCalendar, refusal
-from scheduling.services.reservations.create import ReservationSpec
 
 Changes = Mapping[str, Any]  # new values for some of the fields of a ReservationSpec
 
@@ -102,7 +102,7 @@ def with_changes(user: User, reservation: Reservation, changes: Changes, now: da
     if reservation.state not in LIVE or reservation.end <= now:
         state = "over" if reservation.state in LIVE else reservation.state
         raise Conflict(f"Cannot change {reservation}: it is {state}. Make a new request instead.")
-    if unknown := sorted(changes.keys() - {field.name for field in fields(ReservationSpec)}):
+    if unknown := sorted(changes.keys() - set(create.STORED)):
         raise Invalid.at(unknown[0], f"A reservation has no {unknown[0]!r} to change.")
     spec = replace(create.as_spec(reservation), **changes)
     if name_key(spec.project) != reservation.project.key:
@@ -119,6 +119,9 @@ def with_changes(user: User, reservation: Reservation, changes: Changes, now: da
         if reservation.is_holding:
             raise Invalid.at("pool", "Once approved, it stays in its pool. Make a new request in the other.")
         access.require_pool(user, wanted.pool, reservation.group)
+    becomes_part = is_part(wanted.gpus) and not is_part(reservation.gpus)
+    if becomes_part and (refused := sharing.refusal([wanted.pool], "gpus")):
+        raise refused
     choices = ("pool", "gpu_model", "gpu_memory_gib", "named_nodes")
     if not reservation.started_at and any(getattr(wanted, f) != getattr(reservation, f) for f in choices):
         wanted.forget_given_gpus()

@@ -1,6 +1,6 @@
 """What should be true of a target, read from the database as plain values."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -11,12 +11,13 @@ from hardware.models import Node, Policy
 from hardware.taints import Taint
 from scheduling.backends import sessions
 from scheduling.backends.deadlines import signal_time
-from scheduling.backends.environment import device_names, replica_environment
+from scheduling.backends.environment import device_names, replica_environment, shared_memory_gib
 from scheduling.backends.registry import BACKENDS
 from scheduling.backends.state import DesiredAttempt, DesiredNode, DesiredReplica, Launch, ReplicaStatus
-from scheduling.core import bulk
+from scheduling.core import bulk, external
 from scheduling.core.logins import Accounts
-from scheduling.models import Attempt, CapturedEnvironment, ExternalWorkload, Replica, ReplicaState, StopCause
+from scheduling.engine.parts import WHOLE
+from scheduling.models import Attempt, CapturedEnvironment, Replica, ReplicaState, StopCause
 from scheduling.models.attempt import PRESENT
 from scheduling.services.tasks import captured
 
@@ -77,16 +78,18 @@ def _replica(replica: Replica, launch: Launch | None) -> DesiredReplica:
 
 
 def _blocked(attempts: set[int]) -> set[int]:
-    """The attempts with a GPU, in any pool, that an earlier replica or outside work still occupies."""
+    """The attempts with a GPU, in any pool, of which earlier replicas or outside work leave too little."""
     nodes = Replica.objects.filter(attempt__in=attempts).values("allocation__node")
     present = Replica.objects.filter(state__in=PRESENT, allocation__node__in=nodes)
-    taken = ExternalWorkload.objects.fresh().filter(node__in=nodes, knows_devices=True).devices()
+    work = external.blocking().filter(node__in=nodes, knows_devices=True)
+    taken = Counter(dict.fromkeys(work.devices(), WHOLE))
     blocked = set()
     for replica in present.select_related("allocation").order_by("attempt_id"):
-        wanted = {(replica.allocation.node_id, index) for index in replica.allocation.gpu_indices}
-        if not taken.isdisjoint(wanted):
-            blocked.add(replica.attempt_id)
-        taken |= wanted
+        held = replica.allocation
+        for index in held.gpu_indices:
+            taken[held.node_id, index] += held.share
+            if taken[held.node_id, index] > WHOLE:
+                blocked.add(replica.attempt_id)
     return blocked
 
 
@@ -106,6 +109,8 @@ def _launches(ids: list[int]) -> dict[int, Launch]:
             pool=held.pool_id,
             node=held.node_id,
             devices=device_names(held.node.gpus.all(), held.gpu_indices),
+            gpu_share=held.share / WHOLE,
+            gpu_memory_gib=shared_memory_gib(held),
             cpus=role.cpus,
             memory_gib=role.memory_gib,
             project=task.project_id,

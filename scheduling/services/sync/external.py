@@ -63,21 +63,21 @@ def _row(work: ExternalWork, old: ExternalWorkload | None, now: datetime) -> Ext
 
 
 def _entitle_logins(rows: Sequence[ExternalWorkload], now: datetime) -> None:
-    """A process carries no label. It is entitled to its GPU's reservation if its user is on that team."""
+    """A process carries no label. It is entitled to a reservation of its GPU whose team its user is on."""
     processes = [row for row in rows if row.knows_devices and not row.reservation_id]
     if not processes:
         return
     users = owners.users_of({row.login for row in processes if row.login})
     proved = owners.proved_on({row.node_id for row in processes})
     held = Allocation.objects.at(now).filter(node__in={row.node_id for row in processes})
-    holders = {
-        (allocation.node_id, index): allocation.reservation
-        for allocation in held.exclude(reservation=None).prefetch_related("reservation__project__members")
-        for index in allocation.gpu_indices
-    }
+    holders = defaultdict[tuple[int | None, int], list[Reservation]](list)
+    for allocation in held.exclude(reservation=None).prefetch_related("reservation__project__members"):
+        assert allocation.reservation
+        for index in allocation.gpu_indices:
+            holders[allocation.node_id, index].append(allocation.reservation)
     for row in processes:
         row.user = proved.get((row.node_id, row.login)) or users.get(row.login or "")
-        if row.node_id and (holder := holders.get((row.node_id, row.gpu_indices[0]))):
+        for holder in holders[row.node_id, row.gpu_indices[0]]:
             team = {holder.owner_id, *(member.pk for member in holder.project.members.all())}
             if row.user_id in team or (row.login or "") in owners.NOBODY_IN_PARTICULAR:
                 row.reservation = holder

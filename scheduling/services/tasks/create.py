@@ -25,7 +25,16 @@ from scheduling.models import (
 )
 from scheduling.models.task import MAX_LIMIT_S, MAX_SESSION_S, TaskKind
 from scheduling.services.reservations import Allowance
-from scheduling.services.tasks import accounts, chains, folders, ignored, names, session_options, sweeps
+from scheduling.services.tasks import (
+    accounts,
+    chains,
+    folders,
+    ignored,
+    names,
+    session_options,
+    sizing,
+    sweeps,
+)
 from scheduling.services.tasks.arrays import Runs
 from scheduling.services.tasks.feasibility import require_possible
 from scheduling.services.tasks.spec import TaskSpec
@@ -89,6 +98,7 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     require_rights(user, spec, pools)
     if spec.kind != TaskKind.BATCH:
         spec = session_options.completed(spec, pools)
+    spec = sizing.sized(spec, pools, reservation)
     gpus = sum(role.replicas * role.gpus for role in spec.roles)
     limit_s, warnings = _limit_s(spec, pools, reservation), list(ignored.warnings(spec, pools))
     allowance = Allowance(project.group, timezone.now()) if gpus and not reservation else None
@@ -198,7 +208,7 @@ def _limit_s(spec: TaskSpec, pools: list[Pool], reservation: Reservation | None)
     return spec.limit_s or min(DEFAULT_LIMIT_S if is_batch else session_options.DEFAULT_LIMIT_S, hours * 3600)
 
 
-def _affordable_s(allowance: Allowance, gpus: int) -> float:
+def _affordable_s(allowance: Allowance, gpus: float) -> float:
     """The longest default limit. A task that took all of the budget would hold up its group's next one."""
     month = allowance.this_month()
     return max(1, int(month.left / 2 / gpus * 60)) * 60 if month else math.inf

@@ -14,6 +14,7 @@ from django.utils.text import capfirst
 from hardware.characters import name_problem
 from hardware.names import name_key
 from hardware.taints import Toleration, check_label
+from scheduling.core import sharing
 from scheduling.errors import Invalid
 from scheduling.models import Priority, Project, Role, Task
 from scheduling.models.task import MAX_REPLICAS, TaskKind
@@ -44,7 +45,7 @@ class RoleSpec:
     command: str
     name: str = "main"
     replicas: int = 1
-    gpus: int = 1
+    gpus: float = 1  # whole ones, or part of one
     cpus: int = 0  # one without GPUs gets at least 1
     memory_gib: int = 0
 
@@ -68,6 +69,7 @@ class TaskSpec:
     gpu_model: str = ""
     gpu_vendor: str = ""
     gpu_memory_gib: int = 0
+    gpu_slice_gib: float = 0  # in place of the `gpus` of each role that has any
     node_labels: dict[str, str] = field(default_factory=dict)
     tolerations: Sequence[str] = ()
     image: str = ""
@@ -182,6 +184,10 @@ def _roles(spec: TaskSpec) -> Problems:
             yield "roles", f"The command{of} is empty."
         for key, option in ROLE_OPTIONS.items():
             yield from _against_model("roles", option, getattr(role, key), of)
+        if problem := sharing.amount_problem(role.gpus):
+            yield "roles", problem
+    if spec.gpu_slice_gib and not 0 < (most := max(role.gpus for role in spec.roles)) <= 1:
+        yield "gpu_slice_gib", sharing.ONE_GPU if most else "A task without GPUs can have no slice of one."
     if len(spec.roles) > 1 and sum(role.replicas for role in spec.roles) > MAX_REPLICAS:
         yield "roles", f"A task has at most {MAX_REPLICAS:,} replicas in all."
 

@@ -5,7 +5,7 @@ import os
 import random
 from contextlib import suppress
 from datetime import timedelta
-from itertools import combinations
+from fractions import Fraction
 
 import pytest
 from django.utils import timezone
@@ -34,10 +34,11 @@ class Walk(StandIn):
 
     def __init__(self, seed, clock, admin):
         self.random, self.clock, self.admin = random.Random(seed), clock, admin
-        self.pools = [build.pool(name, backend="local") for name in ("east", "west")]
+        self.pools = [build.pool(name, backend="local", gpu_sharing=True) for name in ("east", "west")]
         for number, (gpus, model) in enumerate([(4, "A100"), (4, "A100"), (4, "H100"), (2, "A100"), (0, "")]):
             build.node(self.pools[number // 3], f"n{number}", gpus, model=model, cpus=8, memory_gib=32)
         self.seen = {}
+        self.sizes = [0, 1, 2, 1 / 7, 0.25, 0.5, 0.5, 0.7] if seed % 2 else [0, 1, 1, 2, 3, 4]
 
     def pick(self, rows):
         if not (rows := list(rows.order_by("pk"))):
@@ -51,7 +52,7 @@ class Walk(StandIn):
     def amounts(self):
         choose = self.random.choice
         return {
-            "gpus": choose([0, 1, 1, 2, 3, 4]),
+            "gpus": choose(self.sizes),
             "cpus": choose([0, 2, 6]),
             "memory_gib": choose([0, 8, 24]),
         }
@@ -90,6 +91,8 @@ class Walk(StandIn):
                 "preemptible": self.random.random() < 0.6,
             }
         shape = {"replicas": self.random.choice([1, 1, 2]), "hours": self.random.choice([0.2, 1, 3])}
+        if 0.5 in self.sizes and self.random.random() < 0.2:
+            shape["gpu_slice_gib"] = 30
         submit(self.admin, retries=self.random.choice([0, 1]), **where, **shape, **self.amounts())
 
     def stop_task(self):
@@ -134,14 +137,17 @@ class Walk(StandIn):
 
 
 def gpus_promised_twice():
-    """Pair by pair, with none of the product's own checking."""
-    return [
-        (a, b)
-        for a, b in combinations(Allocation.objects.all(), 2)
-        if (a.node_id, a.parent_id) == (b.node_id, b.parent_id)
-        and a.gpu_mask & b.gpu_mask
-        and max(a.start, b.start) < min(a.end, b.end)
-    ]
+    """At each row's start and on each of its GPUs, with none of the product's own checking."""
+    rows = list(Allocation.objects.exclude(gpu_mask=0).select_related("parent"))
+
+    def each_gpu(row):
+        return Fraction(row.gpus).limit_denominator(10**5) / row.gpu_mask.bit_count() if row else 1
+
+    def beside(a, index):
+        family = (b for b in rows if (a.node_id, a.parent_id) == (b.node_id, b.parent_id))
+        return sum(each_gpu(b) for b in family if b.gpu_mask >> index & 1 and b.start <= a.start < b.end)
+
+    return [a for a in rows for i in a.gpu_indices if a.start < a.end and beside(a, i) > each_gpu(a.parent)]
 
 
 @pytest.mark.parametrize("seed", range(WALKS))
@@ -156,5 +162,6 @@ def test_no_order_of_events_breaks_a_ledger_rule(seed, clock, admin, monkeypatch
         assert consistency.ledger_faults() == [], f"after step {step}, {move.__name__}"
         assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
     assert gpus_promised_twice() == []
+    assert Allocation.objects.filter(gpus__gt=0, gpus__lt=1).exists() == (0.5 in walk.sizes)
     happened = set(Event.objects.values_list("kind", flat=True))
     assert {"reservation.started", "reservation.ended", "reservation.conflict", "task.started"} <= happened

@@ -83,6 +83,23 @@ class Gpus(Number):
         return exact(number)
 
 
+class TakesExactGpus(Input):
+    """Also reads `gpus` and `gpus_exact` as an answer gave them, so that one can be sent back."""
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        why = "Counts unless `gpus` is another number than this, rounded up."
+        return super().get_fields() | {"gpus_exact": Gpus(required=False, help_text=why)}
+
+    def to_internal_value(self, data: Any) -> Any:
+        values = super().to_internal_value(data)
+        if (gpus := values.pop("gpus_exact", None)) is not None and data.get("gpus") in (
+            None,
+            math.ceil(gpus),
+        ):
+            values["gpus"] = gpus
+        return values
+
+
 class Flag(serializers.BooleanField):
     def to_internal_value(self, data: Any) -> bool:
         if not isinstance(data, bool):

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from functools import cache
+from math import ceil
 from typing import Any
 
 import orjson
@@ -48,13 +49,18 @@ def snapshot() -> dict[str, Rows]:
     }
 
 
+def _gpus(name: str, gpus: float) -> dict[str, float]:
+    """The contract has whole numbers, so a part is rounded up, with the exact amount beside it."""
+    return {name: gpus} if isinstance(gpus, int) else {name: ceil(gpus), f"{name}Exact": gpus}
+
+
 def _pools(layout: Layout, nodes: Rows, policies: list[Policy], now: datetime) -> Rows:
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for node, row in zip(layout.nodes, nodes, strict=True):
         totals[node.pool].update(
             nodes=1,
             totalGpu=row["totalGpu"],
-            usedGpu=row["usedGpu"],
+            usedGpu=row.get("usedGpuExact", row["usedGpu"]),
             cpu=node.cpus,
             memory=int(node.memory_gib),
         )
@@ -71,8 +77,9 @@ def _pools(layout: Layout, nodes: Rows, policies: list[Policy], now: datetime) -
             "taint": ",".join(
                 str(t) for each in policies if each.pool_id == pool.pk for t in each.node_taints
             ),
-            "reservedToday": max(gpus for _, gpus in reserved[pool.pk]),
-            **{key: totals[pool.pk][key] for key in ("nodes", "totalGpu", "usedGpu", "cpu", "memory")},
+            **_gpus("reservedToday", max(gpus for _, gpus in reserved[pool.pk])),
+            **_gpus("usedGpu", totals[pool.pk]["usedGpu"]),
+            **{key: totals[pool.pk][key] for key in ("nodes", "totalGpu", "cpu", "memory")},
         }
         for pool in pools
     ]
@@ -92,7 +99,7 @@ def _nodes(layout: Layout, policies: list[Policy], now: datetime) -> Rows:
             "pool": node.pool,
             "gpuModel": ",".join(filter(None, dict.fromkeys(layout.gpus[node.id].values()))),
             "totalGpu": len(layout.gpus[node.id]),
-            "usedGpu": used.get(node.id, 0),
+            **_gpus("usedGpu", used.get(node.id, 0)),
             "runningTasks": tasks.get(node.id, 0),
             "labels": ",".join(f"{key}={value}" for key, value in (node.labels | labels[node.pool]).items()),
             "taints": ",".join(dict.fromkeys([*node.taints, *taints[node.pool]])),
@@ -123,8 +130,8 @@ def _reservations(layout: Layout, stamp: Stamp, now: datetime) -> tuple[Rows, Ro
     for pk, project, applicant, owner, pool, gpus, start, end, state, drawn in shown.values_list(*columns):
         where = {"pool": pool, "start": stamp(start), "end": stamp(end)}
         who = {"id": str(pk), "project": project, "applicant": applicant or owner}
-        gpus = started.get(pk, gpus)
-        reservations.append({**who, **where, "gpu": gpus, "status": STATUS[state], "fulfillment": state})
+        size = _gpus("gpu", started.get(pk, gpus))
+        reservations.append({**who, **where, **size, "status": STATUS[state], "fulfillment": state})
         if STATUS[state] != "rejected":
             schedule += [
                 {"reservationId": str(pk), **where, "gpuStart": first, "gpuCount": count, "statusKey": state}
@@ -154,7 +161,7 @@ def _tasks(stamp: Stamp, now: datetime) -> Rows:
             "project": project,
             "reservationId": str(reservation or ""),
             "pool": ran_in or home,
-            "gpu": gpus,
+            **_gpus("gpu", gpus),
             "status": state,
             "start": stamp(started_at) if started_at else "",
         }

@@ -10,11 +10,20 @@ from scheduling import models
 from scheduling.core import access, ledger
 from scheduling.services.queue import controls, overview, shares
 from scheduling.services.sync import health
-from tide.api.base.fields import Flag, Input, Moment, Whole, integers, strings
+from tide.api.base.fields import (
+    Flag,
+    FreeGpus,
+    Input,
+    Moment,
+    Whole,
+    WholeGpus,
+    WithExactGpus,
+    strings,
+)
 from tide.api.base.views import ApiView
 
 
-class SchedulerOut(serializers.Serializer):
+class SchedulerOut(WithExactGpus):
     paused = serializers.BooleanField(source="status.paused")
     max_starting = serializers.IntegerField(source="status.max_starting", allow_null=True)
     stalled = serializers.BooleanField(source="status.stalled")
@@ -25,9 +34,9 @@ class SchedulerOut(serializers.Serializer):
         source="summary.tasks", child=serializers.IntegerField(), help_text="By state."
     )
     gpus = serializers.IntegerField(source="summary.gpus")
-    used_gpus = serializers.IntegerField(source="summary.used_gpus")
-    free_gpus = serializers.IntegerField(source="summary.free_gpus")
-    starting_gpus = serializers.IntegerField(source="summary.starting_gpus")
+    used_gpus = WholeGpus(source="summary.used_gpus")
+    free_gpus = FreeGpus(source="summary.free_gpus")
+    starting_gpus = WholeGpus(source="summary.starting_gpus")
     starting_tasks = strings(help_text="At most 1,000 names.")
     unreachable_pools = strings()
 
@@ -37,19 +46,19 @@ class Switches(Input):
     max_starting = Whole(required=False, allow_null=True, help_text="Null lifts the limit.")
 
 
-class QueueOut(serializers.Serializer):
+class QueueOut(WithExactGpus):
     group = serializers.CharField(source="group.name")
     weight = serializers.IntegerField(source="group.weight")
     gpu_quota = serializers.IntegerField(source="group.gpu_quota", allow_null=True)
     use_per_weight = serializers.FloatField(help_text="The least goes next.")
     recent_gpus = serializers.FloatField()
     entitled_gpus = serializers.FloatField()
-    gpus = serializers.IntegerField()
+    gpus = WholeGpus()
     gpu_memory_gib = serializers.FloatField()
     cpus = serializers.IntegerField()
     memory_gib = serializers.IntegerField()
     waiting_tasks = serializers.IntegerField()
-    waiting_gpus = serializers.IntegerField()
+    waiting_gpus = WholeGpus()
     next_task = serializers.CharField(source="next_task.name", allow_null=True)
 
 
@@ -60,9 +69,11 @@ class ShareSpan(serializers.Serializer):
 class SharesOut(serializers.Serializer):
     group = serializers.CharField(source="group.name")
     times = serializers.ListField(child=Moment())
-    held_gpus = integers()
+    held_gpus = serializers.ListField(child=WholeGpus())
+    held_gpus_exact = serializers.ListField(source="held_gpus", child=serializers.FloatField())
     entitled_gpus = serializers.ListField(child=serializers.FloatField())
-    waiting_gpus = integers()
+    waiting_gpus = serializers.ListField(child=WholeGpus())
+    waiting_gpus_exact = serializers.ListField(source="waiting_gpus", child=serializers.FloatField())
     borrowed_gpu_hours = serializers.FloatField()
 
 

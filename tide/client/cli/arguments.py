@@ -8,7 +8,7 @@ from collections.abc import Callable
 from tide.client.cli import completion, queries, reservations, run, run_options, sessions, show, sweeps, tasks
 from tide.client.cli.parser import Parser
 from tide.client.cli.times import TIMES, checked, duration
-from tide.client.cli.values import positive, whole
+from tide.client.cli.values import add_slice, gpus, positive, some_gpus, whole
 
 JSON = "print the server's JSON"
 NewCommand = Callable[[str, Callable[[Namespace], "int | None"], str], ArgumentParser]
@@ -41,7 +41,8 @@ def _looking(command: NewCommand) -> None:
 
     free = command("free", queries.free, "show free GPUs; with options, the earliest time for them")
     free.epilog = TIMES
-    free.add_argument("--gpus", type=positive, metavar="N")
+    free.add_argument("--gpus", type=some_gpus, metavar="N")
+    add_slice(free)
     free.add_argument("--for", dest="duration", type=duration, metavar="LENGTH", help="(default: 1h)")
     free.add_argument("--at", type=checked, metavar="TIME", help="no earlier than this")
     _gpu_kind(free)
@@ -77,6 +78,7 @@ def _booking(command: NewCommand) -> None:
         "book", reservations.book, "reserve GPUs: by default one, now, for an hour, where there is room"
     )
     _terms(book)
+    add_slice(book)
     add = book.add_argument
     add(
         "--node", action="append", default=[], help="only this node, and all of it without --gpus; repeatable"
@@ -139,7 +141,7 @@ def _running(command: NewCommand) -> None:
 
 def _terms(command: ArgumentParser) -> None:
     command.epilog, add = TIMES, command.add_argument
-    add("--gpus", type=whole, metavar="N")
+    add("--gpus", type=gpus, metavar="N", help="or part of one, such as 0.25")
     _length(command, "--for")
     add("--at", type=checked, metavar="TIME", help="the start")
     add("--pool")

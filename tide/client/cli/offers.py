@@ -33,7 +33,7 @@ def _shape(terms: Terms) -> dict[str, object]:
     if not terms.start.second and terms.end.second >= 58:  # the moments that "now" took to reach the server
         length += timedelta(seconds=60 - terms.end.second)
     return {
-        "--gpus": str(terms.gpus),
+        "--gpus": str(terms.gpus_exact),
         "--for": as_typed(length),
         "--at": _time(terms.start),
         "--pool": terms.pool,

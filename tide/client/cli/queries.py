@@ -46,14 +46,17 @@ def logout(given: Namespace) -> None:
 
 
 def free(given: Namespace) -> None:
-    if given.gpus or given.duration or given.at or given.model or given.gpu_memory:
+    if given.gpus or given.duration or given.at or given.model or given.gpu_memory or given.gpu_slice_gib:
         return _find(given)
     pools = [pool for pool in Client().pools() if pool.status == "active"]
     if given.json:
         return output.as_json([pool.raw for pool in pools])
     if not pools:
         return output.say("There are no open pools yet.")
-    rows = ((each.id, each.site, each.free_gpus, each.gpus, ", ".join(each.gpu_models)) for each in pools)
+    rows = (
+        (each.id, each.site, round(each.free_gpus_exact, 3), each.gpus, ", ".join(each.gpu_models))
+        for each in pools
+    )
     output.table(("Pool", "Site", "Free now", "GPUs", "Models"), rows)
     for pool in pools:
         if pool.occupied_gpus:
@@ -71,6 +74,7 @@ def _find(given: Namespace) -> None:
         after=after,
         gpu_model=given.model,
         gpu_memory_gib=given.gpu_memory,
+        gpu_slice_gib=given.gpu_slice_gib,
     )
     if given.json:
         return output.as_json(found.raw)
@@ -141,7 +145,7 @@ def list_work(given: Namespace) -> None:
                 r.owner if r.raw.get("owner_is_active", True) else f"{r.owner} (deactivated)",
                 r.project,
                 r.pool,
-                r.held_gpus,
+                round(r.held_gpus_exact, 3),
                 output.when(r.start),
                 output.when(r.end),
                 _note(r),
@@ -160,7 +164,7 @@ def list_work(given: Namespace) -> None:
                 t.state,
                 t.owner,
                 t.pool,
-                t.gpus,
+                round(t.gpus_exact, 3),
                 output.when(t.started_at),
                 output.when(t.estimated_start),
                 t.reason,
@@ -186,5 +190,5 @@ def _is_to_decide(me: User, reservation: Reservation) -> bool:
 
 def _note(reservation: Reservation) -> str:
     if change := reservation.amendment:
-        return f"asks for {output.counted(change.gpus, 'GPU')} until {output.when(change.end)}"
+        return f"asks for {output.counted(change.gpus_exact, 'GPU')} until {output.when(change.end)}"
     return reservation.remark or reservation.purpose

@@ -35,6 +35,7 @@ def book(given: Namespace) -> None:
         cpus=given.cpus,
         memory_gib=given.memory,
         gpu_memory_gib=given.gpu_memory,
+        gpu_slice_gib=given.gpu_slice_gib,
         tolerations=given.tolerate,
     )
     _report(client, made, given)
@@ -180,7 +181,7 @@ def _report(client: Client, it: Reservation, given: Namespace) -> None:
         return output.as_json(it.raw)
     state = {"pending": "awaiting approval", "conflict": "in conflict"}.get(it.state, it.state)
     what = (
-        output.counted(it.gpus, f"{it.given_model or it.gpu_model} GPU".strip())
+        output.counted(it.gpus_exact, f"{it.given_model or it.gpu_model} GPU".strip())
         if it.gpus
         else output.counted(it.node_count, "node")
     )

@@ -54,8 +54,10 @@ def submit(
     """`from_here` gives it this folder and environment, in pools that can use them."""
     every_pool = client.pools()
     reservation, pools = _where(client, given, every_pool)
-    usual_gpus = 1
-    if reservation:  # during maintenance it holds none, and the task waits for them all
+    usual_gpus: float = 1
+    if reservation and 0 < reservation.gpus_exact < 1:
+        usual_gpus = reservation.gpus_exact / given.replicas
+    elif reservation:  # during maintenance it holds none, and the task waits for them all
         usual_gpus = (reservation.held_gpus or reservation.gpus) // max(
             reservation.node_count, given.replicas
         )

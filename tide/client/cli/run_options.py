@@ -9,7 +9,7 @@ from tide.client import Role
 from tide.client.cli import sweeps
 from tide.client.cli.parser import InnerParser
 from tide.client.cli.times import TIMES, checked, duration, seconds
-from tide.client.cli.values import amount, positive, variable, whole
+from tide.client.cli.values import add_slice, amount, gpus, positive, variable, whole
 
 SCRIPTS = "A script may begin with lines such as `#TIDE --gpus 2`, which the command line overrides."
 
@@ -52,7 +52,13 @@ def add_common(command: ArgumentParser) -> None:
 
 def add_amounts(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("--gpus", type=whole, metavar="N", help="per replica (default: the reservation's, or 1)")
+    add(
+        "--gpus",
+        type=gpus,
+        metavar="N",
+        help="per replica, or a part: 0.25 (default: the reservation's, or 1)",
+    )
+    add_slice(command)
     add("--cpus", type=whole, default=0, metavar="N")
     add("--memory", type=whole, default=0, metavar="GIB")
 

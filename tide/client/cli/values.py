@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from argparse import ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError
+from fractions import Fraction
 
 
 def whole(text: str, least: int = 0) -> int:
@@ -20,6 +21,38 @@ def amount(text: str) -> float:
     if not re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", text, re.ASCII):
         raise ArgumentTypeError(f"{text!r} is not a number, such as 2.5")
     return float(text)
+
+
+def gpus(text: str) -> float:
+    """A whole number, or part of one GPU as 0.25 or 1/4."""
+    if text.isdecimal():
+        return whole(text)
+    if re.fullmatch(r"\d{0,9}\.\d{1,20}|\d{1,9}/[1-9]\d{0,8}", text, re.ASCII):
+        number = Fraction(text)
+        if number.denominator == 1 or number < 1:
+            return int(number) if number.denominator == 1 else float(number)
+    raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up, or part of one GPU such as 0.25")
+
+
+def some_gpus(text: str) -> float:
+    return gpus(text) or positive(text)
+
+
+def gibibytes(text: str) -> float:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(?:([GM])(?:i?B|i)?)?", text, re.ASCII | re.IGNORECASE)
+    if not found or not float(found[1]):
+        raise ArgumentTypeError(f"{text!r} is not an amount of memory, such as 10G or 512M")
+    return float(found[1]) / (1024 if found[2] in ("M", "m") else 1)
+
+
+def add_slice(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--gpu-slice",
+        dest="gpu_slice_gib",
+        type=gibibytes,
+        metavar="SIZE",
+        help="part of one GPU, such as 10G",
+    )
 
 
 def variable(text: str) -> tuple[str, str]:

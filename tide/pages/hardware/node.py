@@ -14,8 +14,9 @@ from django.views.decorators.http import require_POST, require_safe
 
 from hardware.models import Node
 from scheduling.core import default_projects
+from scheduling.engine.parts import WHOLE, from_parts
 from scheduling.errors import Invalid, Refusal
-from scheduling.models import ExternalWorkload, Maintenance, User
+from scheduling.models import Allocation, ExternalWorkload, Maintenance, User
 from scheduling.services import nodes, reservations
 from scheduling.services.nodes.catalogue import MAX_SLOT_HOURS
 from scheduling.services.reservations import node_counts
@@ -50,7 +51,9 @@ def detail(request: Request, pk: int) -> HttpResponse:
     context = {
         "node": node,
         "now": now,
-        "gpus": [(gpu, holds.get(gpu.index)) for gpu in node.gpus.all()],
+        "gpus": [
+            (gpu, holds.get(gpu.index, []), _left_of(holds.get(gpu.index, []))) for gpu in node.gpus.all()
+        ],
         "occupied": {
             index for _, index in ExternalWorkload.objects.filter(node=node).fresh().unbooked().devices()
         },
@@ -65,6 +68,11 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "may_change": request.user.is_superuser and node.state != Node.State.RETIRED,
     }
     return render(request, "hardware/node.html", context)
+
+
+def _left_of(holds: list[Allocation]) -> float:
+    """Of one GPU."""
+    return from_parts(WHOLE - sum(each.share for each in holds))
 
 
 def _slot(user: User, node: Node, hours: float) -> dict[str, Any] | None:

@@ -78,6 +78,7 @@ class PoolForm(forms.ModelForm):
             *pools.ENFORCEMENT,
             *pools.SESSIONS,
             "defer_by_default",
+            "gpu_sharing",
         ]
         labels = {
             "longest_reservation_hours": "Longest reservation (hours)",
@@ -100,6 +101,8 @@ class PoolForm(forms.ModelForm):
             if self.instance.pk and not registry.capabilities(self.instance).stops_processes:
                 del self.fields[name]
         able = registry.capabilities(self.instance)
+        if not able.shares_gpus:
+            del self.fields["gpu_sharing"]
         if not able.runs_containers:
             del self.fields["session_image"]
         if not able.runs_sessions:

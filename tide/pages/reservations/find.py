@@ -4,7 +4,10 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from scheduling.engine.parts import LEAST_GPUS
 from scheduling.services import nodes, reservations
+from scheduling.services.reservations.create import MAX_AMOUNT
+from tide.common.fields import GpusInput
 from tide.pages.reservations.forms import Amount
 from tide.pages.support import LocalDateTimeField, Request, refusals_on
 
@@ -12,7 +15,7 @@ USUAL = {"gpus": "1", "hours": "4"}
 
 
 class SearchForm(forms.Form):
-    gpus = Amount("GPUs", required=True, min_value=1)
+    gpus = GpusInput(label="GPUs", min_value=LEAST_GPUS, max_value=MAX_AMOUNT)
     hours = forms.FloatField(min_value=0)
     gpu_model = forms.CharField(
         label="GPU model",

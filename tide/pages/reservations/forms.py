@@ -14,10 +14,11 @@ from scheduling.services import reservations
 from scheduling.services.reservations import Repeat, ReservationSpec, node_counts
 from scheduling.services.reservations.create import MAX_AMOUNT, TEXTS
 from scheduling.services.reservations.lifecycle import MAX_REASON
+from tide.common.fields import GpusInput
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField, merge_edits
 
 ASK_FIELDS = {field.name for field in fields(ReservationSpec)}
-SELDOM_USED = ("cpus", "memory_gib", "gpu_memory_gib", "named_nodes", "tolerations", "owner")
+SELDOM_USED = ("cpus", "memory_gib", "gpu_memory_gib", "gpu_slice_gib", "named_nodes", "tolerations", "owner")
 
 
 class Amount(forms.IntegerField):
@@ -32,9 +33,15 @@ class Amount(forms.IntegerField):
         return super().clean(value) or 0
 
 
+def slice_input() -> forms.FloatField:
+    return forms.FloatField(
+        label="Or a slice of one GPU (GiB)", required=False, min_value=0, max_value=MAX_AMOUNT
+    )
+
+
 class TermsForm(forms.Form):
     pool = forms.ChoiceField()
-    gpus = Amount("GPUs", required=True)
+    gpus = GpusInput(label="GPUs", min_value=0, max_value=MAX_AMOUNT)
     gpu_model = forms.CharField(label="GPU model", required=False, widget=forms.Select)
     node_count = Amount("Nodes", "As few as possible", min_value=1)
     start = LocalDateTimeField()
@@ -66,7 +73,12 @@ class TermsForm(forms.Form):
     def __init__(self, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
         usable = Pool.objects.filter(status=Pool.Status.ACTIVE) | Pool.objects.filter(pk=initial.get("pool"))
-        pools = dict(usable.values_list("id", "name"))
+        rows = list(usable.values_list("id", "name", "gpu_sharing"))
+        pools = {pk: name for pk, name, _ in rows}
+        if any(shares for *_, shares in rows):
+            self.fields["gpus"].help_text = "Or part of one, such as 0.25, where the pool allows it."
+        else:
+            self.fields.pop("gpu_slice_gib", None)
         self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
         # Read only if the field is drawn, which it is not for a preview.
         self.fields["gpu_model"].widget.choices = cache(lambda: _models(pools, self["gpu_model"].value()))
@@ -84,12 +96,17 @@ class TermsForm(forms.Form):
         return list(ids.values())
 
     def filled_in(self, spec: ReservationSpec | None = None) -> ReservationSpec:
-        given = {name: value for name, value in self.cleaned_data.items() if name in ASK_FIELDS}
+        given = {
+            name: value
+            for name, value in self.cleaned_data.items()
+            if name in ASK_FIELDS and value is not None
+        }
         spec = replace(spec, **given) if spec else ReservationSpec(**given)
         return spec if spec.node_count else node_counts.on_fewest_nodes(spec)
 
 
 class RequestForm(TermsForm):
+    gpu_slice_gib = slice_input()
     project = forms.CharField(
         max_length=100,
         widget=forms.TextInput({"list": "projects", "autocomplete": "off"}),
@@ -142,7 +159,9 @@ def as_typed(spec: ReservationSpec) -> dict[str, Any]:
     """An ask as a form's initial values."""
     values = {name: getattr(spec, name) for name in ASK_FIELDS}
     names = Node.objects.filter(pk__in=spec.named_nodes).values_list("name", flat=True)
-    optional = {name: values[name] or None for name in ("cpus", "memory_gib", "gpu_memory_gib")}
+    optional = {
+        name: values[name] or None for name in ("cpus", "memory_gib", "gpu_memory_gib", "gpu_slice_gib")
+    }
     return values | optional | {"named_nodes": ", ".join(names), "tolerations": ", ".join(spec.tolerations)}
 
 

@@ -51,4 +51,6 @@ def with_taken(request: HttpRequest) -> QueryDict | None:
     data = data.copy()
     for name, text in given(QueryDict(data.get("take", ""))).items():
         data[name] = text
+    if "take" in data:
+        data.pop("gpu_slice_gib", None)  # an offer names the part that the slice came to
     return data

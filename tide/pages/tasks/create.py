@@ -11,6 +11,7 @@ from hardware.models import Pool
 from scheduling.backends import registry
 from scheduling.core import access, default_projects, holdings
 from scheduling.core.idempotency import idempotent_form
+from scheduling.engine.parts import is_part
 from scheduling.errors import Refusal
 from scheduling.models import Reservation, Task, TaskDefaults, User
 from scheduling.models.reservation import HOLDING
@@ -46,9 +47,8 @@ class TaskForms:
             self.differences = _differences(earlier, self.pools, self.reservation)
             self.differences += _differences_of_account(earlier, request.user)
         elif self.reservation:
-            even = (
-                holdings.held_gpus(self.reservation) or self.reservation.gpus
-            ) // self.reservation.node_count
+            held = holdings.held_gpus(self.reservation) or self.reservation.gpus
+            even = held if is_part(held) else held // self.reservation.node_count
             on_each_node = holdings.held_to_the_end(self.reservation.allocations.all()).values_list(
                 "gpus", flat=True
             )

@@ -158,6 +158,8 @@ class TaskForm(forms.Form):
         self.fields["setup"].widget = forms.Textarea(
             code | {"rows": "2", "placeholder": "source .venv/bin/activate"}
         )
+        if not any(pool.gpu_sharing for pool in ([reservation.pool] if reservation else pools)):
+            del self.fields["gpu_slice_gib"]
         for name in (*(self.FOR_THE_QUEUE if reservation else ()), *(() if as_user else self.AS_USER)):
             del self.fields[name]
 

@@ -67,4 +67,4 @@ def differences(amendment: Amendment) -> list[tuple[str, str, str]]:
 def _words(value: object) -> str:
     if isinstance(value, datetime):
         return formats.when(value)
-    return (", ".join(map(str, value)) if isinstance(value, list) else str(value)) or "any"
+    return (", ".join(map(str, value)) if isinstance(value, list) else f"{value}") or "any"

@@ -1,7 +1,7 @@
 """GPUs against time, for the nodes of one pool."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -14,7 +14,8 @@ from scheduling.models.reservation import UNDECIDED
 from scheduling.services.reports import calendars
 from scheduling.services.reports.calendars import Entry
 from tide.common.tones import STATE_ICONS
-from tide.pages.timeline import bars, grid, lanes, strips
+from tide.pages.timeline import bands, bars, grid, lanes, strips
+from tide.pages.timeline.bands import Band
 from tide.pages.timeline.window import VIEWS, Window
 
 NOW_FLAG_PCT = 5  # nearer labels would lie under it
@@ -65,24 +66,32 @@ class Timeline:
 
     def _in_lanes(self, entries: list[Entry]) -> SafeString:
         """In reading order, except that a task comes after the reservation that it is painted on."""
-        placed = [(self._runs(entry), entry) for entry in entries]
-        placed.sort(key=lambda pair: (pair[1].is_inside, min(pair[0])[0], pair[1].start))
+        stacked = bands.stack(entries)
+        placed = [(self._runs(entry, stacked), entry) for entry in entries]
+        placed.sort(key=lambda pair: (pair[1].is_inside, min(run for run, _ in pair[0])[0], pair[1].start))
         hosts = {entry.host for entry in entries}
         rooms: dict[int | None, list[bars.Run]] = defaultdict(list)
         drawn = []
-        for runs, entry in placed:
-            has_tasks = entry.kind is Kind.RESERVATION and entry.id in hosts
-            if has_tasks:
+        for rows, entry in placed:
+            if entry.is_inside:
+                rows = [(_inside(run, rooms[entry.host]), band) for run, band in rows]
+            runs = [band.of(run) if band else run for run, band in rows]
+            if has_tasks := entry.kind is Kind.RESERVATION and entry.id in hosts:
                 rooms[entry.id] += runs
-            elif entry.is_inside:
-                runs = [bars.inside(run, _around(run, rooms[entry.host])) for run in runs]
             drawn.append(bars.draw(entry, runs, self.window, has_tasks=has_tasks))
         return mark_safe("".join(drawn))
 
-    def _runs(self, entry: Entry) -> list[bars.Run]:
-        runs = [run for node, devices in entry.parts for run in self.lanes[node].runs(devices)]
+    def _runs(
+        self, entry: Entry, stacked: Mapping[tuple[int, int], Band]
+    ) -> list[tuple[bars.Run, Band | None]]:
+        """The rows of its GPUs, each with its band if it has only part of the GPU."""
+        runs = [
+            (run, stacked.get((id(entry), position)))
+            for position, (node, devices) in enumerate(entry.parts)
+            for run in self.lanes[node].runs(devices)
+        ]
         # Without GPUs on a node that has some, it is a thin line along the top of the lane.
-        return runs or [(self.lanes[node].y, 3) for node, _ in entry.parts]
+        return runs or [((self.lanes[node].y, 3), None) for node, _ in entry.parts]
 
     def _overflow_row(self, title: str, entries: list[Entry]) -> OverflowRow:
         rows = lanes.pack_rows(entries)
@@ -99,5 +108,8 @@ class Timeline:
         return OverflowRow(title, height, len(entries) - len(drawn), mark_safe("".join(drawn)))
 
 
-def _around(run: bars.Run, others: Sequence[bars.Run]) -> bars.Run:
-    return next(((y, height) for y, height in others if y <= run[0] < y + height), run)
+def _inside(run: bars.Run, hosts: Sequence[bars.Run]) -> bars.Run:
+    """A reservation of part of a GPU is thinner than its task's row."""
+    top, height = run
+    host = next(((y, size) for y, size in hosts if y < top + height and top < y + size), run)
+    return bars.inside(host if host[1] < height else run, host)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from hardware.models import Node
 from scheduling.engine.resources import Devices, common, devices_of, includes
@@ -77,24 +78,30 @@ def lay_out(nodes: Sequence[Node], boards: Mapping[int, list[GpuRow]], *, tall: 
 def split_drawable(requests: Iterable[Entry], held: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
     """The pending requests that can be drawn on their GPUs without hiding anything, and the rest."""
     taken = defaultdict(list)
+
+    def take(entry: Entry) -> None:
+        for position, (node, devices) in enumerate(entry.parts):
+            taken[node].append((devices, entry.shares.get(position, 1), entry))
+
     for entry in held:
-        for node, devices in entry.parts:
-            taken[node].append((devices, entry))
+        if not entry.is_inside:
+            take(entry)
     drawable, rest = [], []
     for request in requests:
-        hides = any(
-            (common(devices, theirs) or not devices)
+        beneath = (
+            share
+            for node, devices in request.parts
+            for theirs, share, other in taken[node]
+            if (common(devices, theirs) or not devices)
             and other.start < request.end
             and other.end > request.start
-            for node, devices in request.parts
-            for theirs, other in taken[node]
         )
+        hides = any(total > 1 for total in accumulate(beneath, initial=request.shares.get(0, 1)))
         if hides or not request.parts or request.state != ReservationState.PENDING:
             rest.append(request)
             continue
         drawable.append(request)
-        for node, devices in request.parts:
-            taken[node].append((devices, request))
+        take(request)
     return drawable, rest
 
 

@@ -1,10 +1,12 @@
 """Dividing the time between two reports among those who held each GPU. Metering and history add these up."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from scheduling.engine.parts import WHOLE
 from scheduling.models import Allocation, GpuReading
 
 
@@ -24,13 +26,15 @@ class Holder(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """A period in which one GPU had one holder, and the reading that stands for it."""
+    """A period in which a holder had one GPU or part of it, and the reading that stands for it."""
 
     start: datetime
     end: datetime
     holder: Holder
     reading: GpuReading
-    is_intruded: bool
+    is_intruded: bool  # the work that was seen is someone else's
+    gpus: float = 1
+    power_share: float = 1  # a shared board's power is divided in proportion to the parts that are held
 
 
 def between(before: Look, after: Look, allocations: Sequence[Allocation]) -> Iterator[Interval]:
@@ -41,19 +45,32 @@ def between(before: Look, after: Look, allocations: Sequence[Allocation]) -> Ite
     for index in sorted({each.index for each in (*before.readings, *after.readings)}):
         held = [each for each in allocations if index in each.gpu_indices]
         seen = {
-            _holder(held, look.at): (reading, index in look.intruded)
+            holder: (reading, index in look.intruded)
             for look in (before, after)
             for reading in look.readings
             if reading.index == index
+            for holder in _holders(held, look.at)
         }
         changes = {at for each in held for at in (each.start, each.end) if before.at < at < after.at}
         for start, end in pairwise(sorted({before.at, *changes, after.at})):
-            if (holder := _holder(held, start)) in seen:
-                yield Interval(start, end, holder, *seen[holder])
+            shares = _holders(held, start)
+            has_tasks = any(holder.task for holder in shares)
+            for holder in filter(seen.__contains__, shares):
+                reading, is_intruded = seen[holder]
+                parts = shares[holder] / WHOLE, shares[holder] / shares.total()
+                yield Interval(
+                    start, end, holder, reading, is_intruded or (has_tasks and not holder.task), *parts
+                )
 
 
-def _holder(allocations: Sequence[Allocation], at: datetime) -> Holder:
-    held = [each for each in allocations if each.start <= at < each.end]
-    if task := next((each.task for each in held if each.task), None):
-        return Holder(task.reservation_id, task.pk)
-    return Holder(next((each.reservation_id for each in held), None))
+def _holders(allocations: Sequence[Allocation], at: datetime) -> Counter[Holder]:
+    """Each holder's parts of one GPU. A reservation has those that no task inside it has."""
+    held = {each.pk: each for each in allocations if each.start <= at < each.end}
+    shares = Counter[Holder]()
+    for each in held.values():
+        shares[
+            Holder(each.task.reservation_id, each.task.pk) if each.task else Holder(each.reservation_id)
+        ] += each.share
+        if parent := held.get(each.parent_id or 0):
+            shares[Holder(parent.reservation_id)] -= each.share
+    return +shares or Counter({Holder(): WHOLE})

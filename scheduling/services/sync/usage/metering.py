@@ -60,14 +60,15 @@ def add_up(intervals: Sequence[Interval], now: datetime) -> None:
 
 
 def _measure(interval: Interval) -> Measured:
-    hours, reading = (interval.end - interval.start) / timedelta(hours=1), interval.reading
+    board_hours, reading = (interval.end - interval.start) / timedelta(hours=1), interval.reading
+    hours = board_hours * interval.gpus
     return Measured(
         seen_gpu_hours=hours * (reading.is_busy is not None),
         used_gpu_hours=hours * (bool(reading.is_busy) and not interval.is_intruded),
         sampled_gpu_hours=hours * (reading.utilisation_percent is not None),
         utilised_gpu_hours=hours * (reading.utilisation_percent or 0) / 100,
         metered_gpu_hours=hours * (reading.watts is not None),
-        board_kwh=hours * (reading.watts or 0) / 1000,
+        board_kwh=board_hours * interval.power_share * (reading.watts or 0) / 1000,
         peak_memory_mib=float(reading.memory_used_mib or 0),
     )
 

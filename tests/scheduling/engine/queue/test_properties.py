@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from scheduling.engine import invariants
 from scheduling.engine.fleet import Allocation, Kind
+from scheduling.engine.parts import exact, is_part, to_parts
 from scheduling.engine.queue import Fleet, Group, Reserved, Role, why_never
-from scheduling.engine.resources import devices_of
+from scheduling.engine.resources import devices_of, gpus_of
 from tests.scheduling.engine.queue.builders import HOUR, Outcome, hold, hold_ids, node, task
 
 
@@ -24,13 +25,15 @@ def worlds(draw):
         node(key, rng.choice([0, 2, 4, 8]), cpus=rng.choice([None, 8, 16]), site=rng.choice("aab"))
         for key in range(rng.randint(1, 4))
     ]
-    holds, reservations = [], {}
+    holds, reservations, parts = [], {}, rng.choice([[], [exact(0.25), exact(0.4), exact(0.6)]])
     for key in range(1, rng.randint(1, 12)):
         on, start, kind = rng.choice(nodes), rng.choice([-1, -1, 1, 3]), rng.choice([*Kind, Kind.RESERVATION])
         gpus = [gpu.index for gpu in on.gpus if rng.random() < 0.5]
         new = hold(
             on.id, gpus, start, start + rng.randint(2, 6), kind=kind, holder=key, cpus=rng.choice([0, 4])
         )
+        if parts and len(gpus) == 1 and kind is not Kind.MAINTENANCE:
+            new.share = to_parts(rng.choice(parts))
         if not faults(nodes, [*holds, new]):
             holds.append(new)
             if kind is Kind.RESERVATION:
@@ -38,7 +41,7 @@ def worlds(draw):
     tasks = []
     for key in range(100, 100 + rng.randint(1, 12)):
         roles = [
-            Role(rng.randint(1, 3), rng.choice([0, 1, 1, 2, 4]), rng.randint(1, 4))
+            Role(rng.randint(1, 3), rng.choice([0, 1, 1, 2, 4, *parts]), rng.randint(1, 4))
             for _ in range(rng.choice([1, 1, 2]))
         ]
         inside = rng.choice([*reservations, *[None] * 6])
@@ -61,6 +64,7 @@ def holds_of(start):
             0,
             start.end,
             parent,
+            share=p.share,
         )
         for p, parent in zip(start.assignments, start.parents or [None] * len(start.assignments), strict=True)
     ]
@@ -77,7 +81,7 @@ def test_starts_break_no_rule_and_give_each_task_what_it_asked_for(world):
     assert sum(each.gpus for each, _ in started if each.group == 1 and not each.reservation) <= 4
     for each, start in started:
         asked = [(role.gpus, role.cpus) for role in each.roles for _ in range(role.replicas)]
-        assert [(part.devices.bit_count(), part.cpus) for part in start.assignments] == asked
+        assert [(gpus_of(part), part.cpus) for part in start.assignments] == asked
         assert len({nodes[part.node].site for part in start.assignments}) == 1
         assert 0 < start.end <= each.limit_s
         assert start.end == each.limit_s or start.borrowed or each.reservation
@@ -88,7 +92,10 @@ def test_starts_break_no_rule_and_give_each_task_what_it_asked_for(world):
 @given(worlds())
 def test_a_lone_task_starts_exactly_when_it_was_told(world):
     nodes, tasks, holds, _ = world
-    lone = replace(tasks[0], roles=tasks[0].roles[:1], reservation=None, preemptible=False)
+    role = tasks[0].roles[0]
+    # Several parts on one node are estimated as if they needed one GPU, which may be later.
+    role = role._replace(replicas=1) if is_part(role.gpus) else role
+    lone = replace(tasks[0], roles=(role,), reservation=None, preemptible=False)
 
     def starts_at(hour):
         later = [replace(h, start=h.start - hour * HOUR, end=h.end - hour * HOUR) for h in holds]

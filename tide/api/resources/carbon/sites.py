@@ -12,7 +12,7 @@ from hardware.models.carbon import BASES
 from scheduling.errors import NotFound
 from scheduling.services.carbon import sources
 from scheduling.services.carbon.outlook import Outlook, outlooks
-from tide.api.base.fields import Input, Moment, Number, Output, Text
+from tide.api.base.fields import FreeGpus, Input, Moment, Number, Output, Text, WholeGpus, WithExactGpus
 from tide.api.base.views import Resource
 
 
@@ -46,16 +46,16 @@ class CarbonHour(serializers.Serializer):
     planned_gpus = serializers.FloatField()
 
 
-class PlannedTask(serializers.Serializer):
+class PlannedTask(WithExactGpus):
     task = serializers.IntegerField()
     name = serializers.CharField()
     start = Moment()
     end = Moment()
-    gpus = serializers.IntegerField()
+    gpus = WholeGpus()
     advisory = serializers.BooleanField()
 
 
-class SiteGrid(serializers.Serializer):
+class SiteGrid(WithExactGpus):
     id = serializers.IntegerField(source="site.pk")
     name = serializers.CharField(source="site.name")
     pue = serializers.FloatField(source="site.pue")
@@ -66,7 +66,7 @@ class SiteGrid(serializers.Serializer):
     is_stale = serializers.BooleanField()
     renewable_pct = serializers.FloatField(allow_null=True)
     gpus = serializers.IntegerField()
-    free_gpus = serializers.IntegerField()
+    free_gpus = FreeGpus()
     hours = CarbonHour(many=True, help_text="The last 24, this one and the next 48.")
 
     def get_reading_age_s(self, outlook: Outlook) -> float | None:

@@ -9,7 +9,7 @@ from hardware.models import Gpu, Node
 from scheduling.models import DeviceAccess, Maintenance, Task
 from scheduling.services import nodes
 from scheduling.services.nodes.merge import Outcome
-from tide.api.base.fields import Moment, Output, strings
+from tide.api.base.fields import FreeGpus, Moment, Output, strings
 
 
 class BoardOut(Output):
@@ -32,7 +32,7 @@ class NodeOut(Output):
     gpus = BoardOut(many=True)
     gpu_count = serializers.IntegerField()
     gpu_summary = serializers.SerializerMethodField(help_text="As in 4 × A100 + 2 × T4.")
-    free_gpus = serializers.IntegerField()
+    free_gpus = FreeGpus()
     occupied_gpus = serializers.IntegerField(help_text="In use without a booking, and so not free.")
     is_free = serializers.BooleanField()
 

@@ -19,7 +19,18 @@ from scheduling.errors import Invalid
 from scheduling.models import Group
 from scheduling.services.admin import pools
 from scheduling.services.nodes import evictions
-from tide.api.base.fields import Flag, Input, Number, Output, Text, Whole, strings
+from tide.api.base.fields import (
+    Flag,
+    FreeGpus,
+    Input,
+    Number,
+    Output,
+    Text,
+    Whole,
+    WholeGpus,
+    WithExactGpus,
+    strings,
+)
 from tide.api.base.views import Collection
 
 
@@ -58,13 +69,13 @@ class Sites(Collection):
         return Response(status=204)
 
 
-class PoolGpusOut(serializers.Serializer):
+class PoolGpusOut(WithExactGpus):
     total = serializers.IntegerField()
-    reserved = serializers.IntegerField()
-    running_tasks = serializers.IntegerField(help_text="Outside reservations.")
-    unavailable = serializers.IntegerField()
+    reserved = WholeGpus()
+    running_tasks = WholeGpus(help_text="Outside reservations.")
+    unavailable = WholeGpus()
     occupied = serializers.IntegerField(help_text="Of the unavailable ones, those in use without a booking.")
-    free = serializers.IntegerField()
+    free = FreeGpus()
 
 
 class PoolCapacityOut(serializers.Serializer):
@@ -91,7 +102,7 @@ class PoolOut(Output):
             *pools.RULES,
             *pools.ENFORCEMENT,
             *pools.SESSIONS,
-            *("defer_by_default", "groups", "approvers", "now"),
+            *("defer_by_default", "gpu_sharing", "groups", "approvers", "now"),
         ]
 
     def get_runs_tasks(self, pool: Pool) -> bool:
@@ -119,6 +130,7 @@ class PoolFields(Input):
     backend = serializers.ChoiceField(registry.CHOICES, required=False)
     host = Text(255, required=False)
     defer_by_default = Flag(required=False)
+    gpu_sharing = Flag(required=False, help_text="Reservations and tasks may ask for part of a GPU.")
     shared_folders = Flag(required=False)
     shared_accounts = Flag(required=False)
     jupyter_command = Text(

@@ -6,11 +6,12 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from scheduling.core import default_projects
+from scheduling.engine.parts import LEAST_GPUS
 from scheduling.models import Series, User
 from scheduling.services.reservations import ReservationSpec, applicants, node_counts
 from scheduling.services.reservations.create import MAX_AMOUNT
 from scheduling.services.reservations.lifecycle import MAX_REASON
-from tide.api.base.fields import Flag, Input, Moment, Text, Whole
+from tide.api.base.fields import Flag, Gpus, Input, Moment, Number, TakesExactGpus, Text, Whole
 
 
 class Reason(Input):
@@ -26,11 +27,11 @@ class Versioned(Reason):
     )
 
 
-class Terms(Input):
+class Terms(TakesExactGpus):
     pool = Text(required=False, help_text="An id or a name.")
     start = Moment(required=False, help_text="A start in the past is now.")
     end = Moment(required=False)
-    gpus = Whole(required=False, help_text="Amounts are totals, spread evenly over the nodes.")
+    gpus = Gpus(required=False, help_text="Whole, or part of one. Amounts are spread evenly over the nodes.")
     node_count = Whole(required=False)
     cpus = Whole(required=False)
     memory_gib = Whole(required=False)
@@ -54,10 +55,17 @@ class Changes(Terms, Versioned):
 class Wanted(Terms):
     pool = Text(help_text="An id or a name.")
     end = Moment()
-    gpus = Whole(help_text="Amounts are totals, spread evenly over the nodes.")
+    gpu_slice_gib = Number(
+        required=False, help_text="In place of `gpus`: the part of one with this much memory."
+    )
     node_count = Whole(required=False, help_text="Without it, as few as can hold the GPUs.")
     project = Text(default="", help_text="A new name creates one. Without it, the default project.")
     owner = Text(150, default="", help_text="For admins: the user name of the person to book for.")
+
+    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
+        if "gpus" not in values and not values.get("gpu_slice_gib"):
+            raise serializers.ValidationError({"gpus": [self.fields["gpus"].error_messages["required"]]})
+        return {"gpus": 1} | values
 
 
 class NewReservation(Wanted):
@@ -71,7 +79,8 @@ class NewSeries(Wanted):
 
 
 class SearchQuery(serializers.Serializer):
-    gpus = serializers.IntegerField(min_value=1, max_value=MAX_AMOUNT)
+    gpus = serializers.FloatField(min_value=LEAST_GPUS, max_value=MAX_AMOUNT, help_text="1 with a slice.")
+    gpu_slice_gib = serializers.FloatField(min_value=0, max_value=MAX_AMOUNT, required=False)
     hours = serializers.FloatField()
     gpu_model = Text(required=False, help_text="All or some of the words of a model's name.")
     gpu_memory_gib = serializers.IntegerField(min_value=0, max_value=MAX_AMOUNT, required=False)
@@ -81,7 +90,7 @@ class SearchQuery(serializers.Serializer):
 
 def owner_and_spec(caller: User, body: dict[str, Any]) -> tuple[User, ReservationSpec]:
     owner = applicants.owner(caller, body["owner"])
-    given = {name: body[name] for name in body.keys() & Terms().get_fields().keys()}
+    given = {name: body[name] for name in body.keys() & {*Terms().get_fields(), "gpu_slice_gib"}}
     given.setdefault("start", timezone.now())
     spec = ReservationSpec(project=body["project"] or default_projects.name_for(owner), **given)
     return owner, spec if "node_count" in body else node_counts.on_fewest_nodes(spec)

@@ -1,5 +1,6 @@
 """How reservations, and answers about them, are shown."""
 
+import math
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -10,7 +11,7 @@ from scheduling.models import Allocation, Amendment, Reservation, Series
 from scheduling.models.reservation import TERMS
 from scheduling.services import reservations
 from scheduling.services.reservations import Preview, access_instructions, occupancy, versions
-from tide.api.base.fields import Moment, Output, integers, strings
+from tide.api.base.fields import Moment, Output, WholeGpus, WithExactGpus, integers, strings
 from tide.api.resources.carbon.receipts import ReceiptOut
 from tide.api.resources.gpu_history import MeasuredOut
 
@@ -39,6 +40,7 @@ class ReservationOut(TermsOut):
     group = serializers.CharField(source="group.name")
     purpose = serializers.SerializerMethodField(help_text="Empty to outsiders.")
     held_gpus = serializers.SerializerMethodField(help_text="Now, or at its end. Below `gpus` after a loss.")
+    held_gpus_exact = serializers.SerializerMethodField(help_text="Not rounded.")
     gpu_hours = serializers.SerializerMethodField(help_text="Held so far and still to come, as charged.")
     actions = serializers.SerializerMethodField(
         help_text="What the caller's rights and its state allow. `preview-changes` says whether it fits."
@@ -52,7 +54,7 @@ class ReservationOut(TermsOut):
             *("id", "state", "conflict_cause", "remark", "owner", "owner_is_active"),
             *("project", "group", "pool", "series"),
             *TERMS,
-            *("held_gpus", "gpu_hours"),
+            *("held_gpus", "held_gpus_exact", "gpu_hours"),
             *("given_model", "lends_idle", "applicant", "department", "task_type", "purpose"),
             *("created_at", "decided_at", "started_at", "closed_at", "actions", "amendment", "version"),
         ]
@@ -64,7 +66,10 @@ class ReservationOut(TermsOut):
         return versions.of(reservation)
 
     def get_held_gpus(self, reservation: Reservation) -> int:
-        return holdings.held_gpus(reservation)
+        return math.ceil(holdings.held_gpus(reservation))
+
+    def get_held_gpus_exact(self, reservation: Reservation) -> float:
+        return float(holdings.held_gpus(reservation))
 
     def get_gpu_hours(self, reservation: Reservation) -> float:
         return holdings.gpu_hours(reservation)
@@ -112,11 +117,11 @@ class ReservationDetailOut(ReservationOut):
         return AccessOut(access_instructions.access_details(reservation)).data
 
 
-class OfferedTermsOut(serializers.Serializer):
+class OfferedTermsOut(WithExactGpus):
     pool = serializers.CharField()
     start = Moment()
     end = Moment()
-    gpus = serializers.IntegerField()
+    gpus = WholeGpus()
     node_count = serializers.IntegerField()
     cpus = serializers.IntegerField()
     memory_gib = serializers.IntegerField()

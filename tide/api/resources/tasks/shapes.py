@@ -7,13 +7,24 @@ from rest_framework import serializers
 from scheduling.models import Attempt, Deferral, Replica, Role, Task
 from scheduling.services.tasks import RoleSpec, TaskSpec, accounts, arrays, ignored, spec
 from scheduling.services.tasks.logs import Piece
-from tide.api.base.fields import ModelInput, Moment, Output, Text, Whole, integers, strings
+from tide.api.base.fields import (
+    ModelInput,
+    Moment,
+    Output,
+    TakesExactGpus,
+    Text,
+    Whole,
+    WholeGpus,
+    WithExactGpus,
+    integers,
+    strings,
+)
 from tide.api.resources.carbon.receipts import ReceiptOut
 from tide.api.resources.gpu_history import MeasuredOut
 from tide.api.resources.tasks import chains
 
 
-class NewRole(ModelInput):
+class NewRole(TakesExactGpus, ModelInput):
     """The amounts are per replica."""
 
     command = Text(10_000, default="", help_text="Run by a shell. Only a batch task has one.")
@@ -95,10 +106,11 @@ class ReplicaOut(Output):
     node = serializers.CharField(source="allocation.node.name")
     pool = serializers.CharField(source="allocation.pool_id")
     gpus = integers(source="allocation.gpu_indices")
+    gpus_exact = serializers.FloatField(source="allocation.gpus", help_text="How much of those it holds.")
 
     class Meta:
         model = Replica
-        fields = ["rank", "role", "state", "node", "pool", "gpus", "exit_code", "detail"]
+        fields = ["rank", "role", "state", "node", "pool", "gpus", "gpus_exact", "exit_code", "detail"]
 
 
 class AttemptOut(Output):
@@ -231,8 +243,8 @@ class CarbonPreview(serializers.Serializer):
     advise_only = serializers.BooleanField()
 
 
-class TaskPreview(serializers.Serializer):
-    gpus = serializers.IntegerField(source="task.gpus")
+class TaskPreview(WithExactGpus):
+    gpus = WholeGpus(source="task.gpus")
     limit_s = serializers.IntegerField(source="task.limit_s")
     deferrable = serializers.BooleanField(source="task.deferrable")
     carbon = CarbonPreview(allow_null=True)
