@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from tide.agent import VERSION, AgentError, fields, gpus, inventory, service
-from tide.agent.loop import Agent
 from tide.agent.server import SECRET, Server
+from tide.agent.slurm import commands as slurm
+from tide.agent.slurm.driver import SlurmAgent
 from tide.agent.storage import Identity, Storage, require_trusted
+from tide.agent.workstation import WorkstationAgent
 
 INTERRUPTED = 130
 
@@ -53,6 +55,7 @@ def _parser() -> ArgumentParser:
     joining.add_argument(
         "--name", default=socket.gethostname(), help="the node's name (default: %(default)s)"
     )
+    joining.add_argument("--slurm", action="store_true", help="speak for this machine's Slurm cluster")
     joining.add_argument("--no-service", action="store_true", help="install nothing; start it with `run`")
     joining.add_argument("--allow-http", action="store_true", help="accept plain HTTP beyond this machine")
     joining.set_defaults(run=join)
@@ -66,20 +69,28 @@ def _parser() -> ArgumentParser:
 def join(given: Namespace) -> None:
     server = Server(given.url, _token(), given.allow_http)
     storage = Storage()
-    config, unit = storage.config(), "" if given.no_service else service.unit(storage.folder)
-    monitor = gpus.Monitor(lambda: None)
-    monitor.read()
+    config, unit = storage.config(), "" if given.no_service else _unit(storage, given.slurm)
     request: dict[str, Any] = {"inventory": inventory.describe(given.name, config.address)}
-    if monitor.latest:
-        request["reading"] = gpus.describe(monitor.latest, {}, config, 0)
-    if monitor.fault:
-        print(monitor.fault["detail"], file=sys.stderr)
+    if given.slurm:
+        slurm.look()  # so that a machine which cannot reach Slurm spends no token
+        request["slurm"] = True
+    else:
+        monitor = gpus.Monitor(lambda: None)
+        monitor.read()
+        if monitor.latest:
+            request["reading"] = gpus.describe(monitor.latest, {}, config, 0)
+        if monitor.fault:
+            print(monitor.fault["detail"], file=sys.stderr)
     reply = server.post("join", request)
     credential, node = fields.get(reply, "credential", str), fields.get(reply, "node", dict)
     if not SECRET.fullmatch(credential):
         raise AgentError("The server sent a credential that cannot be used.")
-    storage.save(Identity(server.url, given.allow_http, given.name, node, credential))
-    print(fields.printable(f"Joined the pool {node.get('pool')} as {node.get('name')}."))
+    prefix = fields.get(reply, "prefix", str) if given.slurm else ""
+    if given.slurm and not slurm.PREFIX.fullmatch(prefix):
+        raise AgentError("The server sent a prefix that could be that of other people's reservations.")
+    storage.save(Identity(server.url, given.allow_http, given.name, node, credential, prefix))
+    joined = f"the cluster {node.get('cluster')}" if given.slurm else f"the pool {node.get('pool')}"
+    print(fields.printable(f"Joined {joined} as {node.get('name')}."))
     if unit:
         service.install(unit)
     print("The service tide-agent is running." if unit else "Start the agent with `tide-agent run`.")
@@ -91,14 +102,17 @@ def run(_: Namespace) -> None:
         require_trusted(next(each for each in Path(__file__).parents if each.exists()))
     storage = Storage()
     with storage.lock():
-        Agent(storage).run()
+        (SlurmAgent if storage.identity().slurm_prefix else WorkstationAgent)(storage).run()
 
 
 def install(_: Namespace) -> None:
     storage = Storage()
-    storage.identity()
-    service.install(service.unit(storage.folder))
+    service.install(_unit(storage, bool(storage.identity().slurm_prefix)))
     print("The service tide-agent is running.")
+
+
+def _unit(storage: Storage, is_slurm: bool) -> str:
+    return service.unit(storage.folder, **(slurm.locations() if is_slurm else {}))
 
 
 def _token() -> str:

@@ -62,18 +62,22 @@ def job(launch: dict[str, Any], grace_s: float, config: Config) -> dict[str, Any
     }
 
 
+def directory(launch: dict[str, Any], home: str) -> str:
+    folder = fields.get(launch, "directory", str, "") or "~"
+    if folder.partition("/")[0] == "~":
+        folder = home + folder[1:]
+    if not folder.startswith("/"):
+        raise AgentError("The task's folder must be an absolute path.")
+    return folder
+
+
 def _preparation(launch: dict[str, Any], home: str, variables: dict[str, str]) -> str:
     """A profile or the set-up may choose other GPUs, so ours are set again after each."""
-    directory = fields.get(launch, "directory", str, "") or "~"
-    if directory.partition("/")[0] == "~":
-        directory = home + directory[1:]
-    if not directory.startswith("/"):
-        raise AgentError("The task's folder must be an absolute path.")
     setup = fields.get(launch, "setup", str, "")
     exports = [
         f"export {name}={shlex.quote(value)}" for name, value in variables.items() if VARIABLE.fullmatch(name)
     ]
-    lines = ["unset TIDE_SCRIPT", f"cd {shlex.quote(directory)} || exit {CANNOT_RUN}", *exports]
+    lines = ["unset TIDE_SCRIPT", f"cd {shlex.quote(directory(launch, home))} || exit {CANNOT_RUN}", *exports]
     if setup:
         devices = [line for line in exports if line.startswith("export CUDA_")]
         lines += ["set -e", f"eval {shlex.quote(setup)}", "set +e", *devices]

@@ -38,11 +38,14 @@ WantedBy=multi-user.target
 """
 
 
-def unit(folder: Path) -> str:
-    """Refuses what the service could not safely run, so call it before a join token is spent."""
+def unit(folder: Path, **more: Path) -> str:
+    """Refuses what the service could not safely run, so call it before a join token is spent.
+
+    `more` are further variables of its environment.
+    """
     if os.geteuid() != 0 or not SYSTEMD.is_dir():
         raise AgentError("Installing the service needs root and systemd. Use sudo, or add --no-service.")
-    paths = {"TIDE_AGENT_DIR": folder}
+    paths = {"TIDE_AGENT_DIR": folder, **more}
     if authority := os.environ.get("SSL_CERT_FILE"):
         paths["SSL_CERT_FILE"] = Path(authority).resolve()
     python = Path(sys.executable)

@@ -4,7 +4,7 @@ agent.sock              for anyone on the machine
 attach                  likewise: the program that opens a prompt in one's own replica
 config.json             optional, written by the machine's admin
 private/identity.json   the server, the node and its credential
-private/runs/KEY/       one supervisor's folder for each replica
+private/runs/KEY/       one supervisor's folder for each replica; on a Slurm cluster, a note of each job
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ class Identity:
     name: str
     node: dict[str, Any]
     credential: str = field(repr=False)
+    slurm_prefix: str = ""  # of our reservations and jobs, if this is a Slurm cluster's agent
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Config:
     min_uid: int = 0
     stops_processes: bool = True
     address: str = ""  # at which other nodes reach this one
+    slurm_poll_s: int = 15  # between looks at a Slurm cluster, when nothing has changed
 
 
 class Storage:

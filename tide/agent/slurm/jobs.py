@@ -1,0 +1,203 @@
+"""Our jobs: submitting each once, following its files, and stopping it.
+
+Each has a note in the agent's folder, written before sbatch is run, so a restarted agent carries on.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import logging
+import os
+import re
+import sys
+import time
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from tide.agent import AgentError, accounts, fields, launching
+from tide.agent.slurm import commands, submitting
+from tide.agent.slurm.commands import Look, Refused, Unreachable
+from tide.agent.storage import Config, replace_file
+
+log = logging.getLogger(__name__)
+
+KEY = re.compile(r"[0-9]{1,18}-[0-9]{1,12}")
+ID, USER, STATE, COMMENT = (
+    commands.COLUMNS.index(each) for each in ("JobID", "UserName", "State", "Comment")
+)
+ENDED = frozenset(
+    {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED"}
+    | {"REVOKED", "TIMEOUT"}
+)
+OVER_A_LIMIT = re.compile(r"MaxSubmit|SubmitJobsLimit")  # which passes as the owner's other jobs end
+SETTLE_S = 30  # a controller that did not answer sbatch may still accept the job within this time
+LOG_BYTES_PER_LOOK = 2 * 2**20
+MAX_REPLICAS = 4096
+MAX_RECORD_LENGTH = 10_000
+FILES_TIMEOUT_S = 10
+
+
+@dataclass
+class Note:
+    account: str
+    replicas: int
+    tried_at: float = 0  # when sbatch was last begun, or last seen to be running
+    job_id: str = ""
+    refusal: str = ""
+    signalled: bool = False
+
+
+class Jobs:
+    def __init__(self, folder: Path, prefix: str, config: Config) -> None:
+        self.folder, self.prefix, self.config = folder, prefix, config
+        notes = (each for each in folder.iterdir() if KEY.fullmatch(each.name) and each.is_file())
+        self.notes = {each.name: Note(**json.loads(each.read_bytes())) for each in notes}
+        self.offsets: dict[str, list[int | None]] = {}  # by key and rank; None where no more is wanted
+        self.live: dict[str, list[list[str]]] = {}  # the rows of the latest look, by key
+        self.absent: set[str] = set()  # the keys of which that look found no trace
+        self.looked_at = 0.0
+
+    def with_keys(self, look: Look) -> list[list[str]]:
+        """The look's rows, with each comment replaced: by its key if the job is ours, and else by nothing."""
+        by_id = {(note.job_id, note.account): key for key, note in self.notes.items()}
+        self.live, self.absent, self.looked_at = defaultdict(list), set(), look.at
+        for row in look.jobs:
+            named = row[COMMENT][len(self.prefix) :] if row[COMMENT].startswith(self.prefix) else ""
+            is_owners = named not in self.notes or self.notes[named].account == row[USER]
+            named = named if KEY.fullmatch(named) and is_owners else ""
+            row[COMMENT] = by_id.get((row[ID], row[USER]), named)
+            if row[COMMENT] and row[STATE] not in ENDED:
+                self.live[row[COMMENT]].append(row)
+        return look.jobs
+
+    def report(self, rows: list[list[str]]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What is known of each job besides its row, and new pieces of logs. Call it after the look."""
+        states = {row[COMMENT]: row[STATE] for row in rows}
+        by_account = defaultdict(list)
+        for key, note in self.notes.items():
+            if states.get(key) != "PENDING":
+                by_account[note.account].append(key)
+        known, pieces = {}, {}
+        for account, keys in by_account.items():
+            wanted = {key: self.offsets.get(key) or [None] * self.notes[key].replicas for key in keys}
+            for key, found in self._ask(account, wanted, [], LOG_BYTES_PER_LOOK // len(by_account)).items():
+                note, logs = self.notes[key], found["logs"]
+                sizes = [each.pop("size") for each in logs]
+                pieces.update({f"{key}.{rank}": each for rank, each in enumerate(logs) if each["data"]})
+                record = fields.printable(found["record"], MAX_RECORD_LENGTH)
+                known[key] = {"record": record, "log_bytes": sizes, **asdict(note)}
+                if not found["record"] and key not in states:
+                    self.absent.add(key)
+        return known, pieces
+
+    def follow(self, wanted: dict[str, Any]) -> None:
+        """Keep a note of each of these jobs. Any other of ours is cancelled, and then forgotten."""
+        if not all(map(KEY.fullmatch, wanted)):
+            raise AgentError("A job's key is malformed.")
+        for key, job in wanted.items():
+            offsets = fields.get(job, "log_offsets", list)[:MAX_REPLICAS]
+            self.offsets[key] = [max(each, 0) if type(each) is int else None for each in offsets]
+            if key not in self.notes:
+                self._save(key, Note(fields.get(job, "account", str), len(offsets)))
+        self._stop(wanted)
+        forgotten = defaultdict(list)
+        for key in self.notes.keys() - wanted.keys() - self.live.keys():
+            if not self._may_be_arriving(key):
+                forgotten[self.notes[key].account].append(key)
+        for account, keys in forgotten.items():
+            self._ask(account, {}, keys, 0)
+            for key in keys:
+                (self.folder / key).unlink()
+                self._lock_file(key).unlink(missing_ok=True)
+                del self.notes[key]
+                self.offsets.pop(key, None)
+
+    def submit(self, key: str, order: Any) -> None:
+        """Does nothing unless it is certain that the job was not submitted before."""
+        note = self.notes[key]
+        if note.job_id or note.refusal or key in self.live:
+            return
+        if note.tried_at and (key not in self.absent or self._may_be_arriving(key)):
+            return
+        note.tried_at = time.time()
+        self._save(key, note)
+        try:
+            with self._lock_file(key).open("wb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                note.job_id = submitting.submit(order, key, self.prefix + key, self.config, lock)
+            log.info("Submitted job %s as %s", note.job_id, note.account)
+        except Unreachable:
+            note.tried_at = time.time()
+            raise
+        except AgentError as error:
+            note.refusal = "" if OVER_A_LIMIT.search(str(error)) else str(error)
+        finally:
+            self._save(key, note)
+
+    def _may_be_arriving(self, key: str) -> bool:
+        """Whether an sbatch whose answer we missed may yet lead to a job that the latest look lacks."""
+        note = self.notes[key]
+        if note.job_id or note.refusal or not note.tried_at:
+            return False
+        with self._lock_file(key).open("wb") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                note.tried_at = time.time()
+        return self.looked_at < note.tried_at + SETTLE_S
+
+    def _stop(self, wanted: dict[str, Any]) -> None:
+        unwanted = []
+        for key, rows in self.live.items():
+            job = wanted.get(key)
+            stop, job_id = (fields.get(job, name, str, "") for name in ("stop", "job_id"))
+            for row in rows:
+                if job is None or stop == "cancel" or job_id not in ("", row[ID]):
+                    unwanted += [row[ID]] if row[STATE] != "COMPLETING" else []
+                elif stop == "signal" and row[STATE] == "RUNNING" and not self.notes[key].signalled:
+                    self._signal(key, row[ID], fields.get(job, "uses_srun", bool, False))
+        if unwanted:
+            with contextlib.suppress(Refused):  # one has ended meanwhile
+                commands.slurm("scancel", "--quiet", *unwanted)
+
+    def _signal(self, key: str, job_id: str, uses_srun: bool) -> None:
+        """srun would answer SIGTERM by killing its tasks, so then the signal goes to those alone."""
+        self.notes[key].signalled = True
+        self._save(key, self.notes[key])
+        scope = [] if uses_srun else ["--full"]
+        with contextlib.suppress(Refused):  # without --state, scancel waits minutes for a job to start
+            commands.slurm("scancel", "--signal=TERM", "--state=RUNNING", *scope, job_id)
+
+    def _ask(self, name: str, read: dict[str, Any], remove: list[str], room: int) -> dict[str, Any]:
+        """Nothing is known of an account whose folder does not answer."""
+        try:
+            account = accounts.person(name)
+        except AgentError:
+            return {key: {"record": "", "logs": []} for key in read}
+        limits = {"room": room, "max_log_bytes": launching.MAX_LOG_BYTES}
+        request = {"folder": submitting.folder_of(account.home), "read": read, "remove": remove, **limits}
+        switch = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}
+        try:
+            printed = commands.run(
+                [sys.executable, "-I", "-S", "-c", (files(__package__) / "files.py").read_text()],
+                input=json.dumps(request).encode(),
+                env={},
+                timeout=FILES_TIMEOUT_S,
+                **(switch if os.geteuid() == 0 else {}),
+            )
+            return dict(json.loads(printed))
+        except (AgentError, OSError, ValueError) as error:
+            log.warning("The files of %s's jobs cannot be read: %s", fields.printable(name), error)
+            return {}
+
+    def _lock_file(self, key: str) -> Path:
+        return self.folder / f"{key}.lock"
+
+    def _save(self, key: str, note: Note) -> None:
+        self.notes[key] = note
+        replace_file(self.folder / key, json.dumps(asdict(note)).encode(), 0o600)
