@@ -1,5 +1,6 @@
 """Defaults of Python, PostgreSQL and Django that suit our work badly."""
 
+import atexit
 import gc
 from typing import Any
 
@@ -13,6 +14,7 @@ OBJECTS_BETWEEN_REQUESTS = 3000
 def collect_garbage_seldom() -> None:
     """A tick or a page makes tens of thousands of short-lived objects, and Python collects every 700."""
     gc.set_threshold(OBJECTS_PER_COLLECTION, 2, 5)
+    atexit.register(gc.freeze)  # or the collections at exit would take a quarter of a short command's time
 
 
 def collect_garbage_between_requests() -> None:
