@@ -72,7 +72,7 @@ def _work(now: datetime) -> Iterator[Gauge]:
     rows = [(state, live.get(state, 0)) for state in ReservationState.values if state in LIVE]
     yield _gauge("reservations", "Undecided, upcoming and running reservations.", ["state"], rows)
     pending = Task.objects.queued().order_by().values_list("group__name")
-    queues = list(pending.annotate(Count("id"), Sum("gpus"), Min(ELIGIBLE_AT)))
+    queues = list(pending.annotate(Count("id"), Sum("gpus"), oldest=Min(ELIGIBLE_AT)))
     yield _gauge("queue_tasks", "Waiting tasks.", ["group"], [(group, n) for group, n, _, _ in queues])
     yield _gauge(
         "queue_gpus", "GPUs that waiting tasks want.", ["group"], [(group, n) for group, _, n, _ in queues]
