@@ -39,7 +39,9 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "process_on_gpu": _("process {pid} of {account} on {gpus}"),
     "without_booking": _("{account} is using {gpus} without a booking."),
     "on_others_booking": _("{account} is using {gpus}, which {holder} has booked."),
-    "will_be_stopped": _("After {time}, this account's unbooked work on this machine will be stopped."),
+    "will_be_stopped": _(
+        "After {time:%a %-d %b, %H:%M %Z}, this account's unbooked work on this machine will be stopped."
+    ),
     "stopped_when_wanted": _("If the GPU is wanted, the work is stopped with {minutes:,} min of notice."),
     "may_be_stopped": _("An approver may stop the work."),
     "link_first": _(
@@ -50,7 +52,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "process_stopped": _("Stopped {process}, which had no booking."),
     "not_stopped": _("The agent did not stop {process}. {detail}"),
     "not_warned": _("The agent of {node} could not warn {account}, so nothing will be stopped. {detail}"),
-    "stop_asked": _("Asked to stop {process} after {time}."),
+    "stop_asked": _("Asked to stop {process} after {time:%a %-d %b, %H:%M %Z}."),
     "stop_asked_now": _("Asked to stop {process} at its node's next reading."),
     "stop_withdrawn": _("The order to stop {process} is withdrawn: it is now booked, exempt or not wanted."),
     "stop_unneeded": _("The order to stop {process} is closed: the process has ended."),
@@ -60,13 +62,14 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
         "{seconds} s later. Work that it has not saved is lost."
     ),
     "would_warn_and_stop": _(
-        "{account} is warned now. Process {pid} is stopped after {time}, unless it has a booking by then."
+        "{account} is warned now. Process {pid} is stopped after {time:%a %-d %b, %H:%M %Z}, "
+        "unless it has a booking by then."
     ),
     "process_exempt": _("Exempt: it is never stopped."),
     "process_partly_booked": _("It is not stopped, since a booking of its own covers it in part."),
     "being_stopped": _("It is being stopped."),
     "stop_was_refused": _("The agent did not stop it. The audit trail says why."),
-    "warned_until": _("Warned. It is stopped after {time}."),
+    "warned_until": _("Warned. It is stopped after {time:%a %-d %b, %H:%M %Z}."),
     "was_warned": _("Warned."),
     # Running as one's own account
     "login_assigned": _("The login name {name} now belongs to {user}."),

@@ -58,3 +58,13 @@ def test_an_unknown_step_is_refused_by_the_api_and_ignored_by_the_page(client, o
     assert client.get(f"/api/v1/{path}/gpu-history?step_s=900").json()["step_s"] == 900
     assert client.get(f"/api/v1/{path}/gpu-history?step_s=7").status_code == 400
     assert "Means over 1 min" in client.get(f"/{path}/?step=7").text
+
+
+def test_the_axis_of_an_idle_gpu_still_runs_to_100_percent(client, owner, paths, clock):
+    node = Node.objects.get(pool="lab")
+    for minute in (0, 5):
+        clock.move_to(at(8, minute))
+        report(node, percent="0 %")
+    client.force_login(owner)
+    utilisation = client.get(node.get_absolute_url()).text.partition("Use over time")[2].partition("GiB")[0]
+    assert ">100<" in utilisation

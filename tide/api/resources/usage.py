@@ -28,6 +28,7 @@ from tide.api.base.authentication import BearerScheme, bearer_secret
 from tide.api.base.fields import Flag, Input, Output, strings
 from tide.api.base.json import TooLarge
 from tide.api.base.views import Collection, Resource, post_action
+from tide.common import formats
 
 REPORTS_PER_MINUTE = 30  # from one node
 
@@ -134,15 +135,22 @@ class Usage(Collection):
         return latest.reports()
 
 
+class Worded(serializers.CharField):
+    """A message, with its times in the caller's zone."""
+
+    def to_representation(self, value: str) -> str:
+        return formats.worded(value)
+
+
 class UnbookedProcessOut(Output):
     name = serializers.CharField(source="node.name", help_text="Of its node.")
     user = serializers.CharField(source="user.username", allow_null=True)
     gpu_indices = serializers.ListField(child=serializers.IntegerField())
     since = serializers.DateTimeField(source="verdict_since")
-    status = serializers.CharField(source="outlook.status", help_text="What has been done about it.")
+    status = Worded(source="outlook.status", help_text="What has been done about it.")
     can_stop = serializers.BooleanField(source="outlook.can_stop")
     can_stop_at_once = serializers.BooleanField(source="outlook.at_once")
-    stop_effect = serializers.CharField(source="outlook.effect", help_text="Or why it cannot be stopped.")
+    stop_effect = Worded(source="outlook.effect", help_text="Or why it cannot be stopped.")
 
     class Meta:
         model = ExternalWorkload
@@ -171,4 +179,4 @@ class UnbookedProcesses(mixins.ListModelMixin, Resource):
     @post_action(StopFields, inline_serializer("StopOutcome", {"detail": serializers.CharField()}))
     def stop(self, request: Request, pk: str) -> Response:
         """For approvers: warn its account, and stop it after the pool's grace period."""
-        return Response({"detail": stops.stop(self.user, int(pk), **self.body(StopFields))})
+        return Response({"detail": formats.worded(stops.stop(self.user, int(pk), **self.body(StopFields)))})

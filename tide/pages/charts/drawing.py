@@ -72,6 +72,8 @@ class Chart(ABC):
     series: Sequence[Series]
     stacked: bool = False
     height_px: int = 200
+    axis_reaches: float = 0
+    """The value axis goes at least this far, however small the values are."""
 
     def __str__(self) -> str:
         context: dict[str, Any] = {
@@ -83,7 +85,7 @@ class Chart(ABC):
         extents = self._extents()
         values = [value for row in extents for extent in row if extent for value in extent]
         if values:
-            axis = ValueAxis(values)
+            axis = ValueAxis([*values, self.axis_reaches])
             context |= {"y_ticks": axis.ticks(), "legend": self.legend(), **self.marks(extents, axis)}
             context["drawn_columns"] = drawn(context["columns"])
         return render_to_string("charts/chart.html", context)

@@ -59,5 +59,13 @@ def _chart(found: history.History, figure: str, title: str, unit: str, scale: in
         Series(name, [*(value and value / scale for value in values), None], area=len(lines) == 1)
         for name, values in lines.items()
     ]
-    chart = TimeChart(title=title, unit=unit, times=found.times, series=series, steps=True, height_px=96)
+    chart = TimeChart(
+        title=title,
+        unit=unit,
+        times=found.times,
+        series=series,
+        steps=True,
+        height_px=96,
+        axis_reaches=100 if unit == "%" else 0,
+    )
     return {"chart": chart, "present": (present := found.present[figure]) and present / scale}

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 from hardware.models import Pool
 from scheduling.backends import registry
 from scheduling.engine.messages import worded
+from scheduling.errors import NotFound
 from scheduling.models import UseFlag
 from scheduling.services.sync.enforcement import stops
 from scheduling.services.sync.usage import latest
@@ -59,6 +60,10 @@ def index(request: Request) -> HttpResponse:
 def stop(request: Request, pk: int) -> HttpResponse:
     """`at_once` comes from the button, so a page that is out of date never does more than it said."""
     with refusals_as_messages(request):
-        outcome = stops.stop(request.user, pk, at_once="at_once" in request.POST)
-        messages.success(request, worded(outcome, request.user.zone))
+        try:
+            outcome = stops.stop(request.user, pk, at_once="at_once" in request.POST)
+        except NotFound as refusal:  # processes end by themselves, so this is no wrong address
+            messages.info(request, refusal.message)
+        else:
+            messages.success(request, worded(outcome, request.user.zone))
     return go_back(request, "usage")

@@ -75,3 +75,19 @@ def test_a_reservations_page_says_who_still_occupies_its_gpu_and_until_when(agen
     page = client.get(booking.get_absolute_url()).text
     assert "The login bob is using GPU 0 of ws1 without a booking." in page
     assert ("Warned. It is stopped after" in page, "Stop now" in page) == (True, False)
+
+
+def test_stopping_a_process_that_has_since_ended_says_so_on_the_page(agent, as_admin):
+    form = form_of(as_admin.get("/usage/"), f"/usage/processes/{ExternalWorkload.objects.get().pk}/stop/")
+    ExternalWorkload.objects.all().delete()
+    assert "It may have ended" in as_admin.get(form.send(as_admin).url).text
+
+
+def test_the_time_of_a_stop_reads_as_other_times_do_in_the_readers_zone(agent, as_admin, admin):
+    Pool.objects.update(enforcement="stop", stop_grace_minutes=30)
+    admin.time_zone = "Asia/Tokyo"
+    admin.save()
+    obey(agent, BOB)
+    said = "It is stopped after Mon 7 Jan, 17:30 JST."
+    assert said in as_admin.get("/usage/").text
+    assert said in api(admin).get("/api/v1/unbooked-processes").json()["results"][0]["status"]
