@@ -12,6 +12,7 @@ from hardware.models import Gpu, Node, Pool
 from scheduling.backends import stored_logs
 from scheduling.backends.base import Backend, HaltedNode, PoolSetup
 from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.results import Location, by_rsync, destination
 from scheduling.backends.routes import Ports, Route, by_ssh
 from scheduling.backends.state import Desired, LogChunk, Observed, ReplicaStatus, Target
 from scheduling.engine.messages import Message
@@ -63,6 +64,21 @@ class AgentBackend(Backend):
             if names := ", ".join(silent.values_list("name", flat=True)[:MAX_LISTED]):
                 return {"silent": names}
         return {}
+
+    def results(self, task: Task, replicas: Sequence[Replica]) -> list[Location]:
+        """One for each machine, unless they share their folders."""
+        accounts = {each.allocation.node: each.account for each in replicas if each.handle != WITHDRAWN}
+        nodes = list(accounts)[: 1 if replicas[0].allocation.pool.shared_folders else None]
+        return [
+            by_rsync(
+                node.name,
+                accounts[node],
+                node.address or node.name,
+                task.directory or "~",
+                destination(task, node.name if len(nodes) > 1 else ""),
+            )
+            for node in nodes
+        ]
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:
         node = replica.allocation.node

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from hardware.models import Pool
 from hardware.models.named import Named
 from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.results import Location
 from scheduling.backends.routes import Ports, Route
 from scheduling.backends.state import Desired, LogChunk, Observed, Target
 from scheduling.models import Replica, Reservation, Task
@@ -64,6 +65,10 @@ class Backend(ABC):
     def instructions(self, subject: Pool | Reservation | Task) -> dict[str, Any]:
         """How to use it with one's own tools: the context of templates/backends/NAME/_MODEL.html, if any."""
         return {}
+
+    def results(self, task: Task, replicas: Sequence[Replica]) -> list[Location]:
+        """Where the launched replicas of one attempt leave their files, during their run and after."""
+        return []
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:
         """How its owner reaches a running replica, with a tunnel if `ports` asks for one."""

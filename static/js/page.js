@@ -44,7 +44,8 @@ document.addEventListener("change", ({ target }) => {
 });
 
 // A timed refresh waits while nobody is looking, and never takes away a dialog, a ticked box, a field
-// that is being typed in, or selected text. That is checked again when the answer arrives.
+// that is being typed in, selected text, or a log that was scrolled back. That is checked again
+// when the answer arrives.
 const isTimed = ({ requestConfig }) => requestConfig.elt.getAttribute("hx-trigger")?.startsWith("every");
 
 function regionsOf({ target, requestConfig }) {
@@ -55,7 +56,8 @@ function regionsOf({ target, requestConfig }) {
 function isInUse(region) {
   const selection = getSelection();
   const isSelected = String(selection) && selection.getRangeAt(0).intersectsNode(region);
-  return isSelected || region.querySelector("input:checked, :is(input:not([type=checkbox]), textarea, select):focus");
+  const isScrolledBack = region.querySelector("[role=log]")?.scrollTop < -1;
+  return isSelected || isScrolledBack || region.querySelector("input:checked, :is(input:not([type=checkbox]), textarea, select):focus");
 }
 
 for (const moment of ["htmx:beforeRequest", "htmx:beforeSwap"]) {

@@ -1,9 +1,12 @@
+import json
+import shlex
+
 import pytest
 
 from scheduling.core import consistency
-from scheduling.models import ExternalWorkload, Replica
+from scheduling.models import ExternalWorkload, ProjectNamespace, Replica
 from scheduling.services.admin import cluster_setup
-from scheduling.services.tasks import logs, stops
+from scheduling.services.tasks import logs, results, stops
 from scheduling.services.tasks.holds import release_held
 from tests.support import kubernetes
 from tests.support.attempts import sync_all
@@ -240,3 +243,17 @@ def test_a_mistake_deep_in_the_template_is_named_and_not_dropped(kube, nodes, cl
     turn()
     assert (states(task), kube.pods()) == (["failed"], {})
     assert "runAsUs" in task.events.first().note
+
+
+def test_the_pod_that_reads_an_ended_tasks_volume_is_one_that_the_cluster_accepts(kube, nodes, owner):
+    task = run_task(owner)
+    turn()
+    kube.run(name := only_pod(kube))
+    kube.finish(name)
+    turn()
+    ProjectNamespace.objects.update(volumes=["runs:/data"])
+    (place,) = results.locations(task)
+    manifest = json.loads(shlex.split(place.copy)[2])
+    kube.create(manifest | {"metadata": manifest["metadata"] | {"namespace": "vision"}})
+    (volume, *_) = kube.pods()[f"copy-task-{task.pk}"]["spec"]["volumes"]
+    assert volume["persistentVolumeClaim"]["claimName"] == "runs"

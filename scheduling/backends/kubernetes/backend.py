@@ -23,10 +23,12 @@ from scheduling.backends.kubernetes import (
     manifests,
     mounts,
     names,
+    results,
     template,
 )
 from scheduling.backends.kubernetes.client import Client, Refused, connect
 from scheduling.backends.kubernetes.pods import PodRunner
+from scheduling.backends.results import Location
 from scheduling.backends.routes import Ports, Route
 from scheduling.backends.state import BackendEvent, Desired, DesiredNode, LogChunk, Observed, Target
 from scheduling.engine.messages import Message
@@ -68,6 +70,11 @@ class KubernetesBackend(Backend):
         if isinstance(subject, Task):
             return instructions.for_task(subject)
         return instructions.for_reservation(subject)
+
+    def results(self, task: Task, replicas: Sequence[Replica]) -> list[Location]:
+        """All replicas mount the same volumes, so one that still runs will do."""
+        running = (each for each in replicas if each.state == ReplicaState.RUNNING)
+        return list(results.locations(task, next(running, replicas[0])))
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:
         return instructions.route(replica.pod, ports)

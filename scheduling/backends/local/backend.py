@@ -18,6 +18,7 @@ from scheduling.backends.base import MAX_LOG_BYTES, Backend, Unreachable
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.environment import master_port, rendezvous, visible_devices
 from scheduling.backends.replicas import RetryableError
+from scheduling.backends.results import Location, by_rsync, destination
 from scheduling.backends.routes import Ports, Route, by_ssh
 from scheduling.backends.state import (
     Desired,
@@ -29,7 +30,7 @@ from scheduling.backends.state import (
     ReplicaStatus,
     Target,
 )
-from scheduling.models import Replica, ReplicaState
+from scheduling.models import Replica, ReplicaState, Task
 from scheduling.models.task import TaskKind
 from supervision import attach, control
 
@@ -49,6 +50,10 @@ class LocalBackend(Backend):
         pins_devices=True,
         shares_gpus=True,
     )
+
+    def results(self, task: Task, replicas: Sequence[Replica]) -> list[Location]:
+        host = replicas[0].handle.rpartition("/")[0]
+        return [by_rsync(host, getpass.getuser(), host, str(_work_folder(task.folder_id)), destination(task))]
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:
         """A prompt is the service's account's, as the task is."""
@@ -76,8 +81,7 @@ class LocalBackend(Backend):
 
     def start(self, attempt: DesiredAttempt, replica: DesiredReplica, launch: Launch) -> None:
         folder = runs.folder(replica.id, attempt.started_at)
-        # Shared by a task's attempts, a sweep's runs and a chain's steps.
-        directory = settings.TIDE_DATA_DIR / "work" / str(attempt.shared_folder or attempt.task)
+        directory = _work_folder(attempt.shared_folder or attempt.task)
         shell = shutil.which("bash") or "/bin/sh"
         job = {
             "arguments": [shell, "-c", launch.command],
@@ -116,6 +120,11 @@ class LocalBackend(Backend):
             for replica, folder in folders
             if control.is_claimed(folder)
         }
+
+
+def _work_folder(folder_id: int) -> Path:
+    """Shared by a task's attempts, a sweep's runs and a chain's steps."""
+    return settings.TIDE_DATA_DIR / "work" / str(folder_id)
 
 
 def _require_host(host: str) -> None:

@@ -1,5 +1,4 @@
 import html
-import re
 
 import pytest
 
@@ -9,7 +8,7 @@ from tests.support import build
 from tests.support.booking import book
 from tests.support.build import at
 from tests.support.output import prints
-from tests.support.queueing import end, submit
+from tests.support.queueing import submit
 
 ROLE = {"roles-0-name": "main", "roles-0-command": "nvidia-smi", "roles-0-replicas": 1, "roles-0-gpus": 2}
 FORM = {
@@ -53,21 +52,6 @@ def test_a_task_goes_inside_the_reservation_that_the_address_names(client, owner
     reservation = book(owner, admin, 4, at(8), at(12), pool="lab")
     client.post(f"/tasks/new/?reservation={reservation.pk}", FORM)
     assert Task.objects.get().reservation == reservation
-
-
-def test_output_is_text_and_follows_from_where_it_left_off(client, owner):
-    task = submit(owner)
-    tick.tick()
-    prints(task, "<b>one</b>\n")
-    page = client.get(task.get_absolute_url()).text
-    assert "&lt;b&gt;one" in page
-    prints(task, "<b>one</b>\ntwo\n")
-    more = html.unescape(re.search(r'hx-get="([^"]*/output/[^"]*)"', page)[1])
-    assert client.get(more).text.startswith("two\n<span hx-get")
-    end(task)
-    Task.objects.update(ended_at=at(8))
-    assert client.get(more).text == "two\n"
-    assert client.get(f"/tasks/{task.pk}/output.txt").getvalue() == b"<b>one</b>\ntwo\n"
 
 
 def test_an_outsider_sees_no_command_or_output_and_can_do_nothing(client, owner, stranger):

@@ -229,6 +229,8 @@ members and approvers:
   POST /api/v1/series/$series/cancel: {from_date: $last_day}
   POST /api/v1/amendments/$amendment/withdraw:
   GET /api/v1/tasks/$task/logs:
+  GET /api/v1/tasks/$task/logs/search?text=loss:
+  GET /api/v1/tasks/$task/logs/download:
   POST /api/v1/tasks/$task/stop:
   POST /api/v1/sweeps/$sweep/stop:
   POST /api/v1/sweeps/$sweep/run-now:

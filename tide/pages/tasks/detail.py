@@ -12,7 +12,7 @@ from scheduling.models import Deferral, Replica, Task
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.queue import extension
-from scheduling.services.tasks import accounts, stops
+from scheduling.services.tasks import accounts, results, stops
 from tide.pages.support import Request, go_back, refusals_as_messages
 from tide.pages.support.responses import is_htmx
 from tide.pages.tasks import output, sessions, sweeps
@@ -45,6 +45,7 @@ def show(request: Request, pk: int) -> HttpResponse:
         "roles": roles,
         "environment": list(task.environment.items()),  # a template would mistake a key called "items"
         "accounts": accounts.names(task) if is_inside else [],
+        "results": results.locations(task) if is_inside else [],
         "captured": "\n".join(f"{name}={value}" for name, value in sorted(captured.items())),
         "node_labels": list(task.node_labels.items()),
         "replica_count": sum(role.replicas for role in roles),
@@ -55,7 +56,7 @@ def show(request: Request, pk: int) -> HttpResponse:
         "plan": Deferral.objects.filter(task=task).select_related("site").first(),
     }
     if is_inside and not is_htmx(request):  # the output follows by itself
-        context |= output.piece(request, task)
+        context["output"] = output.card(request, task)
     return render(request, "tasks/detail.html", context)
 
 

@@ -1,68 +1,99 @@
-"""A replica's output on a page: each piece ends with an element that fetches the next."""
+"""A replica's output on a page: its end, which follows by itself; any other screenful; or a search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from html import escape
+from itertools import groupby
 from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.urls import reverse
+from django.utils.safestring import SafeString, mark_safe
 
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Task
-from scheduling.services.tasks import logs
+from scheduling.services.tasks import logs, terminal
+from tide.common.log_export import log_file
 from tide.pages.support import Request
+
+# For ANSI's eight colours. Black and white are both grey, since either would vanish in one of the themes.
+TONES = ("grey", "red", "green", "amber", "blue", "pink", "teal", "grey")
+EMPHASES = ("bold", "dim", "italic", "underline")
 
 
 class LogPosition(forms.Form):
     rank = forms.IntegerField(required=False)
-    offset = forms.IntegerField(required=False)
     attempt = forms.IntegerField(required=False)
+    offset = forms.IntegerField(required=False)
+    before = forms.IntegerField(required=False)
 
 
-def more(request: Request, pk: int) -> HttpResponse:
-    return render(request, "tasks/_output.html", piece(request, get_object_or_404(Task, pk=pk)))
+def refresh(request: Request, pk: int) -> HttpResponse:
+    task = get_object_or_404(Task, pk=pk)
+    if shown := card(request, task, seen=request.GET.get("seen")):
+        return render(request, "tasks/_output.html", {"task": task, "output": shown})
+    return HttpResponse(status=204)  # htmx leaves the page as it is
 
 
-def piece(request: Request, task: Task) -> dict[str, Any]:
-    place = _position(request)
+def card(request: Request, task: Task, seen: str | None = None) -> dict[str, Any]:
+    """Empty if it would still be the version that was `seen`."""
+    place, text = _position(request), request.GET.get("q", "")
+    log = logs.Log(request.user, task, place.get("rank", 0), place.get("attempt"))
+    is_at_end = not text and place.keys().isdisjoint({"offset", "before"})
+    may_change = not log.has_ended or not (task.ended_at or place.get("attempt"))
+    shown: dict[str, Any] = {
+        "log": log,
+        "has_ranks": sum(task.roles.values_list("replicas", flat=True)) > 1,
+        "q": text,
+        "is_at_end": is_at_end,
+        "is_live": is_at_end and may_change,
+        # As it was asked for, which may follow new attempts; and this very attempt, in which offsets count.
+        "asked": urlencode({"rank": log.rank, "attempt": place.get("attempt", 0)}),
+        "pinned": urlencode({"rank": log.rank, "attempt": log.attempt}),
+        "max_search_length": logs.MAX_SEARCH_LENGTH,
+    }
     try:
-        read = logs.read(request.user, task, **place)
+        shown["version"] = f"{log.attempt}-{log.size}"
+        if shown["is_live"] and shown["version"] == seen:
+            return {}
+        if text:
+            return shown | {"search": log.search(text)}
+        window = log.starting_at(place["offset"]) if "offset" in place else log.ending_at(place.get("before"))
     except Conflict as refusal:
-        return {"place": place, "trouble": refusal, "more_url": _url(task, place)}
-    context = {"place": place, "piece": read}
-    following = place | {"attempt": read.attempt, "offset": read.next_offset}
-    if (
-        read.is_complete
-        and task.attempts.filter(number__gt=read.attempt).exists()
-        and "follow" in request.GET
-    ):
-        following |= {"attempt": read.attempt + 1, "offset": 0}
-        return context | {"next_attempt": read.attempt + 1, "more_url": _url(task, following)}
-    if read.is_complete and (task.ended_at or ("follow" not in request.GET and place["attempt"])):
-        return context
-    return context | {"more_url": _url(task, following)}
+        return shown | {"trouble": refusal, "version": ""}
+    return shown | {
+        "window": window,
+        "html": as_html(terminal.rows(window.text)),
+        "opens_at_top": "offset" in place,
+        "has_later": window.end < log.size,
+    }
 
 
 def download(request: Request, pk: int) -> StreamingHttpResponse:
     task, place = get_object_or_404(Task, pk=pk), _position(request)
-    first = logs.read(request.user, task, **place)
+    return log_file(logs.Log(request.user, task, place.get("rank", 0), place.get("attempt")))
 
-    def pieces(read: logs.Piece) -> Iterator[bytes]:
-        yield read.data
-        while read.has_more:
-            read = logs.read(request.user, task, place["rank"], read.next_offset, read.attempt)
-            yield read.data
 
-    return StreamingHttpResponse(pieces(first), content_type="text/plain; charset=utf-8")
+def as_html(rows: Iterable[terminal.Row]) -> SafeString:
+    """The text is escaped, and the classes are our own."""
+    return mark_safe("\n".join("".join(_spans(row)) for row in rows))
+
+
+def _spans(row: terminal.Row) -> Iterable[str]:
+    for style, parts in groupby(row, key=lambda part: part[0]):
+        html = escape("".join(text for _, text in parts))
+        classes = [f"ansi-{name}" for name in EMPHASES if getattr(style, name)]
+        if style.colour is not None:
+            classes.append(f"ansi-colour tone-{TONES[style.colour]}")
+        if classes:
+            html = f'<span class="{" ".join(classes)}">{html}</span>'
+        if style.background is not None:
+            html = f'<span class="ansi-background tone-{TONES[style.background]}">{html}</span>'
+        yield html
 
 
 def _position(request: Request) -> dict[str, int]:
     if not (form := LogPosition(request.GET)).is_valid():
-        raise Invalid("The rank, offset and attempt must be whole numbers.")
-    return {name: number or 0 for name, number in form.cleaned_data.items()}
-
-
-def _url(task: Task, place: dict[str, int]) -> str:
-    return f"{reverse('task-output', args=[task.pk])}?{urlencode(place)}&follow"
+        raise Invalid("The rank, the attempt and the place in the log must be whole numbers.")
+    return {name: number for name, number in form.cleaned_data.items() if number is not None}

@@ -1,12 +1,10 @@
-from base64 import b64encode
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from scheduling.models import Attempt, Deferral, Replica, Role, Task
-from scheduling.services.tasks import RoleSpec, TaskSpec, accounts, arrays, ignored, spec
-from scheduling.services.tasks.logs import Piece
+from scheduling.services.tasks import RoleSpec, TaskSpec, accounts, arrays, ignored, results, spec
 from tide.api.base.fields import (
     ModelInput,
     Moment,
@@ -164,6 +162,13 @@ class TaskOut(Output):
         return shown
 
 
+class LocationOut(serializers.Serializer):
+    machine = serializers.CharField()
+    folder = serializers.CharField()
+    copy = serializers.CharField(help_text="A line of shell that fetches it. Empty if nothing is left.")
+    note = serializers.CharField()
+
+
 class TaskDetail(TaskOut):
     attempts = AttemptOut(many=True)
     exit_code = serializers.SerializerMethodField()
@@ -177,13 +182,14 @@ class TaskDetail(TaskOut):
     captured_environment = serializers.SerializerMethodField(
         help_text="For its owner only, while it is kept."
     )
+    results = serializers.SerializerMethodField(help_text="Where its files are. Empty for outsiders.")
     follows = chains.PredecessorOut(source="dependencies", many=True, help_text="For a run, see its sweep.")
 
     class Meta(TaskOut.Meta):
         fields = [
             *TaskOut.Meta.fields,
             *("exit_code", "attempts", "measured", "receipt", "warnings", "accounts", "captured_environment"),
-            *("follows", "held_until"),
+            *("follows", "results", "held_until"),
         ]
 
     @extend_schema_field(Moment(allow_null=True, help_text="When a task that has started must be gone."))
@@ -191,6 +197,11 @@ class TaskDetail(TaskOut):
         live = (attempt for attempt in task.attempts.all() if not attempt.ended_at)
         ends = [replica.allocation.end for attempt in live for replica in attempt.replicas.all()]
         return Moment().to_representation(max(ends)) if ends else None
+
+    @extend_schema_field(LocationOut(many=True))
+    def get_results(self, task: Task) -> Any:
+        is_shown = task.attempts.all() and self.context["rights"].is_inside(task)
+        return LocationOut(results.locations(task) if is_shown else [], many=True).data
 
     def get_accounts(self, task: Task) -> list[str]:
         return accounts.names(task) if self.context["rights"].is_inside(task) else []
@@ -213,24 +224,6 @@ class TaskDetail(TaskOut):
             attempts[-1].replicas.all(), key=lambda each: (not each.exit_code, bool(each.interrupted))
         )
         return replicas[0].exit_code
-
-
-class LogPlace(serializers.Serializer):
-    rank = serializers.IntegerField(default=0)
-    offset = serializers.IntegerField(default=0, help_text="In bytes: the last reply's `next_offset`.")
-    attempt = serializers.IntegerField(required=False, help_text="The latest, unless given.")
-
-
-class LogPiece(serializers.Serializer):
-    text = serializers.CharField(help_text="NUL, and bytes that are not UTF-8, become U+FFFD.")
-    base64 = serializers.SerializerMethodField(help_text="The exact bytes, if `text` has changed any.")
-    attempt = serializers.IntegerField()
-    next_offset = serializers.IntegerField()
-    has_more = serializers.BooleanField(help_text="More can be read at once.")
-    is_complete = serializers.BooleanField(help_text="The replica has gone, and this is the end.")
-
-    def get_base64(self, piece: Piece) -> str | None:
-        return None if piece.text.encode() == piece.data else b64encode(piece.data).decode()
 
 
 class CarbonPreview(serializers.Serializer):

@@ -10,15 +10,16 @@ from scheduling.models import Sweep, Task
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.carbon.preview import preview
-from scheduling.services.tasks import logs, names, stops
+from scheduling.services.tasks import names, stops
 from tide.api.base.views import IDEMPOTENCY_KEY, post_action
 from tide.api.resources.gpu_history import WithGpuHistory
 from tide.api.resources.tasks import chains, shapes
+from tide.api.resources.tasks.output import WithOutput
 from tide.api.resources.tasks.sessions import WithSessions
 from tide.common.filters.tasks import TaskFilter
 
 
-class Tasks(WithGpuHistory, WithSessions):
+class Tasks(WithGpuHistory, WithSessions, WithOutput):
     """Work to run, inside a reservation or from the queue. Newest first."""
 
     queryset = Task.objects.prefetch_related(
@@ -28,7 +29,7 @@ class Tasks(WithGpuHistory, WithSessions):
 
     def get_queryset(self) -> QuerySet[Task]:
         rows = super().get_queryset()
-        if self.action in ("list", "logs", "gpu_history", "access"):
+        if self.action in ("list", "logs", "logs_search", "logs_download", "gpu_history", "access"):
             return rows
         return rows.prefetch_related("attempts__replicas__role", "attempts__replicas__allocation__node")
 
@@ -88,11 +89,3 @@ class Tasks(WithGpuHistory, WithSessions):
         """For admins: free the GPUs of a stopping task whose host will never answer."""
         stops.write_off(self.user, self.get_object())
         return self.show(self.get_object())
-
-    @extend_schema(parameters=[shapes.LogPlace], responses=shapes.LogPiece)
-    @action(detail=True, filterset_class=None)
-    def logs(self, request: Request, pk: str) -> Response:
-        """A piece of one replica's output."""
-        return Response(
-            shapes.LogPiece(logs.read(self.user, self.get_object(), **self.query(shapes.LogPlace))).data
-        )

@@ -1,0 +1,77 @@
+"""A task's files in a cluster: in its pod while it runs, and afterwards only in its project's volumes."""
+
+import json
+import shlex
+from collections.abc import Iterator
+
+from scheduling.backends.kubernetes import admission, mounts, names, template
+from scheduling.backends.kubernetes.client import Object
+from scheduling.backends.results import SOME_FILE, Location, destination
+from scheduling.models import Pod, ProjectNamespace, Replica, ReplicaState, Task
+
+READER_LIFETIME_S = 6 * 3600
+
+
+def locations(task: Task, replica: Replica) -> Iterator[Location]:
+    if not (pod := Pod.objects.filter(replica=replica).first()):
+        return
+    link = admission.link_of(replica.allocation.pool)
+    base = template.parse(link.pod_template if link else "")
+    storage = ProjectNamespace.objects.filter(cluster=pod.cluster_id, project=task.project_id).first()
+    volumes = [
+        each for each in map(mounts.parse_volume, storage.volumes if storage else ()) if not each.read_only
+    ]
+    machine, into, own_folder = (
+        replica.allocation.node.name,
+        destination(task),
+        base.container.get("workingDir"),
+    )
+    is_running = replica.state == ReplicaState.RUNNING
+    for volume in volumes:
+        if is_running:
+            line = _copy(pod.namespace, pod.name, volume.path, into)
+        else:
+            line = _copy_through_new_pod(pod.namespace, reader_pod(task, base, volume), volume.path, into)
+        how = "" if is_running else " The line starts a pod to read it, and deletes that afterwards."
+        yield Location(machine, volume.path, line, f"It is the project's volume {volume.source}.{how}")
+    if volumes:
+        return
+    folder = own_folder or "The image's working folder"
+    if is_running:
+        line = _copy(pod.namespace, pod.name, own_folder or SOME_FILE, into)
+        hint = "" if own_folder else f" Replace {SOME_FILE} with what you want."
+        yield Location(machine, folder, line, f"Its project has no volume, so copy before it ends.{hint}")
+    elif replica.state == ReplicaState.GONE:
+        yield Location(machine, folder, note="Its pod has ended, and its project has no volume to copy from.")
+
+
+def reader_pod(task: Task, base: template.Template, volume: mounts.Mount) -> Object:
+    """Idles with the volume mounted, as the user that the task ran as."""
+    container = {
+        "name": names.CONTAINER,
+        "image": task.image,
+        "command": ["sleep", str(READER_LIFETIME_S)],
+        "volumeMounts": [{"name": "files", "mountPath": volume.path, "readOnly": True}],
+        **{key: base.container[key] for key in ("securityContext",) if key in base.container},
+    }
+    spec = {
+        "containers": [container],
+        "volumes": [{"name": "files", "persistentVolumeClaim": {"claimName": volume.source}}],
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": 1,
+        **{key: base.spec[key] for key in ("securityContext", "imagePullSecrets") if key in base.spec},
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"copy-task-{task.pk}"}, "spec": spec}
+
+
+def _copy(namespace: str, pod: str, path: str, into: str) -> str:
+    return shlex.join(["kubectl", "-n", namespace, "cp", "-c", names.CONTAINER, f"{pod}:{path}", into])
+
+
+def _copy_through_new_pod(namespace: str, pod: Object, path: str, into: str) -> str:
+    kubectl, name = shlex.join(["kubectl", "-n", namespace]), pod["metadata"]["name"]
+    return (
+        f"printf %s {shlex.quote(json.dumps(pod, separators=(',', ':')))} | {kubectl} create -f -"
+        f" && {kubectl} wait --for=condition=Ready --timeout=10m pod/{name}"
+        f" && {_copy(namespace, name, path, into)}; {kubectl} delete pod {name}"
+    )
