@@ -21,6 +21,8 @@ LEFT_OUT = {
     "/downloads/": "static files",
     "/admin/": "Django's admin, for sites only",
     "/notices/<int:pk>/": "a redirect",
+    "/tasks/<int:pk>/notebook/": "a redirect",
+    "/api/v1/tasks/<pk>/access": "only for the owner of a running task",
     "/frontend/": "static files",
     "/demo/": "only with sample data",
     "/sign-in/": "for those not signed in",

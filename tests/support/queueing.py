@@ -23,6 +23,16 @@ def submit(user, name="", **fields):
     return tasks.submit(user, spec(name, **fields))
 
 
+def run(task):
+    """Plan the queue, and see the task's replicas running."""
+    plan_queue()
+    statuses.record(
+        dict.fromkeys(Replica.objects.filter(attempt__task=task), ReplicaStatus(ReplicaState.RUNNING))
+    )
+    task.refresh_from_db()
+    return task
+
+
 def end(task, state=TaskState.FINISHED):
     """As if its replicas had been seen to exit just now."""
     with ledger.locked():

@@ -50,7 +50,7 @@ def job(launch: dict[str, Any], grace_s: float, config: Config) -> dict[str, Any
             **identity,
             "TIDE_SCRIPT": f"{preparation}\n{fields.get(launch, 'command', str)}",
         },
-        "prompt": {"environment": {"TIDE_SCRIPT": f"{preparation}\nexec {shlex.quote(account.shell)} -i"}},
+        "prompt": {"environment": {"TIDE_SCRIPT": f"{preparation}\n{_prompt(account.shell, given)}"}},
         "is_shell": fields.get(launch, "kind", str, "batch") == "shell",
         "account": switch if os.geteuid() == 0 else {},
         "directory": "/",
@@ -74,14 +74,27 @@ def directory(launch: dict[str, Any], home: str) -> str:
 def _preparation(launch: dict[str, Any], home: str, variables: dict[str, str]) -> str:
     """A profile or the set-up may choose other GPUs, so ours are set again after each."""
     setup = fields.get(launch, "setup", str, "")
-    exports = [
-        f"export {name}={shlex.quote(value)}" for name, value in variables.items() if VARIABLE.fullmatch(name)
+    lines = [
+        "unset TIDE_SCRIPT",
+        f"cd {shlex.quote(directory(launch, home))} || exit {CANNOT_RUN}",
+        *_exports(variables),
     ]
-    lines = ["unset TIDE_SCRIPT", f"cd {shlex.quote(directory(launch, home))} || exit {CANNOT_RUN}", *exports]
     if setup:
-        devices = [line for line in exports if line.startswith("export CUDA_")]
-        lines += ["set -e", f"eval {shlex.quote(setup)}", "set +e", *devices]
+        lines += ["set -e", f"eval {shlex.quote(setup)}", "set +e", *_exports(variables, "CUDA_")]
     return "\n".join(lines)
+
+
+def _prompt(shell: str, variables: dict[str, str]) -> str:
+    """~/.bashrc may choose other GPUs too. Other shells offer no place after their start-up file."""
+    if Path(shell).name != "bash":
+        return f"exec {shlex.quote(shell)} -i"
+    start_up = ["exec 9<&-", "[ ! -r ~/.bashrc ] || . ~/.bashrc", *_exports(variables, "CUDA_")]
+    return "\n".join([f"exec {shlex.quote(shell)} --rcfile /dev/fd/9 -i 9<<'END'", *start_up, "END"])
+
+
+def _exports(variables: dict[str, str], prefix: str = "") -> list[str]:
+    names = (name for name in variables if VARIABLE.fullmatch(name) and name.startswith(prefix))
+    return [f"export {name}={shlex.quote(variables[name])}" for name in names]
 
 
 def _variables(launch: dict[str, Any], name: str) -> dict[str, str]:

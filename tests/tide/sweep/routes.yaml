@@ -48,6 +48,9 @@ users:
   GET /reservations/$pending/card/:
   GET /tasks/:
   GET /tasks/new/:
+  GET /tasks/new/notebook/:
+  GET /tasks/new/shell/:
+  GET /tasks/$notebook/:
   GET /tasks/$task/:
   GET /tasks/$deferred/:
   GET /tasks/$stopped/:
@@ -180,6 +183,9 @@ the owner and admins:
 
 the owner:
   GET /notices/$notice/:
+  GET /tasks/$notebook/notebook/:
+  GET /api/v1/tasks/$notebook/access:
+  POST /api/v1/tasks/$shell/keep-alive:
   POST /account/tokens/$token/revoke/:
   POST /api/v1/logins/link: {secret: $link_secret}
 
@@ -193,6 +199,8 @@ members:
     {project: vision, pool: lab, priority: normal, roles-TOTAL_FORMS: 1, roles-INITIAL_FORMS: 0,
      roles-0-name: main, roles-0-command: "true", roles-0-replicas: 1, roles-0-gpus: 1}
   POST /tasks/new/: *task_form
+  POST /tasks/new/notebook/: &session_form {project: vision, pool: lab, gpus: 1}
+  POST /tasks/new/shell/: *session_form
   POST /people/projects/$project/: {username: stranger}
   GET /people/projects/$project/edit/:
   POST /people/projects/$project/edit/: {name: renamed, group: $group}
@@ -215,6 +223,8 @@ members and approvers:
   GET /reservations/$running/extensions/:
   GET /tasks/new/?copy=$task:
   GET /tasks/new/?reservation=$running:
+  GET /tasks/new/notebook/?reservation=$running:
+  POST /tasks/$shell/act/: {action: extend}
   POST /tasks/$task/act/: {action: stop}
   POST /tasks/$deferred/act/: {action: run-now}
   POST /tasks/sweeps/$sweep/act/: {action: stop}
@@ -232,6 +242,7 @@ members and approvers:
   GET /api/v1/tasks/$task/logs/search?text=loss:
   GET /api/v1/tasks/$task/logs/download:
   POST /api/v1/tasks/$task/stop:
+  POST /api/v1/tasks/$shell/extend: {seconds: 60}
   POST /api/v1/sweeps/$sweep/stop:
   POST /api/v1/sweeps/$sweep/run-now:
   POST /api/v1/tasks/$deferred/run-now:

@@ -42,6 +42,7 @@ class World:
         self._add_hardware()
         self._add_reservations()
         self._add_tasks()
+        self._add_sessions()
         self._add_notices()
 
     def _add_people(self):
@@ -130,6 +131,12 @@ class World:
         self.sweep = submitted("grid", each=[PRIVATE["command"], "b"], after=["train"]).sweep
         self.stopped = self.sweep.first_run
         stops.stop(self.owner, self.stopped)
+
+    def _add_sessions(self):
+        self.shell, self.notebook = (
+            queueing.run(queueing.submit(self.owner, kind=kind, command="")) for kind in ("shell", "notebook")
+        )
+        output.prints(self.notebook, "Compute Tide: JupyterLab listens on 127.0.0.1:18000\n")
 
     def _add_notices(self):
         address = f"https://chat.invalid/{SECRET}"

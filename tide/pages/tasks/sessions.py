@@ -43,8 +43,8 @@ class SessionForm(TaskForm):
             self.fields[name] = deepcopy(RoleForm().fields[name])
             self.fields[name].label = label
         hours = session_options.DEFAULT_LIMIT_S // 3600
-        usual = "until the reservation ends" if reservation else f"up to {hours}"
-        self.fields["hours"].help_text = f"Without one, {usual}. You can extend it."
+        usual = "Until the reservation ends" if reservation else f"Up to {hours} h"
+        self.fields["hours"].help_text = f"{usual}, if empty."
         self.fields["minutes"] = forms.IntegerField(
             label="Wait at most (minutes)", required=False, min_value=1, max_value=100_000
         )
@@ -74,6 +74,7 @@ def new(request: Request, kind: str) -> HttpResponse:
     reservation = linked(request, "reservation", Reservation)
     initial = {
         "project": default_projects.name_for(user),
+        "gpus": min(1, reservation.gpus) if reservation else 1,
         "pool": request.GET.get("pool") or min(pools, key=lambda pool: _obstacles(user, pool), default=None),
         **(TaskDefaults.objects.filter(user=user).values(*TaskForm.AS_USER).first() or {}),
     }

@@ -5,20 +5,19 @@ from datetime import timedelta
 import pytest
 
 from hardware.models import Node, Pool
-from scheduling.backends.state import ReplicaStatus
 from scheduling.core import consistency
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import Group, Replica, ReplicaState, Scheduler
+from scheduling.models import Group, Scheduler
 from scheduling.services.carbon import deferrals
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.queue.extension import extend
 from scheduling.services.reservations.timekeeping import start_reservations
-from scheduling.services.tasks import sessions, statuses
+from scheduling.services.tasks import sessions
 from scheduling.services.tasks.timekeeping import give_up_waiting, watch_sessions
 from tests.support import booking, build, output, readings
 from tests.support.attempts import outcome
 from tests.support.build import at
-from tests.support.queueing import end, submit
+from tests.support.queueing import end, run, submit
 
 HOUR = timedelta(hours=1)
 
@@ -30,15 +29,6 @@ def lab(clock, owner):
 
 def ask(owner, kind="shell", **fields):
     return submit(owner, **{"kind": kind, "command": "", **fields})
-
-
-def run(task):
-    plan_queue()
-    statuses.record(
-        dict.fromkeys(Replica.objects.filter(attempt__task=task), ReplicaStatus(ReplicaState.RUNNING))
-    )
-    task.refresh_from_db()
-    return task
 
 
 def titles(user):
