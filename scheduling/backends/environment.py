@@ -9,6 +9,7 @@ from scheduling.models import Allocation, Replica, Role
 
 DEVICE_ORDER = "PCI_BUS_ID"  # the order that nvidia-smi shows; CUDA's own puts the fastest first
 MASTER_PORTS = range(20_000, 30_000)  # below those that Linux hands out by itself
+DONE_CODE = 90  # the exit code by which a resumable task says that it has finished, even after SIGTERM
 CUDA_UUID = re.compile(r"GPU-[A-Za-z0-9-]+")
 
 
@@ -81,6 +82,8 @@ def replica_environment(replica: Replica, roles: Sequence[Role]) -> dict[str, st
         "PET_NPROC_PER_NODE": max(1, devices),
         **share_variables(replica.allocation),
     }
+    if task.resumable:
+        ours |= {"TIDE_RESUMING": int(task.has_checkpoint), "TIDE_DONE_CODE": DONE_CODE}
     if task.sweep_id:
         ours |= {"TIDE_INDEX": task.index, "TIDE_ITEM": task.item}
     return {name: str(value) for name, value in (task.environment | ours).items()}

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 from django.db import models
 
 from hardware.models import Pool, Site
@@ -31,6 +33,26 @@ class Deferral(models.Model):
         return self.verdict == Verdict.DEFERRED and not self.advisory
 
     @property
+    def saved_grams(self) -> float:
+        return (self.grams_at_once or 0) - (self.grams or 0)
+
+    @property
+    def saved_pct(self) -> float:
+        return 100 * self.saved_grams / self.grams_at_once if self.grams_at_once else 0
+
+    @property
+    def periods(self) -> list[tuple[datetime, datetime]]:
+        """Its windows, while they still stand."""
+        task = self.task
+        if task.ended_at or task.is_paused or not task.deferrable or not self.site_id:
+            return []
+        begins = self.start.timestamp()
+        windows = self.windows or [(begins, begins + task.limit_s)]  # earlier versions kept only the start
+        return [
+            (datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)) for start, end in windows
+        ]
+
+    @property
     def reason(self) -> str:
         if self.shifted and self.verdict in (Verdict.NO_GAIN, Verdict.NO_TIME):
             return "Its wait for cleaner electricity is over, and it starts as soon as it can."
@@ -41,5 +63,6 @@ class Deferral(models.Model):
             self.site.name if self.site else None,
             self.grams,
             self.grams_at_once,
+            windows=tuple(map(tuple, self.windows)),
         )
         return plan.advice if self.advisory else plan.reason

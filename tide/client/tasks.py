@@ -59,6 +59,9 @@ class TaskOptions(TypedDict, total=False):
     image: str | None
     environment: Mapping[str, str] | None
     deferrable: bool | None
+    resumable: bool | None
+    restart_s: int | None
+    least_run_s: int | None
     deadline: datetime | None
     energy_kwh: float | None
     # It is held until these have succeeded, or ended.
@@ -166,6 +169,18 @@ class Tasks(Session):
     def stop(self, task: Task | int | str) -> Task:
         """Take it out of the queue, or signal it. It may go on for its grace period."""
         return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/stop", repeatable=True))
+
+    def pause(self, task: Task | int | str) -> Task:
+        """Have a resumable task save and give back its GPUs, until `resume`."""
+        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/pause", repeatable=True))
+
+    def resume(self, task: Task | int | str) -> Task:
+        """Put it back in the queue. A deferrable task still keeps to its plan, unless you call `run_now`."""
+        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/resume", repeatable=True))
+
+    def run_now(self, task: Task | int | str) -> Task:
+        """Stop it waiting or pausing for cleaner electricity. It still takes its turn in the queue."""
+        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/run-now", repeatable=True))
 
     def watch(self, task: Task | int | str) -> Iterator[Task]:
         """The task now, and after each change of its state or reason, until it has ended."""

@@ -1,46 +1,57 @@
 """Grids, deferrable tasks and rules as the carbon planner sees them."""
 
-from django.db.models import QuerySet
+import orjson
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 
 from hardware.grid import store
 from hardware.grid.series import Basis, Hourly
 from hardware.models import CarbonSource
 from scheduling.core.bulk import Seconds
-from scheduling.core.snapshots import chains
+from scheduling.core.snapshots import chains, resumables
 from scheduling.engine.carbon import Flexible, Grid, Plan, Rules, Verdict
-from scheduling.models import Scheduler, Task
+from scheduling.models import Scheduler, Task, TaskState
 
 
-def grids(now: float) -> dict[str, Grid]:
+def grids(now: float, ahead_s: float = store.AHEAD_S) -> dict[str, Grid]:
     """By site name."""
     sources = list(CarbonSource.objects.select_related("site"))
-    outlooks = store.outlooks(sources, now)
+    outlooks = store.outlooks(sources, now, ahead_s)
     return {
         s.site.name: Grid(s.site.pue, Basis(s.basis), outlooks.get(s.pk) or Hourly.of({})) for s in sources
     }
 
 
 def deferrable_tasks() -> QuerySet[Task]:
-    return Task.objects.queued().filter(deferrable=True, reservation=None).order_by()
+    """Those that may be held back: in the queue, or running and able to pause."""
+    return (Task.objects.queued() | pausable_tasks()).filter(deferrable=True, reservation=None).order_by()
+
+
+def pausable_tasks() -> QuerySet[Task]:
+    running = Task.objects.filter(state__in=(TaskState.STARTING, TaskState.RUNNING))
+    return running.filter(resumable=True, deferrable=True, reservation=None)
 
 
 def flexible_tasks(keep_advice: bool = False) -> dict[int, Flexible]:
     """With their plans. An advisory plan is dropped unless kept: its wait would not reach the receipt."""
     rows = deferrable_tasks().values_list(
-        *("id", Seconds("deadline"), "energy_kwh", "deferral__advisory", "deferral__verdict"),
-        *(Seconds("deferral__made_at"), Seconds("deferral__start")),
+        *("id", "resumable", Seconds("deadline"), "energy_kwh", "deferral__advisory", "deferral__verdict"),
+        *(Cast("deferral__windows", TextField()), Seconds("deferral__made_at"), Seconds("deferral__start")),
         *("deferral__site__name", "deferral__grams", "deferral__grams_at_once"),
     )
     for_followers = chains.deadlines() if rows else {}  # never later than the task's own
+    progress = resumables.progress(deferrable_tasks()) if any(row[1] for row in rows) else {}
     return {
         task: Flexible(
             for_followers.get(task, deadline),
             energy_kwh,
             None
             if verdict in (None, Verdict.OPTED_OUT) or (advisory and not keep_advice)
-            else Plan(Verdict(verdict), *rest),
+            else Plan(Verdict(verdict), *rest)._replace(windows=tuple(map(tuple, orjson.loads(windows)))),
+            progress.get(task),
         )
-        for task, deadline, energy_kwh, advisory, verdict, *rest in rows
+        for task, resumable, deadline, energy_kwh, advisory, verdict, windows, *rest in rows
+        if not resumable or task in progress  # it was stopped while we read
     }
 
 

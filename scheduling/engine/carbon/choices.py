@@ -1,6 +1,7 @@
 """The times at which a task may begin and, if it is resumable, where it may pause."""
 
 from collections.abc import Sequence
+from math import inf
 
 import numpy as np
 
@@ -52,9 +53,12 @@ class Choices:
         origin = now // self.step_s * self.step_s
         self.starts = origin + self.step_s * np.arange((now + slack_s - origin) // self.step_s + 1.0)
         self.starts[0] = now
+        if terms.progress and now + slack_s > self.starts[-1] + SLOT_S:
+            self.starts = np.append(self.starts, (now + slack_s) // SLOT_S * SLOT_S)
         self.end = float(self.starts[-1]) + work_s
 
-    def pausing(self, cost_per_s: float, habits: Habits) -> Pausing | None:
+    def pausing(self, cost_per_s: float, habits: Habits, at_any_time: bool = False) -> Pausing | None:
+        """`at_any_time` lets a running task pause now, even within its least run."""
         task, progress, since = self.task, self.terms.progress, self.terms.running_since
         if not progress:
             return None
@@ -67,5 +71,5 @@ class Choices:
             PAUSE_PENALTY_S * cost_per_s,
             task.least_run_s or 0,
             max(LEAST_PAUSE_S, task.grace_s),
-            None if since is None else self.now - since,
+            None if since is None else inf if at_any_time else self.now - since,
         )

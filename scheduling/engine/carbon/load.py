@@ -72,7 +72,7 @@ class Load:
     def full(self, task: PendingTask, nodes: NodeSet, most: float, slots: int) -> NDArray[np.bool_]:
         """The slots in which more than `most` GPUs are taken, or the task's group has no quota left.
 
-        Other plans do not count against a resumable task, which outbids them or is outbid: see `Planner`.
+        Other plans do not count against a resumable task, which outbids them or is outbid: see `prices`.
         """
         if not task.gpus:
             return np.zeros(slots, bool)

@@ -5,6 +5,7 @@ others. The queue then sees only `not_before` and `site`, and a running task who
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from math import ceil, inf
 from typing import NamedTuple
 
@@ -12,26 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardware.grid.series import DAY, HOUR
+from scheduling.engine.carbon import prices
 from scheduling.engine.carbon.choices import Choices, Habits
 from scheduling.engine.carbon.demand import Demand
 from scheduling.engine.carbon.feasibility import Feasibility
 from scheduling.engine.carbon.grids import Curve, Grid
 from scheduling.engine.carbon.load import SLOT_S, Booking
-from scheduling.engine.carbon.plans import Flexible, Plan, Rules, Verdict
+from scheduling.engine.carbon.plans import Flexible, Plan, Rules, Verdict, is_urgent
 from scheduling.engine.carbon.windows import Price, Window, cheapest
 from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.engine.queue.node_sets import NodeSet
-
-IMPATIENCE_PER_HOUR = 0.0005  # of two hours that are almost as clean, the earlier wins
-# A nearly full hour counts as this much dirtier. Work that gains little from the very best hours
-# then leaves them to later arrivals that gain more.
-CROWDING = 0.25
-# Resumable tasks have many hours to choose from, so they share scarce ones by price. It rises from nothing
-# at this part of the room, to this part of the mean intensity when the room is full, and on beyond that.
-# Those with the best alternatives then leave an hour at their next revision.
-SCARCE_FROM = 0.85
-SCARCITY = 0.3
-NO_ROOM_GRAMS_PER_KWH = 1e7  # so dirty that any windows with room are better
 
 
 class Choice(NamedTuple):
@@ -112,7 +103,7 @@ class Planner:
     def _least_gain(self, terms: Flexible, at_once: float) -> float:
         """A task that is already shifted needs little gain, or it would start just before the best hour."""
         if terms.plan and terms.plan.verdict in (Verdict.DEFERRED, Verdict.PAUSES):
-            return at_once * IMPATIENCE_PER_HOUR
+            return at_once * prices.IMPATIENCE_PER_HOUR
         return max(self.rules.min_gain_grams, at_once * self.rules.min_gain_pct / 100)
 
     def _gives_way(self, choices: Choices, nodes: NodeSet) -> bool:
@@ -128,32 +119,49 @@ class Planner:
         return bool(day[0] < day[day < inf].mean() * (1 - self.rules.min_gain_pct / 100) - 1e-6)
 
     def _best_in(self, nodes: NodeSet, choices: Choices, usual: NodeSet) -> Choice:
-        task, size, curve = choices.task, nodes.gpus, self.curves[nodes.site]
+        task, is_resumable, curve = choices.task, bool(choices.terms.progress), self.curves[nodes.site]
         # A task too large to leave room for urgent work may still have the nodes to itself.
-        most = max(0, size - ceil(size * self.rules.urgent_room_pct / 100) - task.gpus)
-        edges, taken, full = self.demand.for_task(task, nodes, most, choices.end)
-        slots = edges[:-1]
-        intensity = curve.at(slots)
-        usual_intensity, hours = float(intensity.mean()), (slots - self.now) / HOUR
-        if choices.terms.progress:
-            excess = (taken + task.gpus) / max(1, most + task.gpus) - SCARCE_FROM
-            rates = intensity + usual_intensity * SCARCITY * np.square(
-                np.maximum(excess, 0) / (1 - SCARCE_FROM)
-            )
+        most = max(0, nodes.gpus - ceil(nodes.gpus * self.rules.urgent_room_pct / 100) - task.gpus)
+        # A resumable task may use that room until an urgent task wants it.
+        edges, taken, full = self.demand.for_task(
+            task, nodes, nodes.gpus - task.gpus if is_resumable else most, choices.end
+        )
+        if must_yield := is_resumable and nodes in self._wanted_urgently:
+            soon = self.demand.load.span(self.now, self.now + HOUR)
+            full[soon] |= self.demand.load.taken(nodes)[: len(full)][soon] > most
+        intensity, hours = curve.at(edges[:-1]), (edges[:-1] - self.now) / HOUR
+        if is_resumable:
+            rates = prices.with_pauses(intensity, (taken + task.gpus) / max(1, nodes.gpus), hours)
         else:
-            crowd = np.square(np.square(taken / max(1, size)))
-            rates = intensity * (1 + CROWDING * crowd + IMPATIENCE_PER_HOUR * hours)
-        price = Price.of(edges, np.where(full, NO_ROOM_GRAMS_PER_KWH, rates))
+            rates = prices.unbroken(intensity, taken / max(1, nodes.gpus), hours)
+        price = Price.of(edges, np.where(full, prices.NO_ROOM, rates))
         allowed = curve.is_known(choices.starts)
         # A resumable task takes over from those that pause at the same moment, and have yet to leave.
-        allowed[0] = bool((choices.terms.progress and nodes is usual) or self.feasibility.now_in(nodes, task))
-        pausing = choices.pausing(usual_intensity, self.habits)
+        allowed[0] = bool((is_resumable and nodes is usual) or self.feasibility.now_in(nodes, task))
+        pausing = choices.pausing(float(intensity.mean()), self.habits, at_any_time=must_yield)
         cost, windows = cheapest(price, choices.starts, allowed, choices.work_s, pausing)
         if not windows or self._overlaps(windows, full):
             return Choice(inf, nodes, (), inf)
-        return Choice(
-            cost * self._kilowatts(choices, nodes), nodes, windows, self._grams(choices, nodes, windows)
-        )
+        kilowatts = self._kilowatts(choices, nodes)
+        return Choice(cost * kilowatts, nodes, windows, self._grams(choices, nodes, windows))
+
+    @cached_property
+    def _wanted_urgently(self) -> set[NodeSet]:
+        """The node sets that share a node with those of an urgent task that has no room."""
+        if not (urgent := list(filter(is_urgent, self.snapshot.pending))):
+            return set()
+        feasibility, wanted = Feasibility(self.snapshot), set[int]()  # before any of them is given room
+        for task in urgent:
+            node_sets = feasibility.node_sets(task)
+            if not any(feasibility.now_in(nodes, task) for nodes in node_sets):
+                wanted.update(*(nodes.candidates for nodes in node_sets[:1]))
+        tasks = (*self.running, *self.snapshot.pending)
+        return {
+            nodes
+            for task in tasks
+            for nodes in self.fleet.node_sets(task)
+            if wanted & nodes.candidates.keys()
+        }
 
     def _overlaps(self, windows: tuple[Window, ...], slots: NDArray[np.bool_]) -> bool:
         return any(slots[self.demand.load.span(*window)].any() for window in windows)

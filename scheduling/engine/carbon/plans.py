@@ -12,7 +12,7 @@ from scheduling.engine.queue import PendingTask, Priority
 
 MAY_WAIT_S = {Priority.URGENT: 0, Priority.HIGH: 4 * HOUR, Priority.NORMAL: 8 * HOUR, Priority.LOW: 24 * HOUR}
 DEADLINE_MARGIN_S = 600  # for the tick, the launch and a slow last occupant
-RESUME_MARGIN = 0.02  # of its limit, more for a task that must win its GPUs back after each pause
+RESUME_MARGIN = 0.01  # of its limit, more for a task that must win its GPUs back after each pause
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +90,10 @@ AT_ONCE = {each: Message(f"at_once_{each}") for each in set(Verdict) - SHIFTS}
 
 def mass(grams: float) -> str:
     return Message("grams", n=grams) if abs(grams) < 1000 else Message("kilograms", n=grams / 1000)
+
+
+def is_urgent(task: PendingTask) -> bool:
+    return task.priority is Priority.URGENT and task.reservation is None
 
 
 class Progress(NamedTuple):

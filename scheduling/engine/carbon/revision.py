@@ -4,13 +4,13 @@ A plan is made on arrival, again whenever the forecast changes, and once more wh
 start or, for a running task, to pause.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 
 from hardware.grid.series import HOUR, hour_of
 from scheduling.engine.carbon.load import SLOT_S
-from scheduling.engine.carbon.plans import Flexible, Plan, Verdict
+from scheduling.engine.carbon.plans import Flexible, Plan, Verdict, is_urgent
 from scheduling.engine.queue import PendingTask
 
 MOVE_TIMEOUT_S = 30  # how long a due task is kept to its planned site before it may take any of its own
@@ -19,10 +19,11 @@ WHILE_RUNNING = (Verdict.PAUSES, Verdict.RUNS_ON)
 
 
 def to_plan(
-    tasks: Iterable[PendingTask], flexible: Mapping[int, Flexible], now: float, forecast_at: float = 0
+    tasks: Sequence[PendingTask], flexible: Mapping[int, Flexible], now: float, forecast_at: float = 0
 ) -> list[PendingTask]:
     """The tasks that need a new plan. `forecast_at` is when the outlooks or the rules last changed."""
     needed, stale, changed_at = [], [], max(forecast_at, hour_of(now))
+    urgent_at = max((task.submitted for task in tasks if is_urgent(task)), default=-inf)
     for task in tasks:
         if (terms := flexible.get(task.id)) is None:
             continue
@@ -30,6 +31,8 @@ def to_plan(
             needed.append(task)
         elif plan.start > max(now, latest := terms.latest_start(task, now)):
             needed.append(task)  # its priority or deadline has changed
+        elif terms.progress and plan.start <= now < latest and plan.made_at < urgent_at <= now:
+            needed.append(task)  # it may have to make room
         elif plan.made_at < changed_at and now < latest and (task.backfill_since is None or terms.progress):
             stale.append((plan.made_at if terms.progress else plan.start, task.id, task))
     return needed + [task for *_, task in sorted(stale)[:MAX_REVISIONS]]

@@ -1,6 +1,6 @@
 """The carbon planner's part in the tick, and what an owner can do about its plans."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -12,29 +12,36 @@ from hardware.grid.series import HOUR
 from hardware.models import Pool, Site
 from scheduling.core import access, events, ledger, snapshots
 from scheduling.core.batch import ROWS_PER_TICK, change_each
-from scheduling.core.snapshots.carbon import deferrable_tasks, flexible_tasks, grids, rules
+from scheduling.core.snapshots import resumables
+from scheduling.core.snapshots.carbon import deferrable_tasks, flexible_tasks, grids, pausable_tasks, rules
 from scheduling.engine.carbon import Flexible, Plan, Planner, Verdict, following, to_plan
 from scheduling.engine.carbon.grids import watts_by_node
 from scheduling.engine.messages import Message
-from scheduling.engine.queue import Snapshot
+from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Deferral, EventKind, Scheduler, Sweep, Task, TaskState, User
+from scheduling.models import Attempt, Deferral, EventKind, Scheduler, StopCause, Sweep, Task, TaskState, User
 from scheduling.models.task import ACTIVE
+from scheduling.services.tasks import attempts
+from scheduling.services.tasks.snapshot import as_waiting
 
-PLAN_FIELDS = ("verdict", "made_at", "start", "site", "grams", "grams_at_once")
+PLAN_FIELDS = ("verdict", "made_at", "start", "site", "grams", "grams_at_once", "windows")
 JUST_ENDED = timedelta(days=1)
 NOTABLE_MOVE = timedelta(minutes=30)  # a plan that moves by less is not worth a line in the history
 
 
 def defer(snapshot: Snapshot) -> tuple[Snapshot, dict[int, str]]:
-    """Plan what needs it. Returns the snapshot as the queue should see it, and why tasks are held back."""
+    """Plan what needs it, and pause the running tasks whose plans say so.
+
+    Returns the snapshot as the queue should see it, and why tasks are held back.
+    """
     scheduler = Scheduler.get()
     if not (flexible := flexible_tasks(keep_advice=scheduler.carbon_advise_only)):
         return snapshot, {}
     changed_at = scheduler.carbon_changed_at.timestamp() if scheduler.carbon_changed_at else 0
     plans = {task: terms.plan for task, terms in flexible.items() if terms.plan}
-    if due := to_plan(snapshot.pending, flexible, snapshot.now, changed_at):
-        fresh = planner(snapshot, flexible, scheduler).plan(due)
+    running = [] if scheduler.carbon_advise_only else running_tasks(flexible)
+    if due := to_plan([*snapshot.pending, *running], flexible, snapshot.now, changed_at):
+        fresh = planner(snapshot, flexible, scheduler, running).plan(due)
         plans = {task: plan for task, plan in plans.items() if task not in fresh}
         plans |= _save(fresh, advisory=scheduler.carbon_advise_only)
     if scheduler.carbon_advise_only:
@@ -44,20 +51,31 @@ def defer(snapshot: Snapshot) -> tuple[Snapshot, dict[int, str]]:
     return replace(snapshot, pending=waiting), reasons
 
 
-def planner(snapshot: Snapshot, flexible: Mapping[int, Flexible], scheduler: Scheduler) -> Planner:
+def running_tasks(flexible: Mapping[int, Flexible]) -> list[PendingTask]:
+    if not any(terms.running_since for terms in flexible.values()):
+        return []
+    found = as_waiting(pausable_tasks())
+    return [task for task in found if task.id in flexible and flexible[task.id].running_since]
+
+
+def planner(
+    snapshot: Snapshot, flexible: Mapping[int, Flexible], scheduler: Scheduler, running: Sequence[PendingTask]
+) -> Planner:
     watts = watts_by_node(snapshot.fleet.nodes, store.power_table())
-    return Planner(snapshot, flexible, grids(snapshot.now), watts, rules(scheduler))
+    known = grids(snapshot.now, store.LONG_RANGE_S)
+    habits = resumables.limits_used() if any(terms.progress for terms in flexible.values()) else []
+    return Planner(snapshot, flexible, known, watts, rules(scheduler), running, habits)
 
 
 def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
     """Returns those that still apply: an owner may have pressed "run now" since the snapshot."""
     with ledger.locked():
         sites = dict(Site.objects.values_list("name", "id"))
-        waiting = deferrable_tasks().filter(id__in=plans).only("pool", "project")
+        tasks = deferrable_tasks().filter(id__in=plans).only("pool", "project", "state")
         earlier = Deferral.objects.in_bulk(plans)
         pools = set(Pool.objects.values_list("id", flat=True))
         rows, history = [], []
-        for task in waiting:
+        for task in tasks:
             plan, old = plans[task.pk], earlier.get(task.pk, Deferral())
             row = Deferral(
                 task_id=task.pk,
@@ -67,6 +85,7 @@ def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
                 site_id=sites.get(plan.site or ""),
                 grams=plan.grams,
                 grams_at_once=plan.grams_at_once,
+                windows=plan.windows,
                 advisory=advisory,
                 shifted=old.shifted or (plan.site is not None and not advisory),
                 home_id=old.home_id or (plan.home if plan.home in pools else None),
@@ -74,8 +93,12 @@ def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
             )
             if row.holds_back and plan.passed_up_home:
                 row.could_start_at = old.could_start_at or row.made_at
-            if change := _plan_change(old, row, plan):
-                history.append(events.draft(change[0], task, change[1]))
+            if row.holds_back and task.state != TaskState.PENDING:
+                _pause(task, plan)
+            elif change := _plan_change(old, row, plan):
+                kind, message = change
+                said = Message("plan_yielded", change=message) if plan.yielded else message
+                history.append(events.draft(kind, task, said))
             rows.append(row)
         Deferral.objects.bulk_create(
             rows,
@@ -87,19 +110,23 @@ def _save(plans: Mapping[int, Plan], advisory: bool) -> dict[int, Plan]:
     return {row.task_id: plans[row.task_id] for row in rows}
 
 
+def _pause(task: Task, plan: Plan) -> None:
+    attempt = Attempt.objects.select_related("task").get(task=task, ended_at=None)
+    until = snapshots.moment(plan.start)
+    reason = Message("paused_for_room" if plan.gives_way else "paused_for_carbon", until=until)
+    attempts.begin_stopping(attempt, StopCause.PAUSED, reason)
+
+
 def _plan_change(old: Deferral, new: Deferral, plan: Plan) -> tuple[EventKind, str] | None:
     """What a task's history should say of its new plan. A wait that has run its course needs no word."""
     was_bound, is_bound = (each.site_id is not None and not each.advisory for each in (old, new))
     if not was_bound:
         return (EventKind.TASK_DEFERRED, plan.reason) if is_bound else None
     if not is_bound:
-        if old.holds_back and old.start <= new.made_at:
+        if old.holds_back and old.start <= new.made_at and not plan.yielded:
             return None
-        return (
-            EventKind.TASK_DEFERRAL_CHANGED,
-            Message("plan_cancelled", reason=plan.reason),
-        )
-    moved = new.start - old.start
+        return EventKind.TASK_DEFERRAL_CHANGED, Message("plan_cancelled", reason=plan.reason)
+    moved = new.start - max(old.start, new.made_at)
     if abs(moved) < NOTABLE_MOVE and new.site_id == old.site_id:
         return None
     how = "site" if abs(moved) < NOTABLE_MOVE else "later" if new.start > old.start else "sooner"
@@ -108,7 +135,7 @@ def _plan_change(old: Deferral, new: Deferral, plan: Plan) -> tuple[EventKind, s
 
 
 def run_now(user: User, task: Task) -> None:
-    """Stop it waiting for cleaner electricity. It still takes its turn in the queue."""
+    """Stop it waiting or pausing for cleaner electricity. It still takes its turn in the queue."""
     set_deferrable(user, task, False)
 
 
@@ -118,7 +145,7 @@ def set_deferrable(user: User, task: Task, deferrable: bool) -> None:
         task.refresh_from_db()
         if task.deferrable == deferrable:
             return
-        if task.state != TaskState.PENDING:
+        if task.state != TaskState.PENDING and not (task.resumable and task.state in ACTIVE):
             raise Conflict(f"{task.name} is no longer waiting: it is {task.state}.")
         if task.is_interactive:
             raise Invalid.at("deferrable", f"A {task.kind} never waits for cleaner electricity.")

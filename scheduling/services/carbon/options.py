@@ -8,10 +8,11 @@ from hardware.grid import store
 from hardware.grid.gpu_power import COMMON_BOARDS, Rating, words_of
 from hardware.models import BoardPower, Gpu, Node
 from scheduling.core import access, events, ledger
+from scheduling.core.snapshots.carbon import deferrable_tasks
 from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
 from scheduling.errors import Invalid, NotFound
-from scheduling.models import Deferral, EventKind, Scheduler, Task, TaskState, User
+from scheduling.models import Deferral, EventKind, Scheduler, Task, User
 from scheduling.services.carbon.sources import record_change
 
 OPTIONS = (
@@ -46,8 +47,8 @@ def set_options(user: User, **changes: float) -> None:
 
 
 def _cancel_deferrals(user: User) -> None:
-    """The plans that bind waiting tasks become advice."""
-    binding = Deferral.objects.filter(task__state=TaskState.PENDING, site__isnull=False, advisory=False)
+    """The plans that bind waiting or running tasks become advice."""
+    binding = Deferral.objects.filter(task__in=deferrable_tasks(), site__isnull=False, advisory=False)
     message = Message("plan_now_advice")
     tasks = Task.objects.filter(deferral__in=binding).only("pool", "project")
     events.record_all(

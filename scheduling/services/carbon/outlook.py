@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.db.models import OuterRef, Subquery
@@ -12,8 +13,9 @@ from hardware.grid import store
 from hardware.grid.series import DAY, HOUR, hour_of
 from hardware.models import CarbonSource, Site
 from scheduling.core import capacity, snapshots
+from scheduling.core.snapshots.carbon import deferrable_tasks
 from scheduling.engine.carbon import Verdict
-from scheduling.models import Deferral, TaskState
+from scheduling.models import Deferral
 
 STALE_AFTER = timedelta(hours=3)
 FIGURES = ("actual", "forecast", "own_forecast")
@@ -47,7 +49,7 @@ class Outlook:
     gpus: int
     free_gpus: int
     hours: list[Point]  # the last 24, this one and the next 48
-    planned: list[Planned]  # in order of start
+    planned: list[Planned]  # in order of start; a task that pauses has one for each run
 
     @property
     def is_stale(self) -> bool:
@@ -77,7 +79,7 @@ def outlooks() -> list[Outlook]:
 
     def outlook(site: Site) -> Outlook:
         source, rows, load = sources.get(site.pk), stored[site.pk], _gpus_by_hour(planned[site.pk], span)
-        points = [_point(hour, rows.get(hour, store.Hour()), load[hour]) for hour in span]
+        points = [point(hour, rows.get(hour, store.Hour()), load[hour]) for hour in span]
         present, last_hour, last_grams = points[24], None, None
         if present.origin == "actual":
             last_hour, last_grams = hour_of(now), present.grams_per_kwh
@@ -103,17 +105,25 @@ def outlooks() -> list[Outlook]:
     return [outlook(site) for site in Site.objects.all()]
 
 
-def _point(hour: int, row: store.Hour, planned_gpus: float) -> Point:
+def point(hour: int, row: store.Hour, planned_gpus: float = 0) -> Point:
     origin = next((name for name in FIGURES if getattr(row, name) is not None), "")
     return Point(snapshots.moment(hour), row.best, origin, row.renewable_pct, round(planned_gpus, 2))
 
 
 def _planned() -> dict[int, list[Planned]]:
-    waiting = Deferral.objects.filter(task__state=TaskState.PENDING, verdict=Verdict.DEFERRED.value)
-    columns = ("site", "task", "task__name", "start", "task__limit_s", "task__gpus", "advisory")
+    plans = Deferral.objects.filter(
+        task__in=deferrable_tasks(), verdict__in=(Verdict.DEFERRED, Verdict.PAUSES)
+    )
+    shown = ("name", "gpus", "limit_s", "ended_at", "is_paused", "deferrable")
+    columns = ("site", "start", "windows", "advisory", *(f"task__{name}" for name in shown))
     found = defaultdict(list)
-    for site, task, name, start, limit_s, gpus, advisory in waiting.order_by("start").values_list(*columns):
-        found[site].append(Planned(task, name, start, start + timedelta(seconds=limit_s), gpus, advisory))
+    for plan in plans.select_related("task").only(*columns):
+        name, gpus = plan.task.name, plan.task.gpus
+        found[plan.site_id or 0] += [
+            Planned(plan.pk, name, *each, gpus, plan.advisory) for each in plan.periods
+        ]
+    for planned in found.values():
+        planned.sort(key=attrgetter("start"))
     return found
 
 

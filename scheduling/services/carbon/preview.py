@@ -9,7 +9,8 @@ from hardware.grid.series import HOUR
 from scheduling.core import snapshots
 from scheduling.core.snapshots.carbon import flexible_tasks
 from scheduling.core.snapshots.groups import group_quotas
-from scheduling.engine.carbon import Flexible
+from scheduling.engine.carbon import Flexible, Progress
+from scheduling.engine.carbon.choices import Choices
 from scheduling.models import Scheduler
 from scheduling.services.carbon import deferrals
 from scheduling.services.tasks.accounts import as_pending
@@ -28,6 +29,8 @@ class Preview:
     site: str | None
     reason: str
     advise_only: bool
+    pauses: int
+    finish: datetime  # if it needs its whole limit
 
     @property
     def saved_grams(self) -> float:
@@ -49,10 +52,14 @@ def preview(draft: Draft) -> Preview | None:
     pending = as_pending(task, draft.roles, draft.pools)
     pending.submitted = now.timestamp()
     terms = Flexible(task.deadline.timestamp() if task.deadline else None, task.energy_kwh)
+    if task.resumable:
+        terms = terms._replace(progress=Progress(task.left_s, task.restart_cost_s))
     flexible = flexible_tasks() | {pending.id: terms}
-    outline = tasks_and_nodes(now, until=now + timedelta(days=1, hours=1, seconds=task.limit_s))
+    reach = snapshots.moment(Choices(pending, terms, now.timestamp()).end) + timedelta(days=1)
+    outline = tasks_and_nodes(now, until=reach)
     snapshot = replace(outline, groups=group_quotas(now))
-    plan = deferrals.planner(snapshot, flexible, scheduler).plan([pending])[pending.id]
+    running = deferrals.running_tasks(flexible)
+    plan = deferrals.planner(snapshot, flexible, scheduler, running).plan([pending])[pending.id]
     return Preview(
         grams_now=plan.grams_at_once,
         grams_later=plan.grams,
@@ -61,4 +68,6 @@ def preview(draft: Draft) -> Preview | None:
         site=plan.site,
         reason=plan.advice if scheduler.carbon_advise_only else plan.reason,
         advise_only=scheduler.carbon_advise_only,
+        pauses=len(plan.windows) - 1,
+        finish=snapshots.moment(plan.windows[-1][1]),
     )

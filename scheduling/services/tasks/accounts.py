@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from hardware.models import Node, Pool
 from scheduling.backends.registry import backends_with, capabilities
 from scheduling.core.logins import Accounts
+from scheduling.core.snapshots.resumables import to_next_run
 from scheduling.core.snapshots.tasks import unsaved_task
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask
@@ -21,9 +22,9 @@ def _nodes() -> QuerySet[Node]:
     return rows.exclude(state=Node.State.RETIRED)
 
 
-def confine(pending: Sequence[PendingTask]) -> None:
+def confine(pending: Sequence[PendingTask], tasks: QuerySet[Task]) -> None:
     """Add to each task's requirements the nodes where its owner has no account, and any that it stays on."""
-    rows = Task.objects.queued().filter(pools__backend__in=backends_with(runs_as_user=True))
+    rows = tasks.filter(pools__backend__in=backends_with(runs_as_user=True))
     columns = rows.order_by().values_list("id", "owner", "owner__is_active", "node__name")
     if not pending or not (facts := {row[0]: row[1:] for row in columns}):
         return
@@ -62,6 +63,8 @@ def as_pending(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> Pend
     lacking = frozenset(node for node, account in by_node(task, pools).items() if not account)
     node = task.node.name if task.node else ""
     pending.requirements = pending.requirements._replace(node=node, without_account=lacking)
+    if task.resumable:
+        to_next_run(pending, task, pools)
     return pending
 
 

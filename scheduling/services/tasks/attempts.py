@@ -11,6 +11,7 @@ from scheduling.core import ledger
 from scheduling.engine.messages import Message, sentences
 from scheduling.models import Allocation, Attempt, EventKind, Replica, Reservation, StopCause, User
 from scheduling.models.reservation import HOLDING
+from scheduling.services.tasks import resuming
 from scheduling.services.tasks.transitions import move
 
 MAX_ROLLBACKS = 3
@@ -18,7 +19,7 @@ FAILURES = (StopCause.REPLICA_FAILED, StopCause.LOST, StopCause.CANNOT_START, St
 ROLLBACKS = (StopCause.SLOW_START, StopCause.REJECTED)  # the task never ran, so they use no retry
 STOPS = (StopCause.OWNER, StopCause.HOLD_ENDED, StopCause.PREEMPTED)  # the task has not failed
 SESSION_STOPS = (StopCause.TIME_LIMIT, StopCause.DISCONNECTED, StopCause.IDLE)
-BY_THE_CLOCK = (StopCause.TIME_LIMIT, StopCause.PREEMPTED, StopCause.HOLD_ENDED)
+BY_THE_CLOCK = (StopCause.TIME_LIMIT, StopCause.PREEMPTED, StopCause.HOLD_ENDED, StopCause.PAUSED)
 
 
 def why_allocations_end(attempt: Attempt) -> StopCause:
@@ -27,12 +28,14 @@ def why_allocations_end(attempt: Attempt) -> StopCause:
     allocations = Allocation.objects.filter(replica__attempt=attempt).exclude(finished)
     rows = list(allocations.values_list("end", "node__state"))
     # Count from the attempt's start: an allocation is split when its reservation loses a GPU.
-    if all(runs_to_limit(attempt.started_at, end, task.limit_s) for end, _ in rows):
+    if all(runs_to_limit(attempt.started_at, end, task.left_s) for end, _ in rows):
         return StopCause.TIME_LIMIT
     if any(state in (Node.State.OUT_OF_SERVICE, Node.State.RETIRED) for *_, state in rows):
         return StopCause.NODE_LOST
     if task.reservation_id:
         return StopCause.HOLD_ENDED
+    if task.resumable and not attempt.borrowed:
+        return StopCause.PAUSED
     return StopCause.PREEMPTED if task.preemptible else StopCause.NODE_LOST
 
 
@@ -57,6 +60,10 @@ def close(attempt: Attempt, replicas: Sequence[Replica], at: datetime) -> None:
     """End an attempt whose replicas had all gone by `at`, and end or requeue its task."""
     task, now = attempt.task, ledger.now()
     attempt.ended_at = at
+    if task.resumable:
+        resuming.record_run(attempt, replicas)
+        if attempt.stop_cause and resuming.is_out_of_time(task) and _why_requeued(attempt):
+            attempt.stop_cause, attempt.reason = StopCause.TIME_LIMIT, Message("stop_time_limit")
     attempt.save(update_fields=["ended_at", "stop_cause", "reason"])
     if task.reservation_id:
         Reservation.objects.filter(pk=task.reservation_id, state__in=HOLDING).update(last_used_at=now)
@@ -68,7 +75,11 @@ def close(attempt: Attempt, replicas: Sequence[Replica], at: datetime) -> None:
         kind, message = EventKind.TASK_FINISHED, Message("task_finished", reason=reason)
     elif requeued := _why_requeued(attempt):
         kind = EventKind.TASK_PREEMPTED if cause == StopCause.PREEMPTED else EventKind.TASK_RETRIED
-        reason = message = sentences(reason, requeued)
+        message = sentences(reason, requeued)
+        if cause == StopCause.PAUSED:
+            reason, left_h = sentences(reason, resuming.check_saved(task, replicas)), resuming.left_h(task)
+            kind, message = EventKind.TASK_PAUSED, Message("task_paused", hours=left_h, reason=reason)
+        reason = Message("paused_by_hand") if task.is_paused else message
     elif cause in STOPS or (task.is_interactive and cause in SESSION_STOPS):
         kind, message = EventKind.TASK_STOPPED, Message("task_stopped", reason=reason)
     else:
@@ -86,7 +97,9 @@ def _why_requeued(attempt: Attempt) -> str:
     task, cause = attempt.task, attempt.stop_cause
     if task.reservation and not task.reservation.is_holding:
         return ""
-    free = [StopCause.PREEMPTED, StopCause.NODE_LOST] if task.preemptible else [StopCause.PREEMPTED]
+    free = [StopCause.PREEMPTED, StopCause.PAUSED]
+    if task.preemptible or task.resumable:
+        free.append(StopCause.NODE_LOST)
     is_rolled_back = cause in ROLLBACKS
     # A retry by hand starts the counts again.
     tries = (

@@ -31,6 +31,7 @@ from scheduling.services.tasks import (
     folders,
     ignored,
     names,
+    resumable_options,
     session_options,
     sizing,
     sweeps,
@@ -109,11 +110,13 @@ def draft(user: User, spec: TaskSpec) -> Draft:
             f"{project.group}. If it needs longer, give it a limit."
         )
     by_default = pools[0].defer_by_default and not spec.wait_limit_s  # or it would give up while deferred
+    by_default |= spec.resumable and spec.deadline is not None  # it has said how long it can spare
+    usual_grace_s = resumable_options.DEFAULT_GRACE_S if spec.resumable else DEFAULT_GRACE_S
     deferrable = by_default if spec.deferrable is None else spec.deferrable
     resolved = {
         "name": name_key(spec.name) or f"task-{secrets.token_hex(5)}",
         "limit_s": limit_s,
-        "grace_s": min(DEFAULT_GRACE_S, limit_s // 10) if spec.grace_s is None else spec.grace_s,
+        "grace_s": min(usual_grace_s, limit_s // 10) if spec.grace_s is None else spec.grace_s,
         "preemptible": spec.preemptible and not reservation,
         "deferrable": deferrable and not reservation,
         "gpu_model": gpu_models.full_name(spec.gpu_model.strip(), pools),
@@ -136,7 +139,9 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     earlier = chains.predecessors(user, spec)
     chains.share_folder(task, earlier, pools)
     warnings += folders.choose_node(task, spec, roles, pools)
+    resumable_options.require_sensible(task, roles, pools)
     require_possible(task, roles, pools)
+    warnings += resumable_options.warnings(task, pools)
     warnings += accounts.warnings(task, pools)
     warnings += chains.warnings(task, earlier, pools)
     if runs := spec.runs():
@@ -203,8 +208,9 @@ def _limit_s(spec: TaskSpec, pools: list[Pool], reservation: Reservation | None)
         )
     rules = [(pool.longest_task_hours, pool.name) for pool in pools if pool.longest_task_hours]
     hours, pool = min(rules, default=(MAX_LIMIT_S // 3600, ""))
-    if spec.limit_s and spec.limit_s > hours * 3600:
-        raise Invalid.at("limit_s", f"Tasks in {pool} run for at most {hours} h. For longer, reserve GPUs.")
+    if spec.limit_s and spec.limit_s > hours * 3600 and not spec.resumable:
+        advice = "reserve GPUs, or make it resumable" if is_batch else "reserve GPUs"
+        raise Invalid.at("limit_s", f"Tasks in {pool} run for at most {hours} h. For longer, {advice}.")
     return spec.limit_s or min(DEFAULT_LIMIT_S if is_batch else session_options.DEFAULT_LIMIT_S, hours * 3600)
 
 

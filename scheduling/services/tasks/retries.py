@@ -138,7 +138,8 @@ def _resubmit(step: Step, rows: QuerySet[Task], message: str, by: User | None = 
     UsageSummary.discard(rows.aggregate(first=Min("ended_at"))["first"])
     Receipt.objects.filter(task__in=rows).delete()
     Deferral.objects.filter(task__in=rows).delete()
-    rows.update(used_s=None, is_paused=False)  # it has its whole time limit again
+    rows.update(is_paused=False)
+    rows.exclude(used_s=None).update(used_s=0)  # it keeps its checkpoint, and has its whole time limit again
     transitions.move_alike(EventKind.TASK_RESUBMITTED, rows, message, by=by)
     after_it = Q(on_task__in=rows)
     if isinstance(whole, Sweep):

@@ -2,11 +2,12 @@
 
 from datetime import datetime
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from hardware.models import Node, Pool
 from scheduling.backends import registry
 from scheduling.core import snapshots
+from scheduling.core.snapshots import resumables
 from scheduling.core.snapshots.tasks import blocked, pending_tasks
 from scheduling.engine import queue
 from scheduling.models import (
@@ -18,8 +19,7 @@ from scheduling.services.tasks import accounts
 
 def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snapshot:
     """A snapshot without groups. With `until` it is an outline: enough to see what is free before then."""
-    pending = pending_tasks(Task.objects.queued(), in_outline=until is not None)
-    accounts.confine(pending)
+    pending = as_waiting(Task.objects.queued(), in_outline=until is not None)
     return queue.Snapshot(
         now=now.timestamp(),
         fleet=_fleet(),
@@ -28,6 +28,14 @@ def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snaps
         groups={},
         blocked=blocked(now),
     )
+
+
+def as_waiting(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[queue.PendingTask]:
+    """With all that limits where and for how long each may run next."""
+    pending = pending_tasks(tasks, in_outline=in_outline)
+    accounts.confine(pending, tasks)
+    resumables.to_next_runs(pending, tasks)
+    return pending
 
 
 def _fleet() -> queue.Fleet:

@@ -75,6 +75,9 @@ class TaskSpec:
     image: str = ""
     environment: dict[str, str] = field(default_factory=dict)
     deferrable: bool | None = None
+    resumable: bool = False
+    restart_s: int | None = None
+    least_run_s: int | None = None
     deadline: datetime | None = None
     energy_kwh: float | None = None
     # What it follows, as `names.resolve` takes them.

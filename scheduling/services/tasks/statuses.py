@@ -11,7 +11,7 @@ from scheduling.core import events, ledger
 from scheduling.core.batch import change_each
 from scheduling.engine.messages import Message
 from scheduling.models import Allocation, Attempt, EventKind, Replica, ReplicaState, StopCause, TaskState
-from scheduling.services.tasks import attempts, charges, transitions
+from scheduling.services.tasks import attempts, charges, resuming, transitions
 
 LOOKS_AWAY_AFTER = timedelta(minutes=1)  # whoever waits longer for a shell or notebook is told of its start
 
@@ -38,7 +38,7 @@ def _apply(attempt: Attempt, updates: dict[int, ReplicaStatus]) -> None:
     for replica in changed:
         if replica.state == ReplicaState.RUNNING:  # a kubelet that restarts admits its pods again
             updates[replica.pk] = replace(updates[replica.pk], rejected=False)
-        status = updates[replica.pk]
+        status = updates[replica.pk] = resuming.as_meant(task, updates[replica.pk])
         replica.state, replica.exit_code = status.state, status.exit_code
         replica.detail, replica.interrupted = status.detail.replace("\0", ""), status.interrupted
         replica.handle = status.handle or replica.handle

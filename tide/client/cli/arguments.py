@@ -5,7 +5,18 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 
-from tide.client.cli import completion, queries, reservations, run, run_options, sessions, show, sweeps, tasks
+from tide.client.cli import (
+    completion,
+    pauses,
+    queries,
+    reservations,
+    run,
+    run_options,
+    sessions,
+    show,
+    sweeps,
+    tasks,
+)
 from tide.client.cli.parser import Parser
 from tide.client.cli.times import TIMES, checked, duration
 from tide.client.cli.values import add_slice, gpus, positive, some_gpus, whole
@@ -134,6 +145,11 @@ def _running(command: NewCommand) -> None:
     add("--rank", type=whole, default=0, metavar="N", help="which replica (default: 0)")
     add("--attempt", type=positive, metavar="N", help="(default: the latest)")
     command("stop", tasks.stop, "stop a task or a sweep").add_argument("task", help="its number or name")
+    pause = command("pause", pauses.pause, "have a resumable task save and give back its GPUs")
+    resume = command("resume", pauses.resume, "put a paused task back in the queue")
+    resume.add_argument("--now", action="store_true", help="and stop it pausing for cleaner electricity")
+    for each in (pause, resume):
+        each.add_argument("task", help="its number or name")
     sweeps.add_retry_options(
         command("retry", sweeps.retry, "run again what failed or was stopped, and bring back its followers")
     )

@@ -78,6 +78,13 @@ def add_batch(command: ArgumentParser) -> None:
     add("--preemptible", action="store_true", help="may borrow idle GPUs, and be interrupted")
     add("--defer", dest="deferrable", action=BooleanOptionalAction, help="may wait for cleaner electricity")
     add("--deadline", type=checked, metavar="TIME")
+    add("--resumable", action="store_true", help="it saves on SIGTERM and carries on, so it can be paused")
+    add(
+        "--restart", dest="restart_s", type=seconds, metavar="LENGTH", help="lost to each pause (default: 5m)"
+    )
+    add(
+        "--least-run", dest="least_run_s", type=seconds, metavar="LENGTH", help="between pauses (default: 1h)"
+    )
     add("--energy", dest="energy_kwh", type=amount, metavar="KWH", help="its expected use of electricity")
 
 

@@ -63,8 +63,11 @@ def _of_task(task: Task) -> Facts:
     yield "State", task.state + ("" if task.exit_code is None else f", with exit code {task.exit_code}")
     yield "Why", task.reason
     yield "Expected start", output.when(task.estimated_start)
-    if task.state == "pending" and raw["plan"] and raw["plan"]["reason"] != task.reason:
-        yield "Carbon plan", raw["plan"]["reason"]
+    if plan := raw["plan"]:
+        runs = [f"{_when(each['start'])} to {_when(each['end'])}" for each in plan["windows"]]
+        if (runs or (task.state == "pending" and not raw["is_paused"])) and plan["reason"] != task.reason:
+            yield "Carbon plan", plan["reason"]
+        yield "Planned runs", "\n".join(runs)
     for step in raw["follows"]:
         yield "After", f"{step['name']}{' (done)' if step['is_met'] else ''}"
     yield "Owner", f"{task.owner}, in the project {task.project} of the group {raw['group']}"
@@ -73,6 +76,7 @@ def _of_task(task: Task) -> Facts:
         needs = f"{output.counted(role['replicas'], 'replica')} with {_amounts(role)}"
         yield f"Role {role['name']}", f"{needs}\n{role['command']}".strip()
     yield "Time limit", _length(raw["limit_s"])
+    yield "Used of it", raw["used_s"] and _length(raw["used_s"])
     yield "Options", ", ".join(_options(raw))
     yield "Submitted", output.when(task.submitted_at)
     yield "Deadline", _when(raw["deadline"]) + (" (missed)" if raw["missed_deadline"] else "")

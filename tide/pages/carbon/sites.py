@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from scheduling.models import Scheduler
-from scheduling.services.carbon.outlook import Outlook, outlooks
+from scheduling.services.carbon.outlook import Outlook, Point, outlooks
 from tide.common.tones import Tone
 from tide.pages.charts import Series, Span, TimeChart
 from tide.pages.support import Request, paginate, render_page
@@ -34,9 +34,8 @@ def index(request: Request) -> HttpResponse:
     return render_page(request, "carbon/sites.html", context, fragment="carbon/_sites.html")
 
 
-def _chart(outlook: Outlook) -> TimeChart | None:
-    hours = outlook.hours
-    series = [
+def intensity_series(hours: list[Point]) -> list[Series]:
+    return [
         Series(
             name,
             [point.grams_per_kwh if point.origin == origin else None for point in hours],
@@ -47,7 +46,11 @@ def _chart(outlook: Outlook) -> TimeChart | None:
         for origin, (name, tone) in LINES.items()
         if any(point.origin == origin for point in hours)
     ]
-    if not series:
+
+
+def _chart(outlook: Outlook) -> TimeChart | None:
+    hours = outlook.hours
+    if not (series := intensity_series(hours)):
         return None
     stretches = (list(run) for planned, run in groupby(hours, lambda p: p.planned_gpus > 0) if planned)
     return TimeChart(

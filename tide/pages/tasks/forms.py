@@ -89,7 +89,7 @@ class TaskForm(forms.Form):
 
     FOR_THE_QUEUE = ("project", "pool", "other_pools", "priority", "preemptible", "deferrable")
     AS_USER = ("directory", "setup", "node")  # only for pools that run a task as its owner
-    UNFOLDED = ("name", "priority", "preemptible", "deferrable", "deadline", "image", *AS_USER)
+    UNFOLDED = ("name", "priority", "preemptible", "resumable", "deferrable", "deadline", "image", *AS_USER)
 
     idempotency_key = IdempotencyKeyField()
     project = forms.CharField(
@@ -112,7 +112,7 @@ class TaskForm(forms.Form):
         label="Wait for cleaner electricity",
         required=False,
         widget=forms.Select(choices=[("", "As the pool does"), (True, "Yes"), (False, "No")]),
-        help_text="Up to 4 h if high, 8 h if normal, 24 h if low.",
+        help_text="Up to 4 h if high, 8 h if normal, 24 h if low. If resumable, up to its deadline.",
     )
     node = forms.ChoiceField(label="Machine", required=False, help_text="If only one has the folder.")
     environment = Pairs(help_text="NAME=value, one to a line.")

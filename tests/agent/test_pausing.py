@@ -1,0 +1,75 @@
+"""A real checkpointing script, paused by its plan and by hand."""
+
+from datetime import UTC, datetime, timedelta
+
+from tests.support import labs
+from tests.support.servers import wait_for
+
+# It waits at each step that is named until a file lets it pass, so the pauses fall mid-run on any machine.
+SCRIPT = """
+import hashlib, json, os, signal, sys, time
+told = []
+signal.signal(signal.SIGTERM, lambda *_: told.append(True))
+step, state = json.load(open("checkpoint")) if os.environ.get("TIDE_RESUMING") == "1" else (0, "")
+print("from step", step, flush=True)
+while step < 3000 and not told:
+    if str(step) in sys.argv and not os.path.exists(f"pass-{step}"):
+        open(f"at-{step}", "w").close()
+        time.sleep(0.05)
+    else:
+        step, state = step + 1, hashlib.sha256(f"{step}{state}".encode()).hexdigest()
+json.dump([step, state], open("checkpoint", "w"))
+if step == 3000:
+    print("result", state)
+"""
+FORECAST = """
+from datetime import datetime
+from hardware.models import Pool
+from tests.support.carbon import give_hours
+give_hours(Pool.objects.get(pk="lab").site, datetime.fromisoformat({start!r}), {values})
+"""
+
+
+def test_it_pauses_twice_survives_a_restart_of_the_server_and_ends_as_an_unbroken_run_does():
+    with labs.lab(people=["ada"], machines=["ws1"]) as lab:
+        home, now = lab.accounts["ada"].home, datetime.now(UTC)
+        (home / "train.py").write_text(SCRIPT)
+        (home / "train.py").chmod(0o644)
+
+        def forecast(*values):
+            hour = now.replace(minute=0, second=0, microsecond=0).isoformat()
+            lab.installation.python(FORECAST.format(start=hour, values=values))
+
+        def log(task, attempt):
+            return lab.call("ada", "GET", f"tasks/{task}/logs?attempt={attempt}")["text"].splitlines()
+
+        unbroken = lab.run("ada", "python3 train.py")
+        assert lab.ended(unbroken)["state"] == "finished"
+
+        terms = {"resumable": True, "restart_s": 0, "least_run_s": 1, "grace_s": 30, "limit_s": 3600}
+        deadline = (now + timedelta(hours=8)).isoformat()
+        task = lab.run("ada", "python3 train.py 1000 2000", deadline=deadline, **terms)
+        wait_for((home / "at-1000").exists, "the first part")
+        assert lab.tidectl("ada", "pause", str(task)).wait() == 0
+        assert lab.until(task, "pending")["is_paused"]
+        (home / "pass-1000").touch()
+        assert lab.tidectl("ada", "resume", str(task)).wait() == 0
+
+        wait_for((home / "at-2000").exists, "the second part")
+        # As if it had outlasted its least run, which is twice its grace period and restart.
+        lab.sql("UPDATE scheduling_attempt SET started_at = datetime(started_at, '-5 minutes') || '.000000'")
+        forecast(800, 800, 800, 50, 50, 50)
+        paused = lab.until(task, "pending")
+        assert (paused["plan"]["verdict"], paused["is_paused"]) == ("deferred", False)
+
+        lab.stop_server()
+        (home / "pass-2000").touch()
+        lab.start_server()
+        assert lab.task(task)["plan"]["windows"]
+        forecast(*[50] * 6)
+
+        ended = lab.ended(task)
+        assert ended["state"] == "finished"
+        assert [each["stop_cause"] for each in ended["attempts"]] == ["paused", "paused", ""]
+        assert [log(task, n)[0] for n in (1, 2, 3)] == [f"from step {step}" for step in (0, 1000, 2000)]
+        assert log(task, 3)[1] == log(unbroken, 1)[1]
