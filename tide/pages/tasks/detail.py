@@ -15,7 +15,7 @@ from scheduling.services.queue import extension
 from scheduling.services.tasks import accounts, results, stops
 from tide.pages.support import Request, go_back, refusals_as_messages
 from tide.pages.support.responses import is_htmx
-from tide.pages.tasks import output, sessions, sweeps
+from tide.pages.tasks import course, output, sessions, sweeps
 
 LATEST_ATTEMPTS = 5
 FIRST_REPLICAS = 64
@@ -24,6 +24,8 @@ LATEST_EVENTS = 30
 ACTIONS = {
     "stop": (tasks.stop, "Told {} to stop."),
     "run-now": (deferrals.run_now, "{} no longer waits for cleaner electricity."),
+    "pause": (tasks.pause, "Told {} to pause."),
+    "resume": (tasks.resume, "{} is back in the queue."),
     "defer": (
         lambda user, task: deferrals.set_deferrable(user, task, True),
         "{} may wait for cleaner electricity.",
@@ -53,6 +55,7 @@ def show(request: Request, pk: int) -> HttpResponse:
             :LATEST_ATTEMPTS
         ],
         "events": task.events.select_related("actor")[:LATEST_EVENTS],
+        "runs": course.card(task),
         "plan": Deferral.objects.filter(task=task).select_related("site").first(),
     }
     if is_inside and not is_htmx(request):  # the output follows by itself

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -119,15 +120,24 @@ class AttemptOut(Output):
         fields = ["number", "started_at", "ended_at", "borrowed", "stop_cause", "reason", "replicas"]
 
 
+class WindowOut(serializers.Serializer):
+    start = Moment()
+    end = Moment()
+
+    def to_representation(self, instance: tuple[datetime, datetime]) -> dict[str, Any]:
+        return super().to_representation({"start": instance[0], "end": instance[1]})
+
+
 class PlanOut(Output):
     """Where and when the carbon planner would have it run."""
 
     site = serializers.CharField(source="site.name", allow_null=True)
     reason = serializers.CharField()
+    windows = WindowOut(source="periods", many=True, help_text="Its planned runs, to the end of its limit.")
 
     class Meta:
         model = Deferral
-        fields = ["verdict", "start", "site", "grams", "grams_at_once", "advisory", "reason"]
+        fields = ["verdict", "start", "site", "grams", "grams_at_once", "advisory", "reason", "windows"]
 
 
 class TaskOut(Output):
@@ -139,6 +149,7 @@ class TaskOut(Output):
     roles = RoleOut(many=True)
     node = serializers.CharField(source="node.name", allow_null=True, help_text="The one that it stays on.")
     environment = serializers.DictField(child=serializers.CharField())
+    restart_cost_s = serializers.FloatField(help_text="If resumable: as stated, and then as learned.")
     plan = PlanOut(source="deferral", allow_null=True)
 
     class Meta:
@@ -147,6 +158,7 @@ class TaskOut(Output):
             *("id", "state", "reason_code", "reason", "estimated_start", "owner", "project", "group"),
             *("reservation", "pool", "pools", "node", "gpus", "roles", *spec.TASK_OPTIONS),
             *("kind", "sweep", "index", "item", "is_held"),
+            *("is_paused", "used_s", "restart_cost_s"),
             *("missed_deadline", "plan", "submitted_at", "started_at", "ended_at"),
         ]
 
@@ -234,6 +246,8 @@ class CarbonPreview(serializers.Serializer):
     site = serializers.CharField(allow_null=True)
     reason = serializers.CharField()
     advise_only = serializers.BooleanField()
+    pauses = serializers.IntegerField()
+    finish = Moment()
 
 
 class TaskPreview(WithExactGpus):

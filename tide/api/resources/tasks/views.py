@@ -79,8 +79,20 @@ class Tasks(WithGpuHistory, WithSessions, WithOutput):
         )
 
     @post_action()
+    def pause(self, request: Request, pk: str) -> Response:
+        """Send a resumable task SIGTERM, and keep it out of the queue until it is resumed."""
+        tasks.pause(self.user, self.get_object())
+        return self.show(self.get_object())
+
+    @post_action()
+    def resume(self, request: Request, pk: str) -> Response:
+        """Put a task that was paused by hand back in the queue."""
+        tasks.resume(self.user, self.get_object())
+        return self.show(self.get_object())
+
+    @post_action()
     def run_now(self, request: Request, pk: str) -> Response:
-        """Stop waiting for cleaner electricity. It still takes its turn in the queue."""
+        """Stop waiting or pausing for cleaner electricity. It still takes its turn in the queue."""
         deferrals.run_now(self.user, self.get_object())
         return self.show(self.get_object())
 
