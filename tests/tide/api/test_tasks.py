@@ -56,7 +56,7 @@ def test_outsiders_see_that_it_runs_but_not_what_and_cannot_touch_it(owner, team
         assert "secret" not in api(stranger).get(route).text
         assert "secret" in api(teammate).get(route).text
     assert problem(api(stranger).get(f"{TASKS}/{task.pk}/logs"), 403)
-    for action in ("stop", "run-now", "write-off"):
+    for action in ("stop", "run-now", "write-off", "pause", "resume"):
         assert problem(api(stranger).post(f"{TASKS}/{task.pk}/{action}"), 403)
     assert api(teammate).get(f"{TASKS}/{task.pk}/logs?offset=7").json()["text"] == "output"
     assert api(teammate).post(f"{TASKS}/{task.pk}/stop").json()["state"] == "stopping"

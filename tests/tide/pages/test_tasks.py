@@ -62,7 +62,7 @@ def test_an_outsider_sees_no_command_or_output_and_can_do_nothing(client, owner,
     assert "secret" not in client.get(task.get_absolute_url()).text
     for path in (f"/tasks/{task.pk}/output/", f"/tasks/{task.pk}/output.txt", f"/tasks/new/?copy={task.pk}"):
         assert client.get(path).status_code == 403
-    for action in ("stop", "run-now", "defer", "write-off"):
+    for action in ("stop", "run-now", "defer", "write-off", "pause", "resume"):
         assert client.post(f"/tasks/{task.pk}/act/", {"action": action}).status_code == 403
 
 

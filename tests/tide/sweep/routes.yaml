@@ -246,6 +246,8 @@ members and approvers:
   POST /api/v1/sweeps/$sweep/stop:
   POST /api/v1/sweeps/$sweep/run-now:
   POST /api/v1/tasks/$deferred/run-now:
+  POST /api/v1/tasks/$deferred/pause:
+  POST /api/v1/tasks/$deferred/resume:
 
 approvers:
   GET /approvals/:

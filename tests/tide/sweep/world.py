@@ -124,7 +124,7 @@ class World:
             return tasks.submit(self.owner, queueing.spec(name, **words, **fields))
 
         self.task, self.unreachable = submitted("train", reservation=self.running.pk), submitted("stuck")
-        self.deferred = submitted("patient", deferrable=True)
+        self.deferred = submitted("patient", deferrable=True, resumable=True)
         plan_queue()
         output.prints(self.task, PRIVATE["output"])
         stops.stop(self.owner, Task.objects.get(name="stuck"))
