@@ -9,7 +9,7 @@ from enum import Enum, auto
 from math import inf
 from typing import NamedTuple
 
-from scheduling.engine.queue import DEFAULT_POLICY, Cycle, Snapshot
+from scheduling.engine.queue import Cycle, QueuePolicy, Snapshot
 from scheduling.engine.resources import Devices, common, indices_of, without
 
 MAX_READING_AGE_S = 60
@@ -66,15 +66,17 @@ def decide(
     return steps
 
 
-def wanted_by_tasks(snapshot: Snapshot, stoppable: Mapping[int, Devices]) -> set[tuple[int, int]]:
+def wanted_by_tasks(
+    snapshot: Snapshot, policy: QueuePolicy, stoppable: Mapping[int, Devices]
+) -> set[tuple[int, int]]:
     """Of these devices, by node, those without which a task waits and with which it would start now."""
     stoppable = {node: devices for node, devices in stoppable.items() if node in snapshot.fleet.index_of}
-    starting = {start.task for start in Cycle(snapshot, DEFAULT_POLICY).decide().starts}
+    starting = {start.task for start in Cycle(snapshot, policy).decide().starts}
     staying = [
         replace(each, devices=without(each.devices, stoppable[each.node])) if each.node in stoppable else each
         for each in snapshot.blocked
     ]
-    cleared = Cycle(replace(snapshot, blocked=staying), DEFAULT_POLICY, avoid=stoppable).decide()
+    cleared = Cycle(replace(snapshot, blocked=staying), policy, avoid=stoppable).decide()
     return {
         (each.node, index)
         for start in cleared.starts

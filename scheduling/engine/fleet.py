@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import groupby, repeat
+from math import inf
 from operator import attrgetter
 from typing import NamedTuple, Self, TypeVar
 
@@ -86,6 +87,9 @@ class Allocation:
     preemptible: bool = False  # a task that a new reservation may cut short
     grace_s: int = 0  # the warning that such a task is owed
     share: int = WHOLE  # of each of the devices
+    # Only the queue's snapshots have these.
+    group: int | None = None  # the one that it counts against
+    likely_end: float = inf  # of a task, if that has been predicted
 
     @classmethod
     def of(cls, held: Assignment, start: float, end: float, kind: Kind, holder: int = 0, id: int = 0) -> Self:

@@ -1,13 +1,24 @@
+from dataclasses import fields
+
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
 from scheduling.engine.carbon import Rules
+from scheduling.engine.queue import DEFAULT_POLICY, QueuePolicy
 
 CARBON = Rules()
 STALLED_AFTER_TICKS = 10
 MIN_STALLED_AFTER_S = 30
+POLICY_FIELDS = tuple(each.name for each in fields(QueuePolicy))
+MAX_POLICY_H = 366 * 24
+
+
+def _hours(name: str, label: str, help_text: str, least: int = 0) -> models.FloatField:
+    limits = [MinValueValidator(least), MaxValueValidator(MAX_POLICY_H)]
+    default = getattr(DEFAULT_POLICY, name)
+    return models.FloatField(f"{label} (h)", default=default, validators=limits, help_text=help_text)
 
 
 class Scheduler(models.Model):
@@ -34,6 +45,20 @@ class Scheduler(models.Model):
     )
     carbon_changed_at = models.DateTimeField(null=True, blank=True)  # plans made before this are stale
 
+    length_penalty_h = _hours(
+        "length_penalty_h", "length penalty", "The most that a long task waits for shorter, later ones."
+    )
+    long_task_h = _hours(
+        "long_task_h", "long task", "A task this long gets half the length penalty.", least=1
+    )
+    use_penalty_h = _hours(
+        "use_penalty_h", "use penalty", "For a tenth of all recent use. Each further tenth about doubles it."
+    )
+    half_life_h = _hours("half_life_h", "half-life of use", "Keep it many times the longest tasks.", least=1)
+    overdue_credit_h = _hours(
+        "overdue_credit_h", "overdue credit", "Waiting counts until this long after the length penalty."
+    )
+
     lease_holder = models.CharField(max_length=32, blank=True)
     lease_until = models.DateTimeField(null=True, blank=True)
     nudged = models.BooleanField(default=False)  # a tick has been asked for since the last one began
@@ -46,6 +71,10 @@ class Scheduler(models.Model):
         return "the scheduler"
 
     @property
+    def policy(self) -> QueuePolicy:
+        return QueuePolicy(**{name: getattr(self, name) for name in POLICY_FIELDS})
+
+    @property
     def stalled(self) -> bool:
         """Whether no tick has finished lately, or ever."""
         timeout_s = max(MIN_STALLED_AFTER_S, STALLED_AFTER_TICKS * settings.TIDE_TICK_SECONDS)
@@ -56,7 +85,7 @@ class Scheduler(models.Model):
         return cls.objects.get_or_create(pk=1)[0]
 
     @classmethod
-    def set(cls, **fields: object) -> None:
+    def set(cls, **values: object) -> None:
         """Write only these fields: the tick and the operators share the row."""
-        if not cls.objects.filter(pk=1).update(**fields):
-            cls.objects.filter(pk=cls.get().pk).update(**fields)
+        if not cls.objects.filter(pk=1).update(**values):
+            cls.objects.filter(pk=cls.get().pk).update(**values)

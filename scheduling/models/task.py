@@ -194,7 +194,10 @@ class Task(models.Model):
     state = models.CharField(max_length=10, choices=TaskState, default=TaskState.PENDING)
     reason_code = models.CharField(max_length=30, blank=True)
     reason = MessageField(blank=True)  # why it waits, or how it ended; anyone may read it
-    estimated_start = models.DateTimeField(null=True, blank=True)
+    estimated_start = models.DateTimeField(null=True, blank=True)  # if every task runs to its limit
+    likely_start = models.DateTimeField(null=True, blank=True)
+    first_estimated_start = models.DateTimeField(null=True, blank=True)  # these two are kept, to be scored
+    first_likely_start = models.DateTimeField(null=True, blank=True)
     backfill_since = models.DateTimeField(null=True, blank=True)  # when it got its backfill reservation
 
     submitted_at = models.DateTimeField(default=timezone.now)

@@ -16,6 +16,7 @@ class Placement(NamedTuple):
     devices: Devices
     start: float
     end: float
+    expected_start: float | None = None  # what a task's owner was told on submitting it
 
     @property
     def gpus(self) -> int:
@@ -24,12 +25,12 @@ class Placement(NamedTuple):
 
 def placements_csv(placements: Iterable[Placement]) -> str:
     rows = (
-        (name, node, " ".join(map(str, indices_of(devices))), _iso(start), _iso(end))
-        for name, node, devices, start, end in placements
+        (name, node, " ".join(map(str, indices_of(devices))), _iso(start), _iso(end), _iso(expected))
+        for name, node, devices, start, end, expected in placements
     )
     # Programs read this file, and most of them would take a byte-order mark for part of the first header.
-    return write_csv(("name", "node", "gpus", "start", "end"), rows).removeprefix("\ufeff")
+    return write_csv(("name", "node", "gpus", "start", "end", "expected_start"), rows).removeprefix("\ufeff")
 
 
-def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat()
+def _iso(seconds: float | None) -> str:
+    return "" if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat()

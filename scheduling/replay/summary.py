@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scheduling.engine.queue.estimates import accuracy
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
 
@@ -35,6 +36,12 @@ def task_summary(scenario: Scenario, ran: Sequence[Placement], booked: Sequence[
     ]
     if (gangs := np.array([task.replicas > 1 for task in scenario.tasks])).any():
         lines.append(("Mean wait with several replicas", f"{waits[gangs].mean():.2f} h"))
+    told = {each.name: each.expected_start for each in ran if each.expected_start is not None}
+    scored, good = accuracy(
+        [(told[t.name] - t.submit, starts[t.name] - t.submit) for t in scenario.tasks if t.name in told]
+    )
+    if scored:
+        lines.append(("Likely waits within a factor of two", f"{good:.0%} of {scored:,}"))
     if overran := sum(task.duration_s > task.limit_s for task in scenario.tasks):
         lines.append(("Stopped at their time limit", f"{overran:,}"))
     return lines

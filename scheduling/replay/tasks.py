@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
 from math import inf
 
@@ -12,10 +12,10 @@ from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.queue import (
     DEFAULT_POLICY,
     Cycle,
+    Decisions,
     Fleet,
-    Group,
     PendingTask,
-    RecentStart,
+    QueuePolicy,
     Requirements,
     Role,
     Snapshot,
@@ -23,7 +23,9 @@ from scheduling.engine.queue import (
     why_never,
 )
 from scheduling.engine.queue.pieces import least_run_s
+from scheduling.replay.accounts import Account
 from scheduling.replay.bookings import Bookings
+from scheduling.replay.learning import Estimator, Learning
 from scheduling.replay.placements import Placement
 from scheduling.replay.resumables import Resumables
 from scheduling.replay.scenario import Scenario
@@ -35,30 +37,20 @@ Progress = Callable[[int, int], None]  # how many are done, of how many
 Deferral = Callable[[Snapshot, Resumables], tuple[Sequence[PendingTask], set[int], float]]
 
 
-@dataclass(slots=True)
-class Account:
-    """A group's use, as of the last time that it changed."""
-
-    held_gpus: int = 0
-    recent_gpus: float = 0
-    since: float = -inf
-    long_waits: list[tuple[RecentStart, float]] = field(default_factory=list)  # each with its task's end
-
-    def at(self, now: float) -> Group:
-        self.long_waits = [run for run in self.long_waits if run[1] > now - DEFAULT_POLICY.recent_within_s]
-        recent = DEFAULT_POLICY.decayed(self.recent_gpus, now - self.since, self.held_gpus)
-        return Group(1, self.held_gpus, recent, recent_starts=[start for start, _ in self.long_waits])
-
-    def add(self, gpus: int, now: float) -> None:
-        self.recent_gpus, self.since = self.at(now).recent_gpus, now
-        self.held_gpus += gpus
-
-
 class TaskReplay:
-    """A task's id is its position in `scenario.tasks`."""
+    """A task's id is its position in `scenario.tasks`. An `estimator` says what each is told on arrival."""
 
-    def __init__(self, scenario: Scenario, defer: Deferral | None = None) -> None:
-        self.scenario, self.defer = scenario, defer
+    def __init__(
+        self,
+        scenario: Scenario,
+        defer: Deferral | None = None,
+        policy: QueuePolicy = DEFAULT_POLICY,
+        estimator: Estimator | None = None,
+    ) -> None:
+        self.scenario, self.defer, self.policy, self.estimator = scenario, defer, policy, estimator
+        self.learning = Learning()
+        self.untold: set[int] = set()  # the tasks that have come since the last cycle
+        self.told: dict[int, float] = {}
         self.fleet = Fleet(scenario.nodes)
         self.names = {node.id: node.name for node in scenario.nodes}
         self.groups: dict[str, int] = defaultdict(count().__next__)
@@ -69,7 +61,7 @@ class TaskReplay:
         self.pending: dict[int, PendingTask] = {}
         self.endings: list[tuple[float, int, PendingTask, list[int]]] = []
         self.allocations: dict[int, Allocation] = {}
-        self.accounts: dict[int, Account] = defaultdict(Account)
+        self.accounts: dict[int, Account] = defaultdict(lambda: Account(policy))
         self.placements: list[Placement] = []
         self.resumables = Resumables(scenario)
 
@@ -95,7 +87,8 @@ class TaskReplay:
     def end_what_is_over(self, now: float) -> None:
         while self.endings and self.endings[0][0] <= now:
             end, _, task, keys = heapq.heappop(self.endings)
-            self.accounts[task.group].add(-task.gpus, end)
+            self.accounts[task.group].add(end, -task.gpus, -task.cpus)
+            self.learning.end(task, end)
             for key in keys:
                 del self.allocations[key]
             if paused := self.resumables.end(task.id, end):
@@ -110,16 +103,19 @@ class TaskReplay:
                 heapq.heappush(self.booked, (request.end, group, -request.gpus))
         while self.booked and self.booked[0][0] <= now:
             _, group, gpus = heapq.heappop(self.booked)
-            self.accounts[group].add(gpus, now)
+            self.accounts[group].add(now, gpus)
 
     def admit_arrivals(self, now: float) -> None:
         while self.arriving and self.arriving[0].submitted <= now:
             task = self.arriving.popleft()
             self.pending[task.id] = task
+            self.learning.admit(task)
+            self.untold.add(task.id)
 
     def plan(self, now: float) -> float:
         tasks = list(self.pending.values())
-        groups = {group: self.accounts[group].at(now) for group in {task.group for task in tasks}}
+        self.learning.predict(tasks, self.allocations.values(), now)
+        groups = {group: self.accounts[group].at(now) for group in self.groups.values()}
         snapshot = Snapshot(
             now, self.fleet, [*self.allocations.values(), *self.bookings.unfinished(now)], tasks, groups
         )
@@ -127,11 +123,10 @@ class TaskReplay:
         if pausing:
             self.pause(pausing, now)
             return now
-        decisions = Cycle(replace(snapshot, pending=pending), DEFAULT_POLICY).decide()
-        for task in tasks:
-            if (task.id in decisions.backfill) == (task.backfill_since is None):
-                since = now if task.backfill_since is None else None
-                self.pending[task.id] = replace(task, backfill_since=since)
+        snapshot = replace(snapshot, pending=pending)
+        decisions = Cycle(snapshot, self.policy).decide()
+        self.tell(snapshot, decisions)
+        self.pending |= decisions.with_changed_backfill(tasks, now)
         for start in decisions.starts:
             self.begin(start, now)
         return min(
@@ -147,18 +142,36 @@ class TaskReplay:
         ]
         self.endings = sorted((now, *each[1:]) if each[1] in tasks else each for each in self.endings)
 
+    def tell(self, snapshot: Snapshot, decisions: Decisions) -> None:
+        """Estimate the starts of new arrivals. That has a cycle of its own, so it changes no decision."""
+        arrived, self.untold = self.untold, set()
+        if not self.estimator:
+            return
+        self.told |= {start.task: snapshot.now for start in decisions.starts if start.task in arrived}
+        if waiting := [task for task in arrived if task not in self.told]:
+            allocations = self.learning.revised(snapshot.allocations, snapshot.now)
+            for each in allocations:
+                if each.kind is Kind.RESERVATION:
+                    each.group = self.groups[self.scenario.requests[each.holder].group]
+            cycle = Cycle(replace(snapshot, allocations=allocations), self.policy)
+            cycle.decide()
+            starts = self.estimator(cycle, waiting)
+            self.told |= {task: starts[task] for task in waiting if task in starts}
+
     def begin(self, start: Start, now: float) -> None:
         task, truth = self.pending.pop(start.task), self.scenario.tasks[start.task]
         end, keys = min(now + self.resumables.needed_s(task.id), start.end), []
-        self.resumables.begin(task, self.scenario.nodes[start.assignments[0].node].site, now)
-        for each in start.assignments:
-            key = next(self.ids)
-            self.allocations[key] = Allocation.of(each, now, start.end, Kind.TASK, task.id, key)
-            keys.append(key)
-            self.placements.append(Placement(truth.name, self.names[each.node], each.devices, now, end))
-        self.accounts[task.group].add(task.gpus, now)
-        if now - task.submitted > DEFAULT_POLICY.long_wait_s:
-            self.accounts[task.group].long_waits.append((RecentStart(task.submitted, now), end))
+        self.resumables.begin(
+            task, self.fleet.nodes[self.fleet.index_of[start.assignments[0].node]].site, now
+        )
+        for each in start.allocations(task, now):
+            each.id = next(self.ids)
+            self.allocations[each.id] = each
+            keys.append(each.id)
+            where = self.names[each.node], each.devices
+            self.placements.append(Placement(truth.name, *where, now, end, self.told.get(task.id)))
+        self.accounts[task.group].add(now, task.gpus, task.cpus)
+        self.learning.begin(task, now)
         heapq.heappush(self.endings, (end, task.id, task, keys))
 
 

@@ -3,36 +3,33 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from django.db.models import Max, Q, QuerySet, Sum, Value
-from django.db.models.functions import Coalesce
+from django.db.models import Max, QuerySet, Sum, Value
 
 from scheduling.core.bulk import Seconds
 from scheduling.engine import queue
-from scheduling.engine.queue import DEFAULT_POLICY
-from scheduling.engine.queue.snapshot import RecentStart
-from scheduling.models import Allocation, Attempt, Group, ShareSample, UnbookedUse
+from scheduling.models import Allocation, Group, Scheduler, ShareSample, UnbookedUse
 
-FORGOTTEN_AFTER = timedelta(seconds=20 * DEFAULT_POLICY.half_life_s)
+HALF_LIVES_KEPT = 10
 
 
-def group_states(now: datetime) -> dict[int, queue.Group]:
-    since, recent = _last_samples(now)
+def group_states(now: datetime, policy: queue.QueuePolicy | None = None) -> dict[int, queue.Group]:
+    policy = policy or Scheduler.get().policy
+    since, recent = _last_samples(now, policy)
     held_gpus, held_cpus = defaultdict[int, int](int), defaultdict[int, int](int)
     rows = Allocation.objects.charged().filter(end__gt=since, start__lte=now)
     by_hand = UnbookedUse.objects.filter(end__gt=since, start__lte=now).exclude(group=None)
     unbooked = by_hand.values_list("group", Seconds("start"), Seconds("end"), "gpus", Value(0))
     since_s, now_s = since.timestamp(), now.timestamp()
     for group, start, end, gpus, cpus in [*_by_period(rows), *unbooked]:
-        used = DEFAULT_POLICY.decayed(0, min(end, now_s) - max(start, since_s), gpus)
-        recent[group] += DEFAULT_POLICY.decayed(used, now_s - min(end, now_s))
+        used = policy.decayed(0, min(end, now_s) - max(start, since_s), gpus)
+        recent[group] += policy.decayed(used, now_s - min(end, now_s))
         if end > now_s:
             held_gpus[group] += gpus
             held_cpus[group] += cpus
     groups = list(Group.objects.values_list("id", "weight", "gpu_quota"))
     spans = _spans([key for key, _, quota in groups if quota is not None], now)
-    starts = _recent_starts(now)
     return {
-        key: queue.Group(weight, held_gpus[key], recent[key], held_cpus[key], quota, spans[key], starts[key])
+        key: queue.Group(weight, held_gpus[key], recent[key], held_cpus[key], quota, spans[key])
         for key, weight, quota in groups
     }
 
@@ -49,12 +46,13 @@ def _by_period(rows: QuerySet[Allocation]) -> list[tuple[int, float, float, int,
     return list(periods.annotate(Sum("gpus"), Sum("cpus")))
 
 
-def _last_samples(now: datetime) -> tuple[datetime, dict[int, float]]:
+def _last_samples(now: datetime, policy: queue.QueuePolicy) -> tuple[datetime, dict[int, float]]:
     """The time of the latest samples, and each group's use up to then, decayed to `now`."""
-    since, recent = now - FORGOTTEN_AFTER, defaultdict[int, float](float)
+    since = now - timedelta(hours=HALF_LIVES_KEPT * policy.half_life_h)
+    recent = defaultdict[int, float](float)
     latest = ShareSample.objects.filter(period=last_sample_period(), at__range=(since, now))
     for group, since, recent_gpus in latest.values_list("group", "at", "recent_gpus"):
-        recent[group] = DEFAULT_POLICY.decayed(recent_gpus, (now - since).total_seconds())
+        recent[group] = policy.decayed(recent_gpus, (now - since).total_seconds())
     return since, recent
 
 
@@ -71,16 +69,8 @@ def _spans(groups: list[int], now: datetime) -> dict[int, list[queue.Span]]:
     return spans
 
 
-def _recent_starts(now: datetime) -> dict[int, list[RecentStart]]:
-    lately = Q(ended_at=None) | Q(ended_at__gt=now - timedelta(seconds=DEFAULT_POLICY.recent_within_s))
-    old = Q(
-        task__reservation=None, task__submitted_at__lt=now - timedelta(seconds=DEFAULT_POLICY.long_wait_s)
-    )
-    starts = defaultdict(list)
-    attempts = Attempt.objects.filter(lately, old).order_by()
-    eligible_at = Coalesce("task__released_at", "task__submitted_at")
-    waits = attempts.values_list("task__group", Seconds(eligible_at), Seconds("started_at"))
-    for group, submitted, started in waits:
-        if started - submitted > DEFAULT_POLICY.long_wait_s:
-            starts[group].append(RecentStart(submitted, started))
-    return starts
+def name_groups(snapshot: queue.Snapshot, now: datetime) -> None:
+    """Tell the snapshot's allocations which groups they count against."""
+    groups = dict(Allocation.objects.overlapping(now).charged().values_list("id", "group"))
+    for each in snapshot.allocations:
+        each.group = groups.get(each.id)

@@ -73,16 +73,6 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     ]  # fmt: skip
 
 
-def for_ordering(tasks: QuerySet[Task]) -> list[queue.PendingTask]:
-    """With only what decides the order of the queue, which is much quicker to read."""
-    rows = tasks.values_list("id", "group", Seconds(ELIGIBLE_AT), "limit_s", "priority")
-    anywhere = queue.Requirements(())
-    return [
-        queue.PendingTask(key, group, submitted, limit_s, (), anywhere, PRIORITIES[priority])
-        for key, group, submitted, limit_s, priority in rows
-    ]
-
-
 def unsaved_task(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> queue.PendingTask:
     """A task that has not been submitted yet. Its id is 0."""
     gpu = task.gpu_model, task.gpu_vendor, task.gpu_memory_gib, task.gpu_slice_gib

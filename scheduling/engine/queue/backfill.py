@@ -7,23 +7,24 @@ A backfill reservation is not in the ledger. It is worked out afresh in every cy
 tasks end early, and back when a booking is approved.
 """
 
-from collections import Counter
 from math import inf
 
 from scheduling.engine.fleet import Allocation
 from scheduling.engine.queue.capacity import Assignments, Capacity
 from scheduling.engine.queue.gangs import first_slot
 from scheduling.engine.queue.node_sets import NodeSet
-from scheduling.engine.queue.policy import QueuePolicy
 from scheduling.engine.queue.snapshot import PendingTask
+
+MAX_RESERVATIONS = 32  # each costs a search of its nodes in every cycle
 
 
 class Backfill:
-    """Reservations are limited for each set of nodes, so a queue for H100s does not use up the A100s' own."""
+    """Each set of nodes has its own first task that waits, so a queue for H100s leaves the A100s theirs."""
 
-    def __init__(self, capacity: Capacity, policy: QueuePolicy) -> None:
-        self.capacity, self.policy = capacity, policy
-        self.counts: Counter[tuple[NodeSet, ...]] = Counter()
+    def __init__(self, capacity: Capacity) -> None:
+        self.capacity = capacity
+        self.tasks: set[int] = set()
+        self.closed: set[tuple[NodeSet, ...]] = set()
         self.starts: dict[int, float] = {}
         self.allocations: list[Allocation] = []
         self._unplaced: list[PendingTask] = []
@@ -36,12 +37,15 @@ class Backfill:
             return self.capacity.fit(task, lent_s)
         return found
 
-    def is_open_to(self, task: PendingTask, limit: int = 1) -> bool:
-        given = self.counts[self.capacity.fleet.node_sets(task)]
-        return given < limit and self.counts.total() < self.policy.max_backfill
+    def is_open_to(self, task: PendingTask) -> bool:
+        return len(self.tasks) < MAX_RESERVATIONS and self.capacity.fleet.node_sets(task) not in self.closed
+
+    def close_behind(self, task: PendingTask) -> None:
+        """Later tasks for the same nodes get no reservation."""
+        self.closed.add(self.capacity.fleet.node_sets(task))
 
     def reserve(self, task: PendingTask) -> None:
-        self.counts[self.capacity.fleet.node_sets(task)] += 1
+        self.tasks.add(task.id)
         self._unplaced.append(task)
 
     def place(self) -> None:

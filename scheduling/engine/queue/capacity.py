@@ -78,12 +78,13 @@ class Capacity:
                 busy[index] = union(busy[index], each.devices)
                 cpus[index] -= each.cpus
                 memory_gib[index] -= each.memory_gib
-                if each.end > drains_at[index] and each.devices:
-                    drains_at[index] = each.end
+                end = each.likely_end if now < each.likely_end < each.end else each.end
+                if end > drains_at[index] and each.devices:
+                    drains_at[index] = end
                 if each.share < WHOLE:
                     self._sharers.append((index, each))
         # These arrays describe the present moment. They rule nodes out and rank the rest.
-        self.drains_at = np.array(drains_at, float)  # when the last GPU that is busy now comes free
+        self.drains_at = np.array(drains_at, float)  # when the last busy GPU is likely to come free
         self.idle_gpus = np.array(list(map(count, map(without, fleet.devices, busy))), float)
         self.idle_cpus, self.idle_memory_gib = np.array(cpus, float), np.array(memory_gib, float)
         self._avoidance = np.zeros(size)
@@ -115,7 +116,9 @@ class Capacity:
         present = [each for each in self.timelines[index] if each.start <= self.now]
         return timeline.free(self.fleet.whole[index], present)
 
-    def take(self, assignments: Assignments, start: float, end: float) -> list[Allocation]:
+    def take(
+        self, assignments: Assignments, start: float, end: float, likely_end: float = inf
+    ) -> list[Allocation]:
         taken = [Allocation.of(each, start, end, Kind.TASK) for each in assignments]
         for each in taken:
             index = self.fleet.index_of[each.node]
@@ -128,7 +131,7 @@ class Capacity:
                 self.idle_cpus[index] -= each.cpus
                 self.idle_memory_gib[index] -= each.memory_gib
                 if each.devices:
-                    self.drains_at[index] = max(self.drains_at[index], end)
+                    self.drains_at[index] = max(self.drains_at[index], min(end, likely_end))
                 for losses in self._losses.values():
                     losses[index] = nan
         return taken
@@ -165,7 +168,7 @@ class Capacity:
             if (key := (nodes, role.gpus, lent_s)) not in self._no_gpus:
                 self._no_gpus[key] = np.full(len(self.timelines), inf)
             refused_s = self._no_gpus[key]
-            for index in self._best_first(nodes, role, refused_s, task.limit_s, mix):
+            for index in self._best_first(nodes, role, refused_s, task, mix):
                 if (free := left.get(index)) is None:
                     free = timeline.free(nodes.candidates[index], self._in_the_way(index, end, lent_s))
                     if not suffice(free.able(need), need):
@@ -205,14 +208,14 @@ class Capacity:
         return free.assign(self.fleet.nodes[index].id, need, preferred)
 
     def _best_first(
-        self, nodes: NodeSet, role: Role, refused_s: Floats, limit_s: float, mix: Mix | None
+        self, nodes: NodeSet, role: Role, refused_s: Floats, task: PendingTask, mix: Mix | None
     ) -> Iterator[int]:
         """The nodes that might take a replica: those with the smallest GPUs, and then those that lose least.
 
         Otherwise the order leaves most nodes whole, soonest. Nodes in use come before empty ones. First among
-        them are those that stay in use for about as long as the task anyway, and then the fullest.
+        them are those likely to stay in use for about as long as the task anyway, and then the fullest.
         """
-        able = refused_s > limit_s
+        able = refused_s > task.limit_s
         if role.cpus:
             able &= self.idle_cpus >= role.cpus
         if role.memory_gib:
@@ -234,7 +237,7 @@ class Capacity:
         cost = idle[able] * PER_IDLE_GPU + self._penalties[nodes][able]
         if role.gpus:
             in_use_s = self.drains_at[indexes] - self.now
-            cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / limit_s, 1), EMPTY_NODE)
+            cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / task.expected_s, 1), EMPTY_NODE)
             cost += nodes.size_classes[able] * PER_SIZE_CLASS
         if mix:
             cost += self._loss(mix, nodes, role.need, able, shares) * PER_LOST_GPU

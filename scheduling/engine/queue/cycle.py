@@ -6,20 +6,23 @@ from functools import cached_property
 from math import inf
 
 from scheduling.engine.fleet import Allocation
-from scheduling.engine.queue.ageing import Ageing
 from scheduling.engine.queue.backfill import Backfill
 from scheduling.engine.queue.budgets import Budgets
 from scheduling.engine.queue.capacity import Capacity, top_level
 from scheduling.engine.queue.decisions import Decisions, Eviction, Start
 from scheduling.engine.queue.gangs import first_slot
+from scheduling.engine.queue.node_sets import NodeSet
 from scheduling.engine.queue.pieces import longest_piece
-from scheduling.engine.queue.policy import RANKS, QueuePolicy
+from scheduling.engine.queue.policy import HOUR, RANKS, QueuePolicy
 from scheduling.engine.queue.quotas import Quotas
 from scheduling.engine.queue.refusals import why_never
 from scheduling.engine.queue.reserved import Interiors, blocking
 from scheduling.engine.queue.shares import Shares
 from scheduling.engine.queue.snapshot import PendingTask, Snapshot
 from scheduling.engine.resources import Devices
+
+# A borrower gets the longest of these that is on offer, besides its grace. Less is not worth a start.
+LOANS_S = (24 * HOUR, 4 * HOUR, HOUR, 600)
 
 
 class Cycle:
@@ -36,7 +39,8 @@ class Cycle:
         self.capacity = Capacity(
             self.fleet, self.now, top_level(snapshot) + self.blocked, avoid, self.lenders, snapshot.arrivals
         )
-        self.backfill = Backfill(self.capacity, policy)
+        self.backfill = Backfill(self.capacity)
+        self.kept: set[tuple[NodeSet, ...]] = set()  # the nodes that have a lasting backfill reservation
         self.inside: dict[int, Backfill] = {}  # by running reservation that has pending tasks
         self.cleared_by: dict[int, float | None] = {}  # an owner's task, and when its borrowers must be gone
         self.shares = Shares(snapshot.groups, self.now, policy)
@@ -48,9 +52,7 @@ class Cycle:
         for reservation, tasks in owned.items():
             self.serve_reservation(reservation, tasks)
         self.renew_backfill(queued)
-        overdue = [task for task in queued if self.policy.overdueness(task, self.now) >= 1]
-        self.keep_quotas(overdue, queued)
-        self.serve_overdue(overdue, queued)
+        self.keep_quotas(queued)
         self.take_turns(queued)
         return self.decisions
 
@@ -74,7 +76,7 @@ class Cycle:
         if not (parents := self.interiors.running(reservation)):
             return
         capacity = self.interiors.for_owner(parents)
-        backfill = self.inside[reservation] = Backfill(capacity, self.policy)
+        backfill = self.inside[reservation] = Backfill(capacity)
         cleared = self.interiors.without_borrowers(capacity.fleet, parents)
         for task in self.policy.in_order(tasks, self.now):
             if not self.may_start:
@@ -90,6 +92,7 @@ class Cycle:
                 self.evict(self.interiors.in_the_way(found, cleared), task)
             if backfill.is_open_to(task) and not why_never(task, capacity.fleet):
                 backfill.reserve(task)
+                backfill.close_behind(task)
 
     def evict(self, borrowers: list[Allocation], task: PendingTask) -> None:
         ends = {each.holder: min(each.end, self.now + each.grace_s) for each in borrowers}
@@ -104,15 +107,15 @@ class Cycle:
         for holder in sorted(holders, key=lambda task: (task.backfill_since, task.id)):
             if not self.outranked(holder, queued) and not self.start(holder) and self.runnable([holder]):
                 self.reserve(holder)
-                self.decisions.backfill.add(holder.id)
 
-    def keep_quotas(self, overdue: list[PendingTask], queued: list[PendingTask]) -> None:
-        """A group's small tasks would refill its quota for ever, so its oldest overdue task is left room."""
-        limited = [
-            t for t in overdue if t.gpus and t.group in self.quotas.by_group and t.id not in self.started
-        ]
+    def keep_quotas(self, queued: list[PendingTask]) -> None:
+        """A group's small tasks would refill its quota for ever, so its first overdue task is left room."""
+        limited = (
+            t for t in queued if t.group in self.quotas.by_group and t.gpus and t.id not in self.started
+        )
+        overdue = (task for task in limited if self.policy.due(task) <= self.now)
         seen = set()
-        for task in sorted(limited, key=lambda t: (self.policy.rank(t, self.now), t.submitted, t.id)):
+        for task in self.policy.in_order(overdue, self.now):
             if task.group in seen or why_never(task, self.fleet) or not self.budgets.allow(task, self.now):
                 continue
             if (after := self.quotas.earliest(task, self.now)) < inf:
@@ -121,24 +124,16 @@ class Cycle:
                     self.quotas.keep(task, self.quotas.earliest(task, slot.start))
 
     def outranked(self, task: PendingTask, queued: list[PendingTask]) -> bool:
-        own = self.policy.rank(task, self.now)
+        own, *_ = self.policy.order_key(task, self.now)
         return bool(self.runnable(t for t in queued if t.group == task.group and RANKS[t.priority] < own))
 
-    def serve_overdue(self, overdue: list[PendingTask], queued: list[PendingTask]) -> None:
-        if overdue := self.runnable(overdue):
-            ageing = Ageing(self.runnable(queued), self.fleet, self.shares)
-            for task in ageing.out_of_turn(overdue, self.settled):
-                if self.backfill.is_open_to(task, self.policy.max_overdue_backfill) and not self.start(task):
-                    self.reserve_if_needed(task)
-
     def take_turns(self, queued: list[PendingTask]) -> None:
-        """The first task that must wait gets a backfill reservation, which lasts if it is also the oldest."""
-        for task in self.shares.turns(task for task in queued if task.id not in self.settled):
-            if not self.start(task) and self.backfill.is_open_to(task) and self.reserve_if_needed(task):
-                nodes = self.fleet.node_sets
-                older = (t for t in queued if t.submitted < task.submitted and nodes(t) == nodes(task))
-                if not self.runnable(older):
-                    self.decisions.backfill.add(task.id)
+        """The first task that must wait for a set of nodes gets a backfill reservation."""
+        for task in self.shares.turns(task for task in queued if task.id not in self.started):
+            if task.id not in self.settled and not self.start(task) and self.needs_backfill(task):
+                self.reserve(task)
+            if task.id in self.backfill.tasks:
+                self.backfill.close_behind(task)
 
     def runnable(self, tasks: Iterable[PendingTask]) -> list[PendingTask]:
         """The tasks that lack only room."""
@@ -173,7 +168,7 @@ class Cycle:
     def place(self, task: PendingTask) -> Start | None:
         if not (found := self.backfill.fit(task)):
             return None
-        self.capacity.take(found, self.now, self.now + task.limit_s)
+        self.capacity.take(found, self.now, self.now + task.limit_s, self.now + task.likely_s)
         return Start(task.id, found, self.now + task.limit_s)
 
     def borrow(self, task: PendingTask) -> Start | None:
@@ -181,7 +176,7 @@ class Cycle:
         if not task.preemptible or not self.snapshot.reservations:
             return None
         full_run = self.now + task.limit_s
-        loans_s = (loan + task.grace_s for loan in self.policy.loans_s if loan + task.grace_s < task.limit_s)
+        loans_s = (loan + task.grace_s for loan in LOANS_S if loan + task.grace_s < task.limit_s)
         for lent_s in (inf, *loans_s):
             if found := self.backfill.fit(task, lent_s):
                 end = min(full_run, self.capacity.free_until(found, self.now))
@@ -201,16 +196,20 @@ class Cycle:
         )
         return self.interiors.for_borrowers([each for each in parents if each.node not in self.fleet.closed])
 
-    def reserve_if_needed(self, task: PendingTask) -> bool:
+    def needs_backfill(self, task: PendingTask) -> bool:
         """With no idle GPUs, no other task can overtake this one, so it needs no backfill reservation."""
+        if not self.backfill.is_open_to(task):
+            return False
         idle = not task.gpus or any(map(self.capacity.has_idle_gpus, self.fleet.node_sets(task)))
-        if needed := idle and self.may_start and bool(self.runnable([task])):
-            self.reserve(task)
-        return needed
+        return idle and self.may_start and bool(self.runnable([task]))
 
     def reserve(self, task: PendingTask) -> None:
+        """The first reservation on a set of nodes lasts, so that later arrivals cannot starve its task."""
         self.backfill.reserve(task)
         self.settled.add(task.id)
+        if (nodes := self.fleet.node_sets(task)) not in self.kept:
+            self.kept.add(nodes)
+            self.decisions.backfill.add(task.id)
 
     def record(self, start: Start) -> None:
         self.decisions.starts.append(start)

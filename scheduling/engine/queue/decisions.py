@@ -1,9 +1,12 @@
 """What a cycle of the queue gives back."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from scheduling.engine.fleet import Allocation, Kind
+from scheduling.engine.queue.snapshot import PendingTask
 from scheduling.engine.resources import Assignment
 
 
@@ -15,6 +18,15 @@ class Start(NamedTuple):
     end: float  # before the time limit if a reservation ends, or needs its GPUs, by then
     parents: tuple[int, ...] = ()  # per replica, the reservation's allocation that it lies inside
     borrowed: bool = False
+
+    def allocations(self, task: PendingTask, now: float) -> list[Allocation]:
+        """As the next snapshot would have them, but without ids."""
+        allocations = [Allocation.of(each, now, self.end, Kind.TASK, task.id) for each in self.assignments]
+        for rank, each in enumerate(allocations):
+            each.parent, each.likely_end = self.parents[rank] if self.parents else None, now + task.likely_s
+            if task.reservation is None:
+                each.group, each.preemptible, each.grace_s = task.group, task.preemptible, task.grace_s
+        return allocations
 
 
 class Eviction(NamedTuple):
@@ -29,6 +41,14 @@ class Decisions:
     starts: list[Start] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)
     backfill: set[int] = field(default_factory=set)  # tasks whose backfill reservation outlasts this cycle
+
+    def with_changed_backfill(self, tasks: Iterable[PendingTask], now: float) -> dict[int, PendingTask]:
+        """Those of the tasks that gained or lost a lasting reservation, as the next cycle should see them."""
+        return {
+            task.id: replace(task, backfill_since=now if task.backfill_since is None else None)
+            for task in tasks
+            if (task.id in self.backfill) == (task.backfill_since is None)
+        }
 
 
 class Reason(StrEnum):
@@ -55,4 +75,5 @@ class Reason(StrEnum):
 class Wait(NamedTuple):
     reason: Reason
     sentence: str
-    estimate: float | None = None  # None while only a person can end the wait
+    estimate: float | None = None  # if every task runs to its limit; None if only a person can end the wait
+    likely: float | None = None  # if every task runs for as long as is likely

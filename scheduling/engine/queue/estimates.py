@@ -1,66 +1,60 @@
-"""When pending tasks would start if every task ran to its time limit and nothing else arrived."""
+"""When waiting tasks would start if nothing else arrived, and how good such estimates prove."""
 
-from math import ceil, inf, log2
+from collections.abc import Iterable, Sequence
+from math import inf
 
-import numpy as np
-from numpy.typing import NDArray
+from scheduling.engine.queue.cycle import Cycle
+from scheduling.engine.queue.lanes import RoughStarts
+from scheduling.engine.queue.playback import Playback
+from scheduling.engine.queue.refusals import why_never
+from scheduling.engine.queue.snapshot import PendingTask
 
-from scheduling.engine import timeline
-from scheduling.engine.queue.capacity import Capacity
-from scheduling.engine.queue.gangs import first_slot
-from scheduling.engine.queue.snapshot import PendingTask, Role
-from scheduling.engine.resources import common, count, without
-
-# The search for the first task, which people look at most, may try this many nodes in vain. The n-th gets
-# an n-th of that and a few more, so the cost of all estimates grows with the queue and not with its square.
-MAX_MISSES = 1000
-MIN_MISSES = 3
+# The sum of `Playback.size` over its steps. It plays about 500 tasks through on a small fleet, and it is a
+# count so that the same queue always gets the same answers.
+MAX_EFFORT = 150_000
+SHORT_WAIT_S = 600
 
 
-class Forecast:
-    """Adds tasks to the timelines, one after another. It uses up the Capacity that it is given.
+def estimate(
+    cycle: Cycle, *, likely: bool, only: Iterable[int] | None = None, effort: int = MAX_EFFORT
+) -> dict[int, float]:
+    """The starts of a decided cycle's waiting tasks, or at least of those in `only`.
 
-    Two shortcuts keep that linear, and both err towards later. On each node, tasks start in the order in
-    which they are added. And a node that had no room for a task before some time is taken to have none
-    before then for tasks of much the same size and length.
+    The policy is played forward for as long as the effort lasts, and later starts are rough.
     """
+    if cycle.snapshot.paused:
+        return {}
+    playback = Playback(cycle, (t for t in cycle.snapshot.pending if _will_start(t, cycle)), likely=likely)
+    wanted = set(playback.pending if only is None else only)
+    while (wanted := playback.pending.keys() & wanted) and (effort := effort - playback.size) >= 0:
+        if not playback.step():
+            return playback.starts
+    starts = playback.starts
+    for task, start in RoughStarts(playback) if wanted else ():
+        starts[task] = start if likely else max(start, cycle.backfill.starts.get(task, start))
+        wanted.discard(task)
+        if not wanted:
+            break
+    return starts
 
-    def __init__(self, capacity: Capacity) -> None:
-        self.capacity, self.added, nodes = capacity, 0, len(capacity.timelines)
-        self.max_gpus = max(map(count, capacity.fleet.devices), default=0)
-        self.free_from = np.empty((self.max_gpus + 1, nodes))  # by count of GPUs, then by node index
-        self.floors: dict[tuple[float, ...], NDArray[np.float64]] = {}
-        for index in range(nodes):
-            self._advance(index, capacity.now)
 
-    def add(self, task: PendingTask, after: float) -> float | None:
-        """The task's estimated start."""
+def _will_start(task: PendingTask, cycle: Cycle) -> bool:
+    """False if only a person can end its wait."""
+    if task.reservation is not None:
+        inside = cycle.inside.get(task.reservation)
+        exists = bool(cycle.interiors.of_reservation.get(task.reservation))
+        return exists and not (inside and why_never(task, inside.capacity.fleet))
+    within_limits = cycle.budgets.allow(task, cycle.now) and cycle.quotas.earliest(task, cycle.now) < inf
+    return within_limits and not why_never(task, cycle.fleet)
 
-        def floors(role: Role) -> NDArray[np.float64]:
-            sizes = (ceil(log2(int(n) + 1)) for n in (role.cpus, role.memory_gib, task.limit_s))
-            if (kind := (role.gpus, *sizes)) not in self.floors:
-                self.floors[kind] = np.zeros(len(self.capacity.timelines))
-            return np.maximum(self.floors[kind], self.free_from[int(role.gpus)], out=self.floors[kind])
 
-        self.added += 1
-        if not (
-            slot := first_slot(self.capacity, task, after, floors, MIN_MISSES + MAX_MISSES // self.added)
-        ):
-            return None
-        self.capacity.take(slot.assignments, slot.start, slot.start + task.limit_s)
-        for node in {each.node for each in slot.assignments}:
-            self._advance(self.capacity.fleet.index_of[node], slot.start)
-        return slot.start
+def accuracy(waits: Sequence[tuple[float, float]]) -> tuple[int, float | None]:
+    """Of waits as told and as they came: how many were not both short, and the part of those that was good.
 
-    def _advance(self, index: int, moment: float) -> None:
-        """Forget the node's timeline up to this moment, and note when each count of its GPUs is next free."""
-        timelines = self.capacity.timelines
-        timelines[index] = timeline.during(timelines[index], moment, inf)
-        idle, ends = self.capacity.fleet.devices[index], []
-        for each in timelines[index]:
-            if each.start > moment:
-                break
-            ends += [each.end] * count(common(each.devices, idle))
-            idle = without(idle, each.devices)
-        times = [moment] * (1 + count(idle)) + sorted(ends)
-        self.free_from[:, index] = times + [inf] * (self.max_gpus + 1 - len(times))
+    Good is within a factor of two, once a short wait has been added to both.
+    """
+    scored = [(told, real) for told, real in waits if max(told, real) >= SHORT_WAIT_S]
+    good = sum(
+        0.5 <= (max(told, 0) + SHORT_WAIT_S) / (max(real, 0) + SHORT_WAIT_S) <= 2 for told, real in scored
+    )
+    return len(scored), good / len(scored) if scored else None

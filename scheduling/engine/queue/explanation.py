@@ -5,33 +5,36 @@ A message stays the same while its cause does, so that it is seldom written.
 
 from functools import cache
 from itertools import chain
-from math import inf
 
 from scheduling.engine.messages import Message
 from scheduling.engine.queue.capacity import Capacity
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Reason, Wait
-from scheduling.engine.queue.estimates import Forecast
+from scheduling.engine.queue.estimates import estimate
 from scheduling.engine.queue.refusals import UNITS, why_never
-from scheduling.engine.queue.snapshot import PendingTask
+from scheduling.engine.queue.snapshot import PendingTask, Snapshot
 
 QUOTA_KEPT = Wait(Reason.QUOTA, Message("wait_quota_kept"))
 
 
 def explain(cycle: Cycle) -> dict[int, Wait]:
-    """For a cycle that has decided. Estimating uses up its timelines, so this is the last thing to do."""
+    """For a cycle that has decided."""
     owned, _ = cycle.due_tasks()
     queued = [t for t in cycle.snapshot.pending if t.reservation is None and t.id not in cycle.started]
     cycle.backfill.place()
     waits = Causes(cycle).of_all(queued)
-    if not cycle.snapshot.paused:
-        possible = [t for t in queued if not why_never(t, cycle.fleet)]
-        affordable = [t for t in possible if waits[t.id].reason is not Reason.BUDGET]
-        for task, start in estimates(cycle, affordable).items():
-            waits[task] = Wait(*waits[task][:2], start)
     for reservation, tasks in owned.items():
         waits |= inside_reservation(cycle, reservation, [t for t in tasks if t.id not in cycle.started])
-    return waits
+    if not waits:
+        return waits
+    by_limits = estimate(cycle, likely=False)
+    likely = estimate(cycle, likely=True) if has_predictions(cycle.snapshot) else by_limits
+    return {key: Wait(*wait[:2], by_limits.get(key), likely.get(key)) for key, wait in waits.items()}
+
+
+def has_predictions(snapshot: Snapshot) -> bool:
+    ends_early = any(each.likely_end < each.end for each in snapshot.allocations)
+    return ends_early or any(task.likely_s < task.limit_s for task in snapshot.pending)
 
 
 @cache
@@ -39,8 +42,8 @@ def standard_message(reason: Reason) -> Message:
     return Message(f"wait_{reason}")
 
 
-def standard_wait(reason: Reason, estimate: float | None = None) -> Wait:
-    return Wait(reason, standard_message(reason), estimate)
+def standard_wait(reason: Reason) -> Wait:
+    return Wait(reason, standard_message(reason))
 
 
 @cache
@@ -115,53 +118,16 @@ def needs(task: PendingTask) -> str:
     return Message("replicas_of", replicas=role.replicas, each=each) if role.replicas > 1 else each
 
 
-def estimates(cycle: Cycle, tasks: list[PendingTask]) -> dict[int, float]:
-    """Carry on with the turns as if they were being taken, and then add the deferred tasks."""
-    starts, forecast = dict(cycle.backfill.starts), Forecast(cycle.capacity)
-    keepers = [task for task, _ in cycle.quotas.kept.values() if task.id not in starts]
-    for task in tasks:
-        if task.id in starts:
-            cycle.shares.charge(task)
-            cycle.quotas.charge(task, starts[task.id], starts[task.id] + task.limit_s)
-    ahead = {*starts, *(task.id for task in keepers)}
-    due = [task for task in tasks if task.id not in ahead and (task.not_before or 0) <= cycle.now]
-    deferred = sorted((t for t in tasks if (t.not_before or 0) > cycle.now), key=lambda t: t.not_before or 0)
-    for turns in (keepers, cycle.shares.turns(due), deferred):
-        for task in turns:
-            after = cycle.quotas.earliest(task, max(cycle.now, task.not_before or 0))
-            if after < inf and (start := forecast.add(task, after)) is not None:
-                starts[task.id] = start
-                cycle.shares.charge(task)
-                cycle.quotas.charge_ahead(task, start)
-    return starts
-
-
 def inside_reservation(cycle: Cycle, reservation: int, tasks: list[PendingTask]) -> dict[int, Wait]:
-    interiors = cycle.interiors
-    running = interiors.running(reservation)
-    parents = running or interiors.of_reservation.get(reservation, [])
-    if not running:
-        begins = None if cycle.snapshot.paused else min((each.start for each in parents), default=None)
-        return {task.id: standard_wait(Reason.RESERVATION_NOT_STARTED, begins) for task in tasks}
-    backfill = cycle.inside[reservation]
-    backfill.place()
-    capacity = backfill.capacity
-    reasons = {task.id: reason_inside(cycle, task) for task in tasks}
-    forecast, ends, waits = Forecast(capacity), max(each.end for each in parents), {}
-    for task in cycle.policy.in_order(tasks, cycle.now):
-        if refusal := why_never(task, capacity.fleet):
-            waits[task.id] = refusal
-        elif cycle.snapshot.paused:
-            waits[task.id] = standard_wait(Reason.PAUSED)
-        else:
-            start = (
-                cycle.cleared_by.get(task.id) or backfill.starts.get(task.id) or forecast.add(task, cycle.now)
-            )
-            waits[task.id] = standard_wait(reasons[task.id], start if start and start < ends else None)
-    return waits
+    if reservation not in cycle.inside:
+        return {task.id: standard_wait(Reason.RESERVATION_NOT_STARTED) for task in tasks}
+    fleet = cycle.inside[reservation].capacity.fleet
+    return {task.id: why_never(task, fleet) or standard_wait(reason_inside(cycle, task)) for task in tasks}
 
 
 def reason_inside(cycle: Cycle, task: PendingTask) -> Reason:
+    if cycle.snapshot.paused:
+        return Reason.PAUSED
     if task.id not in cycle.cleared_by:
         return Reason.RESERVATION_FULL if cycle.may_start else Reason.STARTING_LIMIT
     return Reason.EVICTING if cycle.cleared_by[task.id] else Reason.BLOCKED

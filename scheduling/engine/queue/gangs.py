@@ -1,20 +1,15 @@
 """The first moment at which all of a task's replicas fit together."""
 
-from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scheduling.engine import timeline
 from scheduling.engine.queue.capacity import Assignments, Capacity, largest_first, when_empty
 from scheduling.engine.queue.node_sets import NodeSet
-from scheduling.engine.queue.snapshot import PendingTask, Role
+from scheduling.engine.queue.snapshot import PendingTask
 from scheduling.engine.resources import NO_DEVICES, Assignment, FreeResources, Resources
-
-# For a role, a lower bound on its start at each node of the fleet. Searching raises the bounds.
-Floors = Callable[[Role], NDArray[np.float64]]
 
 
 class Slot(NamedTuple):
@@ -22,11 +17,9 @@ class Slot(NamedTuple):
     assignments: Assignments  # in no particular order
 
 
-def first_slot(
-    capacity: Capacity, task: PendingTask, after: float, floors: Floors | None = None, max_misses: float = inf
-) -> Slot | None:
-    """The earliest slot in any node set, or the best seen once `max_misses` nodes were later than hoped."""
-    search = Search(capacity, task, floors, max_misses)
+def first_slot(capacity: Capacity, task: PendingTask, after: float) -> Slot | None:
+    """The earliest slot in any node set."""
+    search = Search(capacity, task)
     slots = [slot for nodes in capacity.fleet.node_sets(task) if (slot := search.among(nodes, after))]
     return min(slots, key=lambda slot: slot.start) if slots else as_if_empty(capacity, task, after)
 
@@ -51,10 +44,8 @@ class Search:
     n2  ██████░░░░░░░░░░░░      enough at 6. From 6 they offer 10 and 6, and both are free at 10.
     """
 
-    def __init__(
-        self, capacity: Capacity, task: PendingTask, floors: Floors | None, max_misses: float
-    ) -> None:
-        self.capacity, self.task, self.floors, self.misses_left = capacity, task, floors, max_misses
+    def __init__(self, capacity: Capacity, task: PendingTask) -> None:
+        self.capacity, self.task = capacity, task
 
     def among(self, nodes: NodeSet, after: float) -> Slot | None:
         while found := self._soonest_nodes(nodes, after):
@@ -74,8 +65,7 @@ class Search:
         chosen, latest, timelines = [], after, self.capacity.timelines
         for position in largest_first(self.task.roles):
             role = self.task.roles[position]
-            floors = self.floors(role) if self.floors else np.zeros(len(timelines))
-            need, bounds = role.need, np.maximum(floors[nodes.indexes], after)
+            need, bounds = role.need, np.full(len(nodes.indexes), float(after))
             exact: set[int] = set()  # the positions in `bounds` that hold a true start
             for _ in range(role.replicas):
                 while (at := int(bounds.argmin())) not in exact:
@@ -86,12 +76,6 @@ class Search:
                     )
                     exact.add(at)
                     if start == bound:
-                        break
-                    if bound < start < inf and bound == floors[index] and index not in loads:
-                        floors[index] = start
-                    self.misses_left -= 1
-                    if self.misses_left < 0 and start < inf:
-                        at = min(exact, key=bounds.__getitem__)
                         break
                 if bounds[at] == inf:
                     return None

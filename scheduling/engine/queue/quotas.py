@@ -81,10 +81,10 @@ class Quotas:
         quota = self.by_group.get(task.group)
         return quota.earliest(task.gpus, after, task.limit_s) if quota and task.gpus else after
 
-    def charge_ahead(self, task: PendingTask, start: float) -> None:
+    def charge_ahead(self, task: PendingTask, start: float, run_s: float | None = None) -> None:
         """For estimates, where a group's tasks start in turn: the next is looked for only from here on."""
         if task.gpus and (quota := self.by_group.get(task.group)):
-            quota.add(start, start + task.limit_s, task.gpus)
+            quota.add(start, start + (run_s or task.limit_s), task.gpus)
             quota.closed_until = start
 
     def charge(self, task: PendingTask, start: float, end: float) -> None:

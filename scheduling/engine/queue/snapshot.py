@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from scheduling.engine.fleet import Allocation
@@ -50,10 +51,17 @@ class PendingTask:
     not_before: float | None = None  # set by the carbon planner
     site: str | None = None  # set by the carbon planner: only its pools at this site
     least_run_s: float | None = None  # set if it is resumable: the shortest gap that it may use
+    expected_s: float = inf  # these two are a `Prediction`; with none, they are the limit
+    likely_s: float = inf
     gpus: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.gpus = sum(role.replicas * role.gpus for role in self.roles)
+        self.expected_s, self.likely_s = min(self.expected_s, self.limit_s), min(self.likely_s, self.limit_s)
+
+    @property
+    def cpus(self) -> int:
+        return sum(role.replicas * role.cpus for role in self.roles)
 
 
 class Span(NamedTuple):
@@ -72,11 +80,6 @@ class Budget(NamedTuple):
     left_gpu_s: float
 
 
-class RecentStart(NamedTuple):
-    submitted: float
-    started: float
-
-
 class Group(NamedTuple):
     weight: float = 1
     held_gpus: float = 0  # by its running reservations, and by its tasks outside them
@@ -84,7 +87,6 @@ class Group(NamedTuple):
     held_cpus: int = 0
     quota_gpus: int | None = None
     spans: Sequence[Span] = ()  # what it holds now and has booked; needed only with a quota
-    recent_starts: Sequence[RecentStart] = ()  # see `QueuePolicy.long_wait_s`
     budgets: Sequence[Budget] = ()  # for each month that its pending tasks could reach
 
 
@@ -101,7 +103,7 @@ class Snapshot:
     fleet: "Fleet"
     allocations: Sequence[Allocation]  # all that end after `now`
     pending: Sequence[PendingTask]
-    groups: Mapping[int, Group]  # at least those with a pending task
+    groups: Mapping[int, Group]  # at least those with a pending task or recent use
     reservations: Mapping[int, Reserved] = field(default_factory=dict)
     blocked: Sequence[Assignment] = ()  # in use whatever the ledger says: a stopping task, or outside work
     paused: bool = False

@@ -1,9 +1,11 @@
 """The operators' switches. None of them touches a task that has already started."""
 
 from scheduling.core import access, events, ledger
+from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
 from scheduling.errors import Invalid
 from scheduling.models import EventKind, Scheduler, User
+from scheduling.models.scheduler import POLICY_FIELDS
 
 MAX_STARTING = 1_000_000
 
@@ -27,6 +29,22 @@ def limit_starting(user: User, limit: int | None) -> None:
         )
     message = Message("starts_limited", limit=limit) if limit else Message("starts_unlimited")
     _switch(user, "max_starting", limit, message)
+
+
+def set_policy(user: User, **changes: float) -> None:
+    """Change any of the fields of `QueuePolicy`."""
+    access.require_admin(user, "control the scheduler")
+    if unknown := changes.keys() - set(POLICY_FIELDS):
+        raise Invalid.at(min(unknown), "The policy has no such parameter.")
+    with ledger.locked():
+        scheduler = Scheduler.get()
+        changes = {name: value for name, value in changes.items() if getattr(scheduler, name) != value}
+        vars(scheduler).update(changes)
+        validate(scheduler, validate_unique=False)
+        if changes:
+            Scheduler.set(**changes)
+            listed = [Message("option_value", option=name, value=value) for name, value in changes.items()]
+            events.record(EventKind.SETTINGS_CHANGED, None, Message("options_set", listed=listed), by=user)
 
 
 def _switch(user: User, field: str, value: object, message: str) -> None:

@@ -4,8 +4,8 @@ from django.utils import timezone
 
 from scheduling.core import events
 from scheduling.core.batch import ROWS_PER_TICK, change_each
-from scheduling.engine.queue import DEFAULT_POLICY, Cycle
-from scheduling.models import StopCause, Task, TaskState
+from scheduling.engine.queue import Cycle
+from scheduling.models import Scheduler, StopCause, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.services.carbon.deferrals import defer
 from scheduling.services.queue import loans
@@ -21,7 +21,7 @@ def plan_queue() -> None:
         return
     version = events.latest()
     snapshot, deferred = defer(take_snapshot(timezone.now()))
-    cycle = Cycle(snapshot, DEFAULT_POLICY)
+    cycle = Cycle(snapshot, Scheduler.get().policy)
     decisions = cycle.decide()
     record_starts(decisions.starts, snapshot, version)
     loans.recall(decisions.evictions)

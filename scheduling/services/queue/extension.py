@@ -11,9 +11,9 @@ from scheduling.backends.deadlines import runs_to_limit, signal_time
 from scheduling.core import access, events, ledger, snapshots
 from scheduling.engine import fleet, invariants
 from scheduling.engine.messages import Message
-from scheduling.engine.queue import DEFAULT_POLICY, Cycle, Reason
+from scheduling.engine.queue import Cycle, Reason
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Allocation, Attempt, EventKind, Reservation, Task, TaskState, User
+from scheduling.models import Allocation, Attempt, EventKind, Reservation, Scheduler, Task, TaskState, User
 from scheduling.models.task import MAX_SESSION_S
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.reservations import Allowance
@@ -49,9 +49,8 @@ def _kept_for_the_queue(task: Task) -> list[fleet.Allocation]:
     ):
         return []
     snapshot = take_snapshot(timezone.now())
-    cycle = Cycle(
-        replace(snapshot, pending=[each for each in snapshot.pending if each.id in waiting]), DEFAULT_POLICY
-    )
+    snapshot = replace(snapshot, pending=[each for each in snapshot.pending if each.id in waiting])
+    cycle = Cycle(snapshot, Scheduler.get().policy)
     cycle.decide()
     if not (backfill := cycle.inside.get(task.reservation_id) if task.reservation_id else cycle.backfill):
         return []

@@ -3,19 +3,21 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from math import inf
 
 from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
 from hardware.models import Gpu
 from scheduling.core import capacity, snapshots
+from scheduling.core.bulk import Seconds
 from scheduling.core.snapshots.groups import group_states
-from scheduling.core.snapshots.tasks import for_ordering
 from scheduling.engine.parts import WHOLE, share_of
-from scheduling.engine.queue import DEFAULT_POLICY
+from scheduling.engine.queue import Priority
+from scheduling.engine.queue.policy import RANKS
 from scheduling.engine.queue.shares import use_per_weight
 from scheduling.engine.resources import count, includes
-from scheduling.models import Allocation, Group, Task, TaskState
+from scheduling.models import Allocation, Group, Scheduler, Task, TaskState
 from scheduling.services.queue import shares
 
 
@@ -49,7 +51,7 @@ class GroupQueue:
     """One group's use and share. The amounts are those of its reservations and of its queued tasks."""
 
     group: Group
-    use_per_weight: float  # the least goes next
+    use_per_weight: float
     recent_gpus: float
     entitled_gpus: float
     gpus: float
@@ -62,16 +64,16 @@ class GroupQueue:
 
 
 def queues() -> list[GroupQueue]:
-    """Every group: those with waiting tasks first, in the order of their turns."""
-    now = timezone.now()
-    states, wanted = group_states(now), shares.waiting_gpus()
+    """Every group: those with waiting tasks first, the least use per weight leading."""
+    now, policy = timezone.now(), Scheduler.get().policy
+    states, wanted = group_states(now, policy), shares.waiting_gpus()
     entitled = shares.entitled_gpus(states, wanted)
     gpu_memory_gib, memory_gib = _memory_held(now)
-    heads, lengths = _heads(now)
+    heads, lengths = _heads()
     rows = [
         GroupQueue(
             group=group,
-            use_per_weight=use_per_weight(state),
+            use_per_weight=use_per_weight(state, policy),
             recent_gpus=state.recent_gpus,
             entitled_gpus=entitled[group.pk],
             gpus=state.held_gpus,
@@ -102,14 +104,16 @@ def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
     return on_gpus, on_nodes
 
 
-def _heads(now: datetime) -> tuple[dict[int, Task], Counter[int]]:
-    """Each group's next task, preferring one with a backfill reservation, and its queue's length."""
+def _heads() -> tuple[dict[int, Task], Counter[int]]:
+    """Each group's task that is likely to start first, and its queue's length."""
     queued = Task.objects.queued().filter(reservation=None).order_by()
-    tasks = for_ordering(queued)
-    heads = {task.group: task.id for task in reversed(DEFAULT_POLICY.in_order(tasks, now.timestamp()))}
-    heads |= dict(queued.exclude(backfill_since=None).values_list("group", "id"))
+    rows = queued.values_list(Seconds("likely_start"), "priority", "id", "group")
+    order = sorted(
+        (start or inf, RANKS[Priority(priority)], key, group) for start, priority, key, group in rows
+    )
+    heads = {group: key for *_, key, group in reversed(order)}
     found = Task.objects.in_bulk(heads.values())
-    return {group: found[key] for group, key in heads.items()}, Counter(task.group for task in tasks)
+    return {group: found[key] for group, key in heads.items()}, Counter(group for *_, group in order)
 
 
 def borrowed_gpu_hours(start: datetime, end: datetime) -> dict[int, float]:

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from django.db.models import Max
 
-from scheduling.core.snapshots.groups import group_states
+from scheduling.core.snapshots.groups import group_states, name_groups
+from scheduling.core.snapshots.run_times import predict
 from scheduling.core.snapshots.tasks import arrivals
 from scheduling.engine import queue
 from scheduling.models import (
@@ -27,9 +28,9 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
     if max_starts is not None:
         max_starts = max(0, max_starts - Task.objects.filter(state=TaskState.STARTING).count())
     holding = Reservation.objects.filter(state__in=HOLDING).order_by()
-    return replace(
+    snapshot = replace(
         tasks_and_nodes(now),
-        groups=_with_budgets(group_states(now), now),
+        groups=_with_budgets(group_states(now, switches.policy), now),
         reservations={
             key: queue.Reserved(state == ReservationState.RUNNING, lends)
             for key, state, lends in holding.values_list("id", "state", "lends_idle")
@@ -38,6 +39,9 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
         max_starts=max_starts,
         arrivals=arrivals(),
     )
+    name_groups(snapshot, now)
+    predict(snapshot)
+    return snapshot
 
 
 def _with_budgets(groups: dict[int, queue.Group], now: datetime) -> dict[int, queue.Group]:

@@ -1,18 +1,21 @@
 """Recording why each pending task waits, when it may start, and whether it has a backfill reservation."""
 
-from datetime import datetime
 from functools import cache
 from itertools import islice
 from math import inf
 
+from django.db.models import F
+
 from scheduling.backends import registry
 from scheduling.core import bulk, ledger, snapshots
+from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
 from scheduling.engine.messages import sentences
 from scheduling.engine.queue import Cycle, Reason, Snapshot, Wait, explain
 from scheduling.models import Task
 
 ESTIMATE_SLACK_S = 30  # an estimate that has moved by less is not worth a write
+LIKELY_SLACK = 0.05  # nor is a likely start that has moved by this part of the wait: predictions drift
 WAITS_PER_LOCK = 2000
 LONG_QUEUE = 1000
 PAUSE_FOR_EACH_TASK_S = 0.003
@@ -102,26 +105,31 @@ def _save_backfill(snapshot: Snapshot, backfill: set[int]) -> None:
 
 def _save_waits(waits: dict[int, Wait], backfill: set[int], now: float) -> None:
     """Write only what has changed, which on a quiet queue is nothing."""
-    columns = ("reason_code", "reason", "estimated_start", "backfill_since")
+    times = ("estimated_start", "likely_start", "backfill_since")
     pending = Task.objects.queued().order_by()
     changed = []
-    for key, code, sentence, estimate, since in pending.values_list("id", *columns):
+    rows = pending.values_list("id", "reason_code", "reason", *map(Seconds, times))
+    for key, code, sentence, estimate, likely, since in rows:
         if not (wait := waits.get(key)):
             continue
-        backfill_since = (since or snapshots.moment(now)) if key in backfill else None
-        same = (code, sentence, since) == (wait.reason, wait.sentence, backfill_since)
-        if not same or _has_moved(estimate, wait.estimate):
-            start = None if wait.estimate is None else snapshots.moment(wait.estimate)
-            changed.append((wait.reason.value, wait.sentence, start, backfill_since, key))
+        backfill_since = (since or now) if key in backfill else None
+        if (
+            (code, sentence, since) != (wait.reason, wait.sentence, backfill_since)
+            or _has_moved(estimate, wait.estimate)
+            or _has_moved(likely, wait.likely, LIKELY_SLACK * ((likely or now) - now))
+        ):
+            new = (each and snapshots.moment(each) for each in (wait.estimate, wait.likely, backfill_since))
+            changed.append((wait.reason.value, wait.sentence, *new, key))
     for first in range(0, len(changed), WAITS_PER_LOCK):
         with ledger.locked():
             still = set(pending.values_list("id", flat=True))
-            bulk.update(
-                Task, columns, [row for row in changed[first : first + WAITS_PER_LOCK] if row[-1] in still]
-            )
+            batch = [row for row in changed[first : first + WAITS_PER_LOCK] if row[-1] in still]
+            bulk.update(Task, ("reason_code", "reason", *times), batch)
+            untold = pending.filter(first_likely_start=None, started_at=None, likely_start__isnull=False)
+            untold.update(first_likely_start=F("likely_start"), first_estimated_start=F("estimated_start"))
 
 
-def _has_moved(stored: datetime | None, estimate: float | None) -> bool:
+def _has_moved(stored: float | None, estimate: float | None, slack_s: float = 0) -> bool:
     if stored is None or estimate is None:
         return (stored is None) != (estimate is None)
-    return abs(stored.timestamp() - estimate) > ESTIMATE_SLACK_S
+    return abs(stored - estimate) > max(slack_s, ESTIMATE_SLACK_S)

@@ -6,8 +6,7 @@ from django.db.models import F, Min, QuerySet
 
 from scheduling.backends.state import ReplicaStatus
 from scheduling.core import ledger
-from scheduling.engine.queue import DEFAULT_POLICY
-from scheduling.models import Allocation, Attempt, UsageSummary
+from scheduling.models import Allocation, Attempt, Scheduler, UsageSummary
 from scheduling.models.share import SAMPLE_EVERY_S, ShareSample
 
 ROUNDING = timedelta(seconds=1)  # Kubernetes gives whole seconds
@@ -52,13 +51,14 @@ def _refund_shares(allocations: QuerySet[Allocation], at: datetime, before: date
     later = list(ShareSample.objects.filter(period__gte=at.timestamp() // SAMPLE_EVERY_S, at__gt=at))
     if not later:
         return
+    policy = Scheduler.get().policy
     for row in Allocation.objects.charged().filter(id__in=allocations, end__gt=at):
         since, end = max(row.start, at), min(row.end, before)
         for sample in later:
             if sample.group_id == row.group and since <= sample.at and since < end:
                 until = min(end, sample.at)
-                used = DEFAULT_POLICY.decayed(0, (until - since).total_seconds(), row.gpus)
-                remaining = DEFAULT_POLICY.decayed(used, (sample.at - until).total_seconds())
+                used = policy.decayed(0, (until - since).total_seconds(), row.gpus)
+                remaining = policy.decayed(used, (sample.at - until).total_seconds())
                 sample.recent_gpus = max(sample.recent_gpus - remaining, 0)
                 sample.held_gpus = max(sample.held_gpus - row.gpus * (end > sample.at), 0)
     ShareSample.objects.bulk_update(later, ["recent_gpus", "held_gpus"])

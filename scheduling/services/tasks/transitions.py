@@ -66,6 +66,7 @@ def _changes(kind: EventKind, code: str, reason: str, at: datetime | None = None
         "reason": reason,
         "is_held": kind == EventKind.TASK_RESUBMITTED,  # until its chain and its sweep let it go
         "estimated_start": None,
+        "likely_start": None,
         "backfill_since": None,
         "ended_at": (at or ledger.now()) if target in DONE else None,
     }

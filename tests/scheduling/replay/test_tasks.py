@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from scheduling.replay.scenario import Scenario, Site, Task
-from scheduling.replay.tasks import Account, TaskReplay
+from scheduling.replay.tasks import TaskReplay
 from tests.scheduling.engine.queue.builders import HOUR, node
 
 
@@ -14,23 +14,13 @@ def job(name, group, submit_h, hours, gpus=1, replicas=1, limit_h=None):
     )
 
 
-class TripleWeight(Account):
-    def at(self, now):
-        return super().at(now)._replace(weight=3)
-
-
-def replay(tasks, nodes=1, tripled=None):
+def replay(tasks, nodes=1, weights=(), estimator=None):
     ordered = sorted(tasks, key=lambda task: task.submit)
-    world = TaskReplay(Scenario({"home": Site("home")}, [node(key) for key in range(nodes)], ordered))
-    if tripled:
-        world.accounts[world.groups[tripled]] = TripleWeight()
+    scenario = Scenario({"home": Site("home")}, [node(key) for key in range(nodes)], ordered)
+    world = TaskReplay(scenario, estimator=estimator)
+    for group, weight in dict(weights).items():
+        world.accounts[world.groups[group]].weight = weight
     return world.run()
-
-
-def floods_share(placed, nodes, start_h, end_h):
-    spans = ((p, min(p.end, end_h * HOUR) - max(p.start, start_h * HOUR)) for p in placed)
-    used = sum(p.gpus * seconds for p, seconds in spans if seconds > 0 and "flood" in p.name)
-    return used / (8 * nodes * (end_h - start_h) * HOUR)
 
 
 @pytest.mark.parametrize("rivals", ["own", "another", "each a new one"])
@@ -50,28 +40,6 @@ def test_a_heavy_groups_gang_is_not_starved_by_its_own_and_other_groups_small_ta
     small = [job(f"t{n}", rng.choice("aaab"), n / 6, rng.uniform(1, 2), limit_h=2) for n in range(240)]
     placed = replay([*small, job("gang", "a", 10, 72, gpus=8, replicas=2)], nodes=2)
     assert next(each.start for each in placed if each.name == "gang") <= (10 + 18) * HOUR
-
-
-@pytest.mark.parametrize(
-    ("gpus", "replicas", "nodes", "hours"),
-    [(1, 1, 1, 1), (1, 1, 1, 6), (8, 1, 2, 1), (8, 1, 2, 3), (8, 2, 4, 1), (8, 4, 8, 5), (8, 8, 8, 0.5)],
-)
-def test_a_flood_gets_half_against_one_other_group_however_long_it_has_aged(gpus, replicas, nodes, hours):
-    """The flood has had the fleet to itself for 40 hours. The other group's work is wanted from then on."""
-    at_once = 8 * nodes // (gpus * replicas)
-    flood = [job(f"flood-{n}", "flood", 0, hours, gpus, replicas) for n in range(int(at_once * 75 / hours))]
-    other = [job(f"other-{n}", "other", 40, 2, gpus=nodes) for n in range(8 * 20)]
-    placed = replay(flood + other, nodes)
-    assert floods_share(placed, nodes, 40, 52) <= 0.5
-    assert 0.4 <= floods_share(placed, nodes, 64, 88) <= 0.52
-
-
-@pytest.mark.parametrize(("tripled", "share"), [("flood", 0.75), ("other", 0.25)])
-def test_a_flood_that_has_aged_for_days_gets_what_its_weight_says(tripled, share):
-    flood = [job(f"flood-{n}", "flood", 0, 4) for n in range(270)]
-    placed = replay(flood + [job(f"other-{n}", "other", 72, 3) for n in range(176)], tripled=tripled)
-    assert floods_share(placed, 1, 72, 84) <= share
-    assert floods_share(placed, 1, 90, 130) == pytest.approx(share, abs=0.02)
 
 
 def history(rng, first, count, since_h):

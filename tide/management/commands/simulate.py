@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from hardware.errors import BadFile
+from scheduling.replay.learning import starts_of
 from scheduling.replay.placements import placements_csv
 from scheduling.replay.scenario import read_scenario
 from scheduling.replay.simulation import simulate
@@ -17,7 +18,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("scenario", type=Path, help="a folder of CSV files; see docs/simulate.md")
-        parser.add_argument("--out", type=Path, help="write every placement to this CSV file")
+        parser.add_argument("--out", type=Path, help="write every placement and estimate to this CSV file")
 
     def handle(self, *args: Any, scenario: Path, out: Path | None, **options: Any) -> None:
         if out and (out.is_dir() or not out.parent.is_dir()):
@@ -26,7 +27,7 @@ class Command(BaseCommand):
             read = read_scenario(scenario)
             for note in read.notes:
                 self.stderr.write(note, self.style.WARNING)
-            placements, summary = simulate(read, self.show_progress)
+            placements, summary = simulate(read, self.show_progress, starts_of if out else None)
         except BadFile as error:
             raise CommandError(error) from None
         width = max(len(label) for label, _ in summary)

@@ -10,7 +10,7 @@ from scheduling.engine import enforcement
 from scheduling.engine.enforcement import Step, Use
 from scheduling.engine.queue import Reason
 from scheduling.engine.resources import devices_of
-from scheduling.models import Allocation, ExternalWorkload, Order, Task
+from scheduling.models import Allocation, ExternalWorkload, Order, Scheduler, Task
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.sync.usage import unbooked
 
@@ -120,5 +120,6 @@ def wanted_by_tasks(node: Node, now: datetime) -> set[int]:
         stoppable[pk].append(index)
     snapshot, due = take_snapshot(now), set(waiting.values_list("pk", flat=True))
     snapshot = replace(snapshot, pending=[task for task in snapshot.pending if task.id in due])
-    wanted = enforcement.wanted_by_tasks(snapshot, {pk: devices_of(each) for pk, each in stoppable.items()})
+    devices = {pk: devices_of(each) for pk, each in stoppable.items()}
+    wanted = enforcement.wanted_by_tasks(snapshot, Scheduler.get().policy, devices)
     return {index for pk, index in wanted if pk == node.pk}

@@ -69,6 +69,7 @@ class Outcome:
         self.started = list(self.starts)
         self.waits = explain(cycle)
         self.reasons = {key: wait.reason for key, wait in self.waits.items()}
+        self.likely = {key: wait.likely and wait.likely / HOUR for key, wait in self.waits.items()}
         self.hours = {key: wait.estimate and wait.estimate / HOUR for key, wait in self.waits.items()}
 
     def nodes(self, key):

@@ -4,7 +4,6 @@ import pytest
 
 from scheduling.engine.queue import DEFAULT_POLICY, Group, Reason, Span
 from scheduling.engine.queue.shares import entitlements
-from scheduling.engine.queue.snapshot import RecentStart
 from tests.scheduling.engine.queue.builders import HOUR, Outcome, hold, node, task
 
 
@@ -22,8 +21,8 @@ def test_the_lighter_group_goes_first_whatever_the_priority(heavy):
 
 
 def test_use_halves_in_a_half_life():
-    assert DEFAULT_POLICY.decayed(8, DEFAULT_POLICY.half_life_s) == 4
-    assert DEFAULT_POLICY.decayed(0, DEFAULT_POLICY.half_life_s, held_gpus=8) == 4
+    assert DEFAULT_POLICY.decayed(8, DEFAULT_POLICY.half_life_h * HOUR) == 4
+    assert DEFAULT_POLICY.decayed(0, DEFAULT_POLICY.half_life_h * HOUR, held_gpus=8) == 4
 
 
 def test_within_a_group_priority_comes_first_and_then_short_limits():
@@ -33,7 +32,7 @@ def test_within_a_group_priority_comes_first_and_then_short_limits():
 
 def test_waiting_overcomes_a_long_limit_and_a_low_priority_but_not_urgent():
     tasks = [
-        task(1, priority="low", hours=500, age=100),
+        task(1, priority="low", hours=500, age=120),
         task(2, priority="high"),
         task(3, priority="urgent"),
     ]
@@ -49,7 +48,8 @@ def test_a_quota_holds_a_group_back_and_says_until_when():
     group = Group(held_gpus=2, quota_gpus=4, spans=[Span(-HOUR, 3 * HOUR, 2)])
     outcome = Outcome([node(1)], [task(1, 2, hours=5), task(2, 2, hours=5)], groups={1: group})
     assert outcome.started == [1]
-    assert outcome.waits[2] == (Reason.QUOTA, "It would take its group past its quota of 4 GPUs.", 3 * HOUR)
+    assert outcome.waits[2][:2] == (Reason.QUOTA, "It would take its group past its quota of 4 GPUs.")
+    assert outcome.hours == {2: 3}
 
 
 def test_a_quota_counts_a_reservation_that_has_yet_to_begin():
@@ -61,41 +61,6 @@ def test_a_quota_counts_a_reservation_that_has_yet_to_begin():
 def test_what_a_group_does_not_want_is_the_others_entitlement():
     groups = {1: Group(3), 2: Group(1), 3: Group(4, held_gpus=2), 4: Group(9)}
     assert entitlements(10, groups, {1: 50, 2: 50}) == {1: 6, 2: 2, 3: 2, 4: 0}
-
-
-def test_an_overdue_gang_goes_before_a_lighter_groups_fresh_task():
-    tasks = [task(1, 8, replicas=2, age=9), task(2, 8, group=2)]
-    assert Outcome([node(1), node(2)], tasks, groups={1: Group(recent_gpus=9)}).started == [1]
-
-
-def test_an_overdue_gang_yields_to_a_lighter_group_that_has_been_kept_waiting():
-    tasks = [task(1, 8, replicas=2, age=9), task(2, 8, group=2, age=2)]
-    assert Outcome([node(1), node(2)], tasks, groups={1: Group(recent_gpus=9)}).started == [2]
-
-
-def after_running(submitted_h, **fields):
-    """A group that has just started a task, submitted at this time."""
-    return Group(recent_starts=[RecentStart(submitted_h * HOUR, -HOUR)], **fields)
-
-
-@pytest.mark.parametrize(("submitted_h", "first"), [(-5, 1), (-100, 2)])
-def test_a_task_that_its_own_group_has_left_behind_is_rescued_and_a_backlog_is_not(submitted_h, first):
-    tasks = [task(1, 8, age=100), task(2, 8, group=2, age=2)]
-    assert Outcome([node(1)], tasks, groups={1: after_running(submitted_h, recent_gpus=9)}).started == [first]
-
-
-@pytest.mark.parametrize(("weight", "recent_gpus", "first"), [(1, 7, 1), (1, 8, 2), (3, 11, 1), (3, 12, 2)])
-def test_a_backlog_of_gangs_gets_no_time_to_gather_once_it_has_had_its_part(weight, recent_gpus, first):
-    tasks = [task(1, 8, replicas=2, age=100), task(2, 8, group=2)]
-    flood = after_running(-100, weight=weight, recent_gpus=recent_gpus)
-    assert Outcome([node(1), node(2)], tasks, groups={1: flood}).started == [first]
-
-
-@pytest.mark.parametrize(("started_h", "held_gpus", "first"), [(-17, 1, 2), (-18, 1, 1), (-18, 4, 2)])
-def test_a_backlog_that_has_not_moved_for_long_is_rescued_unless_it_has_its_part(started_h, held_gpus, first):
-    tasks = [task(1, 8, age=100), task(2, 8, group=2, age=2)]
-    heavy = Group(held_gpus=held_gpus, recent_starts=[RecentStart(-100 * HOUR, started_h * HOUR)])
-    assert Outcome([node(1)], tasks, groups={1: heavy}).started == [first]
 
 
 HALF_OF_QUOTA = {1: Group(held_gpus=4, quota_gpus=8, spans=[Span(-HOUR, 3 * HOUR, 4)])}

@@ -13,6 +13,7 @@ from scheduling.engine.queue import DEFAULT_POLICY, Cycle
 from scheduling.errors import Forbidden, Invalid
 from scheduling.models import Allocation, Attempt, Group, Replica, Scheduler, Task, TaskState
 from scheduling.replay import scenario
+from scheduling.replay.learning import starts_of
 from scheduling.replay.tasks import TaskReplay
 from scheduling.services import nodes, tasks
 from scheduling.services.queue import controls, overview, shares, waits
@@ -212,7 +213,8 @@ def test_samples_show_use_against_entitlement_and_carry_recent_use_forward(owner
     assert (
         series.held_gpus[series.times.index(at(11))] == series.entitled_gpus[series.times.index(at(11))] == 8
     )
-    assert group_states(at(20))[task.group_id].recent_gpus == pytest.approx(2)
+    recent_gpus = DEFAULT_POLICY.decayed(DEFAULT_POLICY.decayed(0, 6 * 3600, 8), 6 * 3600)
+    assert group_states(at(20))[task.group_id].recent_gpus == pytest.approx(recent_gpus)
 
 
 def random_job(rng, name, submit_s):
@@ -223,16 +225,18 @@ def random_job(rng, name, submit_s):
     )
 
 
-def test_the_tick_starts_what_the_replay_does(owner, lab, clock):
+def test_the_tick_starts_what_the_replay_does_and_tells_the_same(lab, clock):
     rng, monday = random.Random(4), at(8).timestamp()
     build.node(lab, "lab-2")
     history = [random_job(rng, f"t{n}", monday + n * 1800) for n in range(24)]
     world = scenario.Scenario(
         {"default": scenario.Site("default")}, snapshots.nodes(Node.objects.all()), history
     )
-    expected = TaskReplay(world).run()
-    for group in "abc":
+    expected = TaskReplay(world, estimator=starts_of).run()
+    owners = {group: build.user(group) for group in "abc"}
+    for group, owner in owners.items():
         build.project(group, owner, in_group=group)
+    submitted = {job.name: job.submit for job in history}
     durations = {job.name: timedelta(seconds=job.duration_s) for job in history}
     for moment in sorted({job.submit for job in history} | {each.end for each in expected}):
         clock.move_to(now := snapshots.moment(moment))
@@ -241,8 +245,11 @@ def test_the_tick_starts_what_the_replay_does(owner, lab, clock):
                 end(task)
         for job in (job for job in history if job.submit == moment):
             shape = {"replicas": job.replicas, "gpus": job.gpus_each, "limit_s": job.limit_s}
-            submit(owner, job.name, project=job.group, priority=job.priority, **shape)
+            submit(owners[job.group], job.name, project=job.group, priority=job.priority, **shape)
         tick()
     actual = Allocation.objects.order_by("id").values_list("task__name", "node__name", "gpu_mask", "start")
     assert [(*row[:3], row[3].timestamp()) for row in actual] == [each[:4] for each in expected]
     assert max(each.start for each in expected) > history[-1].submit + 12 * 3600
+    told = Task.objects.exclude(first_likely_start=None).values_list("name", "first_likely_start")
+    waiting = {each.name: each.expected_start for each in expected if each.start > submitted[each.name]}
+    assert {name: start.timestamp() for name, start in told} == pytest.approx(waiting, abs=1)

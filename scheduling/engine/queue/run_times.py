@@ -1,0 +1,114 @@
+"""How long tasks will run, going by how much of their limits similar tasks used.
+
+A prediction orders, places and informs. What is held, and who may pass whom, goes by limits alone.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+RUNS_KEPT = 8  # of each class of tasks
+OWNERS_RUNS_KEPT = 16
+
+
+class Traits(NamedTuple):
+    """What makes one owner's tasks similar."""
+
+    owner: int
+    gpus: float
+    limit_s: float
+    name: str = ""
+    sweep: int | None = None
+
+    @property
+    def classes(self) -> list[Hashable]:
+        """From the broadest, which is all of the owner's tasks, to the narrowest."""
+        shape = (self.gpus, self.limit_s)
+        if self.sweep is not None:
+            return [(), shape, self.sweep]
+        return [(), shape, (self.name, self.limit_s)] if self.name else [(), shape]
+
+
+@dataclass(slots=True)
+class Run:
+    traits: Traits
+    used: float = 1  # of its limit; all of it until the run has ended
+
+
+class Prediction(NamedTuple):
+    expected_s: float  # a cautious mean, for the order of the queue
+    likely_s: float  # the median, for estimates
+
+
+class History:
+    """One owner's latest runs by class, and what has been worked out from them."""
+
+    def __init__(self) -> None:
+        self.begun: dict[Hashable, deque[Run]] = {}
+        self.ended: dict[Hashable, deque[Run]] = {}
+        self.predictions: dict[Traits, Prediction] = {}
+        self.in_order: dict[Traits, list[list[float]]] = {}
+
+    def add(self, run: Run, to: dict[Hashable, deque[Run]]) -> None:
+        for key in run.traits.classes:
+            if key not in to:
+                to[key] = deque(maxlen=OWNERS_RUNS_KEPT if key == () else RUNS_KEPT)
+            to[key].append(run)
+        self.predictions.clear()
+        self.in_order.clear()
+
+    def mean_used(self, traits: Traits) -> float:
+        """Each class counts the mean of the broader one as one more run, and the broadest counts the limit.
+
+        Unfinished runs count in full. Short runs end first, and would otherwise speak for a whole batch.
+        """
+        mean = 1.0
+        for key in traits.classes:
+            runs = self.begun.get(key, ())
+            mean = (mean + sum(run.used for run in runs)) / (1 + len(runs))
+        return mean
+
+    def median_used(self, traits: Traits, above: float) -> float | None:
+        """Among the narrowest class's ended runs that used more than `above`."""
+        if traits not in self.in_order:
+            ended = (self.ended.get(key, ()) for key in reversed(traits.classes))
+            self.in_order[traits] = [sorted(run.used for run in runs) for runs in ended]
+        for used in self.in_order[traits]:
+            if (first := bisect_right(used, above)) < len(used):
+                return used[(first + len(used)) // 2]
+        return None
+
+
+class RunTimes:
+    """Tell it of starts in their order, and of ends in theirs."""
+
+    def __init__(self) -> None:
+        self.histories: dict[int, History] = defaultdict(History)
+
+    def begin(self, traits: Traits) -> Run:
+        history, run = self.histories[traits.owner], Run(traits)
+        history.add(run, history.begun)
+        return run
+
+    def end(self, run: Run, ran_s: float) -> None:
+        history = self.histories[run.traits.owner]
+        run.used = max(1, ran_s) / run.traits.limit_s if ran_s + 1 < run.traits.limit_s else 1
+        history.add(run, history.ended)
+
+    def predict(self, traits: Traits) -> Prediction:
+        history = self.histories[traits.owner]
+        if traits not in history.predictions:
+            expected_s = history.mean_used(traits) * traits.limit_s
+            history.predictions[traits] = Prediction(expected_s, self.likely_s(traits, 0))
+        return history.predictions[traits]
+
+    def likely_s(self, traits: Traits, elapsed_s: float) -> float:
+        """The whole length of a run that has lasted so far. If it has outlived all others, as long again."""
+        history = self.histories[traits.owner]
+        if not history.ended:
+            return traits.limit_s
+        used = history.median_used(traits, above=elapsed_s / traits.limit_s)
+        likely_s = 2 * elapsed_s if used is None else used * traits.limit_s
+        return min(traits.limit_s, max(likely_s, elapsed_s + 1))
