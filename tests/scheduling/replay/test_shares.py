@@ -77,7 +77,7 @@ def test_a_backlog_gains_nothing_by_its_age():
     assert share("old", placed, 0, 336) == pytest.approx(0.5, abs=0.05)
 
 
-@pytest.mark.parametrize("seed", (1, 3))
+@pytest.mark.parametrize("seed", [1, 3])
 def test_a_large_long_task_starts_though_the_fleet_is_never_short_of_short_ones(seed):
     rng = random.Random(seed)
     groups = ["own", "a", "b", "c"][: seed + 1]

@@ -233,7 +233,7 @@ def test_the_tick_starts_what_the_replay_does_and_tells_the_same(lab, clock):
         {"default": scenario.Site("default")}, snapshots.nodes(Node.objects.all()), history
     )
     expected = TaskReplay(world, estimator=starts_of).run()
-    owners = {group: build.user(group) for group in "abc"}
+    owners = {group: build.user(group, admin=True) for group in "abc"}
     for group, owner in owners.items():
         build.project(group, owner, in_group=group)
     submitted = {job.name: job.submit for job in history}
