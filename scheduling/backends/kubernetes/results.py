@@ -47,14 +47,14 @@ def locations(task: Task, replica: Replica) -> Iterator[Location]:
 
 def reader_pod(task: Task, base: template.Template, volume: mounts.Mount) -> Object:
     """Idles with the volume mounted, as the user that the task ran as."""
-    container = {
+    container: Object = {
         "name": names.CONTAINER,
         "image": task.image,
         "command": ["sleep", str(READER_LIFETIME_S)],
         "volumeMounts": [{"name": "files", "mountPath": volume.path, "readOnly": True}],
-        **{key: base.container[key] for key in ("securityContext",) if key in base.container},
+        "securityContext": base.container.get("securityContext", {}),
     }
-    spec = {
+    spec: Object = {
         "containers": [container],
         "volumes": [{"name": "files", "persistentVolumeClaim": {"claimName": volume.source}}],
         "restartPolicy": "Never",

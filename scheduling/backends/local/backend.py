@@ -52,7 +52,7 @@ class LocalBackend(Backend):
     )
 
     def results(self, task: Task, replicas: Sequence[Replica]) -> list[Location]:
-        host = replicas[0].handle.rpartition("/")[0]
+        host = replicas[0].handle.rpartition("/")[0] or socket.gethostname()
         return [by_rsync(host, getpass.getuser(), host, str(_work_folder(task.folder_id)), destination(task))]
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:

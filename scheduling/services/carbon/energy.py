@@ -68,9 +68,9 @@ class Meter:
                     self.power.rating(models.get((node, index), "")).watts for index in indices_of(devices)
                 ]
                 watts = round(fmean(rated or [0]), WATT_PLACES)
-                own = (number, restart_s or 0) if sign > 0 else (None, 0)  # a loan's are the borrower's
+                own = number if sign > 0 else None  # a loan's attempt is the borrower's
                 period = start.timestamp(), end.timestamp()
-                uses[holder].append(GpuUse(self.home[pool], *period, watts, *own, sign * gpus))
+                uses[holder].append(GpuUse(self.home[pool], *period, watts, own, restart_s or 0, sign * gpus))
 
     def for_reservation(self, reservation: Reservation) -> Receipt:
         """Everything that the reservation held, used or not, less what it lent."""

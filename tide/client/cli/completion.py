@@ -36,7 +36,9 @@ compdef _tidectl tidectl""",
 
 
 def _tasks(client: Client) -> Iterable[object]:
-    return (task.name for task in client.tasks(states=(), limit=LATEST_TASKS))
+    tasks = client.tasks(states=(), limit=LATEST_TASKS, in_sweep=False)
+    sweeps = client.sweeps(past=True, limit=LATEST_TASKS)
+    return [task.name for task in tasks] + [sweep.name for sweep in sweeps]
 
 
 # By an argument's `dest`, the names that the server has for it.

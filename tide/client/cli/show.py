@@ -123,10 +123,10 @@ def _options(raw: dict[str, Any]) -> Iterator[str]:
             continue
         if isinstance(value, dict):
             value = [f"{key}={text}" for key, text in value.items()]
+        elif name.endswith("_s"):
+            name, value = name[:-2], _length(value)
         if isinstance(value, list):
             value = " ".join(map(str, value))
-        if name.endswith("_s"):
-            name, value = name[:-2], _length(value)
         yield name.replace("_", " ") + ("" if value is True else f" {value}")
 
 
