@@ -17,7 +17,6 @@ MAX_LIMIT_S = 366 * 86400
 MAX_SESSION_S = 7 * 86400  # of a shell or notebook, with all its extensions
 DEFAULT_RESTART_S = 300
 MAX_RESTART_S = 3600
-DEFAULT_LEAST_RUN_S = 3600
 MAX_REPLICAS = 4096
 MAX_AMOUNT = 10**6  # of CPUs, or GiB of memory
 
@@ -245,11 +244,6 @@ class Task(models.Model):
     def left_s(self) -> float:
         """How long its present or next attempt may run before the task reaches its time limit."""
         return self.limit_s - (self.used_s or 0) + self.restart_allowance_s
-
-    @property
-    def shortest_run_s(self) -> float:
-        """The scheduler pauses it no sooner than this, and puts it in no shorter gap."""
-        return max(self.least_run_s or DEFAULT_LEAST_RUN_S, 2 * (self.restart_allowance_s + self.grace_s))
 
     @property
     def folder_id(self) -> int:

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from scheduling.core import events
 from scheduling.core.batch import ROWS_PER_TICK, change_each
+from scheduling.core.snapshots.carbon import pausable_tasks
 from scheduling.engine.queue import Cycle
 from scheduling.models import Scheduler, StopCause, Task, TaskState
 from scheduling.models.reservation import LIVE
@@ -17,7 +18,7 @@ from scheduling.services.tasks import stops
 
 def plan_queue() -> None:
     stop_orphans()
-    if not Task.objects.queued().exists():
+    if not (Task.objects.queued() | pausable_tasks()).exists():
         return
     version = events.latest()
     snapshot, deferred = defer(take_snapshot(timezone.now()))

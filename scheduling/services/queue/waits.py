@@ -41,15 +41,18 @@ throttle = ExplainThrottle()
 
 
 def record_waits(cycle: Cycle, snapshot: Snapshot, backfill: set[int], deferred: dict[int, str]) -> None:
-    """`deferred` has the carbon planner's sentence for each task that it holds back."""
+    """`deferred` has the carbon planner's sentence for each task that it holds back.
+
+    Such a task's estimate is its planned start, which the planner moves if other work needs the room.
+    """
     if not throttle.is_due(snapshot):
         _save_backfill(snapshot, backfill)
         return
     waits = explain(cycle)
     waits |= {
-        key: wait._replace(sentence=deferred[key])
-        for key, wait in waits.items()
-        if wait.reason is Reason.DEFERRED and key in deferred
+        task.id: Wait(Reason.DEFERRED, deferred[task.id], task.not_before, task.not_before)
+        for task in snapshot.pending
+        if task.id in deferred and task.id in waits and waits[task.id].reason is Reason.DEFERRED
     }
     setups = registry.setups()
     waits |= _with_halted_nodes(snapshot, waits, setups) | _halted(snapshot, setups)

@@ -24,6 +24,7 @@ MOVES = {
     EventKind.TASK_RUNNING: Move((TaskState.STARTING,), TaskState.RUNNING),
     EventKind.TASK_STOPPING: Move(ACTIVE, TaskState.STOPPING),  # a stop by hand may replace an earlier cause
     EventKind.TASK_PREEMPTED: Move(ACTIVE, TaskState.PENDING),
+    EventKind.TASK_PAUSED: Move((TaskState.PENDING, *ACTIVE), TaskState.PENDING),
     EventKind.TASK_RETRIED: Move(ACTIVE, TaskState.PENDING),
     EventKind.TASK_FINISHED: Move(ACTIVE, TaskState.FINISHED),
     EventKind.TASK_FAILED: Move(ACTIVE, TaskState.FAILED),
