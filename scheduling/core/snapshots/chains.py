@@ -2,6 +2,7 @@
 
 from django.db.models import Count, Q
 
+from scheduling.core.bulk import Seconds
 from scheduling.engine.carbon.plans import DEADLINE_MARGIN_S
 from scheduling.engine.chains import Work, latest_ends
 from scheduling.models import Dependency, Sweep, Task
@@ -29,15 +30,14 @@ def deadlines() -> dict[int, float]:
 
 
 def _steps(linked: Q) -> dict[Key, Work]:
-    tasks = Task.objects.filter(linked, ended_at=None).values_list("id", "deadline", "limit_s")
+    tasks = Task.objects.filter(linked, ended_at=None).values_list("id", Seconds("deadline"), "limit_s")
     steps: dict[Key, Work] = {
-        (key, None): Work(deadline and deadline.timestamp(), limit_s + DEADLINE_MARGIN_S)
-        for key, deadline, limit_s in tasks
+        (key, None): Work(deadline, limit_s + DEADLINE_MARGIN_S) for key, deadline, limit_s in tasks
     }
     sweeps = Sweep.objects.filter(ended_at=None).annotate(
         held=Count("runs", filter=Q(runs__is_held=True, runs__ended_at=None))
     )
-    columns = ("id", "first_run__deadline", "first_run__limit_s", "held", "max_running")
+    columns = ("id", Seconds("first_run__deadline"), "first_run__limit_s", "held", "max_running")
     for key, deadline, limit_s, *rest in sweeps.values_list(*columns):
-        steps[None, key] = Work(deadline and deadline.timestamp(), limit_s + DEADLINE_MARGIN_S, *rest)
+        steps[None, key] = Work(deadline, limit_s + DEADLINE_MARGIN_S, *rest)
     return steps

@@ -41,7 +41,7 @@ def find(user: User, name: str) -> Step:
     """Raises NotFound, or Conflict where the name could mean the work of several other projects."""
     rights, key = Rights(user), name_key(name)
     tasks, sweeps = Task.objects.filter(name=key), Sweep.objects.filter(name=key)
-    found = [*closest_first(user, tasks)[:1], *closest_first(user, sweeps)[:1]]
+    found: list[Step] = [*closest_first(user, tasks)[:1], *closest_first(user, sweeps)[:1]]
     if not found:
         raise NotFound(f"There is no task {name[:100]!r}.")
 
@@ -52,7 +52,7 @@ def find(user: User, name: str) -> Step:
     best = max(found, key=closeness)
     if any(closeness(best)[:2]):
         return best
-    live = [*tasks.filter(ended_at=None)[:2], *sweeps.filter(ended_at=None)[:2]]
+    live: list[Step] = [*tasks.filter(ended_at=None)[:2], *sweeps.filter(ended_at=None)[:2]]
     if len(live) > 1:
         choices = " or ".join(f"{number(step)} of {step.project}" for step in live)
         raise Conflict(f"{key} is not yours, and several projects have one. Give its number: {choices}.")

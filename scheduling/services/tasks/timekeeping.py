@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from scheduling.core import events
@@ -20,8 +20,8 @@ ENDING_SOON = timedelta(minutes=10)
 def give_up_waiting() -> None:
     """It follows the planning of the queue, so that even the shortest wait gets its turn."""
     waiting = Task.objects.queued().filter(started_at=None, wait_limit_s__isnull=False)
-    waiting = waiting.alias(due=Seconds(ELIGIBLE_AT) + F("wait_limit_s"))
-    change_each(waiting.filter(due__lte=timezone.now().timestamp()), _give_up, ROWS_PER_TICK)
+    waited_s = timezone.now().timestamp() - Seconds(ELIGIBLE_AT)
+    change_each(waiting.filter(wait_limit_s__lte=waited_s), _give_up, ROWS_PER_TICK)
 
 
 def _give_up(task: Task) -> None:

@@ -68,8 +68,8 @@ def _own_work(rights: Rights) -> dict[str, Any]:
     reservations = Reservation.objects.filter(listing.mine(rights.user), state__in=LIVE).order_by(
         "start", "id"
     )
-    tasks = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
-    tasks = sweeps.one_per_sweep(tasks).order_by(F("started_at").desc(nulls_last=True), "id")
+    live = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
+    tasks = sweeps.one_per_sweep(live).order_by(F("started_at").desc(nulls_last=True), "id")
     return {
         "reservations": reservations.prefetch_related("pool", "project", "allocations")[:MAX_OWN_ROWS],
         "tasks": sweeps.rows(tasks[:MAX_OWN_ROWS]),

@@ -152,6 +152,8 @@ def _differences_of_account(earlier: Task, user: User) -> Iterator[str]:
 def _differences(earlier: Task, open_pools: Collection[Pool], reservation: Reservation | None) -> list[str]:
     """A sentence for each thing that "Run again" cannot carry over. The new task runs in `reservation`."""
     found = []
+    if followed := [each.predecessor.name for each in (earlier.sweep or earlier).dependencies.all()]:
+        found.append(f"It followed {', '.join(followed)}. This one waits only for what you name below.")
     if earlier.reservation and not reservation:
         found.append(f"It ran inside {earlier.reservation}. This one joins the queue instead.")
     if not reservation:

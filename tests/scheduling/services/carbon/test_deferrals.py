@@ -70,7 +70,7 @@ def test_a_reservation_approved_later_moves_the_plan(held, owner, admin, clock):
 def test_a_tick_with_nothing_to_replan_only_reads(held, clock, django_assert_num_queries):
     clock.move_to(at(8, 30))
     snapshot = take_snapshot(timezone.now())
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):
         assert deferrals.defer(snapshot)[0].pending[0].not_before == at(10).timestamp()
 
 

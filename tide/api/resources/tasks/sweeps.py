@@ -52,7 +52,7 @@ class Sweeps(Collection):
 
     def get_serializer(self, *args: Any, **options: Any) -> serializers.BaseSerializer:
         if args:
-            rows = [args[0]] if isinstance(args[0], Model) else args[0]
+            rows: list[Any] = [args[0]] if isinstance(args[0], Model) else args[0]
             found = sweeps.progress(each.pk for each in rows)
             for each in rows:
                 each.progress = found[each.pk]
