@@ -21,20 +21,20 @@ IN_SERVICE = Q(in_service=True, node__state__in=[Node.State.IN_SERVICE, Node.Sta
 
 
 class Gpus(NamedTuple):
-    """Every GPU of a node that is not retired is in exactly one of the first four."""
+    """Every part of a GPU of a node that is not retired is in exactly one of the first four."""
 
-    reserved: int = 0
-    running_tasks: int = 0  # outside reservations
-    unavailable: int = 0  # out of service, under maintenance, idle on a draining node, or occupied
-    free: int = 0
+    reserved: float = 0
+    running_tasks: float = 0  # outside reservations
+    unavailable: float = 0  # out of service, under maintenance, idle on a draining node, or occupied
+    free: float = 0
     occupied: int = 0  # of the unavailable ones, those that nobody holds and outside work is using
 
     @property
     def total(self) -> int:
-        return self.in_use + self.unavailable + self.free
+        return round(self.in_use + self.unavailable + self.free)
 
     @property
-    def in_use(self) -> int:
+    def in_use(self) -> float:
         return self.reserved + self.running_tasks
 
     @property

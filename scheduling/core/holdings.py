@@ -19,14 +19,14 @@ def in_use(now: datetime) -> QuerySet[Allocation]:
     return Allocation.objects.top_level().at(now).exclude(kind=Kind.MAINTENANCE)
 
 
-def held_gpus(reservation: Reservation) -> int:
+def held_gpus(reservation: Reservation) -> float:
     """Before its start, what it asks for. In a list, prefetch `allocations`."""
     if not reservation.started_at:
         return reservation.gpus
     return gpus_at([(row.start, row.end, row.gpus) for row in reservation.allocations.all()], timezone.now())
 
 
-def held_gpus_by_id(reservations: QuerySet[Reservation], now: datetime) -> dict[int, int]:
+def held_gpus_by_id(reservations: QuerySet[Reservation], now: datetime) -> dict[int, float]:
     """`held_gpus` of those that have started, in one query."""
     periods = defaultdict(list)
     rows = Allocation.objects.filter(reservation__in=reservations.exclude(started_at=None).values("id"))
@@ -35,7 +35,7 @@ def held_gpus_by_id(reservations: QuerySet[Reservation], now: datetime) -> dict[
     return {reservation: gpus_at(each, now) for reservation, each in periods.items()}
 
 
-def gpus_at(periods: Sequence[tuple[datetime, datetime, int]], moment: datetime) -> int:
+def gpus_at(periods: Sequence[tuple[datetime, datetime, float]], moment: datetime) -> float:
     """After the end of the last period, what was held last."""
     moment = min(moment, max((end for _, end, _ in periods), default=moment) - timedelta.resolution)
     return sum(gpus for start, end, gpus in periods if start <= moment < end)
@@ -48,7 +48,7 @@ def gpu_hours(reservation: Reservation) -> float:
     return sum(row.gpus * (row.end - row.start) / HOUR for row in reservation.allocations.all())
 
 
-def gpus_used_by_node(now: datetime) -> dict[int, int]:
+def gpus_used_by_node(now: datetime) -> dict[int, float]:
     return dict(in_use(now).values_list("node").annotate(Sum("gpus")))
 
 
@@ -59,7 +59,7 @@ def tasks_by_node(now: datetime) -> dict[int, int]:
 
 def reserved_gpus(
     pools: Sequence[str], start: datetime, end: datetime
-) -> dict[str, list[tuple[datetime, int]]]:
+) -> dict[str, list[tuple[datetime, float]]]:
     """By pool id, how many GPUs reservations hold, from each moment at which that changes."""
     start, end = start.astimezone(UTC), end.astimezone(UTC)
     # By way of the reservations, so that the far more numerous tasks are never read.

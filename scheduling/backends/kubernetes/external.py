@@ -21,7 +21,7 @@ def read(cluster: Cluster, listed: Iterable[Object]) -> list[ExternalWork]:
         label = names.id_in(found, names.RESERVATION)
         if (node in nodes and (gpus or label)) or (node is None and label):
             namespace, name = names.place(found)
-            pod = ExternalWork(found["metadata"]["uid"], nodes.get(node), gpus, reservation=label)
+            pod = ExternalWork(found["metadata"]["uid"], nodes.get(node), int(gpus), reservation=label)
             pods.append(pod._replace(namespace=namespace, name=name, cpus=cpus, memory_gib=memory_gib))
     live = Pod.objects.filter(cluster=cluster, replica__state__in=PRESENT)
     ours = set(live.values_list("namespace", "name", "uid"))

@@ -97,7 +97,7 @@ def best_devices(free: FreeResources, need: Resources, mix: Mix | None) -> list[
     if mix and free.partly_free:
         share = np.array([min(free.shares(need).values())], float)
         losses = mix.loss_by_device(Idle.of(free), need, share)[0].round(9)
-    return [choices[at] for at in np.lexsort((parts, losses))]
+    return [choices[at] for at in np.lexsort((np.array(parts), losses))]
 
 
 class Arrivals:

@@ -34,7 +34,7 @@ class Planned(NamedTuple):
     name: str
     start: datetime
     end: datetime
-    gpus: int
+    gpus: float
     advisory: bool
 
 
@@ -47,7 +47,7 @@ class Outlook:
     reading_age: timedelta | None  # since its hour ended; zero during that hour
     renewable_pct: float | None
     gpus: int
-    free_gpus: int
+    free_gpus: float
     hours: list[Point]  # the last 24, this one and the next 48
     planned: list[Planned]  # in order of start; a task that pauses has one for each run
 

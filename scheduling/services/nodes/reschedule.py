@@ -85,7 +85,7 @@ def give_back(window: Maintenance, by: User) -> None:
         events.record(EventKind.RESERVATION_CHANGED, reservation, said, by=actor)
 
 
-def _limit_passed(group: Group, gpus: int, start: datetime, end: datetime) -> str:
+def _limit_passed(group: Group, gpus: float, start: datetime, end: datetime) -> str:
     """Which of its limits the group would pass with these GPUs on top of all that it holds, if any."""
     refusal = Allowance(group, ledger.now()).refusal(Reservation(gpus=gpus, start=start, end=end))
     return refusal.facts.get("limit", "quota") if refusal else ""

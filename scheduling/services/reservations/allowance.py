@@ -42,7 +42,7 @@ class Month:
 
 
 class Charge(NamedTuple):
-    gpus: int
+    gpus: float
     start: datetime
     end: datetime
     reservation: int | None = None
@@ -94,7 +94,7 @@ class Allowance:
         months = zip(_calendar_months(self.now, until), self._months(self.now, until, [], []), strict=False)
         return [(start, end, month.left) for (start, end), month in months]
 
-    def require_hours_for(self, gpus: int, limit_s: int) -> None:
+    def require_hours_for(self, gpus: float, limit_s: int) -> None:
         """For a new queued task. One that needs more than is left, but not more than a month has, waits."""
         if not (month := self.this_month()):
             return

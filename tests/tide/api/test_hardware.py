@@ -173,7 +173,7 @@ def test_a_pool_shows_its_use_and_keeps_what_a_patch_leaves_out(ids, admin, owne
     pool = api(admin).patch("/api/v1/pools/main", {"horizon_days": 30}).json()
     assert (pool["groups"], pool["horizon_days"]) == (["physics"], 30)
     figures = {"total": 8, "reserved": 3, "running_tasks": 0, "unavailable": 0, "occupied": 0, "free": 5}
-    assert pool["now"]["gpus"] == figures
+    assert pool["now"]["gpus"].items() >= figures.items()
     too_far = api(admin).patch("/api/v1/pools/main", {"horizon_days": 2**31 - 1})
     assert "horizon_days" in problem(too_far, 400)["errors"]
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from django.core.exceptions import ValidationError as DjangoValidationError
 from django.db import models
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from hardware.models.encrypted import EncryptedField
-from scheduling.engine.parts import exact
+from scheduling.engine.parts import LEAST_GPUS, exact
 from scheduling.models.gpus import GpusField
 from tide.api.base.json import local
 from tide.common.fields import MAX_ENTRIES, LocalDateTimeField
@@ -72,6 +73,15 @@ class Number(serializers.FloatField):
         return float(data)
 
 
+WHOLE_OR_PART = {"anyOf": [{"type": "integer"}, {"type": "number", "minimum": LEAST_GPUS, "maximum": 1}]}
+
+
+@extend_schema_field(WHOLE_OR_PART)
+class GpusParameter(serializers.FloatField):
+    """`Gpus` in a query string."""
+
+
+@extend_schema_field(WHOLE_OR_PART)
 class Gpus(Number):
     """A whole number, or a part of one GPU."""
 
@@ -175,7 +185,7 @@ class WithExactGpus(serializers.Serializer):
             fields[name] = field
             if isinstance(field, WholeGpus):
                 fields[f"{name}_exact"] = serializers.FloatField(
-                    source=field.source or name, allow_null=field.allow_null, help_text="Not rounded."
+                    source=str(field.source or name), allow_null=field.allow_null, help_text="Not rounded."
                 )
         return fields
 

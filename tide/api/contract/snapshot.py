@@ -60,7 +60,7 @@ def _pools(layout: Layout, nodes: Rows, policies: list[Policy], now: datetime) -
         totals[node.pool].update(
             nodes=1,
             totalGpu=row["totalGpu"],
-            usedGpu=row.get("usedGpuExact", row["usedGpu"]),
+            usedGpu=row["usedGpuExact" if "usedGpuExact" in row else "usedGpu"],
             cpu=node.cpus,
             memory=int(node.memory_gib),
         )

@@ -34,6 +34,7 @@ def add_common(command: ArgumentParser) -> None:
     where.add_argument("--reservation", type=positive, metavar="N")
     where.add_argument("--pool", action="append", default=[], help="queue here; repeatable")
     add_amounts(command)
+    add_slice(command)
     add("--for", dest="duration", type=duration, metavar="LENGTH", help="its time limit")
     for name in ("--name", "--project", "--image"):
         add(name)
@@ -58,7 +59,6 @@ def add_amounts(command: ArgumentParser) -> None:
         metavar="N",
         help="per replica, or a part: 0.25 (default: the reservation's, or 1)",
     )
-    add_slice(command)
     add("--cpus", type=whole, default=0, metavar="N")
     add("--memory", type=whole, default=0, metavar="GIB")
 

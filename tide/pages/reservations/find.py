@@ -1,14 +1,17 @@
+from typing import Any
+
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from hardware.models import Pool
 from scheduling.engine.parts import LEAST_GPUS
 from scheduling.services import nodes, reservations
 from scheduling.services.reservations.create import MAX_AMOUNT
 from tide.common.fields import GpusInput
-from tide.pages.reservations.forms import Amount
+from tide.pages.reservations.forms import Amount, slice_input
 from tide.pages.support import LocalDateTimeField, Request, refusals_on
 
 USUAL = {"gpus": "1", "hours": "4"}
@@ -24,7 +27,16 @@ class SearchForm(forms.Form):
         widget=forms.TextInput({"list": "models", "placeholder": "Any", "autocomplete": "off"}),
     )
     gpu_memory_gib = Amount("Memory per GPU (GiB)", "Any")
+    gpu_slice_gib = slice_input()
     after = LocalDateTimeField(label="Not before", required=False)
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        super().__init__(data)
+        if not Pool.objects.filter(gpu_sharing=True).exists():
+            del self.fields["gpu_slice_gib"]
+
+    def clean_gpu_slice_gib(self) -> float:
+        return self.cleaned_data["gpu_slice_gib"] or 0
 
 
 @require_safe

@@ -32,7 +32,17 @@ class SessionForm(TaskForm):
     """Part of the task form, with one role's amounts."""
 
     AMOUNTS = {"gpus": "GPUs", "cpus": "CPUs", "memory_gib": "Memory (GiB)"}
-    KEPT = ("idempotency_key", "pool", "hours", "project", "name", "image", "gpu_model", *TaskForm.AS_USER)
+    KEPT = (
+        "idempotency_key",
+        "pool",
+        "hours",
+        "project",
+        "name",
+        "image",
+        "gpu_model",
+        "gpu_slice_gib",
+        *TaskForm.AS_USER,
+    )
 
     def __init__(
         self, *args: Any, pools: list[Pool], reservation: Reservation | None, **options: Any
@@ -56,7 +66,17 @@ class SessionForm(TaskForm):
 
     @property
     def has_extras(self) -> bool:
-        folded = ("name", "project", "gpu_model", "cpus", "memory_gib", "minutes", "image", *self.AS_USER)
+        folded = (
+            "name",
+            "project",
+            "gpu_model",
+            "gpu_slice_gib",
+            "cpus",
+            "memory_gib",
+            "minutes",
+            "image",
+            *self.AS_USER,
+        )
         return bool(self.errors.keys() & folded)
 
     def session(self, kind: str) -> tasks.TaskSpec:

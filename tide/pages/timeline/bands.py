@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scheduling.services.reports.calendars import Entry
 
+THINNEST_PX = 3
 SLACK = 1e-9
 
 
@@ -17,8 +18,9 @@ class Band(NamedTuple):
 
     def of(self, run: tuple[int, int]) -> tuple[int, int]:
         y, height = run
-        top = min(round(self.top * height), height - 1)
-        return y + top, max(round((self.top + self.height) * height) - top, 1)
+        least = min(THINNEST_PX, height)
+        top = min(round(self.top * height), height - least)
+        return y + top, max(round((self.top + self.height) * height) - top, least)
 
 
 def stack(entries: Sequence[Entry]) -> dict[tuple[int, int], Band]:

@@ -11,7 +11,7 @@ from scheduling.models import Series, User
 from scheduling.services.reservations import ReservationSpec, applicants, node_counts
 from scheduling.services.reservations.create import MAX_AMOUNT
 from scheduling.services.reservations.lifecycle import MAX_REASON
-from tide.api.base.fields import Flag, Gpus, Input, Moment, Number, TakesExactGpus, Text, Whole
+from tide.api.base.fields import Flag, Gpus, GpusParameter, Input, Moment, Number, TakesExactGpus, Text, Whole
 
 
 class Reason(Input):
@@ -79,7 +79,7 @@ class NewSeries(Wanted):
 
 
 class SearchQuery(serializers.Serializer):
-    gpus = serializers.FloatField(min_value=LEAST_GPUS, max_value=MAX_AMOUNT, help_text="1 with a slice.")
+    gpus = GpusParameter(min_value=LEAST_GPUS, max_value=MAX_AMOUNT, help_text="1 with a slice.")
     gpu_slice_gib = serializers.FloatField(min_value=0, max_value=MAX_AMOUNT, required=False)
     hours = serializers.FloatField()
     gpu_model = Text(required=False, help_text="All or some of the words of a model's name.")
