@@ -9,10 +9,10 @@ import os
 import sys
 import tempfile
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+from scheduling.engine.queue.estimates import accuracy
 from scheduling.engine.resources import indices_of
 from scheduling.replay.learning import starts_of
 from scheduling.replay.scenario import read_scenario
@@ -22,6 +22,7 @@ from tests.benchmarks.histories import write_large_jobs
 REAL = ("busy-queue", "habit-queue", "philly-queue")
 LARGE = "large-jobs"
 COPIES = 5
+BY_LIMITS_EVERY = 5  # arrivals, which is enough to score and spares minutes
 AT_MOST = {"mean_wait_h": 0.9, "longest_wait_h": 1.1, "largest_mean_wait_h": 1.1}
 GEOMETRIC_MEAN_AT_MOST, LARGEST_MAY_WAIT_H, GOOD_ESTIMATES_PCT = 0.75, 4, 50
 
@@ -38,13 +39,28 @@ class Copy:
         self.ours = replace(ours, nodes=nodes, tasks=moved)
 
     def score(self, estimator=None):
-        referee = self.referee
+        referee, ran = self.referee, TaskReplay(self.ours, estimator=estimator).run()
+        self.starts = {each.name: each.start for each in ran}
         placements = [
             referee.Placement(p.name, p.node, tuple(indices_of(p.devices)), p.start, p.end, p.expected_start)
-            for p in TaskReplay(self.ours, estimator=estimator).run()
+            for p in ran
         ]
         assert referee.faults(self.theirs, placements) == []
         return referee.queue_score(self.theirs, placements) | referee.estimate_score(self.theirs, placements)
+
+    def score_estimates(self):
+        """The percentages of good likely starts, and of good starts by limits."""
+        told = {}
+
+        def both(cycle, arrived):
+            if sampled := [task for task in arrived if task % BY_LIMITS_EVERY == 0]:
+                starts = starts_of(cycle, sampled, likely=False)
+                told.update({self.ours.tasks[task]: starts[task] for task in sampled})
+            return starts_of(cycle, arrived)
+
+        likely = self.score(both)["estimate_within_2x_pct"]
+        waits = [(start - task.submit, self.starts[task.name] - task.submit) for task, start in told.items()]
+        return likely, 100 * accuracy(waits)[1]
 
     def baseline(self):
         baselines = self.referee.baselines
@@ -83,9 +99,7 @@ def score_estimates(histories):
     print("| History | Likely starts within a factor of two | Starts by limits |\n|---|---|---|")
     holds = True
     for name, (copy, *_) in histories.items():
-        likely, by_limits = (
-            copy.score(partial(starts_of, likely=each))["estimate_within_2x_pct"] for each in (True, False)
-        )
+        likely, by_limits = copy.score_estimates()
         print(f"| {name} | {likely:.0f}% | {by_limits:.0f}% |", flush=True)
         holds &= likely >= GOOD_ESTIMATES_PCT
     return holds

@@ -107,6 +107,10 @@ class Capacity:
         np.subtract.at(idle, where, parts[known])
         return idle.clip(0)
 
+    @property
+    def is_full(self) -> bool:
+        return not (self.idle_gpus.any() or (self._sharers and self.idle_parts.any()))
+
     def has_idle_gpus(self, nodes: NodeSet) -> bool:
         shared = self._sharers and self.idle_parts[nodes.indexes].any()
         return bool(shared or self.idle_gpus[nodes.indexes].any())

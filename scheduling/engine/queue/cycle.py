@@ -43,7 +43,6 @@ class Cycle:
         self.kept: set[tuple[NodeSet, ...]] = set()  # the nodes that have a lasting backfill reservation
         self.inside: dict[int, Backfill] = {}  # by running reservation that has pending tasks
         self.cleared_by: dict[int, float | None] = {}  # an owner's task, and when its borrowers must be gone
-        self.shares = Shares(snapshot.groups, self.now, policy)
         self.quotas = Quotas(snapshot.groups)
         self.budgets = Budgets(snapshot.groups)
 
@@ -55,6 +54,10 @@ class Cycle:
         self.keep_quotas(queued)
         self.take_turns(queued)
         return self.decisions
+
+    @cached_property
+    def shares(self) -> Shares:
+        return Shares(self.snapshot.groups, self.now, self.policy)
 
     @property
     def may_start(self) -> bool:
@@ -129,11 +132,16 @@ class Cycle:
 
     def take_turns(self, queued: list[PendingTask]) -> None:
         """The first task that must wait for a set of nodes gets a backfill reservation."""
+        need_idle_gpus = all(task.gpus and not task.preemptible for task in queued)
+        if need_idle_gpus and self.capacity.is_full:
+            return
         for task in self.shares.turns(task for task in queued if task.id not in self.started):
             if task.id not in self.settled and not self.start(task) and self.needs_backfill(task):
                 self.reserve(task)
             if task.id in self.backfill.tasks:
                 self.backfill.close_behind(task)
+            if task.id in self.started and need_idle_gpus and self.capacity.is_full:
+                return
 
     def runnable(self, tasks: Iterable[PendingTask]) -> list[PendingTask]:
         """The tasks that lack only room."""
