@@ -57,12 +57,19 @@ class Mix:
         )
 
     def usable(self, idle: Idle) -> Floats:
-        """For each node, the idle GPUs that the next arrival can be expected to find usable."""
+        """For each node, the idle GPUs that the next arrival can be expected to find usable.
+
+        The paper counts all of them if the CPUs and memory suffice for one replica. Here half of the weight
+        goes to only as many as they suffice for, so that a node is seen to run short before it is too late.
+        """
         whole = idle.gpus[:, None] * WHOLE
         parts = idle.parts[:, :, None]
         by_size = (parts * (parts >= self.sizes)).sum(axis=1) + whole * (whole >= self.sizes)
-        fits = (idle.cpus[:, None] >= self.cpus) & (idle.memory_gib[:, None] >= self.memory_gib)
-        return (by_size[:, self.size_of] * fits) @ self.weights / WHOLE
+        with np.errstate(divide="ignore", invalid="ignore"):  # for shapes that name no CPUs or memory
+            replicas = np.fmin(idle.cpus[:, None] / self.cpus, idle.memory_gib[:, None] / self.memory_gib)
+        large_enough = by_size[:, self.size_of] * (replicas >= 1)
+        supplied = np.fmin(large_enough, replicas.clip(0) * self.sizes[self.size_of])
+        return (large_enough + supplied) @ self.weights / (2 * WHOLE)
 
     def loss(self, idle: Idle, need: Resources) -> Floats:
         """For each node, the usable GPUs that a need of whole GPUs, or of none, would take away."""

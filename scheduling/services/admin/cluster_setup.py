@@ -126,7 +126,7 @@ def connect_pool(
             _require_no_tasks(f"change the backend of {pool}", allocation__pool=pool)
             pool.backend = KUBERNETES.name
             pool.gpu_sharing &= KUBERNETES.capabilities.shares_gpus
-            pool.save(update_fields=["backend"])
+            pool.save(update_fields=["backend", "gpu_sharing"])
         link, is_new = ClusterPool.objects.update_or_create(pool=pool, cluster=cluster, defaults=settings)
         Cluster.objects.filter(pk=cluster.pk).update(next_sync_at=None)
         message = (
