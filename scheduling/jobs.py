@@ -5,18 +5,20 @@ from django.conf import settings
 from scheduling.core.jobs import job, request_tick
 from scheduling.services import tick as ticking
 from scheduling.services.admin import retention
-from scheduling.services.carbon import receipts, sources
+from scheduling.services.carbon import outside_jobs, receipts, sources
 from scheduling.services.notifications import deliveries
 from scheduling.services.reports import summary
-from scheduling.services.sync import loop
+from scheduling.services.sync import loop, slurm
 from scheduling.services.sync.usage import gpu_checks, metering
 
 job("backends.reconcile")(loop.sync)
 job("backends.check_gpus")(gpu_checks.check_this_host)
+job("backends.notice_outages", every_s=30)(slurm.notice_outages)
 job("notices.deliver")(deliveries.deliver)
 job("carbon.refresh")(sources.refresh)
 job("carbon.request_refreshes", every_s=60)(sources.request_refreshes)
 job("carbon.catch_up", every_s=900)(receipts.catch_up)
+job("carbon.price_outside_jobs", every_s=900)(outside_jobs.price)
 job("usage.correct_receipts", every_s=300)(metering.correct_receipts)
 job("usage.request_gpu_checks", every_s=300)(gpu_checks.request_local_checks)
 job("retention.forget_old", every_s=3600)(retention.forget_old)

@@ -45,6 +45,7 @@ class PoolSetup:
     writes_taints: bool = False  # the pool's policies are put on real nodes
     node_selector: Mapping[str, str] = field(default_factory=dict)  # new nodes with these labels join it
     halted_nodes: Sequence[HaltedNode] = ()
+    max_limit_s: int | None = None  # the longest time limit that its cluster accepts
 
 
 class Backend(ABC):

@@ -18,5 +18,6 @@ class Capabilities:
     takes_reporters: bool = False  # it does not see the use of its GPUs by itself
     discovers_nodes: bool = False  # its cluster describes the nodes, and overwrites edits
     has_agents: bool = False  # each node runs `tide-agent`, which calls us
+    has_own_scheduler: bool = False  # tasks wait in its queue, and it reserves only whole nodes
     stops_processes: bool = False  # it can warn and stop work that we did not launch
     ignored_variables: tuple[str, ...] = ()  # left out of a task's environment, since they choose devices

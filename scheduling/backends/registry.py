@@ -10,10 +10,13 @@ from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.kubernetes.backend import KubernetesBackend
 from scheduling.backends.local.backend import LocalBackend
 from scheduling.backends.manual import ManualBackend
+from scheduling.backends.slurm.backend import SlurmBackend
 from scheduling.errors import Invalid
 
-MANUAL, LOCAL, KUBERNETES = ManualBackend(), LocalBackend(), KubernetesBackend()
-BACKENDS: dict[str, Backend] = {each.name: each for each in (MANUAL, LOCAL, AgentBackend(), KUBERNETES)}
+MANUAL, LOCAL, KUBERNETES, SLURM = ManualBackend(), LocalBackend(), KubernetesBackend(), SlurmBackend()
+BACKENDS: dict[str, Backend] = {
+    each.name: each for each in (MANUAL, LOCAL, AgentBackend(), KUBERNETES, SLURM)
+}
 CHOICES = [(name, name.capitalize()) for name in BACKENDS]
 
 Setups = dict[Pool, PoolSetup]

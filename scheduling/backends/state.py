@@ -8,7 +8,7 @@ from hardware.importers.description import NodeDescription
 from hardware.importers.reporter import Sample
 from hardware.taints import Taint
 from scheduling.engine.attribution import ExternalWork
-from scheduling.models import EventKind, ReplicaState
+from scheduling.models import EventKind, ReplicaState, StopCause
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +104,7 @@ class ReplicaStatus:
     rejected: bool = False  # its node refused the replica, which has gone without having run
     ended_at: datetime | None = None  # when the replica really ended, if that is known
     started_at: datetime | None = None  # likewise, when it really began
+    stop_cause: StopCause | None = None  # what ended it, if its cluster did and says why
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +121,7 @@ class Inventory:
     new: Mapping[str, Sequence[NodeDescription]]  # by the id of the pool that they join
     grace_s: int  # how long a node may be missing, not ready or smaller before its work is moved
     notes: Sequence[str] = ()  # what the backend left out, or could not do
+    moved: Mapping[int, str] = field(default_factory=dict)  # by node id, the pool that it now belongs to
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,10 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
+from django.db.models import Max, Min, Q
+
 from hardware.models import Gpu, Node
 from scheduling.core import snapshots
-from scheduling.engine import attribution
-from scheduling.engine.resources import Assignment, devices_of, indices_of
+from scheduling.core.bulk import Seconds
+from scheduling.engine import attribution, fleet
+from scheduling.engine.fleet import Kind
+from scheduling.engine.resources import NO_DEVICES, Assignment, devices_of, indices_of
 from scheduling.models import Allocation, ExternalWorkload
 from scheduling.models.external import MATTERS_FOR, ExternalWorkloads
 
@@ -35,7 +39,7 @@ def blocking() -> ExternalWorkloads:
 
 def blocked(now: datetime) -> list[Assignment]:
     """What the queue may not launch on. Booked work's CPUs and memory are its reservation's already."""
-    rows = list(blocking().order_by("pk"))
+    rows = list(blocking().open_ended().order_by("pk"))
     return [
         Assignment(
             found.node,
@@ -44,6 +48,36 @@ def blocked(now: datetime) -> list[Assignment]:
         )
         for row, found in zip(rows, attribute(rows, now), strict=True)
         if found
+    ]
+
+
+def closures(nodes: Q, now: datetime) -> list[fleet.Allocation]:
+    """What their own scheduler has promised these nodes to, as maintenance: it reserves only empty ones.
+
+    An id is the negative of a workload's.
+    """
+    work = ExternalWorkload.objects.scheduled().unbooked().filter(nodes).order_by()
+    begun = work.filter(start__lte=now).values_list("node").annotate(Min("pk"), Min("start"), Max("end"))
+    return [
+        fleet.Allocation(
+            -pk, Kind.MAINTENANCE, -pk, node, NO_DEVICES, 0, 0, start.timestamp(), end.timestamp()
+        )
+        for node, pk, start, end in (
+            *begun,
+            *work.filter(start__gt=now).values_list("node", "pk", "start", "end"),
+        )
+    ]
+
+
+def scheduled(nodes: Q) -> list[fleet.Allocation]:
+    """The same work as the queue sees it, to which a job takes only its GPUs."""
+    work = ExternalWorkload.objects.scheduled().unbooked().filter(nodes).filter(Q(gpus__gt=0) | Q(login=None))
+    rows = work.order_by().values_list("pk", "login", "node", "gpu_indices", Seconds("start"), Seconds("end"))
+    return [
+        fleet.Allocation(
+            -pk, Kind.TASK if login else Kind.MAINTENANCE, -pk, node, devices_of(indices), 0, 0, *period
+        )
+        for pk, login, node, indices, *period in rows
     ]
 
 

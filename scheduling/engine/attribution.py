@@ -28,6 +28,8 @@ class ExternalWork(NamedTuple):
     pid: int | None = None  # with `process_start`, where the process can be stopped
     process_start: float | None = None
     protected: str = ""  # why its machine would refuse to stop it
+    start: float | None = None  # with `end`, where a cluster's own scheduler has promised it this period
+    end: float | None = None
 
 
 class Attribution(NamedTuple):

@@ -11,6 +11,7 @@ from tide.api.resources.carbon import receipts, settings, sites
 from tide.api.resources.hardware import nodes, pools
 from tide.api.resources.reservations import series, upload
 from tide.api.resources.reservations import views as reservations
+from tide.api.resources.slurm_clusters import SlurmClusters
 from tide.api.resources.tasks.sweeps import Sweeps
 from tide.api.resources.tasks.views import Tasks
 
@@ -34,6 +35,7 @@ router.register("agents", agents.Agents, "agent")
 router.register("join-tokens", agents.JoinTokens, "join-token")
 router.register("unbooked-processes", usage.UnbookedProcesses, "unbooked-process")
 router.register("clusters", clusters.Clusters, "cluster")
+router.register("slurm-clusters", SlurmClusters, "slurm-cluster")
 router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")
 router.register("notices", notices.Notices, "notice")

@@ -41,9 +41,7 @@ def issue_token(
     """The token and its secret, which is not kept. A new pool is made, and a manual one gets agents."""
     if by:
         require_admin(by, "issue a join token")
-    if not 1 <= hours <= MAX_TOKEN_HOURS:
-        raise Invalid.at("hours", f"A join token lasts from 1 to {MAX_TOKEN_HOURS:,} hours.")
-    secret = f"tide_join_{secrets.token_urlsafe(32)}"
+    secret = new_secret(hours)
     with hardware_lock.with_ledger() as now:
         pool = _agent_pool(by, line("pool", pool_name), line("site", site_name))
         JoinToken.objects.filter(expires_at__lte=now).delete()
@@ -53,6 +51,12 @@ def issue_token(
             EventKind.SETTINGS_CHANGED, pool, Message("join_token_issued", pool=pool, until=until), by=by
         )
     return token, secret
+
+
+def new_secret(hours: int) -> str:
+    if not 1 <= hours <= MAX_TOKEN_HOURS:
+        raise Invalid.at("hours", f"A join token lasts from 1 to {MAX_TOKEN_HOURS:,} hours.")
+    return f"tide_join_{secrets.token_urlsafe(32)}"
 
 
 def _agent_pool(by: User | None, name: str, site_name: str) -> Pool:
@@ -83,7 +87,9 @@ def _require_agents(pool: Pool) -> None:
 
 
 def valid_tokens() -> QuerySet[JoinToken]:
-    return JoinToken.objects.filter(expires_at__gt=timezone.now()).select_related("pool", "created_by")
+    """Those for workstations."""
+    rows = JoinToken.objects.filter(expires_at__gt=timezone.now(), cluster=None)
+    return rows.select_related("pool", "created_by")
 
 
 def revoke_token(by: User | None, pk: int) -> JoinToken:
@@ -91,7 +97,7 @@ def revoke_token(by: User | None, pk: int) -> JoinToken:
     if by:
         require_admin(by, "revoke a join token")
     with ledger.locked():
-        if not (token := JoinToken.objects.filter(pk=pk).first()):
+        if not (token := JoinToken.objects.filter(pk=pk, cluster=None).first()):
             raise NotFound("There is no such join token.")
         token.delete()
         message = Message("join_token_revoked", pool=token.pool)
@@ -101,6 +107,8 @@ def revoke_token(by: User | None, pk: int) -> JoinToken:
 
 def join(token: JoinToken, machine: Machine, version: str) -> tuple[Agent, str]:
     """The node's agent and its credential, which is not kept."""
+    if token.pool_id is None:
+        raise Conflict(f"That token is for the Slurm cluster {token.cluster}. Add --slurm.")
     secret = f"tide_node_{secrets.token_urlsafe(32)}"
     with hardware_lock.with_ledger():
         pool = Pool.objects.get(pk=token.pool_id)
@@ -182,7 +190,7 @@ def _forget_proofs(by: User, node: Node) -> None:
 
 
 def find_token(secret: str) -> JoinToken | None:
-    return valid_tokens().filter(digest=digest(secret)).first()
+    return JoinToken.objects.filter(expires_at__gt=timezone.now(), digest=digest(secret)).first()
 
 
 def find(secret: str) -> Agent | None:

@@ -27,7 +27,7 @@ from django.db.models.functions import Coalesce, Greatest
 from scheduling.core import snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
-from scheduling.models import Allocation, MeasuredUse, Receipt, Reservation, Task, UnbookedUse
+from scheduling.models import Allocation, MeasuredUse, OutsideJob, Receipt, Reservation, Task, UnbookedUse
 from scheduling.models.allocation import Allocations
 from scheduling.models.task import ELIGIBLE_AT
 
@@ -128,6 +128,21 @@ def _unbooked(rows: QuerySet[UnbookedUse], now: datetime) -> Iterator[Entry]:
             yield (month, pool, group or NOBODY, NOBODY), "unbooked_gpu_hours", gpus * hours
 
 
+def _outside_jobs(rows: QuerySet[OutsideJob], now: datetime) -> Iterator[Entry]:
+    holder = ("pool", "group", "reservation__project")
+    jobs = rows.values_list(Seconds("start"), Seconds("end"), "gpus", "energy_kwh", "grams", *holder)
+    for start, end, gpus, kwh, grams, pool, group, project in jobs.iterator():
+        whose = (pool, group or NOBODY, project or NOBODY)
+        for month, hours in _by_month(start, end):
+            for figure in (
+                ("used_gpu_hours", "used_of_booked_gpu_hours") if project else ("unbooked_gpu_hours",)
+            ):
+                yield (month, *whose), figure, gpus * hours
+        cell = (_month(end)[0], *whose)
+        yield cell, "energy_kwh", kwh
+        yield (cell, "energy_without_intensity_kwh", kwh) if grams is None else (cell, "grams", grams)
+
+
 def _waits(
     asked: str | Coalesce, served: str, count: str, total: str, rows: QuerySet, now: datetime
 ) -> Iterator[Entry]:
@@ -173,6 +188,7 @@ SOURCES = [
     LEDGER,
     Source(MeasuredUse, "day_end", _measured),
     Source(UnbookedUse, "end", _unbooked),
+    Source(OutsideJob, "end", _outside_jobs),
     Source(Task, "ended_at", partial(_waits, ELIGIBLE_AT, "started_at", "tasks", "task_wait_s")),
     Source(
         Reservation, "closed_at", partial(_waits, "created_at", "decided_at", "decisions", "decision_wait_s")

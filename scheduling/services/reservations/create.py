@@ -13,6 +13,7 @@ from scheduling.core import access, events, gpu_models, ledger, sharing, snapsho
 from scheduling.engine import booking
 from scheduling.engine.messages import Message
 from scheduling.engine.parts import exact
+from scheduling.engine.resources import count
 from scheduling.errors import Invalid, Refusal
 from scheduling.models import Event, EventKind, Project, Reservation, User
 from scheduling.models.reservation import TERMS
@@ -105,6 +106,7 @@ def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> d
         pool = access.find_pool(spec.pool)
         spec = replace(spec, gpu_model=gpu_models.full_name(spec.gpu_model, [pool], spec.named_nodes))
     spec = _with_slice(spec, pool, now) if spec.gpu_slice_gib else spec
+    spec = _rounded_up(spec, pool, now) if registry.capabilities(pool).has_own_scheduler else spec
     settled = {
         "pool": pool,
         "gpus": exact(spec.gpus),
@@ -125,6 +127,21 @@ def _with_slice(spec: ReservationSpec, pool: Pool, now: datetime) -> Reservation
     terms = Reservation(**{name: getattr(spec, name) for name in TERMS} | {"gpus": 1, "node_count": 1})
     part = slices.as_part(snapshots.request(terms, now), spec.gpu_slice_gib, pool)
     return replace(spec, gpus=part.gpus, gpu_model=part.gpu_model, gpu_memory_gib=int(part.gpu_memory_gib))
+
+
+def _rounded_up(spec: ReservationSpec, pool: Pool, now: datetime) -> ReservationSpec:
+    """To all the GPUs of its nodes, in a pool that reserves only whole ones."""
+    if not spec.node_count:
+        return spec
+    if len(set(spec.named_nodes)) == spec.node_count:
+        whole = whole_nodes(replace(spec, gpus=0, cpus=0, memory_gib=0), pool)
+        return replace(spec, gpus=max(spec.gpus, whole.get("gpus", 0)))
+    request = snapshots.request(Reservation(**{name: getattr(spec, name) for name in TERMS}), now)
+    models = PoolCalendar(pool.pk).empty.candidates(request).values() if spec.gpus else ()
+    sizes = (
+        count(each.devices) for candidates in models for each in candidates if each.covers(request.need(0))
+    )
+    return replace(spec, gpus=max(spec.gpus, min(sizes, default=0) * spec.node_count))
 
 
 def whole_nodes(spec: ReservationSpec, pool: Pool) -> dict[str, int]:

@@ -64,7 +64,7 @@ def warnings_in(wanted: Reservation, calendar: booking.Calendar) -> list[str]:
 def avoid_outside_work() -> None:
     """A step of the tick: move reservations that are about to start on occupied GPUs, if equals are free."""
     now = timezone.now()
-    occupied = ExternalWorkload.objects.fresh().unbooked().values("node")
+    occupied = ExternalWorkload.objects.fresh().open_ended().unbooked().values("node")
     due = Reservation.objects.filter(
         state=ReservationState.APPROVED,
         start__gt=now,
@@ -97,5 +97,5 @@ def _held(reservation: Reservation) -> list[Assignment]:
 
 def _others(reservation: Reservation) -> QuerySet[ExternalWorkload]:
     """The unbooked work that could still be there at its start, apart from its owner's."""
-    work = ExternalWorkload.objects.fresh().unbooked().filter(seen_at__gt=reservation.start - MATTERS_FOR)
-    return work.exclude(user=reservation.owner_id)
+    work = ExternalWorkload.objects.fresh().open_ended().unbooked()
+    return work.filter(seen_at__gt=reservation.start - MATTERS_FOR).exclude(user=reservation.owner_id)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db.models import F, Q
 from django.utils import timezone
 
+from scheduling.backends.registry import backends_with
 from scheduling.core import events, ledger
 from scheduling.core.batch import change_each
 from scheduling.engine.messages import Message
@@ -14,6 +15,7 @@ from scheduling.models.reservation import LIVE
 from scheduling.services.reservations import transitions
 
 ENDING_SOON = timedelta(minutes=30)
+CONFIRMED_WITHIN = timedelta(minutes=1)
 
 
 def end_reservations() -> None:
@@ -23,7 +25,9 @@ def end_reservations() -> None:
 def start_reservations() -> None:
     now = timezone.now()
     due = Reservation.objects.filter(state=State.APPROVED, start__lte=now, end__gt=now)
-    change_each(due, transitions.start)
+    # Until it starts it can still be moved, should its cluster refuse it.
+    unconfirmed = Q(pool__backend__in=backends_with(has_own_scheduler=True), confirmation=None)
+    change_each(due.exclude(unconfirmed & Q(start__gt=now - CONFIRMED_WITHIN)), transitions.start)
 
 
 def _end(reservation: Reservation) -> None:

@@ -46,7 +46,9 @@ def about_workloads(conflicts: Mapping[ExternalWorkload, frozenset[int]], now: d
         is_unbooked = row.knows_devices and row.verdict == ExternalWorkload.Verdict.UNBOOKED
         for reservation in [None] if is_unbooked else reservations:
             assert row.node_id
-            matters[row.node_id, reservation, row.key if row.name else row.login or ""].append(row)
+            matters[
+                row.node_id, reservation, row.key if row.name and not row.end else row.login or ""
+            ].append(row)
     alerts = []
     for (node, reservation, who), rows in matters.items():
         due = [row for row in rows if reservation or row.verdict_since <= now - UNBOOKED_TOLD_AFTER]
@@ -67,6 +69,9 @@ def _draft(rows: list[ExternalWorkload], reservation_id: int | None) -> Event:
         message = Message("intruder", who=first, gpus=gpus)
         hint = "" if first.user else Message("unknown_login")
         return events.draft(EventKind.USAGE_INTRUDER, reservation, sentences(message, hint), by=first.user)
+    if first.end:
+        message = Message("job_in_the_way", job=first, login=first.login, node=first.node, end=first.end)
+        return events.draft(EventKind.RESERVATION_SQUATTED, reservation, message)
     message = Message(
         "pod_in_the_way",
         pod=first,

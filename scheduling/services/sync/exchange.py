@@ -151,7 +151,7 @@ def _record_replicas(node: Node, report: Report) -> dict[str, int]:
         key = key_of(replica.pk, replica.attempt.started_at)
         if not (said := report.replicas.get(key)):
             continue
-        held = _append_log(replica.pk, replica.held, report.logs.get(key))
+        held = append_log(replica.pk, replica.held, report.logs.get(key))
         if held < MAX_STORED_LOG_BYTES:
             offsets[key] = held
         status = _status(replica, said, is_log_whole=held >= min(said.log_bytes, MAX_STORED_LOG_BYTES))
@@ -166,7 +166,7 @@ def _differs(replica: Replica, status: ReplicaStatus) -> bool:
     return (status.state, status.detail) != (replica.state, replica.detail)
 
 
-def _append_log(replica: int, held: int, piece: LogPiece | None) -> int:
+def append_log(replica: int, held: int, piece: LogPiece | None) -> int:
     if piece and piece.offset == held and (data := piece.data[: MAX_STORED_LOG_BYTES - held]):
         with suppress(IntegrityError), transaction.atomic():  # a repeat of this exchange was quicker
             stored_logs.append(replica, held, data)

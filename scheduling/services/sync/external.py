@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from hardware.models import Node
-from scheduling.core import bulk, events, eviction, external, ledger
+from scheduling.core import bulk, events, eviction, external, ledger, snapshots
 from scheduling.core.jobs import request_tick
 from scheduling.engine.attribution import Attribution, ExternalWork
 from scheduling.engine.messages import Message
 from scheduling.models import Allocation, EventKind, ExternalWorkload, Reservation, ReservationState, Task
 from scheduling.models.external import FRESH_FOR
-from scheduling.models.reservation import LIVE
+from scheduling.models.reservation import LIVE, UNDECIDED
+from scheduling.services.carbon import outside_jobs
 from scheduling.services.sync import alerts
 from scheduling.services.sync.usage import owners
 
@@ -23,27 +25,36 @@ Verdict = ExternalWorkload.Verdict
 
 CHANGING = (
     *("node_id", "gpus", "gpu_indices", "cpus", "memory_gib"),
-    *("user_id", "reservation_id", "verdict", "verdict_since"),
+    *("user_id", "reservation_id", "verdict", "verdict_since", "start", "end"),
 )
+ROWS_PER_WRITE = 1000  # on SQLite every write holds up all others
 
 
-def record(nodes: QuerySet[Node], found: Iterable[ExternalWork], *, sees_all: bool = True) -> None:
+def record(
+    nodes: QuerySet[Node],
+    found: Iterable[ExternalWork],
+    *,
+    sees_all: bool = True,
+    ended: Iterable[ExternalWork] = (),
+) -> None:
     """Replace what is known of the outside work on these nodes with what one successful look found.
 
     Without `sees_all`, the look does not show that the nodes' other GPUs are idle. Only one caller at a
-    time looks at a node, so the ledger lock is taken just for what follows from the rows.
+    time looks at a node, so the ledger lock is taken just for what follows from the rows. `ended` are jobs
+    that a cluster's own scheduler says are over.
     """
     now = timezone.now()
     known = {row.key: row for row in ExternalWorkload.objects.on(nodes)}
     rows = [_row(work, known.get(work.key), now) for work in found]
     rows.sort(key=lambda row: (row.pk is None, row.pk))  # the oldest work is attributed first
     _entitle_logins(rows, now)
+    over = [_row(work, None, now) for work in ended]
+    _identify_jobs(nodes, [row for row in (*rows, *over) if row.end and row.login])
     attributions = external.attribute(rows, now)
     _judge(rows, attributions, known, now)
-    with transaction.atomic():
-        _store(nodes, rows, known, now)
-        conflicts = {row: each.conflicts_with for row, each in zip(rows, attributions, strict=True) if each}
-        _store_conflicts(nodes, conflicts)
+    _keep_history(_store(nodes, rows, known, now), over)
+    conflicts = {row: each.conflicts_with for row, each in zip(rows, attributions, strict=True) if each}
+    _store_conflicts(nodes, conflicts)
     alerts.send(alerts.about_workloads(conflicts, now), now)
     _call_back_loans({task for each in attributions if each for task in each.displaces})
     _note_use(nodes, now, sees_all)
@@ -51,6 +62,8 @@ def record(nodes: QuerySet[Node], found: Iterable[ExternalWork], *, sees_all: bo
 
 def _row(work: ExternalWork, old: ExternalWorkload | None, now: datetime) -> ExternalWorkload:
     fields = work._asdict()
+    if work.start and work.end:
+        fields |= {"start": snapshots.moment(work.start), "end": snapshots.moment(work.end)}
     return ExternalWorkload(
         pk=old.pk if old else None,
         node_id=fields.pop("node"),
@@ -60,6 +73,18 @@ def _row(work: ExternalWork, old: ExternalWorkload | None, now: datetime) -> Ext
         seen_at=now,
         **fields,
     )
+
+
+def _identify_jobs(nodes: QuerySet[Node], jobs: Sequence[ExternalWorkload]) -> None:
+    """A cluster may remember a reservation of which we have no record, as after a restore."""
+    if not jobs:
+        return
+    users = owners.in_cluster(nodes, {row.login or "" for row in jobs})
+    named = Reservation.objects.filter(pk__in={row.reservation_id for row in jobs})
+    reservations = set(named.values_list("pk", flat=True))
+    for row in jobs:
+        row.user = users.get(row.login or "")
+        row.reservation_id = row.reservation_id if row.reservation_id in reservations else None
 
 
 def _entitle_logins(rows: Sequence[ExternalWorkload], now: datetime) -> None:
@@ -92,7 +117,7 @@ def _judge(
     claimed = Reservation.objects.filter(pk__in={row.reservation_id for row in rows})
     live = dict(claimed.filter(state__in=LIVE).values_list("pk", "owner"))
     for row, found in zip(rows, attributions, strict=True):
-        if row.name and row.reservation_id:
+        if row.name and row.reservation_id and not row.end:
             row.user_id = live.get(row.reservation_id)
         row.gpu_indices = found.gpu_indices if found else []
         row.verdict = _verdict(row, found, row.reservation_id in live)
@@ -120,17 +145,40 @@ def _store(
     rows: Sequence[ExternalWorkload],
     known: Mapping[str, ExternalWorkload],
     now: datetime,
-) -> None:
-    if gone := known.keys() - {row.key for row in rows}:
-        ExternalWorkload.objects.filter(pk__in=[known[key].pk for key in gone]).delete()
-        request_tick()
+) -> list[ExternalWorkload]:
+    """Returns those that have gone. What is new is written first, so that no reader sees a gap."""
+    values = attrgetter(*CHANGING)
+    changed = [row for row in rows if row.pk and values(row) != values(known[row.key])]
+    new, gone = (
+        [row for row in rows if not row.pk],
+        [known[key] for key in known.keys() - {row.key for row in rows}],
+    )
     ExternalWorkload.objects.on(nodes).update(seen_at=now)
-    for row in rows:
-        if row.pk and any(getattr(row, name) != getattr(known[row.key], name) for name in CHANGING):
-            ExternalWorkload.objects.filter(pk=row.pk).update(
-                **{name: getattr(row, name) for name in CHANGING}
-            )
-    bulk.create([row for row in rows if not row.pk])
+    for first in range(0, max(len(new), len(changed), len(gone)), ROWS_PER_WRITE):
+        batch = slice(first, first + ROWS_PER_WRITE)
+        with transaction.atomic():
+            bulk.create(new[batch])
+            if changed[batch]:
+                columns = [name.removesuffix("_id") for name in CHANGING]
+                bulk.update(ExternalWorkload, columns, [(*values(row), row.pk) for row in changed[batch]])
+            ExternalWorkload.objects.filter(pk__in=[row.pk for row in gone[batch]]).delete()
+    is_rescheduled = any(row.end for row in (*new, *changed, *gone))
+    if is_rescheduled:  # it decides what fits, and records no event that would start a review
+        Reservation.objects.filter(pool__in=nodes.values("pool"), state__in=UNDECIDED).update(
+            reviewed_event=0
+        )
+    if gone or is_rescheduled:
+        request_tick()
+    return gone
+
+
+def _keep_history(gone: Sequence[ExternalWorkload], ended: Sequence[ExternalWorkload]) -> None:
+    """A job whose end its cluster did not tell of is taken to have ended when it was last seen."""
+    told = {row.key for row in ended}
+    vanished = [row for row in gone if row.end and row.key not in told]
+    for row in vanished:
+        row.end = max(row.seen_at, row.start or row.seen_at)
+    outside_jobs.keep([*ended, *vanished])
 
 
 def _store_conflicts(nodes: QuerySet[Node], conflicts: Mapping[ExternalWorkload, frozenset[int]]) -> None:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
-from hardware.models import Node
+from hardware.models import Node, Pool
 from scheduling.backends.state import Inventory, ObservedNode
 from scheduling.core import events, hardware_lock
 from scheduling.core.bulk import Seconds
@@ -43,6 +43,9 @@ def record(inventory: Inventory) -> tuple[list[str], bool]:
         pk = old.fields["id"]
         update.compare(healths.get(pk) or NodeHealth(node_id=pk), old, inventory.known[pk])
     update.write()
+    for node in known.filter(pk__in=inventory.moved, drain=None) if inventory.moved else ():
+        pool = Pool.objects.get(pk=inventory.moved[node.pk])
+        lifecycle.migrate(None, node, pool, handling=Handling.WAIT, confirm_evictions=True)
     return update.notes, update.has_added
 
 

@@ -13,8 +13,8 @@ from scheduling.core import access, events, ledger
 from scheduling.core.digests import digest
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
-from scheduling.models import CapturedEnvironment, EventKind, Login, LoginProof, User
-from scheduling.models.login import MAX_NAME
+from scheduling.models import CapturedEnvironment, EventKind, Login, LoginProof, SlurmCluster, User
+from scheduling.models.login import ASSIGNED, MAX_NAME
 from scheduling.services.sync.usage.owners import NOBODY_IN_PARTICULAR
 from scheduling.services.tasks import captured
 
@@ -43,16 +43,18 @@ def assign(by: User | None, name: str, user: User, *, runs_tasks: bool = False) 
         access.require_admin(by, "say whose a login name is")
     require_account_name(name := name.strip())
     with ledger.locked():
-        proved = Login.objects.filter(name=name, node__isnull=False).exclude(user=user).first()
+        proved = Login.objects.filter(~ASSIGNED, name=name).exclude(user=user).first()
         if proved and runs_tasks:
-            raise Conflict(f"{proved.user} has proved {name} theirs on {proved.node}. Remove that first.")
-        assigned = Login.objects.filter(node=None)
+            raise Conflict(
+                f"{proved.user} has proved {name} theirs on {proved.proved_on}. Remove that first."
+            )
+        assigned = Login.objects.filter(ASSIGNED)
         if taken := assigned.filter(name=name).exclude(user=user).first():
             _delete(taken, by)
         replaced = ~Q(name=name) if runs_tasks else Q(name=name)
         if earlier := assigned.filter(replaced, user=user, runs_tasks=True).first():
             _stop_running_as(earlier, by)
-        login, is_new = Login.objects.get_or_create(name=name, node=None, user=user)
+        login, is_new = Login.objects.get_or_create(name=name, node=None, cluster=None, user=user)
         if runs_tasks and not login.runs_tasks:
             _require_no_exposure(user, name)
             login.runs_tasks = True
@@ -69,18 +71,18 @@ def remove(by: User, pk: int) -> Login:
         rows = Login.objects.all() if by.is_superuser else Login.objects.filter(user=by, runs_tasks=True)
         if not (login := rows.filter(pk=pk).first()):
             raise NotFound("There is no such login name.")
-        if by.is_superuser or login.node_id:
+        if by.is_superuser or login.proved_on:
             _delete(login, by)
         else:
             _stop_running_as(login, by)
     return login
 
 
-def record_proofs(node: Node, proofs: Iterable[Proof]) -> None:
-    """Keep what the node's agent vouches for. Sending a proof again neither renews nor revives it."""
-    now = timezone.now()
+def record_proofs(where: Node | SlurmCluster, proofs: Iterable[Proof]) -> None:
+    """Keep what its agent vouches for. Sending a proof again neither renews nor revives it."""
+    now, place = timezone.now(), {"node" if isinstance(where, Node) else "cluster": where}
     rows = [
-        LoginProof(digest=hashed, node=node, username=user, account=account, uid=uid, at=now)
+        LoginProof(digest=hashed, username=user, account=account, uid=uid, at=now, **place)
         for hashed, user, account, uid in proofs
     ]
     if rows:
@@ -97,22 +99,23 @@ def redeem(user: User, secret: str) -> Login:
         name, node = proof.account, proof.node
         require_account_name(name if proof.uid else "root")
         others = Login.objects.filter(name=name).exclude(user=user)
-        if assigned := others.filter(node=None, runs_tasks=True).first():
+        if assigned := others.filter(ASSIGNED, runs_tasks=True).first():
             raise Conflict(f"An admin has linked {name} to {assigned.user}. Ask an admin to change that.")
         proof.is_used = True
         proof.save(update_fields=["is_used"])
-        same_account = Q(node__pool=node.pool) if node.pool.shared_accounts else Q(node=node)
+        place = {"node": node, "cluster": proof.cluster}
+        same_account = Q(node__pool=node.pool) if node and node.pool.shared_accounts else Q(**place)
         for displaced in others.filter(same_account):
             _delete(displaced, user)
         facts = {"name": name, "uid": proof.uid, "runs_tasks": True}
-        login, _ = Login.objects.update_or_create(facts, user=user, node=node)
+        login, _ = Login.objects.update_or_create(facts, user=user, **place)
         _tell(login, "account_proved", None)  # with no actor the user is told, in case it was not their doing
     return login
 
 
 def _require_no_exposure(user: User, name: str) -> None:
     """Whoever holds an account can read the environment of its tasks, which is for their owner alone."""
-    if Login.objects.filter(user=user, name=name, node__isnull=False).exists():
+    if Login.objects.filter(~ASSIGNED, user=user, name=name).exists():
         return
     captured.kept_for_retries().filter(task__owner=user).delete()
     for shell in CapturedEnvironment.objects.filter(task__owner=user).select_related("task__sweep"):
@@ -125,7 +128,7 @@ def _require_no_exposure(user: User, name: str) -> None:
 
 def _delete(login: Login, by: User | None) -> None:
     Login.objects.filter(pk=login.pk).delete()
-    _tell(login, "proved_account_removed" if login.node_id else "login_removed", by)
+    _tell(login, "proved_account_removed" if login.proved_on else "login_removed", by)
 
 
 def _stop_running_as(login: Login, by: User | None) -> None:
@@ -135,5 +138,5 @@ def _stop_running_as(login: Login, by: User | None) -> None:
 
 
 def _tell(login: Login, code: str, by: User | None) -> None:
-    message = Message(code, name=login.name, user=login.user, node=login.node or "")
+    message = Message(code, name=login.name, user=login.user, node=login.proved_on or "")
     events.record(EventKind.ACCOUNT_CHANGED, None, message, by=by, person=login.user)

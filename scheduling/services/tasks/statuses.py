@@ -102,6 +102,8 @@ def _stop_cause(
             return StopCause.CANNOT_START, Message("could_not_start", who=who)
         if replica.state != ReplicaState.GONE:
             continue
+        if cause := updates[replica.pk].stop_cause:
+            return cause, ""
         if updates[replica.pk].rejected:
             return StopCause.REJECTED, Message("rejected_by_node", who=who)
         if replica.interrupted and _is_due(attempt, replica, ends[replica]):  # the backend acted first

@@ -16,7 +16,7 @@ from tide.api.base.views import Collection, post_action
 
 class LoginOut(Output):
     user = serializers.CharField(source="user.username")
-    node = serializers.CharField(source="node.name", allow_null=True, help_text="Where it was proved.")
+    node = serializers.CharField(source="proved_on.name", allow_null=True, help_text="Where it was proved.")
     shared_in = serializers.SerializerMethodField(help_text="The pool in all of which that proof counts.")
 
     class Meta:
@@ -48,7 +48,7 @@ class LoginFilter(FilterSet):
 class Logins(Collection):
     """Whose each Unix account on the machines is. Only admins see others'."""
 
-    queryset = Login.objects.select_related("user", "node__pool")
+    queryset = Login.objects.select_related("user", "node__pool", "cluster")
     serializer_class = LoginOut
     filterset_class = LoginFilter
 

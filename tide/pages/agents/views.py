@@ -41,20 +41,21 @@ def tokens(request: Request) -> HttpResponse:
     lab = Pool.find("lab")
     suggestion = "" if lab and not capabilities(lab).takes_reporters else "lab"  # only workstations do
     form = TokenForm(posted(request), initial={"pool": request.GET.get("pool", suggestion)})
-    origin, install = links.origin(request), ""
+    context: dict[str, object] = {"form": form}
     if form.is_valid():
         with refusals_on(form):
             asked = form.cleaned_data
             _, secret = agents.issue_token(request.user, asked["pool"], hours=asked["hours"])
-            agent, tidectl = (origin + reverse("download", args=[name]) for name in PROGRAMS)
-            install = INSTALL.format(agent=agent, tidectl=tidectl, secret=secret, origin=origin)
-    context = {
-        "form": form,
-        "install": install,
-        "is_plain_http": urlsplit(origin).scheme == "http",
-        "page": paginate(request, agents.valid_tokens()),
-    }
-    return render(request, "agents/tokens.html", context)
+            context |= installation(request, secret)
+    return render(request, "agents/tokens.html", context | {"page": paginate(request, agents.valid_tokens())})
+
+
+def installation(request: Request, secret: str, *options: str) -> dict[str, object]:
+    """The context of templates/agents/_install.html."""
+    origin = links.origin(request)
+    agent, tidectl = (origin + reverse("download", args=[name]) for name in PROGRAMS)
+    lines = INSTALL.format(agent=agent, tidectl=tidectl, secret=secret, origin=origin)
+    return {"install": " ".join([lines, *options]), "is_plain_http": urlsplit(origin).scheme == "http"}
 
 
 @require_POST

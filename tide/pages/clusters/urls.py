@@ -1,10 +1,15 @@
 from django.urls import path
 
-from tide.pages.clusters import views
+from tide.pages.clusters import slurm, views
 
 urlpatterns = [
     path("clusters/", views.index, name="clusters"),
     path("clusters/new/", views.edit, name="cluster-new"),
+    path("clusters/slurm/new/", slurm.connect, name="slurm-connect"),
+    path("clusters/slurm/<int:pk>/", slurm.detail, name="slurm-cluster"),
+    path("clusters/slurm/<int:pk>/enforce/", slurm.set_mode, {"observe_only": False}, name="slurm-enforce"),
+    path("clusters/slurm/<int:pk>/observe/", slurm.set_mode, {"observe_only": True}, name="slurm-observe"),
+    path("clusters/slurm/<int:pk>/disconnect/", slurm.disconnect, name="slurm-disconnect"),
     path("clusters/<int:pk>/", views.detail, name="cluster"),
     path("clusters/<int:pk>/edit/", views.edit, name="cluster-edit"),
     path("clusters/<int:pk>/enforce/", views.set_mode, {"observe_only": False}, name="cluster-enforce"),

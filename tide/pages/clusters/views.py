@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from scheduling.core.access import require_admin
-from scheduling.models import Cluster
+from scheduling.models import Cluster, SlurmCluster
 from scheduling.services.admin import cluster_setup
 from tide.pages.clusters.forms import ClusterForm, NamespaceForm, PoolForm
 from tide.pages.support import (
@@ -33,7 +33,12 @@ def _cluster(request: Request, pk: int | None) -> Cluster:
 def index(request: Request) -> HttpResponse:
     require_admin(request.user, "manage clusters")
     clusters = Cluster.objects.select_related("site").prefetch_related("pools__pool")
-    return render(request, "clusters/list.html", {"clusters": clusters.annotate(node_count=Count("nodes"))})
+    slurm = SlurmCluster.objects.select_related("site").prefetch_related("partitions__pool")
+    context = {
+        "clusters": clusters.annotate(node_count=Count("nodes")),
+        "slurm_clusters": slurm.annotate(node_count=Count("partitions__pool__nodes")),
+    }
+    return render(request, "clusters/list.html", context)
 
 
 def detail(request: Request, pk: int) -> HttpResponse:

@@ -6,6 +6,7 @@ from html import escape
 
 from scheduling.engine.fleet import Kind
 from scheduling.services.reports.calendars import Entry
+from scheduling.services.reports.outside_work import STATE as OUTSIDE
 from tide.common.formats import counted
 from tide.pages.timeline.window import Window
 
@@ -70,11 +71,13 @@ def _detail(entry: Entry) -> str:
 
 @cache
 def _what(kind: Kind, state: str) -> str:
+    if state == OUTSIDE:
+        return "Outside work"
     return "Maintenance" if kind is Kind.MAINTENANCE else f"{kind.value.capitalize()}, {state}"
 
 
 def _address(entry: Entry) -> str:
     """The same URL as `get_absolute_url`, without the cost of building a model instance."""
-    if entry.kind is Kind.MAINTENANCE:
+    if entry.kind is Kind.MAINTENANCE or entry.state == OUTSIDE:
         return f"/nodes/{entry.parts[0][0]}/"
     return f"/{entry.kind.value}s/{entry.id}/"

@@ -9,9 +9,10 @@ from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
 from hardware.models import Node, Pool
+from scheduling.backends.registry import capabilities
 from scheduling.engine.fleet import Kind
 from scheduling.models.reservation import UNDECIDED
-from scheduling.services.reports import calendars
+from scheduling.services.reports import calendars, outside_work
 from scheduling.services.reports.calendars import Entry
 from tide.common.tones import STATE_ICONS
 from tide.pages.timeline import bands, bars, grid, lanes, strips
@@ -19,7 +20,7 @@ from tide.pages.timeline.bands import Band
 from tide.pages.timeline.window import VIEWS, Window
 
 NOW_FLAG_PCT = 5  # nearer labels would lie under it
-ICONS = STATE_ICONS | {"task": "square-terminal"}
+ICONS = STATE_ICONS | {"task": "square-terminal", outside_work.STATE: "lock"}
 
 
 class OverflowRow(NamedTuple):
@@ -54,6 +55,10 @@ class Timeline:
 
         ids, period = set(self.lanes), (window.start, window.end)
         held, self.lacks_tasks = calendars.held(ids, *period)
+        if capabilities(pool).has_own_scheduler:
+            boards = {pk: list(lane.boards) for pk, lane in self.lanes.items()}
+            outside = outside_work.entries(boards, held, *period)
+            held, self.lacks_tasks = outside.entries + held, self.lacks_tasks or outside.lacks_tasks
         drawable, rest = lanes.split_drawable(calendars.wanted(pool.pk, ids, *period, closed=closed), held)
         self.bars = self._in_lanes([*held, *drawable])
         unplaced = {

@@ -3,9 +3,11 @@
 from collections.abc import Collection
 
 from django.contrib.auth import get_user_model
-from django.db.models import F
+from django.db.models import F, QuerySet
 
+from hardware.models import Node
 from scheduling.models import ExternalWorkload, Login, User
+from scheduling.models.login import ASSIGNED
 
 NOBODY_IN_PARTICULAR = frozenset({"", "root"})  # a container runs as root, whoever started it
 
@@ -13,7 +15,7 @@ NOBODY_IN_PARTICULAR = frozenset({"", "root"})  # a container runs as root, whoe
 def users_of(logins: Collection[str]) -> dict[str, User]:
     logins = set(logins) - NOBODY_IN_PARTICULAR
     namesakes = {user.username: user for user in get_user_model().objects.filter(username__in=logins)}
-    assigned = Login.objects.filter(name__in=logins, node=None).select_related("user")
+    assigned = Login.objects.filter(ASSIGNED, name__in=logins).select_related("user")
     return namesakes | {row.name: row.user for row in assigned}
 
 
@@ -23,6 +25,12 @@ def proved_on(nodes: Collection[int | None]) -> dict[tuple[int | None, str | Non
     shared = proved.filter(node__pool__shared_accounts=True, node__pool__nodes__in=nodes)
     found = {(row.sibling, row.name): row.user for row in shared.annotate(sibling=F("node__pool__nodes"))}
     return found | {(row.node_id, row.name): row.user for row in proved.filter(node__in=nodes)}
+
+
+def in_cluster(nodes: QuerySet[Node], logins: Collection[str]) -> dict[str, User]:
+    """`users_of`, with the proofs that were given on the Slurm cluster of these nodes."""
+    proved = Login.objects.filter(cluster__in=nodes.values("pool__partition__cluster")).select_related("user")
+    return users_of(logins) | {row.name: row.user for row in proved}
 
 
 def unknown_logins() -> list[str]:

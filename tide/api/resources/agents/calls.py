@@ -12,20 +12,24 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from scheduling.models import Agent, JoinToken
+from scheduling.models import Agent, JoinToken, SlurmCluster
+from scheduling.services.admin import slurm_setup
 from scheduling.services.nodes import agents
+from scheduling.services.sync import slurm
 from scheduling.services.sync.exchange import exchange
 from tide.accounts import rate_limiter
 from tide.api.base.authentication import BearerScheme, bearer_secret
 from tide.api.base.json import JsonParser
-from tide.api.resources.agents import wire
+from tide.api.resources.agents import slurm_wire, wire
 from tide.request_bodies import MAX_PLAIN_BYTES
 
 CALLS_PER_MINUTE = 900  # with one token or credential; a busy agent makes five a second
 
+Caller = JoinToken | Agent | SlurmCluster
+
 
 class JoinAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[AnonymousUser, JoinToken | Agent]:
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, Caller]:
         if not (token := agents.find_token(bearer_secret(request) or "")):
             raise AuthenticationFailed(
                 "That join token is unknown, expired or revoked. Make another with `tide join_token`."
@@ -37,8 +41,9 @@ class JoinAuthentication(BaseAuthentication):
 
 
 class NodeAuthentication(JoinAuthentication):
-    def authenticate(self, request: Request) -> tuple[AnonymousUser, Agent]:
-        if not (agent := agents.find(bearer_secret(request) or "")):
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, Caller]:
+        secret = bearer_secret(request) or ""
+        if not (agent := agents.find(secret) or slurm_setup.find(secret)):
             raise AuthenticationFailed("This node's credential is unknown or revoked. Join again.")
         return AnonymousUser(), agent
 
@@ -62,7 +67,7 @@ class AgentCall(APIView):
     permission_classes = []
 
     def check_throttles(self, request: Request) -> None:
-        caller = cast(JoinToken | Agent, request.auth)
+        caller = cast(Caller, request.auth)
         if wait_s := rate_limiter.admit(f"{caller._meta.model_name}:{caller.pk}", CALLS_PER_MINUTE):
             self.throttled(request, wait_s)
 
@@ -77,8 +82,12 @@ class Join(AgentCall):
 
     @extend_schema(request=wire.JoinIn, responses=OpenApiTypes.OBJECT)
     def post(self, request: Request) -> Response:
-        """For `tide-agent join`: trades a join token for a credential that is good for one node."""
+        """For `tide-agent join`: trades a join token for the credential of one node or cluster."""
         data = self.body(wire.JoinIn)
+        if data["slurm"]:
+            cluster, credential = slurm_setup.join(cast(JoinToken, request.auth), data["inventory"]["name"])
+            node = {"name": cluster.host, "cluster": cluster.name}
+            return Response({"credential": credential, "node": node, "prefix": cluster.prefix})
         machine = wire.machine(data["inventory"], data.get("reading", {}).get("xml", ""))
         agent, credential = agents.join(cast(JoinToken, request.auth), machine, data["version"])
         return Response({"credential": credential, "node": wire.node(agent.node)})
@@ -87,8 +96,11 @@ class Join(AgentCall):
 class Exchange(AgentCall):
     authentication_classes = [NodeAuthentication]
 
-    @extend_schema(request=wire.ExchangeIn, responses=OpenApiTypes.OBJECT)
+    @extend_schema(request=slurm_wire.ExchangeIn, responses=OpenApiTypes.OBJECT)
     def post(self, request: Request) -> Response:
-        """For `tide-agent run`: takes what is true of the credential's node, and says what should be."""
+        """For `tide-agent run`: takes what is true of its node or cluster, and says what should be."""
+        if isinstance(request.auth, SlurmCluster):
+            report = slurm_wire.report(self.body(slurm_wire.ExchangeIn))
+            return Response(slurm_wire.reply(slurm.exchange(request.auth, report)))
         agent = cast(Agent, request.auth)
         return Response(wire.reply(agent.node, exchange(agent, wire.report(self.body(wire.ExchangeIn)))))

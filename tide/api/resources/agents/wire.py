@@ -136,6 +136,7 @@ class ByKey(serializers.DictField):
 
 class JoinIn(serializers.Serializer):
     version = Text(50)
+    slurm = serializers.BooleanField(default=False, help_text="It speaks for a Slurm cluster.")
     inventory = InventoryIn()
     reading = ReadingIn(required=False)
 
@@ -246,20 +247,20 @@ def _replica(attempt: DesiredAttempt, replica: DesiredReplica) -> dict[str, Any]
         "state": replica.state.value,
         "signal_at": replica.signal_at.timestamp(),
         "deadline": replica.deadline.timestamp(),
-        **({"launch": _launch(replica.launch)} if replica.launch else {}),
+        **({"launch": launch(replica.launch)} if replica.launch else {}),
     }
 
 
-def _launch(launch: Launch) -> dict[str, Any]:
+def launch(wanted: Launch) -> dict[str, Any]:
     return {
-        "account": launch.account,
-        "uid": launch.uid,
-        "command": launch.command,
-        "kind": launch.kind,
-        "directory": launch.directory,
-        "setup": launch.setup,
-        "environment": launch.environment,
-        "captured_environment": launch.captured_environment,
-        "umask": launch.umask,
+        "account": wanted.account,
+        "uid": wanted.uid,
+        "command": wanted.command,
+        "kind": wanted.kind,
+        "directory": wanted.directory,
+        "setup": wanted.setup,
+        "environment": wanted.environment,
+        "captured_environment": wanted.captured_environment,
+        "umask": wanted.umask,
         "max_log_bytes": MAX_LOG_BYTES,
     }

@@ -1,0 +1,1 @@
+"""Slurm clusters. Slurm stays the scheduler: bookings become its reservations, and tasks its jobs."""

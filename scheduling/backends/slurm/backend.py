@@ -1,0 +1,112 @@
+"""A cluster's agent calls us (`services/sync/slurm`), so nothing here calls out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hardware.models import Pool
+from scheduling.backends import stored_logs
+from scheduling.backends.base import Backend, PoolSetup, Problems, Spec, Unreachable
+from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.routes import Ports, Route, by_ssh
+from scheduling.backends.slurm import names, sbatch
+from scheduling.backends.slurm.survey import Survey
+from scheduling.backends.state import Desired, LogChunk, Observed, Target
+from scheduling.engine.fleet import Kind
+from scheduling.engine.messages import Message
+from scheduling.models import Confirmation, Handover, Replica, Reservation, SlurmCluster, SlurmPartition, Task
+from scheduling.models.task import TaskKind
+
+
+class SlurmBackend(Backend):
+    """A target is a cluster. A handle is the key of the replica's handover, and its rank."""
+
+    name = "slurm"
+    summary = "Slurm runs the jobs and keeps the reservations"
+    capabilities = Capabilities(
+        runs_tasks=True,
+        runs_sessions=True,
+        runs_as_user=True,
+        limits_resources=True,
+        allows_direct_use=True,
+        discovers_nodes=True,
+        has_own_scheduler=True,
+    )
+    survey = Survey  # for the exchange
+
+    def validate(self, pool: Pool, spec: Spec) -> Problems:
+        partition = _partition(pool)
+        if not partition:
+            yield "pools" if isinstance(spec, Task) else "pool", Message("pool_without_cluster", pool=pool)
+        elif isinstance(spec, Task):
+            yield from _task_problems(spec, partition)
+
+    def setups(self, pools: Sequence[Pool]) -> dict[str, PoolSetup]:
+        partitions = SlurmPartition.objects.select_related("cluster").in_bulk([pool.pk for pool in pools])
+        return {pool.pk: _setup(pool, partitions.get(pool.pk)) for pool in pools}
+
+    def instructions(self, subject: Pool | Reservation | Task) -> dict[str, Any]:
+        if isinstance(subject, Pool):
+            partition = _partition(subject)
+            return {"partition": partition, "halted": _setup(subject, partition).halted}
+        if isinstance(subject, Task):
+            handover = Handover.objects.filter(task=subject).exclude(job_id="").first()
+            return {"job_id": handover.job_id} if handover and not subject.ended_at else {}
+        if not subject.is_holding or not (partition := _partition(subject.pool)):
+            return {}
+        name = names.of(partition.cluster, Kind.RESERVATION, subject.pk)
+        return {
+            "confirmation": Confirmation.objects.filter(reservation=subject).first(),
+            "line": f"sbatch --reservation={name} --partition={partition} job.sbatch",
+        }
+
+    def route(self, replica: Replica, ports: Ports | None) -> Route:
+        handover = Handover.objects.filter(attempt=replica.attempt_id).first()
+        if not handover or not (partition := _partition(handover.pool)):
+            raise Unreachable("Its job has ended.")
+        task, host = replica.attempt.task, partition.cluster.host
+        where = [f"--jobid={handover.job_id}", f"--nodelist={replica.allocation.node.source_id}"]
+        where += [f"--chdir={task.directory}"] if task.directory.startswith("/") else []
+        prompt = ["srun", *where, "--nodes=1", "--ntasks=1", "--overlap", "--pty", "bash", "-l"]
+        return by_ssh(host, host, replica.account, prompt, None)
+
+    def targets(self, pools: Sequence[Pool]) -> list[Target]:
+        clusters: dict[int, list[str]] = {}
+        for pool, cluster in SlurmPartition.objects.filter(pool__in=pools).values_list("pool", "cluster"):
+            clusters.setdefault(cluster, []).append(pool)
+        return [Target(str(cluster), its_pools) for cluster, its_pools in clusters.items()]
+
+    def reconcile(self, desired: Desired) -> Observed:
+        """Slurm keeps its jobs whatever becomes of the agent, so an outage is only shown."""
+        cluster = SlurmCluster.objects.get(pk=desired.target.id)
+        return Observed(error=cluster.error or (Message("cluster_agent_silent") if cluster.is_silent else ""))
+
+    def logs(self, handle: str, offset: int, limit: int) -> LogChunk:
+        return stored_logs.read(handle, offset, limit)
+
+
+def _partition(pool: Pool) -> SlurmPartition | None:
+    return SlurmPartition.objects.select_related("cluster").filter(pool=pool).first()
+
+
+def _setup(pool: Pool, partition: SlurmPartition | None) -> PoolSetup:
+    if partition is None:
+        return PoolSetup(halted=Message("pool_without_cluster", pool=pool))
+    cluster, halted = partition.cluster, ""
+    if cluster.health != "reachable":
+        halted = Message("cluster_not_answering", cluster=cluster)
+    elif cluster.observe_only:
+        halted = Message("cluster_takes_no_jobs", cluster=cluster)
+    return PoolSetup(cluster, halted, max_limit_s=partition.max_time_s)
+
+
+def _task_problems(task: Task, partition: SlurmPartition) -> Problems:
+    if task.kind == TaskKind.NOTEBOOK:
+        yield "pools", f"{partition.pool} has no notebooks. Open a shell there, and start Jupyter in it."
+    try:
+        own = sbatch.parse(task.sbatch_options)
+    except ValueError as error:
+        yield "sbatch_options", str(error)
+        return
+    most_s = None if task.resumable or "partition" in own else partition.max_time_s
+    if most_s and task.limit_s > most_s:
+        yield "limit_s", f"Jobs in the partition {partition} run for at most {most_s / 3600:.4g} h."

@@ -1,0 +1,94 @@
+"""Connecting Slurm clusters. `by` is an admin, or None for a command."""
+
+import secrets
+from datetime import timedelta
+
+from hardware.models import Pool, Site
+from hardware.names import DEFAULT_SITE
+from scheduling.backends import registry
+from scheduling.core import events, hardware_lock, ledger
+from scheduling.core.access import require_admin
+from scheduling.core.digests import digest
+from scheduling.core.validation import line, validate
+from scheduling.engine.messages import Message
+from scheduling.errors import Conflict, Invalid
+from scheduling.models import Confirmation, EventKind, ExternalWorkload, JoinToken, SlurmCluster, Task, User
+from scheduling.services.admin import deletion
+from scheduling.services.nodes import agents
+from scheduling.services.sync.exchange import NOT_IN_HOST
+
+
+def issue_token(
+    by: User | None, name: str, site_name: str = "", hours: int = agents.TOKEN_HOURS
+) -> tuple[SlurmCluster, str]:
+    """The cluster, which a new name creates, and the secret with which its agent joins. That is not kept."""
+    if by:
+        require_admin(by, "connect a Slurm cluster")
+    name, site_name, secret = line("name", name), line("site", site_name), agents.new_secret(hours)
+    with hardware_lock.with_ledger() as now:
+        cluster = SlurmCluster.named(name) or _create(name, site_name or DEFAULT_SITE)
+        if site_name and Site.named(site_name) != cluster.site:
+            raise Invalid.at("site", f"{cluster} is at {cluster.site}, not {site_name}. Choose another name.")
+        until = now + timedelta(hours=hours)
+        cluster.join_tokens.all().delete()
+        cluster.join_tokens.create(digest=digest(secret), created_by=by, expires_at=until)
+        message = Message("join_token_issued", pool=cluster, until=until)
+        events.record(EventKind.SETTINGS_CHANGED, None, message, by=by)
+    return cluster, secret
+
+
+def _create(name: str, site_name: str) -> SlurmCluster:
+    site = Site.named(site_name) or Site(name=site_name)
+    cluster = SlurmCluster(name=name, site=site)
+    validate(site, exclude=["key"])
+    validate(cluster, exclude=["key", "site"])
+    site.save()
+    cluster.save()
+    return cluster
+
+
+def join(token: JoinToken, host: str) -> tuple[SlurmCluster, str]:
+    """Spend the token. Returns the agent's credential, which replaces that of any earlier agent."""
+    if token.cluster is None:
+        raise Conflict("That token is for workstations. Make one with `tide join_token --slurm NAME`.")
+    cluster, secret = token.cluster, f"tide_cluster_{secrets.token_urlsafe(32)}"
+    with ledger.locked():
+        if not JoinToken.objects.filter(pk=token.pk).delete()[0]:
+            raise Conflict("That token has been used.")
+        cluster.digest, cluster.host = digest(secret), NOT_IN_HOST.sub("_", host)
+        cluster.save(update_fields=["digest", "host"])
+        message = Message("slurm_agent_joined", cluster=cluster, host=cluster.host)
+        events.record(EventKind.SETTINGS_CHANGED, None, message)
+    return cluster, secret
+
+
+def find(secret: str) -> SlurmCluster | None:
+    return SlurmCluster.objects.filter(digest=digest(secret)).first()
+
+
+def set_mode(by: User, cluster: SlurmCluster, *, observe_only: bool) -> None:
+    require_admin(by, "manage clusters")
+    with ledger.locked():
+        if (
+            SlurmCluster.objects.filter(pk=cluster.pk)
+            .exclude(observe_only=observe_only)
+            .update(observe_only=observe_only)
+        ):
+            message = Message("slurm_watched" if observe_only else "slurm_enforced", cluster=cluster)
+            events.record(EventKind.SETTINGS_CHANGED, None, message, by=by)
+    cluster.observe_only = observe_only
+
+
+def disconnect(by: User, cluster: SlurmCluster) -> str:
+    """Its pools become manual, with their nodes and bookings. What we made in Slurm stays there."""
+    require_admin(by, "manage clusters")
+    with hardware_lock.with_ledger():
+        pools = Pool.objects.filter(partition__cluster=cluster)
+        if live := Task.objects.filter(pools__in=pools, ended_at=None).first():
+            raise Conflict(f"{cluster} has tasks that have not ended, such as {live.name}. Stop them first.")
+        ExternalWorkload.objects.filter(node__pool__in=pools).delete()
+        Confirmation.objects.filter(reservation__pool__in=pools).delete()
+        pools.update(backend=registry.MANUAL.name)
+        if outcome := deletion.delete(cluster):
+            events.record(EventKind.POOL_CHANGED, None, outcome, by=by)
+    return outcome

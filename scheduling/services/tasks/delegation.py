@@ -1,0 +1,28 @@
+"""What a task may ask of a pool whose cluster has a scheduler of its own, and its defaults there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hardware.models import Pool
+from scheduling.backends import registry
+from scheduling.errors import Invalid
+from scheduling.services.tasks.spec import TaskSpec
+
+
+def pools_among(pools: Sequence[Pool]) -> list[Pool]:
+    return [pool for pool in pools if registry.capabilities(pool).has_own_scheduler]
+
+
+def completed(spec: TaskSpec, pools: Sequence[Pool], default_limit_s: int) -> TaskSpec:
+    """Raises Invalid."""
+    if not (theirs := pools_among(pools)):
+        return spec
+    if len(spec.roles) > 1:
+        raise Invalid.at("roles", f"A task in {theirs[0]} is one job, so it has one role.")
+    if spec.preemptible and spec.reservation is None:
+        raise Invalid.at(
+            "preemptible", f"{theirs[0]} lends no reserved GPUs, so no task there is preemptible."
+        )
+    most_s = min(registry.setup_of(pool).max_limit_s or default_limit_s for pool in theirs)
+    is_capped = most_s < default_limit_s and not spec.limit_s and not spec.resumable
+    return replace(spec, limit_s=most_s) if is_capped else spec
