@@ -72,7 +72,7 @@ class Task(models.Model):
     reservation = models.ForeignKey(Reservation, models.PROTECT, null=True, blank=True, related_name="tasks")
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="tasks")  # its home: the first that it names
     pools = models.ManyToManyField(Pool, related_name="allowed_tasks")  # all that it names
-    gpus = GpusField("GPUs", db_column="gpu_parts")  # over all roles, which never change
+    gpus = GpusField("GPUs", db_column="gpu_parts")  # over all roles
 
     kind = models.CharField(
         max_length=8,
@@ -152,7 +152,7 @@ class Task(models.Model):
     gpu_memory_gib = models.PositiveIntegerField(
         "least GPU memory (GiB)", default=0, validators=between(0, MAX_AMOUNT)
     )
-    # With a slice, `gpus` is the most that it can come to: its part of the smallest GPU that would do.
+    # A role's `gpus` is then the most that the slice can come to, as is the task's until it is placed.
     gpu_slice_gib = models.FloatField(
         "GPU slice (GiB)",
         default=0,

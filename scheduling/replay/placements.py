@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from hardware.tables import write_csv
+from scheduling.engine.parts import WHOLE, from_parts
 from scheduling.engine.resources import Devices, count, indices_of
 
 
@@ -17,16 +18,17 @@ class Placement(NamedTuple):
     start: float
     end: float
     expected_start: float | None = None  # what a task's owner was told on submitting it
+    share: int = WHOLE  # of each of the devices
 
     @property
-    def gpus(self) -> int:
-        return count(self.devices)
+    def gpus(self) -> float:
+        return from_parts(count(self.devices) * self.share)
 
 
 def placements_csv(placements: Iterable[Placement]) -> str:
     rows = (
         (name, node, " ".join(map(str, indices_of(devices))), _iso(start), _iso(end), _iso(expected))
-        for name, node, devices, start, end, expected in placements
+        for name, node, devices, start, end, expected, _ in placements
     )
     # Programs read this file, and most of them would take a byte-order mark for part of the first header.
     return write_csv(("name", "node", "gpus", "start", "end", "expected_start"), rows).removeprefix("\ufeff")

@@ -4,16 +4,19 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 from hardware.errors import BadFile, quoted
 from hardware.tables import GIB, SECONDS, Column, Table, read_file, read_table
 from scheduling.engine.fleet import Gpu, Node
+from scheduling.engine.parts import exact, from_parts
 from scheduling.engine.queue import Priority
 
 MAX_GPUS_PER_NODE = 1024
 MAX_REPLICAS = 100_000
+MAX_AMOUNT = 10**6  # of CPUs, or GiB of memory
 MAX_S = 10 * 366 * 86400
 
 NEEDED = Column(required=True)
@@ -27,7 +30,9 @@ TASKS = {
     **dict.fromkeys(("name", "group", "submit", "gpus_each"), NEEDED),
     **dict.fromkeys(("duration", "limit"), Column(required=True, units=SECONDS)),
     **dict.fromkeys(("priority", "replicas", "sites", "deadline"), Column()),
-    "resume_cost": Column(units=SECONDS),
+    **dict.fromkeys(("resume_cost", "wait"), Column(units=SECONDS)),
+    **dict.fromkeys(("gpu_share", "cpus_each"), Column()),
+    "memory_gb_each": Column("memory_gib_each", "memory_each", units=GIB),
 }
 REQUESTS = dict.fromkeys(("name", "group", "submit", "start", "end", "pool", "nodes", "gpus_each"), NEEDED)
 
@@ -47,11 +52,14 @@ class Task:
     duration_s: float  # known to the replay alone: the engine is told only the limit
     limit_s: float
     replicas: int
-    gpus_each: int
+    gpus_each: float  # with its share applied
     sites: tuple[str, ...]  # the first is home
     priority: Priority = Priority.NORMAL
     resume_cost_s: float | None = None  # set if it is resumable
     deadline: float | None = None
+    cpus_each: int = 0
+    memory_gib_each: int = 0
+    wait_s: float | None = None  # it gives up unless it starts within this time
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,13 +150,25 @@ def _tasks(table: Table, sites: Collection[str]) -> list[Task]:
         table.numbers("duration", least=0, most=MAX_S, required=True),
         table.numbers("limit", least=1, most=MAX_S, required=True),
         [count or 1 for count in table.integers("replicas", least=1, most=MAX_REPLICAS)],
-        table.integers("gpus_each", least=0, most=MAX_GPUS_PER_NODE, required=True),
+        _gpus_each(table),
         [allowed or tuple(sites) for allowed in table.values("sites", site_list)],
         [each or Priority.NORMAL for each in table.values("priority", priority)],
         table.numbers("resume_cost", least=0, most=MAX_S),
         [time and time.timestamp() for time in table.times("deadline")],
+        [ceil(each or 0) for each in table.numbers("cpus_each", least=0, most=MAX_AMOUNT)],
+        [ceil(each or 0) for each in table.numbers("memory_gb_each", least=0, most=MAX_AMOUNT)],
+        table.numbers("wait", least=0, most=MAX_S),
     )
     return sorted((Task(*row) for row in rows), key=lambda task: task.submit)
+
+
+def _gpus_each(table: Table) -> list[float]:
+    whole = table.integers("gpus_each", least=0, most=MAX_GPUS_PER_NODE, required=True)
+    rows = list(_rows(whole, table.numbers("gpu_share", least=from_parts(1), most=1)))
+    for index, (gpus, share) in enumerate(rows):
+        if share not in (None, 1) and gpus != 1:
+            raise table.error(index, "gpu_share", "A share is part of one GPU, so gpus_each must be 1.")
+    return [exact(gpus * (share or 1)) for gpus, share in rows]
 
 
 def _requests(table: Table, pools: Collection[str], tasks: Iterable[Task]) -> list[Request]:

@@ -1,10 +1,12 @@
 """Replay a scenario with whichever engines it calls for."""
 
+from dataclasses import replace
+
 from scheduling.replay.carbon import CarbonDeferral, RecordedGrids, carbon_summary
 from scheduling.replay.learning import Estimator
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
-from scheduling.replay.summary import Summary, task_summary
+from scheduling.replay.summary import Summary, packing_summary, task_summary
 from scheduling.replay.tasks import Progress, TaskReplay
 
 
@@ -16,9 +18,14 @@ def simulate(
     replay = TaskReplay(scenario, CarbonDeferral(grids) if grids else None, estimator=estimator)
     ran, booked = replay.run(progress), replay.bookings.placements()
     summary = [("GPUs", f"{sum(len(node.gpus) for node in scenario.nodes):,}")]
-    if scenario.tasks:
-        summary += task_summary(scenario, ran, booked)
-    if grids:
+    if any(task.wait_s is not None for task in scenario.tasks):
+        summary += packing_summary(scenario, ran)
+    if ran:
+        names = {each.name for each in ran}
+        summary += task_summary(
+            replace(scenario, tasks=[t for t in scenario.tasks if t.name in names]), ran, booked
+        )
+    if grids and ran:
         summary += carbon_summary(grids, ran)
     if scenario.requests:
         summary += replay.bookings.summary()

@@ -47,6 +47,15 @@ def task_summary(scenario: Scenario, ran: Sequence[Placement], booked: Sequence[
     return lines
 
 
+def packing_summary(scenario: Scenario, ran: Sequence[Placement]) -> Summary:
+    last, gpus = scenario.tasks[-1].submit, sum(len(node.gpus) for node in scenario.nodes)
+    held = sum(each.gpus for each in ran if each.start <= last < each.end)
+    return [
+        ("GPUs held after the last arrival", f"{held / max(gpus, 1):.1%}"),
+        ("Tasks that gave up", f"{len(scenario.tasks) - len({each.name for each in ran}):,}"),
+    ]
+
+
 def utilisation(scenario: Scenario, placements: Sequence[Placement], last: float) -> float:
     """After the last start the fleet only drains, which says nothing of the scheduler."""
     first = scenario.tasks[0].submit

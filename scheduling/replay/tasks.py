@@ -22,6 +22,7 @@ from scheduling.engine.queue import (
     Start,
     why_never,
 )
+from scheduling.engine.queue.packing import Arrivals
 from scheduling.engine.queue.pieces import least_run_s
 from scheduling.replay.accounts import Account
 from scheduling.replay.bookings import Bookings
@@ -64,6 +65,8 @@ class TaskReplay:
         self.accounts: dict[int, Account] = defaultdict(lambda: Account(policy))
         self.placements: list[Placement] = []
         self.resumables = Resumables(scenario)
+        self.arrivals = Arrivals()
+        self.gives_up_at: dict[int, float] = {}  # for the tasks with a `wait_s` that have yet to start
 
     def run(self, progress: Progress = lambda done, total: None) -> list[Placement]:
         total, wake = len(self.arriving) + len(self.bookings.arriving), inf
@@ -74,6 +77,7 @@ class TaskReplay:
                 self.bookings.next_arrival,
                 self.booked[0][0] if self.booked else inf,
                 wake,
+                *self.gives_up_at.values(),
             )
             if now == inf:
                 raise RuntimeError(f"{len(self.pending)} tasks are left waiting on an empty fleet.")
@@ -81,6 +85,7 @@ class TaskReplay:
             self.follow_bookings(now)
             self.admit_arrivals(now)
             wake = self.plan(now) if self.pending or self.resumables.running else inf
+            wake = now if self.give_up(now) and self.pending else wake  # room may have been kept for one
             progress(total - len(self.arriving) - len(self.pending) - len(self.bookings.arriving), total)
         return self.placements
 
@@ -111,13 +116,28 @@ class TaskReplay:
             self.pending[task.id] = task
             self.learning.admit(task)
             self.untold.add(task.id)
+            for role in task.roles:
+                self.arrivals.add(task.requirements.pools[0], role.need)
+            if (wait_s := self.scenario.tasks[task.id].wait_s) is not None:
+                self.gives_up_at[task.id] = task.submitted + wait_s
+
+    def give_up(self, now: float) -> bool:
+        tired = [task for task, at in self.gives_up_at.items() if at <= now]
+        for task in tired:
+            del self.gives_up_at[task], self.pending[task]
+        return bool(tired)
 
     def plan(self, now: float) -> float:
         tasks = list(self.pending.values())
         self.learning.predict(tasks, self.allocations.values(), now)
         groups = {group: self.accounts[group].at(now) for group in self.groups.values()}
         snapshot = Snapshot(
-            now, self.fleet, [*self.allocations.values(), *self.bookings.unfinished(now)], tasks, groups
+            now,
+            self.fleet,
+            [*self.allocations.values(), *self.bookings.unfinished(now)],
+            tasks,
+            groups,
+            arrivals=self.arrivals,
         )
         pending, pausing, wake = self.defer(snapshot, self.resumables) if self.defer else (tasks, set(), inf)
         if pausing:
@@ -148,7 +168,11 @@ class TaskReplay:
         if not self.estimator:
             return
         self.told |= {start.task: snapshot.now for start in decisions.starts if start.task in arrived}
-        if waiting := [task for task in arrived if task not in self.told]:
+        if waiting := [
+            task
+            for task in arrived
+            if task not in self.told and self.gives_up_at.get(task, inf) > snapshot.now
+        ]:
             allocations = self.learning.revised(snapshot.allocations, snapshot.now)
             for each in allocations:
                 if each.kind is Kind.RESERVATION:
@@ -169,14 +193,17 @@ class TaskReplay:
             self.allocations[each.id] = each
             keys.append(each.id)
             where = self.names[each.node], each.devices
-            self.placements.append(Placement(truth.name, *where, now, end, self.told.get(task.id)))
+            self.placements.append(
+                Placement(truth.name, *where, now, end, self.told.get(task.id), each.share)
+            )
         self.accounts[task.group].add(now, task.gpus, task.cpus)
         self.learning.begin(task, now)
+        self.gives_up_at.pop(task.id, None)
         heapq.heappush(self.endings, (end, task.id, task, keys))
 
 
 def as_submitted(scenario: Scenario, fleet: Fleet, groups: Mapping[str, int]) -> list[PendingTask]:
-    """What the scheduler is told of each task. One that could never run is refused, as it is on submit."""
+    """What the scheduler is told of each task. One that would wait for ever is refused, as on submit."""
     pools = {
         site: tuple(dict.fromkeys(n.pool for n in scenario.nodes if n.site == site))
         for site in scenario.sites
@@ -184,12 +211,12 @@ def as_submitted(scenario: Scenario, fleet: Fleet, groups: Mapping[str, int]) ->
     tasks = []
     for key, task in enumerate(scenario.tasks):
         needs = Requirements(tuple(pool for site in task.sites for pool in pools[site]) or task.sites)
-        roles = (Role(task.replicas, task.gpus_each),)
+        roles = (Role(task.replicas, task.gpus_each, task.cpus_each, task.memory_gib_each),)
         tasks.append(
             PendingTask(key, groups[task.group], task.submit, task.limit_s, roles, needs, task.priority)
         )
         if task.resume_cost_s is not None:
             tasks[-1].least_run_s = least_run_s(task.resume_cost_s)
-        if refusal := why_never(tasks[-1], fleet):
+        if task.wait_s is None and (refusal := why_never(tasks[-1], fleet)):
             raise BadFile(f"It could never run. {refusal.sentence}", "tasks.csv", f"task {quoted(task.name)}")
     return tasks

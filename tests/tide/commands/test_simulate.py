@@ -55,6 +55,28 @@ def test_a_bad_scenario_is_refused_by_file_row_and_field(tmp_path, old, new, wor
     assert not (tmp_path / "out.csv").exists()
 
 
+def test_tasks_share_a_gpu_and_those_that_find_no_room_in_time_give_up(tmp_path):
+    header = "name,group,submit,duration_s,limit_s,gpus_each,gpu_share,cpus_each,memory_gb_each,wait_s\n"
+    rows = {
+        "whole": "3,,8,,",
+        "half": "1,0.5,,,0",
+        "rest": "1,0.5,,300,0",
+        "no-gpu": "1,0.1,,,59",
+        "no-cpus": "0,,41,,0",
+        "no-memory": "0,,,85,0",
+        "patient": "1,0.1,,,60",
+    }
+    lines = "".join(f"{name},a,2030-01-07T08:00:00Z,60,60,{row}\n" for name, row in rows.items())
+    (scenario(tmp_path) / "tasks.csv").write_text(header + lines)
+    summary, _ = simulate(tmp_path, tmp_path / "out.csv")
+    placed = [line.split(",")[:3:2] for line in (tmp_path / "out.csv").read_text().splitlines()[1:]]
+    assert placed == [["whole", "0 1 2"], ["half", "3"], ["rest", "3"], ["patient", "0"]]
+    assert "GPUs held after the last arrival 100.0% Tasks that gave up 3" in " ".join(summary.split())
+    (tmp_path / "tasks.csv").write_text(header + lines.replace("3,,8", "3,0.5,8"))
+    with pytest.raises(CommandError, match="row 2, field 'gpu_share': A share is part of one GPU"):
+        simulate(tmp_path, tmp_path / "out.csv")
+
+
 def test_tasks_and_requests_are_replayed_together_unless_they_share_a_name(tmp_path):
     header = "name,group,submit,start,end,pool,nodes,gpus_each\n"
     row = ",a,2030-01-07T07:00:00Z,2030-01-07T08:00:00Z,2030-01-07T09:00:00Z,main,1,4\n"
