@@ -91,38 +91,31 @@ def _require_allowed(task: Task, held: Allocation, end: datetime, limit_s: int) 
 def _require_room(held: Allocation, end: datetime, kept: Sequence[fleet.Allocation]) -> None:
     present = snapshots.allocations_on([held.node_id], held.start, end)
     own = next(each for each in present if each.id == held.pk)
-    extra = replace(own, start=own.end, end=end.timestamp(), parent=None)
     rivals = [each for each in present if each.parent == own.parent and each is not own]
     rivals += [each for each in kept if each.node == own.node]
-    capacity = snapshots.capacities_of([own.node])[own.node]
-    if parent := next((each for each in present if each.id == own.parent), None):
-        capacity = invariants.Capacity(parent.devices, parent.cpus or None, parent.memory_gib or None)
-    if clash := _first_clash(extra, rivals, capacity):
+    parents = [each for each in present if each.id == own.parent]
+    if clash := _first_clash(replace(own, start=own.end, end=end.timestamp()), rivals, parents):
+        holder = Message(f"holder_{clash.kind}", id=clash.holder)
+        advice = Message("extension_possible" if clash.start >= own.end + 60 else "extension_impossible")
+        since = snapshots.moment(clash.start)
         raise Conflict(
-            Message(
-                "extension_promised",
-                since=snapshots.moment(clash.start),
-                node=held.node,
-                holder=Message(f"holder_{clash.kind}", id=clash.holder),
-                advice=Message(
-                    "extension_possible" if clash.start >= own.end + 60 else "extension_impossible"
-                ),
-            )
+            Message("extension_promised", since=since, node=held.node, holder=holder, advice=advice)
         )
 
 
 def _first_clash(
-    extra: fleet.Allocation, rivals: Sequence[fleet.Allocation], capacity: invariants.Capacity
+    extra: fleet.Allocation, rivals: Sequence[fleet.Allocation], parents: Sequence[fleet.Allocation]
 ) -> fleet.Allocation | None:
     """The earliest of the rivals that no longer fits once `extra` is there."""
+    capacities = snapshots.capacities_of([extra.node])
 
-    def breaches(allocations: Sequence[fleet.Allocation]) -> int:
-        return len(list(invariants.violations(allocations, {extra.node: capacity}, extra.start)))
+    def breaches(*allocations: fleet.Allocation) -> int:
+        return len(list(invariants.violations([*parents, *allocations], capacities, extra.start)))
 
     met: list[fleet.Allocation] = []
     for rival in sorted(rivals, key=lambda each: each.start):
         if rival.start < extra.end and rival.end > extra.start:
-            met.append(replace(rival, id=-1 - len(met), parent=None))
-            if breaches([extra, *met]) > breaches(met):
+            met.append(replace(rival, id=-1 - len(met), parent=extra.parent))  # a planned one has neither
+            if breaches(extra, *met) > breaches(*met):
                 return rival
     return None

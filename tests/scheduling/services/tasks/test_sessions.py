@@ -1,5 +1,6 @@
 """The rules of shells and notebooks. Real ones run in tests/agent and tests/cluster."""
 
+from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
@@ -134,6 +135,26 @@ def test_work_on_other_gpus_is_not_in_the_way(lab, owner, admin):
     task = run(ask(owner))
     booking.book(owner, admin, 1, at(8), at(12), pool="lab")
     assert extend(owner, task, HOUR) == at(10)
+
+
+@pytest.mark.parametrize(("booked", "fits"), [(0.5, True), (0.75, False)])
+def test_part_of_a_gpu_is_extended_while_the_parts_still_fit(clock, owner, admin, booked, fits):
+    build.pool("lab", nodes=[1], backend="local", gpu_sharing=True)
+    task = run(ask(owner, gpus=0.5))
+    booking.book(owner, admin, booked, at(9), at(12), pool="lab")
+    with nullcontext() if fits else pytest.raises(Conflict, match="promised"):
+        extend(owner, task, HOUR)
+    assert (task.allocations.get().end, consistency.ledger_faults()) == (at(10 if fits else 9), [])
+
+
+def test_inside_part_of_a_gpu_an_extension_leaves_room_for_the_task_that_waits(clock, owner, admin):
+    build.pool("lab", nodes=[1], backend="local", gpu_sharing=True)
+    held = booking.book(owner, admin, 0.5, at(8), at(12), pool="lab")
+    start_reservations()
+    task = run(ask(owner, gpus=0.25, reservation=held.pk))
+    submit(owner, gpus=0.5, reservation=held.pk)
+    with pytest.raises(Conflict, match="promised to a task"):
+        extend(owner, task, HOUR)
 
 
 def test_inside_a_reservation_an_extension_ends_with_it(lab, owner, admin):
