@@ -42,11 +42,8 @@ def extend(user: User, task: Task, by: timedelta) -> datetime:
 
 def _kept_for_the_queue(task: Task) -> list[fleet.Allocation]:
     """The backfill reservations that could be in its way. They are not in the ledger, so plan them afresh."""
-    if not (
-        waiting := set(
-            Task.objects.queued().exclude(reason_code=Reason.DEFERRED).values_list("pk", flat=True)
-        )
-    ):
+    due = Task.objects.queued().exclude(reason_code=Reason.DEFERRED)
+    if not (waiting := set(due.values_list("pk", flat=True))):
         return []
     snapshot = take_snapshot(timezone.now())
     snapshot = replace(snapshot, pending=[each for each in snapshot.pending if each.id in waiting])
@@ -92,7 +89,8 @@ def _require_room(held: Allocation, end: datetime, kept: Sequence[fleet.Allocati
     present = snapshots.allocations_on([held.node_id], held.start, end)
     own = next(each for each in present if each.id == held.pk)
     rivals = [each for each in present if each.parent == own.parent and each is not own]
-    rivals += [each for each in kept if each.node == own.node]
+    # Inside a reservation, the queue takes each of the reservation's allocations for a node.
+    rivals += [replace(each, node=own.node) for each in kept if each.node == (own.parent or own.node)]
     parents = [each for each in present if each.id == own.parent]
     if clash := _first_clash(replace(own, start=own.end, end=end.timestamp()), rivals, parents):
         holder = Message(f"holder_{clash.kind}", id=clash.holder)

@@ -148,6 +148,7 @@ def test_part_of_a_gpu_is_extended_while_the_parts_still_fit(clock, owner, admin
 
 
 def test_inside_part_of_a_gpu_an_extension_leaves_room_for_the_task_that_waits(clock, owner, admin):
+    build.pool("other", nodes=[1])  # so that the node's id is not the allocation's
     build.pool("lab", nodes=[1], backend="local", gpu_sharing=True)
     held = booking.book(owner, admin, 0.5, at(8), at(12), pool="lab")
     start_reservations()
