@@ -20,6 +20,7 @@ from tide.client.errors import (
 )
 from tide.client.records import (
     Access,
+    Accuracy,
     Found,
     Gpu,
     Location,
@@ -42,6 +43,7 @@ from tide.client.tasks import Role
 
 __all__ = [
     "Access",
+    "Accuracy",
     "Client",
     "Conflict",
     "Forbidden",

@@ -308,7 +308,8 @@ class Task(WithGpus):
     exit_code: Optional[int] = None  # once it has ended, and not in lists
     kind: str = "batch"  # or shell, or notebook
     held_until: Optional[datetime] = None  # while it runs, and not in lists
-    estimated_start: Optional[datetime] = None  # while it waits
+    estimated_start: Optional[datetime] = None  # while it waits, if every task runs to its limit
+    likely_start: Optional[datetime] = None  # and if they run for as long as is likely
 
     @property
     def results(self) -> list[Location]:
@@ -319,6 +320,15 @@ class Task(WithGpus):
     def attempts(self) -> int:
         """How many times it has been started. Lists do not say."""
         return len(self.raw.get("attempts", ()))
+
+
+@dataclass(frozen=True)
+class Accuracy(Record):
+    """The part of recent waits that came within a factor of two of each estimate."""
+
+    tasks: int
+    likely: Optional[float]
+    by_limits: Optional[float]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from tide.client import local_agent, surroundings
 from tide.client.errors import Conflict, Invalid, NotFound, Unreachable
-from tide.client.records import Login, Reservation, Sweep, Task
+from tide.client.records import Accuracy, Login, Reservation, Sweep, Task
 from tide.client.session import Session
 
 if TYPE_CHECKING:
@@ -165,6 +165,10 @@ class Tasks(Session):
             "tasks", limit, mine=mine or None, state=states, pool=pool, owner=owner, in_sweep=in_sweep
         )
         return [Task.read(each) for each in found]
+
+    def accuracy(self) -> Accuracy:
+        """How good start estimates have been here."""
+        return Accuracy.read(self._http.get("scheduler")["accuracy"])
 
     def stop(self, task: Task | int | str) -> Task:
         """Take it out of the queue, or signal it. It may go on for its grace period."""

@@ -31,8 +31,10 @@ class QueuePolicy:
 
         A large task counts as longer, but only by the root of its size: it already waits longer for room.
         """
-        size_h = task.expected_s / HOUR * max(task.gpus / SMALL_GPUS, 1) ** 0.5
-        return task.submitted + self.length_penalty_h * HOUR * size_h / (size_h + self.long_task_h)
+        return task.submitted + self.length_penalty_s(task.expected_s * max(task.gpus / SMALL_GPUS, 1) ** 0.5)
+
+    def length_penalty_s(self, run_s: float) -> float:
+        return self.length_penalty_h * HOUR * run_s / (run_s + self.long_task_h * HOUR)
 
     def use_penalty_s(self, part: float) -> float:
         """Slight for a small part of the use. For a large one it is so steep that weights alone decide."""

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from scheduling.models import Task
 from scheduling.services import tick
 from tests.support import build
 from tests.support.booking import book
@@ -60,3 +61,13 @@ def test_logs_from_their_end_or_searched(tidectl, owner, clock):
     assert tidectl(owner, "logs -n 1").out == "three\n"
     assert tidectl(owner, "logs --search error:")[:2] == (0, "2: Error: two\n")
     assert tidectl(owner, "logs --search four")[:2] == (1, "")
+
+
+def test_show_gives_both_estimates_and_how_good_they_have_been(tidectl, owner, clock):
+    build.pool("lab", nodes=[8], backend="local")
+    done, waiting = submit(owner), submit(owner)
+    Task.objects.filter(pk=done.pk).update(state="finished", started_at=at(11), first_likely_start=at(10))
+    Task.objects.filter(pk=waiting.pk).update(likely_start=at(12), estimated_start=at(19))
+    shown = facts(tidectl(owner, "show"))
+    assert (shown["Expected start"][11:16], shown["Start by limits"][11:16]) == ("12:00", "19:00")
+    assert shown["Accuracy"].startswith("100% of the last 1 wait ")

@@ -57,6 +57,7 @@ users:
   GET /tasks/sweeps/$sweep/:
   GET /queue/:
   GET /scheduler/:
+  GET /scheduler/policy/:
   GET /pools/:
   GET /pools/main/:
   GET /policies/:
@@ -284,6 +285,8 @@ admins:
   GET /reservations/import/:
   POST /reservations/import/: {file: $bookings_csv, time_zone: UTC, collisions: refuse}
   POST /scheduler/: {max_starting: 5}
+  POST /scheduler/policy/:
+    {length_penalty_h: 48, long_task_h: 9, use_penalty_h: 4, half_life_h: 99, overdue_credit_h: 6}
   GET /sites/new/:
   POST /sites/new/: &site {name: new, pue: 1.2}
   GET /sites/$site/edit/:
@@ -403,7 +406,7 @@ admins:
   POST /api/v1/reservations: *for_owner
   POST /api/v1/reservations/import: {file: $bookings_csv}
   POST /api/v1/tasks/$unreachable/write-off:
-  PATCH /api/v1/scheduler: {paused: true}
+  PATCH /api/v1/scheduler: {paused: true, policy: {half_life_h: 99}}
   POST /api/v1/sites: {name: new}
   PATCH /api/v1/sites/$site: {pue: 1.5}
   DELETE /api/v1/sites/$unused_site:

@@ -8,19 +8,38 @@ from rest_framework.response import Response
 
 from scheduling import models
 from scheduling.core import access, ledger
-from scheduling.services.queue import controls, overview, shares
+from scheduling.services.queue import accuracy, controls, overview, shares
 from scheduling.services.sync import health
 from tide.api.base.fields import (
     Flag,
     FreeGpus,
     Input,
     Moment,
+    Number,
     Whole,
     WholeGpus,
     WithExactGpus,
     strings,
 )
 from tide.api.base.views import ApiView
+
+
+class QueuePolicy(Input):
+    """The parameters of the queue's order, in hours."""
+
+    length_penalty_h = Number(required=False)
+    long_task_h = Number(required=False)
+    use_penalty_h = Number(required=False)
+    half_life_h = Number(required=False)
+    overdue_credit_h = Number(required=False)
+
+
+class AccuracyOut(serializers.Serializer):
+    """The part of recent waits that came within a factor of two of what was first told."""
+
+    tasks = serializers.IntegerField()
+    likely = serializers.FloatField(allow_null=True, help_text="Of `likely_start`.")
+    by_limits = serializers.FloatField(allow_null=True, help_text="Of `estimated_start`.")
 
 
 class SchedulerOut(WithExactGpus):
@@ -39,18 +58,21 @@ class SchedulerOut(WithExactGpus):
     starting_gpus = WholeGpus(source="summary.starting_gpus")
     starting_tasks = strings(help_text="At most 1,000 names.")
     unreachable_pools = strings()
+    policy = QueuePolicy(source="status.policy")
+    accuracy = AccuracyOut()
 
 
 class Switches(Input):
     paused = Flag(required=False)
     max_starting = Whole(required=False, allow_null=True, help_text="Null lifts the limit.")
+    policy = QueuePolicy(required=False)
 
 
 class QueueOut(WithExactGpus):
     group = serializers.CharField(source="group.name")
     weight = serializers.IntegerField(source="group.weight")
     gpu_quota = serializers.IntegerField(source="group.gpu_quota", allow_null=True)
-    use_per_weight = serializers.FloatField(help_text="The least goes next.")
+    use_per_weight = serializers.FloatField(help_text="The least has the smallest penalty.")
     recent_gpus = serializers.FloatField()
     entitled_gpus = serializers.FloatField()
     gpus = WholeGpus()
@@ -87,12 +109,14 @@ class Scheduler(ApiView):
 
     @extend_schema(request=Switches)
     def patch(self, request: Request) -> Response:
-        """For admins: pause or resume, or limit how many tasks are starting at once."""
+        """For admins: pause or resume, limit how many tasks are starting at once, or change the policy."""
         access.require_admin(self.user, "control the scheduler")
         switches = self.body(Switches)
         with ledger.locked():
             if "max_starting" in switches:
                 controls.limit_starting(self.user, switches["max_starting"])
+            if "policy" in switches:
+                controls.set_policy(self.user, **switches["policy"])
             if "paused" in switches:
                 (controls.pause if switches["paused"] else controls.resume)(self.user)
         return Response(self._state())
@@ -101,6 +125,7 @@ class Scheduler(ApiView):
         state = {
             "status": models.Scheduler.get(),
             "summary": overview.summary(),
+            "accuracy": accuracy.of_estimates(),
             "starting_tasks": overview.starting().values_list("name", flat=True)[:1000],
             "unreachable_pools": list(health.outages()),
         }
@@ -113,7 +138,7 @@ class Queues(ApiView):
 
     @extend_schema(responses=QueueOut(many=True))
     def get(self, request: Request) -> Response:
-        """Each group's share, holdings and next task, in the order of their turns."""
+        """Each group's share, holdings and next task."""
         return Response(QueueOut(overview.queues(), many=True).data)
 
 

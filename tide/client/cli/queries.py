@@ -166,7 +166,7 @@ def list_work(given: Namespace) -> None:
                 t.pool,
                 round(t.gpus_exact, 3),
                 output.when(t.started_at),
-                output.when(t.estimated_start),
+                output.when(t.likely_start),
                 t.reason,
             )
             for t in tasks

@@ -31,7 +31,7 @@ def show(given: Namespace) -> None:
     elif isinstance(work, Sweep):
         sweeps.show(client, work)
     else:
-        _print(_of_task(work) if isinstance(work, Task) else _of_reservation(work))
+        _print(_of_task(client, work) if isinstance(work, Task) else _of_reservation(work))
         output.say(f"Times are in {client.me.time_zone}.")
 
 
@@ -56,13 +56,18 @@ def _print(facts: Iterable[tuple[str, object]]) -> None:
             output.show(f"{'' if number else label:{width}}  {line}")
 
 
-def _of_task(task: Task) -> Facts:
+def _of_task(client: Client, task: Task) -> Facts:
     raw = task.raw
     yield "Task", f"{task.id} ({task.name})"
     yield "Line", raw["item"]
     yield "State", task.state + ("" if task.exit_code is None else f", with exit code {task.exit_code}")
     yield "Why", task.reason
-    yield "Expected start", output.when(task.estimated_start)
+    yield "Expected start", output.when(task.likely_start)
+    if task.estimated_start != task.likely_start:
+        yield "Start by limits", output.when(task.estimated_start)
+    if task.likely_start and (past := client.accuracy()).tasks:
+        waits = output.counted(past.tasks, "wait")
+        yield "Accuracy", f"{past.likely:.0%} of the last {waits} came within a factor of two of the expected"
     if plan := raw["plan"]:
         runs = [f"{_when(each['start'])} to {_when(each['end'])}" for each in plan["windows"]]
         if (runs or (task.state == "pending" and not raw["is_paused"])) and plan["reason"] != task.reason:

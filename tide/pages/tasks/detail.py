@@ -11,7 +11,7 @@ from scheduling.errors import Invalid
 from scheduling.models import Deferral, Replica, Task
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
-from scheduling.services.queue import extension
+from scheduling.services.queue import accuracy, extension
 from scheduling.services.tasks import accounts, results, stops
 from tide.pages.support import Request, go_back, refusals_as_messages
 from tide.pages.support.responses import is_htmx
@@ -55,6 +55,7 @@ def show(request: Request, pk: int) -> HttpResponse:
             :LATEST_ATTEMPTS
         ],
         "events": task.events.select_related("actor")[:LATEST_EVENTS],
+        "accuracy": accuracy.of_estimates() if task.likely_start else None,
         "runs": course.card(task),
         "plan": Deferral.objects.filter(task=task).select_related("site").first(),
     }

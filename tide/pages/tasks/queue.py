@@ -11,7 +11,7 @@ from django.utils import timezone
 from hardware.models import Pool
 from scheduling.core import access
 from scheduling.models import Scheduler, Task, TaskState
-from scheduling.services.queue import controls, overview, shares
+from scheduling.services.queue import accuracy, controls, overview, shares
 from scheduling.services.sync import health
 from scheduling.services.tasks import sweeps
 from tide.pages.charts import Series, TimeChart
@@ -47,7 +47,7 @@ def queue(request: Request) -> HttpResponse:
     borrowed = overview.borrowed_gpu_hours(now - SPANS[span], now)
     history = shares.history(SPANS[span], including=borrowed)
     waiting = sweeps.one_per_sweep(Task.objects.filter(state=TaskState.PENDING))
-    waiting = waiting.order_by(F("estimated_start").asc(nulls_last=True), "id")
+    waiting = waiting.order_by(F("likely_start").asc(nulls_last=True), "id")
     page = paginate(request, waiting.prefetch_related("group", "project"), 25)
     groups = history[: LISTED if "all" in request.GET else CHARTED_GROUPS]
     context = {
@@ -58,6 +58,7 @@ def queue(request: Request) -> HttpResponse:
         "charts": [(each.group, borrowed.get(each.group.pk, 0), _chart(each)) for each in groups],
         "borrowed": sum(borrowed.values()),
         "summary": overview.summary(),
+        "accuracy": accuracy.of_estimates(),
         "page": page,
         "rows": sweeps.rows(page),
     }

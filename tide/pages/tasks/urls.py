@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tide.pages.tasks import create, detail, listing, output, queue, sessions, sweeps
+from tide.pages.tasks import create, detail, listing, output, policy, queue, sessions, sweeps
 
 urlpatterns = [
     path("tasks/", listing.index, name="tasks"),
@@ -17,4 +17,5 @@ urlpatterns = [
     path("tasks/sweeps/<int:pk>/act/", sweeps.act, name="sweep-act"),
     path("queue/", queue.queue, name="queue"),
     path("scheduler/", queue.scheduler, name="scheduler"),
+    path("scheduler/policy/", policy.edit, name="queue-policy"),
 ]

@@ -155,7 +155,8 @@ class TaskOut(Output):
     class Meta:
         model = Task
         fields = [
-            *("id", "state", "reason_code", "reason", "estimated_start", "owner", "project", "group"),
+            *("id", "state", "reason_code", "reason", "estimated_start", "likely_start"),
+            *("owner", "project", "group"),
             *("reservation", "pool", "pools", "node", "gpus", "roles", *spec.TASK_OPTIONS),
             *("kind", "sweep", "index", "item", "is_held"),
             *("is_paused", "used_s", "restart_cost_s"),
