@@ -8,9 +8,9 @@ from operator import attrgetter
 import numpy as np
 
 from hardware.grid.files import read_intensities
-from hardware.grid.forecast import long_range
+from hardware.grid.forecast import long_range, measure
 from hardware.grid.gpu_power import COMMON_BOARDS, PowerTable
-from hardware.grid.series import HOUR, Hourly, hour_of
+from hardware.grid.series import DAY, HOUR, Hourly, hour_of
 from hardware.tables import read_file
 from scheduling.engine.carbon import (
     MAY_WAIT_S,
@@ -32,6 +32,7 @@ from scheduling.replay.scenario import Scenario, Task
 from scheduling.replay.summary import Summary
 
 LATE_AFTER_S = 60
+WEEK = 7 * DAY
 
 
 class RecordedGrids:
@@ -44,12 +45,25 @@ class RecordedGrids:
         readings = {name: read_intensities(read_file(file), file.name) for name, file in files.items()}
         self.bases = {name: each.basis for name, each in readings.items()}
         self.actual = {name: Hourly.of(each.actual) for name, each in readings.items()}
+        self._errors: dict[tuple[str, float], float] = {}
 
     def as_seen_at(self, now: float) -> dict[str, Grid]:
         return {
-            site: Grid(self.scenario.sites[site].pue, self.bases[site], long_range(actual.ended_by(now), now))
+            site: Grid(
+                self.scenario.sites[site].pue,
+                self.bases[site],
+                long_range(actual.ended_by(now), now),
+                self._error(site, now),
+            )
             for site, actual in self.actual.items()
         }
+
+    def _error(self, site: str, now: float) -> float:
+        """Measured once a week, as that is slow and the figure changes little."""
+        if (key := (site, now // WEEK)) not in self._errors:
+            accuracy = measure(self.actual[site].ended_by(now))
+            self._errors[key] = accuracy.ours if accuracy else 0
+        return self._errors[key]
 
 
 class CarbonDeferral:

@@ -18,7 +18,10 @@ def grids(now: float, ahead_s: float = store.AHEAD_S) -> dict[str, Grid]:
     sources = list(CarbonSource.objects.select_related("site"))
     outlooks = store.outlooks(sources, now, ahead_s)
     return {
-        s.site.name: Grid(s.site.pue, Basis(s.basis), outlooks.get(s.pk) or Hourly.of({})) for s in sources
+        s.site.name: Grid(
+            s.site.pue, Basis(s.basis), outlooks.get(s.pk) or Hourly.of({}), s.forecast_error or 0
+        )
+        for s in sources
     }
 
 

@@ -42,7 +42,7 @@ def to_next_run(pending: PendingTask, task: Task, pools: Iterable[Pool]) -> None
     """It lasts for what is left of its limit, or for its pools' longest task if that is less."""
     ruling = () if pending.reservation else (p for p in pools if p.pk in pending.requirements.pools)
     longest_s = [pool.longest_task_hours * HOUR for pool in ruling if pool.longest_task_hours]
-    pending.limit_s = min([task.left_s, *longest_s])
+    pending.limit_s = pending.expected_s = pending.likely_s = min([task.left_s, *longest_s])
     pending.least_run_s = least_run_s(task.restart_allowance_s + task.grace_s, task.least_run_s)
 
 

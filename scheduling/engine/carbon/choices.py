@@ -9,12 +9,13 @@ from hardware.grid.forecast import LONG_RANGE_HOURS
 from hardware.grid.series import HOUR, Floats
 from scheduling.engine.carbon.load import SLOT_S
 from scheduling.engine.carbon.plans import Flexible
-from scheduling.engine.carbon.windows import Pausing
+from scheduling.engine.carbon.windows import Pausing, Work
 from scheduling.engine.queue import PendingTask
 
 HORIZON_S = LONG_RANGE_HOURS * HOUR
 STEPS_S = (SLOT_S, 900, 1800, HOUR)  # a resumable task is planned in the finest of these that keeps to
 MAX_STEPS = 100
+PARTS = np.linspace(0, 1, 9)  # of an unbroken run, each with its own chance of being needed
 LEAST_PAUSE_S = 900
 PAUSE_PENALTY_S = 60  # beyond its restart, a pause must save what this much running emits
 RECENT_TASKS = 50
@@ -37,6 +38,9 @@ class Habits:
         return np.asarray((seen + PRIOR_TASKS * guessed) / (len(self.limits_used) + PRIOR_TASKS))
 
 
+FIRST_GUESS = Habits(()).still_running(PARTS)
+
+
 class Choices:
     """Work that lies beyond the forecast is left in one piece, for later plans to divide."""
 
@@ -57,19 +61,22 @@ class Choices:
             self.starts = np.append(self.starts, (now + slack_s) // SLOT_S * SLOT_S)
         self.end = float(self.starts[-1]) + work_s
 
-    def pausing(self, cost_per_s: float, habits: Habits, at_any_time: bool = False) -> Pausing | None:
+    def work(self, habits: Habits) -> Work:
+        if not self.terms.progress:
+            return Work(PARTS * self.work_s, FIRST_GUESS)
+        marks = np.append(np.arange(0, self.divided_s, self.step_s), self.work_s)
+        chances = habits.still_running(1 - (self.work_s - marks) / self.terms.whole_s(self.task))
+        return Work(marks, chances / chances[0])
+
+    def pausing(self, cost_per_s: float, at_any_time: bool = False) -> Pausing | None:
         """`at_any_time` lets a running task pause now, even within its least run."""
         task, progress, since = self.task, self.terms.progress, self.terms.running_since
         if not progress:
             return None
-        marks: Floats = np.append(np.arange(0, self.divided_s, self.step_s), self.work_s)
-        chances = habits.still_running(1 - (self.work_s - marks) / self.terms.whole_s(task))
         return Pausing(
-            marks,
-            chances / chances[0],
             progress.restart_s,
             PAUSE_PENALTY_S * cost_per_s,
-            task.least_run_s or 0,
+            task.least_run_s or 1,
             max(LEAST_PAUSE_S, task.grace_s),
             None if since is None else inf if at_any_time else self.now - since,
         )

@@ -17,6 +17,7 @@ class Grid:
     pue: float
     basis: Basis
     outlook: Hourly  # g/kWh, from the present hour on
+    error: float = 0  # g/kWh, the recent mean error of a day's forecast
 
 
 def watts_by_node(nodes: Iterable[Node], table: PowerTable) -> dict[int, float]:

@@ -85,7 +85,7 @@ class Planner:
             return self._at_once(choices, node_sets, Verdict.NO_ROOM, at_once)
 
         can_wait = len(choices.starts) > 1
-        worthwhile = at_once - self._least_gain(terms, at_once)
+        worthwhile = at_once - self._least_gain(terms, at_once * choices.divided_s / choices.work_s)
         best = min((self._best_in(nodes, choices, usual) for nodes in comparable), key=lambda c: c.score)
         is_usual = best.nodes is usual and best.windows == unbroken
         is_shift = best.score < inf and not is_usual
@@ -131,15 +131,16 @@ class Planner:
             full[soon] |= self.demand.load.taken(nodes)[: len(full)][soon] > most
         intensity, hours = curve.at(edges[:-1]), (edges[:-1] - self.now) / HOUR
         if is_resumable:
-            rates = prices.with_pauses(intensity, (taken + task.gpus) / max(1, nodes.gpus), hours)
+            used = (taken + task.gpus) / max(1, nodes.gpus)
+            rates = prices.with_pauses(intensity, used, hours, self.grids[nodes.site].error)
         else:
             rates = prices.unbroken(intensity, taken / max(1, nodes.gpus), hours)
         price = Price.of(edges, np.where(full, prices.NO_ROOM, rates))
         allowed = curve.is_known(choices.starts)
         # A resumable task takes over from those that pause at the same moment, and have yet to leave.
         allowed[0] = bool((is_resumable and nodes is usual) or self.feasibility.now_in(nodes, task))
-        pausing = choices.pausing(float(intensity.mean()), self.habits, at_any_time=must_yield)
-        cost, windows = cheapest(price, choices.starts, allowed, choices.work_s, pausing)
+        pausing = choices.pausing(float(intensity.mean()), at_any_time=must_yield)
+        cost, windows = cheapest(price, choices.starts, allowed, choices.work(self.habits), pausing)
         if not windows or self._overlaps(windows, full):
             return Choice(inf, nodes, (), inf)
         kilowatts = self._kilowatts(choices, nodes)
@@ -169,9 +170,9 @@ class Planner:
     def _least_grams(self, nodes: NodeSet, choices: Choices) -> float:
         """If there were room at all times."""
         curve = self.curves[nodes.site]
-        pausing = choices.pausing(float(curve.hours.values.mean()), self.habits)
+        pausing = choices.pausing(float(curve.hours.values.mean()))
         course = cheapest(
-            curve.price, choices.starts, curve.is_known(choices.starts), choices.work_s, pausing
+            curve.price, choices.starts, curve.is_known(choices.starts), choices.work(self.habits), pausing
         )
         return self._grams(choices, nodes, course.windows)
 

@@ -12,7 +12,8 @@ IMPATIENCE_PER_HOUR = 0.0005  # of two starts that are almost as clean, the earl
 CROWDING = 0.25
 SCARCE_FROM = 0.92
 SCARCITY = 0.25
-OPTION_VALUE = 0.04
+OPTION_VALUE = 0.25
+PATIENCE = 5  # how many times less a resumable task minds waiting
 
 
 def unbroken(intensity: Floats, used: Floats, hours: Floats) -> Floats:
@@ -23,14 +24,16 @@ def unbroken(intensity: Floats, used: Floats, hours: Floats) -> Floats:
     return intensity * (1 + CROWDING * np.square(np.square(used)) + IMPATIENCE_PER_HOUR * hours)
 
 
-def with_pauses(intensity: Floats, used: Floats, hours: Floats) -> Floats:
+def with_pauses(intensity: Floats, used: Floats, hours: Floats, error: float) -> Floats:
     """Resumable tasks have many hours to choose from, so they share the scarce ones by price.
 
     The price rises from nothing at `SCARCE_FROM` to `SCARCITY` times the mean intensity when every GPU is
     taken, and steeply beyond. Those with the best alternatives then leave at their next revision.
 
     Such a task also takes whichever hours turn out cleanest, so the uncertain ones are worth more to it than
-    their forecast says. Hours that are days ahead are discounted by `OPTION_VALUE`.
+    their forecast says. Hours that are days ahead are discounted by `OPTION_VALUE` times its `error`.
     """
     scarcity = np.square(np.maximum(used - SCARCE_FROM, 0) / (1 - SCARCE_FROM))
-    return intensity * (1 + OPTION_VALUE * np.expm1(-hours / 24)) + intensity.mean() * SCARCITY * scarcity
+    usual = max(1, float(intensity.mean()))
+    discount = OPTION_VALUE * min(1, error / usual) * -np.expm1(-hours / 24)
+    return intensity * (1 - discount + IMPATIENCE_PER_HOUR / PATIENCE * hours) + usual * SCARCITY * scarcity

@@ -81,7 +81,7 @@ def suggest(user: User, preview: Preview) -> Suggestions | None:
                 at_any_shift() if pool == draft.pool else PoolCalendar(pool.pk).as_is(start, request.end)
             )
             period = snapshots.moment(request.start), snapshots.moment(request.end)
-            there = Reservation(pool=pool, start=period[0], end=period[1])
+            there = Reservation(pool=pool, gpus=draft.gpus, start=period[0], end=period[1])
             if not pool_rules.refusal(there, now) and (fit := booking.fit_as_is(request, calendar)):
                 return Option(pool, *period, fit.gpu_model, grams, 100 * (1 - grams / usual))
         return None

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hardware.grid.forecast import long_range
 from hardware.grid.series import DAY, HOUR, Hourly
 from scheduling.engine.carbon import Flexible, Progress, Verdict
-from scheduling.engine.carbon.windows import Pausing, Price, cheapest
+from scheduling.engine.carbon.windows import Pausing, Price, Work, cheapest
 from scheduling.engine.queue import Group, Priority, Span
 from tests.scheduling.engine.carbon.test_planner import hold, plan, plans, task
 
@@ -38,8 +38,8 @@ def test_the_search_never_costs_more_than_any_one_or_two_windows_and_counts_its_
 ):
     price = Price.of(np.arange(len(rates) + 1.0), np.array(rates, float))
     starts, marks = np.arange(len(rates) - work + 1.0), np.arange(work + 1.0)
-    pausing = Pausing(marks, np.ones(work + 1), 0, penalty, 1, 1)
-    cost, found = cheapest(price, starts, np.ones(len(starts), bool), work, pausing)
+    pausing = Pausing(0, penalty, 1, 1)
+    cost, found = cheapest(price, starts, np.ones(len(starts), bool), Work(marks, np.ones(work + 1)), pausing)
 
     def pauses(hours):
         return sum(later > hour + 1 for hour, later in pairwise(hours))

@@ -95,7 +95,7 @@ def test_an_owner_may_change_their_mind_back(held, owner):
 def test_run_now_pressed_while_the_planner_thinks_is_not_overwritten(lab, owner, monkeypatch):
     give_hours(lab.site, at(8), CLEAN_AT_TEN)
     task, grids = submit(owner, "train"), deferrals.grids
-    monkeypatch.setattr(deferrals, "grids", lambda now: deferrals.run_now(owner, task) or grids(now))
+    monkeypatch.setattr(deferrals, "grids", lambda *span: deferrals.run_now(owner, task) or grids(*span))
     plan_queue()
     assert (started(), Deferral.objects.count()) == ({"train"}, 0)
 

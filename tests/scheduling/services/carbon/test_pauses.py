@@ -206,6 +206,7 @@ def test_the_preview_the_api_and_the_page_show_the_same_plan(lab, owner, client)
     task = run(submit(owner, deadline=at(19), **TERMS))
     plan = api(owner).get(f"/api/v1/tasks/{task.pk}").json()["plan"]
     assert (len(plan["windows"]), plan["grams"]) == (2, 400)
+    task.attempts.update(backend="local")
     client.force_login(owner)
     page = client.get(task.get_absolute_url())
     assert [span.name for span in page.context["runs"]["chart"].spans] == ["Ran", "Planned", "Planned"]
