@@ -384,6 +384,10 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     ),
     "cpus": _plural("{n:g} CPU", "{n:g} CPUs"),
     "memory_gib": _("{n:g} GiB of memory"),
+    "limit_overstated": _(
+        "None of your last {runs} tasks with this time limit ran for over {longest_min:,} min. With a limit "
+        "of {limit_min:,} min, such tasks would fit into more gaps and start sooner."
+    ),
     "wait_quota_kept": _("What is left of its group's quota is kept for an older task."),
     "wait_quota": _("It would take its group past its quota of {quota:gpus}."),
     "wait_busy": _("The nodes that suit it have no room now for {needs}."),

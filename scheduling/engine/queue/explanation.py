@@ -3,7 +3,7 @@
 A message stays the same while its cause does, so that it is seldom written.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 
 from scheduling.engine.messages import Message
@@ -12,7 +12,7 @@ from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Reason, Wait
 from scheduling.engine.queue.estimates import estimate
 from scheduling.engine.queue.refusals import UNITS, why_never
-from scheduling.engine.queue.snapshot import PendingTask, Snapshot
+from scheduling.engine.queue.snapshot import PendingTask, Role, Snapshot
 
 QUOTA_KEPT = Wait(Reason.QUOTA, Message("wait_quota_kept"))
 
@@ -105,13 +105,18 @@ class Causes:
         for reason, capacity in self.layers.items():
             if capacity.fit(task) and not (reason is Reason.STARTING_LIMIT and self.cycle.may_start):
                 return standard_wait(reason)
-        return Wait(Reason.BUSY, Message("wait_busy", needs=needs(task)))
+        return busy(task.roles)
 
 
-def needs(task: PendingTask) -> str:
-    role, *others = task.roles
+@lru_cache(maxsize=1024)
+def busy(roles: tuple[Role, ...]) -> Wait:
+    return Wait(Reason.BUSY, Message("wait_busy", needs=needs(roles)))
+
+
+def needs(roles: tuple[Role, ...]) -> str:
+    role, *others = roles
     if others:
-        return Message("its_replicas", n=sum(each.replicas for each in task.roles))
+        return Message("its_replicas", n=sum(each.replicas for each in roles))
     amounts = [Message(unit, n=n) for unit, n in zip(UNITS, role.need, strict=True) if n]
     *first, last = amounts or [Message("it_object")]
     each = Message("and_last", first=first, last=last) if first else last

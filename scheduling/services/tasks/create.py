@@ -30,6 +30,7 @@ from scheduling.services.tasks import (
     chains,
     folders,
     ignored,
+    limit_advice,
     names,
     resumable_options,
     session_options,
@@ -143,6 +144,7 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     require_possible(task, roles, pools)
     warnings += resumable_options.warnings(task, pools)
     warnings += accounts.warnings(task, pools)
+    warnings += limit_advice.warnings(task)
     warnings += chains.warnings(task, earlier, pools)
     if runs := spec.runs():
         sweeps.require_sensible(task, roles, runs)

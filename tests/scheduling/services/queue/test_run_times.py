@@ -3,11 +3,12 @@ from datetime import timedelta
 import pytest
 
 from scheduling.models import Attempt, StopCause, Task
+from scheduling.services import tasks
 from scheduling.services.queue import accuracy, controls
 from scheduling.services.queue.cycle import plan_queue
 from tests.support import build
 from tests.support.build import at
-from tests.support.queueing import end, started, submit
+from tests.support.queueing import end, spec, started, submit
 
 pytestmark = pytest.mark.usefixtures("lab")
 
@@ -69,3 +70,17 @@ def test_nothing_is_learned_from_a_preempted_run_or_from_someone_elses(owner, cl
     waiting = submit(other, gpus=8, hours=99)
     plan_queue()
     assert starts(waiting) == (at(20), at(20))
+
+
+def test_a_shorter_limit_is_suggested_only_to_someone_who_always_overstates_theirs(owner, clock):
+    def advice(hours=10):
+        return tasks.draft(owner, spec(hours=hours)).warnings
+
+    for hour in range(8, 18):
+        assert advice() == []
+        run_for(20, clock, owner, since=at(hour))
+    (suggestion,) = advice()
+    assert "ran for over 20 min. With a limit of 45 min" in suggestion
+    assert advice(hours=9) == []
+    run_for(180, clock, owner, since=at(18))
+    assert advice() == []
