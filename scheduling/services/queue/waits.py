@@ -1,5 +1,6 @@
 """Recording why each pending task waits, when it may start, and whether it has a backfill reservation."""
 
+import time
 from functools import cache
 from itertools import islice
 from math import inf
@@ -19,6 +20,8 @@ LIKELY_SLACK = 0.05  # nor is a likely start that has moved by this part of the 
 WAITS_PER_LOCK = 2000
 LONG_QUEUE = 1000
 PAUSE_FOR_EACH_TASK_S = 0.003
+# A shorter queue, such as a sweep's, can be as costly to play forward.
+SHORT_QUEUE, COSTLY_S, PAUSE_PER_COST = 100, 0.5, 10
 FOR_LACK_OF_NODES = (Reason.NO_NODES, Reason.REQUIREMENTS, Reason.TOO_LARGE, Reason.BUSY, Reason.PROMISED)
 MAX_NAMED_NODES = 3
 
@@ -28,10 +31,14 @@ class ExplainThrottle:
 
     def __init__(self) -> None:
         self.last_at = -inf
+        self.last_cost_s = 0.0  # of processor time
 
     def is_due(self, snapshot: Snapshot) -> bool:
         waiting = len(snapshot.pending)
-        if waiting > LONG_QUEUE and 0 <= snapshot.now - self.last_at < waiting * PAUSE_FOR_EACH_TASK_S:
+        pause_s = waiting * PAUSE_FOR_EACH_TASK_S if waiting > LONG_QUEUE else 0
+        if waiting > SHORT_QUEUE and self.last_cost_s > COSTLY_S:
+            pause_s = max(pause_s, PAUSE_PER_COST * self.last_cost_s)
+        if 0 <= snapshot.now - self.last_at < pause_s:
             return False
         self.last_at = snapshot.now
         return True
@@ -48,7 +55,9 @@ def record_waits(cycle: Cycle, snapshot: Snapshot, backfill: set[int], deferred:
     if not throttle.is_due(snapshot):
         _save_backfill(snapshot, backfill)
         return
+    began = time.thread_time()
     waits = explain(cycle)
+    throttle.last_cost_s = time.thread_time() - began
     waits |= {
         task.id: Wait(Reason.DEFERRED, deferred[task.id], task.not_before, task.not_before)
         for task in snapshot.pending
