@@ -52,6 +52,7 @@ class Node:
     projects: frozenset[int] | None = None  # the only projects that may use it; None is all
     shares_gpus: bool = False  # its cluster time-slices them, so a pod can be given only one
     occupants: tuple[Occupant, ...] = ()
+    is_delegated: bool = False  # to its cluster's own scheduler, which places tasks and reserves whole nodes
 
 
 def all_devices(gpus: Iterable[Gpu]) -> Devices:

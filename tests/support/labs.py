@@ -33,10 +33,11 @@ print(json.dumps(tokens))
 
 
 class Lab:
-    def __init__(self, installation, accounts):
+    def __init__(self, installation, accounts, set_up=None):
+        """`set_up` is code that makes the people, and prints their tokens."""
         self.installation, self.url, self.machines = installation, installation.url, []
         names = {name: account.name for name, account in accounts.items()}
-        self.tokens = json.loads(installation.python(SET_UP.format(accounts=names)))
+        self.tokens = json.loads(installation.python(set_up or SET_UP.format(accounts=names)))
         self.accounts, self._server = accounts, contextlib.ExitStack()
 
     def start_server(self):

@@ -102,8 +102,8 @@ class Workstation:
         options = {"capture_output": True, "text": True, "timeout": 60}
         return subprocess.run(line, input=stdin, env=self.environment | environment, check=False, **options)
 
-    def join(self, url, token):
-        done = self.command("join", url, "--no-service", "--name", self.name, stdin=f"{token}\n")
+    def join(self, url, token, *options):
+        done = self.command("join", url, "--no-service", "--name", self.name, *options, stdin=f"{token}\n")
         assert done.returncode == 0, done.stderr
 
     def configure(self, **limits):

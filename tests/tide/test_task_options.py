@@ -38,6 +38,7 @@ def test_tidectl_run_takes_every_field_of_the_form(client, lab):
         "limit_s": "duration",
         "environment": "env",
         "node_labels": "label",
+        "sbatch_options": "sbatch",
         "command": "words",
         "replicas": "replicas",
         "gpus": "gpus",

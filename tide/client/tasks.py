@@ -71,6 +71,7 @@ class TaskOptions(TypedDict, total=False):
     array: str | None
     each: Sequence[str] | None
     max_running: int | None
+    sbatch_options: str | None  # for Slurm pools, such as "--account=vision --qos=long"
     # For pools that run tasks as their owner. `surroundings` fills in most.
     directory: str | None
     setup: str | None

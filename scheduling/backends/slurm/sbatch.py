@@ -52,6 +52,8 @@ def options(
     """Each replica has a node of its own."""
     own, launch = parse(own_options), job.launch
     chosen: dict[str, object] = {"partition": partition}
+    for name in own.keys() & {"output", "error"} if "TIDE_INDEX" in launch.environment else ():
+        own[name] = (own[name] or "").replace("%a", launch.environment["TIDE_INDEX"])
     if not OF_STEPS & own.keys():
         chosen["ntasks-per-node"] = 1
     if launch.cpus:

@@ -89,6 +89,8 @@ class Survey:
         shared = {
             name: value for name, value in launch.environment.items() if name not in sbatch.OF_ONE_REPLICA
         }
+        if "TIDE_INDEX" in shared:  # a sweep stands in for a job array
+            shared["SLURM_ARRAY_TASK_ID"] = shared["TIDE_INDEX"]
         return {
             "options": sbatch.options(
                 self.look, submission, job.sbatch_options, partitions[launch.pool], ids

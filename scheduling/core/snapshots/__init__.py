@@ -54,9 +54,10 @@ def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
             "memory_gib",
             "reservable",
             "in_cluster__shares_gpus",
+            "pool__partition__cluster",
         ),
         *(Cast(column, TextField()) for column in ("labels", "taints")),
-        Exists(ExternalWorkload.objects.filter(node=OuterRef("pk"))),
+        Exists(ExternalWorkload.objects.open_ended().filter(node=OuterRef("pk"))),
         "access__open_to_all",
         Exists(Policy.objects.filter(pool=OuterRef("pool"), enabled=True)),
     )
@@ -72,9 +73,10 @@ def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
         fleet.Node(
             pk, name, pool, site, gpus.get(pk, ()), cpus, _whole(memory_gib),
             orjson.loads(labels) | pool_labels[pool], parsed_taints(taints),
-            bool(reservable), projects.get(pk), bool(shares_gpus), occupants.get(pk, ()),
+            bool(reservable), projects.get(pk), bool(shares_gpus), occupants.get(pk, ()), bool(cluster),
         )
-        for pk, name, pool, site, cpus, memory_gib, reservable, shares_gpus, labels, taints, *_ in found
+        for pk, name, pool, site, cpus, memory_gib, reservable, shares_gpus, cluster, labels, taints, *_
+        in found
     ]  # fmt: skip
 
 
@@ -85,7 +87,7 @@ def nodes_of(pools: Sequence[str], only: Sequence[int] | None = None) -> list[fl
 
 def _occupants(rows: QuerySet[Node]) -> dict[int, tuple[fleet.Occupant, ...]]:
     found = defaultdict[int, tuple[fleet.Occupant, ...]](tuple)
-    work = ExternalWorkload.objects.fresh().unbooked().filter(node__in=rows).order_by()
+    work = ExternalWorkload.objects.fresh().open_ended().unbooked().filter(node__in=rows).order_by()
     for node, indices, user, seen_at in work.values_list("node", "gpu_indices", "user", "seen_at"):
         found[node] += (fleet.Occupant(devices_of(indices), user, (seen_at + MATTERS_FOR).timestamp()),)
     return found

@@ -54,6 +54,10 @@ class Calendar:
         return any(node.projects is not None for node in self.nodes.values())
 
     @cached_property
+    def _is_delegated(self) -> bool:
+        return any(node.is_delegated for node in self.nodes.values())
+
+    @cached_property
     def preemptible(self) -> list[Allocation]:
         return [each for each in chain.from_iterable(self.timelines.values()) if each.preemptible]
 
@@ -61,7 +65,8 @@ class Calendar:
         wanted = request.requirements
         if not self._restricts_projects:
             wanted = wanted._replace(project=None)
-        if (key := (wanted, bool(request.gpus), request.named_nodes)) not in self._candidates:
+        size = (request.need(0), request.nodes) if self._is_delegated else bool(request.gpus)
+        if (key := (wanted, size, request.named_nodes)) not in self._candidates:
             self._candidates[key] = candidates_by_model(request, self.nodes.values())
         return self._candidates[key]
 

@@ -1,4 +1,4 @@
-"""What a booking adds to the timeline's rules: one without GPUs cannot share a node with just anything."""
+"""What a booking adds to the timeline's rules: when it cannot share a node with just anything."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ def closes(allocation: Allocation, node: Node, need: Resources) -> bool:
     For a need without GPUs, an allocation of all that the node is known to have does so. A device with
     unknown CPUs and memory therefore takes one booking at a time.
     """
-    if allocation.kind is Kind.MAINTENANCE or need == WHOLE_NODE:
+    if allocation.kind is Kind.MAINTENANCE or need == WHOLE_NODE or node.is_delegated:
         return True
     return (
         not need.gpus
@@ -30,13 +30,14 @@ def closes(allocation: Allocation, node: Node, need: Resources) -> bool:
 
 def with_closures(allocations: Timeline, node: Node, need: Resources) -> Timeline:
     """The node's timeline, with whatever closes the node to this need shown as maintenance."""
-    if need.gpus:
+    if need.gpus and not node.is_delegated:
         return allocations
     return [replace(a, kind=Kind.MAINTENANCE) if closes(a, node, need) else a for a in allocations]
 
 
 def fit(candidate: Candidate, need: Resources, overlapping: Sequence[Allocation]) -> Devices | None:
     """`timeline.fit` for a booking."""
-    if not need.gpus and any(closes(each, candidate.node, need) for each in overlapping):
+    node = candidate.node
+    if (not need.gpus or node.is_delegated) and any(closes(each, node, need) for each in overlapping):
         return None
     return timeline.fit(candidate, need, overlapping)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, inf
 
 from hardware.taints import Toleration
 from scheduling.engine import matching
@@ -72,10 +72,20 @@ def candidates_by_model(request: Request, nodes: Iterable[Node]) -> dict[str, li
     nodes = filter(request.allows, nodes) if request.named_nodes else nodes
     nodes = [node for node in nodes if node.reservable]
     if request.gpus:
-        return matching.candidates_by_model(nodes, request.requirements)
-    nodes = [node for node in nodes if not (node.gpus and request.is_for_devices)]
+        models = matching.candidates_by_model(nodes, request.requirements)
+        return {model: _of_one_size(request, candidates) for model, candidates in models.items()}
+    nodes = [node for node in nodes if not (node.gpus and (request.is_for_devices or node.is_delegated))]
     found = list(matching.candidates(nodes, request.requirements))
     return {"": found} if found else {}
+
+
+def _of_one_size(request: Request, candidates: list[Candidate]) -> list[Candidate]:
+    """Where only whole nodes are reserved, a larger node than the least that will do would be had unpaid."""
+    if not candidates[0].node.is_delegated or request.names_each_node:
+        return candidates
+    sizes = (count(each.devices) for each in candidates if each.covers(request.need(0)))
+    least = min(sizes, default=inf)
+    return [each for each in candidates if count(each.devices) <= least]
 
 
 def spreads_evenly(request: Request, candidates: Sequence[Candidate]) -> bool:

@@ -9,7 +9,7 @@ from scheduling.engine.queue import Cycle
 from scheduling.models import Scheduler, StopCause, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.services.carbon.deferrals import defer
-from scheduling.services.queue import loans
+from scheduling.services.queue import handovers, loans
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starts import record_starts
 from scheduling.services.queue.waits import record_waits
@@ -23,8 +23,9 @@ def plan_queue() -> None:
     version = events.latest()
     snapshot, deferred = defer(take_snapshot(timezone.now()))
     cycle = Cycle(snapshot, Scheduler.get().policy)
+    handovers.count_waiting(cycle)
     decisions = cycle.decide()
-    record_starts(decisions.starts, snapshot, version)
+    record_starts(handovers.hand_over(cycle, version), snapshot, version)
     loans.recall(decisions.evictions)
     record_waits(cycle, snapshot, decisions.backfill, deferred)
 

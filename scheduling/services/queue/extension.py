@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from hardware.models import Node
 from scheduling.backends.deadlines import runs_to_limit, signal_time
+from scheduling.backends.registry import capabilities
 from scheduling.core import access, events, ledger, snapshots
 from scheduling.engine import fleet, invariants
 from scheduling.engine.messages import Message
@@ -76,6 +77,8 @@ def _require_allowed(task: Task, held: Allocation, end: datetime, limit_s: int) 
     pools_hours = None if task.reservation_id else held.pool.longest_task_hours
     if limit_s > (most_s := min(MAX_SESSION_S, (pools_hours or MAX_SESSION_S) * 3600)):
         raise Conflict(f"A {task.kind} in {held.pool} runs for at most {most_s // 3600} h in all.")
+    if capabilities(held.pool).has_own_scheduler:
+        raise Conflict(f"A job in {held.pool} keeps the time limit with which it was submitted.")
     if not task.reservation_id:
         access.require_pool(task.owner, held.pool, task.group)
         extra = Reservation(

@@ -8,12 +8,13 @@ from itertools import chain
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
-from scheduling.core import snapshots
+from scheduling.core import external, snapshots
 from scheduling.engine import booking, fleet
 from scheduling.engine.messages import Message, sentences
 from scheduling.errors import Conflict
-from scheduling.models import Allocation, Reservation, ReservationState
+from scheduling.models import Allocation, ExternalWorkload, Reservation, ReservationState
 
 NAMED_BLOCKERS = 5
 LISTED_BLOCKERS = 50
@@ -29,6 +30,10 @@ def _held_on(nodes: Q, period: Period) -> QuerySet[Allocation]:
     return Allocation.objects.top_level().filter(nodes).overlapping(*_moments(period))
 
 
+def _closures(nodes: Iterable[fleet.Node], among: Q) -> list[fleet.Allocation]:
+    return external.closures(among, timezone.now()) if any(node.is_delegated for node in nodes) else []
+
+
 def _moments(period: Period) -> tuple[datetime, datetime]:
     start, end = period
     return snapshots.moment(start), snapshots.FOR_EVER if math.isinf(end) else snapshots.moment(end)
@@ -38,6 +43,7 @@ def of_pools(pools: Sequence[str], start: float, end: float = math.inf) -> dict[
     """By pool id, in a fixed number of queries."""
     nodes = snapshots.nodes_of(pools)
     found = snapshots.allocations(_held_on(Q(node__pool__in=pools), (start, end)))
+    found += _closures(nodes, Q(node__pool__in=pools))
     return {pool: booking.Calendar([node for node in nodes if node.pool == pool], found) for pool in pools}
 
 
@@ -53,6 +59,7 @@ class PoolCalendar:
         self._by_node: dict[int, dict[int, fleet.Allocation]] = defaultdict(dict)
         self._movable: dict[int, booking.Request] | None = None
         self._last = self._period, self.empty
+        self._closures = _closures(self.nodes, self._on_nodes)
 
     def read(self, start: float, end: float = math.inf) -> None:
         """Widen the remembered period to cover this one. Only what lies outside it is fetched."""
@@ -65,7 +72,7 @@ class PoolCalendar:
         else:
             first, last = _moments(self._period)
             period, unread = (min(start, since), max(end, until)), Q(end__lte=first) | Q(start__gte=last)
-        for each in snapshots.allocations(_held_on(self._on_nodes, period).filter(unread)):
+        for each in snapshots.allocations(_held_on(self._on_nodes, period).filter(unread)) + self._closures:
             self._by_node[each.node][each.id] = each
         self._period, self._movable = period, None
 
@@ -124,6 +131,11 @@ def refusal(no_fit: booking.NoFit) -> Conflict:
         name = f"{row.holder} ({row.reservation.project})" if row.reservation else str(row.holder)
         holder = row.reservation_id or row.task_id or row.maintenance_id
         blockers[name] = {"kind": row.kind, "id": holder, "name": name, "start": row.start, "end": row.end}
+    outside = {-each.id: each for each in in_order if each.id < 0 and each.id in holders[:LISTED_BLOCKERS]}
+    for work in ExternalWorkload.objects.filter(pk__in=outside).select_related("node").order_by("node"):
+        start, end = _moments((outside[work.pk].start, outside[work.pk].end))
+        name = Message("jobs_on" if work.login else "outside_on", what=work, node=work.node, end=end)
+        blockers[name] = {"kind": "outside", "id": work.pk, "name": name, "start": start, "end": end}
     names = list(blockers)[:NAMED_BLOCKERS]
     if len(holders) > len(names):
         names.append(Message("more", n=len(holders) - len(names)))

@@ -28,6 +28,7 @@ from scheduling.services.reservations import Allowance
 from scheduling.services.tasks import (
     accounts,
     chains,
+    delegation,
     folders,
     ignored,
     limit_advice,
@@ -100,6 +101,7 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     require_rights(user, spec, pools)
     if spec.kind != TaskKind.BATCH:
         spec = session_options.completed(spec, pools)
+    spec = delegation.completed(spec, pools, _limit_s(spec, pools, reservation))
     spec = sizing.sized(spec, pools, reservation)
     gpus = sum(role.replicas * role.gpus for role in spec.roles)
     limit_s, warnings = _limit_s(spec, pools, reservation), list(ignored.warnings(spec, pools))

@@ -19,6 +19,9 @@ def warnings(spec: TaskSpec, pools: Sequence[Pool]) -> Iterator[str]:
     as_others = [pool.name for pool in pools if not capabilities(pool).runs_as_user]
     if as_others and (spec.directory or spec.setup.strip() or spec.captured_environment):
         yield Message("folder_ignored", pools=as_others)
+    direct = [pool.name for pool in pools if not capabilities(pool).has_own_scheduler]
+    if direct and spec.sbatch_options.strip():
+        yield f"Its sbatch options are ignored in {' or '.join(direct)}, where no Slurm runs it."
     for name in sorted(spec.environment):
         if ignoring := [pool.name for pool in pools if name in capabilities(pool).ignored_variables]:
             yield f"{name} is ignored in {' or '.join(ignoring)}: the cluster picks the devices."

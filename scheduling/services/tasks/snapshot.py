@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 
 from hardware.models import Node, Pool
 from scheduling.backends import registry
-from scheduling.core import snapshots
+from scheduling.core import external, snapshots
 from scheduling.core.snapshots import resumables
 from scheduling.core.snapshots.tasks import blocked, pending_tasks
 from scheduling.engine import queue
@@ -20,10 +20,15 @@ from scheduling.services.tasks import accounts
 def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snapshot:
     """A snapshot without groups. With `until` it is an outline: enough to see what is free before then."""
     pending = as_waiting(Task.objects.queued(), in_outline=until is not None)
+    fleet = _fleet()
+    delegated = {node.pool for node in fleet.nodes if node.is_delegated}
+    # A cluster may have thousands of other people's jobs, which matter only to tasks that could go there.
+    wanted = delegated and delegated & {pool for task in pending for pool in task.requirements.pools}
+    outside = external.scheduled(Q(node__pool__in=delegated)) if delegated and (wanted or until) else []
     return queue.Snapshot(
         now=now.timestamp(),
-        fleet=_fleet(),
-        allocations=snapshots.allocations(Allocation.objects.overlapping(now, until)),
+        fleet=fleet,
+        allocations=snapshots.allocations(Allocation.objects.overlapping(now, until)) + outside,
         pending=pending,
         groups={},
         blocked=blocked(now),

@@ -87,6 +87,7 @@ class TaskSpec:
     array: str = ""
     each: Sequence[str] = ()
     max_running: int | None = None
+    sbatch_options: str = ""  # for pools that pass it on to Slurm
     # For pools that run it as its owner.
     directory: str = ""
     setup: str = ""

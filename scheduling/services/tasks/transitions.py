@@ -27,7 +27,7 @@ MOVES = {
     EventKind.TASK_PAUSED: Move((TaskState.PENDING, *ACTIVE), TaskState.PENDING),
     EventKind.TASK_RETRIED: Move(ACTIVE, TaskState.PENDING),
     EventKind.TASK_FINISHED: Move(ACTIVE, TaskState.FINISHED),
-    EventKind.TASK_FAILED: Move(ACTIVE, TaskState.FAILED),
+    EventKind.TASK_FAILED: Move((TaskState.PENDING, *ACTIVE), TaskState.FAILED),  # if its job is refused
     EventKind.TASK_STOPPED: Move((TaskState.PENDING, *ACTIVE), TaskState.STOPPED),
     EventKind.TASK_RESUBMITTED: Move((TaskState.FAILED, TaskState.STOPPED), TaskState.PENDING),
 }
@@ -66,6 +66,7 @@ def _changes(kind: EventKind, code: str, reason: str, at: datetime | None = None
         "reason_code": code,
         "reason": reason,
         "is_held": kind == EventKind.TASK_RESUBMITTED,  # until its chain and its sweep let it go
+        "is_handed_over": False,
         "estimated_start": None,
         "likely_start": None,
         "backfill_since": None,
@@ -98,6 +99,12 @@ def dequeue(tasks: QuerySet[Task], code: str, reason: str, *, by: User | None = 
 def hold(tasks: QuerySet[Task], code: str, reason: str) -> None:
     """Say why held tasks wait."""
     tasks.filter(is_held=True).update(reason_code=code, reason=reason)
+
+
+def hand_over(tasks: QuerySet[Task], reason: str) -> None:
+    """Take tasks out of our queue, to wait in a cluster's own. Any move takes them out of that."""
+    waits = {"estimated_start": None, "likely_start": None, "backfill_since": None}
+    tasks.update(is_handed_over=True, reason_code="handed_over", reason=reason, **waits)
 
 
 def release(tasks: QuerySet[Task]) -> None:

@@ -1,4 +1,4 @@
-"""Scripts for `tidectl run`, which carry their options in `#TIDE` lines."""
+"""Scripts for `tidectl run`, which carry their options in `#TIDE` or `#SBATCH` lines."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tide.client.cli import output, run_options
+from tide.client.cli import output, run_options, sbatch
 from tide.client.cli.parser import InnerParser
 
-# By its mark, what turns the words of a line into options of `run`. It may raise ArgumentTypeError.
-DIALECTS: dict[str, Callable[[list[str]], list[str]]] = {"#TIDE": list}
+# By their mark, what turns lines' words into options of `run`, or raises ArgumentTypeError. The last wins.
+DIALECTS: dict[str, Callable[[list[str]], list[str]]] = {"#SBATCH": sbatch.translate, "#TIDE": list}
 SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 MAX_BYTES = 2**20
-MERGED = ("env", "label")  # the command line adds to the script's pairs, and replaces any other option
+MERGED = ("env", "label", "sbatch")  # the command line adds to these, and replaces any other option
 BEFORE_COMMENT = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|\s(?!#)|\S)*""")
 
 
@@ -83,7 +83,7 @@ def apply(script: Script, given: Namespace) -> None:
 
 
 def _read(script: Script, parser: InnerParser, misuse: Callable[[str], None]) -> dict[str, Any]:
-    words: list[str] = []
+    written: dict[str, list[str]] = {mark: [] for mark in DIALECTS}
     options: dict[str, Any] = {}
     end = script.first_command()
     for number, mark, rest in script.directives():
@@ -92,7 +92,8 @@ def _read(script: Script, parser: InnerParser, misuse: Callable[[str], None]) ->
             output.say(f"Warning: {place}: this {mark} is ignored, since a command comes before it.")
             continue
         try:
-            words += DIALECTS[mark](shlex.split(BEFORE_COMMENT.findall(rest)[0]))
+            written[mark] += shlex.split(BEFORE_COMMENT.findall(rest)[0])
+            words = [word for each, its in written.items() if its for word in DIALECTS[each](its)]
             options = _named(parser, words, strict=True)  # with the lines above, which it may contradict
             if stray := options.pop("words", None):
                 raise ArgumentTypeError(f"{stray[0]!r} is not an option")

@@ -6,7 +6,7 @@ import shlex
 from argparse import Namespace
 
 from tide.client import Client, Pool, Reservation, Role, Task, TideError
-from tide.client.cli import directives, output, sweeps, times
+from tide.client.cli import directives, output, sbatch, sweeps, times
 from tide.client.cli.reservations import current, the_only
 from tide.client.tasks import TaskOptions
 
@@ -66,6 +66,7 @@ def submit(
     options = {name: value for name, value in vars(given).items() if name in TaskOptions.__annotations__}
     options["environment"] = dict(given.env)
     options["node_labels"] = dict(given.label)
+    options["sbatch_options"] = " ".join(given.sbatch) or None
     options["deadline"] = times.moment(given.deadline, client.now()) if given.deadline else None
     named = {name.strip().casefold() for name in ([reservation.pool] if reservation else pools)}
     options["directory"] = given.chdir
@@ -132,6 +133,9 @@ def _where(client: Client, given: Namespace, pools: list[Pool]) -> tuple[Reserva
     open_ones = [pool.id for pool in runners.values() if pool.status == "active"]
     if not open_ones:
         raise TideError("No pool here runs tasks. Book GPUs, log in to the machine, and use `tidectl env`.")
+    partition = sbatch.partition(" ".join(given.sbatch)).casefold()
+    if namesakes := [each for each in open_ones if partition in (each, runners[each].name.casefold())]:
+        return None, namesakes[:1]
     if len(open_ones) > 1:
         raise TideError(f"Say where it should queue, with --pool: {', '.join(open_ones)}.")
     return None, open_ones

@@ -93,6 +93,8 @@ def add_surroundings(command: ArgumentParser) -> None:
     own.add_argument("--chdir", metavar="FOLDER", help="run there (default: this folder)")
     own.add_argument("--clean-env", action="store_true", help="start from a login shell instead of this one")
     own.add_argument("--setup", metavar="LINE", help="for the shell to run first, such as 'module load cuda'")
+    help_text = "for Slurm pools, as in --sbatch=--account=vision; repeatable"
+    own.add_argument("--sbatch", action="append", default=[], metavar="OPTION", help=help_text)
     machine = own.add_mutually_exclusive_group().add_argument
     machine("--node", help="only on this machine (default: this one, unless folders are shared)")
     machine("--any-node", action="store_true", help="on any machine, since all have the folder")

@@ -158,6 +158,9 @@ class TaskForm(forms.Form):
         self.fields["setup"].widget = forms.Textarea(
             code | {"rows": "2", "placeholder": "source .venv/bin/activate"}
         )
+        self.fields["sbatch_options"].widget = forms.TextInput(code)
+        if not any(capabilities(pool).has_own_scheduler for pool in as_user):
+            del self.fields["sbatch_options"]
         if not any(pool.gpu_sharing for pool in ([reservation.pool] if reservation else pools)):
             del self.fields["gpu_slice_gib"]
         for name in (*(self.FOR_THE_QUEUE if reservation else ()), *(() if as_user else self.AS_USER)):

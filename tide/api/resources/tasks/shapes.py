@@ -167,6 +167,7 @@ class TaskOut(Output):
         shown = super().to_representation(instance)
         if not self.context["rights"].is_inside(instance):
             shown |= {"image": "", "environment": {}, "directory": "", "setup": "", "item": ""}
+            shown["sbatch_options"] = ""
             for role in shown["roles"]:
                 role["command"] = ""
             for attempt in shown.get("attempts", []):
