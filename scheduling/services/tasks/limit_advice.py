@@ -5,7 +5,8 @@ from math import ceil
 from scheduling.core.bulk import Seconds
 from scheduling.core.snapshots.run_times import ended_runs
 from scheduling.engine.messages import Message
-from scheduling.models import Task, TaskKind
+from scheduling.models import Task
+from scheduling.models.task import TaskKind
 
 MIN_RUNS, MAX_RUNS = 10, 30
 OVERSTATED_BY, MARGIN = 4, 2  # times the longest run
