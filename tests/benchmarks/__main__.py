@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 import django
 import pytest
 
-PARTS = ("approve", "tick", "starts", "pages", "changes", "imports", "sweeps", "agents", "faults")
+PARTS = ("approve", "tick", "starts", "pages", "changes", "imports", "sweeps", "looks", "agents", "faults")
 
 
 def options():

@@ -27,6 +27,7 @@ from scheduling.models import (
     Replica,
     Reservation,
     Role,
+    SlurmCluster,
     Task,
     User,
     UserProfile,
@@ -202,6 +203,7 @@ class Data:
             cluster=cluster, project=Project.objects.get(name="project-0"), namespace="lab"
         )
         ClusterPool.objects.create(cluster=cluster, pool=build.pool(EMPTY_POOL, backend="kubernetes"))
+        SlurmCluster.objects.create(name="idle", site=self.pool.site)
         webhook = Webhook.objects.create(name="off", url="https://hooks.invalid/", enabled=False)
         Delivery.objects.create(webhook=webhook, event=Event.objects.first(), due_at=None, sent_at=self.now)
         Login.objects.create(name="member", user=self.member)

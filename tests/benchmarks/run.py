@@ -7,7 +7,7 @@ from contextlib import ExitStack, redirect_stdout
 
 import pytest
 
-from tests.benchmarks import changes, faults, sweeps, table, watched
+from tests.benchmarks import changes, faults, looks, sweeps, table, watched
 from tests.benchmarks.agents import Agents
 from tests.benchmarks.importing import Imports
 from tests.benchmarks.measures import Approvals, FullQueue, Large
@@ -68,6 +68,9 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         say("Measuring: sweeps")
         of_sweeps = list(sweeps.rows(Site(new_database())))
     of_agents = []
+    if "looks" in parts:
+        say("Measuring: looks at a Slurm cluster")
+        of_agents += looks.rows(Site(new_database()))
     if "agents" in parts:
         say("Measuring: agents")
         of_agents += _agents(new_database, with_slurm)

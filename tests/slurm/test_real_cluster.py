@@ -57,9 +57,10 @@ def test_it_finds_the_cluster_and_changes_nothing_until_it_is_let(site):
     booking = site.call("ada", "GET", f"reservations/{pk}")
     held(site, pk, StartTime=seconds(booking["start"]), EndTime=seconds(booking["end"]))
     # Slurm deletes no reservation that a job waits for.
-    site.slurm.submit(site.accounts["ada"], f"--reservation={held(site, pk)['ReservationName']}")
+    job = site.slurm.submit(site.accounts["ada"], f"--reservation={held(site, pk)['ReservationName']}")
     site.call("ada", "POST", f"reservations/{pk}/cancel", {})
     wait_for(lambda: not site.slurm.reservations(), "the reservation to go")
+    assert site.slurm.jobs()[job] == "PENDING"
 
 
 def test_a_booking_keeps_outsiders_waiting_and_follows_members_extension_and_release(site):
@@ -130,7 +131,7 @@ def test_maintenance_becomes_a_maintenance_reservation(site):
     site.call("admin", "POST", "maintenance", {"node": 1, **period})
 
     assert "MAINT" in held(site, "m1", Nodes="n1")["Flags"]
-    site.call("admin", "DELETE", "maintenance/1")
+    site.call("admin", "POST", "maintenance/1/end", {})
 
 
 def test_a_deferred_script_is_submitted_at_its_hour_as_its_owner(site):
@@ -147,8 +148,8 @@ def test_a_deferred_script_is_submitted_at_its_hour_as_its_owner(site):
     assert not jobs_named(site, "clean")
 
     # Its hour comes.
-    site.sql("UPDATE hardware_intensity SET hour = datetime(hour, '-30 days')")
-    site.sql("UPDATE hardware_intensity SET hour = datetime(hour, '+30 days', '-3 hours')")
+    site.sql("UPDATE hardware_intensity SET hour = hour - 1000 * 3600")
+    site.sql("UPDATE hardware_intensity SET hour = hour + 997 * 3600")
     for column in ("made_at", "start"):
         site.sql(f"UPDATE scheduling_deferral SET {column} = datetime({column}, '-3 hours')")
 

@@ -345,6 +345,12 @@ admins:
   POST /carbon/sites/$site/upload/: {file: $intensities_csv}
   POST /carbon/sites/$site/disconnect/:
   GET /clusters/:
+  GET /clusters/slurm/new/:
+  POST /clusters/slurm/new/: {name: new}
+  GET /clusters/slurm/$slurm/:
+  POST /clusters/slurm/$slurm/enforce/:
+  POST /clusters/slurm/$slurm/observe/:
+  POST /clusters/slurm/$slurm/disconnect/:
   GET /clusters/new/:
   POST /clusters/new/: &cluster {name: new, site: default, context: new, node_grace_s: 60}
   GET /clusters/$cluster/:
@@ -433,6 +439,11 @@ admins:
   DELETE /api/v1/carbon/boards?name=Prototype:
   PUT /api/v1/carbon/sites/$site/source: *source
   DELETE /api/v1/carbon/sites/$site/source:
+  GET /api/v1/slurm-clusters:
+  POST /api/v1/slurm-clusters: {name: new, site: default}
+  GET /api/v1/slurm-clusters/$slurm:
+  PATCH /api/v1/slurm-clusters/$slurm: {observe_only: false}
+  DELETE /api/v1/slurm-clusters/$slurm:
   GET /api/v1/clusters:
   POST /api/v1/clusters: *cluster
   GET /api/v1/clusters/$cluster:

@@ -10,7 +10,7 @@ from scheduling.core.digests import digest
 from scheduling.engine.attribution import ExternalWork
 from scheduling.models import Agent, Approver, Cluster, Login, NodeReport, Task
 from scheduling.services import nodes, reservations, tasks
-from scheduling.services.admin import cluster_setup, pools
+from scheduling.services.admin import cluster_setup, pools, slurm_setup
 from scheduling.services.carbon import options
 from scheduling.services.nodes import agents, reporters
 from scheduling.services.notifications import channels, feed
@@ -78,6 +78,7 @@ class World:
         self.unused_cluster = cluster_setup.save_cluster(
             admin, Cluster(), name="unused", site="default", context="unused"
         )
+        self.slurm, _ = slurm_setup.issue_token(admin, "hill")
         carbon.give_hours(self.site, self.now - 3 * HOUR, [400] * 6 + [100] * 24)
         self.reporter, _ = reporters.issue(admin, "Spare machines", spare)
         self.join_token, _ = agents.issue_token(admin, "desks")

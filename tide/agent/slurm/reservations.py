@@ -51,4 +51,5 @@ def _delete(named: str) -> None:
     with contextlib.suppress(Refused):  # this is refused unless it has begun
         slurm("scontrol", "update", named, "EndTime=now")
         return
-    slurm("scontrol", "update", named, "StartTime=now", "EndTime=now", "Flags+=OVERLAP,IGNORE_JOBS")
+    moment = ("StartTime=now", "EndTime=now+2seconds", "Flags+=OVERLAP,IGNORE_JOBS")
+    slurm("scontrol", "update", named, *moment, "Users=root")  # or its jobs would start, only to be killed
