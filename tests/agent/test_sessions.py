@@ -41,6 +41,9 @@ def terminal(lab):
 
     with contextlib.ExitStack() as stack:
         yield start
+    for left in lab.call("admin", "GET", "tasks?state=pending&state=running")["results"]:  # by a failure
+        with contextlib.suppress(AssertionError):
+            lab.call("admin", "POST", f"tasks/{left['id']}/stop")
 
 
 def in_background(screen):
@@ -66,6 +69,7 @@ def test_a_shell_waits_with_a_reason_has_its_gpu_and_gives_it_back_on_exit(lab, 
     screen = terminal("shell", "--gpus", "1", "--setup", "export READY=yes")
     task = int(screen.expect(r"Task (\d+) ")[1])
     screen.expect("Waiting: .*GPU")
+    terminal("shell", "--wait-at-most", "1s").expect("It gave up waiting")
     lab.call("ben", "POST", f"tasks/{ahead}/stop")
 
     screen.expect("runs on ws1")
@@ -73,6 +77,8 @@ def test_a_shell_waits_with_a_reason_has_its_gpu_and_gives_it_back_on_exit(lab, 
     screen.expect(re.escape(f"[{lab.accounts['ada'].name} GPU-ws1-0 yes too ssh]"))
     left_behind = in_background(screen)
     assert free_gpus(lab) == 0
+    terminal("extend", "--task", str(task), "--by", "30m").expect("now runs until")
+    assert lab.task(task)["limit_s"] == 4.5 * 3600
     screen.type("exit 3")
     assert screen.process.wait(60) == 3
     assert (lab.ended(task)["state"], free_gpus(lab), is_gone(left_behind)) == ("finished", 1, True)

@@ -33,7 +33,10 @@ def add_options(command: ArgumentParser, existing: str) -> None:
     command.add_argument("--rank", type=whole, default=0, metavar="N", help="which replica of that task")
     run_options.add_common(command)
     run_options.add_surroundings(command)
-    command.set_defaults(replicas=1, deadline=None, default_of=command.get_default)
+    unset = {
+        name: value for name, value in vars(command.parse_args([])).items() if name not in ("task", "rank")
+    }
+    command.set_defaults(replicas=1, deadline=None, unset=unset)
 
 
 def shell(given: Namespace) -> int:
@@ -166,17 +169,13 @@ class Follower:
 
 def _task(client: Client, given: Namespace) -> Task:
     if given.task:
-        if any(getattr(given, name) != given.default_of(name) for name in _options_of_new(given)):
+        if any(getattr(given, name) != value for name, value in given.unset.items()):
             given.misuse("a task that exists takes no options of a new one: it keeps what it has")
         return client.task(named(given.task))
     # A laptop's folder and environment would mean nothing on the machine.
     task = run.submit(client, given, "", kind=given.command, from_here=local_agent.node() is not None)
     output.say(f"Task {task.id} ({task.name}) was submitted to {run.whereabouts(task, given)}")
     return task
-
-
-def _options_of_new(given: Namespace) -> set[str]:
-    return vars(given).keys() - {"command", "json", "task", "rank"}
 
 
 def _tunnel(follower: Follower, access: Access, port: int) -> int:
