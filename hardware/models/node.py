@@ -1,5 +1,6 @@
 from django.db import models
 
+from hardware import mig
 from hardware.importers.description import MAX_GPUS
 from hardware.models.pool import Pool
 
@@ -46,7 +47,7 @@ class Node(models.Model):
 
 
 class Gpu(models.Model):
-    """One board."""
+    """One board, or one of the MIG slices that stand in its place."""
 
     node = models.ForeignKey(Node, models.CASCADE, related_name="gpus")
     index = models.PositiveSmallIntegerField()
@@ -55,6 +56,9 @@ class Gpu(models.Model):
     memory_gib = models.FloatField("memory (GiB)", null=True, blank=True)
     uuid = models.CharField(max_length=100, blank=True)  # not unique: some sources repeat UUIDs
     in_service = models.BooleanField(default=True)
+    # Only a slice has these. They follow from its model and UUID, and are stored for the database to count.
+    board = models.PositiveSmallIntegerField(null=True, blank=True, editable=False)  # its lowest index
+    parts = models.PositiveIntegerField(null=True, blank=True, editable=False)  # as the ledger counts them
 
     class Meta:
         verbose_name = "GPU"
@@ -66,3 +70,7 @@ class Gpu(models.Model):
 
     def __str__(self) -> str:
         return f"GPU {self.index} of {self.node}"
+
+    @property
+    def mig_profile(self) -> str:
+        return mig.profile_of(self.model)

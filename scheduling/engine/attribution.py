@@ -30,6 +30,7 @@ class ExternalWork(NamedTuple):
     protected: str = ""  # why its machine would refuse to stop it
     start: float | None = None  # with `end`, where a cluster's own scheduler has promised it this period
     end: float | None = None
+    mig_profile: str = ""  # of the devices, if it asked for slices by name
 
 
 class Attribution(NamedTuple):
@@ -45,9 +46,15 @@ class _NodeGpus:
     """One node's GPUs, by who holds them."""
 
     def __init__(
-        self, node: int, fitted: Iterable[int], allocations: Iterable[Allocation], now: float
+        self,
+        node: int,
+        fitted: Iterable[int],
+        profiles: Mapping[int, str],
+        allocations: Iterable[Allocation],
+        now: float,
     ) -> None:
         self.node, self.unattributed = node, set(fitted)
+        self.profiles = {index: profiles.get(index, "") for index in self.unattributed}
         self.reserved: dict[int, set[int]] = defaultdict(set)
         self.lent: dict[int, set[int]] = defaultdict(set)  # by borrower
         self.in_tasks: set[int] = set()
@@ -74,12 +81,18 @@ class _NodeGpus:
             self.reserved.get(reservation or 0, set()) & self.unattributed & set().union(*self.lent.values())
         )
 
+    def of_its_kind(self, work: ExternalWork) -> set[int]:
+        """A node that has only slices of one profile may offer them as if they were GPUs."""
+        like = {index for index, profile in self.profiles.items() if profile == work.mig_profile}
+        return like or set(self.profiles)
+
     def is_booked(self, work: ExternalWork) -> bool:
         if work.reservation is None or work.reservation not in self.reserved:
             return False
         if work.gpu_indices:
             return self.reserved[work.reservation].issuperset(work.gpu_indices)
-        return work.gpus <= len(self.idle_in(work.reservation) | self.lent_by(work.reservation))
+        usable = self.idle_in(work.reservation) | self.lent_by(work.reservation)
+        return work.gpus <= len(usable & self.of_its_kind(work))
 
     def attribute(self, work: ExternalWork) -> Attribution:
         is_booked = self.is_booked(work)
@@ -108,7 +121,7 @@ class _NodeGpus:
         )
         # Highest index first, since bookings fill a node from 0.
         in_order = dict.fromkeys(index for choice in choices for index in sorted(choice, reverse=True))
-        return list(in_order)[: work.gpus]
+        return list(filter(self.of_its_kind(work).__contains__, in_order))[: work.gpus]
 
 
 def attribute(
@@ -116,18 +129,22 @@ def attribute(
     fitted: Mapping[int, Iterable[int]],
     allocations: Iterable[Allocation],
     now: float,
+    profiles: Mapping[int, Mapping[int, str]] = {},
 ) -> list[Attribution | None]:
     """One result for each piece of work, where earlier pieces choose first.
 
     `fitted` is each node's GPU indices, and `allocations` are those in force now or soon. Work that waits
-    for a node gets None unless its reservation has room for it.
+    for a node gets None unless its reservation has room for it. `profiles` has MIG slices, by node and index.
     """
     by_node, nodes_of = defaultdict(list), defaultdict[int | None, list[int]](list)
     for allocation in allocations:
         by_node[allocation.node].append(allocation)
         if allocation.kind is Kind.RESERVATION:
             nodes_of[allocation.holder].append(allocation.node)
-    nodes = {node: _NodeGpus(node, indices, by_node[node], now) for node, indices in fitted.items()}
+    nodes = {
+        node: _NodeGpus(node, indices, profiles.get(node, {}), by_node[node], now)
+        for node, indices in fitted.items()
+    }
     results: list[Attribution | None] = [None] * len(found)
     unbooked = []
     known_first = sorted(enumerate(found), key=lambda each: (not each[1].gpu_indices, each[1].node is None))

@@ -20,6 +20,7 @@ class StopCause(models.TextChoices):
     WAIT_LIMIT = "wait_limit", "It did not start in time"
     DISCONNECTED = "disconnected", "Its terminal was lost"
     IDLE = "idle", "It stayed idle"
+    OVER_SHARE = "over_share", "It used more than its share of a GPU"
 
 
 class Attempt(models.Model):

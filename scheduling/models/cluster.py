@@ -98,6 +98,7 @@ class ClusterNode(models.Model):
     name = models.CharField(max_length=253)  # the cluster's; ours differs when two clusters use the same
     gpu_resource = models.CharField(max_length=317, blank=True)
     shares_gpus = models.BooleanField(default=False)  # by time-slicing or MPS
+    pods_per_gpu = models.PositiveSmallIntegerField(default=1)  # that its device plugin lets onto one board
     cordoned = models.BooleanField(default=False)
     drift = models.JSONField(default=list)  # changes to its labels and taints that are still to be written
 

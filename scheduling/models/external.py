@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from hardware.models import Node, Pool
 from scheduling.engine.attribution import ExternalWork
+from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
 from scheduling.models.reservation import Reservation
 
@@ -62,6 +63,7 @@ class ExternalWorkload(models.Model):
     node = models.ForeignKey(Node, models.CASCADE, null=True, related_name="workloads")
     gpus = models.PositiveIntegerField()
     gpu_indices = models.JSONField(default=list)  # nominal, unless `knows_devices`
+    mig_profile = models.CharField(max_length=30, default="")  # of the slices that a pod asked for
     knows_devices = models.BooleanField(default=False)
     cpus = models.PositiveIntegerField()
     memory_gib = models.PositiveIntegerField()
@@ -102,7 +104,9 @@ class ExternalWorkload(models.Model):
 
     def as_work(self) -> ExternalWork:
         indices = self.gpu_indices if self.knows_devices else ()
-        return ExternalWork(self.key, self.node_id, self.gpus, indices, self.reservation_id)
+        return ExternalWork(
+            self.key, self.node_id, self.gpus, indices, self.reservation_id, mig_profile=self.mig_profile
+        )
 
 
 class UnbookedUse(models.Model):
@@ -114,7 +118,7 @@ class UnbookedUse(models.Model):
     node = models.ForeignKey(Node, models.SET_NULL, null=True, related_name="+", db_index=False)
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
     group = models.ForeignKey(Group, models.SET_NULL, null=True, related_name="+", db_index=False)
-    gpus = models.PositiveIntegerField()
+    gpus = GpusField(db_column="gpu_parts")
     start = models.DateTimeField()
     end = models.DateTimeField(db_index=True)
 

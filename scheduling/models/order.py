@@ -1,4 +1,4 @@
-"""What a node's agent is told to do about use without a booking."""
+"""What a node's agent is told to do about use without a booking, or beyond a share."""
 
 from datetime import timedelta
 
@@ -9,8 +9,13 @@ from django.utils import timezone
 from hardware.models import Node
 from scheduling.models.message import MessageField
 from scheduling.models.reservation import Reservation
+from scheduling.models.task import Task
 
 FORGOTTEN_AFTER = timedelta(hours=1)  # an account that keeps to its bookings this long is warned afresh
+
+
+def task_subject(task: int) -> str:
+    return f"task {task}"  # no login has a space
 
 
 class Orders(models.QuerySet["Order"]):
@@ -36,6 +41,7 @@ class Order(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     login = models.CharField(max_length=64)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="+")  # that exceeds its share
     created_at = models.DateTimeField()
     seen_at = models.DateTimeField()  # when its cause last stood
     outcome = models.CharField(max_length=10, choices=Outcome, blank=True)
@@ -60,6 +66,11 @@ class Order(models.Model):
     def key(self) -> str:
         """An agent carries out a key once. Ids alone recur after a restore."""
         return f"{self.pk}-{self.created_at.timestamp():.0f}-{self.repeats}"
+
+    @property
+    def subject(self) -> str:
+        """Whose grace period it counts towards: a task's own, or else the account's."""
+        return task_subject(self.task_id) if self.task_id else self.login
 
     @property
     def process(self) -> tuple[int | None, float | None]:

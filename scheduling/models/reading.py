@@ -77,6 +77,8 @@ class GpuReading(models.Model):
     is_busy = models.BooleanField(null=True)
     reservation = models.ForeignKey(Reservation, models.SET_NULL, null=True, related_name="readings")
     idle_since = models.DateTimeField(null=True)  # while it is reserved and not busy
+    # Of a shared GPU whose processes' owners are known: each holder's reservation, task and MiB.
+    holders = models.JSONField(null=True)
 
     class Meta:
         ordering = ["report_id", "index"]

@@ -159,6 +159,13 @@ class Task(models.Model):
         validators=between(0, MAX_AMOUNT),
         help_text="Each replica shares one GPU, and gets this much of its memory.",
     )
+    mig_profile = models.CharField(
+        "MIG slice",
+        max_length=30,
+        blank=True,
+        default="",
+        help_text="Each replica gets one slice of this profile, such as 1g.10gb, in place of a GPU.",
+    )
     node_labels = models.JSONField(default=dict, blank=True)
     tolerations = models.JSONField(default=list, blank=True)  # as hardware.taints.Toleration writes them
     retries = models.PositiveSmallIntegerField(default=0, validators=between(0, 100))

@@ -80,6 +80,12 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
         "After {time:%a %-d %b, %H:%M %Z}, this account's unbooked work on this machine will be stopped."
     ),
     "stopped_when_wanted": _("If the GPU is wanted, the work is stopped with {minutes:,} min of notice."),
+    "over_share": _("{who} has {used_gib:.1f} GiB on {gpus}, where its share is {share_gib:.1f} GiB."),
+    "will_be_stopped_if_over": _(
+        "After {time:%a %-d %b, %H:%M %Z}, it will be stopped whenever it is over its share."
+    ),
+    "keep_to_share": _("Others share that GPU. Use less memory, or ask for a larger part."),
+    "stop_over_share": _("Stopped because it used more than its share of a GPU's memory after a warning."),
     "may_be_stopped": _("An approver may stop the work."),
     "link_first": _(
         "No user is linked to this account, so no booking covers it until `tidectl link` is run."
@@ -259,6 +265,8 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "barred_by_taint": _("with the taint {taint}"),
     "barred_by_project": _("kept for other projects"),
     "no_gpus": _("No node that this request may use has a GPU."),
+    "only_slices": _("The GPUs here are divided into MIG slices. Ask for one of {profiles}."),
+    "barred_by_share": _("unable to give that part of a GPU"),
     "no_such_model": _("There is no {gpu_model} here, only {models}."),
     "largest_gpu": _("the largest has {most_gib:g} GiB"),
     "memory_unknown": _("their memory is not recorded"),
@@ -406,6 +414,11 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "its_reservation": _("its reservation"),
     "no_nodes": _("No node in {where} is taking work."),
     "untolerated": _("The nodes it needs have a taint it does not tolerate: {taints}."),
+    "no_node_with_share": _(
+        "No node in {where} can give that much of a GPU. A time-sliced node gives one of its shares at a"
+        " time, and the others give whole GPUs."
+    ),
+    "mig_slices": _("MIG slices of {profile}"),
     "gpus_named": _("{names:space} GPUs"),
     "any_gpus": _("GPUs"),
     "gpus_with_memory": _("{kind} with at least {gpu_memory_gib:g} GiB each"),

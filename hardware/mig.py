@@ -1,0 +1,69 @@
+"""MIG slices. Each stands in a node's list of GPUs in place of its board, as in "NVIDIA A100 (MIG 1g.10gb)".
+
+That name says all there is to know of a slice, so it survives an export, an edit and a reservation's record.
+"""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+
+# Compute units, perhaps fewer of them for one of several compute instances, memory, and attributes.
+PROFILE = re.compile(r"(?:([1-7])c\.)?([1-7])g\.\d{1,3}gb(?:[+.-][a-z.,]{1,12})?")
+SUFFIX = re.compile(rf" \(MIG ({PROFILE.pattern})\)$")
+UUID = re.compile(r"MIG-(GPU-[A-Za-z0-9-]+)/\d+/\d+")
+UNITS = {r"\bA30\b|RTX PRO 6000": 4, r"RTX PRO (5000|4500)": 2}  # of the boards that do not have seven
+
+
+def named(board_model: str, profile: str) -> str:
+    return f"{board_model} (MIG {profile})"
+
+
+@lru_cache(maxsize=1024)
+def profile_of(model: str) -> str:
+    """Empty for a whole board."""
+    return found[1] if (found := SUFFIX.search(model)) else ""
+
+
+def board_model(model: str) -> str:
+    return SUFFIX.sub("", model)
+
+
+def units_of(model: str) -> int:
+    return next((units for name, units in UNITS.items() if re.search(name, model, re.IGNORECASE)), 7)
+
+
+@lru_cache(maxsize=1024)
+def part_of(model: str) -> Fraction:
+    """Of its board's compute units. Parts of the memory would not add up: seven slices leave an eighth."""
+    if not (found := PROFILE.fullmatch(profile_of(model))):
+        return Fraction(1)
+    return min(Fraction(int(found[1] or found[2]), units_of(model)), Fraction(1))
+
+
+def uuid(board_uuid: str, gpu_instance: int, compute_instance: int) -> str:
+    """The form that CUDA takes and that can be told from `nvidia-smi -q -x`, which prints no other."""
+    return f"MIG-{board_uuid}/{gpu_instance}/{compute_instance}" if board_uuid else ""
+
+
+def board_uuid(device_uuid: str) -> str:
+    return found[1] if (found := UUID.fullmatch(device_uuid)) else device_uuid
+
+
+def boards(gpus: Sequence[tuple[int, str, str]]) -> dict[int, int]:
+    """By the index of each slice among these indices, models and UUIDs, the lowest index on its board.
+
+    A cluster does not say which slices share a board, so those without UUIDs are packed, largest first.
+    """
+    slices = [gpu for gpu in gpus if profile_of(gpu[1])]
+    members: dict[object, list[int]] = {}
+    left: dict[tuple[str, int], Fraction] = {}
+    for index, model, name in sorted(slices, key=lambda gpu: (-part_of(gpu[1]), gpu[0])):
+        if UUID.fullmatch(name):
+            members.setdefault(board_uuid(name), []).append(index)
+            continue
+        kind, part = board_model(model), part_of(model)
+        board = next((key for key in left if key[0] == kind and left[key] >= part), (kind, index))
+        left[board] = left.get(board, Fraction(1)) - part
+        members.setdefault(board, []).append(index)
+    return {index: min(indices) for indices in members.values() for index in indices}
