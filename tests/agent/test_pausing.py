@@ -22,6 +22,7 @@ json.dump([step, state], open("checkpoint", "w"))
 if step == 3000:
     print("result", state)
 """
+GRACE_S = 6  # its least run is twice this
 FORECAST = """
 from datetime import datetime
 from hardware.models import Pool
@@ -43,33 +44,30 @@ def test_it_pauses_twice_survives_a_restart_of_the_server_and_ends_as_an_unbroke
         def log(task, attempt):
             return lab.call("ada", "GET", f"tasks/{task}/logs?attempt={attempt}")["text"].splitlines()
 
-        unbroken = lab.run("ada", "python3 train.py")
-        assert lab.ended(unbroken)["state"] == "finished"
-
-        terms = {"resumable": True, "restart_s": 0, "least_run_s": 1, "grace_s": 30, "limit_s": 3600}
+        terms = {"resumable": True, "restart_s": 0, "least_run_s": 1, "grace_s": GRACE_S, "limit_s": 3600}
         deadline = (now + timedelta(hours=8)).isoformat()
         task = lab.run("ada", "python3 train.py 1000 2000", deadline=deadline, **terms)
+        unbroken = lab.run("ada", "mkdir unbroken && cd unbroken && python3 ../train.py")
         wait_for((home / "at-1000").exists, "the first part")
-        assert lab.tidectl("ada", "pause", str(task)).wait() == 0
-        assert lab.until(task, "pending")["is_paused"]
-        (home / "pass-1000").touch()
-        assert lab.tidectl("ada", "resume", str(task)).wait() == 0
-
-        wait_for((home / "at-2000").exists, "the second part")
-        # As if it had outlasted its least run, which is twice its grace period and restart.
-        lab.sql("UPDATE scheduling_attempt SET started_at = datetime(started_at, '-5 minutes') || '.000000'")
+        may_pause_at = datetime.now(UTC) + timedelta(seconds=2 * GRACE_S)
+        wait_for(lambda: datetime.now(UTC) > may_pause_at, "its least run")
         forecast(800, 800, 800, 50, 50, 50)
-        paused = lab.until(task, "pending")
-        assert (paused["plan"]["verdict"], paused["is_paused"]) == ("deferred", False)
+        assert lab.until(task, "pending")["plan"]["verdict"] == "deferred"
 
         lab.stop_server()
-        (home / "pass-2000").touch()
+        (home / "pass-1000").touch()
         lab.start_server()
-        assert lab.task(task)["plan"]["windows"]
-        forecast(*[50] * 6)
+        assert (lab.task(task)["state"], len(lab.task(task)["plan"]["windows"])) == ("pending", 1)
+        assert lab.tidectl("ada", "resume", "--now", str(task)).wait() == 0
+
+        wait_for((home / "at-2000").exists, "the second part")
+        assert lab.tidectl("ada", "pause", str(task)).wait() == 0
+        assert lab.until(task, "pending")["is_paused"]
+        (home / "pass-2000").touch()
+        assert lab.tidectl("ada", "resume", str(task)).wait() == 0
 
         ended = lab.ended(task)
-        assert ended["state"] == "finished"
+        assert (ended["state"], lab.ended(unbroken)["state"]) == ("finished", "finished")
         assert [each["stop_cause"] for each in ended["attempts"]] == ["paused", "paused", ""]
         assert [log(task, n)[0] for n in (1, 2, 3)] == [f"from step {step}" for step in (0, 1000, 2000)]
         assert log(task, 3)[1] == log(unbroken, 1)[1]

@@ -8,12 +8,12 @@ import numpy as np
 from hardware.grid.series import Floats
 
 NO_ROOM = 1e7  # so dirty that any windows with room are better
-IMPATIENCE_PER_HOUR = 0.0005  # of two starts that are almost as clean, the earlier wins
+IMPATIENCE_PER_HOUR = 0.0002  # of two starts that are almost as clean, the earlier wins
 CROWDING = 0.25
 SCARCE_FROM = 0.92
 SCARCITY = 0.25
 OPTION_VALUE = 0.25
-PATIENCE = 5  # how many times less a resumable task minds waiting
+PATIENCE = 2  # how many times less a resumable task minds waiting
 
 
 def unbroken(intensity: Floats, used: Floats, hours: Floats) -> Floats:

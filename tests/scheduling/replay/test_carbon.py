@@ -56,17 +56,51 @@ def test_changing_carbon_data_after_a_moment_changes_no_decision_before_it(tmp_p
     assert one != other
 
 
-@pytest.mark.parametrize(("name", "share_pct"), [("green-hours", 80), ("green-regions", 88)])
-def test_the_referee_finds_most_of_the_possible_saving_and_few_late_starts(shared, tmp_path, name, share_pct):
-    folder, out = shared / "scenarios" / name, tmp_path / "placements.csv"
-    scenario = read_scenario(folder)
+def test_resumable_tasks_that_need_their_whole_limit_pause_and_still_end_in_time(tmp_path):
+    (path := tmp_path / "east.csv").write_bytes(hours_csv(BEGINNING, SUN))
+    gpus = tuple(Gpu(index, "V100") for index in range(8))
+    nodes = [Node(n, f"n{n}", "east", "east", gpus) for n in range(2)]
+    tasks = [
+        Task(f"t{n}", "g", submit, DAY, DAY, 1, size, ("east",), resume_cost_s=300, deadline=submit + 3 * DAY)
+        for n, size in enumerate([8, 1, 8, 4, 8, 2])
+        for submit in [FIRST + n * 5 * HOUR]
+    ]
+    placements, lines = simulate(Scenario({"east": Site("east", 1, path)}, nodes, tasks), lambda *_: None)
+    for task in tasks:
+        runs = [each for each in placements if each.name == task.name]
+        assert sum(each.end - each.start for each in runs) == pytest.approx(DAY + 300 * (len(runs) - 1))
+        assert runs[-1].end <= task.deadline
+    assert float(dict(lines)["Mean pauses of a resumable task"]) > 1
+
+
+def judged(shared, folder, tmp_path):
+    scenario, out = read_scenario(folder), tmp_path / "placements.csv"
     placements, summary = simulate(scenario, lambda done, total: None)
     out.write_text(placements_csv(placements))
-    judged = subprocess.run(
+    referee = subprocess.run(
         [sys.executable, "-B", shared / "referee/referee.py", folder, out], capture_output=True
     )
-    assert judged.returncode == 0, judged.stdout
-    score = json.loads(judged.stdout)["schedule"]
+    assert referee.returncode == 0, referee.stdout
+    return scenario, json.loads(referee.stdout)["schedule"], summary
+
+
+def test_the_referee_finds_that_pausing_saves_most_of_the_possible(shared, tmp_path):
+    """A tenth of the tasks and nodes, since the whole takes a minute. A small pool saves less."""
+    whole = shared / "scenarios/green-pauses"
+    for name in ("tasks.csv", "nodes.csv"):
+        header, *rows = (whole / name).read_text().splitlines()
+        (tmp_path / name).write_text("\n".join([header, *rows[::10]]))
+    (tmp_path / "sites.csv").write_text(
+        (whole / "sites.csv").read_text().replace("../..", str(shared.resolve()))
+    )
+    _, score, _ = judged(shared, tmp_path, tmp_path)
+    assert score["share_of_ceiling_pct"] >= 60
+    assert (score["ended_late"], score["mean_pauses"] <= 4) == (0, True)
+
+
+@pytest.mark.parametrize(("name", "share_pct"), [("green-hours", 80), ("green-regions", 88)])
+def test_the_referee_finds_most_of_the_possible_saving_and_few_late_starts(shared, tmp_path, name, share_pct):
+    scenario, score, summary = judged(shared, shared / "scenarios" / name, tmp_path)
     assert score["share_of_ceiling_pct"] >= share_pct
     assert score["started_late"] <= 0.005 * len(scenario.tasks)
     assert score["urgent_late"] <= 5
