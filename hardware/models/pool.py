@@ -48,6 +48,12 @@ class Pool(Named):
         null=True, blank=True, help_text="How far ahead a reservation may end."
     )
     longest_task_hours = models.PositiveIntegerField(null=True, blank=True)
+    gpus_per_person = models.PositiveIntegerField(
+        "GPUs at once for each person", null=True, blank=True, help_text="Over all their bookings and tasks."
+    )
+    weekly_gpu_hours_per_person = models.PositiveIntegerField(
+        "GPU-hours a week for each person", null=True, blank=True, help_text="A week begins on Monday."
+    )
     auto_approve_gpus = models.PositiveIntegerField(
         "approve automatically up to (GPUs)", null=True, blank=True
     )
@@ -129,6 +135,10 @@ class Pool(Named):
     @classmethod
     def find(cls, id_or_name: str) -> "Pool | None":
         return cls.objects.filter(pk=name_key(id_or_name)).first() or cls.named(id_or_name)
+
+    @property
+    def limits_each_person(self) -> bool:
+        return self.gpus_per_person is not None or self.weekly_gpu_hours_per_person is not None
 
     @property
     def is_open(self) -> bool:

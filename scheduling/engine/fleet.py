@@ -16,6 +16,7 @@ from scheduling.engine.parts import WHOLE
 from scheduling.engine.resources import Assignment, Devices, devices_of
 
 T = TypeVar("T")
+LimitKey = tuple[int, str | int]  # a person, and the id of a pool or of a class's reservation
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +91,7 @@ class Allocation:
     share: int = WHOLE  # of each of the devices
     # Only the queue's snapshots have these.
     group: int | None = None  # the one that it counts against
+    limit: LimitKey | None = None  # the personal limit that it counts against
     likely_end: float = inf  # of a task, if that has been predicted
 
     @classmethod

@@ -89,6 +89,7 @@ class EventKind(StrEnum):
 
     PEOPLE_CHANGED = "people.changed"
     MEMBER_ADDED = "people.member_added"
+    STUDENT_ADDED = "people.student_added"
     MEMBER_REMOVED = "people.member_removed"
     PROJECT_CHANGED = "people.project_changed"
     ACCOUNT_CHANGED = "people.account_changed"

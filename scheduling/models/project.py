@@ -2,7 +2,13 @@ from django.conf import settings
 from django.db import models
 
 from hardware.models.named import Named
+from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
+
+
+class ProjectRole(models.TextChoices):
+    MEMBER = "member"
+    STUDENT = "student"  # runs tasks inside its reservations, and sees only their own
 
 
 class Project(Named):
@@ -10,6 +16,18 @@ class Project(Named):
 
     group = models.ForeignKey(Group, models.PROTECT, related_name="projects")
     members = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="projects", blank=True)
+    # Each of them is also one of the `members`.
+    students = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="classes", blank=True)
+    student_gpus = GpusField(
+        "GPUs for each student",
+        default=0,
+        db_column="student_gpu_parts",
+        help_text="The most that a student's tasks hold at once in a reservation. 0 sets no limit.",
+    )
+
+    @property
+    def is_class(self) -> bool:
+        return self.student_gpus > 0
 
     def get_absolute_url(self) -> str:
         return f"/people/projects/{self.pk}/"

@@ -97,6 +97,8 @@ class Reservation(Terms):
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="reservations")
     series = models.ForeignKey(Series, models.PROTECT, null=True, blank=True, related_name="reservations")
     import_key = models.CharField(max_length=32, blank=True)  # of the sheet's row that it came from, if any
+    # It counts against no one person's limits. Fixed when it is requested, so that its approver sees it.
+    for_class = models.BooleanField(default=False)
 
     # What was written on the request. None of it gives any right.
     applicant = models.CharField(max_length=100, blank=True)

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from scheduling.core.digests import digest
+from scheduling.models.project import ProjectRole
 from scheduling.models.user import User, installation_zone
 
 __all__ = [
@@ -44,18 +45,21 @@ class Token(models.Model):
 
 class Invitations(models.QuerySet["Invitation"]):
     def open(self, now: datetime) -> Self:
-        return self.filter(expires_at__gt=now)
+        return self.filter(expires_at__gt=now, uses_left__gt=0)
 
 
 class Invitation(models.Model):
-    """A link that creates one account, and is then deleted. As with tokens, only a digest is stored."""
+    """A link for one named person, or a project's join link for many. Only a digest is stored."""
 
     digest = models.CharField(max_length=64, unique=True)
-    invitee = models.CharField(max_length=100)
+    invitee = models.CharField(max_length=100)  # empty for a join link
     group = models.ForeignKey("scheduling.Group", models.CASCADE, related_name="+")
     project = models.ForeignKey(
         "scheduling.Project", models.SET_NULL, null=True, blank=True, related_name="+"
     )
+    role = models.CharField(max_length=10, choices=ProjectRole, default=ProjectRole.MEMBER)
+    uses_left = models.PositiveIntegerField(default=1)
+    creates_accounts = models.BooleanField(default=True)  # only an admin may allow that
     as_admin = models.BooleanField(default=False)
     created_by = models.ForeignKey(User, models.CASCADE, related_name="invitations")
     expires_at = models.DateTimeField()
@@ -63,4 +67,8 @@ class Invitation(models.Model):
     objects = Invitations.as_manager()
 
     def __str__(self) -> str:
-        return f"Invitation for {self.invitee}"
+        return f"Invitation for {self.invitee or self.project}"
+
+    @property
+    def is_join_link(self) -> bool:
+        return not self.invitee

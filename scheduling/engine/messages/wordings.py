@@ -398,6 +398,16 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     ),
     "wait_quota_kept": _("What is left of its group's quota is kept for an older task."),
     "wait_quota": _("It would take its group past its quota of {quota:gpus}."),
+    "wait_personal_quota": _(
+        "It would take its owner past the {quota:gpus} that one person may hold at once in {pool}."
+    ),
+    "wait_personal_budget": _(
+        "What is left of its owner's GPU-hours for the week in {pool} does not cover its time limit. It waits"
+        " for hours to be given back, or for the next week. A shorter limit may fit."
+    ),
+    "wait_student_share": _(
+        "With its owner's other tasks, it would pass a student's share of this reservation, {quota:gpus}."
+    ),
     "wait_busy": _("The nodes that suit it have no room now for {needs}."),
     "its_replicas": _("its {n} replicas"),
     "it_object": _("it"),
@@ -504,6 +514,10 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
         "The maintenance of {node} is cut short, but having the node sooner would take {group} past its "
         "{limit}. It still has it from {start}."
     ),
+    "maintenance_cut_short_for_owner": _(
+        "The maintenance of {node} is cut short, but having the node sooner would take {owner} past the "
+        "pool's limit for each person. It still has it from {start}."
+    ),
     "displaced": _("{cause}, and there is no other room for it."),
     "task_loses_place": _("It loses its place {when}: {cause}."),
     "same_gpus_again": _("It has the same GPUs again from {back_at}."),
@@ -595,6 +609,10 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "project_renamed": _("Renamed the project {project} to {name}."),
     "project_moved": _("Moved the project {project} to the group {group}."),
     "member_added": _("Added {user} to {project}."),
+    "student_added": _("{user} is now a student of {project}."),
+    "student_promoted": _("{user} is now a full member of {project}."),
+    "student_share": _("Each student of {project} may hold {gpus:gpus} at once."),
+    "no_student_share": _("The students of {project} have no limit."),
     "member_removed": _("Removed {user} from {project}."),
     "the_site": _("the site {name}"),
     "the_pool": _("the pool {name}"),
@@ -625,6 +643,9 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "admin_invited": _("Invited an admin to {group}."),
     "user_invited": _("Invited a user to {group}."),
     "by_invitation": _("on an invitation from {inviter}"),
+    "join_link_made": _("Made a link by which up to {uses:,} can join {project}, until {end}."),
+    "join_link_creates_accounts": _("A join link of {project} now also creates accounts."),
+    "join_link_revoked": _("Revoked a join link of {project}."),
     "invitation_revoked": _("Revoked an invitation."),
     "password_changed": _("Changed the password of {user}."),
     "password_link_made": _("Made a password link for {user}."),
