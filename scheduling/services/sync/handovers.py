@@ -193,9 +193,8 @@ def _record_waits(seen: Mapping[int, JobStatus]) -> None:
         with ledger.locked():
             tasks = dict(rows.filter(pk__in=changed).values_list("pk", "task"))
             bulk.update(Handover, ["job_id"], [(told[pk][0], pk) for pk in tasks])
-            bulk.update(
-                Task, ["reason", "estimated_start"], [(*told[pk][1:], task) for pk, task in tasks.items()]
-            )
+            waits = [(*told[pk][1:], told[pk][2], task) for pk, task in tasks.items()]  # it has one estimate
+            bulk.update(Task, ["reason", "estimated_start", "likely_start"], waits)
 
 
 def _begin(handover: Handover, job: JobStatus) -> None:
