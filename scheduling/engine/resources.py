@@ -86,7 +86,7 @@ class Resources(NamedTuple):
     @property
     def share(self) -> int:
         """Of each device that meets it."""
-        return to_parts(self.gpus) if is_part(self.gpus) else WHOLE
+        return to_parts(self.gpus) if 0 < self.gpus < 1 else WHOLE
 
     def plus(self, other: "Resources") -> "Resources":
         """A part is never split between two GPUs, so one that overflows the last GPU begins another."""
@@ -186,9 +186,9 @@ class FreeResources:
         return devices_of(self.shares(need)) if self.gives_part(need) else self.devices
 
     def covers(self, need: Resources) -> bool:
-        return (
-            self.cpus >= need.cpus and self.memory_gib >= need.memory_gib and suffice(self.able(need), need)
-        )
+        gpus, cpus, memory_gib = need
+        devices = self.able(need) if self.asks or 0 < gpus < 1 else self.devices
+        return devices.bit_count() >= gpus and self.cpus >= cpus and self.memory_gib >= memory_gib
 
     def has_devices(self, held: Held) -> bool:
         """Whether its share of its very devices is free."""

@@ -33,6 +33,7 @@ Amount = TypeVar("Amount", int, float)
 
 IN_ORDER = attrgetter("start", "end", "devices", "holder")
 MAINTENANCE = Kind.MAINTENANCE
+NOTHING = Resources()
 CLOSED = FreeResources(NO_DEVICES, -1, -1)  # does not cover even a need of nothing
 
 
@@ -43,7 +44,8 @@ def by_node(nodes: Iterable[int], allocations: Iterable[Allocation]) -> dict[int
         if each.node in timelines and each.start < each.end:
             timelines[each.node].append(each)
     for timeline in timelines.values():
-        timeline.sort(key=IN_ORDER)
+        if len(timeline) > 1:
+            timeline.sort(key=IN_ORDER)
     return timelines
 
 
@@ -103,7 +105,7 @@ def _partly_free(capacity: FreeResources, overlapping: Sequence[Allocation]) -> 
 
 def fit(capacity: FreeResources, need: Resources, overlapping: Sequence[Allocation]) -> Devices | None:
     """The devices among which the need can choose if it fits beside these allocations, or else None."""
-    if capacity.gives_part(need):
+    if capacity.asks or 0 < need.gpus < 1:
         return left.able(need) if (left := free(capacity, overlapping)).covers(need) else None
     devices = free_devices(capacity.devices, overlapping)
     if devices is None or not suffice(devices, need):
@@ -118,7 +120,7 @@ def earliest(
 ) -> float:
     """The first moment from `after` at which the need fits for `length_s`, or infinity."""
     start = after if capacity.covers(need) else inf
-    whole = Resources() if capacity.gives_part(need) else need  # a part may fit beside any one allocation
+    whole = NOTHING if capacity.asks or need.gpus < 1 else need  # a part may fit beside any one allocation
     while start < inf:
         overlapping = []
         for each in timeline:

@@ -134,7 +134,7 @@ def carbon_summary(recorded: RecordedGrids, placements: Sequence[Placement]) -> 
         )
 
     results, late, overdue, pauses = [], 0, [], []
-    for task in scenario.tasks:
+    for task in (each for each in scenario.tasks if each.name in replicas):  # the others gave up
         runs = [list(together) for _, together in groupby(replicas[task.name], attrgetter("start"))]
         if result := compare(task, runs):
             results.append(result)

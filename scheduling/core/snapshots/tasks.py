@@ -36,7 +36,7 @@ def blocked(now: datetime) -> list[Assignment]:
 
 def arrivals() -> Arrivals:
     latest = Role.objects.order_by("-id").values_list("task__pool", "gpus", "cpus", "memory_gib")
-    return Arrivals((pool, Resources(*need)) for pool, *need in list(latest[:MAX_ARRIVALS])[::-1])
+    return Arrivals((row[0], Resources(*row[1:])) for row in list(latest[:MAX_ARRIVALS])[::-1])
 
 
 def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[queue.PendingTask]:

@@ -111,16 +111,18 @@ def offer(
             return None
         free, cost, displaced = way
         overlapping = excluding(overlapping, displaced)
-    shared = _fullest_first(candidate, free, overlapping) if is_part(need.gpus) else {}
-    devices, occupied, own = occupancy.choose(node, request, free, math.ceil(need.gpus), list(shared))
-    size, spare = (
-        (candidate.size_class, shared.get(devices, count(free))) if need.gpus else (0, len(node.gpus))
-    )
+    size, spare = (candidate.size_class, float(count(free))) if need.gpus else (0, len(node.gpus))
+    if (share := need.share) < WHOLE:
+        shared = _fullest_first(candidate, free, overlapping)
+        devices, occupied, own = occupancy.choose(node, request, free, 1, list(shared))
+        spare = shared.get(devices, spare)
+    else:
+        devices, occupied, own = occupancy.choose(node, request, free, int(need.gpus))
     rank = (cost, occupied, -own, candidate.last_choice, size, _empty_s(request, overlapping), spare, node.id)
     if need == WHOLE_NODE:
         taken = Assignment(node.id, all_devices(node.gpus), node.cpus or 0, node.memory_gib or 0)
     else:
-        taken = Assignment(node.id, devices, need.cpus, need.memory_gib, need.share)
+        taken = Assignment(node.id, devices, need.cpus, need.memory_gib, share)
     return Offer(rank, taken, displaced)
 
 

@@ -76,8 +76,9 @@ class Capacity:
                 if each.start > now:
                     break
                 busy[index] = union(busy[index], each.devices)
-                cpus[index] -= each.cpus
-                memory_gib[index] -= each.memory_gib
+                if each.cpus or each.memory_gib:
+                    cpus[index] -= each.cpus
+                    memory_gib[index] -= each.memory_gib
                 end = each.likely_end if now < each.likely_end < each.end else each.end
                 if end > drains_at[index] and each.devices:
                     drains_at[index] = end
@@ -188,8 +189,7 @@ class Capacity:
         return tuple(each for assigned in by_role for each in assigned)
 
     def _mix(self, task: PendingTask) -> Mix | None:
-        mix = self.arrivals.mix(task.requirements.pools[0]) if self.arrivals else None
-        return mix if mix and mix.strands_gpus(*self.fleet.least_per_gpu) else None
+        return self.arrivals and self.arrivals.mix(task.requirements.pools[0], *self.fleet.least_per_gpu)
 
     def assign(
         self,
@@ -224,21 +224,21 @@ class Capacity:
             able &= self.idle_cpus >= role.cpus
         if role.memory_gib:
             able &= self.idle_memory_gib >= role.memory_gib
-        able, idle, shares = able[nodes.indexes], self.idle_gpus[nodes.indexes], _shares(nodes, role)
-        if shares is None:
-            able &= idle >= role.gpus
-            if role.replicas > 1 and idle[able].sum() < role.replicas * role.gpus:
-                return
+        if (shares := _shares(nodes, role)) is None:
+            able = (able & (self.idle_gpus >= role.gpus))[nodes.indexes]
+            idle = self.idle_gpus[indexes := nodes.indexes[able]]
         else:  # a node counts as having only the GPU that fits most tightly
-            parts = self.idle_parts[nodes.indexes]
+            whole, parts = self.idle_gpus[nodes.indexes], self.idle_parts[nodes.indexes]
             tightest = np.where(parts >= shares[:, None], parts / WHOLE, inf).min(axis=1)
-            able &= (idle > 0) | (tightest < inf)
-            idle = np.where(tightest < inf, tightest, idle)
-        if not len(indexes := nodes.indexes[able]):
+            able = able[nodes.indexes] & ((whole > 0) | (tightest < inf))
+            indexes, idle = nodes.indexes[able], np.where(tightest < inf, tightest, whole)[able]
+        if not len(indexes) or (
+            shares is None and role.replicas > 1 and idle.sum() < role.replicas * role.gpus
+        ):
             return
         if nodes not in self._penalties:
             self._penalties[nodes] = self._avoidance[nodes.indexes] + nodes.last_choice * LAST_CHOICE
-        cost = idle[able] * PER_IDLE_GPU + self._penalties[nodes][able]
+        cost = idle * PER_IDLE_GPU + self._penalties[nodes][able]
         if role.gpus:
             in_use_s = self.drains_at[indexes] - self.now
             cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / task.expected_s, 1), EMPTY_NODE)

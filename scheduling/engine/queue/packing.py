@@ -44,17 +44,9 @@ class Mix:
 
     def __init__(self, arrivals: Counter[Resources]) -> None:
         shapes = dict(arrivals.most_common(MAX_SHAPES))
-        self.shapes = list(shapes)
         with_gpus = [(*need, times / arrivals.total()) for need, times in shapes.items() if need.gpus]
         gpus, self.cpus, self.memory_gib, self.weights = np.array(with_gpus, float).reshape(-1, 4).T
         self.sizes, self.size_of = np.unique((gpus * WHOLE).round(), return_inverse=True)
-
-    def strands_gpus(self, cpus_per_gpu: float, memory_gib_per_gpu: float) -> bool:
-        """Whole GPUs that take no more than their share of a node leave nothing unusable."""
-        return any(
-            is_part(gpus) or cpus / cpus_per_gpu > gpus or memory_gib / memory_gib_per_gpu > gpus
-            for gpus, cpus, memory_gib in self.shapes
-        )
 
     def usable(self, idle: Idle) -> Floats:
         """For each node, the idle GPUs that the next arrival can be expected to find usable.
@@ -113,7 +105,7 @@ class Arrivals:
     def __init__(self, roles: Iterable[tuple[str, Resources]] = ()) -> None:
         self._latest: deque[tuple[str, Resources]] = deque()
         self._counts: dict[str, Counter[Resources]] = defaultdict(Counter)
-        self._mixes: dict[str, Mix] = {}
+        self._mixes: dict[tuple[str, float, float], Mix | None] = {}
         for pool, need in roles:
             self.add(pool, need)
 
@@ -125,7 +117,12 @@ class Arrivals:
             self._counts[pool] -= Counter([need])
         self._mixes.clear()
 
-    def mix(self, pool: str) -> Mix:
-        if pool not in self._mixes:
-            self._mixes[pool] = Mix(self._counts[pool])
-        return self._mixes[pool]
+    def mix(self, pool: str, cpus_per_gpu: float, memory_gib_per_gpu: float) -> Mix | None:
+        """None if all were for whole GPUs with no more than this beside each, since those strand nothing."""
+        if (key := (pool, cpus_per_gpu, memory_gib_per_gpu)) not in self._mixes:
+            strands = any(
+                is_part(gpus) or cpus / cpus_per_gpu > gpus or memory_gib / memory_gib_per_gpu > gpus
+                for gpus, cpus, memory_gib in self._counts[pool]
+            )
+            self._mixes[key] = Mix(self._counts[pool]) if strands else None
+        return self._mixes[key]

@@ -58,9 +58,10 @@ def test_work_keeps_off_the_cpus_that_idle_gpus_need():
 
 
 def test_old_arrivals_and_other_pools_are_no_part_of_the_mix():
-    seen = arrivals([0.5], *[[1]] * MAX_ARRIVALS)
+    seen = arrivals([0.5], *[[1]] * (MAX_ARRIVALS - 1))
+    assert seen.mix("main", 8, 64)
     seen.add("other", Resources(QUARTER))
-    assert seen.mix("main").shapes == [Resources(1)]
+    assert seen.mix("main", 8, 64) is None
 
 
 def test_the_least_gpu_that_will_do_is_taken():
