@@ -25,6 +25,11 @@ def profile_of(model: str) -> str:
     return found[1] if (found := SUFFIX.search(model)) else ""
 
 
+def profile_in(words: str) -> str:
+    """The profile that some words for a model mention, if any."""
+    return found[0] if (found := PROFILE.search(words.lower())) else ""
+
+
 def board_model(model: str) -> str:
     return SUFFIX.sub("", model)
 
@@ -50,12 +55,11 @@ def board_uuid(device_uuid: str) -> str:
     return found[1] if (found := UUID.fullmatch(device_uuid)) else device_uuid
 
 
-def boards(gpus: Sequence[tuple[int, str, str]]) -> dict[int, int]:
-    """By the index of each slice among these indices, models and UUIDs, the lowest index on its board.
+def boards(slices: Sequence[tuple[int, str, str]]) -> dict[int, int]:
+    """By the index of each slice, the lowest index on its board. Each is an index, a model and a UUID.
 
     A cluster does not say which slices share a board, so those without UUIDs are packed, largest first.
     """
-    slices = [gpu for gpu in gpus if profile_of(gpu[1])]
     members: dict[object, list[int]] = {}
     left: dict[tuple[str, int], Fraction] = {}
     for index, model, name in sorted(slices, key=lambda gpu: (-part_of(gpu[1]), gpu[0])):

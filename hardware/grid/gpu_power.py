@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hardware import mig
+
 # Rated limits in watts, without the host. A name without a form factor stands for the server module.
 COMMON_BOARDS: Mapping[str, float] = {
     "A10": 150,
@@ -83,10 +85,11 @@ class PowerTable:
     def rating(self, model: str) -> Rating:
         """The most specific entry of the same variant whose words are all in the name.
 
-        A MIG slice gets its share.
+        One of our MIG slices is rated as its board, since it counts as a part of that. Any other name of a
+        slice counts as a whole GPU, so it gets its share.
         """
         if model not in self._found:
-            self._found[model] = self._look_up(model)
+            self._found[model] = self._look_up(mig.board_model(model))
         return self._found[model]
 
     def _look_up(self, model: str) -> Rating:

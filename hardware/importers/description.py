@@ -30,7 +30,7 @@ VENDORS = {
 
 @dataclass(frozen=True, slots=True)
 class GpuDescription:
-    """One board, however it is sliced or shared."""
+    """One board, however it is shared, or a MIG slice in its place."""
 
     index: int
     model: str
@@ -57,6 +57,7 @@ class NodeDescription:
 
     gpus: tuple[GpuDescription, ...] = ()
     lists_gpus: bool = True  # False if the source says nothing of GPUs, rather than that there are none
+    lists_slices: bool = False  # it would tell of MIG slices, if there were any
     cpus: float | None = None  # threads
     memory_gib: float | None = None
     reserved_cpus: float = 0

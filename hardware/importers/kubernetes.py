@@ -1,10 +1,11 @@
 """Kubernetes Node objects, as `kubectl get nodes -o json` or the API gives them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hardware import mig
 from hardware.errors import quoted
 from hardware.importers import hami
 from hardware.importers.description import (
@@ -12,6 +13,7 @@ from hardware.importers.description import (
     MAX_GPU_MEMORY_GIB,
     MAX_GPUS,
     MAX_MEMORY_GIB,
+    UNKNOWN_MODEL,
     GpuDescription,
     NodeDescription,
     architecture,
@@ -35,6 +37,7 @@ SUFFIXES = {"": 1.0, "n": 1e-9, "u": 1e-6, "m": 1e-3} | {
 }
 # Whole names only: `huawei.com/Ascend910B-memory` and `huawei.com/npu-core` are not cards.
 ASCEND = re.compile(r"huawei\.com/Ascend(\d{3}[A-Z]?\d?)")
+MIG = re.compile(rf"nvidia\.com/mig-({mig.PROFILE.pattern})")
 SLICES = re.compile(r"nvidia\.com/mig-.+|amd\.com/[dqtc]px_nps\d|huawei\.com/Ascend\w+-\d+c.*")
 NO_ACCELERATOR = re.compile(
     r"rdma|sriov|roce|hostdev|mlnx|\b(eni|efa|ib|nic|ip|fuse|kvm|tun|sgx)\b|kubevirt|network|ipv4|cpu|hugepages"
@@ -52,6 +55,11 @@ class Offer:
     model: str
     memory_gib: float | None = None
     replicas: int = 1
+
+
+def mig_profile(resource: str) -> str:
+    """That of a resource of the mixed strategy, or else empty."""
+    return found[1] if (found := MIG.fullmatch(resource.removesuffix(".shared"))) else ""
 
 
 def recognises(record: Record) -> bool:
@@ -73,7 +81,11 @@ def describe(node: Record) -> NodeDescription:
         (allocatable if allocatable.data else capacity),
     )
     notes: list[str] = []
-    possible = [*_nvidia(labels, capacity, notes), *_others(labels, capacity, notes)]
+    possible = [
+        *_nvidia(labels, capacity, notes),
+        *_others(labels, capacity, notes),
+        *_mixed(labels, capacity, notes),
+    ]
     offers = [
         (each, gpus) for each in possible if (gpus := _boards(each, node, capacity, allocatable, notes))
     ]
@@ -88,7 +100,7 @@ def describe(node: Record) -> NodeDescription:
         "system": known({"os": info.text("osImage"), "kernel": info.text("kernelVersion")}),
         "placement": known({n: labels.text(f"topology.kubernetes.io/{n}") for n in ("region", "zone")}),
         "storage": [{"device": "ephemeral", "size_gb": round(disk_bytes / 1e9)}] if disk_bytes else [],
-        "gpu_resources": {offer.vendor: offer.resource for offer, _ in offers},
+        "gpu_resources": {mig.profile_of(offer.model) or offer.vendor: offer.resource for offer, _ in offers},
     }
     return NodeDescription(
         name=node.text("metadata.name"),
@@ -99,6 +111,7 @@ def describe(node: Record) -> NodeDescription:
         source_version=info.text("kubeletVersion"),
         gpus=numbered(gpu for _, gpus in offers for gpu in gpus),
         lists_gpus=bool(offers) or not is_silent,
+        lists_slices=True,
         cpus=cpus,
         memory_gib=memory_gib,
         reserved_cpus=reserved_cpus,
@@ -137,18 +150,21 @@ def _total_and_reserve(
 
 
 def _nvidia(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
-    product = labels.text("nvidia.com/gpu.product") or labels.text("cloud.google.com/gke-accelerator")
+    """Whole boards, or the slices of the single strategy, which go by the same resource."""
+    model, profile = _product(labels)
     resource = "nvidia.com/gpu.shared" if _quantity(capacity, "nvidia.com/gpu.shared") else "nvidia.com/gpu"
     advertised = int(_quantity(capacity, resource) or 0)
     count = labels.count("nvidia.com/gpu.count") or 0
-    if "-MIG-" in product or labels.text("cloud.google.com/gke-gpu-partition-size"):
-        notes.append(f"Its {advertised} MIG slices of {product} are not whole GPUs and were left out.")
+    if profile and not mig.PROFILE.fullmatch(profile):
+        notes.append(f"Its MIG slices were left out, since their profile is given as {quoted(profile)}.")
         return []
     layout = labels.text("nvidia.com/mig.config")  # an admin's label, which outlasts a gap in the others
-    if advertised and not product and layout.startswith("all-") and layout != "all-disabled":
-        notes.append(f"Its {advertised} MIG slices ({layout}) are not whole GPUs and were left out.")
+    if advertised and not (model or profile) and layout.startswith("all-") and layout != "all-disabled":
+        notes.append(
+            f"Its {advertised} MIG slices ({layout}) were left out, since no label names their board."
+        )
         return []
-    if count and not advertised:
+    if count and not advertised and not any(map(mig_profile, capacity.data)):
         notes.append(f"Its labels tell of {count} GPUs, but the cluster offers none of them whole.")
     # The replicas label can be 0 or 1 when nothing is shared, and can lag behind the device plugin.
     replicas = labels.count("nvidia.com/gpu.replicas") or 1
@@ -157,9 +173,39 @@ def _nvidia(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
         replicas = 1
     if count and advertised > count * replicas:
         replicas = advertised // count
-    mib = optional(lambda: labels.number("nvidia.com/gpu.memory", MAX_GPU_MEMORY_GIB * 1024, MIB), notes)
-    model = product.removesuffix("-SHARED").replace("-", " ")
-    return [Offer(resource, "NVIDIA", model, mib / 1024 if mib else None, replicas)]
+    memory_gib = _memory_gib(labels, "nvidia.com/gpu", notes)
+    if profile:
+        return [_slices(resource, model, profile, memory_gib, replicas)]
+    return [Offer(resource, "NVIDIA", model, memory_gib, replicas)]
+
+
+def _product(labels: Record) -> tuple[str, str]:
+    """The boards' model, and the profile if all are divided alike."""
+    product = labels.text("nvidia.com/gpu.product") or labels.text("cloud.google.com/gke-accelerator")
+    model, _, profile = product.removesuffix("-SHARED").partition("-MIG-")
+    return model.replace("-", " "), profile or labels.text("cloud.google.com/gke-gpu-partition-size")
+
+
+def _memory_gib(labels: Record, stem: str, notes: list[str]) -> float | None:
+    mib = optional(lambda: labels.number(f"{stem}.memory", MAX_GPU_MEMORY_GIB * 1024, MIB), notes)
+    return mib / 1024 if mib else None
+
+
+def _mixed(labels: Record, capacity: Record, notes: list[str]) -> Iterator[Offer]:
+    """The slices of the mixed strategy, which has a resource for each profile."""
+    for resource in sorted(filter(mig_profile, capacity.data)):
+        stem, advertised = resource.removesuffix(".shared"), int(_quantity(capacity, resource) or 0)
+        replicas = labels.count(f"{stem}.replicas") or 1
+        replicas = 1 if advertised % replicas else replicas
+        memory_gib = _memory_gib(labels, stem, notes)
+        yield _slices(resource, _product(labels)[0], mig_profile(resource), memory_gib, replicas)
+
+
+def _slices(resource: str, model: str, profile: str, memory_gib: float | None, replicas: int) -> Offer:
+    named_gib = float(re.findall(r"(\d+)gb", profile)[0])
+    return Offer(
+        resource, "NVIDIA", mig.named(model or UNKNOWN_MODEL, profile), memory_gib or named_gib, replicas
+    )
 
 
 def _others(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
@@ -171,7 +217,11 @@ def _others(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
             offers += _amd(resource, labels, capacity, notes)
         elif resource == "habana.ai/gaudi":
             offers.append(Offer(resource, "Intel", "Gaudi"))
-        elif SLICES.fullmatch(resource) and (slices := _quantity(capacity, resource)):
+        elif (
+            SLICES.fullmatch(resource)
+            and not mig_profile(resource)
+            and (slices := _quantity(capacity, resource))
+        ):
             notes.append(f"Its {slices:.0f} slices of {resource} are not whole GPUs and were left out.")
     return offers
 
@@ -211,7 +261,7 @@ def _unread(capacity: Record, possible: list[Offer], counted: list[Offer], notes
 def _boards(
     offer: Offer, node: Record, capacity: Record, allocatable: Record, notes: list[str]
 ) -> tuple[GpuDescription, ...]:
-    devices = hami.devices(node, offer.resource)
+    devices = [] if mig.profile_of(offer.model) else hami.devices(node, offer.resource)
     if not devices:
         count = _board_count(offer, capacity, allocatable, notes)
         return boards(count, offer.model, offer.vendor, offer.memory_gib)

@@ -2,14 +2,16 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
+from hardware import mig
 from hardware.errors import BadFile
+from hardware.importers import nvidia_mig
 from hardware.importers.description import (
     MAX_GPU_MEMORY_GIB,
     MAX_GPUS,
@@ -62,30 +64,32 @@ class Process:
     type: str  # C for compute, G for graphics, or C+G
     name: str
     memory_mib: int
+    instances: tuple[int | None, ...] = ()  # under MIG: the ids of its GPU instance and compute instance
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """One board at one moment. What the driver does not report, such as use under MIG, is None."""
+    """One board or slice at one moment. What the driver does not report, such as use under MIG, is None."""
 
     index: int
     model: str
     uuid: str
     bus_id: str
     driver: str
-    mig: bool
+    mig: bool | None
     memory_total_mib: float | None
     memory_used_mib: float | None
     utilisation_percent: float | None
     temperature_celsius: float | None
     fault: str = ""  # in the driver's words
     unread: tuple[str, ...] = ()  # what was wrong with the figures that were left out
-    watts: float | None = None  # this and `processes` come only from the XML
+    watts: float | None = None  # this and the rest come only from the XML
     processes: tuple[Process, ...] = ()
+    slices: tuple["Reading", ...] = ()
 
 
 def read_xml(text: str, file: str) -> list[Reading]:
-    """The driver's warnings ahead of the document, and other text after it, are passed over."""
+    """`nvidia-smi -L` may follow the document. The driver's warnings, and other text, are passed over."""
     document, end, rest = text.partition(END)
     if START in rest:
         raise BadFile("It holds several outputs of nvidia-smi. Give each machine a file with one.", file)
@@ -93,7 +97,7 @@ def read_xml(text: str, file: str) -> list[Reading]:
     root = _parse(document[start:].lstrip() + end, file)
     if root.tag != "nvidia_smi_log":
         raise BadFile("This XML is not the output of `nvidia-smi -q -x`.", file)
-    readings = []
+    readings, profiles = [], nvidia_mig.listed_profiles(rest)
     # `attached_gpus` is ignored: it counts boards that `-i` left out of the listing.
     for number, gpu in enumerate(root.findall("gpu"), 1):
         values = {
@@ -104,8 +108,27 @@ def read_xml(text: str, file: str) -> list[Reading]:
         values["driver"] = root.findtext("driver_version", "")
         reading = _reading(values, file, f"GPU {number}")
         fault = reading.fault or _recovery(gpu)
-        readings.append(replace(reading, fault=fault, watts=_watts(gpu), processes=_processes(gpu)))
+        reading = replace(reading, fault=fault, watts=_watts(gpu), processes=_processes(gpu))
+        readings.append(replace(reading, slices=tuple(_slices(reading, gpu, profiles))))
     return _one_per_board(readings, file)
+
+
+def _slices(board: Reading, gpu: Element, listed: Mapping[tuple[str, int | None], str]) -> Iterator[Reading]:
+    """The driver measures only a board's power, so each slice is given its part of that."""
+    devices = nvidia_mig.devices(gpu) if board.mig else []
+    inferred = nvidia_mig.inferred_profiles(devices, board.model, board.memory_total_mib)
+    for device, profile in zip(devices, inferred, strict=True):
+        model = mig.named(board.model or UNKNOWN_MODEL, listed.get((board.uuid, device.number), profile))
+        ids = device.gpu_instance, device.compute_instance
+        yield replace(
+            board,
+            model=model,
+            uuid=mig.uuid(board.uuid, *ids),
+            memory_total_mib=device.total_mib,
+            memory_used_mib=device.used_mib,
+            watts=board.watts and board.watts * mig.part_of(model),
+            processes=tuple(each for each in board.processes if each.instances == ids),
+        )
 
 
 def _watts(gpu: Element) -> float | None:
@@ -122,14 +145,13 @@ def _processes(gpu: Element) -> tuple[Process, ...]:
     def whole(text: str) -> int:
         return int(text) if WHOLE.fullmatch(text) else 0
 
-    fields = ("pid", "type", "process_name", "used_memory")
-    rows = (
-        [each.findtext(name, "").strip() for name in fields]
-        for each in gpu.iterfind("processes/process_info")
-    )
-    return tuple(
-        Process(whole(pid), kind, name, whole(mib.removesuffix(" MiB"))) for pid, kind, name, mib in rows
-    )
+    def process(info: Element) -> Process:
+        fields = ("pid", "type", "process_name", "used_memory")
+        pid, kind, name, mib = (info.findtext(field, "").strip() for field in fields)
+        ids = tuple(nvidia_mig.figure(info, f"{level}_instance_id") for level in ("gpu", "compute"))
+        return Process(whole(pid), kind, name, whole(mib.removesuffix(" MiB")), () if None in ids else ids)
+
+    return tuple(map(process, gpu.iterfind("processes/process_info")))
 
 
 def read_csv(data: bytes, file: str, spelling: Spelling | None = None) -> list[Reading]:
@@ -150,15 +172,21 @@ def read_csv(data: bytes, file: str, spelling: Spelling | None = None) -> list[R
 
 
 def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
+    """A board's first slice takes its index, and the others follow the last board's, while there is room."""
+    devices = [(board.index, (board.slices or [board])[0]) for board in readings]
+    spare = range(max((board.index for board in readings), default=0) + 1, MAX_GPUS)
+    others = [each for board in readings for each in board.slices[1:]]
+    left_out = len(others[len(spare) :])
+    too_many = [f"{left_out} MIG slices were left out: a node has at most {MAX_GPUS} GPUs and slices."]
     gpus = tuple(
         GpuDescription(
-            index=each.index,
+            index=index,
             model=each.model or UNKNOWN_MODEL,
             vendor="NVIDIA",
             memory_gib=each.memory_total_mib / 1024 if each.memory_total_mib else None,
             uuid=each.uuid,
         )
-        for each in readings
+        for index, each in [*devices, *zip(spare, others, strict=False)]
     )
     driver = next((each.driver for each in readings), "")
     return NodeDescription(
@@ -167,14 +195,15 @@ def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
         file=file,
         source_version=driver,
         gpus=gpus,
+        lists_slices=all(each.slices or each.mig is False for each in readings),
         details=known({"system": known({"driver": driver})}),
-        notes=tuple(note for each in readings for note in _notes(each)),
+        notes=(*(note for each in readings for note in _notes(each)), *(too_many if left_out else ())),
     )
 
 
 def _notes(gpu: Reading) -> Iterator[str]:
-    if gpu.mig:
-        yield f"GPU {gpu.index} is in MIG mode; it counts as one GPU."
+    if gpu.mig and not gpu.slices:
+        yield f"GPU {gpu.index} is in MIG mode, and no slices are listed, so it counts as one GPU."
     if gpu.fault:
         yield f"GPU {gpu.index} is faulty: the driver says {gpu.fault!r}. Take it out of service, or mend it."
     for problem in gpu.unread:
@@ -229,7 +258,7 @@ def _reading(values: dict[str, str], file: str, row: int | str) -> Reading:
         uuid=text("uuid"),
         bus_id=text("bus_id").upper(),
         driver=text("driver"),
-        mig=text("mig").lower() == "enabled",
+        mig=text("mig").lower() == "enabled" if values["mig"].strip() else None,
         memory_total_mib=number("total", MIB, MAX_GPU_MEMORY_GIB * 1024),
         memory_used_mib=number("used", MIB, MAX_GPU_MEMORY_GIB * 1024),
         utilisation_percent=number("busy", {"%": 1}, 100),

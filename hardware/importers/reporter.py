@@ -1,8 +1,9 @@
 """What a reporter posts: the output of `nvidia-smi -q -x`, then a line of `PID LOGIN` per process."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hardware.errors import BadFile, quoted
@@ -31,6 +32,8 @@ class Owner(NamedTuple):
 class Sample:
     reading: nvidia_smi.Reading
     owners: tuple[Owner, ...]  # of its compute processes, without repeats
+    memory_mib: Mapping[Owner, int] = field(default_factory=dict)
+    slices: tuple["Sample", ...] = ()
 
     @property
     def logins(self) -> tuple[str, ...]:
@@ -56,12 +59,13 @@ def read_report(data: bytes) -> list[Sample]:
 
 def samples(readings: Iterable[nvidia_smi.Reading], owners: Mapping[int, Owner]) -> list[Sample]:
     """`owners` is by pid."""
-    return [
-        Sample(
-            each, tuple(dict.fromkeys(owners.get(process.pid, Owner()) for process in _work(each, owners)))
-        )
-        for each in readings
-    ]
+    found = []
+    for each in readings:
+        memory_mib = Counter[Owner]()
+        for process in _work(each, owners):
+            memory_mib[owners.get(process.pid, Owner())] += process.memory_mib
+        found.append(Sample(each, tuple(memory_mib), memory_mib, tuple(samples(each.slices, owners))))
+    return found
 
 
 def _work(gpu: nvidia_smi.Reading, owners: Mapping[int, Owner]) -> list[nvidia_smi.Process]:

@@ -43,15 +43,21 @@ def describe(name: str = "") -> NodeDescription:
 
 
 def _readings(program: str) -> list[nvidia_smi.Reading]:
+    output = _output(program, "-q", "-x")
+    profiles = _output(program, "-L") if "<mig_device>" in output else ""
+    return nvidia_smi.read_xml(output + profiles, "nvidia-smi")
+
+
+def _output(*command: str) -> str:
     try:
-        run = subprocess.run([program, "-q", "-x"], capture_output=True, timeout=TIMEOUT_S, check=False)
+        run = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BadFile(f"It did not answer: {error}.", "nvidia-smi") from None
     output = run.stdout.decode(errors="replace")
     if run.returncode:
         complaint = (output or run.stderr.decode(errors="replace")).strip()[:200]
         raise BadFile(f"It failed: {complaint}", "nvidia-smi")
-    return nvidia_smi.read_xml(output, "nvidia-smi")
+    return output
 
 
 def _read(path: str) -> str:

@@ -1,7 +1,7 @@
 """What a replica is told about itself, on every backend."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from hardware.models import Gpu
 from scheduling.engine.parts import WHOLE
@@ -10,7 +10,9 @@ from scheduling.models import Allocation, Replica, Role
 DEVICE_ORDER = "PCI_BUS_ID"  # the order that nvidia-smi shows; CUDA's own puts the fastest first
 MASTER_PORTS = range(20_000, 30_000)  # below those that Linux hands out by itself
 DONE_CODE = 90  # the exit code by which a resumable task says that it has finished, even after SIGTERM
-CUDA_UUID = re.compile(r"GPU-[A-Za-z0-9-]+")
+CUDA_UUID = re.compile(r"(GPU|MIG)-[A-Za-z0-9/-]+")
+CONTEXT_GIB = 1  # kept back from a framework's pool, since CUDA's own memory counts against a share too
+JAX_FRACTION, JAX_NEWER_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"
 
 
 def device_uuids(gpus: Iterable[Gpu], indices: Sequence[int]) -> list[str]:
@@ -30,22 +32,50 @@ def visible_devices(names: Sequence[str]) -> dict[str, str]:
     return {"CUDA_DEVICE_ORDER": DEVICE_ORDER, "CUDA_VISIBLE_DEVICES": ",".join(names)}
 
 
+def _first_gpu(held: Allocation) -> Gpu:
+    """A blank one if it has gone."""
+    return next((gpu for gpu in held.node.gpus.all() if gpu.index in held.gpu_indices), Gpu())
+
+
 def shared_memory_gib(held: Allocation) -> float | None:
     """What goes with part of a GPU. None for whole GPUs, and for one of unknown size."""
-    if held.share == WHOLE:
+    if held.share == WHOLE or not (gpu := _first_gpu(held)).memory_gib:
         return None
-    sizes = [
-        gpu.memory_gib for gpu in held.node.gpus.all() if gpu.index in held.gpu_indices and gpu.memory_gib
-    ]
-    return min(sizes) * held.share / WHOLE if sizes else None
+    return gpu.memory_gib * held.share / (gpu.parts or WHOLE)
 
 
 def share_variables(held: Allocation) -> dict[str, str]:
     """Empty for whole GPUs."""
-    variables = {} if held.share == WHOLE else {"TIDE_GPU_SHARE": f"{held.share / WHOLE:.6g}"}
+    if held.share == WHOLE:
+        return {}
+    profile = _first_gpu(held).mig_profile
+    variables = {"TIDE_MIG_PROFILE": profile} if profile else {"TIDE_GPU_SHARE": f"{held.share / WHOLE:.6g}"}
     if memory_gib := shared_memory_gib(held):
         variables["TIDE_GPU_MEMORY_MIB"] = str(int(memory_gib * 1024))
     return variables
+
+
+def framework_variables(held: Allocation) -> dict[str, str]:
+    """What keeps TensorFlow, JAX and CuPy from taking a shared GPU's memory. A MIG slice needs none.
+
+    PyTorch takes memory only as it needs it, and its older versions refuse the option that would cap it.
+    """
+    if held.share == WHOLE or _first_gpu(held).mig_profile:
+        return {}
+    share_gib = shared_memory_gib(held)
+    usable = max(1 - CONTEXT_GIB / share_gib, 0.5) if share_gib else 0.9
+    fraction = usable * held.share / WHOLE
+    return {
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        JAX_FRACTION: f"{fraction:.4f}",
+        "CUPY_GPU_MEMORY_LIMIT": f"{100 * fraction:.2f}%",
+    }
+
+
+def with_defaults(own: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
+    """JAX refuses to start if its fraction is given under both names."""
+    overridden = JAX_FRACTION if JAX_NEWER_FRACTION in own else None
+    return {name: value for name, value in defaults.items() if name != overridden} | dict(own)
 
 
 def master_port(attempt: int) -> int:
@@ -86,4 +116,5 @@ def replica_environment(replica: Replica, roles: Sequence[Role]) -> dict[str, st
         ours |= {"TIDE_RESUMING": int(task.has_checkpoint), "TIDE_DONE_CODE": DONE_CODE}
     if task.sweep_id:
         ours |= {"TIDE_INDEX": task.index, "TIDE_ITEM": task.item}
-    return {name: str(value) for name, value in (task.environment | ours).items()}
+    theirs = with_defaults(task.environment, framework_variables(replica.allocation))
+    return {name: str(value) for name, value in (theirs | ours).items()}

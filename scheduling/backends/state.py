@@ -40,6 +40,7 @@ class Launch:
     kind: str = "batch"  # a shell ends with its last prompt, and a session may be extended
     gpu_share: float = 1  # the fraction of each of its devices
     gpu_memory_gib: float | None = None  # that goes with a share, if the GPU's is known
+    mig_profile: str = ""  # of its device, if that is a slice
     # For a backend that runs it as its owner.
     account: str = ""
     uid: int | None = None  # the account's, if the link to it was proved on this node

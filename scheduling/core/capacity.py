@@ -14,6 +14,7 @@ from hardware.models import CarbonSource, Gpu, Node, Pool, Site
 from scheduling.core import external, holdings
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, Reservation, ReservationState, Task, TaskState
+from scheduling.models.gpus import ITS_PART, ONE_PER_BOARD
 from scheduling.models.reservation import LIVE
 from scheduling.models.task import ACTIVE
 
@@ -25,9 +26,11 @@ class Gpus(NamedTuple):
 
     reserved: float = 0
     running_tasks: float = 0  # outside reservations
-    unavailable: float = 0  # out of service, under maintenance, idle on a draining node, or occupied
+    unavailable: float = (
+        0  # out of service, in maintenance, idle on a draining node, occupied, or in no slice
+    )
     free: float = 0
-    occupied: int = 0  # of the unavailable ones, those that nobody holds and outside work is using
+    occupied: float = 0  # of the unavailable ones, those that nobody holds and outside work is using
 
     @property
     def total(self) -> int:
@@ -50,7 +53,7 @@ def add_up(parts: Sequence[Gpus]) -> Gpus:
 class PoolNow:
     pool: Pool
     gpus: Gpus
-    gpus_in_service: int  # neither broken nor on a node that is out of service
+    gpus_in_service: float  # neither broken nor on a node that is out of service
     nodes: int
     models: list[str]  # the commonest first
 
@@ -93,8 +96,8 @@ def everywhere(now: datetime) -> Gpus:
     return add_up([row.gpus for row in _pools(now)])
 
 
-def gpus_in_service() -> int:
-    return Gpu.objects.filter(IN_SERVICE).count()
+def gpus_in_service() -> float:
+    return Gpu.objects.filter(IN_SERVICE).aggregate(gpus=Sum(ITS_PART))["gpus"] or 0
 
 
 def departures(pool: Pool, since: datetime) -> list[tuple[datetime, int]]:
@@ -105,7 +108,12 @@ def departures(pool: Pool, since: datetime) -> list[tuple[datetime, int]]:
     present = pool.nodes.exclude(state=Node.State.RETIRED)
     rows = Allocation.objects.filter(reservation__in=pool.reservations.filter(end__gt=since))
     left_at = dict(rows.exclude(node__in=present).values_list("node").annotate(Max("end")))
-    sizes = Gpu.objects.filter(node__in=list(left_at)).order_by().values_list("node").annotate(Count("id"))
+    sizes = (
+        Gpu.objects.filter(ONE_PER_BOARD, node__in=list(left_at))
+        .order_by()
+        .values_list("node")
+        .annotate(Count("id"))
+    )
     return [(left_at[node], gpus) for node, gpus in sizes]
 
 
@@ -129,11 +137,13 @@ def _pools(now: datetime) -> list[PoolNow]:
     takes_work = Q(in_service=True, node__state=Node.State.IN_SERVICE) & ~Q(node__in=closed)
     boards = Gpu.objects.exclude(node__state=Node.State.RETIRED).order_by().values_list("node__pool", "model")
     for pool, model, count, working, taking_work in boards.annotate(
-        count=Count("id"), working=Count("id", filter=IN_SERVICE), taking_work=Count("id", filter=takes_work)
+        count=Count("id", filter=ONE_PER_BOARD),
+        working=Sum(ITS_PART, filter=IN_SERVICE),
+        taking_work=Sum(ITS_PART, filter=takes_work),
     ):
         models[pool][model] += count
-        in_service[pool] += working
-        offered[pool] += taking_work
+        in_service[pool] += working or 0
+        offered[pool] += taking_work or 0
     held: Counter[tuple[str, str]] = Counter()
     holds = holdings.in_use(now).values_list("pool", "node__state", "kind")
     for pool, state, kind, count in holds.annotate(Sum("gpus")):

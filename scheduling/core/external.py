@@ -1,6 +1,6 @@
 """Reading outside work. It is not in the ledger, yet its GPUs are not free."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -14,6 +14,7 @@ from scheduling.engine.fleet import Kind
 from scheduling.engine.resources import NO_DEVICES, Assignment, devices_of, indices_of
 from scheduling.models import Allocation, ExternalWorkload
 from scheduling.models.external import MATTERS_FOR, ExternalWorkloads
+from scheduling.models.gpus import ITS_PART
 
 
 def attribute(rows: Sequence[ExternalWorkload], now: datetime) -> list[attribution.Attribution | None]:
@@ -27,7 +28,13 @@ def attribute(rows: Sequence[ExternalWorkload], now: datetime) -> list[attributi
     capacities = snapshots.capacities_of(nodes)
     fitted = {pk: indices_of(each.devices) for pk, each in capacities.items()}
     allocations = snapshots.allocations(held.filter(node__in=nodes))
-    return attribution.attribute([row.as_work() for row in rows], fitted, allocations, now.timestamp())
+    divided = Gpu.objects.filter(node__in=[pk for pk, each in capacities.items() if each.slices])
+    profiles = {
+        pk: {gpu.index: gpu.mig_profile for gpu in gpus} for pk, gpus in snapshots.boards(divided).items()
+    }
+    return attribution.attribute(
+        [row.as_work() for row in rows], fitted, allocations, now.timestamp(), profiles
+    )
 
 
 def blocking() -> ExternalWorkloads:
@@ -81,13 +88,17 @@ def scheduled(nodes: Q) -> list[fleet.Allocation]:
     ]
 
 
-def occupied_gpus(now: datetime) -> Counter[int]:
+def occupied_gpus(now: datetime) -> dict[int, float]:
     """By node, the GPUs that would be free now but for outside work."""
     work = ExternalWorkload.objects.fresh().unbooked().filter(node__state=Node.State.IN_SERVICE)
     if not (occupied := work.devices()):
-        return Counter()
+        return {}
     held = Allocation.objects.top_level().at(now).filter(node__in=work.values("node"))
     for node, devices in held.values_list("node", "gpu_mask"):
         occupied -= {(node, index) for index in indices_of(devices)}
-    occupied -= set(Gpu.objects.filter(in_service=False).values_list("node", "index"))
-    return Counter(node for node, _ in occupied)
+    gpus = Gpu.objects.filter(node__in=work.values("node"), in_service=True)
+    by_node = defaultdict[int, float](int)
+    for node, index, part in gpus.values_list("node", "index", ITS_PART):
+        if (node, index) in occupied:
+            by_node[node] += part
+    return by_node

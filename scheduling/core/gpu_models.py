@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from hardware import mig
 from hardware.models import Gpu, Node, Pool
 from scheduling.errors import Invalid
 
@@ -22,7 +23,8 @@ def full_name(words: str, pools: Sequence[Pool], node_ids: Sequence[int] = ()) -
     models = list(gpus.order_by("model").values_list("model", flat=True).distinct())
     if words.casefold() in (model.casefold() for model in models):
         return words
-    matches = [model for model in models if has_words(model, words)]
+    profile = mig.profile_in(words)  # a board's name never means one of its slices
+    matches = [model for model in models if mig.profile_of(model) == profile and has_words(model, words)]
     if len(matches) > 1:
         raise Invalid.at("gpu_model", f"{words} could mean {' or '.join(matches)}. Say which.")
     return matches[0] if matches else words

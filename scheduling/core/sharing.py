@@ -4,13 +4,17 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
+from hardware import mig
 from hardware.models import Gpu, Node, Pool
+from scheduling.core.gpu_models import has_words
 from scheduling.engine import fleet
 from scheduling.engine.matching import Requirements, suitable_gpus
-from scheduling.engine.parts import LEAST_GPUS, WHOLE, from_parts, share_for
+from scheduling.engine.parts import LEAST_GPUS, WHOLE, from_parts, is_part, share_for, to_parts
 from scheduling.errors import Invalid
+from scheduling.models import ClusterNode
 
 ONE_GPU = "A slice is part of one GPU, so it cannot go with several."
+ONE_KIND = "Ask for a MIG slice or for a slice of a GPU's memory, not both."
 
 
 def amount_problem(gpus: float) -> str:
@@ -34,9 +38,51 @@ def kinds_of_gpu(nodes: QuerySet[Node], wanted: Requirements) -> list[fleet.Gpu]
         "memory_gib", "model"
     )
     kinds = rows.values_list("model", "vendor", "memory_gib").distinct()
-    return suitable_gpus((fleet.Gpu(0, *kind) for kind in kinds), wanted)
+    return suitable_gpus((fleet.Gpu.of(0, *kind) for kind in kinds), wanted)
 
 
 def part_for(slice_gib: float, memory_gib: float | None) -> float:
     """The part of such a GPU that a slice takes, or all of one that is not known to be larger."""
     return from_parts(min(share_for(slice_gib, memory_gib or slice_gib), WHOLE))
+
+
+def mig_profiles(pools: Iterable[Pool | str]) -> list[str]:
+    """Those of the slices in these pools."""
+    return _profiles(Node.objects.filter(pool__in=pools))
+
+
+def _profiles(nodes: QuerySet[Node]) -> list[str]:
+    slices = Gpu.objects.filter(node__in=nodes.exclude(state=Node.State.RETIRED)).exclude(board=None)
+    return sorted(set(map(mig.profile_of, slices.order_by().values_list("model", flat=True).distinct())))
+
+
+def kinds_of_slice(nodes: QuerySet[Node], profile: str, words: str) -> list[fleet.Gpu]:
+    """One of each kind of MIG slice with this profile and these words in its model. There is at least one."""
+    kinds = kinds_of_gpu(nodes, Requirements((), mig_profile=profile.strip().lower()))
+    if suitable := [gpu for gpu in kinds if has_words(gpu.model, words)]:
+        return suitable
+    if kinds:
+        models = " and ".join(sorted({mig.board_model(gpu.model) for gpu in kinds}))
+        raise Invalid.at("gpu_model", f"The slices of {profile} here are of {models}, not of {words}.")
+    others = (
+        f"There are slices of {', '.join(known)}." if (known := _profiles(nodes)) else "No GPU is divided."
+    )
+    raise Invalid.at("mig_profile", f"There is no MIG slice of {profile} here. {others}")
+
+
+def time_slice(gpus: float, nodes: QuerySet[Node], model: str, field: str) -> float | None:
+    """The smallest share of a cluster's time-sliced GPUs that covers a part. None if there is no cluster."""
+    rows = ClusterNode.objects.filter(node__in=nodes.exclude(state=Node.State.RETIRED))
+    if not is_part(gpus) or not rows.exists():
+        return None
+    rows = rows.filter(node__gpus__model__iexact=model) if model else rows
+    shares = {
+        WHOLE // pods for pods in rows.filter(pods_per_gpu__gt=1).values_list("pods_per_gpu", flat=True)
+    }
+    if enough := [share for share in shares if share >= to_parts(gpus)]:
+        return from_parts(min(enough))
+    if shares:
+        raise Invalid.at(
+            field, f"The cluster's time-slicing gives at most {from_parts(max(shares))} of a GPU."
+        )
+    raise Invalid.at(field, "The cluster does not time-slice those GPUs, so it gives only whole ones.")

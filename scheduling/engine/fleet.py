@@ -11,8 +11,9 @@ from math import inf
 from operator import attrgetter
 from typing import NamedTuple, Self, TypeVar
 
+from hardware import mig
 from hardware.taints import Taint
-from scheduling.engine.parts import WHOLE
+from scheduling.engine.parts import WHOLE, slice_parts
 from scheduling.engine.resources import Assignment, Devices, devices_of
 
 T = TypeVar("T")
@@ -25,7 +26,13 @@ class Gpu:
     model: str
     vendor: str = ""
     memory_gib: float | None = None
-    parts: int = WHOLE  # fewer inside a reservation that holds only part of it
+    parts: int = WHOLE  # fewer of a MIG slice, and inside a reservation that holds only part of it
+    mig_profile: str = ""
+
+    @classmethod
+    def of(cls, index: int, model: str, vendor: str = "", memory_gib: float | None = None) -> Self:
+        """A board or a MIG slice, as its model says."""
+        return cls(index, model, vendor, memory_gib, slice_parts(model), mig.profile_of(model))
 
 
 class Occupant(NamedTuple):
@@ -54,6 +61,9 @@ class Node:
     shares_gpus: bool = False  # its cluster time-slices them, so a pod can be given only one
     occupants: tuple[Occupant, ...] = ()
     is_delegated: bool = False  # to its cluster's own scheduler, which places tasks and reserves whole nodes
+    # Where a cluster picks the board, it can keep only one size of part from overfilling it.
+    only_part: int | None = None  # WHOLE if it can give no part
+    gives_whole_gpus: bool = True  # to a replica. It cannot if the cluster may put parts beside that
 
 
 def all_devices(gpus: Iterable[Gpu]) -> Devices:

@@ -5,7 +5,7 @@ This is the check on the planners, so on purpose it shares no code with their ti
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.parts import WHOLE
@@ -18,6 +18,7 @@ class Capacity:
     cpus: int | None
     memory_gib: int | None
     parts: int = WHOLE  # of each device
+    slices: Mapping[int, int] = field(default_factory=dict)  # by index, the parts of those that have fewer
 
 
 def violations(
@@ -70,6 +71,10 @@ def _overlaps(siblings: list[Allocation], capacity: Capacity, since: float) -> I
         if missing := without(new.devices, capacity.devices):
             yield f"{_name(new)} holds GPUs {indices_of(missing)}, which are not there to hold"
         counted = [other for other in active if other.end > since]
+        for index in capacity.slices.keys() & indices_of(new.devices) if capacity.slices else ():
+            held, parts = sum(a.share for a in counted if includes(a.devices, index)), capacity.slices[index]
+            if held > parts:
+                yield f"{_name(new)} overcommits MIG slice {index}, with {held:,} of {parts:,} parts"
         if capacity.cpus is not None and sum(other.cpus for other in counted) > capacity.cpus:
             yield f"{_name(new)} overcommits {capacity.cpus} CPUs"
         if capacity.memory_gib is not None and sum(each.memory_gib for each in counted) > capacity.memory_gib:

@@ -28,6 +28,8 @@ class Requirements(NamedTuple):
     without_account: frozenset[str] = frozenset()  # where the work's owner has no Unix account
     owner_is_active: bool = True  # only to explain why they have none
     gpu_slice_gib: float = 0  # each replica takes the part of one GPU that has this much memory
+    mig_profile: str = ""  # slices go only to work that names their profile
+    share: int = 0  # of each GPU that it takes, or 0 if that is no reason to pass over a node
 
     @property
     def least_gpu_memory_gib(self) -> float:
@@ -83,7 +85,8 @@ def suitable_gpus(gpus: Iterable[Gpu], wanted: Requirements) -> list[Gpu]:
     return [
         gpu
         for gpu in gpus
-        if model in ("", gpu.model.casefold())
+        if gpu.mig_profile == wanted.mig_profile
+        and model in ("", gpu.model.casefold())
         and vendor in ("", gpu.vendor.casefold())
         and wanted.least_gpu_memory_gib <= (gpu.memory_gib or 0)
     ]
@@ -101,6 +104,12 @@ def gives_enough_gpus(node: Node, wanted: Requirements) -> bool:
     return not (wanted.several_gpus and node.shares_gpus)
 
 
+def gives_share(node: Node, wanted: Requirements) -> bool:
+    if node.only_part is None or not wanted.share or wanted.mig_profile:
+        return True
+    return node.gives_whole_gpus if wanted.share == WHOLE else wanted.share == node.only_part
+
+
 def admits(node: Node, wanted: Requirements) -> bool:
     return (
         is_open_to_project(node, wanted)
@@ -108,6 +117,7 @@ def admits(node: Node, wanted: Requirements) -> bool:
         and node.name not in wanted.without_account
         and has_labels(node, wanted)
         and gives_enough_gpus(node, wanted)
+        and gives_share(node, wanted)
         and not (node.taints and barring(node.taints, wanted.tolerations))
     )
 

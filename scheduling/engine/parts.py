@@ -7,6 +7,8 @@ from collections.abc import Callable
 from math import ceil
 from typing import Any
 
+from hardware import mig
+
 # Thousandths and thirds are exact, and so are a MIG board's sevenths, quarters and eighths.
 WHOLE = 42_000
 LEAST_GPUS = 0.01  # the smallest part that may be asked for
@@ -39,6 +41,11 @@ def share_of(gpus: float, devices: int) -> int:
 def share_for(slice_gib: float, memory_gib: float) -> int:
     """The parts of a GPU with `memory_gib` that come with `slice_gib` of it."""
     return max(to_parts(slice_gib / memory_gib), to_parts(LEAST_GPUS))
+
+
+def slice_parts(model: str) -> int:
+    """The parts of its board that a MIG slice counts as. Any other model is whole."""
+    return int(mig.part_of(model) * WHOLE)
 
 
 def _in_parts(operation: Callable[[float, Any], float]) -> Callable[[float, Any], float]:

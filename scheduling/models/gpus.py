@@ -1,8 +1,9 @@
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Coalesce
 
-from scheduling.engine.parts import exact, from_parts, to_parts
+from scheduling.engine.parts import WHOLE, exact, from_parts, to_parts
 
 
 class GpusField(models.FloatField):
@@ -22,3 +23,8 @@ class GpusField(models.FloatField):
 
     def get_prep_value(self, value: Any) -> int | None:
         return None if value is None else to_parts(super().get_prep_value(value))
+
+
+# For the rows of `Gpu`, where MIG slices stand in place of their board.
+ITS_PART = Coalesce("parts", WHOLE, output_field=GpusField())
+ONE_PER_BOARD = models.Q(board=None) | models.Q(board=models.F("index"))

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from hardware import mig
 from hardware.models import Pool
 from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
@@ -150,6 +151,10 @@ class Reservation(Terms):
     @property
     def is_undecided(self) -> bool:
         return self.state in UNDECIDED
+
+    @property
+    def mig_profile(self) -> str:
+        return mig.profile_of(self.gpu_model)
 
     @property
     def is_holding(self) -> bool:

@@ -80,6 +80,12 @@ class Monitor:
         self.latest, self.fault = Reading(at, began, xml, computing), None
 
     def _query(self) -> str:
+        status, output = self._run("-q", "-x")
+        if "</nvidia_smi_log>" not in output:  # with one GPU faulty it fails, and still describes the rest
+            raise Fault("nvidia_smi_failed", f"nvidia-smi ended with status {status}: {output.strip()}")
+        return output + self._run("-L")[1] if "<mig_device>" in output else output  # it names the profiles
+
+    def _run(self, *arguments: str) -> tuple[int, str]:
         hung = Fault("nvidia_smi_hung", f"nvidia-smi did not answer within {TIMEOUT_S} s.")
         if self._process and self._process.poll() is None:  # stuck in the driver, where SIGKILL cannot reach
             raise hung
@@ -90,7 +96,7 @@ class Monitor:
             require_trusted(Path(program))
             with tempfile.TemporaryFile() as file:
                 self._process = subprocess.Popen(
-                    [Path(program).resolve(), "-q", "-x"], stdin=subprocess.DEVNULL, stdout=file, stderr=file
+                    [Path(program).resolve(), *arguments], stdin=subprocess.DEVNULL, stdout=file, stderr=file
                 )
                 try:
                     code = self._process.wait(TIMEOUT_S)
@@ -101,9 +107,7 @@ class Monitor:
                 output = file.read(MAX_BYTES).decode(errors="replace")
         except (OSError, AgentError) as error:
             raise Fault("nvidia_smi_failed", f"nvidia-smi could not be run: {error}") from None
-        if "</nvidia_smi_log>" not in output:  # with one GPU faulty it fails, and still describes the rest
-            raise Fault("nvidia_smi_failed", f"nvidia-smi ended with status {code}: {output.strip()}")
-        return output
+        return code, output
 
 
 def describe(

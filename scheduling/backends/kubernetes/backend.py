@@ -46,6 +46,7 @@ class KubernetesBackend(Backend):
         runs_sessions=True,
         runs_containers=True,
         limits_resources=True,
+        shares_gpus=True,
         allows_direct_use=True,
         discovers_nodes=True,
         ignored_variables=manifests.DEVICE_VARIABLES,

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from hardware.importers.kubernetes import ASCEND, QUANTITY, SUFFIXES
+from hardware.importers.kubernetes import ASCEND, QUANTITY, SUFFIXES, mig_profile
 from scheduling.backends.kubernetes.client import Object
 from scheduling.engine.resources import Resources
 
@@ -30,10 +30,20 @@ def exact_demand(pod: Object) -> np.ndarray:
     return np.maximum(running, peak)
 
 
+def profile_asked(pod: Object) -> str:
+    """That of its first MIG resource, if it has one."""
+    limits = (each.get("resources", {}).get("limits", {}) for each in pod["spec"]["containers"])
+    return next((profile for names in limits for name in names if (profile := mig_profile(name))), "")
+
+
 def _asked(container: Object) -> tuple[float, float, float]:
     resources = container.get("resources", {})
     asked = resources.get("limits", {}) | resources.get("requests", {})
-    gpus = sum(parse_quantity(amount) for name, amount in asked.items() if WHOLE_GPUS.fullmatch(name))
+    gpus = sum(
+        parse_quantity(amount)
+        for name, amount in asked.items()
+        if WHOLE_GPUS.fullmatch(name) or mig_profile(name)
+    )
     return gpus, parse_quantity(asked.get("cpu", "0")), parse_quantity(asked.get("memory", "0")) / 2**30
 
 

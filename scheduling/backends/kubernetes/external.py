@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.client import Object
-from scheduling.backends.kubernetes.demands import demand
+from scheduling.backends.kubernetes.demands import demand, profile_asked
 from scheduling.engine.attribution import ExternalWork
 from scheduling.models import Cluster, Pod, Reservation
 from scheduling.models.attempt import PRESENT
@@ -22,6 +22,7 @@ def read(cluster: Cluster, listed: Iterable[Object]) -> list[ExternalWork]:
         if (node in nodes and (gpus or label)) or (node is None and label):
             namespace, name = names.place(found)
             pod = ExternalWork(found["metadata"]["uid"], nodes.get(node), int(gpus), reservation=label)
+            pod = pod._replace(mig_profile=profile_asked(found))
             pods.append(pod._replace(namespace=namespace, name=name, cpus=cpus, memory_gib=memory_gib))
     live = Pod.objects.filter(cluster=cluster, replica__state__in=PRESENT)
     ours = set(live.values_list("namespace", "name", "uid"))

@@ -6,18 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from hardware import mig
 from hardware.errors import BadFile
+from hardware.importers import hami
 from hardware.importers.description import NodeDescription
+from hardware.importers.documents import Record
 from hardware.importers.kubernetes import describe_node
 from hardware.taints import Effect, Taint, untolerated
 from scheduling.backends.kubernetes import node_labels, template, tolerations
 from scheduling.backends.kubernetes.client import Object
 from scheduling.backends.kubernetes.demands import exact_demand, parse_quantity
 from scheduling.backends.state import DesiredNode, Inventory, ObservedNode
+from scheduling.engine.parts import LEAST_GPUS
 from scheduling.models import Cluster, ClusterNode, ClusterPool
 
 NOT_READY = Taint("node.kubernetes.io/not-ready", "", Effect.NO_SCHEDULE)
 CONDITION_TAINTS = (NOT_READY.key, "node.kubernetes.io/unreachable")
+FACTS = ("cordoned", "gpu_resource", "shares_gpus", "pods_per_gpu")
+MAX_PODS_PER_GPU = round(1 / LEAST_GPUS)
 DAEMON_OWNERS = ("DaemonSet", "Node")  # a static pod is owned by its node
 
 
@@ -115,22 +121,30 @@ def take(
             notes.append(f"{row.name} is kept as it was: {error}")
         cpus, memory_gib = (round(float(amount), 3) for amount in daemons.requested[row.name])
         known[node.id] = ObservedNode(description, _is_ready(found), cpus, memory_gib)
-        if (facts := _facts(row, found, description)) != (row.cordoned, row.gpu_resource, row.shares_gpus):
+        if (facts := _facts(row, found, description)) != tuple(getattr(row, name) for name in FACTS):
             changed[facts].append(row.pk)
-    for (cordoned, resource, shares), ids in changed.items():
-        cluster.nodes.filter(pk__in=ids).update(cordoned=cordoned, gpu_resource=resource, shares_gpus=shares)
+    for facts, ids in changed.items():
+        cluster.nodes.filter(pk__in=ids).update(**dict(zip(FACTS, facts, strict=True)))
     return Inventory(known, dict(new), cluster.node_grace_s, notes)
 
 
-def _facts(row: ClusterNode, found: Object, description: NodeDescription | None) -> tuple[bool, str, bool]:
-    """Whether the node is cordoned, the name of its GPU resource, and whether it shares GPUs."""
-    resource, shares = row.gpu_resource, row.shares_gpus
+def _facts(
+    row: ClusterNode, found: Object, description: NodeDescription | None
+) -> tuple[bool, str, bool, int]:
+    """The values of `FACTS`."""
+    resource, shares, pods_per_gpu = row.gpu_resource, row.shares_gpus, row.pods_per_gpu
     if description:
-        resource = next(iter(description.details.get("gpu_resources", {}).values()), resource)
+        resources = description.details.get("gpu_resources", {})
+        resource = next(iter(resources.values()), resource)
         if description.gpus:  # a device plugin that is restarting advertises none
             advertised = parse_quantity(str(found["status"].get("allocatable", {}).get(resource, 0)))
-            shares = advertised > len(description.gpus)
-    return bool(found.get("spec", {}).get("unschedulable")), resource, shares
+            profiles = [mig.profile_of(gpu.model) for gpu in description.gpus]
+            behind_it = profiles.count(profiles[0])
+            shares = advertised > behind_it
+            # HAMi gives a whole board to a pod that names no memory, however many shares it advertises.
+            is_time_sliced = shares and not profiles[0] and not hami.devices(Record(found, ""), resource)
+            pods_per_gpu = min(int(advertised // behind_it), MAX_PODS_PER_GPU) if is_time_sliced else 1
+    return bool(found.get("spec", {}).get("unschedulable")), resource, shares, pods_per_gpu
 
 
 def _is_ready(found: Object) -> bool:

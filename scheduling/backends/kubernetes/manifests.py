@@ -111,9 +111,12 @@ def _variables(base: template.Template, environment: Mapping[str, str], gpus: in
 
 def _resources(base: template.Template, launch: Launch, node: ClusterNode) -> Object:
     gpus, defaults = len(launch.devices), base.container.get("resources", {})
-    if gpus and not node.gpu_resource:
+    resource = node.gpu_resource
+    if launch.mig_profile:
+        resource = node.node.specification.get("gpu_resources", {}).get(launch.mig_profile, "")
+    if gpus and not resource:
         raise PermanentError(f"The cluster offers no GPUs on {node}.")
-    amounts = [("cpu", launch.cpus, ""), ("memory", launch.memory_gib, "Gi"), (node.gpu_resource, gpus, "")]
+    amounts = [("cpu", launch.cpus, ""), ("memory", launch.memory_gib, "Gi"), (resource, gpus, "")]
     asked = {name: f"{amount}{unit}" for name, amount, unit in amounts if amount}
     return {
         side: {name: str(amount) for name, amount in defaults.get(side, {}).items()} | asked

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 import orjson
-from django.db.models import BigIntegerField, Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models import BigIntegerField, Count, Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast, Coalesce
 
 from hardware.models import Gpu, Node, Policy
@@ -15,7 +15,7 @@ from hardware.taints import Taint, Toleration
 from scheduling.core.bulk import Listed, Seconds
 from scheduling.engine import booking, fleet
 from scheduling.engine.invariants import Capacity
-from scheduling.engine.parts import share_of
+from scheduling.engine.parts import WHOLE, share_of
 from scheduling.engine.resources import Assignment, Devices, count, devices_of, indices_of
 from scheduling.models import Allocation, DeviceAccess, ExternalWorkload, Reservation
 from scheduling.models.external import MATTERS_FOR
@@ -55,6 +55,8 @@ def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
             "reservable",
             "in_cluster__shares_gpus",
             "pool__partition__cluster",
+            "in_cluster__pods_per_gpu",
+            "pool__gpu_sharing",
         ),
         *(Cast(column, TextField()) for column in ("labels", "taints")),
         Exists(ExternalWorkload.objects.open_ended().filter(node=OuterRef("pk"))),
@@ -74,9 +76,12 @@ def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
             pk, name, pool, site, gpus.get(pk, ()), cpus, _whole(memory_gib),
             orjson.loads(labels) | pool_labels[pool], parsed_taints(taints),
             bool(reservable), projects.get(pk), bool(shares_gpus), occupants.get(pk, ()), bool(cluster),
+            only_part=pods and WHOLE // pods, gives_whole_gpus=not (sharing and (pods or 1) > 1),
         )
-        for pk, name, pool, site, cpus, memory_gib, reservable, shares_gpus, cluster, labels, taints, *_
-        in found
+        for (
+            pk, name, pool, site, cpus, memory_gib, reservable, shares_gpus, cluster, pods, sharing,
+            labels, taints, *_,
+        ) in found
     ]  # fmt: skip
 
 
@@ -122,15 +127,20 @@ def _devices(indices: str | None) -> Devices:
 
 @lru_cache(maxsize=1024)
 def _like_gpus(model: str, vendor: str, memory_gib: float | None, devices: Devices) -> tuple[fleet.Gpu, ...]:
-    return tuple(fleet.Gpu(index, model, vendor, memory_gib) for index in indices_of(devices))
+    return tuple(fleet.Gpu.of(index, model, vendor, memory_gib) for index in indices_of(devices))
 
 
 def capacities_of(ids: Iterable[int]) -> dict[int, Capacity]:
     rows = Node.objects.filter(id__in=ids).order_by()
     in_service = Listed("gpus__index", filter=Q(gpus__in_service=True))
-    found = rows.values_list("id", "cpus", "memory_gib").annotate(indices=in_service)
+    found = rows.values_list("id", "cpus", "memory_gib").annotate(indices=in_service, n=Count("gpus__parts"))
+    slices = defaultdict[int, dict[int, int]](dict)
+    divided = Gpu.objects.filter(node__in=[row[0] for row in found if row[-1]], parts__isnull=False)
+    for node, index, parts in divided.values_list("node", "index", "parts"):
+        slices[node][index] = parts
     return {
-        pk: Capacity(_devices(listed), cpus, _whole(memory_gib)) for pk, cpus, memory_gib, listed in found
+        pk: Capacity(_devices(listed), cpus, _whole(memory_gib), slices=slices[pk])
+        for pk, cpus, memory_gib, listed, _ in found
     }
 
 

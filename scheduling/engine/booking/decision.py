@@ -22,8 +22,9 @@ from scheduling.engine.booking.rearrangement import Rearrangement, effort_for
 from scheduling.engine.booking.refusals import never_fits
 from scheduling.engine.booking.request import Request, needs_within
 from scheduling.engine.fleet import Allocation, all_devices, from_gpus
-from scheduling.engine.matching import Candidate
+from scheduling.engine.matching import Candidate, GpuSet
 from scheduling.engine.messages import Message
+from scheduling.engine.parts import from_parts, slice_parts
 from scheduling.engine.resources import (
     NO_DEVICES,
     Assignment,
@@ -32,6 +33,7 @@ from scheduling.engine.resources import (
     amount_of,
     count,
     gpus_of,
+    includes,
     pick,
     without,
 )
@@ -91,7 +93,8 @@ def extend(request: Request, held: Sequence[Assignment], calendar: Calendar, now
         node = calendar.nodes.get(each.node)
         if not node or without(each.devices, all_devices(node.gpus)) or not node.reservable:
             return NoFit(Message("no_longer_reservable"))
-        demands.append(Demand(amount_of(each), 1, [Candidate.of(node, each.devices)]))
+        gpus = GpuSet.of([gpu for gpu in node.gpus if includes(each.devices, gpu.index)])
+        demands.append(Demand(amount_of(each), 1, [Candidate.with_gpus(node, gpus)]))
     options = {request.gpu_model: demands}
     if found := cheapest_placement(request, options, calendar, must_stay):
         return found.fit()
@@ -156,7 +159,7 @@ def _spare_gpus(request: Request, gpu_model: str, calendar: Calendar, cutting: b
             for each in rivals[node.id]:
                 if not (cutting and each.preemptible):
                     spans.append((each.start, each.end, gpus_of(each, devices)))
-        calendar.answers[key] = max(0, total - timeline.peak(spans))
+        calendar.answers[key] = max(0, from_parts(total * slice_parts(gpu_model)) - timeline.peak(spans))
     return calendar.answers[key]
 
 

@@ -15,7 +15,7 @@ from scheduling.engine.booking.request import (
     uneven_needs,
 )
 from scheduling.engine.fleet import Node
-from scheduling.engine.matching import Candidate, admits, suitable_gpus
+from scheduling.engine.matching import Candidate, admits, gives_share, suitable_gpus
 from scheduling.engine.messages import Message, sentences
 
 
@@ -63,7 +63,7 @@ def _why_barred(node: Node, request: Request) -> str:
         return Message("barred_unreservable")
     if taints := barring(node.taints, request.tolerations):
         return Message("barred_by_taint", taint=taints[0])
-    return Message("barred_by_project")
+    return Message("barred_by_project" if gives_share(node, request.requirements) else "barred_by_share")
 
 
 def _no_such_gpus(request: Request, nodes: list[Node]) -> Misfit:
@@ -71,6 +71,8 @@ def _no_such_gpus(request: Request, nodes: list[Node]) -> Misfit:
     if not gpus:
         return Misfit("gpus", Message("no_gpus"))
     if not (of_model := suitable_gpus(gpus, request.requirements._replace(gpu_memory_gib=None))):
+        if not request.gpu_model:
+            return Misfit("gpus", Message("only_slices", profiles=sorted({gpu.mig_profile for gpu in gpus})))
         models = sorted({gpu.model for gpu in gpus})
         return Misfit("gpu_model", Message("no_such_model", gpu_model=request.gpu_model, models=models))
     most_gib = max(gpu.memory_gib or 0 for gpu in of_model)

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil, inf
 
+from hardware import mig
 from hardware.taints import Toleration
 from scheduling.engine import matching
 from scheduling.engine.fleet import Node
 from scheduling.engine.matching import Candidate, Requirements
+from scheduling.engine.parts import is_part, to_parts
 from scheduling.engine.resources import Resources, count
 
 
@@ -42,7 +44,15 @@ class Request:
 
     @property
     def requirements(self) -> Requirements:
-        return Requirements((), self.gpu_model, "", self.gpu_memory_gib, (), self.tolerations, self.project)
+        return Requirements(
+            pools=(),
+            gpu_model=self.gpu_model,
+            gpu_memory_gib=self.gpu_memory_gib,
+            tolerations=self.tolerations,
+            project=self.project,
+            mig_profile=mig.profile_of(self.gpu_model),
+            share=to_parts(self.gpus) if is_part(self.gpus) else 0,
+        )
 
     @property
     def is_for_devices(self) -> bool:

@@ -17,10 +17,11 @@ from scheduling.engine import timeline
 from scheduling.engine.carbon.quotas import QuotaForecast
 from scheduling.engine.carbon.windows import Window
 from scheduling.engine.fleet import Kind
+from scheduling.engine.matching import Candidate
 from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.engine.queue.capacity import top_level
 from scheduling.engine.queue.node_sets import NodeSet
-from scheduling.engine.resources import common, count, gpus_of
+from scheduling.engine.resources import Devices, common, count, devices_of, gpus_of, union
 
 SLOT_S = 300
 AGES_LEFT = 3  # with nothing else to go by, a running task lasts this many times as long again
@@ -60,7 +61,7 @@ class Load:
     def taken(self, nodes: NodeSet) -> Floats:
         if nodes not in self._taken:
             held: list[Span] = [
-                (each.start, each.end, gpus_of(each, candidate.devices))
+                (each.start, each.end, gpus_of(each, _suitable(candidate)))
                 for candidate in nodes.candidates.values()
                 for each in self._timelines[candidate.node.id]
             ]
@@ -111,12 +112,19 @@ class Load:
         """Node sets overlap. Work booked in one is taken to spread evenly over its GPUs."""
         if (booked, nodes) not in self._shares:
             ours, theirs = booked.candidates, nodes.candidates
-            both = (common(ours[at].devices, theirs[at].devices) for at in ours.keys() & theirs.keys())
-            self._shares[booked, nodes] = sum(map(count, both)) / max(1, booked.gpus)
+            both = (common(_suitable(ours[at]), _suitable(theirs[at])) for at in ours.keys() & theirs.keys())
+            devices = sum(count(_suitable(each)) for each in ours.values())
+            self._shares[booked, nodes] = sum(map(count, both)) / max(1, devices)
         return self._shares[booked, nodes]
 
 
-def _carried_over(wanted: Floats, size: int) -> Floats:
+def _suitable(candidate: Candidate) -> Devices:
+    """Its MIG slices too."""
+    slices = candidate.partly_free
+    return union(candidate.devices, devices_of(dict(slices))) if slices else candidate.devices
+
+
+def _carried_over(wanted: Floats, size: float) -> Floats:
     """Demand beyond a node set's size does not vanish: it fills the slots that follow."""
     excess = (wanted - size).cumsum()
     backlog = excess - np.minimum(0, np.minimum.accumulate(excess))

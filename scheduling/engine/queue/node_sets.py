@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scheduling.engine import matching
 from scheduling.engine.fleet import Gpu, Node, all_devices, from_gpus
 from scheduling.engine.matching import Candidate, GpuSet, Requirements, size_class
+from scheduling.engine.parts import from_parts
 from scheduling.engine.queue.decisions import Wait
 from scheduling.engine.queue.snapshot import PendingTask, Role
 from scheduling.engine.resources import Devices, Parts, count
@@ -23,7 +24,7 @@ class NodeSet:
     """Nodes that suit a task and can run its replicas together. Equal sets are one object."""
 
     site: str
-    gpus: int  # how many suit
+    gpus: float  # how many suit
     candidates: Mapping[int, Candidate]  # by node index, which is the position in `Fleet.nodes`
     indexes: NDArray[np.intp]  # the keys of `candidates`
     last_choice: NDArray[np.bool_]  # beside `indexes`, as are the two below
@@ -56,8 +57,13 @@ class Fleet:
         self.fits: dict[tuple[tuple[NodeSet, ...], tuple[Role, ...]], bool] = {}
         self.refusals: dict[tuple[Requirements, tuple[Role, ...], str | None], Wait] = {}
         self._named_projects = {project for node in self.nodes for project in node.projects or ()}
+        self._limits_shares = any(node.only_part for node in self.nodes)
         self._answers: dict[tuple[Requirements, str | None], tuple[NodeSet, ...]] = {}
         self._node_sets: dict[tuple[tuple[int, Devices, bool, Parts, Parts], ...], NodeSet] = {}
+
+    @cached_property
+    def has_parts(self) -> bool:
+        return any(each.partly_free for each in self.whole)
 
     @cached_property
     def parts(self) -> NDArray[np.float64]:
@@ -96,6 +102,7 @@ class Fleet:
             # Projects that no node names all get one answer, however many there are.
             wanted = task.requirements
             common = wanted if wanted.project in self._named_projects else wanted._replace(project=None)
+            common = common if self._limits_shares else common._replace(share=0)
             if (common, task.site) not in self._answers:
                 self._answers[common, task.site] = self._find(common, task.site)
             self._answers[key] = self._answers[common, task.site]
@@ -110,12 +117,12 @@ class Fleet:
     def _node_set(self, site: str, candidates: dict[int, Candidate]) -> NodeSet:
         key = tuple((at, c.devices, c.last_choice, c.partly_free, c.asks) for at, c in candidates.items())
         if key not in self._node_sets:
-            indexes, devices, last_choice, _, asks = zip(*key, strict=True)
+            indexes, devices, last_choice, parts, asks = zip(*key, strict=True)
             sizes = np.array([each.size_class for each in candidates.values()])
             least = [min(dict(each).values(), default=inf) for each in asks] if any(asks) else None
             self._node_sets[key] = NodeSet(
                 site,
-                sum(map(count, devices)),
+                sum(map(count, devices)) + from_parts(sum(n for each in parts for _, n in each)),
                 candidates,
                 np.array(indexes),
                 np.array(last_choice),

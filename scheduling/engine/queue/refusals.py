@@ -8,6 +8,7 @@ from scheduling.engine.fleet import Node
 from scheduling.engine.matching import (
     Requirements,
     gives_enough_gpus,
+    gives_share,
     has_labels,
     is_open_to_project,
     suitable_gpus,
@@ -41,14 +42,18 @@ def diagnose(task: PendingTask, fleet: Fleet) -> Wait:
     if not (nodes := fleet.in_pools(wanted.pools, task.site)):
         return Wait(Reason.NO_NODES, Message("no_nodes", where=where))
     labels = [f"{key}={value}" for key, value in wanted.labels]
+    profiles = sorted({gpu.mig_profile for node in nodes for gpu in node.gpus})
     filters: dict[str, Callable[[Node], bool]] = {
         "no_node_for_project": lambda node: is_open_to_project(node, wanted),
         "no_node_with_labels": lambda node: has_labels(node, wanted),
         "no_node_with_gpus": lambda node: not task.gpus or bool(suitable_gpus(node.gpus, wanted)),
         "no_node_unsliced": lambda node: gives_enough_gpus(node, wanted),
+        "no_node_with_share": lambda node: gives_share(node, wanted),
     }
     for code, passes in filters.items():
         if not (nodes := [node for node in nodes if passes(node)]):
+            if code == "no_node_with_gpus" and profiles and all(profiles) and not wanted.mig_profile:
+                return Wait(Reason.REQUIREMENTS, Message("only_slices", profiles=profiles))
             return Wait(
                 Reason.REQUIREMENTS, Message(code, where=where, labels=labels, gpus=kind_of_gpu(wanted))
             )
@@ -65,6 +70,7 @@ def fits_empty(task: PendingTask, fleet: Fleet) -> bool:
 def kind_of_gpu(wanted: Requirements) -> str:
     names = [name for name in (wanted.gpu_vendor, wanted.gpu_model) if name]
     kind = Message("gpus_named", names=names) if names else Message("any_gpus")
+    kind = Message("mig_slices", profile=wanted.mig_profile) if wanted.mig_profile else kind
     return (
         Message("gpus_with_memory", kind=kind, gpu_memory_gib=wanted.least_gpu_memory_gib)
         if wanted.least_gpu_memory_gib

@@ -125,8 +125,7 @@ def connect_pool(
         if pool.backend != KUBERNETES.name:
             _require_no_tasks(f"change the backend of {pool}", allocation__pool=pool)
             pool.backend = KUBERNETES.name
-            pool.gpu_sharing &= KUBERNETES.capabilities.shares_gpus
-            pool.save(update_fields=["backend", "gpu_sharing"])
+            pool.save(update_fields=["backend"])
         link, is_new = ClusterPool.objects.update_or_create(pool=pool, cluster=cluster, defaults=settings)
         Cluster.objects.filter(pk=cluster.pk).update(next_sync_at=None)
         message = (

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from hardware import mig
 from hardware.importers.description import NodeDescription
 from hardware.models import Node, Pool, Site
 from hardware.names import DEFAULT_SITE
@@ -18,7 +19,7 @@ from scheduling.core.validation import line, validate
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid, NotFound
 from scheduling.models import Agent, EventKind, JoinToken, Login, LoginProof, User
-from scheduling.services.nodes import merge, stored_nodes
+from scheduling.services.nodes import merge, partitions, stored_nodes
 from scheduling.services.nodes.capacity import change_nodes
 from scheduling.services.nodes.impact import Handling
 
@@ -153,7 +154,10 @@ def _matching_node(pool: Pool, seen: NodeDescription) -> Node | None:
 
 
 def complete(node: Node, seen: NodeDescription) -> None:
-    """Add what the record lacks. What an import or an admin gave is kept, since bookings rest on it."""
+    """Add what the record lacks. What an import or an admin gave is kept, since bookings rest on it.
+
+    MIG slices are the exception: they are whatever the driver now has.
+    """
     (old,), new = stored_nodes.stored(Node.objects.filter(pk=node.pk)), stored_nodes.described(seen)
     fields = {
         name: value
@@ -163,8 +167,11 @@ def complete(node: Node, seen: NodeDescription) -> None:
     gpus = new.gpus
     if old.gpus:
         gpus = old.gpus
-        if new.gpus and len(new.gpus) == len(gpus) and not any(gpu["uuid"] for gpu in gpus):
-            gpus = [{**was, "uuid": now["uuid"]} for was, now in zip(gpus, new.gpus, strict=True)]
+        names = [gpu["uuid"] for gpu in new.gpus or ()]
+        boards = list(dict.fromkeys(map(mig.board_uuid, names))) if all(names) else names
+        if len(boards) == len(gpus) and not any(gpu["uuid"] for gpu in gpus):
+            gpus = [{**was, "uuid": uuid} for was, uuid in zip(gpus, boards, strict=True)]
+        gpus = partitions.repartitioned(gpus, new.gpus or []) if new.lists_slices else gpus
     if change := stored_nodes.difference(old, replace(new, fields=fields, gpus=gpus))[0]:
         with hardware_lock.with_ledger():
             change_nodes(None, {node.pk: change}, Handling.FORCE)

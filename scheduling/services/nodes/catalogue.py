@@ -10,7 +10,6 @@ from django.db.models import (
     Case,
     Count,
     Exists,
-    F,
     IntegerField,
     Max,
     OuterRef,
@@ -30,10 +29,10 @@ from scheduling.core import external, snapshots
 from scheduling.core.access import Rights
 from scheduling.engine import booking
 from scheduling.engine.fleet import Kind
-from scheduling.engine.parts import WHOLE
+from scheduling.engine.parts import to_parts
 from scheduling.errors import Invalid
 from scheduling.models import Allocation, DeviceAccess, User
-from scheduling.models.gpus import GpusField
+from scheduling.models.gpus import ITS_PART, ONE_PER_BOARD, GpusField
 from scheduling.services.reservations.calendars import PoolCalendar
 
 SEARCHED = ("name", "address", "type", "architecture", "source_id", "pool__name", "pool__site__name")
@@ -118,12 +117,18 @@ def _measured(nodes: QuerySet[Node], now: datetime) -> QuerySet[Any]:
         return Subquery(rows.annotate(total=total).values("total"))
 
     by_node = external.occupied_gpus(now)
-    sizes = [When(pk__in=[pk for pk in by_node if by_node[pk] == n], then=n) for n in set(by_node.values())]
-    unoccupied = Coalesce(each(working, Count("id")), 0) - F("occupied_gpus")
-    free_parts = unoccupied * WHOLE - Coalesce(each(held, Sum("gpus")), 0, output_field=IntegerField())
+    sizes = [
+        When(pk__in=[pk for pk in by_node if by_node[pk] == n], then=to_parts(n))
+        for n in set(by_node.values())
+    ]
+    offered, taken = (
+        Coalesce(total, 0, output_field=IntegerField())
+        for total in (each(working, Sum(ITS_PART)), each(held, Sum("gpus")))
+    )
+    free_parts = offered - Case(*sizes, default=0) - taken
     return nodes.annotate(
-        gpu_count=Coalesce(each(gpus, Count("id")), 0),
-        occupied_gpus=Case(*sizes, default=0, output_field=IntegerField()),
+        gpu_count=Coalesce(each(gpus.filter(ONE_PER_BOARD), Count("id")), 0),
+        occupied_gpus=Case(*sizes, default=0, output_field=GpusField()),
         free_gpus=Greatest(free_parts, 0, output_field=GpusField()),
         is_free=Q(state=Node.State.IN_SERVICE, occupied_gpus=0) & ~Exists(held),
         in_maintenance=Exists(held.filter(kind=Kind.MAINTENANCE)),

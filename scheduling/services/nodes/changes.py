@@ -1,15 +1,17 @@
 """A change to a node as plain data, so that it can be tried, refused, or kept until the node has drained."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any, TypedDict
 
+from hardware import mig
 from hardware.models import Gpu, Node
 from hardware.names import name_key
 from scheduling.core import bulk
 from scheduling.engine.messages import Message
+from scheduling.engine.parts import slice_parts
 from scheduling.models import DeviceAccess, Drain, Group, Project
 from scheduling.models.message import loaded
 
@@ -86,8 +88,25 @@ def _replace_gpus(by_node: Mapping[int, list[GpuSpec]]) -> None:
 
 def put_gpus(by_node: Mapping[int, list[GpuSpec]]) -> None:
     """Add or update these. One that is out of service stays so: an inventory does not know of its fault."""
-    rows = [(node, *_gpu_values(gpu)) for node, gpus in by_node.items() for gpu in gpus]
-    bulk.upsert(Gpu, ("node", *GPU_FIELDS), rows, unique=("node", "index"))
+    rows = [
+        (node, *_gpu_values(gpu), board, None if board is None else slice_parts(gpu["model"]))
+        for node, gpus in by_node.items()
+        for boards in [boards_of(gpus)]
+        for gpu in gpus
+        for board in [boards.get(gpu["index"])]
+    ]
+    bulk.upsert(Gpu, ("node", *GPU_FIELDS, "board", "parts"), rows, unique=("node", "index"))
+
+
+def boards_of(gpus: Iterable[GpuSpec]) -> dict[int, int]:
+    """The board of each MIG slice among them, by index."""
+    slices = [(gpu["index"], gpu["model"], gpu["uuid"]) for gpu in gpus if mig.profile_of(gpu["model"])]
+    return mig.boards(slices) if slices else {}
+
+
+def count_boards(gpus: Sequence[GpuSpec]) -> int:
+    boards = boards_of(gpus)
+    return len(gpus) - len(boards) + len(set(boards.values()))
 
 
 def write_access(by_node: Mapping[int, Access]) -> None:

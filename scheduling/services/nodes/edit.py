@@ -16,7 +16,7 @@ from scheduling.errors import Invalid
 from scheduling.models import EventKind, Project, User
 from scheduling.services.nodes import stored_nodes
 from scheduling.services.nodes.capacity import changing
-from scheduling.services.nodes.changes import Access, GpuSpec
+from scheduling.services.nodes.changes import Access, GpuSpec, put_gpus
 from scheduling.services.nodes.impact import Handling, Impact
 from scheduling.services.nodes.lifecycle import change_node, reread
 
@@ -32,7 +32,7 @@ def add_node(by: User, pool: Pool, fields: Mapping[str, Any], gpus: Iterable[Gpu
         _set(node, fields)
         checked = _checked(gpus)
         node.save()
-        Gpu.objects.bulk_create(Gpu(node=node, **gpu) for gpu in checked)
+        put_gpus({node.pk: checked})
         message = Message("node_joins", node=node, pool=pool, gpus=stored_nodes.summary(checked))
         events.record(EventKind.NODE_CHANGED, node, message, by=by)
     return node

@@ -7,12 +7,13 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from hardware import mig
 from hardware.models import Node
 from hardware.taints import Effect, untolerated
 from scheduling.core import snapshots
 from scheduling.engine import fleet, resources
 from scheduling.engine.fleet import Kind
-from scheduling.engine.resources import Assignment, devices_of
+from scheduling.engine.resources import Assignment, Devices, devices_of
 from scheduling.models import Allocation, Reservation, ReservationState, Task
 from scheduling.models.reservation import least_gpu_memory_gib
 
@@ -106,7 +107,7 @@ def _divide(
         busy = [[its for each, its in rivals if each.start <= at < each.end] for at in moments]
         left = Assignment(
             node.id,
-            resources.common(row.gpu_mask, gpus),
+            resources.common(resources.common(row.gpu_mask, gpus), _divided_as_before(row, node)),
             _at_most(row.cpus, cpus, [sum(its.cpus for its in held) for held in busy]),
             _at_most(row.memory_gib, memory_gib, [sum(its.memory_gib for its in held) for held in busy]),
             row.share,
@@ -136,6 +137,14 @@ def _still_suits(row: Allocation, node: fleet.Node) -> bool:
         and (node.projects is None or work.project_id in node.projects)
         and (not _has_not_started(row) or _gpus_are_as_approved(row, node))
     )
+
+
+def _divided_as_before(row: Allocation, node: fleet.Node) -> Devices:
+    """After a repartition, an index may stand for a board in place of a slice, or for another slice."""
+    work = row.reservation or row.task
+    assert work is not None
+    profile = work.mig_profile if isinstance(work, Task) else mig.profile_of(work.given_model)
+    return devices_of(gpu.index for gpu in node.gpus if gpu.mig_profile == profile and gpu.parts >= row.share)
 
 
 def _gpus_are_as_approved(row: Allocation, node: fleet.Node) -> bool:

@@ -13,7 +13,16 @@ from hardware.importers import edge, kubernetes
 from hardware.importers.description import UNKNOWN_MODEL, NodeDescription, known
 from hardware.models import Gpu, Node
 from scheduling.engine.messages import Message
-from scheduling.services.nodes.changes import Access, Change, GpuSpec, access_of, stored_access
+from scheduling.services.nodes import partitions
+from scheduling.services.nodes.changes import (
+    Access,
+    Change,
+    GpuSpec,
+    access_of,
+    boards_of,
+    count_boards,
+    stored_access,
+)
 
 DESCRIBED = (
     *("reservable", "address", "cpus", "memory_gib", "labels", "taints", "type", "is_device"),
@@ -32,6 +41,7 @@ class StoredNode:
     fields: dict[str, Any]
     gpus: list[GpuSpec] | None = field(default_factory=list)
     access: Access | None = None
+    lists_slices: bool = True
 
 
 def stored(nodes: QuerySet[Node]) -> list[StoredNode]:
@@ -86,7 +96,7 @@ def described(node: NodeDescription) -> StoredNode:
     ]
     limited = node.owning_project or node.authorized_projects or node.source == edge.SOURCE
     access = access_of(node.owning_project, node.authorized_projects or ()) if limited else None
-    row = StoredNode(fields, gpus if node.lists_gpus else None, access)
+    row = StoredNode(fields, gpus if node.lists_gpus else None, access, node.lists_slices)
     _check_lengths(node, row)
     return row
 
@@ -138,7 +148,11 @@ def gpus_after(old: StoredNode, new: StoredNode) -> list[GpuSpec]:
     before = old.gpus or []
     if new.gpus is None or _may_be_time_sliced(new, before):
         return before
-    return _with_known_details(_as_numbered_before(new.gpus, before), before)
+    if not boards_of(before):
+        return _with_known_details(_as_numbered_before(new.gpus, before), before)
+    if not new.lists_slices and not boards_of(new.gpus) and len(new.gpus) == count_boards(before):
+        return before
+    return _with_known_details(partitions.as_numbered_before(new.gpus, before), before)
 
 
 def _specification(old: StoredNode, new: StoredNode) -> dict[str, Any]:
@@ -185,7 +199,7 @@ def _with_known_details(listed: list[GpuSpec], before: list[GpuSpec]) -> list[Gp
     return [
         GpuSpec(
             index=gpu["index"],
-            model=same["model"] if gpu["model"] == UNKNOWN_MODEL else gpu["model"],
+            model=same["model"] if gpu["model"].startswith(UNKNOWN_MODEL) else gpu["model"],
             vendor=gpu["vendor"] or same["vendor"],
             memory_gib=same["memory_gib"] if gpu["memory_gib"] is None else gpu["memory_gib"],
             uuid=gpu["uuid"] or same["uuid"],
@@ -204,7 +218,7 @@ def _is_same_gpu(new: GpuSpec, old: GpuSpec) -> bool:
         return False
     words, old_words = (set(re.findall(r"[^\W_]+", each["model"].lower())) for each in (new, old))
     is_shorter = bool(words) and words <= old_words and all(map(TRIM.fullmatch, old_words - words))
-    return is_shorter or new["model"] == UNKNOWN_MODEL
+    return is_shorter or partitions.may_be(new["model"], old["model"])
 
 
 def _phrase(name: str, was: Any, now: Any) -> str:

@@ -98,7 +98,9 @@ def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
     sums: dict[tuple[int, int], float] = {}  # nodes that are alike share their tuple of boards
     for group, node, devices, amount, memory_gib in held.values_list(*columns):
         if (key := (id(gpus := boards.get(node, ())), devices)) not in sums:
-            sums[key] = sum(gpu.memory_gib or 0 for gpu in gpus if includes(devices, gpu.index))
+            sums[key] = sum(
+                (gpu.memory_gib or 0) * WHOLE / gpu.parts for gpu in gpus if includes(devices, gpu.index)
+            )
         on_gpus[group] += sums[key] * share_of(amount, count(devices)) / WHOLE
         on_nodes[group] += memory_gib
     return on_gpus, on_nodes

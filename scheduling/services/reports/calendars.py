@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce
 
 from hardware.models import Gpu, Node, Pool
 from scheduling.core import snapshots
@@ -15,7 +16,7 @@ from scheduling.core.bulk import Seconds
 from scheduling.core.snapshots import moment
 from scheduling.engine.fleet import Kind
 from scheduling.engine.parts import is_part
-from scheduling.engine.resources import Devices
+from scheduling.engine.resources import Devices, devices_of
 from scheduling.models import Allocation, Reservation, ReservationState
 from scheduling.models.reservation import UNDECIDED
 
@@ -77,7 +78,7 @@ def node_ids(pool: Pool, text: str = "") -> list[int]:
 def boards(nodes: Collection[int]) -> dict[int, list[GpuRow]]:
     found = defaultdict(list)
     rows = Gpu.objects.filter(node__in=nodes).values_list("node", "index", "model", "in_service")
-    for node, index, model, in_service in rows:
+    for node, index, model, in_service in rows.order_by("node_id", Coalesce("board", "index"), "index"):
         found[node].append(GpuRow(index, model, in_service))
     return found
 
@@ -92,7 +93,7 @@ def held(nodes: Collection[int], start: datetime, end: datetime) -> Held:
         *_entries(Kind.RESERVATION, _reservation_holds(*asked)),
         *_entries(Kind.TASK, tasks),
     ]
-    return Held(entries, len(tasks) == MAX_TASK_HOLDS)
+    return Held(_filling_slices(entries), len(tasks) == MAX_TASK_HOLDS)
 
 
 def _on(kind: Kind, nodes: Sequence[int], start: datetime, end: datetime) -> QuerySet[Allocation]:
@@ -147,4 +148,16 @@ def wanted(pool: str, nodes: Collection[int], start: datetime, end: datetime, *,
             entries.append(Entry(Kind.RESERVATION, *values, parts=parts))  # type: ignore[misc]
             if parts and entries[-1].is_part_of_a_gpu:
                 entries[-1].shares[0] = entries[-1].gpus
+    return _filling_slices(entries)
+
+
+def _filling_slices(entries: list[Entry]) -> list[Entry]:
+    """A MIG slice has a row of its own, and whoever holds the slice has all of that."""
+    sharing = [each for each in entries if each.shares]
+    rows = Gpu.objects.filter(node__in={node for each in sharing for node, _ in each.parts}).exclude(
+        board=None
+    )
+    slices = {(node, devices_of([index])) for node, index in rows.values_list("node", "index")}
+    for each in sharing:
+        each.shares = {at: share for at, share in each.shares.items() if each.parts[at] not in slices}
     return entries

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scheduling.backends import registry
-from scheduling.backends.environment import device_names, device_uuids, share_variables, visible_devices
+from scheduling.backends.environment import (
+    device_names,
+    device_uuids,
+    framework_variables,
+    share_variables,
+    visible_devices,
+)
 from scheduling.core.holdings import held_to_the_end
 from scheduling.models import Allocation, Reservation, ReservationState
 
@@ -64,7 +70,9 @@ def access_details_of(reservations: Sequence[Reservation]) -> dict[int, Access]:
                 memory_gib=row.memory_gib,
                 environment={}
                 if is_nominal
-                else visible_devices(device_names(gpus, row.gpu_indices)) | share_variables(row),
+                else visible_devices(device_names(gpus, row.gpu_indices))
+                | share_variables(row)
+                | framework_variables(row),
             )
         )
     return {

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
+from hardware import mig
 from hardware.models import Pool
 from scheduling.backends import registry
-from scheduling.core import access, gpu_models, snapshots
+from scheduling.core import access, gpu_models, sharing, snapshots
 from scheduling.engine import booking
-from scheduling.engine.parts import exact
+from scheduling.engine.parts import exact, is_part
 from scheduling.errors import Invalid
 from scheduling.models import Group, Project, Reservation, User
 from scheduling.services.reservations import calendars, create, occupancy, rules, slices
@@ -45,6 +45,7 @@ class Search:
     gpu_model: str = ""  # all or some of the words of a model's name
     gpu_memory_gib: int = 0
     gpu_slice_gib: float = 0  # in place of `gpus`
+    mig_profile: str = ""  # likewise
     after: datetime | None = None
     project: str = ""  # whose group's limits and whose devices count; without it, the user's own group
 
@@ -77,12 +78,11 @@ def find(user: User, search: Search) -> Found:
     by_pool = calendars.of_pools([pool.pk for pool in pools], start.timestamp())
     for pool in pools:
         wanted = Reservation(pool=pool, project=project, owner=user, start=start, end=end, **shape)
-        earliest = (
-            partial(_earliest_slices, search.gpu_slice_gib)
-            if search.gpu_slice_gib
-            else _earliest_of_each_model
-        )
-        candidates = earliest(wanted, by_pool[pool.pk])
+        try:
+            candidates = _earliest(search, wanted, by_pool[pool.pk])
+        except Invalid as refused:
+            found.left_out.append((pool, str(refused)))
+            continue
         refusals = [rules.refusal(each, now) or allowance.refusal(each) for each in candidates]
         found.offers.extend(
             replace(_offer(each), warnings=occupancy.warnings_in(each, by_pool[pool.pk]))
@@ -169,9 +169,19 @@ def _earliest_of_each_model(wanted: Reservation, calendar: booking.Calendar) -> 
     return found
 
 
-def _earliest_slices(slice_gib: float, wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:
-    request, found = replace(snapshots.request(wanted), gpu_model=""), []
-    for part in slices.parts_of_each_kind(request, slice_gib, wanted.pool):
+def _earliest(search: Search, wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:
+    request, pool, found = replace(snapshots.request(wanted), gpu_model=""), wanted.pool, []
+    if profile := search.mig_profile or mig.profile_in(search.gpu_model):
+        if search.gpus > 1 or search.gpu_slice_gib:
+            raise Invalid.at("gpus", sharing.ONE_KIND if search.gpu_slice_gib else sharing.ONE_GPU)
+        parts = slices.mig_slices(request, profile, search.gpu_model, pool)
+    elif search.gpu_slice_gib:
+        parts = slices.parts_of_each_kind(request, search.gpu_slice_gib, pool)
+    else:
+        if is_part(wanted.gpus) and pool.gpu_sharing:
+            wanted.gpus = sharing.time_slice(wanted.gpus, pool.nodes.all(), "", "gpus") or wanted.gpus
+        return _earliest_of_each_model(wanted, calendar)
+    for part in parts:
         if gpu_models.has_words(part.gpu_model, wanted.gpu_model) and (
             first := booking.earliest(part, calendar)
         ):

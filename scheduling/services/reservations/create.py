@@ -6,13 +6,14 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
+from hardware import mig
 from hardware.characters import plain, plain_line
 from hardware.models import Pool
 from scheduling.backends import registry
 from scheduling.core import access, events, gpu_models, ledger, sharing, snapshots
 from scheduling.engine import booking
 from scheduling.engine.messages import Message
-from scheduling.engine.parts import exact
+from scheduling.engine.parts import exact, from_parts, is_part, slice_parts
 from scheduling.engine.resources import count
 from scheduling.errors import Invalid, Refusal
 from scheduling.models import Event, EventKind, Project, Reservation, User
@@ -42,6 +43,7 @@ class ReservationSpec:
     gpu_model: str = ""
     gpu_memory_gib: int = 0
     gpu_slice_gib: float = 0  # in place of `gpus`. It is stored as a part of the model that was chosen
+    mig_profile: str = ""  # likewise
     named_nodes: Sequence[int] = ()
     tolerations: Sequence[str] = ()
     lends_idle: bool = True
@@ -51,7 +53,9 @@ class ReservationSpec:
     purpose: str = ""
 
 
-STORED = [field.name for field in fields(ReservationSpec) if field.name != "gpu_slice_gib"]
+STORED = [
+    field.name for field in fields(ReservationSpec) if field.name not in ("gpu_slice_gib", "mig_profile")
+]
 
 
 def as_spec(reservation: Reservation) -> ReservationSpec:
@@ -104,8 +108,15 @@ def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> d
     check_period(spec.start, spec.end, now)
     if not pool:
         pool = access.find_pool(spec.pool)
-        spec = replace(spec, gpu_model=gpu_models.full_name(spec.gpu_model, [pool], spec.named_nodes))
-    spec = _with_slice(spec, pool, now) if spec.gpu_slice_gib else spec
+        if not spec.mig_profile:
+            spec = replace(spec, gpu_model=gpu_models.full_name(spec.gpu_model, [pool], spec.named_nodes))
+    if spec.mig_profile or mig.profile_in(spec.gpu_model):
+        spec = _with_mig_slice(spec, pool, now)
+    elif spec.gpu_slice_gib:
+        spec = _with_slice(spec, pool, now)
+    elif is_part(spec.gpus) and pool.gpu_sharing:
+        nodes = slices.nodes_for(pool, spec.named_nodes)
+        spec = replace(spec, gpus=sharing.time_slice(spec.gpus, nodes, spec.gpu_model, "gpus") or spec.gpus)
     spec = _rounded_up(spec, pool, now) if registry.capabilities(pool).has_own_scheduler else spec
     settled = {
         "pool": pool,
@@ -129,6 +140,21 @@ def _with_slice(spec: ReservationSpec, pool: Pool, now: datetime) -> Reservation
     return replace(spec, gpus=part.gpus, gpu_model=part.gpu_model, gpu_memory_gib=int(part.gpu_memory_gib))
 
 
+def _with_mig_slice(spec: ReservationSpec, pool: Pool, now: datetime) -> ReservationSpec:
+    """A model that is a slice says the same as its profile. A slice is always booked whole."""
+    if spec.gpus > 1 or spec.node_count > 1:
+        raise Invalid.at("gpus", "A reservation holds one MIG slice. Make one for each slice that you need.")
+    if spec.gpu_slice_gib:
+        raise Invalid.at("gpu_slice_gib", sharing.ONE_KIND)
+    model = spec.gpu_model
+    if spec.mig_profile or not mig.profile_of(model):
+        terms = Reservation(**{name: getattr(spec, name) for name in TERMS} | {"node_count": 1})
+        profile = spec.mig_profile or mig.profile_in(model)
+        choices = slices.mig_slices(snapshots.request(terms, now), profile, model, pool)
+        model = slices.first_with_room(choices, pool).gpu_model
+    return replace(spec, gpus=from_parts(slice_parts(model)), gpu_model=model)
+
+
 def _rounded_up(spec: ReservationSpec, pool: Pool, now: datetime) -> ReservationSpec:
     """To all the GPUs of its nodes, in a pool that reserves only whole ones."""
     if not spec.node_count:
@@ -149,9 +175,9 @@ def whole_nodes(spec: ReservationSpec, pool: Pool) -> dict[str, int]:
     if not spec.named_nodes or spec.gpus or spec.cpus or spec.memory_gib:
         return {}
     nodes = snapshots.nodes_of([pool.pk], spec.named_nodes)
-    if not nodes or not all(node.gpus for node in nodes):
+    models = [Counter(gpu.model.casefold() for gpu in node.gpus if not gpu.mig_profile) for node in nodes]
+    if not nodes or not all(models):
         return {}
-    models = [Counter(gpu.model.casefold() for gpu in node.gpus) for node in nodes]
     allowed = [spec.gpu_model.casefold()] if spec.gpu_model else models[0]
     model = max(allowed, key=lambda model: min(counts[model] for counts in models))
     sizes = {
@@ -214,7 +240,7 @@ def check_fields(spec: ReservationSpec) -> None:
         raise Invalid.at("gpus", problem)
     if spec.gpu_slice_gib and spec.gpus > 1:
         raise Invalid.at("gpu_slice_gib", sharing.ONE_GPU)
-    for field, longest in TEXTS.items():
+    for field, longest in (TEXTS | {"mig_profile": 30}).items():
         if len(getattr(spec, field)) > longest:
             raise Invalid.at(field, f"This may have at most {longest:,} characters.")
     try:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from math import ceil
 
+from hardware import mig
 from hardware.models import Node
 from scheduling.core import access, gpu_models, snapshots
 from scheduling.engine import booking
@@ -15,13 +16,14 @@ from scheduling.services.reservations.create import ReservationSpec
 
 def all_gpus_of(node: Node) -> int:
     """The most that one reservation can have there, since its GPUs are of one model."""
-    return max(Counter(node.gpus.filter(in_service=True).values_list("model", flat=True)).values(), default=0)
+    models = Counter(node.gpus.filter(in_service=True).values_list("model", flat=True))
+    return max((1 if mig.profile_of(model) else count for model, count in models.items()), default=0)
 
 
 def on_fewest_nodes(spec: ReservationSpec) -> ReservationSpec:
     """All the nodes that it names, or else as few as could hold its GPUs."""
     create.check_fields(spec)
-    if (named := len(set(spec.named_nodes))) and not spec.gpu_slice_gib:
+    if (named := len(set(spec.named_nodes))) and not (spec.gpu_slice_gib or spec.mig_profile):
         return replace(spec, node_count=min(named, ceil(spec.gpus) or named))
     if spec.gpus <= 1:
         return replace(spec, node_count=1)

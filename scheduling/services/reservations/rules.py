@@ -10,7 +10,11 @@ from scheduling.models import ConflictCause, Reservation
 
 def refusal(reservation: Reservation, now: datetime) -> Invalid | None:
     pool = reservation.pool
-    if is_part(reservation.gpus) and (refused := sharing.refusal([pool], "gpus")):
+    if (
+        is_part(reservation.gpus)
+        and not reservation.mig_profile
+        and (refused := sharing.refusal([pool], "gpus"))
+    ):
         return refused
     if pool.longest_reservation_hours is not None and reservation.hours > pool.longest_reservation_hours:
         longest = f"A reservation in {pool} may last at most {pool.longest_reservation_hours:,} hours"

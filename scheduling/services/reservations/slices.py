@@ -1,10 +1,15 @@
-"""A slice of a GPU's memory is booked as a part of a particular model."""
+"""A slice of a GPU's memory, or a MIG slice, is booked as a part of a particular model."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from hardware.models import Pool
+from django.db.models import QuerySet
+
+from hardware.models import Node, Pool
 from scheduling.core import sharing, snapshots
 from scheduling.engine import booking
+from scheduling.engine.parts import from_parts
 from scheduling.errors import Invalid
 from scheduling.services.reservations.calendars import PoolCalendar
 
@@ -14,19 +19,34 @@ def as_part(request: booking.Request, slice_gib: float, pool: Pool) -> booking.R
     if not (choices := parts_of_each_kind(request, slice_gib, pool)):
         problem = f"No GPU that it may use in {pool} is known to have {slice_gib:g} GiB."
         raise Invalid.at("gpu_slice_gib", problem)
+    return first_with_room(choices, pool)
+
+
+def first_with_room(choices: list[booking.Request], pool: Pool) -> booking.Request:
+    request = choices[0]
     calendar = PoolCalendar(pool.pk).as_is(request.start, request.end)
     return next((each for each in choices if booking.fit_as_is(each, calendar)), choices[0])
 
 
 def parts_of_each_kind(request: booking.Request, slice_gib: float, pool: Pool) -> list[booking.Request]:
+    nodes, found = nodes_for(pool, request.named_nodes), []
+    for gpu in sharing.kinds_of_gpu(nodes, request.requirements._replace(gpu_slice_gib=slice_gib)):
+        part = sharing.part_for(slice_gib, gpu.memory_gib)
+        with suppress(Invalid):  # a cluster cannot give that much of this kind
+            part = sharing.time_slice(part, nodes, gpu.model, "gpu_slice_gib") or part
+            found.append(
+                replace(request, gpus=part, gpu_model=gpu.model, gpu_memory_gib=int(gpu.memory_gib or 0))
+            )
+    return found
+
+
+def mig_slices(request: booking.Request, profile: str, words: str, pool: Pool) -> list[booking.Request]:
+    """The request for one slice, of each model that has the profile and the words."""
+    kinds = sharing.kinds_of_slice(nodes_for(pool, request.named_nodes), profile, words)
+    parts = {gpu.model: from_parts(gpu.parts) for gpu in kinds}
+    return [replace(request, gpus=part, gpu_model=model) for model, part in parts.items()]
+
+
+def nodes_for(pool: Pool, named: Sequence[int]) -> QuerySet[Node]:
     nodes = snapshots.serving([pool.pk]).filter(reservable=True)
-    nodes = nodes.filter(pk__in=request.named_nodes) if request.named_nodes else nodes
-    return [
-        replace(
-            request,
-            gpus=sharing.part_for(slice_gib, gpu.memory_gib),
-            gpu_model=gpu.model,
-            gpu_memory_gib=int(gpu.memory_gib or 0),
-        )
-        for gpu in sharing.kinds_of_gpu(nodes, request.requirements._replace(gpu_slice_gib=slice_gib))
-    ]
+    return nodes.filter(pk__in=named) if named else nodes

@@ -119,7 +119,7 @@ def with_changes(user: User, reservation: Reservation, changes: Changes, now: da
         if reservation.is_holding:
             raise Invalid.at("pool", "Once approved, it stays in its pool. Make a new request in the other.")
         access.require_pool(user, wanted.pool, reservation.group)
-    becomes_part = is_part(wanted.gpus) and not is_part(reservation.gpus)
+    becomes_part = is_part(wanted.gpus) and not wanted.mig_profile and not is_part(reservation.gpus)
     if becomes_part and (refused := sharing.refusal([wanted.pool], "gpus")):
         raise refused
     choices = ("pool", "gpu_model", "gpu_memory_gib", "named_nodes")

@@ -11,7 +11,13 @@ from hardware.models import Node, Policy
 from hardware.taints import Taint
 from scheduling.backends import sessions
 from scheduling.backends.deadlines import signal_time
-from scheduling.backends.environment import device_names, replica_environment, shared_memory_gib
+from scheduling.backends.environment import (
+    JAX_FRACTION,
+    JAX_NEWER_FRACTION,
+    device_names,
+    replica_environment,
+    shared_memory_gib,
+)
 from scheduling.backends.registry import BACKENDS
 from scheduling.backends.state import DesiredAttempt, DesiredNode, DesiredReplica, Launch, ReplicaStatus
 from scheduling.core import bulk, external
@@ -111,6 +117,7 @@ def _launches(ids: list[int]) -> dict[int, Launch]:
             devices=device_names(held.node.gpus.all(), held.gpu_indices),
             gpu_share=held.share / WHOLE,
             gpu_memory_gib=shared_memory_gib(held),
+            mig_profile=task.mig_profile,
             cpus=role.cpus,
             memory_gib=role.memory_gib,
             project=task.project_id,
@@ -135,13 +142,14 @@ def _as_owners(launches: dict[int, Launch]) -> tuple[dict[int, Launch], set[int]
         if not (login := accounts.on(task.owner_id, launch.node, launch.pool)):
             continue
         shell = shells.get(task.pk) or CapturedEnvironment()
+        clashing = JAX_NEWER_FRACTION if JAX_FRACTION in launch.environment else None
         found[replica.pk] = replace(
             launch,
             account=login.name,
             uid=login.uid,
             directory=task.directory,
             setup=task.setup,
-            captured_environment=shell.variables,
+            captured_environment={name: value for name, value in shell.variables.items() if name != clashing},
             umask=shell.umask,
         )
         if replica.account != login.name:

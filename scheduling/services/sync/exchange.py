@@ -16,6 +16,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Max
 from django.utils import timezone
 
+from hardware import mig
 from hardware.errors import BadFile
 from hardware.importers import nvidia_smi, reporter
 from hardware.models import Node, Pool
@@ -195,7 +196,9 @@ def _record_hardware(agent: Agent, report: Report) -> None:
         if not report.reading:
             return
         gpus = nvidia_smi.read_xml(report.reading.xml, "The reading")
-        if gpus and not node.gpus.exclude(uuid="").exists():
+        known = set(node.gpus.exclude(uuid="").values_list("uuid", "model"))
+        on_record = {(uuid, model) for uuid, model in known if mig.profile_of(model)}
+        if gpus and (not known or on_record != {(s.uuid, s.model) for each in gpus for s in each.slices}):
             agents.complete(node, nvidia_smi.describe(gpus, node.name, "The reading"))
         faulty_gpus.withdraw(node, gpus)
         readings = {node.pk: reporter.samples(gpus, report.reading.owners)} if gpus else {}

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -184,7 +185,7 @@ def _less_system(old: StoredNode, new: StoredNode, seen: ObservedNode, now: date
             left = max(math.floor(whole - taken), 0)
             allocated = _peak(old.fields["id"], name, now) if left < (old.fields[name] or 0) else 0
             fields[name] = min(max(left, allocated), whole)
-    return StoredNode(fields, new.gpus, new.access)
+    return replace(new, fields=fields)
 
 
 def _peak(node: int, amount: str, now: datetime) -> int:

@@ -3,16 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from django.db.models import QuerySet
+
+from hardware import mig
 from hardware.models import Node, Pool
 from scheduling.core import gpu_models, sharing
 from scheduling.engine.matching import Requirements
-from scheduling.engine.parts import exact, is_part
+from scheduling.engine.parts import exact, from_parts, is_part
+from scheduling.errors import Invalid
 from scheduling.models import Reservation
 from scheduling.services.tasks.spec import TaskSpec
 
 
 def sized(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> TaskSpec:
     """With exact amounts. A slice counts as its part of the smallest GPU that would do."""
+    has_gpus = any(role.gpus for role in spec.roles)
+    reserved = reservation.mig_profile if reservation and has_gpus else ""
+    if profile := spec.mig_profile.strip() or mig.profile_in(spec.gpu_model) or reserved:
+        return _as_mig_slices(spec, profile, pools, reservation)
     is_shared = spec.gpu_slice_gib or any(is_part(role.gpus) for role in spec.roles)
     was_allowed = reservation and is_part(reservation.gpus)
     if is_shared and not was_allowed and (refused := sharing.refusal(pools, "roles")):
@@ -20,19 +28,59 @@ def sized(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None
     part = spec.gpu_slice_gib and sharing.part_for(
         spec.gpu_slice_gib, _smallest_gib(spec, pools, reservation)
     )
+    spec = _with_gpus(spec, part)
+    return _as_time_slices(spec, pools, reservation) if is_shared else spec
+
+
+def _with_gpus(spec: TaskSpec, part: float) -> TaskSpec:
+    """`part`, if there is one, takes the place of the GPUs of each role that has any."""
     return replace(
         spec, roles=[replace(each, gpus=exact(each.gpus and (part or each.gpus))) for each in spec.roles]
     )
 
 
-def _smallest_gib(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> float | None:
-    nodes = Node.objects.filter(pool__in=pools)
+def _as_mig_slices(
+    spec: TaskSpec, profile: str, pools: Sequence[Pool], reservation: Reservation | None
+) -> TaskSpec:
+    if spec.gpu_slice_gib:
+        raise Invalid.at("mig_profile", sharing.ONE_KIND)
+    if not 0 < (most := max(role.gpus for role in spec.roles)) <= 1:
+        problem = "A replica can use one MIG slice. For more, ask for more replicas."
+        raise Invalid.at("mig_profile", problem if most else "A task without GPUs can have no slice of one.")
+    words = spec.gpu_model.strip()
+    kinds = sharing.kinds_of_slice(_nodes(pools, reservation), profile, words)
+    models = sorted({gpu.model for gpu in kinds})
+    if len({gpu.model if words else gpu.parts for gpu in kinds}) > 1:
+        raise Invalid.at("gpu_model", f"That could mean {' or '.join(models)}. Say which model.")
+    spec = replace(spec, mig_profile=kinds[0].mig_profile, gpu_model=words and models[0])
+    return _with_gpus(spec, from_parts(kinds[0].parts))
+
+
+def _as_time_slices(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> TaskSpec:
+    """In a cluster, a part is rounded up to one share of a time-sliced GPU."""
+    amounts = {role.gpus for role in spec.roles if role.gpus}
     model = gpu_models.full_name(spec.gpu_model.strip(), pools)
+    if not (share := sharing.time_slice(min(amounts), _nodes(pools, reservation), model, "roles")):
+        return spec
+    if max(amounts) > share:
+        raise Invalid.at("roles", "In a cluster, all the roles with GPUs must ask for the same part of one.")
+    least_gib = int(spec.gpu_slice_gib and (_smallest_gib(spec, pools, reservation) or 0))
+    return _with_gpus(
+        replace(spec, gpu_slice_gib=0, gpu_memory_gib=max(spec.gpu_memory_gib, least_gib)), share
+    )
+
+
+def _nodes(pools: Sequence[Pool], reservation: Reservation | None) -> QuerySet[Node]:
+    nodes = Node.objects.filter(pool__in=pools)
+    if reservation and reservation.started_at:
+        return nodes.filter(pk__in=reservation.allocations.values("node"))
+    return nodes
+
+
+def _smallest_gib(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> float | None:
+    nodes, model = _nodes(pools, reservation), gpu_models.full_name(spec.gpu_model.strip(), pools)
     if reservation:
         model = reservation.given_model or model
-        nodes = (
-            nodes.filter(pk__in=reservation.allocations.values("node")) if reservation.started_at else nodes
-        )
     wanted = Requirements(
         (), model, spec.gpu_vendor.strip(), spec.gpu_memory_gib, gpu_slice_gib=spec.gpu_slice_gib
     )

@@ -70,6 +70,7 @@ class TaskSpec:
     gpu_vendor: str = ""
     gpu_memory_gib: int = 0
     gpu_slice_gib: float = 0  # in place of the `gpus` of each role that has any
+    mig_profile: str = ""  # likewise
     node_labels: dict[str, str] = field(default_factory=dict)
     tolerations: Sequence[str] = ()
     image: str = ""

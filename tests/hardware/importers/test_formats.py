@@ -117,10 +117,10 @@ def test_each_shape_of_chameleons_gpu_field_is_counted(gpu, count):
     assert len(read(CHAMELEON | {"gpu": gpu})[0].gpus) == count
 
 
-def test_nvidia_smi_gives_boards_in_bus_order_and_never_mig_slices():
+def test_nvidia_smi_gives_boards_in_bus_order_and_counts_one_without_readable_slices_whole():
     (node,) = read(SMI_XML, name="lab-1")
     assert (node.name, gpus(node)) == ("lab-1", [(0, "NVIDIA", "A30", 40), (1, "NVIDIA", "A100", 40)])
-    assert node.notes == ("GPU 1 is in MIG mode; it counts as one GPU.",)
+    assert node.notes == ("GPU 1 is in MIG mode, and no slices are listed, so it counts as one GPU.",)
 
 
 def test_nvidia_smi_reports_use_and_unknown_use_is_not_zero():
@@ -236,7 +236,7 @@ def test_an_odd_value_anywhere_gives_a_sane_node_or_a_refusal(document, odd, ran
         ("chameleon/ncar", 4, 0),
         ("chameleon/history", 4, 6),
         ("kubernetes", 4, 1),
-        ("nvidia-smi", 10, 14),
+        ("nvidia-smi", 10, 17),
         ("tables", 1213, 6212),
     ],
 )

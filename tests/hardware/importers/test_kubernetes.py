@@ -28,13 +28,11 @@ def test_eight_boards_advertised_as_eighty_are_eight_gpus_and_a_note(resource, l
 @pytest.mark.parametrize(
     ("resources", "labels", "whole"),
     [
-        ({"nvidia.com/gpu": "56"}, {"count": "56", "product": "A100-MIG-1g.5gb"}, 0),
-        ({"nvidia.com/gpu": "6", "nvidia.com/mig-1g.5gb": "14"}, {"count": "8"}, 6),
         ({"amd.com/gpu": "64"}, {"amd.com/compute-memory-partition": "cpx_nps4"}, 0),
         ({"amd.com/spx_nps1": "4", "amd.com/cpx_nps4": "32"}, {}, 4),
     ],
 )
-def test_partitions_are_reported_and_never_counted(resources, labels, whole):
+def test_amd_partitions_are_reported_and_never_counted(resources, labels, whole):
     described = node(resources, labels)
     assert len(described.gpus) == whole
     assert "not whole GPUs" in described.notes[0]

@@ -1,11 +1,12 @@
-"""Each GPU's position in its pool: by node name, then by index."""
+"""Each GPU's position in its pool: by node name, then by index. A MIG slice has its board's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from hardware import mig
 from hardware.models import Gpu, Node
-from scheduling.engine.resources import includes
+from scheduling.engine.resources import indices_of
 
 
 class NodeRow(NamedTuple):
@@ -27,8 +28,12 @@ class Layout:
             for name, pk, pool, labels, taints, cpus, memory_gib in present.values_list(*NodeRow._fields)
         )
         self.gpus: dict[int, dict[int, str]] = defaultdict(dict)  # node, then index, to model
-        for node, index, model in Gpu.objects.values_list("node", "index", "model"):
-            self.gpus[node][index] = model
+        self._boards: dict[tuple[int, int], int] = {}  # of slices, by node and index
+        for node, index, model, board in Gpu.objects.values_list("node", "index", "model", "board"):
+            if board is None:
+                self.gpus[node][index] = model
+            else:
+                self.gpus[node][board], self._boards[node, index] = mig.board_model(model), board
         self._first: dict[tuple[str, int], int] = {}
         counted: Counter[str] = Counter()
         for row in self.nodes:
@@ -41,8 +46,9 @@ class Layout:
             position
             for node, devices in parts
             if (pool, node) in self._first
+            for held in [{self._boards.get((node, index), index) for index in indices_of(devices)}]
             for position, index in enumerate(self.gpus[node], start=self._first[pool, node])
-            if includes(devices, index)
+            if index in held
         )
         runs: list[list[int]] = []
         for position in positions:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from hardware.models import Pool
 from scheduling.engine.messages import Message
+from scheduling.services.nodes.changes import count_boards
 from scheduling.services.nodes.impact import Impact
 from scheduling.services.nodes.merge.matching import Entry, Outcome
 
@@ -25,7 +26,7 @@ class Report:
 
     @property
     def gpus(self) -> int:
-        return sum(len(entry.wanted.gpus or ()) for entry in self.entries)
+        return sum(count_boards(entry.wanted.gpus or ()) for entry in self.entries)
 
     def __str__(self) -> str:
         return Message("import_report", nodes=len(self.entries), gpus=self.gpus, tally=tally(self.entries))

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from hardware.errors import BadFile
 from hardware.importers import this_machine
+from hardware.importers.nvidia_smi import Reading
+from hardware.importers.reporter import Sample
 from hardware.models import Gpu, Node
 from scheduling.backends import registry
 from scheduling.backends.environment import device_uuids
@@ -17,11 +19,21 @@ from scheduling.core import events, jobs, ledger
 from scheduling.engine.messages import Message, sentences
 from scheduling.models import Event, EventKind
 
+Seen = TypeVar("Seen", Reading, Sample)
+
 
 class Difference(NamedTuple):
     sentence: str = ""  # empty if there is none
     missing: frozenset[int] = frozenset()  # indices
     state: str = "missing"  # or "faulty"
+
+
+def as_recorded(gpus: Sequence[Gpu], board: Seen) -> Sequence[Seen]:
+    """A board's slices, unless it is on record as one GPU."""
+    if not board.slices or not any(gpu.mig_profile for gpu in gpus):
+        return [board]
+    uuid = board.reading.uuid if isinstance(board, Sample) else board.uuid
+    return [board] if uuid and any(gpu.uuid == uuid for gpu in gpus) else board.slices
 
 
 def match(boards: Sequence[Gpu], uuids: Sequence[str]) -> dict[int, int]:
@@ -83,7 +95,8 @@ def _difference(node: Node, boards: Sequence[Gpu], uuids: Sequence[str]) -> Diff
         which = Message("gpu_indices", n=len(missing), indices=missing)
         sentence = Message("gpus_missing", node=node, which=which)
         return Difference(sentence, frozenset(missing))
-    positions = [matched[index] for index in sorted(matched)]
+    whole = {board.index for board in boards if not board.mig_profile}  # slices are numbered by us
+    positions = [matched[index] for index in sorted(matched.keys() & whole)]
     if positions != sorted(positions) or len(uuids) > len(boards):
         return Difference(Message("gpus_renumbered", node=node))
     return Difference()

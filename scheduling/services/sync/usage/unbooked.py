@@ -7,6 +7,7 @@ from hardware.models import Node
 from scheduling.core import access
 from scheduling.models import Allocation, ExternalWorkload, UnbookedUse
 from scheduling.models.external import FRESH_FOR
+from scheduling.models.gpus import ITS_PART
 from scheduling.services.sync.usage.owners import NOBODY_IN_PARTICULAR
 
 COUNTED = (ExternalWorkload.Verdict.UNBOOKED, ExternalWorkload.Verdict.INTRUDER)
@@ -18,12 +19,15 @@ def work_on(node: Node, now: datetime) -> list[ExternalWorkload]:
     if not rows:
         return []
     tasks = Allocation.objects.at(now).filter(node=node).exclude(task=None).select_related("task")
-    owners = {index: held.task.owner_id for held in tasks if held.task for index in held.gpu_indices}
+    owners = {(index, held.task.owner_id) for held in tasks if held.task for index in held.gpu_indices}
+    in_tasks = {index for index, _ in owners}
     return [
         row
         for row in rows
-        if (owner := owners.get(row.gpu_indices[0])) is None
-        or (row.user_id != owner and row.login not in (None, *NOBODY_IN_PARTICULAR))
+        if row.gpu_indices[0] not in in_tasks
+        or (
+            (row.gpu_indices[0], row.user_id) not in owners and row.login not in (None, *NOBODY_IN_PARTICULAR)
+        )
     ]
 
 
@@ -34,7 +38,10 @@ def follow(node: Node, now: datetime) -> None:
     indices: dict[int | None, set[int]] = defaultdict(set)
     for row in work:
         indices[groups.get(row.user_id or 0)].update(row.gpu_indices)
-    present = {(node.pool_id, group, len(each)) for group, each in indices.items()}
+    parts = dict(node.gpus.values_list("index", ITS_PART)) if work else {}
+    present = {
+        (node.pool_id, group, sum(parts.get(index, 1) for index in each)) for group, each in indices.items()
+    }
     for use in UnbookedUse.objects.filter(node=node, end__gt=now):
         key = (use.pool_id, use.group_id, use.gpus)
         use.end = now + FRESH_FOR if key in present else now

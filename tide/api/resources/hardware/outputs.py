@@ -9,13 +9,16 @@ from hardware.models import Gpu, Node
 from scheduling.models import DeviceAccess, Maintenance, Task
 from scheduling.services import nodes
 from scheduling.services.nodes.merge import Outcome
-from tide.api.base.fields import FreeGpus, Moment, Output, strings
+from tide.api.base.fields import FreeGpus, Moment, Output, WholeGpus, strings
 
 
 class BoardOut(Output):
+    mig_profile = serializers.CharField(help_text="Empty unless it is a MIG slice, in place of its board.")
+    board = serializers.IntegerField(allow_null=True, help_text="Of a slice: the lowest index on its board.")
+
     class Meta:
         model = Gpu
-        fields = ["index", "vendor", "model", "memory_gib", "uuid", "in_service"]
+        fields = ["index", "vendor", "model", "memory_gib", "uuid", "in_service", "mig_profile", "board"]
 
 
 class GpuOut(BoardOut):
@@ -33,7 +36,7 @@ class NodeOut(Output):
     gpu_count = serializers.IntegerField()
     gpu_summary = serializers.SerializerMethodField(help_text="As in 4 × A100 + 2 × T4.")
     free_gpus = FreeGpus()
-    occupied_gpus = serializers.IntegerField(help_text="In use without a booking, and so not free.")
+    occupied_gpus = WholeGpus(help_text="In use without a booking, and so not free.")
     is_free = serializers.BooleanField()
 
     class Meta:

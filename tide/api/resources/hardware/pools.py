@@ -74,7 +74,7 @@ class PoolGpusOut(WithExactGpus):
     reserved = WholeGpus()
     running_tasks = WholeGpus(help_text="Outside reservations.")
     unavailable = WholeGpus()
-    occupied = serializers.IntegerField(help_text="Of the unavailable ones, those in use without a booking.")
+    occupied = WholeGpus(help_text="Of the unavailable ones, those in use without a booking.")
     free = FreeGpus()
 
 

@@ -1,0 +1,81 @@
+"""The MIG devices of one board in `nvidia-smi -q -x`, which does not name their profiles."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from hardware import mig
+
+LISTED = re.compile(
+    rf"\(UUID: (?P<board>GPU-[\w-]+)\)|MIG +(?P<profile>{mig.PROFILE.pattern}) +Device +(?P<index>\d{{1,2}}):"
+)
+NUMBER = re.compile(r"\s*([0-9]{1,7})(?: MiB)?\s*")
+EIGHTHS = 8  # in which a board's memory is divided
+
+
+class Device(NamedTuple):
+    number: int | None  # on its board
+    gpu_instance: int
+    compute_instance: int
+    total_mib: int
+    used_mib: int | None
+    multiprocessors: int
+    copy_engines: int
+
+
+def figure(element: Element, path: str) -> int | None:
+    return int(found[1]) if (found := NUMBER.fullmatch(element.findtext(path, ""))) else None
+
+
+def devices(gpu: Element) -> list[Device]:
+    """Those whose ids and memory the driver gives."""
+    found = {}
+    for each in gpu.iterfind("mig_devices/mig_device"):
+        outer, inner = figure(each, "gpu_instance_id"), figure(each, "compute_instance_id")
+        if outer is not None and inner is not None and (total_mib := figure(each, "fb_memory_usage/total")):
+            found[outer, inner] = Device(
+                figure(each, "index"),
+                outer,
+                inner,
+                total_mib,
+                figure(each, "fb_memory_usage/used"),
+                figure(each, "device_attributes/shared/multiprocessor_count") or 1,
+                figure(each, "device_attributes/shared/copy_engine_count") or 1,
+            )
+    return list(found.values())
+
+
+def listed_profiles(text: str) -> dict[tuple[str, int | None], str]:
+    """From `nvidia-smi -L`, by the board's UUID and the device's number."""
+    board, profiles = "", dict[tuple[str, int | None], str]()
+    for found in LISTED.finditer(text):
+        board = found["board"] or board
+        if found["profile"]:
+            profiles[board, int(found["index"])] = found["profile"]
+    return profiles
+
+
+def inferred_profiles(found: Sequence[Device], model: str, board_mib: float | None) -> list[str]:
+    """As the driver names them: by compute units, and by eighths of the board's memory in whole gigabytes."""
+    board_mib = board_mib or sum({each.gpu_instance: each.total_mib for each in found}.values())
+    multiprocessors = Counter[int]()
+    for each in found:
+        multiprocessors[each.gpu_instance] += each.multiprocessors
+    profiles = []
+    for each in found:
+        eighths = min(math.ceil(EIGHTHS * each.total_mib / board_mib), EIGHTHS)
+        units = _units(eighths, each.copy_engines, mig.units_of(model))
+        own = max(units * each.multiprocessors // multiprocessors[each.gpu_instance], 1)
+        gigabytes = int(eighths * math.ceil(board_mib / 1024) / EIGHTHS + 0.5)
+        profiles.append(f"{f'{own}c.' if own < units else ''}{units}g.{gigabytes}gb")
+    return profiles
+
+
+def _units(eighths: int, copy_engines: int, of_board: int) -> int:
+    """Of seven units, some profiles have one fewer than their eighths. Each unit has a copy engine."""
+    if EIGHTHS % of_board == 0:
+        return max(eighths * of_board // EIGHTHS, 1)
+    return min(max(copy_engines, eighths - 1, 1), eighths, of_board)
