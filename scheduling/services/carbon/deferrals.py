@@ -39,7 +39,8 @@ def defer(snapshot: Snapshot) -> tuple[Snapshot, dict[int, str]]:
         return snapshot, {}
     changed_at = scheduler.carbon_changed_at.timestamp() if scheduler.carbon_changed_at else 0
     plans = {task: terms.plan for task, terms in flexible.items() if terms.plan}
-    running = [] if scheduler.carbon_advise_only else running_tasks(flexible)
+    # While the scheduler is paused, a task that paused could not resume.
+    running = [] if scheduler.carbon_advise_only or snapshot.paused else running_tasks(flexible)
     if due := to_plan([*snapshot.pending, *running], flexible, snapshot.now, changed_at):
         fresh = planner(snapshot, flexible, scheduler, running).plan(due)
         plans = {task: plan for task, plan in plans.items() if task not in fresh}

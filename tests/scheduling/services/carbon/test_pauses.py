@@ -13,6 +13,7 @@ from scheduling.models import Deferral, EventKind, Replica, ReplicaState, StopCa
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals, options, receipts
 from scheduling.services.carbon.preview import preview
+from scheduling.services.queue import controls
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.sync.timeouts import stop_expiring_attempts
 from scheduling.services.tasks import statuses
@@ -84,10 +85,12 @@ def test_a_new_forecast_calls_off_a_pause(training, lab, clock):
     assert "cancelled. Runs on" in training.events.filter(kind=EventKind.TASK_DEFERRAL_CHANGED).get().message
 
 
-@pytest.mark.parametrize("how", ["run now", "advise only"])
+@pytest.mark.parametrize("how", ["run now", "advise only", "scheduler paused"])
 def test_it_can_be_told_not_to_pause(training, owner, admin, clock, how):
     if how == "run now":
         deferrals.run_now(owner, training)
+    elif how == "scheduler paused":
+        controls.pause(admin)
     else:
         options.set_options(admin, carbon_advise_only=True)
     assert turn(training, clock, at(10)) == "running"
