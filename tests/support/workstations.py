@@ -132,7 +132,7 @@ class Workstation:
         (self.bin / "draft").replace(self.bin / "output")
 
     def run_folders(self):
-        return list(self.state.glob("private/runs/*"))
+        return [each for each in self.state.glob("private/runs/*") if each.is_dir()]
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from tide.client.cli import sbatch
     [
         ("-J a/b -t 90", "--replicas=1 --gpus=0 --name=a_b --for=5400s"),
         ("--time=1:30 --gres gpu", "--replicas=1 --gpus=1 --for=90s"),
-        ("-t2-12 -N2 -G 8", "--replicas=2 --gpus=4 --for=216000s"),
+        ("-t2-12 -N2 -G 8", "--replicas=2 --gpus=4 --for=216000s --sbatch=--nodes=2"),
         ("--time=1:00:00 --gres=gpu:v100:2", "--replicas=1 --gpus=2 --model=v100 --for=3600s"),
         ("--gres=gpu:1,lscratch:10 --requeue", "--replicas=1 --gpus=1 --sbatch=--gres=lscratch:10"),
         ("-n 4 --gpus-per-task=1", "--replicas=1 --gpus=4 --sbatch=--ntasks=4"),

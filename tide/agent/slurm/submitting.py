@@ -52,7 +52,11 @@ def submit(order: Any, key: str, comment: str, config: Config, lock: IO[Any]) ->
     output = [] if has_own_output else [f"--output={pattern}.0", "--open-mode=append"]
     with tempfile.TemporaryFile() as exported:
         kept = (f"{name}={value}\0" for name, value in variables if not name.startswith(SLURMS_OWN))
-        exported.write("".join(kept).encode())
+        # With --export-file, sbatch drops this one, and `%x` in a file's name is then "(null)".
+        named = (
+            f"SLURM_JOB_NAME={each.partition('=')[2]}\0" for each in options if each.startswith("--job-name=")
+        )
+        exported.write("".join([*kept, *named]).encode())
         exported.seek(0)
         ours = [f"--comment={comment}", f"--export-file={exported.fileno()}", "--no-requeue", "--parsable"]
         sbatch = [commands.path("sbatch"), *options, *output, *ours]
