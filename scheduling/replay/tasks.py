@@ -58,7 +58,9 @@ class TaskReplay:
         self.arriving = deque(as_submitted(scenario, self.fleet, self.groups))
         self.ids = count(1)
         self.bookings = Bookings(scenario, self.ids)
-        self.booked: list[tuple[float, int, int]] = []  # when a group's reserved GPUs change, and by how many
+        self.booked: list[
+            tuple[float, int, float]
+        ] = []  # when a group's reserved GPUs change, and by how many
         self.pending: dict[int, PendingTask] = {}
         self.endings: list[tuple[float, int, PendingTask, list[int]]] = []
         self.allocations: dict[int, Allocation] = {}

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -57,14 +58,16 @@ def load(pool: Pool, gpus: int, window: Window) -> Strip:
     steps = holdings.reserved_gpus([pool.pk], window.start, window.end)[pool.pk]
     departed = capacity.departures(pool, window.start)
 
-    def size(moment: datetime, held: int = 0) -> int:
-        return max(held, gpus + sum(lost for left_at, lost in departed if left_at > moment))
+    def size(moment: datetime, held: float = 0) -> int:
+        return max(ceil(held), gpus + sum(lost for left_at, lost in departed if left_at > moment))
 
     def out_of(total: int) -> str:
         return f"of {total:,}" if total == gpus else f"of the {total:,} then"
 
     length = (window.end - window.start) / LOAD_COLUMNS
-    peaks = [(0, size(window.start + index * length)) for index in range(LOAD_COLUMNS)]
+    peaks: list[tuple[float, int]] = [
+        (0, size(window.start + index * length)) for index in range(LOAD_COLUMNS)
+    ]
     for (since, held), (until, _) in pairwise(steps):
         last = min(-((window.start - until) // length), LOAD_COLUMNS)
         for index in range((since - window.start) // length, last):
