@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from hardware.models import Pool
 from hardware.names import name_key
@@ -31,6 +31,16 @@ class Rights:
         return frozenset(self.user.projects.values_list("id", flat=True))
 
     @cached_property
+    def classes(self) -> frozenset[int]:
+        """The projects in which they are a student."""
+        return frozenset(self.user.classes.values_list("id", flat=True))
+
+    @cached_property
+    def managed(self) -> frozenset[int]:
+        """The projects of which they are a full member."""
+        return frozenset(managed_projects(self.user).values_list("id", flat=True))
+
+    @cached_property
     def pools(self) -> frozenset[str]:
         """Those that they were named an approver of."""
         return frozenset(Approver.objects.filter(user=self.user.pk).values_list("pool", flat=True))
@@ -44,11 +54,28 @@ class Rights:
 
     def is_inside(self, work: Reservation | Step | Event) -> bool:
         """May they read its purpose, commands, environment and logs, and end it?"""
-        return self.is_admin or work.project_id in self.projects or work.pool_id in self.pools
+        if self.is_admin or work.project_id in self.managed or work.pool_id in self.pools:
+            return True
+        if isinstance(work, Reservation) or work.project_id not in self.classes:
+            return False
+        step = work.task if isinstance(work, Event) else work
+        return step is not None and step.owner_id == self.user.pk
 
     def inside(self) -> Q:
-        """`is_inside` as a filter on reservations, tasks or events."""
-        return Q(pk__isnull=False) if self.is_admin else Q(project__in=self.projects) | Q(pool__in=self.pools)
+        """`is_inside` as a filter on reservations or events, though without a student's own tasks."""
+        return Q(pk__isnull=False) if self.is_admin else Q(project__in=self.managed) | Q(pool__in=self.pools)
+
+    def share_in(self, project: Project) -> float:
+        """The GPUs that their tasks may hold at once in one of its reservations. 0 is no limit."""
+        return project.student_gpus if project.is_class and project.pk in self.classes else 0
+
+
+def managed_projects(user: User) -> QuerySet[Project]:
+    return user.projects.exclude(students=user)
+
+
+def full_members(project: Project) -> QuerySet[User]:
+    return project.members.exclude(classes=project)
 
 
 def require_admin(user: User, doing: str = "do that") -> None:
@@ -62,7 +89,9 @@ def require_approver(user: User, pool: Pool, doing: str) -> None:
 
 
 def require_inside(user: User, work: Reservation | Step, doing: str) -> None:
-    if not Rights(user).is_inside(work):
+    if not (rights := Rights(user)).is_inside(work):
+        if work.project_id in rights.classes:
+            raise Forbidden(f"As a student of {work.project}, you may not {doing}.")
         raise Forbidden(f"Only members of {work.project} and approvers of {work.pool} may {doing}.")
 
 
@@ -94,8 +123,12 @@ def find_project(user: User, name: str) -> Project:
         require_name("project", name)
         default_projects.require_unreserved(user, name, "project")
         return Project(name=name.strip(), group=profile_of(user).group)
-    if not user.is_superuser and not project.members.contains(user):
-        members = project.members.filter(is_active=True).order_by("id").values_list("username", flat=True)
+    if not user.is_superuser and not full_members(project).contains(user):
+        if project.students.contains(user):
+            raise Forbidden(f"Students of {project} work only inside its reservations. Name another project.")
+        members = (
+            full_members(project).filter(is_active=True).order_by("id").values_list("username", flat=True)
+        )
         whom = ", ".join(members[:3]) or "an admin"
         raise Forbidden(f"You are not a member of {project}. Ask {whom} to add you, or use another name.")
     return project

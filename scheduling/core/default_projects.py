@@ -18,7 +18,8 @@ MAX_STEM = 90  # a user name can be longer than a project's
 
 
 def stored(user: User) -> DefaultProject | None:
-    return DefaultProject.objects.filter(user=user, project__members=user).select_related("project").first()
+    rows = DefaultProject.objects.filter(user=user, project__members=user).exclude(project__students=user)
+    return rows.select_related("project").first()
 
 
 def name_for(user: User) -> str:

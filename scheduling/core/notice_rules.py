@@ -8,7 +8,8 @@ from scheduling.models import EventKind, Topic
 
 class Who(Flag):
     OWNER = auto()  # of the reservation or task; its project too, if the owner has left or is deactivated
-    MEMBERS = auto()  # of its project
+    MEMBERS = auto()  # of its project, without its students
+    STUDENTS = auto()
     APPROVERS = auto()  # of the pool; the admins, if it has none
     ADMINS = auto()
     ACTOR = auto()  # whoever was seen doing it
@@ -23,6 +24,7 @@ class Rule(NamedTuple):
 
 
 OWNER, TEAM, APPROVERS, ADMINS = Who.OWNER, Who.OWNER | Who.MEMBERS, Who.APPROVERS, Who.ADMINS
+STUDENTS = Who.STUDENTS
 
 RULES: dict[str, Rule] = {
     EventKind.RESERVATION_REQUESTED: Rule("Awaiting approval", OWNER | APPROVERS, Topic.APPROVALS, "amber"),
@@ -33,18 +35,18 @@ RULES: dict[str, Rule] = {
     # Decisions
     EventKind.RESERVATION_APPROVED: Rule("Approved", OWNER, Topic.DECISIONS, "blue"),
     EventKind.RESERVATION_REJECTED: Rule("Rejected", OWNER, Topic.DECISIONS, "red"),
-    EventKind.RESERVATION_CANCELLED: Rule("Cancelled", OWNER, Topic.DECISIONS, "grey"),
+    EventKind.RESERVATION_CANCELLED: Rule("Cancelled", OWNER | STUDENTS, Topic.DECISIONS, "grey"),
     EventKind.RESERVATION_EXPIRED: Rule("Expired undecided", OWNER, Topic.DECISIONS, "grey"),
     EventKind.RESERVATION_CONFLICT: Rule("In conflict", OWNER | APPROVERS, Topic.DECISIONS, "orange"),
-    EventKind.RESERVATION_CHANGED: Rule("Changed", OWNER, Topic.DECISIONS, "blue"),
-    EventKind.AMENDMENT_APPROVED: Rule("Change approved", TEAM, Topic.DECISIONS, "blue"),
+    EventKind.RESERVATION_CHANGED: Rule("Changed", OWNER | STUDENTS, Topic.DECISIONS, "blue"),
+    EventKind.AMENDMENT_APPROVED: Rule("Change approved", TEAM | STUDENTS, Topic.DECISIONS, "blue"),
     EventKind.AMENDMENT_REJECTED: Rule("Change rejected", TEAM, Topic.DECISIONS, "red"),
     EventKind.RESERVATION_EDITED: Rule("Edited", OWNER, Topic.DECISIONS, "grey"),
     # Reservations
     EventKind.RESERVATION_LENT: Rule("Idle GPUs lent", OWNER, Topic.RESERVATIONS, "teal"),
     EventKind.RESERVATION_RECLAIMED: Rule("Taking back lent GPUs", OWNER, Topic.RESERVATIONS, "teal"),
     EventKind.RESERVATION_MOVED: Rule("Moved to other hosts", TEAM, Topic.RESERVATIONS, "blue"),
-    EventKind.RESERVATION_STARTED: Rule("Starting now", TEAM, Topic.RESERVATIONS, "green"),
+    EventKind.RESERVATION_STARTED: Rule("Starting now", TEAM | STUDENTS, Topic.RESERVATIONS, "green"),
     EventKind.RESERVATION_ENDING_SOON: Rule("Ending soon", TEAM, Topic.RESERVATIONS, "amber"),
     EventKind.RESERVATION_ENDED: Rule("Ended", OWNER, Topic.RESERVATIONS, "grey"),
     # Tasks
@@ -61,6 +63,7 @@ RULES: dict[str, Rule] = {
     EventKind.TASK_IDLE: Rule("Idle", OWNER, Topic.TASKS, "amber"),
     # People
     EventKind.MEMBER_ADDED: Rule("Member added", Who.PERSON | Who.MEMBERS, Topic.PEOPLE, "blue"),
+    EventKind.STUDENT_ADDED: Rule("You are a student", Who.PERSON, Topic.PEOPLE, "blue"),
     EventKind.MEMBER_REMOVED: Rule("Member removed", Who.PERSON, Topic.PEOPLE, "grey"),
     EventKind.MEMBER_DEACTIVATED: Rule("Work left behind", Who.MEMBERS, Topic.PEOPLE, "amber"),
     EventKind.PROJECT_CHANGED: Rule("Changed", Who.MEMBERS, Topic.PEOPLE, "blue"),

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from django.conf import settings
 from django.contrib.auth import get_user_model
+from django.db.models import Exists, OuterRef
 
 from scheduling.core import series_notices, sweep_notices
 from scheduling.core.notice_rules import ANSWERS, EVEN_TO_THE_ACTOR, RULES, Who
@@ -61,12 +62,14 @@ class Recipients:
         who, found = RULES[event.kind].who, set()
         if Who.OWNER in who and (owner := self._owner(event)):
             found.add(owner)
-            if owner != event.actor_id and owner not in self.members[event.project_id]:
-                found.update(self.members[event.project_id])
+            if owner != event.actor_id and owner not in self.everyone[event.project_id]:
+                found.update(self._members(event))
         if Who.PERSON in who and event.person_id:
             found.add(event.person_id)
         if Who.MEMBERS in who:
-            found.update(self.members[event.project_id])
+            found.update(self._members(event))
+        if Who.STUDENTS in who:
+            found.update(pk for pk, is_student in self.everyone[event.project_id].items() if is_student)
         if Who.APPROVERS in who:
             found.update(self.approvers[event.pool_id] or self.admins)
         if Who.ADMINS in who:
@@ -74,6 +77,9 @@ class Recipients:
         if Who.ACTOR in who and event.actor_id:
             found.add(event.actor_id)
         return found if event.kind in EVEN_TO_THE_ACTOR else {pk for pk in found if pk != event.actor_id}
+
+    def _members(self, event: Event) -> list[int]:
+        return [pk for pk, is_student in self.everyone[event.project_id].items() if not is_student]
 
     def _owner(self, event: Event) -> int | None:
         if event.task_id:
@@ -90,13 +96,14 @@ class Recipients:
         return {each.pk: each.owner_id for event in self.events if (each := event.reservation)}
 
     @cached_property
-    def members(self) -> dict[int | None, list[int]]:
+    def everyone(self) -> dict[int | None, dict[int, bool]]:
+        """By project, its active members, and whether each is a student."""
         ids = {event.project_id for event in self.events if event.project_id}
-        found: dict[int | None, list[int]] = defaultdict(list)
-        for project, user in Project.objects.filter(pk__in=ids, members__is_active=True).values_list(
-            "pk", "members"
-        ):
-            found[project].append(user)
+        rows = Project.members.through.objects.filter(project__in=ids, user__is_active=True)
+        studies = Project.students.through.objects.filter(project=OuterRef("project"), user=OuterRef("user"))
+        found: dict[int | None, dict[int, bool]] = defaultdict(dict)
+        for project, user, is_student in rows.values_list("project", "user", Exists(studies)):
+            found[project][user] = is_student
         return found
 
     @cached_property

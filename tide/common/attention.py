@@ -89,7 +89,7 @@ def _conflicts(rights: Rights) -> Iterator[Concern]:
 
 
 def _idle(rights: Rights) -> Iterator[Concern]:
-    running = Reservation.objects.filter(state=ReservationState.RUNNING, project__in=rights.projects)
+    running = Reservation.objects.filter(state=ReservationState.RUNNING, project__in=rights.managed)
     if count := running.exclude(idle_warned_at=None).count():
         title, detail = f"{count:,} of your reservations idle", "Use the GPUs, or release them for others."
         yield Concern("idle", "amber", "moon", title, detail, "reservations")

@@ -13,6 +13,7 @@ from scheduling.engine.queue.snapshot import (
     Budget,
     Group,
     PendingTask,
+    PersonalLimit,
     Priority,
     Reserved,
     Role,

@@ -12,6 +12,7 @@ from scheduling.engine.queue.capacity import Capacity, top_level
 from scheduling.engine.queue.decisions import Decisions, Eviction, Start
 from scheduling.engine.queue.gangs import first_slot
 from scheduling.engine.queue.node_sets import NodeSet
+from scheduling.engine.queue.people import People
 from scheduling.engine.queue.pieces import longest_piece
 from scheduling.engine.queue.policy import HOUR, RANKS, QueuePolicy
 from scheduling.engine.queue.quotas import Quotas
@@ -45,6 +46,7 @@ class Cycle:
         self.cleared_by: dict[int, float | None] = {}  # an owner's task, and when its borrowers must be gone
         self.quotas = Quotas(snapshot.groups)
         self.budgets = Budgets(snapshot.groups)
+        self.people = People(snapshot)
 
     def decide(self) -> Decisions:
         owned, queued = self.due_tasks()
@@ -84,14 +86,18 @@ class Cycle:
         for task in self.policy.in_order(tasks, self.now):
             if not self.may_start:
                 return
+            if not self.people.allow(task):
+                continue
             end = self.now + task.limit_s
             if found := backfill.fit(task):
                 capacity.take(found, self.now, end)
                 cleared.take(found, self.now, end)
+                self.people.charge_start(task, found, end)
                 self.record(self.interiors.start(task, found, end))
                 continue
             if found := cleared.fit(task):
                 cleared.take(found, self.now, end)
+                self.people.charge_start(task, found, end)
                 self.evict(self.interiors.in_the_way(found, cleared), task)
             if backfill.is_open_to(task) and not why_never(task, capacity.fleet):
                 backfill.reserve(task)
@@ -121,7 +127,7 @@ class Cycle:
         for task in self.policy.in_order(overdue, self.now):
             if task.group in seen or why_never(task, self.fleet) or not self.budgets.allow(task, self.now):
                 continue
-            if (after := self.quotas.earliest(task, self.now)) < inf:
+            if self.people.allow(task) and (after := self.quotas.earliest(task, self.now)) < inf:
                 seen.add(task.group)
                 if not self.outranked(task, queued) and (slot := first_slot(self.capacity, task, after)):
                     self.quotas.keep(task, self.quotas.earliest(task, slot.start))
@@ -152,7 +158,8 @@ class Cycle:
         ]
 
     def is_within_limits(self, task: PendingTask) -> bool:
-        return self.quotas.allow(task, self.now) and self.budgets.allow(task, self.now)
+        of_group = self.quotas.allow(task, self.now) and self.budgets.allow(task, self.now)
+        return of_group and self.people.allow(task)
 
     def start(self, task: PendingTask) -> bool:
         if self.start_whole(task):
@@ -166,10 +173,12 @@ class Cycle:
         """Start the task on free GPUs, or else on borrowed ones."""
         if not self.may_start or not self.is_within_limits(task):
             return False
-        if start := self.place(task) or self.borrow(task):
+        confined = self.people.confined(task)
+        if start := self.place(confined) or self.borrow(confined):
             self.shares.charge(task)
             self.quotas.charge(task, self.now, start.end)
             self.budgets.charge(task, self.now, start.end)
+            self.people.charge_start(task, start.assignments, start.end)
             self.record(start)
         return start is not None
 
@@ -213,7 +222,7 @@ class Cycle:
 
     def reserve(self, task: PendingTask) -> None:
         """The first reservation on a set of nodes lasts, so that later arrivals cannot starve its task."""
-        self.backfill.reserve(task)
+        self.backfill.reserve(task := self.people.confined(task))
         self.settled.add(task.id)
         if (nodes := self.fleet.node_sets(task)) not in self.kept:
             self.kept.add(nodes)

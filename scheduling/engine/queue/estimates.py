@@ -40,6 +40,8 @@ def estimate(
 
 def _will_start(task: PendingTask, cycle: Cycle) -> bool:
     """False if only a person can end its wait."""
+    if not cycle.people.will_allow(task):
+        return False
     if task.reservation is not None:
         inside = cycle.inside.get(task.reservation)
         exists = bool(cycle.interiors.of_reservation.get(task.reservation))

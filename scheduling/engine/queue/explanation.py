@@ -71,7 +71,7 @@ class Causes:
         """Tasks of one shape and length wait for the same reason, so the search is made once."""
         waits, known = {}, {}
         for task in tasks:
-            if not (wait := self._own_cause(task)):
+            if not (wait := self._own_cause(task := self.cycle.people.confined(task))):
                 shape = (self.cycle.fleet.node_sets(task), task.roles, task.limit_s)
                 if shape not in known:
                     known[shape] = self._in_the_way(task)
@@ -89,6 +89,8 @@ class Causes:
             return standard_wait(Reason.DEFERRED)
         if not cycle.budgets.allow(task, cycle.now):
             return standard_wait(Reason.BUDGET)
+        if personal := cycle.people.wait(task):
+            return personal
         if cycle.quotas.exceeded(task, cycle.now):
             return over_quota(cycle.quotas.by_group[task.group].max_gpus)
         if not cycle.quotas.allow(task, cycle.now):
@@ -127,12 +129,13 @@ def inside_reservation(cycle: Cycle, reservation: int, tasks: list[PendingTask])
     if reservation not in cycle.inside:
         return {task.id: standard_wait(Reason.RESERVATION_NOT_STARTED) for task in tasks}
     fleet = cycle.inside[reservation].capacity.fleet
-    return {task.id: why_never(task, fleet) or standard_wait(reason_inside(cycle, task)) for task in tasks}
+    return {task.id: why_never(task, fleet) or wait_inside(cycle, task) for task in tasks}
 
 
-def reason_inside(cycle: Cycle, task: PendingTask) -> Reason:
+def wait_inside(cycle: Cycle, task: PendingTask) -> Wait:
     if cycle.snapshot.paused:
-        return Reason.PAUSED
-    if task.id not in cycle.cleared_by:
-        return Reason.RESERVATION_FULL if cycle.may_start else Reason.STARTING_LIMIT
-    return Reason.EVICTING if cycle.cleared_by[task.id] else Reason.BLOCKED
+        return standard_wait(Reason.PAUSED)
+    if task.id in cycle.cleared_by:
+        return standard_wait(Reason.EVICTING if cycle.cleared_by[task.id] else Reason.BLOCKED)
+    lack = Reason.RESERVATION_FULL if cycle.may_start else Reason.STARTING_LIMIT
+    return cycle.people.wait(task) or standard_wait(lack)

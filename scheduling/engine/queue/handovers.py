@@ -1,5 +1,6 @@
 """Tasks for a cluster with a scheduler of its own. We choose when and where; its queue does the rest."""
 
+from scheduling.engine.fleet import LimitKey
 from scheduling.engine.queue.capacity import when_empty
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Start
@@ -29,19 +30,25 @@ def _without_room(cycle: Cycle, task: PendingTask, delegated: set[int]) -> Start
     fleet, end = cycle.fleet, cycle.now + task.limit_s
     if task.reservation is not None:
         held = [each for each in cycle.interiors.running(task.reservation) if each.node in delegated]
-        return Start(task.id, (held[0].assignment,), end) if held else None
+        if not held or not cycle.people.allow(task):
+            return None
+        charge(cycle, task, cycle.people.key_on(task, held[0].node))
+        return Start(task.id, (held[0].assignment,), end)
     node_sets = fleet.node_sets(task)
     if (task.not_before or 0) > cycle.now or not all(
         fleet.nodes[s.indexes[0]].is_delegated for s in node_sets
     ):
         return None
-    if not cycle.is_within_limits(task) or not (found := when_empty(fleet).fit(task)):
+    if not cycle.is_within_limits(task) or not (found := when_empty(fleet).fit(cycle.people.confined(task))):
         return None
-    charge(cycle, task)
+    charge(cycle, task, cycle.people.key_on(task, found[0].node))
     return Start(task.id, found, end)
 
 
-def charge(cycle: Cycle, task: PendingTask) -> None:
+def charge(cycle: Cycle, task: PendingTask, limit: LimitKey | None) -> None:
     """A task in a cluster's queue may start at any moment, so it counts as if it had."""
-    cycle.quotas.charge(task, cycle.now, cycle.now + task.limit_s)
-    cycle.budgets.charge(task, cycle.now, cycle.now + task.limit_s)
+    end = cycle.now + task.limit_s
+    cycle.people.charge(limit, task.gpus, end)
+    if task.reservation is None:
+        cycle.quotas.charge(task, cycle.now, end)
+        cycle.budgets.charge(task, cycle.now, end)

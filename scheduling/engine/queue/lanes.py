@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from scheduling.engine.fleet import Allocation
 from scheduling.engine.queue.node_sets import NodeSet
+from scheduling.engine.queue.people import People
 from scheduling.engine.queue.playback import Playback
 from scheduling.engine.queue.quotas import Quotas
 from scheduling.engine.queue.shares import Shares
@@ -57,7 +58,7 @@ class RoughStarts:
     def __init__(self, playback: Playback) -> None:
         self.playback, self.fleet, self.now = playback, playback.first.fleet, playback.now
         self.shares = Shares(playback.groups, self.now, playback.policy)
-        self.quotas = Quotas(playback.groups)
+        self.quotas, self.people = Quotas(playback.groups), People(playback.snapshot())
         self.lanes: dict[tuple[NodeSet | int, bool], Lanes] = {}  # by nodes or reservation, and for GPUs
 
     def __iter__(self) -> Iterator[tuple[int, float]]:
@@ -76,6 +77,13 @@ class RoughStarts:
 
     def _add(self, task: PendingTask) -> float:
         after, run_s = max(self.now, self.playback.may_start_from(task)), self.playback.run_s(task)
+        if not (own := self.people.only_quota(task)):
+            return self._start(task, after, run_s)
+        if (start := self._start(task, own.earliest(task.gpus, after, run_s), run_s)) < inf:
+            own.add_in_turn(start, start + run_s, task.gpus)
+        return start
+
+    def _start(self, task: PendingTask, after: float, run_s: float) -> float:
         if task.reservation is not None:
             start = self._take(task, (task.reservation,), after, run_s)
             return start if start < self.playback.periods[task.reservation][1] else inf

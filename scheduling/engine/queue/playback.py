@@ -10,7 +10,7 @@ from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Start
 from scheduling.engine.queue.reserved import BLOCKED_FOR_S
-from scheduling.engine.queue.snapshot import PendingTask, Span
+from scheduling.engine.queue.snapshot import PendingTask, Snapshot, Span
 from scheduling.engine.resources import gpus_of
 
 
@@ -73,7 +73,13 @@ class Playback:
         if moment == inf or not self.pending:
             return False
         self._advance(max(moment, min(map(self.may_start_from, self.pending.values()))))
-        snapshot = replace(
+        cycle = Cycle(self.snapshot(), self.policy)
+        cycle.decide()
+        self._follow(cycle)
+        return True
+
+    def snapshot(self) -> Snapshot:
+        return replace(
             self.first,
             now=self.now,
             allocations=[each for _, _, each in self.held],
@@ -82,11 +88,8 @@ class Playback:
             reservations=self.reservations,
             blocked=self.first.blocked if self.now < self.first.now + BLOCKED_FOR_S else (),
             max_starts=None,
+            personal_limits=self.people.limits,
         )
-        cycle = Cycle(snapshot, self.policy)
-        cycle.decide()
-        self._follow(cycle)
-        return True
 
     def _advance(self, now: float) -> None:
         elapsed_s, self.now = now - self.now, now
@@ -129,6 +132,7 @@ class Playback:
             self.groups[allocation.group] = group._replace(spans=[s for s in spans if s.end > self.now])
 
     def _follow(self, cycle: Cycle) -> None:
+        self.people = cycle.people
         for start in cycle.decisions.starts:
             self._begin(self.pending.pop(start.task), start)
         self.pending |= cycle.decisions.with_changed_backfill(self.pending.values(), self.now)
@@ -140,6 +144,7 @@ class Playback:
     def _begin(self, task: PendingTask, start: Start) -> None:
         self.starts[task.id] = self.now
         for allocation in start.allocations(task, self.now):
+            allocation.limit = self.people.key_on(task, allocation.node)
             heapq.heappush(self.held, (self.release_of(allocation), next(self.order), allocation))
             self._count(allocation, self.now, 1)
             self._count_in_quota(allocation, self.now, 1)

@@ -8,9 +8,9 @@ from scheduling.engine.queue.snapshot import Group, PendingTask, Span
 
 
 class Quota:
-    """The group's load as steps: `loads[i]` GPUs from `times[i]` until the next."""
+    """A group's or a person's load as steps: `loads[i]` GPUs from `times[i]` until the next."""
 
-    def __init__(self, max_gpus: int, spans: list[Span]) -> None:
+    def __init__(self, max_gpus: float, spans: list[Span]) -> None:
         self.max_gpus = max_gpus
         self.closed_until = -inf
         self.times, self.loads = [-inf], [0]
@@ -39,6 +39,11 @@ class Quota:
     def add(self, start: float, end: float, gpus: int) -> None:
         for step in range(self._step_at(start), self._step_at(end)):
             self.loads[step] += gpus
+
+    def add_in_turn(self, start: float, end: float, gpus: float) -> None:
+        """For estimates, where tasks start in turn: the next is looked for only from here on."""
+        self.add(start, end, gpus)
+        self.closed_until = start
 
     def _step_at(self, time: float) -> int:
         step = bisect_left(self.times, time)
@@ -82,10 +87,8 @@ class Quotas:
         return quota.earliest(task.gpus, after, task.limit_s) if quota and task.gpus else after
 
     def charge_ahead(self, task: PendingTask, start: float, run_s: float | None = None) -> None:
-        """For estimates, where a group's tasks start in turn: the next is looked for only from here on."""
         if task.gpus and (quota := self.by_group.get(task.group)):
-            quota.add(start, start + (run_s or task.limit_s), task.gpus)
-            quota.closed_until = start
+            quota.add_in_turn(start, start + (run_s or task.limit_s), task.gpus)
 
     def charge(self, task: PendingTask, start: float, end: float) -> None:
         if quota := self.by_group.get(task.group):

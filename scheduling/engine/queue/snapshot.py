@@ -6,7 +6,7 @@ from enum import StrEnum
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-from scheduling.engine.fleet import Allocation
+from scheduling.engine.fleet import Allocation, LimitKey
 from scheduling.engine.matching import Requirements
 from scheduling.engine.queue.packing import Arrivals
 from scheduling.engine.resources import Assignment, Resources
@@ -53,6 +53,7 @@ class PendingTask:
     least_run_s: float | None = None  # set if it is resumable: the shortest gap that it may use
     expected_s: float = inf  # these two are a `Prediction`; with none, they are the limit
     likely_s: float = inf
+    owner: int | None = None  # needed only if they have a `PersonalLimit`
     gpus: float = field(init=False)
 
     def __post_init__(self) -> None:
@@ -73,7 +74,7 @@ class Span(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """What a group has neither used nor booked of its GPU time for a period."""
+    """What a group or a person has neither used nor booked of its GPU time for a period."""
 
     start: float
     end: float
@@ -88,6 +89,13 @@ class Group(NamedTuple):
     quota_gpus: int | None = None
     spans: Sequence[Span] = ()  # what it holds now and has booked; needed only with a quota
     budgets: Sequence[Budget] = ()  # for each month that its pending tasks could reach
+
+
+class PersonalLimit(NamedTuple):
+    """For one person in one pool or reservation. The allocations that count against it name it."""
+
+    gpus: float | None = None  # at once
+    budgets: Sequence[Budget] = ()  # for each week that their pending tasks could reach
 
 
 class Reserved(NamedTuple):
@@ -109,3 +117,4 @@ class Snapshot:
     paused: bool = False
     max_starts: int | None = None  # what the limit on starting tasks leaves for this cycle
     arrivals: Arrivals | None = None  # what placement should leave room for
+    personal_limits: Mapping[LimitKey, PersonalLimit] = field(default_factory=dict)

@@ -7,6 +7,7 @@ from django.contrib.auth import get_user_model
 
 from hardware.models import Pool
 from scheduling.core import events
+from scheduling.core.access import full_members, managed_projects
 from scheduling.engine.messages import Message
 from scheduling.models import EventKind, Project, Reservation, Task, TaskState, User
 from scheduling.models.reservation import LIVE
@@ -17,7 +18,7 @@ from scheduling.models.task import ACTIVE
 class LeftBehind:
     reservations: list[Reservation]  # including those not yet approved
     tasks: list[Task]
-    projects: list[Project]  # that have no other active member
+    projects: list[Project]  # that have no other active full member
     pools: list[Pool]  # that have no other active approver
 
     def __bool__(self) -> bool:
@@ -31,7 +32,7 @@ def left_behind(user: User) -> LeftBehind:
     return LeftBehind(
         list(reservations.select_related("project", "pool")),
         list(tasks.select_related("project")),
-        list(Project.objects.filter(members=user).exclude(members__in=others)),
+        [each for each in managed_projects(user) if not (full_members(each) & others).exists()],
         list(Pool.objects.filter(approvers__user=user).exclude(approvers__user__in=others)),
     )
 

@@ -19,6 +19,7 @@ from scheduling.services.nodes import evictions
 
 RULES = (
     *("longest_reservation_hours", "horizon_days", "longest_task_hours"),
+    *("gpus_per_person", "weekly_gpu_hours_per_person"),
     *("auto_approve_gpus", "auto_approve_hours", "idle_warn_minutes", "idle_release_minutes"),
 )
 ENFORCEMENT = ("enforcement", "stop_grace_minutes", "stop_only_when_wanted", "exempt_accounts")

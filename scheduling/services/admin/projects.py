@@ -1,15 +1,25 @@
-"""Projects, which their own members manage."""
+"""Projects, which their own full members manage."""
 
-from scheduling.core import default_projects, events, ledger
-from scheduling.core.access import profile_of, require_admin
+from scheduling.core import default_projects, events, ledger, sharing
+from scheduling.core.access import full_members, profile_of, require_admin
 from scheduling.core.validation import validate
 from scheduling.engine.messages import Message, sentences
+from scheduling.engine.parts import exact
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import EventKind, Group, Project, User
+from scheduling.models.project import ProjectRole
+
+MAX_STUDENT_GPUS = 1000
+
+
+def role_of(user: User, project: Project) -> ProjectRole | None:
+    if not project.members.contains(user):
+        return None
+    return ProjectRole.STUDENT if project.students.contains(user) else ProjectRole.MEMBER
 
 
 def may_manage(user: User, project: Project) -> bool:
-    return user.is_superuser or project.members.contains(user)
+    return user.is_superuser or full_members(project).contains(user)
 
 
 def create(name: str, *, by: User, group: Group | None = None) -> Project:
@@ -29,7 +39,9 @@ def create(name: str, *, by: User, group: Group | None = None) -> Project:
     return project
 
 
-def change(project: Project, *, by: User, name: str, group: Group | None = None) -> None:
+def change(
+    project: Project, *, by: User, name: str, group: Group | None = None, student_gpus: float | None = None
+) -> None:
     """Work that already exists stays charged to the group that it was made in."""
     with ledger.locked():
         project.refresh_from_db()
@@ -43,31 +55,57 @@ def change(project: Project, *, by: User, name: str, group: Group | None = None)
             require_admin(by, "move a project to another group")
             changes.append(Message("project_moved", project=project, group=group))
             project.group = group
+        if student_gpus is not None and student_gpus != project.student_gpus:
+            changes.append(_set_share(project, student_gpus))
         if changes:
             validate(project, exclude=["key"])
             project.save()
             events.record(EventKind.PROJECT_CHANGED, project, sentences(*changes), by=by)
 
 
-def add_member(project: Project, user: User, *, by: User) -> None:
+def _set_share(project: Project, gpus: float) -> Message:
+    if not 0 <= gpus <= MAX_STUDENT_GPUS:
+        raise Invalid.at("student_gpus", f"This must be from 0 to {MAX_STUDENT_GPUS:,}.")
+    if problem := sharing.amount_problem(gpus):
+        raise Invalid.at("student_gpus", problem)
+    project.student_gpus = exact(gpus)
+    return Message(
+        "student_share" if gpus else "no_student_share", project=project, gpus=project.student_gpus
+    )
+
+
+def add_member(project: Project, user: User, *, by: User, role: str = ProjectRole.MEMBER) -> None:
+    """Someone who is already a member gets this role."""
     with ledger.locked():
         require_member(by, project, "add members")
         if not user.is_active:
             raise Invalid.at("username", f"{user} is deactivated. An admin can reactivate them.")
-        if not project.members.contains(user):
-            project.members.add(user)
-            message = Message("member_added", user=user, project=project)
-            events.record(EventKind.MEMBER_ADDED, project, message, by=by, person=user)
+        if (before := role_of(user, project)) == role:
+            return
+        project.members.add(user)
+        if role == ProjectRole.STUDENT:
+            if before:
+                _require_another_member(project, user, by)
+            project.students.add(user)
+            kind, message = EventKind.STUDENT_ADDED, Message("student_added", user=user, project=project)
+        else:
+            project.students.remove(user)
+            kind = EventKind.MEMBER_ADDED
+            message = Message("student_promoted" if before else "member_added", user=user, project=project)
+        events.record(kind, project, message, by=by, person=user)
 
 
 def remove_member(project: Project, user: User, *, by: User) -> None:
-    """What the user booked or submitted stays with the project."""
+    """What the user booked or submitted stays with the project. A student may leave."""
     with ledger.locked():
-        require_member(by, project, "remove members")
-        if not project.members.contains(user):
+        role = role_of(user, project)
+        if not (user == by and role):
+            require_member(by, project, "remove members")
+        if not role:
             return
-        if not by.is_superuser and not project.members.filter(is_active=True).exclude(pk=user.pk).exists():
-            raise Conflict(f"{user} is the last member of {project}. Add another first, or ask an admin.")
+        if role == ProjectRole.MEMBER:
+            _require_another_member(project, user, by)
+        project.students.remove(user)
         project.members.remove(user)
         default_projects.forget(user, project)
         events.record(
@@ -82,8 +120,8 @@ def remove_member(project: Project, user: User, *, by: User) -> None:
 def set_default(user: User, project: Project, *, pinned: bool = True) -> None:
     """A pinned default stays, whichever other projects the user names later."""
     with ledger.locked():
-        if not project.members.contains(user):
-            raise Forbidden(f"Only members of {project} may make it their default.")
+        if role_of(user, project) != ProjectRole.MEMBER:
+            raise Forbidden(f"Only full members of {project} may make it their default.")
         default_projects.store(user, project, pinned=pinned)
         message = Message("pinned" if pinned else "unpinned", user=user, project=project)
         events.record(EventKind.PEOPLE_CHANGED, None, message, by=user)
@@ -91,4 +129,11 @@ def set_default(user: User, project: Project, *, pinned: bool = True) -> None:
 
 def require_member(user: User, project: Project, doing: str) -> None:
     if not may_manage(user, project):
+        if project.students.contains(user):
+            raise Forbidden(f"As a student of {project}, you may not {doing}.")
         raise Forbidden(f"Only members of {project} and admins may {doing}.")
+
+
+def _require_another_member(project: Project, user: User, by: User) -> None:
+    if not by.is_superuser and not full_members(project).filter(is_active=True).exclude(pk=user.pk).exists():
+        raise Conflict(f"{user} is the last member of {project}. Add another first, or ask an admin.")

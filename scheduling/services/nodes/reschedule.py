@@ -14,7 +14,6 @@ from scheduling.models import (
     Allocation,
     ConflictCause,
     EventKind,
-    Group,
     Maintenance,
     Reservation,
     ReservationState,
@@ -68,13 +67,22 @@ def give_back(window: Maintenance, by: User) -> None:
     next_rows = {row.reservation: row for row in later.order_by("reservation_id", "-start")}
     for reservation, row in next_rows.items():
         assert reservation is not None
-        if limit := _limit_passed(reservation.group, row.gpus, since, window.end):
-            said = Message(
-                "maintenance_cut_short",
-                node=window.node,
-                group=reservation.group,
-                limit=Message(limit),
-                start=row.start,
+        if limit := _limit_passed(reservation, row.gpus, since, window.end):
+            said = (
+                Message(
+                    "maintenance_cut_short_for_owner",
+                    owner=reservation.owner,
+                    node=window.node,
+                    start=row.start,
+                )
+                if limit.startswith("personal")
+                else Message(
+                    "maintenance_cut_short",
+                    group=reservation.group,
+                    limit=Message(limit),
+                    node=window.node,
+                    start=row.start,
+                )
             )
             actor = None  # so that an admin who owns the reservation is told too
         else:
@@ -85,10 +93,12 @@ def give_back(window: Maintenance, by: User) -> None:
         events.record(EventKind.RESERVATION_CHANGED, reservation, said, by=actor)
 
 
-def _limit_passed(group: Group, gpus: float, start: datetime, end: datetime) -> str:
-    """Which of its limits the group would pass with these GPUs on top of all that it holds, if any."""
-    refusal = Allowance(group, ledger.now()).refusal(Reservation(gpus=gpus, start=start, end=end))
-    return refusal.facts.get("limit", "quota") if refusal else ""
+def _limit_passed(reservation: Reservation, gpus: float, start: datetime, end: datetime) -> str:
+    """Which limit its group or its owner would pass with these GPUs on top of all that they hold, if any."""
+    whose = {name: getattr(reservation, name) for name in ("owner", "pool", "for_class")}
+    extra = Reservation(gpus=gpus, start=start, end=end, **whose)
+    refusal = Allowance(reservation.group, ledger.now()).refusal(extra)
+    return refusal.facts["limit"] if refusal else ""
 
 
 def _hold_sooner(row: Allocation, start: datetime, end: datetime) -> None:

@@ -81,9 +81,8 @@ def _require_allowed(task: Task, held: Allocation, end: datetime, limit_s: int) 
         raise Conflict(f"A job in {held.pool} keeps the time limit with which it was submitted.")
     if not task.reservation_id:
         access.require_pool(task.owner, held.pool, task.group)
-        extra = Reservation(
-            gpus=task.gpus, start=held.end, end=end
-        )  # it counts as a booking of that time does
+        # It counts as a booking of that time does.
+        extra = Reservation(owner=task.owner, pool=held.pool, gpus=task.gpus, start=held.end, end=end)
         if refusal := Allowance(task.group, ledger.now()).refusal(extra):
             raise refusal
 

@@ -13,12 +13,14 @@ from scheduling.services.tasks import transitions
 
 
 def count_waiting(cycle: Cycle) -> None:
-    """Against their groups' quotas and budgets. Call it before the cycle decides."""
+    """Against their groups' and owners' limits. Call it before the cycle decides."""
     if not any(node.is_delegated for node in cycle.fleet.nodes):
         return
-    rows = Handover.objects.filter(task__is_handed_over=True, task__reservation=None).order_by()
-    for task, group, gpus, limit_s in rows.values_list("task", "task__group", "task__gpus", "limit_s"):
-        handovers.charge(cycle, PendingTask(task, group, 0, limit_s, (Role(1, gpus),), Requirements(())))
+    rows = Handover.objects.filter(task__is_handed_over=True).order_by()
+    columns = ("task", "task__group", "task__gpus", "limit_s", "task__owner", "task__reservation", "pool")
+    for pk, group, gpus, limit_s, owner, reservation, pool in rows.values_list(*columns):
+        task = PendingTask(pk, group, 0, limit_s, (Role(1, gpus),), Requirements(()), reservation=reservation)
+        handovers.charge(cycle, task, (owner, reservation or pool))
 
 
 def hand_over(cycle: Cycle, version: int) -> list[Start]:

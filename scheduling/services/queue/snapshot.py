@@ -1,7 +1,7 @@
 """The database as the queue's engine sees it. The number of queries is fixed."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Max
 
@@ -18,7 +18,9 @@ from scheduling.models import (
     TaskState,
 )
 from scheduling.models.reservation import HOLDING
-from scheduling.services.reservations.allowance import Allowance, Spending
+from scheduling.services.queue.personal_limits import budgets_of, with_personal_limits
+from scheduling.services.reservations.allowance import Allowance
+from scheduling.services.reservations.spending import Spending
 from scheduling.services.tasks.snapshot import tasks_and_nodes
 
 
@@ -41,7 +43,7 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
     )
     name_groups(snapshot, now)
     predict(snapshot)
-    return snapshot
+    return with_personal_limits(snapshot, now)
 
 
 def _with_budgets(groups: dict[int, queue.Group], now: datetime) -> dict[int, queue.Group]:
@@ -50,9 +52,6 @@ def _with_budgets(groups: dict[int, queue.Group], now: datetime) -> dict[int, qu
     longest_s = dict(budgeted.values_list("group").annotate(Max("limit_s")))
     spending = Spending(longest_s, now)
     for key, group in Group.objects.in_bulk(longest_s).items():
-        months = Allowance(group, now, spending).hours_left(now + timedelta(seconds=longest_s[key]))
-        budgets = [
-            queue.Budget(start.timestamp(), end.timestamp(), left * 3600) for start, end, left in months
-        ]
+        budgets = budgets_of(Allowance(group, now, spending), longest_s[key])
         groups[key] = groups[key]._replace(budgets=budgets)
     return groups

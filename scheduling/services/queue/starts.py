@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import count
 
-from django.db.models import Max
+from django.db.models import Max, Q
+from django.db.models.functions import Coalesce
 
 from scheduling.core import bulk, external, ledger
 from scheduling.engine.fleet import Allocation, Kind
@@ -52,16 +53,27 @@ def still_valid(
     """Recheck everything except that the GPUs are free, which the ledger checks."""
     if Scheduler.get().paused:
         return []
-    booking_groups = set()
-    since = Event.objects.filter(id__gt=version).exclude(kind__startswith="task.")
-    for kind, group in since.values_list("kind", "reservation__group"):
+    booking_groups, booking_people = set(), set()
+    since = Event.objects.filter(
+        ~Q(kind__startswith="task.") | Q(kind=EventKind.TASK_EXTENDED), id__gt=version
+    )
+    payers = (Coalesce(f"reservation__{name}", f"task__{name}") for name in ("group", "owner"))
+    for kind, group, owner in since.values_list("kind", *payers):
         if kind.startswith(("node.", "pool.")) or kind == EventKind.PEOPLE_CHANGED:
             return []  # taints, labels, pools or limits may differ now, and that change has asked for a tick
         if (limits := snapshot.groups.get(group)) and (limits.quota_gpus is not None or limits.budgets):
             booking_groups.add(group)
+        if owner:
+            booking_people.add(owner)
     pending = Task.objects.queued().filter(id__in=[start.task for start in starts])
     ids = set(pending.values_list("id", flat=True))
-    return [start for start in starts if start.task in ids and tasks[start.task].group not in booking_groups]
+    return [
+        start
+        for start in starts
+        if start.task in ids
+        and tasks[start.task].group not in booking_groups
+        and tasks[start.task].owner not in booking_people
+    ]
 
 
 def unoccupied(starts: list[Start], now: datetime) -> list[Start]:

@@ -1,31 +1,30 @@
-"""A group's monthly budget of GPU-hours, and its quota of GPUs at once.
+"""A quota of GPUs at once and a budget of GPU-hours: a group's, and each person's in a pool."""
 
-Both are read from the ledger, so whatever is released early is refunded without anyone keeping count.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
-from django.db.models import F, Sum, Value
-from django.db.models.functions import Greatest
-from django.utils import timezone
-
+from hardware.models import Pool
 from scheduling.engine import timeline
+from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid, Refusal
-from scheduling.models import Allocation, Group, Reservation
+from scheduling.models import Group, Reservation, User
+from scheduling.services.reservations.spending import (
+    HOUR,
+    Charge,
+    PersonalSpending,
+    Spending,
+    gpu_hours_between,
+)
 
-HOUR = timedelta(hours=1)
 ROUNDING_HOURS = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
-class Month:
-    """In GPU-hours. Months are those of the installation's time zone."""
+class Balance:
+    """The GPU-hours of a group's month or a person's week, in the installation's time zone."""
 
     first_day: date
     budget: int
@@ -41,103 +40,81 @@ class Month:
         return self.asked > ROUNDING_HOURS and self.left < -ROUNDING_HOURS
 
 
-class Charge(NamedTuple):
-    gpus: float
-    start: datetime
-    end: datetime
-    reservation: int | None = None
-    preemptible: bool | None = None
+class Limits(ABC):
+    """What one payer has taken, read once for several questions. Without limits, nothing is read."""
 
+    quota_code: str  # these two are a refusal's `limit`
+    budget_code: str
+    budget_name: str
+    counts_preemptible: bool  # against the quota, when a reservation asks
 
-class Spending:
-    """What some groups are charged for, by group id. Each property is one query for all of them."""
+    def __init__(self, payer: int, quota: int | None, budget: int | None, spending: Spending) -> None:
+        self._payer, self._quota, self._budget, self._spending = payer, quota, budget, spending
+        self.now = spending.now
 
-    def __init__(self, groups: Iterable[int], now: datetime) -> None:
-        self.groups, self.now = list(groups), now
+    @abstractmethod
+    def _at_most(self) -> str:
+        """The quota, as the start of a sentence."""
 
-    @cached_property
-    def current(self) -> dict[int, list[Charge]]:
-        """The allocations that have not ended."""
-        rows = Allocation.objects.overlapping(self.now).charged().filter(group__in=self.groups)
-        charges = defaultdict(list)
-        columns = ("group", "gpus", "start", "end", "reservation", "task__preemptible")
-        for group, *charge in rows.values_list(*columns):
-            charges[group].append(Charge(*charge))
-        return charges
+    @abstractmethod
+    def _too_few_hours(self, balance: Balance) -> str: ...
 
-    @cached_property
-    def past_gpu_hours(self) -> dict[int, float]:
-        """Of this month's allocations that have ended. The database adds them up, as there may be many."""
-        since, hours = _month_of(self.now), defaultdict[int, float](float)
-        rows = Allocation.objects.charged().filter(group__in=self.groups, end__gt=since, end__lte=self.now)
-        total = Sum(F("end") - Greatest("start", Value(since)))
-        for group, gpus, length in rows.values_list("group", "gpus").annotate(length=total):
-            hours[group] += gpus * length / HOUR
-        return hours
-
-
-class Allowance:
-    """What a group has taken, read once for several questions. Without limits, nothing is read."""
-
-    def __init__(self, group: Group, now: datetime, spending: Spending | None = None) -> None:
-        self.group, self.now = group, now
-        self._spending = spending or Spending([group.pk], now)
+    @abstractmethod
+    def _used_up(self, balance: Balance) -> str: ...
 
     def refusal(self, wanted: Reservation) -> Refusal | None:
         return self._over_quota(wanted) or self._over_budget(wanted)
 
-    def this_month(self) -> Month | None:
-        return next(iter(self._months(self.now, self.now + timedelta.resolution, [], [])), None)
+    def task_refusal(self, gpus: float, limit_s: int) -> Refusal | None:
+        """For a new queued task. One that needs more than is left, but not more than there is, waits."""
+        if self._quota is not None and gpus > self._quota:
+            return Invalid.at("roles", f"It needs {gpus} GPUs at once, and {self._at_most()}.")
+        if not (balance := self.balance()):
+            return None
+        if balance.left <= ROUNDING_HOURS:
+            return Conflict(self._used_up(balance), limit=self.budget_code)
+        if (needed := gpus * limit_s / HOUR.total_seconds()) > balance.budget:
+            return Invalid.at(
+                "limit_s",
+                f"To its time limit it needs {needed:,.1f} GPU-hours, and {self.budget_name} is "
+                f"{balance.budget:,}. Give it a shorter limit, or fewer GPUs.",
+            )
+        return None
+
+    def balance(self) -> Balance | None:
+        """Of the present period."""
+        return next(iter(self._balances(self.now, self.now + timedelta.resolution, [], [])), None)
 
     def hours_left(self, until: datetime) -> list[tuple[datetime, datetime, float]]:
-        """The start and end of each month from now until then, and its GPU-hours that are not taken."""
-        months = zip(_calendar_months(self.now, until), self._months(self.now, until, [], []), strict=False)
-        return [(start, end, month.left) for (start, end), month in months]
+        """The start and end of each period from now until then, and its GPU-hours that are not taken."""
+        periods, balances = self._spending.periods(self.now, until), self._balances(self.now, until, [], [])
+        return [(start, end, each.left) for (start, end), each in zip(periods, balances, strict=False)]
 
-    def require_hours_for(self, gpus: float, limit_s: int) -> None:
-        """For a new queued task. One that needs more than is left, but not more than a month has, waits."""
-        if not (month := self.this_month()):
-            return
-        if month.left <= ROUNDING_HOURS:
-            raise Conflict(
-                f"{self.group} has used or booked all {month.budget:,} GPU-hours of its budget for "
-                f"{month.first_day:%B %Y}. Run it inside a reservation, or ask an admin for a larger budget.",
-                limit="budget",
-            )
-        if (needed := gpus * limit_s / HOUR.total_seconds()) > month.budget:
-            raise Invalid.at(
-                "limit_s",
-                f"To its time limit it needs {needed:,.1f} GPU-hours, and the monthly budget of "
-                f"{self.group} is {month.budget:,}. Give it a shorter limit, or fewer GPUs.",
-            )
-
-    def gpu_hours(self, wanted: Reservation) -> float:
-        """What a reservation would cost in all with these terms. Its past hours stay as they were."""
-        if not wanted.started_at:
-            return wanted.gpu_hours
-        past = [Charge(*row) for row in wanted.allocations.values_list("gpus", "start", "end")]
-        coming = _gpu_hours(self._asked(wanted), self.now, max(self.now, wanted.end))
-        return _gpu_hours(past, wanted.start, self.now) + coming
-
-    def months(self, wanted: Reservation) -> list[Month]:
-        """Each month that the reservation touches, as it would be with these terms."""
-        if self.group.monthly_gpu_hours is None:
+    def balances(self, wanted: Reservation) -> list[Balance]:
+        """Each period that the reservation touches, as it would be with these terms."""
+        if self._budget is None:
             return []
-        return self._months(max(wanted.start, self.now), wanted.end, self._asked(wanted), self._held(wanted))
+        return self._balances(
+            max(wanted.start, self.now), wanted.end, self._asked(wanted), self._held(wanted)
+        )
 
-    def months_of_all(self, wanted: Sequence[Reservation]) -> list[Month]:
-        """Each month that these new reservations touch, as it would be with all of them."""
+    def balances_of_all(self, wanted: Sequence[Reservation]) -> list[Balance]:
+        """Each period that these new reservations touch, as it would be with all of them."""
         if not wanted:
             return []
         asked = [Charge(each.gpus, each.start, each.end) for each in wanted]
-        return self._months(min(each.start for each in asked), max(each.end for each in asked), asked, [])
+        return self._balances(min(each.start for each in asked), max(each.end for each in asked), asked, [])
+
+    def suppose(self, wanted: Reservation) -> None:
+        """Count a reservation that is not approved yet."""
+        self._current.append(Charge(wanted.gpus, wanted.start, wanted.end))
+
+    @property
+    def _current(self) -> list[Charge]:
+        return self._spending.current[self._payer]
 
     def _held(self, wanted: Reservation) -> list[Charge]:
-        return [
-            each
-            for each in self._spending.current[self.group.pk]
-            if wanted.pk and each.reservation == wanted.pk
-        ]
+        return [each for each in self._current if wanted.pk and each.reservation == wanted.pk]
 
     def _asked(self, wanted: Reservation) -> list[Charge]:
         """A running reservation gets back nothing that it has lost: only what it holds last is extended."""
@@ -151,70 +128,126 @@ class Allowance:
             for since, until in pairwise(moments)
         ]
 
-    def suppose(self, wanted: Reservation) -> None:
-        """Count a reservation that is not approved yet."""
-        self._spending.current[self.group.pk].append(Charge(wanted.gpus, wanted.start, wanted.end))
-
-    def _months(self, start: datetime, end: datetime, asked: list[Charge], held: list[Charge]) -> list[Month]:
-        if (budget := self.group.monthly_gpu_hours) is None:
+    def _balances(
+        self, start: datetime, end: datetime, asked: list[Charge], held: list[Charge]
+    ) -> list[Balance]:
+        if self._budget is None:
             return []
-        months = []
-        for since, until in _calendar_months(start, end):
-            spent = _gpu_hours(self._spending.current[self.group.pk], since, until)
-            spent += self._spending.past_gpu_hours[self.group.pk] if since <= self.now else 0
+        balances = []
+        for since, until in self._spending.periods(start, end):
+            spent = gpu_hours_between(self._current, since, until)
+            spent += self._spending.past_gpu_hours[self._payer] if since <= self.now else 0
             coming = max(since, self.now), until
-            months.append(
-                Month(since.date(), budget, spent, _gpu_hours(asked, *coming) - _gpu_hours(held, *coming))
-            )
-        return months
+            more = gpu_hours_between(asked, *coming) - gpu_hours_between(held, *coming)
+            balances.append(Balance(since.date(), self._budget, spent, more))
+        return balances
 
     def _over_budget(self, wanted: Reservation) -> Refusal | None:
-        if not (month := next((each for each in self.months(wanted) if each.is_exceeded), None)):
-            return None
-        return Conflict(
-            f"It needs {month.asked:,.1f} GPU-hours in {month.first_day:%B %Y}, and {self.group} has "
-            f"{max(0, month.budget - month.spent):,.1f} left of its budget of {month.budget:,}. "
-            "Ask for less, release another reservation, or ask an admin for a larger budget.",
-            limit="budget",
-        )
+        exceeded = next((each for each in self.balances(wanted) if each.is_exceeded), None)
+        return Conflict(self._too_few_hours(exceeded), limit=self.budget_code) if exceeded else None
 
     def _over_quota(self, wanted: Reservation) -> Refusal | None:
-        if (quota := self.group.gpu_quota) is None or not wanted.gpus:
+        if self._quota is None or not wanted.gpus:
             return None
-        at_most = f"{self.group} may hold at most {quota:,} GPUs at once"
         asked = max((each.gpus for each in self._asked(wanted)), default=0)
-        if asked > quota:
-            return Invalid.at("gpus", f"{at_most}.")
+        if asked > self._quota:
+            said = f"{self._at_most()}."
+            return Invalid(said, fields={"gpus": [said]}, limit=self.quota_code)
         peak = timeline.peak(
             (each.start.timestamp(), each.end.timestamp(), each.gpus)
-            for each in self._spending.current[self.group.pk]
-            if each.start < wanted.end and each.end > wanted.start and not each.preemptible
+            for each in self._current
+            if each.start < wanted.end and each.end > wanted.start
+            if self.counts_preemptible or not each.preemptible
             if not wanted.pk or each.reservation != wanted.pk
         )
-        if peak + asked <= quota:
+        if peak + asked <= self._quota:
             return None
-        advice = "Ask for fewer GPUs, or for another time."
-        return Conflict(f"{at_most}, and already holds {peak:,} in this period. {advice}", limit="quota")
+        return Conflict(
+            f"{self._at_most()}, and already holds {peak:,} in this period. "
+            "Ask for fewer GPUs, or for another time.",
+            limit=self.quota_code,
+        )
 
 
-def _gpu_hours(charges: Iterable[Charge], since: datetime, until: datetime) -> float:
-    # Timestamps, because subtracting two times of one zone ignores a clock change between them.
-    seconds = (
-        each.gpus * (min(each.end, until).timestamp() - max(each.start, since).timestamp())
-        for each in charges
-        if each.start < until and each.end > since
-    )
-    return sum(seconds) / HOUR.total_seconds()
+class PersonalAllowance(Limits):
+    quota_code, budget_code, counts_preemptible = "personal_quota", "personal_budget", True
+
+    def __init__(self, person: User, pool: Pool, now: datetime, spending: Spending | None = None) -> None:
+        spending = spending or PersonalSpending([person.pk], pool.pk, now)
+        super().__init__(person.pk, pool.gpus_per_person, pool.weekly_gpu_hours_per_person, spending)
+        self.person, self.pool, self.budget_name = person, pool, f"the weekly budget of {person} in {pool}"
+
+    def _at_most(self) -> str:
+        return f"{self.person} may hold at most {Message('gpus', n=self._quota)} at once in {self.pool}"
+
+    def _too_few_hours(self, balance: Balance) -> str:
+        return (
+            f"It needs {balance.asked:,.1f} GPU-hours in the week from {balance.first_day:%-d %B}, and "
+            f"{self.person} has {max(0, balance.budget - balance.spent):,.1f} left of the {balance.budget:,} "
+            f"that each person has in {self.pool}. Ask for less or for another week, or release something."
+        )
+
+    def _used_up(self, balance: Balance) -> str:
+        return (
+            f"{self.person} has used or booked all {balance.budget:,} GPU-hours that each person has in "
+            f"{self.pool} this week. Run it inside a reservation, in another pool, or from Monday."
+        )
 
 
-def _month_of(moment: datetime) -> datetime:
-    local = moment.astimezone(timezone.get_default_timezone())
-    return local.replace(day=1, hour=0, minute=0, second=0, microsecond=0, fold=0)
+class Allowance(Limits):
+    """A group's. A reservation must also be within its owner's, so `refusal` and `suppose` cover both."""
 
+    quota_code, budget_code, counts_preemptible = "quota", "budget", False
 
-def _calendar_months(start: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
-    since = _month_of(start)
-    while since < end:
-        until = _month_of(since + timedelta(days=32))
-        yield since, until
-        since = until
+    def __init__(self, group: Group, now: datetime, spending: Spending | None = None) -> None:
+        spending = spending or Spending([group.pk], now)
+        super().__init__(group.pk, group.gpu_quota, group.monthly_gpu_hours, spending)
+        self.group, self.budget_name = group, f"the monthly budget of {group}"
+        self._of_owners: dict[tuple[int, str], PersonalAllowance] = {}
+
+    def refusal(self, wanted: Reservation) -> Refusal | None:
+        own = self._of_owner(wanted)
+        return super().refusal(wanted) or (own.refusal(wanted) if own else None)
+
+    def suppose(self, wanted: Reservation) -> None:
+        super().suppose(wanted)
+        if own := self._of_owner(wanted):
+            own.suppose(wanted)
+
+    def tightest_week(self, *wanted: Reservation) -> Balance | None:
+        """Of their owner's, for one reservation or for several new ones."""
+        if not wanted or not (own := self._of_owner(wanted[0])):
+            return None
+        weeks = own.balances_of_all(wanted) if wanted[1:] else own.balances(wanted[0])
+        return min(weeks, key=lambda week: (not week.asked, week.left), default=None)
+
+    def gpu_hours(self, wanted: Reservation) -> float:
+        """What a reservation would cost in all with these terms. Its past hours stay as they were."""
+        if not wanted.started_at:
+            return wanted.gpu_hours
+        past = [Charge(*row) for row in wanted.allocations.values_list("gpus", "start", "end")]
+        coming = gpu_hours_between(self._asked(wanted), self.now, max(self.now, wanted.end))
+        return gpu_hours_between(past, wanted.start, self.now) + coming
+
+    def _of_owner(self, wanted: Reservation) -> PersonalAllowance | None:
+        if wanted.for_class or not wanted.pool.limits_each_person:
+            return None
+        if (key := (wanted.owner_id, wanted.pool_id)) not in self._of_owners:
+            self._of_owners[key] = PersonalAllowance(wanted.owner, wanted.pool, self.now)
+        return self._of_owners[key]
+
+    def _at_most(self) -> str:
+        return f"{self.group} may hold at most {Message('gpus', n=self._quota)} at once"
+
+    def _too_few_hours(self, balance: Balance) -> str:
+        return (
+            f"It needs {balance.asked:,.1f} GPU-hours in {balance.first_day:%B %Y}, and {self.group} has "
+            f"{max(0, balance.budget - balance.spent):,.1f} left of its budget of {balance.budget:,}. "
+            "Ask for less, release another reservation, or ask an admin for a larger budget."
+        )
+
+    def _used_up(self, balance: Balance) -> str:
+        return (
+            f"{self.group} has used or booked all {balance.budget:,} GPU-hours of its budget for "
+            f"{balance.first_day:%B %Y}. Run it inside a reservation, or ask an admin for a larger budget."
+        )

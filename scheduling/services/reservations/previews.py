@@ -26,7 +26,7 @@ from scheduling.services.reservations import (
     rules,
     update,
 )
-from scheduling.services.reservations.allowance import Allowance, Month
+from scheduling.services.reservations.allowance import Allowance, Balance
 from scheduling.services.reservations.calendars import PoolCalendar, refusal
 from scheduling.services.reservations.create import ReservationSpec
 from scheduling.services.reservations.draft_calendar import tentative_placement
@@ -36,7 +36,7 @@ from scheduling.services.reservations.draft_calendar import tentative_placement
 class Preview:
     wanted: Reservation  # unsaved, with the terms in question
     calendar: PoolCalendar  # as it was read, for further questions about the same pool
-    budget: list[Month]  # empty if the group has none
+    budget: list[Balance]  # empty if the group has none
     refusal: Refusal | None = None  # why it could not be submitted: the pool's size or rules, budget or quota
     conflict: Conflict | None = None  # what is in its way, with `facts["blockers"]`
     fit: booking.Fit | None = None  # where it would go, whom it would move, and which tasks it would evict
@@ -52,6 +52,10 @@ class Preview:
     @property
     def gpu_hours(self) -> float:
         return Allowance(self.wanted.group, timezone.now()).gpu_hours(self.wanted)
+
+    @cached_property
+    def week(self) -> Balance | None:
+        return Allowance(self.wanted.group, timezone.now()).tightest_week(self.wanted)
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -76,7 +80,7 @@ def preview(user: User, spec: ReservationSpec) -> Preview:
     wanted = create.draft(user, spec, access.find_project(user, spec.project), now)
     calendar, allowance = PoolCalendar(wanted.pool_id), Allowance(wanted.group, now)
     result = Preview(
-        wanted, calendar, allowance.months(wanted), create.objection_to_new(wanted, calendar, allowance)
+        wanted, calendar, allowance.balances(wanted), create.objection_to_new(wanted, calendar, allowance)
     )
     is_over_cap = result.refusal and result.refusal.facts.get("limit") == request_limit.LIMIT
     if not is_over_cap:  # or no other terms would help
@@ -107,7 +111,7 @@ def preview_edit(user: User, reservation_id: int, changes: update.Changes) -> Pr
     result = Preview(
         wanted,
         calendar,
-        allowance.months(wanted),
+        allowance.balances(wanted),
         update.objection(user, reservation, wanted, calendar, allowance),
     )
     waiting = reservation.amendments.filter(state=Amendment.State.PENDING).first()

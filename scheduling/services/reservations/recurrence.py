@@ -1,6 +1,7 @@
 """Requesting a series: the same reservation every day or every week."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -12,9 +13,9 @@ from django.utils import timezone
 from scheduling.core import access, bulk, events, ledger, snapshots
 from scheduling.engine import booking
 from scheduling.errors import Conflict, Invalid, Refusal
-from scheduling.models import Reservation, Series, User
-from scheduling.services.reservations import create, request_limit, review, rules
-from scheduling.services.reservations.allowance import Allowance, Month
+from scheduling.models import Reservation, ReservationState, Series, User
+from scheduling.services.reservations import create, lifecycle, request_limit, review, rules
+from scheduling.services.reservations.allowance import Allowance, Balance
 from scheduling.services.reservations.calendars import PoolCalendar, refusal
 from scheduling.services.reservations.create import ReservationSpec
 
@@ -53,7 +54,8 @@ class Date:
 class Repeats:
     series: Series  # unsaved in a preview
     dates: list[Date] = field(default_factory=list)
-    budget: list[Month] = field(default_factory=list)  # with all the dates that fit
+    budget: list[Balance] = field(default_factory=list)  # with all the dates that fit
+    week: Balance | None = None  # likewise, the owner's tightest
 
     @property
     def fitting(self) -> list[Date]:
@@ -69,7 +71,7 @@ class Repeats:
         return [each for each in self.dates if each.is_left_out]
 
 
-def preview_series(user: User, spec: ReservationSpec, repeat: Repeat) -> Repeats:
+def preview_series(user: User, spec: ReservationSpec, repeat: Repeat, *, by: User | None = None) -> Repeats:
     """Each date's fit, with the budget spent as if the dates before it had been approved."""
     now = timezone.now()
     first = create.draft(user, spec, access.find_project(user, spec.project), now)
@@ -79,6 +81,7 @@ def preview_series(user: User, spec: ReservationSpec, repeat: Repeat) -> Repeats
         raise misfit
     wanted = [(each, each.reservation) for each in repeats.dates if each.reservation]
     calendar.read(first.start.timestamp(), wanted[-1][1].end.timestamp())
+    is_approvers_own = _is_approvers_own(user, by, first.pool_id)
     for each, reservation in wanted:
         each.refusal = rules.refusal(reservation, now) or allowance.refusal(reservation)
         if each.refusal:
@@ -87,12 +90,13 @@ def preview_series(user: User, spec: ReservationSpec, repeat: Repeat) -> Repeats
         if isinstance(answer, booking.NoFit):
             each.conflict, each.is_skipped = refusal(answer), repeat.skip_collisions
         else:
-            each.automatic = rules.is_automatic(reservation)
+            each.automatic = is_approvers_own or rules.is_automatic(reservation)
             allowance.suppose(reservation)
     if over_cap := request_limit.refusal(user, len(repeats.dates) - len(repeats.left_out)):
         raise over_cap
     fitting = [reservation for each, reservation in wanted if each.fits]
-    repeats.budget = Allowance(first.group, now).months_of_all(fitting)
+    afresh = Allowance(first.group, now)
+    repeats.budget, repeats.week = afresh.balances_of_all(fitting), afresh.tightest_week(*fitting)
     return repeats
 
 
@@ -109,7 +113,7 @@ def request_series(
     `idempotently` is given the step that stores them, and may return an earlier series instead.
     """
     try:
-        repeats = preview_series(user, spec, repeat)
+        repeats = preview_series(user, spec, repeat, by=by)
     except Refusal as refused:  # a retry still gets its series, even if that could not be requested now
         return Repeats(idempotently(partial(_raise, refused)))
     series = idempotently(partial(_store, repeats, user, spec, by))
@@ -119,11 +123,22 @@ def request_series(
     for each in repeats.dates:
         if (reservation := each.reservation) and reservation.pk:
             review.settle_afresh(reservation)
+            if reservation.state == ReservationState.PENDING and _is_approvers_own(
+                user, by, reservation.pool_id
+            ):
+                with suppress(Conflict):  # it was overtaken, and waits like any other request
+                    lifecycle.act(user, reservation.pk, lifecycle.Action.APPROVE)
+                    reservation.refresh_from_db()
             each.automatic = reservation.is_holding
             each.conflict = (
                 (each.conflict or Conflict(reservation.remark)) if reservation.conflict_cause else None
             )
     return repeats
+
+
+def _is_approvers_own(user: User, by: User | None, pool_id: str) -> bool:
+    """Asking for a series is then their decision on all its dates."""
+    return by in (None, user) and access.Rights(user).approves(pool_id)
 
 
 def _raise(refused: Refusal) -> NoReturn:

@@ -24,7 +24,6 @@ from scheduling.models import (
     User,
 )
 from scheduling.models.task import MAX_LIMIT_S, MAX_SESSION_S, TaskKind
-from scheduling.services.reservations import Allowance
 from scheduling.services.tasks import (
     accounts,
     chains,
@@ -38,6 +37,7 @@ from scheduling.services.tasks import (
     sizing,
     sweeps,
 )
+from scheduling.services.tasks.allowances import Allowances, require_within_share
 from scheduling.services.tasks.arrays import Runs
 from scheduling.services.tasks.feasibility import require_possible
 from scheduling.services.tasks.spec import TaskSpec
@@ -105,12 +105,12 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     spec = sizing.sized(spec, pools, reservation)
     gpus = sum(role.replicas * role.gpus for role in spec.roles)
     limit_s, warnings = _limit_s(spec, pools, reservation), list(ignored.warnings(spec, pools))
-    allowance = Allowance(project.group, timezone.now()) if gpus and not reservation else None
-    if allowance and not spec.limit_s and (affordable_s := _affordable_s(allowance, gpus)) < limit_s:
-        limit_s = int(affordable_s)
+    allowances = Allowances(user, project.group, pools) if gpus and not reservation else None
+    if allowances and not spec.limit_s and (most := allowances.affordable(gpus))[0] < limit_s:
+        limit_s, budget = int(most[0]), most[1]
         warnings.append(
-            f"Its time limit is {limit_s / 3600:.2g} h, which takes half of what is left of the budget of "
-            f"{project.group}. If it needs longer, give it a limit."
+            f"Its time limit is {limit_s / 3600:.2g} h, which takes half of what is left of {budget}. "
+            "If it needs longer, give it a limit."
         )
     by_default = pools[0].defer_by_default and not spec.wait_limit_s  # or it would give up while deferred
     by_default |= spec.resumable and spec.deadline is not None  # it has said how long it can spare
@@ -135,8 +135,9 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     if reservation:  # its tolerations were validated when it was booked
         task.tolerations += [each for each in reservation.tolerations if each not in task.tolerations]
     _require_sensible(task, pools)
-    if allowance:
-        allowance.require_hours_for(task.gpus, task.limit_s)
+    require_within_share(task)
+    if allowances:
+        allowances.require_enough(task)
     runs_as_user = any(registry.capabilities(pool).runs_as_user for pool in pools)
     task.was_captured = runs_as_user and bool(spec.captured())
     earlier = chains.predecessors(user, spec)
@@ -218,12 +219,6 @@ def _limit_s(spec: TaskSpec, pools: list[Pool], reservation: Reservation | None)
     return spec.limit_s or min(DEFAULT_LIMIT_S if is_batch else session_options.DEFAULT_LIMIT_S, hours * 3600)
 
 
-def _affordable_s(allowance: Allowance, gpus: float) -> float:
-    """The longest default limit. A task that took all of the budget would hold up its group's next one."""
-    month = allowance.this_month()
-    return max(1, int(month.left / 2 / gpus * 60)) * 60 if month else math.inf
-
-
 def _require_sensible(task: Task, pools: list[Pool]) -> None:
     if task.grace_s >= task.limit_s:
         raise Invalid.at(
@@ -234,8 +229,3 @@ def _require_sensible(task: Task, pools: list[Pool]) -> None:
     for pool in pools:
         if registry.capabilities(pool).runs_containers and not task.image:
             raise Invalid.at("image", f"{pool} runs containers, so name an image.")
-    quota = task.group.gpu_quota
-    if not task.reservation and quota is not None and task.gpus > quota:
-        raise Invalid.at(
-            "roles", f"It needs {task.gpus} GPUs at once, and the quota of {task.group} is {quota}."
-        )

@@ -114,7 +114,8 @@ def _require_retryable(step: Step) -> None:
         names.require_free(whole.project, whole.name)
     if not owner.is_active:
         raise Conflict(f"Its owner, {owner}, has been deactivated.")
-    access.find_project(owner, task.project.name)
+    if not (task.reservation and task.project.students.contains(owner)):
+        access.find_project(owner, task.project.name)
     pools = list(task.pools.all())
     if not task.reservation:
         for pool in pools:

@@ -121,7 +121,7 @@ def test_a_series_stores_the_dates_and_costs_the_hours_that_were_previewed(situa
         series = reservations.request_series(owner, *asked).series
         stored = [each.start for each in series.reservations.order_by("start")]
         reservations.decide_series(admin, series.pk, approve=True)
-        month = reservations.Allowance(Group.objects.get(), at(8)).this_month()
+        month = reservations.Allowance(Group.objects.get(), at(8)).balance()
         return stored, [month.left] if month else []
 
     def foresee(*asked):

@@ -1,10 +1,11 @@
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django_filters import rest_framework as filters
 
 from scheduling.backends import registry
+from scheduling.core.access import managed_projects
 from scheduling.models import Task, TaskState
 from scheduling.services.tasks import names
 from tide.common.filters.base import (
@@ -29,7 +30,9 @@ class WorkFilter(ListFilter):
         return names.closest_first(self.request.user, rows.filter(name=name))
 
     def _mine(self, rows: QuerySet, name: str, wanted: Any) -> QuerySet:
-        return rows.filter(project__members=self.request.user) if wanted else rows
+        user = self.request.user
+        ours = Q(project__in=managed_projects(user)) | Q(project__in=user.classes.all(), owner=user)
+        return rows.filter(ours) if wanted else rows
 
 
 class TaskFilter(WorkFilter):

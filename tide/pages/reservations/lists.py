@@ -31,6 +31,6 @@ def reservations(request: Request) -> HttpResponse:
             current=Count("id", filter=live), past=Count("id", filter=~live)
         ),
         "group": group,
-        "month": Allowance(group, timezone.now()).this_month(),
+        "month": Allowance(group, timezone.now()).balance(),
     }
     return render_page(request, "reservations/list.html", context, fragment="reservations/_list.html")

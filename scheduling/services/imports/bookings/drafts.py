@@ -149,7 +149,9 @@ class Drafts:
         project = self._project(owner, spec)
         values = create.cleaned(spec, self.now, pool) | {"project": project}
         self.require_pool(owner, pool, project.group)
-        return Reservation(owner=owner, group=project.group, created_at=self.now, **values)
+        return Reservation(
+            owner=owner, group=project.group, for_class=project.is_class, created_at=self.now, **values
+        )
 
     def _sized(self, spec: ReservationSpec, pool: Pool, nodes: Sequence[Node], gpus: Gpus) -> ReservationSpec:
         if gpus.indices:

@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache, partial
 
 from scheduling.core import snapshots
 from scheduling.engine import booking
 from scheduling.engine.fleet import Node
+from scheduling.models import Reservation
 from scheduling.services.imports.bookings.plan import Entry, Outcome
+from scheduling.services.reservations.allowance import PersonalAllowance
 from scheduling.services.reservations.calendars import NAMED_BLOCKERS, PoolCalendar, refusal
 from scheduling.services.reservations.draft_calendar import DraftCalendar
 
@@ -25,6 +28,7 @@ def place(entries: list[Entry], now: datetime, earlier: Mapping[int, Entry] = {}
     for pool, rows in by_pool.items():
         draft = DraftCalendar(PoolCalendar(pool))
         draft.stored.read(min(each.start for _, each in rows).timestamp())
+        allowance_of = cache(partial(PersonalAllowance, pool=rows[0][1].pool, now=now))
         # Those with the least choice go first, so that no row takes the one place that another needs.
         for entry, reservation in sorted(
             rows, key=lambda each: (not each[0].gpu_indices, not each[1].named_nodes)
@@ -36,8 +40,19 @@ def place(entries: list[Entry], now: datetime, earlier: Mapping[int, Entry] = {}
                     entry.mark(Outcome.INVALID, misfit.sentence)
             elif before and before.outcome is Outcome.COLLIDES:
                 entry.mark(before.outcome, before.detail)
+            elif not _is_limited(reservation):
+                _place(entry, request, draft, before, now)
+            elif over_limit := allowance_of(reservation.owner).refusal(reservation):
+                entry.mark(Outcome.COLLIDES, str(over_limit))
             else:
                 _place(entry, request, draft, before, now)
+                if entry.fit:
+                    allowance_of(reservation.owner).suppose(reservation)
+
+
+def _is_limited(reservation: Reservation) -> bool:
+    """A stand-in holds the bookings of several applicants, so one person's limits would not do."""
+    return reservation.pool.limits_each_person and not (reservation.for_class or reservation.applicant)
 
 
 def _place(

@@ -42,7 +42,7 @@ def test_it_has_the_node_again_after_the_window_and_pays_nothing_between(running
     assert (states(running), running.end) == (["running"], at(16))
     assert running.remark.endswith("It has the same GPUs again from 2030-01-07 12:00 UTC.")
     running.group.monthly_gpu_hours = 100
-    assert Allowance(running.group, at(8)).this_month().spent == 48
+    assert Allowance(running.group, at(8)).balance().spent == 48
 
 
 def test_a_window_that_outlasts_it_ends_it(running, node, admin):

@@ -34,7 +34,7 @@ def test_waiting_tasks_start_only_while_the_budget_covers_them(owner, clock):
     end(first)
     plan_queue()
     assert "third" in started()
-    assert Allowance(Group.objects.get(), at(9)).this_month().left == 0
+    assert Allowance(Group.objects.get(), at(9)).balance().left == 0
 
 
 def test_a_task_that_reaches_into_next_month_needs_hours_there_too(owner, admin, clock):

@@ -25,7 +25,7 @@ def update(row, **fields):
 
 
 def spent(group, now):
-    return Allowance(group, now).this_month().spent
+    return Allowance(group, now).balance().spent
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_every_figure_stops_at_the_real_end(backend, owner, pool, clock, limit_h
     assert (work.allocations.get().end, work.attempts.get().ended_at) == (at(9), at(9))
     assert Receipt.objects.get().gpu_hours == pytest.approx(2)
     work.group.monthly_gpu_hours = 100
-    assert Allowance(work.group, at(19)).this_month().left == pytest.approx(98)
+    assert Allowance(work.group, at(19)).balance().left == pytest.approx(98)
     recent_gpus = DEFAULT_POLICY.decayed(DEFAULT_POLICY.decayed(0, HOUR_S, 2), 10 * HOUR_S)
     assert group_states(at(19))[work.group_id].recent_gpus == pytest.approx(recent_gpus)
     assert (ShareSample.objects.get().held_gpus, UsageSummary.objects.count()) == (0, 0)

@@ -48,11 +48,15 @@ class ReservationOut(TermsOut):
     amendment = serializers.SerializerMethodField(help_text="The change that awaits approval, if any.")
     version = serializers.SerializerMethodField(help_text="Rises with each edit. Send it back with a change.")
 
+    your_share = serializers.SerializerMethodField(
+        help_text="For a student with a share: the GPUs that their tasks may hold in it at once."
+    )
+
     class Meta:
         model = Reservation
         fields = [
             *("id", "state", "conflict_cause", "remark", "owner", "owner_is_active"),
-            *("project", "group", "pool", "series"),
+            *("project", "group", "pool", "series", "for_class", "your_share"),
             *TERMS,
             *("held_gpus", "held_gpus_exact", "gpu_hours"),
             *("given_model", "lends_idle", "applicant", "department", "task_type", "purpose"),
@@ -61,6 +65,10 @@ class ReservationOut(TermsOut):
 
     def get_purpose(self, reservation: Reservation) -> str:
         return reservation.purpose if self.context["rights"].is_inside(reservation) else ""
+
+    def get_your_share(self, reservation: Reservation) -> float | None:
+        share = self.context["rights"].share_in(reservation.project)
+        return float(share) if share else None
 
     def get_version(self, reservation: Reservation) -> int:
         return versions.of(reservation)
@@ -181,6 +189,9 @@ class PreviewOut(serializers.Serializer):
     warnings = strings(help_text="Of outside work on its GPUs.")
     gpu_hours = serializers.FloatField()
     budget = MonthOut(many=True, help_text="Empty if the group has none.")
+    week = MonthOut(
+        allow_null=True, help_text="The owner's tightest, if the pool limits each person's hours."
+    )
     blockers = serializers.SerializerMethodField()
     competitors: Any = serializers.PrimaryKeyRelatedField(
         many=True, read_only=True, pk_field=serializers.IntegerField(), help_text="Undecided requests."
@@ -209,6 +220,7 @@ class DateOut(serializers.Serializer):
 class RepeatsOut(serializers.Serializer):
     dates = DateOut(many=True)
     budget = MonthOut(many=True, help_text="With all the dates that fit. Empty if the group has none.")
+    week = MonthOut(allow_null=True, help_text="Likewise, the owner's tightest.")
 
 
 class SeriesOut(Output):

@@ -1,0 +1,45 @@
+"""A new task against the limits of its group and of its owner. The queue checks them again at its start."""
+
+import math
+from collections.abc import Sequence
+
+from django.utils import timezone
+
+from hardware.models import Pool
+from scheduling.engine.messages import Message
+from scheduling.errors import Invalid
+from scheduling.models import Group, Task, User
+from scheduling.services.reservations.allowance import Allowance, Limits, PersonalAllowance
+
+
+class Allowances:
+    """For a task in the queue. It needs its owner's allowance in only one of its pools."""
+
+    def __init__(self, owner: User, group: Group, pools: Sequence[Pool]) -> None:
+        now = timezone.now()
+        self.group, self.own = Allowance(group, now), [PersonalAllowance(owner, pool, now) for pool in pools]
+
+    def affordable(self, gpus: float) -> tuple[float, str]:
+        """The longest default time limit, and the budget that sets it."""
+        own = max((_affordable_s(each, gpus), each.budget_name) for each in self.own)
+        return min((_affordable_s(self.group, gpus), self.group.budget_name), own)
+
+    def require_enough(self, task: Task) -> None:
+        if refusal := self.group.task_refusal(task.gpus, task.limit_s):
+            raise refusal
+        refusals = [found for each in self.own if (found := each.task_refusal(task.gpus, task.limit_s))]
+        if len(refusals) == len(self.own):
+            raise refusals[0]
+
+
+def require_within_share(task: Task) -> None:
+    project = task.project
+    if project.is_class and task.gpus > project.student_gpus and project.students.contains(task.owner):
+        needs, share = (Message("gpus", n=n) for n in (task.gpus, project.student_gpus))
+        raise Invalid.at("roles", f"It needs {needs} at once, and a student of {project} may hold {share}.")
+
+
+def _affordable_s(limits: Limits, gpus: float) -> float:
+    """A task that took all of a budget would hold up the next one."""
+    balance = limits.balance()
+    return max(1, int(balance.left / 2 / gpus * 60)) * 60 if balance else math.inf
