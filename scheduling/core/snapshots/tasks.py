@@ -15,6 +15,7 @@ from hardware.models import Pool
 from scheduling.core import external, snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.engine import queue
+from scheduling.engine.parts import to_parts
 from scheduling.engine.queue.packing import MAX_ARRIVALS, Arrivals
 from scheduling.engine.resources import Assignment, Resources
 from scheduling.models import (
@@ -45,7 +46,7 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     columns = (
         *("id", "gpus", "group", Seconds(ELIGIBLE_AT), "limit_s", "priority", "reservation"),
         *("preemptible", "grace_s", Seconds("backfill_since"), "pool", "gpu_model", "gpu_vendor"),
-        *("gpu_memory_gib", "gpu_slice_gib", "project"),
+        *("gpu_memory_gib", "gpu_slice_gib", "mig_profile", "project"),
         *(Cast("node_labels", TextField()), Cast("tolerations", TextField())),
     )
     rows = list(tasks.order_by("id").values_list(*columns))
@@ -53,17 +54,19 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     role, needs = cache(queue.Role), cache(_requirements)
     shapes = Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
     outlines = ((row[0], 1, row[1] if row[1] < 1 else ceil(row[1]), 0, 0) for row in rows)
-    several_gpus = set()
+    several_gpus, shares = set(), {}
     for task, replicas, gpus, cpus, memory_gib in outlines if in_outline else shapes:
         roles[task] += (role(replicas, gpus, cpus, memory_gib),)
         if gpus > 1 and not in_outline:
             several_gpus.add(task)
+        if gpus and not in_outline:
+            shares[task] = to_parts(min(gpus, 1))
     named = Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool")
     for task, pool in named:
         pools[task] += (pool,)
     return [
         queue.PendingTask(
-            key, group, submitted, limit_s, roles[key], needs(pools[key], key in several_gpus, *rest),
+            key, group, submitted, limit_s, roles[key], needs(pools[key], key in several_gpus, shares.get(key, 0), *rest),
             PRIORITIES[priority], reservation, preemptible, grace_s, since,
         )
         for (
@@ -75,10 +78,11 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
 
 def unsaved_task(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> queue.PendingTask:
     """A task that has not been submitted yet. Its id is 0."""
-    gpu = task.gpu_model, task.gpu_vendor, task.gpu_memory_gib, task.gpu_slice_gib
+    gpu = task.gpu_model, task.gpu_vendor, task.gpu_memory_gib, task.gpu_slice_gib, task.mig_profile
     texts = json.dumps(task.node_labels), json.dumps(task.tolerations)
     named, several_gpus = tuple(pool.pk for pool in pools), any(role.gpus > 1 for role in roles)
-    needs = _requirements(named, several_gpus, task.pool_id, *gpu, task.project.pk, *texts)
+    share = to_parts(min(max(role.gpus for role in roles), 1))
+    needs = _requirements(named, several_gpus, share, task.pool_id, *gpu, task.project.pk, *texts)
     shapes = tuple(queue.Role(role.replicas, role.gpus, role.cpus, role.memory_gib) for role in roles)
     submitted, priority = task.submitted_at.timestamp(), PRIORITIES[task.priority]
     return queue.PendingTask(
@@ -89,11 +93,13 @@ def unsaved_task(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> qu
 def _requirements(
     pools: tuple[str, ...],
     several_gpus: bool,
+    share: int,
     home: str,
     model: str,
     vendor: str,
     memory_gib: int,
     slice_gib: float,
+    mig_profile: str,
     project: int,
     labels: str,
     tolerations: str,
@@ -108,4 +114,6 @@ def _requirements(
         project,
         several_gpus,
         gpu_slice_gib=slice_gib,
+        mig_profile=mig_profile,
+        share=share,
     )

@@ -159,7 +159,7 @@ def _make_way(
     devices = resources.cheapest(devices, math.ceil(need.gpus), priced)
     gone = [a for a in overlapping if common(a.devices, devices) or closes(a, candidate.node, need)]
     if is_part(need.gpus):
-        gone = _crowding(devices, need, gone, prices)
+        gone = _crowding(candidate.parts(), devices, need, gone, prices)
     if need.cpus or need.memory_gib:
         left = excluding(overlapping, gone)
         while crowd := _first_overflow(candidate, need, left):
@@ -168,9 +168,15 @@ def _make_way(
     return devices, sum(prices[each.id] for each in gone), gone
 
 
-def _crowding(device: Devices, need: Resources, sharers: Timeline, prices: Mapping[int, float]) -> Timeline:
+def _crowding(
+    parts: Mapping[int, int], device: Devices, need: Resources, sharers: Timeline, prices: Mapping[int, float]
+) -> Timeline:
     """Those on a device that must go for a part of it to be free. The dearest stay while they fit."""
-    capacity, staying = FreeResources(device, math.inf, math.inf), list[Allocation]()
+    size = tuple((index, parts[index]) for index in resources.indices_of(device))
+    capacity, staying = (
+        FreeResources(resources.NO_DEVICES, math.inf, math.inf, partly_free=size),
+        list[Allocation](),
+    )
     for each in sorted(sharers, key=lambda each: prices.get(each.id, math.inf), reverse=True):
         if timeline.fit(capacity, need, [*staying, each]) is not None:
             staying.append(each)

@@ -109,11 +109,15 @@ class Capacity:
         return idle.clip(0)
 
     @property
+    def _has_parts(self) -> bool:
+        return bool(self._sharers) or self.fleet.has_parts
+
+    @property
     def is_full(self) -> bool:
-        return not (self.idle_gpus.any() or (self._sharers and self.idle_parts.any()))
+        return not (self.idle_gpus.any() or (self._has_parts and self.idle_parts.any()))
 
     def has_idle_gpus(self, nodes: NodeSet) -> bool:
-        shared = self._sharers and self.idle_parts[nodes.indexes].any()
+        shared = self._has_parts and self.idle_parts[nodes.indexes].any()
         return bool(shared or self.idle_gpus[nodes.indexes].any())
 
     def idle_on(self, node: int) -> FreeResources:

@@ -10,7 +10,7 @@ from fractions import Fraction
 import pytest
 from django.utils import timezone
 
-from hardware.models import Node
+from hardware.models import Gpu, Node
 from scheduling.backends.state import ReplicaStatus
 from scheduling.core import consistency
 from scheduling.errors import Refusal
@@ -19,14 +19,15 @@ from scheduling.models.reservation import LIVE
 from scheduling.models.task import DONE
 from scheduling.services import nodes, reservations, tasks, tick
 from scheduling.services.reservations import Action
-from tests.support import build
+from tests.support import build, mig
 from tests.support.attempts import sync_all
 from tests.support.backends import StandIn
 from tests.support.booking import ask
 from tests.support.queueing import submit
 
-WALKS = int(os.environ.get("TIDE_TEST_WALKS", 3))
+WALKS = int(os.environ.get("TIDE_TEST_WALKS", 4))
 STEPS = 150
+LAYOUTS = ("3g.40gb 1g.10gb", "1g.10gb 3g.40gb 3g.40gb", "1g.10gb 1g.10gb", "")
 
 
 class Walk(StandIn):
@@ -37,7 +38,9 @@ class Walk(StandIn):
         self.pools = [build.pool(name, backend="local", gpu_sharing=True) for name in ("east", "west")]
         for number, (gpus, model) in enumerate([(4, "A100"), (4, "A100"), (4, "H100"), (2, "A100"), (0, "")]):
             build.node(self.pools[number // 3], f"n{number}", gpus, model=model, cpus=8, memory_gib=32)
-        self.seen = {}
+        self.seen, self.has_slices = {}, seed % 4 == 3
+        if self.has_slices:
+            mig.divide(self.pools[0], *LAYOUTS[:2])
         self.sizes = [0, 1, 2, 1 / 7, 0.25, 0.5, 0.5, 0.7] if seed % 2 else [0, 1, 1, 2, 3, 4]
 
     def pick(self, rows):
@@ -57,13 +60,21 @@ class Walk(StandIn):
             "memory_gib": choose([0, 8, 24]),
         }
 
+    def mig_slice(self):
+        if self.has_slices and self.random.random() < 0.5:
+            return {"gpus": 1, "mig_profile": self.random.choice(["1g.10gb", "3g.40gb"])}
+        return {}
+
+    def repartition(self):
+        mig.divide(Node.objects.get(name="dgx").pool, *self.random.sample(LAYOUTS, 2))
+
     def request(self):
         start, end = self.period()
         where = {
             "pool": self.random.choice(["east", "east", "west"]),
             "node_count": self.random.choice([1, 1, 2]),
         }
-        made = ask(self.admin, start=start, end=end, **where, **self.amounts())
+        made = ask(self.admin, start=start, end=end, **where, **self.amounts() | self.mig_slice())
         if self.random.random() < 0.7:
             reservations.act(self.admin, made.pk, Action.APPROVE)
 
@@ -93,7 +104,13 @@ class Walk(StandIn):
         shape = {"replicas": self.random.choice([1, 1, 2]), "hours": self.random.choice([0.2, 1, 3])}
         if 0.5 in self.sizes and self.random.random() < 0.2:
             shape["gpu_slice_gib"] = 30
-        submit(self.admin, retries=self.random.choice([0, 1]), **where, **shape, **self.amounts())
+        submit(
+            self.admin,
+            retries=self.random.choice([0, 1]),
+            **where,
+            **shape,
+            **self.amounts() | self.mig_slice(),
+        )
 
     def stop_task(self):
         tasks.stop(self.admin, self.pick(Task.objects.exclude(state__in=DONE)))
@@ -150,18 +167,33 @@ def gpus_promised_twice():
     return [a for a in rows for i in a.gpu_indices if a.start < a.end and beside(a, i) > each_gpu(a.parent)]
 
 
+def slices_overfilled():
+    """Rows that are still to come, and hold more than their slice or share it."""
+    rows = list(Allocation.objects.filter(parent=None, maintenance=None, end__gt=timezone.now()))
+    return [
+        a
+        for gpu in Gpu.objects.filter(model__contains="MIG")
+        for on_it in [[row for row in rows if row.node_id == gpu.node_id and gpu.index in row.gpu_indices]]
+        for a in on_it
+        if round(a.gpus * 7) != int(gpu.mig_profile[0]) or sum(b.start <= a.start < b.end for b in on_it) > 1
+    ]
+
+
 @pytest.mark.parametrize("seed", range(WALKS))
 def test_no_order_of_events_breaks_a_ledger_rule(seed, clock, admin, monkeypatch, caplog):
     walk = Walk(seed, clock, admin)
     walk.install(monkeypatch)
     moves = {walk.request: 5, walk.act: 2, walk.edit: 2, walk.submit: 4, walk.stop_task: 1}
     moves |= {walk.change_node: 2, walk.mend_node: 1, walk.wait: 3, walk.tick: 5}
+    moves |= {walk.repartition: 1} if walk.has_slices else {}
     for step, move in enumerate(walk.random.choices(list(moves), list(moves.values()), k=STEPS)):
         with suppress(Refusal):
             move()
         assert consistency.ledger_faults() == [], f"after step {step}, {move.__name__}"
+        assert not slices_overfilled()
         assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
     assert gpus_promised_twice() == []
     assert Allocation.objects.filter(gpus__gt=0, gpus__lt=1).exists() == (0.5 in walk.sizes)
+    assert Allocation.objects.filter(reservation__gpu_model__contains="MIG").exists() == walk.has_slices
     happened = set(Event.objects.values_list("kind", flat=True))
     assert {"reservation.started", "reservation.ended", "reservation.conflict", "task.started"} <= happened
