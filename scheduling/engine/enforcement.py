@@ -1,4 +1,4 @@
-"""What happens to processes that use a GPU without a booking, or on someone else's.
+"""What happens to work that uses a GPU without a booking, on someone else's, or beyond their share.
 
 Warnings belong to an account on a node, not to a process, so a loop of short processes has one grace period.
 """
@@ -22,7 +22,7 @@ class Rules(NamedTuple):
 
 
 class Use(NamedTuple):
-    """One process on one GPU."""
+    """One process on one GPU, or a task that exceeds its share there."""
 
     account: str
     pid: int

@@ -28,6 +28,7 @@ class Details(TypedDict, total=False):
     memory_gib: int | None
     gpu_memory_gib: int | None
     gpu_slice_gib: float | None  # in place of `gpus`: the part of one GPU with this much memory
+    mig_profile: str | None  # in place of `gpus`: one MIG slice, such as 1g.10gb
     tolerations: Sequence[str] | None
     lends_idle: bool | None
 
@@ -47,11 +48,12 @@ class Bookings(Hardware):
         gpu_memory_gib: int | None = None,
         project: str | None = None,
         gpu_slice_gib: float | None = None,
+        mig_profile: str | None = None,
     ) -> Found:
         """The earliest start in each pool, for each model that has the words of `gpu_model`."""
         earliest = after and self.instant(after).isoformat()
         shape = {"gpus": gpus, "gpu_model": gpu_model, "gpu_memory_gib": gpu_memory_gib}
-        shape["gpu_slice_gib"] = gpu_slice_gib
+        shape |= {"gpu_slice_gib": gpu_slice_gib, "mig_profile": mig_profile}
         return Found.read(
             self._http.get("find", hours=duration / HOUR, after=earliest, project=project, **shape)
         )
@@ -204,6 +206,7 @@ class Bookings(Hardware):
             gpu_memory_gib=memory_gib,
             project=project,
             gpu_slice_gib=details.get("gpu_slice_gib"),
+            mig_profile=details.get("mig_profile"),
         )
         if pool:
             ids = {each.id for each in self.pools() if pool in (each.id, each.name)}

@@ -54,6 +54,7 @@ class TaskOptions(TypedDict, total=False):
     gpu_vendor: str | None
     gpu_memory_gib: int | None
     gpu_slice_gib: float | None  # in place of `gpus`: the part of one GPU with this much memory
+    mig_profile: str | None  # in place of `gpus`: one MIG slice, such as 1g.10gb
     node_labels: Mapping[str, str] | None
     tolerations: Sequence[str] | None
     image: str | None

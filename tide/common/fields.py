@@ -1,5 +1,6 @@
 import re
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -126,3 +127,12 @@ class RowsField(forms.ModelMultipleChoiceField):
             return super().clean(value)
         except OverflowError:
             raise ValidationError("Choose among those that are listed.") from None
+
+
+def offer_mig_profiles(form: forms.Form, profiles: Sequence[str], label: str = "Or a MIG slice") -> None:
+    """Make the form's `mig_profile` a choice among these, or remove it if there are none."""
+    if profiles:
+        choices = [("", "None"), *((each, each) for each in profiles)]
+        form.fields["mig_profile"] = forms.ChoiceField(label=label, required=False, choices=choices)
+    else:
+        del form.fields["mig_profile"]

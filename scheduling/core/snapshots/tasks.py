@@ -54,7 +54,7 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     role, needs = cache(queue.Role), cache(_requirements)
     shapes = Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
     outlines = ((row[0], 1, row[1] if row[1] < 1 else ceil(row[1]), 0, 0) for row in rows)
-    several_gpus, shares = set(), {}
+    several_gpus, shares = set(), dict[int, int]()
     for task, replicas, gpus, cpus, memory_gib in outlines if in_outline else shapes:
         roles[task] += (role(replicas, gpus, cpus, memory_gib),)
         if gpus > 1 and not in_outline:
@@ -66,7 +66,8 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
         pools[task] += (pool,)
     return [
         queue.PendingTask(
-            key, group, submitted, limit_s, roles[key], needs(pools[key], key in several_gpus, shares.get(key, 0), *rest),
+            key, group, submitted, limit_s, roles[key],
+            needs(pools[key], key in several_gpus, shares.get(key, 0), *rest),
             PRIORITIES[priority], reservation, preemptible, grace_s, since,
         )
         for (

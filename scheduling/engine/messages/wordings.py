@@ -84,7 +84,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "will_be_stopped_if_over": _(
         "After {time:%a %-d %b, %H:%M %Z}, it will be stopped whenever it is over its share."
     ),
-    "keep_to_share": _("Others share that GPU. Use less memory, or ask for a larger part."),
+    "keep_to_share": _("The GPU is shared. Use less memory, or ask for a larger part."),
     "stop_over_share": _("Stopped because it used more than its share of a GPU's memory after a warning."),
     "may_be_stopped": _("An approver may stop the work."),
     "link_first": _(
@@ -92,7 +92,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     ),
     "book_it": _("To book it: {command}"),
     "book_another": _("To book another: {command}"),
-    "process_stopped": _("Stopped {process}, which had no booking."),
+    "process_stopped": _("Stopped {process}, which no booking covered."),
     "not_stopped": _("The agent did not stop {process}. {detail}"),
     "not_warned": _("The agent of {node} could not warn {account}, so nothing will be stopped. {detail}"),
     "stop_asked": _("Asked to stop {process} after {time:%a %-d %b, %H:%M %Z}."),

@@ -46,7 +46,8 @@ def logout(given: Namespace) -> None:
 
 
 def free(given: Namespace) -> None:
-    if given.gpus or given.duration or given.at or given.model or given.gpu_memory or given.gpu_slice_gib:
+    shape = given.gpus, given.model, given.gpu_memory, given.gpu_slice_gib, given.mig_profile
+    if any(shape) or given.duration or given.at:
         return _find(given)
     pools = [pool for pool in Client().pools() if pool.status == "active"]
     if given.json:
@@ -75,6 +76,7 @@ def _find(given: Namespace) -> None:
         gpu_model=given.model,
         gpu_memory_gib=given.gpu_memory,
         gpu_slice_gib=given.gpu_slice_gib,
+        mig_profile=given.mig_profile,
     )
     if given.json:
         return output.as_json(found.raw)

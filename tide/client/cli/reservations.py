@@ -36,6 +36,7 @@ def book(given: Namespace) -> None:
         memory_gib=given.memory,
         gpu_memory_gib=given.gpu_memory,
         gpu_slice_gib=given.gpu_slice_gib,
+        mig_profile=given.mig_profile,
         tolerations=given.tolerate,
     )
     _report(client, made, given)

@@ -53,6 +53,7 @@ def add_slice(command: ArgumentParser) -> None:
         metavar="SIZE",
         help="part of one GPU, such as 10G",
     )
+    command.add_argument("--mig", dest="mig_profile", metavar="PROFILE", help="a MIG slice, such as 1g.10gb")
 
 
 def variable(text: str) -> tuple[str, str]:

@@ -52,7 +52,8 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "node": node,
         "now": now,
         "gpus": [
-            (gpu, holds.get(gpu.index, []), _left_of(holds.get(gpu.index, []))) for gpu in node.gpus.all()
+            (gpu, holds.get(gpu.index, []), 0 if gpu.mig_profile else _left_of(holds.get(gpu.index, [])))
+            for gpu in sorted(node.gpus.all(), key=lambda gpu: gpu.index if gpu.board is None else gpu.board)
         ],
         "occupied": {
             index for _, index in ExternalWorkload.objects.filter(node=node).fresh().unbooked().devices()

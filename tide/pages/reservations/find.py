@@ -7,10 +7,11 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from hardware.models import Pool
+from scheduling.core import sharing
 from scheduling.engine.parts import LEAST_GPUS
 from scheduling.services import nodes, reservations
 from scheduling.services.reservations.create import MAX_AMOUNT
-from tide.common.fields import GpusInput
+from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.reservations.forms import Amount, slice_input
 from tide.pages.support import LocalDateTimeField, Request, refusals_on
 
@@ -28,10 +29,12 @@ class SearchForm(forms.Form):
     )
     gpu_memory_gib = Amount("Memory per GPU (GiB)", "Any")
     gpu_slice_gib = slice_input()
+    mig_profile = forms.CharField()
     after = LocalDateTimeField(label="Not before", required=False)
 
     def __init__(self, data: dict[str, Any]) -> None:
         super().__init__(data)
+        offer_mig_profiles(self, sharing.mig_profiles(Pool.objects.all()))
         if not Pool.objects.filter(gpu_sharing=True).exists():
             del self.fields["gpu_slice_gib"]
 

@@ -9,16 +9,26 @@ from typing import Any
 from django import forms
 
 from hardware.models import Gpu, Node, Pool
+from scheduling.core import sharing
 from scheduling.models import Reservation, Series, User
 from scheduling.services import reservations
 from scheduling.services.reservations import Repeat, ReservationSpec, node_counts
 from scheduling.services.reservations.create import MAX_AMOUNT, TEXTS
 from scheduling.services.reservations.lifecycle import MAX_REASON
-from tide.common.fields import GpusInput
+from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField, merge_edits
 
 ASK_FIELDS = {field.name for field in fields(ReservationSpec)}
-SELDOM_USED = ("cpus", "memory_gib", "gpu_memory_gib", "gpu_slice_gib", "named_nodes", "tolerations", "owner")
+SELDOM_USED = (
+    "cpus",
+    "memory_gib",
+    "gpu_memory_gib",
+    "gpu_slice_gib",
+    "mig_profile",
+    "named_nodes",
+    "tolerations",
+    "owner",
+)
 
 
 class Amount(forms.IntegerField):
@@ -79,6 +89,8 @@ class TermsForm(forms.Form):
             self.fields["gpus"].help_text = "Or part of one, such as 0.25, where the pool allows it."
         else:
             self.fields.pop("gpu_slice_gib", None)
+        if "mig_profile" in self.fields:
+            offer_mig_profiles(self, sharing.mig_profiles(pools))
         self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
         # Read only if the field is drawn, which it is not for a preview.
         self.fields["gpu_model"].widget.choices = cache(lambda: _models(pools, self["gpu_model"].value()))
@@ -107,6 +119,7 @@ class TermsForm(forms.Form):
 
 class RequestForm(TermsForm):
     gpu_slice_gib = slice_input()
+    mig_profile = forms.CharField()
     project = forms.CharField(
         max_length=100,
         widget=forms.TextInput({"list": "projects", "autocomplete": "off"}),

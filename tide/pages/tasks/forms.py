@@ -9,11 +9,12 @@ from django.utils.text import capfirst
 
 from hardware.models import Node, Pool
 from scheduling.backends.registry import capabilities
+from scheduling.core import sharing
 from scheduling.models import Reservation, Task
 from scheduling.models.gpus import GpusField
 from scheduling.models.task import MAX_LIMIT_S
 from scheduling.services.tasks import RoleSpec, TaskSpec, arrays, spec
-from tide.common.fields import GpusInput
+from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField
 
 
@@ -163,6 +164,7 @@ class TaskForm(forms.Form):
             del self.fields["sbatch_options"]
         if not any(pool.gpu_sharing for pool in ([reservation.pool] if reservation else pools)):
             del self.fields["gpu_slice_gib"]
+        offer_mig_profiles(self, [] if reservation else sharing.mig_profiles(pools), "MIG slice")
         for name in (*(self.FOR_THE_QUEUE if reservation else ()), *(() if as_user else self.AS_USER)):
             del self.fields[name]
 

@@ -41,6 +41,7 @@ class SessionForm(TaskForm):
         "image",
         "gpu_model",
         "gpu_slice_gib",
+        "mig_profile",
         *TaskForm.AS_USER,
     )
 
@@ -71,6 +72,7 @@ class SessionForm(TaskForm):
             "project",
             "gpu_model",
             "gpu_slice_gib",
+            "mig_profile",
             "cpus",
             "memory_gib",
             "minutes",

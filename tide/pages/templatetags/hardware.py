@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from hardware import mig
 from hardware.models import Node, Pool
 from scheduling.backends import registry
 from scheduling.core.access import Rights, profile_of
@@ -19,6 +20,8 @@ from tide.pages.usage import history
 
 register = template.Library()
 register.filter(nodes.gpu_summary)
+register.filter(mig.board_model)
+register.filter(mig.board_uuid)
 MAX_NODES = 16
 MAX_PROCESSES = 20
 

@@ -28,6 +28,8 @@ def shape(terms: Any) -> str:
     if not terms.gpus:
         return f"{counted(terms.cpus, 'CPU')} on {nodes}" if terms.cpus else nodes
     model = getattr(terms, "given_model", "") or terms.gpu_model
+    if mig.profile_of(model):
+        return f"1 × {model}"
     gpus = f"{terms.gpus:,} × {model}" if model else counted(terms.gpus, "GPU")
     return f"{gpus} on {nodes}" if terms.node_count > 1 else gpus
 

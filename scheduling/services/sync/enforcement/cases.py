@@ -1,6 +1,7 @@
 """One node's processes and orders, read for a decision."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,7 +12,10 @@ from scheduling.engine.enforcement import Step, Use
 from scheduling.engine.queue import Reason
 from scheduling.engine.resources import devices_of
 from scheduling.models import Allocation, ExternalWorkload, Order, Scheduler, Task
+from scheduling.models.order import task_subject
 from scheduling.services.queue.snapshot import take_snapshot
+from scheduling.services.sync.enforcement import shares
+from scheduling.services.sync.enforcement.shares import Excess, is_for
 from scheduling.services.sync.usage import unbooked
 
 
@@ -33,18 +37,22 @@ class Case:
         return {
             row
             for row in unbooked.work_on(self.node, self.now)
-            if not any(held.start > self.now and _is_for(held, row) for held in self._holding(row))
+            if not any(held.start > self.now and is_for(held, row) for held in self._holding(row))
         }
 
-    def warning(self, login: str, *, of_stop: bool) -> Order | None:
-        own = (each for each in self.orders if each.kind == Order.Kind.WARNING and each.login == login)
+    @cached_property
+    def excesses(self) -> dict[Task | ExternalWorkload, Excess]:
+        return {each.work: each for each in shares.excesses(self.node, self.now)}
+
+    def warning(self, subject: str, *, of_stop: bool) -> Order | None:
+        own = (each for each in self.orders if each.kind == Order.Kind.WARNING and each.subject == subject)
         return next((each for each in own if bool(each.stop_at) == of_stop), None)
 
     def stop(self, row: ExternalWorkload) -> Order | None:
         return next((each for each in self.orders if each.process == row.process), None)
 
     def is_warned(self, login: str) -> bool:
-        return any(each.login == login for each in self._delivered)
+        return any(each.subject == login for each in self._delivered)
 
     def use(self, row: ExternalWorkload, is_wanted: bool = False) -> Use:
         stop = self.stop(row)
@@ -52,9 +60,9 @@ class Case:
             account=row.login or "",
             pid=row.pid or 0,
             gpu=row.gpu_indices[0],
-            is_booked=row not in self.unbooked,
+            is_booked=row not in self.unbooked and row not in self.excesses,
             is_exempt=_is_exempt(row, self.pool),
-            is_wanted=is_wanted,
+            is_wanted=self.excesses[row].has_neighbours if row in self.excesses else is_wanted,
             stop_asked=bool(stop and stop.by_id),
             skips_grace=bool(stop and stop.skips_grace),
         )
@@ -64,8 +72,8 @@ class Case:
         rules = enforcement.Rules(
             mode != Pool.Enforcement.WATCH, mode == Pool.Enforcement.STOP, self.pool.stop_only_when_wanted
         )
-        warned = {each.login for each in self._delivered}
-        stop_at = {each.login: each.stop_at.timestamp() for each in self._delivered if each.stop_at}
+        warned = {each.subject for each in self._delivered}
+        stop_at = {each.subject: each.stop_at.timestamp() for each in self._delivered if each.stop_at}
         return enforcement.decide(uses, rules, warned, stop_at, read_at, self.now.timestamp())
 
     def steps(self, read_at: float, for_tasks: set[int]) -> dict[ExternalWorkload, Step]:
@@ -76,6 +84,15 @@ class Case:
         }
         read_at = min([read_at, *(row.seen_at.timestamp() for row in self.processes)])
         return {uses[use]: step for use, step in self.decide(list(uses), read_at).items()}
+
+    def task_steps(self) -> Iterator[tuple[Task, Step]]:
+        """For the tasks that exceed their shares, by the same rules. Each has a grace period of its own."""
+        for task, excess in self.excesses.items():
+            if isinstance(task, Task):
+                is_exempt = excess.login in self.pool.exempt_accounts
+                use = Use(task_subject(task.pk), 0, excess.gpu, False, is_exempt, excess.has_neighbours)
+                if step := self.decide([use], excess.read_at.timestamp()).get(use):
+                    yield task, step
 
     @cached_property
     def _delivered(self) -> list[Order]:
@@ -89,12 +106,6 @@ class Case:
 
     def _holding(self, row: ExternalWorkload) -> list[Allocation]:
         return [held for held in self._held if row.gpu_indices[0] in held.gpu_indices]
-
-
-def _is_for(held: Allocation, row: ExternalWorkload) -> bool:
-    if not (booking := held.reservation):
-        return False
-    return row.user_id in {booking.owner_id, *(member.pk for member in booking.project.members.all())}
 
 
 def _is_exempt(row: ExternalWorkload, pool: Pool) -> bool:

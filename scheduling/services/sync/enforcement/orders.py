@@ -11,9 +11,12 @@ from hardware.models import Node, Pool
 from scheduling.core import events, ledger
 from scheduling.engine.enforcement import Step
 from scheduling.engine.messages import Message, sentences
-from scheduling.models import EventKind, ExternalWorkload, Order
-from scheduling.services.sync.enforcement import cases
+from scheduling.models import EventKind, ExternalWorkload, Order, StopCause, Task, TaskState
+from scheduling.models.order import task_subject
+from scheduling.services.sync.enforcement import cases, shares
 from scheduling.services.sync.enforcement.cases import Case
+from scheduling.services.sync.enforcement.shares import Excess
+from scheduling.services.tasks import attempts
 
 KILL_AFTER_S = 30  # from SIGTERM to SIGKILL
 REPEAT_AFTER = timedelta(seconds=2 * KILL_AFTER_S)  # an agent that restarts forgets the SIGKILL
@@ -22,7 +25,8 @@ REPEAT_AFTER = timedelta(seconds=2 * KILL_AFTER_S)  # an agent that restarts for
 def after_reading(node: Node, read_at: float) -> list[Order]:
     """Call it once the reading is recorded. Returns what the agent is to do now."""
     pool, now = node.pool, timezone.now()
-    may_act = pool.enforcement != Pool.Enforcement.WATCH and node.workloads.unbooked().exists()
+    acts = pool.enforcement != Pool.Enforcement.WATCH
+    may_act = acts and (node.workloads.unbooked().exists() or shares.excesses(node, now))
     if not may_act and not node.orders.exists():
         return []
     for_tasks = cases.wanted_by_tasks(node, now) if pool.stop_only_when_wanted else set()
@@ -35,6 +39,7 @@ def after_reading(node: Node, read_at: float) -> list[Order]:
             if step is not Step.STOP or case.warning(row.login or "", of_stop=True):
                 by_warning[row.login, step is not Step.WARN].append(row)
         warnings = [warn(case, rows, of_stop=of_stop) for (_, of_stop), rows in by_warning.items()]
+        warnings += _follow_tasks(case)
         stops = [_stop(case, row) for row, step in steps.items() if step is Step.STOP]
         _follow_stops(case, {row.process for row in steps if steps[row] is not Step.WARN})
         notes = [each for each in case.orders if each.kind == Order.Kind.NOTE]
@@ -43,18 +48,53 @@ def after_reading(node: Node, read_at: float) -> list[Order]:
 
 def warn(case: Case, rows: Sequence[ExternalWorkload], *, of_stop: bool) -> Order:
     """The account's standing warning, which is given now if there is none. Call it under the lock."""
-    first = rows[0]
-    if order := case.warning(first.login or "", of_stop=of_stop):
+    if standing := _renewed(case, rows[0].login or "", of_stop):
+        return standing
+    order = new_order(case, Order.Kind.WARNING, rows[0])
+    order.stop_at = case.now + case.grace if of_stop else None
+    excess = case.excesses.get(rows[0])
+    order.text = _share_warning(case, excess, order) if excess else _warning(case, rows, order)
+    return _give(case, order)
+
+
+def _renewed(case: Case, subject: str, of_stop: bool) -> Order | None:
+    if order := case.warning(subject, of_stop=of_stop):
         order.seen_at = case.now
         order.save(update_fields=["seen_at"])
-        return order
-    order = new_order(case, Order.Kind.WARNING, first)
-    order.stop_at = case.now + case.grace if of_stop else None
-    order.text = _warning(case, rows, order)
-    order.save()
-    case.orders.append(order)
-    events.record(EventKind.USAGE_WARNED, order.reservation or case.node, order.text, person=first.user)
     return order
+
+
+def _give(case: Case, warning: Order) -> Order:
+    warning.save()
+    case.orders.append(warning)
+    about = warning.task or warning.reservation or case.node
+    events.record(EventKind.USAGE_WARNED, about, warning.text, person=warning.user)
+    return warning
+
+
+def _follow_tasks(case: Case) -> list[Order]:
+    """A task that exceeds its share is stopped as any task is, which touches no neighbour."""
+    warnings, steps = [], dict(case.task_steps())
+    for task, step in steps.items():
+        excess, of_stop = case.excesses[task], step is Step.WARN_OF_STOP
+        if step is Step.STOP:
+            reason = sentences(Message("stop_over_share"), _excess(case, excess))
+            attempts.begin_stopping(task.attempts.get(ended_at=None), StopCause.OVER_SHARE, reason)
+            continue
+        if not (order := _renewed(case, task_subject(task.pk), of_stop)):
+            order = Order(
+                node=case.node, kind=Order.Kind.WARNING, login=excess.login, user=task.owner, task=task
+            )
+            order.created_at = order.seen_at = case.now
+            order.stop_at = case.now + case.grace if of_stop else None
+            order.text = _share_warning(case, excess, order)
+            _give(case, order)
+        warnings.append(order)
+        Task.objects.filter(pk=task.pk).update(reason_code=StopCause.OVER_SHARE, reason=order.text)
+    within = {each.task_id for each in case.orders if each.task_id} - {task.pk for task in steps}
+    told = Task.objects.filter(pk__in=within, state=TaskState.RUNNING, reason_code=StopCause.OVER_SHARE)
+    told.update(reason_code="", reason="")
+    return warnings
 
 
 def new_order(case: Case, kind: Order.Kind, row: ExternalWorkload) -> Order:
@@ -101,7 +141,7 @@ def _forget_warnings(node: Node) -> None:
         for row in node.workloads.filter(verdict=ExternalWorkload.Verdict.USE)
         if row.first_seen_at < row.verdict_since == row.seen_at
     ]
-    node.orders.filter(kind=Order.Kind.WARNING, login__in=just_booked).delete()
+    node.orders.filter(kind=Order.Kind.WARNING, login__in=just_booked, task=None).delete()
 
 
 def _warning(case: Case, rows: Sequence[ExternalWorkload], order: Order) -> str:
@@ -121,6 +161,21 @@ def _warning(case: Case, rows: Sequence[ExternalWorkload], order: Order) -> str:
         use = Message("without_booking", account=account, gpus=_gpus(node, rows))
         remedy = Message("book_it", command=f"{command} --node {quote(node.name)}")
     return sentences(use, fate, "" if order.user else Message("link_first"), remedy)
+
+
+def _share_warning(case: Case, excess: Excess, order: Order) -> str:
+    fate = ""
+    if order.stop_at:
+        fate = Message("will_be_stopped_if_over", time=order.stop_at)
+    elif case.pool.enforcement == Pool.Enforcement.STOP:
+        fate = Message("stopped_when_wanted", minutes=case.pool.stop_grace_minutes)
+    return sentences(_excess(case, excess), fate, Message("keep_to_share"))
+
+
+def _excess(case: Case, excess: Excess) -> Message:
+    who = excess.work.name if isinstance(excess.work, Task) else excess.login
+    gpus = Message("gpus_of_node", n=1, indices=[excess.gpu], node=case.node)
+    return Message("over_share", who=who, used_gib=excess.used_gib, gpus=gpus, share_gib=excess.share_gib)
 
 
 def _gpus(node: Node, rows: Sequence[ExternalWorkload]) -> Message:

@@ -34,9 +34,13 @@ def follow(report: NodeReport, readings: Sequence[GpuReading], before: Sequence[
 
 def note_seen(reservation: Reservation, now: datetime) -> None:
     """For the idle release. A reservation was seen only as lately as the least lately seen of its GPUs."""
-    held = dict(reservation.allocations.at(now).values_list("node", "gpus"))
-    known = reservation.readings.filter(report__in=held).exclude(is_busy=None)
-    seen = list(known.values_list("report__at", flat=True))
-    if seen and len(seen) >= sum(held.values()):
+    held = {(row.node_id, i): row.start for row in reservation.allocations.at(now) for i in row.gpu_indices}
+    known = GpuReading.objects.filter(report__in={node for node, _ in held}).exclude(is_busy=None)
+    seen = [
+        at
+        for node, index, at in known.values_list("report", "index", "report__at")
+        if (node, index) in held and at >= held[node, index]
+    ]
+    if seen and len(seen) == len(held):
         running = Reservation.objects.filter(pk=reservation.pk, state=ReservationState.RUNNING)
         running.update(last_seen_at=min(seen))

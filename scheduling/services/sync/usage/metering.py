@@ -13,6 +13,7 @@ from scheduling.core.batch import reporting
 from scheduling.models import Allocation, EnergySource, MeasuredUse, Receipt, Reservation, Task
 from scheduling.models.external import FRESH_FOR
 from scheduling.services.carbon.receipts import use_measured_energy
+from scheduling.services.sync.usage import sharers
 from scheduling.services.sync.usage.intervals import Holder, Interval
 
 ENOUGH_COVERAGE = 0.9
@@ -62,15 +63,28 @@ def add_up(intervals: Sequence[Interval], now: datetime) -> None:
 def _measure(interval: Interval) -> Measured:
     board_hours, reading = (interval.end - interval.start) / timedelta(hours=1), interval.reading
     hours = board_hours * interval.gpus
+    is_used, utilisation_percent, memory_mib = _own_use(interval)
     return Measured(
         seen_gpu_hours=hours * (reading.is_busy is not None),
-        used_gpu_hours=hours * (bool(reading.is_busy) and not interval.is_intruded),
+        used_gpu_hours=hours * is_used,
         sampled_gpu_hours=hours * (reading.utilisation_percent is not None),
-        utilised_gpu_hours=hours * (reading.utilisation_percent or 0) / 100,
+        utilised_gpu_hours=hours * utilisation_percent / 100,
         metered_gpu_hours=hours * (reading.watts is not None),
         board_kwh=board_hours * interval.power_share * (reading.watts or 0) / 1000,
-        peak_memory_mib=float(reading.memory_used_mib or 0),
+        peak_memory_mib=memory_mib,
     )
+
+
+def _own_use(interval: Interval) -> tuple[bool, float, float]:
+    """Whether the holder used the GPU, how hard, and how much memory. Neighbours do not count."""
+    reading, processes = interval.reading, sharers.processes(interval.reading)
+    is_used, percent = bool(reading.is_busy) and not interval.is_intruded, reading.utilisation_percent or 0
+    if not processes:
+        return is_used, percent, float(reading.memory_used_mib or 0)
+    if own := [each.memory_mib for each in processes if (each.reservation, each.task) == interval.holder]:
+        return True, percent, float(sum(own))
+    may_be_its = any(not (each.reservation or each.task) for each in processes)
+    return (is_used, percent, 0.0) if may_be_its else (False, 0, 0.0)
 
 
 def _day_end(moment: datetime) -> datetime:

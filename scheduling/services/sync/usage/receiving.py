@@ -7,14 +7,22 @@ from django.db import transaction
 from django.utils import timezone
 
 from hardware.importers.reporter import Sample
-from hardware.models import Node
+from hardware.models import Gpu, Node
 from scheduling.core.locks import try_lock
 from scheduling.engine.attribution import ExternalWork
 from scheduling.errors import Conflict
 from scheduling.models import Allocation, ExternalWorkload, GpuReading, NodeReport, Reservation
 from scheduling.models.external import FRESH_FOR
 from scheduling.services.sync import external
-from scheduling.services.sync.usage import gpu_checks, history, idle_sessions, idleness, metering, unbooked
+from scheduling.services.sync.usage import (
+    gpu_checks,
+    history,
+    idle_sessions,
+    idleness,
+    metering,
+    sharers,
+    unbooked,
+)
 from scheduling.services.sync.usage.intervals import Look, between
 
 
@@ -23,9 +31,11 @@ def receive(node: Node, samples: Sequence[Sample]) -> None:
 
     A report is dropped if another of the same node is being taken in.
     """
+    gpus = list(node.gpus.all())
+    samples = [device for each in samples for device in gpu_checks.as_recorded(gpus, each)]
     uuids, faults = [each.reading.uuid for each in samples], [each.reading.fault for each in samples]
     gpu_checks.check(node, uuids, faults)  # even if the report is then refused
-    by_index = _by_index(node, samples)
+    by_index = _by_index(node, gpus, samples)
     with try_lock(f"readings:{node.pk}") as is_held:
         if is_held:
             _take_in(node, by_index, timezone.now())
@@ -37,8 +47,8 @@ def _take_in(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
     # Nothing is carried across a silence: neither time used nor how long a GPU has been idle.
     before = _look(node, last.at, list(last.gpus.all())) if last else Look(now)
     held = Allocation.objects.filter(node=node, start__lte=now, end__gt=before.at, gpus__gt=0)
-    allocations = list(held.select_related("reservation", "task"))
-    reserved = (each for each in allocations if each.reservation and each.end > now)
+    allocations = list(held.select_related("reservation", "task", "replica"))
+    reserved = [each for each in allocations if each.reservation and each.end > now]
     holders = {index: each.reservation for each in reserved for index in each.gpu_indices}
     report = NodeReport(node=node, at=now)
     readings = [_reading(report, index, sample, holders.get(index)) for index, sample in samples.items()]
@@ -46,6 +56,7 @@ def _take_in(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
     idleness.follow(report, readings, before.readings)
     idle_sessions.follow(node, samples, allocations, now, after_silence=last is None)
     external.record(Node.objects.filter(pk=node.pk), _work(node, samples), sees_all=False)
+    sharers.attribute(node, readings, samples, allocations)
     intervals = list(between(before, _look(node, now, readings), allocations))
     with transaction.atomic():
         report.save()
@@ -54,7 +65,7 @@ def _take_in(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
         unbooked.follow(node, now)
         history.record(node, intervals)
         metering.add_up(intervals, now)
-    for reservation in {each.reservation for each in readings if each.reservation}:
+    for reservation in {each.reservation for each in reserved if each.reservation}:
         idleness.note_seen(reservation, now)
 
 
@@ -75,8 +86,7 @@ def _look(node: Node, at: datetime, readings: Sequence[GpuReading]) -> Look:
     return Look(at, readings, frozenset(index for _, index in intruded))
 
 
-def _by_index(node: Node, samples: Sequence[Sample]) -> dict[int, Sample]:
-    boards = list(node.gpus.all())
+def _by_index(node: Node, boards: Sequence[Gpu], samples: Sequence[Sample]) -> dict[int, Sample]:
     matched = gpu_checks.match(boards, [each.reading.uuid for each in samples])
     if not matched:
         raise Conflict(

@@ -58,12 +58,13 @@ class Wanted(Terms):
     gpu_slice_gib = Number(
         required=False, help_text="In place of `gpus`: the part of one with this much memory."
     )
+    mig_profile = Text(30, required=False, help_text="In place of `gpus`: one MIG slice, such as 1g.10gb.")
     node_count = Whole(required=False, help_text="Without it, as few as can hold the GPUs.")
     project = Text(default="", help_text="A new name creates one. Without it, the default project.")
     owner = Text(150, default="", help_text="For admins: the user name of the person to book for.")
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
-        if "gpus" not in values and not values.get("gpu_slice_gib"):
+        if "gpus" not in values and not (values.get("gpu_slice_gib") or values.get("mig_profile")):
             raise serializers.ValidationError({"gpus": [self.fields["gpus"].error_messages["required"]]})
         return {"gpus": 1} | values
 
@@ -81,6 +82,7 @@ class NewSeries(Wanted):
 class SearchQuery(serializers.Serializer):
     gpus = GpusParameter(min_value=LEAST_GPUS, max_value=MAX_AMOUNT, help_text="1 with a slice.")
     gpu_slice_gib = serializers.FloatField(min_value=0, max_value=MAX_AMOUNT, required=False)
+    mig_profile = Text(30, required=False)
     hours = serializers.FloatField()
     gpu_model = Text(required=False, help_text="All or some of the words of a model's name.")
     gpu_memory_gib = serializers.IntegerField(min_value=0, max_value=MAX_AMOUNT, required=False)
@@ -90,7 +92,9 @@ class SearchQuery(serializers.Serializer):
 
 def owner_and_spec(caller: User, body: dict[str, Any]) -> tuple[User, ReservationSpec]:
     owner = applicants.owner(caller, body["owner"])
-    given = {name: body[name] for name in body.keys() & {*Terms().get_fields(), "gpu_slice_gib"}}
+    given = {
+        name: body[name] for name in body.keys() & {*Terms().get_fields(), "gpu_slice_gib", "mig_profile"}
+    }
     given.setdefault("start", timezone.now())
     spec = ReservationSpec(project=body["project"] or default_projects.name_for(owner), **given)
     return owner, spec if "node_count" in body else node_counts.on_fewest_nodes(spec)

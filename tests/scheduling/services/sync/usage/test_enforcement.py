@@ -61,7 +61,7 @@ def test_a_squatter_is_warned_then_stopped_and_everyone_is_told(clock, agent, bo
     assert read(agent, BOB) == [stop]  # the reply was lost
     answer(agent, [stop])
     answer(agent, [stop])
-    stopped = ["Stopped process 100 of bob on GPU 0 of lab-1, which had no booking."]
+    stopped = ["Stopped process 100 of bob on GPU 0 of lab-1, which no booking covered."]
     assert told(bob, "stopped") == told(owner, "stopped") == stopped
     assert [order["text"] for order in read(agent, {})] == stopped
 

@@ -1,0 +1,86 @@
+"""MIG slices and time-sliced shares in a cluster."""
+
+import pytest
+
+from hardware.models import Gpu, Pool
+from scheduling.backends.kubernetes import manifests, template
+from scheduling.errors import Invalid
+from scheduling.models import ClusterNode, ExternalWorkload, Replica
+from scheduling.services import nodes
+from scheduling.services.queue.cycle import plan_queue
+from scheduling.services.sync import desired
+from tests.support import kubernetes
+from tests.support.booking import ask
+from tests.support.build import at
+from tests.support.clusters import connected, run_task, see_pods
+
+
+def node(name, resources, **labels):
+    found = kubernetes.node(name, 0)
+    labels = {"gpu.product": "A100", "gpu.memory": "40960"} | labels
+    found["metadata"]["labels"] = {f"nvidia.com/{key}": value for key, value in labels.items()}
+    for side in ("capacity", "allocatable"):
+        found["status"][side] |= {f"nvidia.com/{key}": str(amount) for key, amount in resources.items()}
+    return found
+
+
+SINGLE = node("single", {"gpu": 56}, **{"gpu.product": "A100-MIG-1g.5gb", "gpu.count": "56"})
+MIXED = node("mixed", {"gpu": 1, "mig-1g.5gb": 2, "mig-2g.10gb": 1, "mig-3g.20gb": 1}, **{"gpu.count": "2"})
+SLICED = node("sliced", {"gpu": 4}, **{"gpu.count": "1", "gpu.replicas": "4"})
+
+
+def gpus_asked():
+    """By each pod that the queue now starts."""
+    plan_queue()
+    launches = [each.replicas[0].launch for each in desired.attempts(Replica.objects.all(), "kubernetes")[0]]
+    limits = (
+        manifests._resources(template.parse(""), each, ClusterNode.objects.get(pk=each.node))["limits"]
+        for each in launches
+    )
+    return sorted(pair for each in limits for pair in each.items() if "/" in pair[0])
+
+
+@pytest.mark.parametrize(
+    ("found", "boards", "resource"), [(SINGLE, 8, "nvidia.com/gpu"), (MIXED, 2, "nvidia.com/mig-1g.5gb")]
+)
+def test_a_slice_is_asked_for_by_its_strategys_resource(
+    clock, admin, owner, project, found, boards, resource
+):
+    connected(admin, project, found)
+    assert (nodes.every_node().get().gpu_count, ClusterNode.objects.get().shares_gpus) == (boards, False)
+    run_task(owner, gpus=1, mig_profile="1g.5gb")
+    assert gpus_asked() == [(resource, "1")]
+
+
+def test_an_outside_pod_occupies_what_it_asked_for(clock, admin, project):
+    cluster, pods = connected(admin, project, MIXED), []
+    for name in ("gpu", "mig-2g.10gb"):
+        spec = {"nodeName": "mixed", "containers": [{"resources": {"limits": {f"nvidia.com/{name}": "1"}}}]}
+        pods.append({"metadata": {"name": name, "namespace": "other"}, "spec": spec})
+    see_pods(cluster, *pods)
+    taken = [Gpu.objects.get(index=each.gpu_indices[0]).model for each in ExternalWorkload.objects.all()]
+    assert taken == ["A100", "A100 (MIG 2g.10gb)"]
+    assert nodes.every_node().get().free_gpus == 5 / 7
+
+
+def test_a_time_sliced_node_gives_its_own_shares_and_no_more(clock, admin, owner, project):
+    connected(admin, project, SLICED)
+    Pool.objects.update(gpu_sharing=True)
+    tasks = [run_task(owner, gpus=0.1) for _ in range(4)] + [run_task(owner, gpus=1, gpu_slice_gib=8)]
+    assert [each.gpus for each in tasks] == [0.25] * 5
+    assert gpus_asked() == [("nvidia.com/gpu", "1")] * 4
+    assert ask(owner, 0.2, at(12), at(13), pool="main").gpus == 0.25
+    for gpus, why in ((0.5, "at most 0.25 of a GPU"), (1, "gives one of its shares")):
+        with pytest.raises(Invalid, match=why):
+            run_task(owner, gpus=gpus)
+
+
+def test_a_part_never_goes_to_a_node_that_gives_only_whole_gpus(clock, admin, owner, project):
+    connected(admin, project, SLICED, node("whole", {"gpu": 1}))
+    Pool.objects.update(gpu_sharing=True)
+    tasks = [run_task(owner, gpus=gpus) for gpus in [0.25] * 5 + [1]]
+    plan_queue()
+    assert [each.allocations.values_list("node__name", flat=True).first() for each in tasks] == [
+        *["sliced"] * 4,
+        *(None, "whole"),
+    ]
