@@ -6,6 +6,7 @@ from typing import Any
 from django import template
 from django.utils.text import capfirst
 
+from hardware import mig
 from scheduling.core import holdings
 from scheduling.models import Amendment
 from scheduling.models.reservation import Reservation, Terms
