@@ -73,7 +73,7 @@ RULES: dict[str, Rule] = {
     EventKind.USAGE_IDLE: Rule("Booked but idle", TEAM, Topic.ALERTS, "amber"),
     EventKind.USAGE_UNBOOKED: Rule("Busy but not booked", Who.ACTOR | APPROVERS, Topic.ALERTS, "orange"),
     EventKind.USAGE_INTRUDER: Rule("Used by someone else", Who.ACTOR | TEAM | APPROVERS, Topic.ALERTS, "red"),
-    EventKind.USAGE_WARNED: Rule("Warning of unbooked use", Who.PERSON | TEAM, Topic.ALERTS, "orange"),
+    EventKind.USAGE_WARNED: Rule("Using more than is booked", Who.PERSON | TEAM, Topic.ALERTS, "orange"),
     EventKind.USAGE_STOPPED: Rule("Process stopped", Who.PERSON | TEAM | APPROVERS, Topic.ALERTS, "red"),
     EventKind.USAGE_NOT_STOPPED: Rule("Process not stopped", TEAM | APPROVERS, Topic.ALERTS, "red"),
     EventKind.RESERVATION_LOST_NODE: Rule("Lost a node", TEAM | APPROVERS, Topic.ALERTS, "red"),

@@ -74,7 +74,9 @@ class Walk(StandIn):
             "pool": self.random.choice(["east", "east", "west"]),
             "node_count": self.random.choice([1, 1, 2]),
         }
-        made = ask(self.admin, start=start, end=end, **where, **self.amounts() | self.mig_slice())
+        if part := self.mig_slice():
+            where = {"pool": Node.objects.get(name="dgx").pool_id}
+        made = ask(self.admin, start=start, end=end, **where, **self.amounts() | part)
         if self.random.random() < 0.7:
             reservations.act(self.admin, made.pk, Action.APPROVE)
 
