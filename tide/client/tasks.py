@@ -285,7 +285,7 @@ def _steps(given: Any) -> list[str] | None:
     ]
 
 
-def _roles(command: Sequence[Any], **amounts: float) -> Sequence[Role]:
+def _roles(command: Sequence[Any], **amounts: Any) -> Sequence[Role]:
     if not any(isinstance(each, Role) for each in command):
         return [Role("main", command, **amounts)]
     if not all(isinstance(each, Role) for each in command):

@@ -193,7 +193,9 @@ class Capacity:
         return tuple(each for assigned in by_role for each in assigned)
 
     def _mix(self, task: PendingTask) -> Mix | None:
-        return self.arrivals and self.arrivals.mix(task.requirements.pools[0], *self.fleet.least_per_gpu)
+        if self.arrivals is None:
+            return None
+        return self.arrivals.mix(task.requirements.pools[0], *self.fleet.least_per_gpu)
 
     def assign(
         self,

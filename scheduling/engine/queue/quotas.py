@@ -13,7 +13,8 @@ class Quota:
     def __init__(self, max_gpus: float, spans: list[Span]) -> None:
         self.max_gpus = max_gpus
         self.closed_until = -inf
-        self.times, self.loads = [-inf], [0]
+        self.times = [-inf]
+        self.loads: list[float] = [0]
         for time, change in sorted(
             edge for start, end, gpus in spans for edge in ((start, gpus), (end, -gpus))
         ):
@@ -22,7 +23,7 @@ class Quota:
                 self.loads.append(self.loads[-1])
             self.loads[-1] += change
 
-    def earliest(self, gpus: int, after: float, length_s: float) -> float:
+    def earliest(self, gpus: float, after: float, length_s: float) -> float:
         if gpus > self.max_gpus:
             return inf
         start = max(after, self.closed_until)
@@ -33,10 +34,10 @@ class Quota:
                 start = self.times[step + 1]
         return start
 
-    def peak(self, start: float, end: float) -> int:
+    def peak(self, start: float, end: float) -> float:
         return max(self.loads[bisect_right(self.times, start) - 1 : bisect_left(self.times, end)])
 
-    def add(self, start: float, end: float, gpus: int) -> None:
+    def add(self, start: float, end: float, gpus: float) -> None:
         for step in range(self._step_at(start), self._step_at(end)):
             self.loads[step] += gpus
 
