@@ -8,6 +8,7 @@ from threading import Barrier
 import pytest
 import requests
 
+from tests.support import mig
 from tests.support.contract import MINIMAL, ROOT
 from tests.support.installation import Installation
 
@@ -27,11 +28,14 @@ def web_processes(installation, application):
     return installation.running([sys.executable, "-m", "gunicorn", *options, application])
 
 
-def race(installation, admin, *, requests_made, gpus_each, year):
+def race(installation, admin, *, requests_made, gpus_each, year, **terms):
     """Make requests for one period, approve them all at once, and count the answers."""
     root = installation.url + ROOT
     period = {"start": f"{year}-01-07T10:00:00Z", "end": f"{year}-01-07T12:00:00Z"}
-    body, address = {"pool": "main", "gpus": gpus_each, **period}, f"{installation.url}/api/v1/reservations"
+    body, address = (
+        {"pool": "main", "gpus": gpus_each, **period, **terms},
+        f"{installation.url}/api/v1/reservations",
+    )
     ids = [admin.post(address, json=body).json()["id"] for _ in range(requests_made)]
     together = Barrier(requests_made)
 
@@ -53,6 +57,10 @@ def test_exactly_as_many_win_as_there_is_room_for(desk, next_year):
         assert race(*desk, requests_made=2, gpus_each=6, year=next_year + 1) == {200: 1, 409: 1}
         admin.patch(f"{installation.url}/api/v1/pools/main", json={"gpu_sharing": True}).raise_for_status()
         assert race(*desk, requests_made=24, gpus_each=0.4, year=next_year + 2) == {200: 16, 409: 8}
+        dgx = {"files": ("dgx.xml", mig.xml("1g.10gb " * 7, "4g.40gb 1g.10gb 1g.10gb"))}
+        admin.post(f"{installation.url}/api/v1/nodes/import", {"pool": "main"}, files=dgx).raise_for_status()
+        slices = race(*desk, requests_made=16, gpus_each=1, year=next_year + 3, mig_profile="1g.10gb")
+        assert slices == {200: 9, 409: 7}
     installation.tide("check_ledger")
 
 

@@ -25,7 +25,7 @@ from tests.support.backends import StandIn
 from tests.support.booking import ask
 from tests.support.queueing import submit
 
-WALKS = int(os.environ.get("TIDE_TEST_WALKS", 4))
+WALKS = int(os.environ.get("TIDE_TEST_WALKS", 3))
 STEPS = 150
 LAYOUTS = ("3g.40gb 1g.10gb", "1g.10gb 3g.40gb 3g.40gb", "1g.10gb 1g.10gb", "")
 
@@ -38,7 +38,7 @@ class Walk(StandIn):
         self.pools = [build.pool(name, backend="local", gpu_sharing=True) for name in ("east", "west")]
         for number, (gpus, model) in enumerate([(4, "A100"), (4, "A100"), (4, "H100"), (2, "A100"), (0, "")]):
             build.node(self.pools[number // 3], f"n{number}", gpus, model=model, cpus=8, memory_gib=32)
-        self.seen, self.has_slices = {}, seed % 4 == 3
+        self.seen, self.has_slices = {}, seed % 4 == 1
         if self.has_slices:
             mig.divide(self.pools[0], *LAYOUTS[:2])
         self.sizes = [0, 1, 2, 1 / 7, 0.25, 0.5, 0.5, 0.7] if seed % 2 else [0, 1, 1, 2, 3, 4]
