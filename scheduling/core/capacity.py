@@ -150,7 +150,7 @@ def _pools(now: datetime) -> list[PoolNow]:
         held[pool, kind] += count
         offered[pool] -= count if state == Node.State.IN_SERVICE else 0
     node_counts = dict(nodes.values_list("pool").annotate(Count("id")))
-    occupied, by_node = Counter[str](), external.occupied_gpus(now)
+    occupied, by_node = defaultdict[str, float](int), external.occupied_gpus(now)
     for node, pool in nodes.filter(pk__in=by_node).values_list("pk", "pool"):
         occupied[pool] += by_node[node]
 

@@ -137,7 +137,7 @@ def capacities_of(ids: Iterable[int]) -> dict[int, Capacity]:
     slices = defaultdict[int, dict[int, int]](dict)
     divided = Gpu.objects.filter(node__in=[row[0] for row in found if row[-1]], parts__isnull=False)
     for node, index, parts in divided.values_list("node", "index", "parts"):
-        slices[node][index] = parts
+        slices[node][index] = parts or WHOLE
     return {
         pk: Capacity(_devices(listed), cpus, _whole(memory_gib), slices=slices[pk])
         for pk, cpus, memory_gib, listed, _ in found
