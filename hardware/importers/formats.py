@@ -74,9 +74,9 @@ def read_files(
         if len(inventory.nodes) > MAX_NODES:
             raise BadFile(TOO_MANY, file)
     if inventory.slurm_files:
-        nodes, notes = slurm_conf.describe(inventory.slurm_files)
+        nodes, remarks = slurm_conf.describe(inventory.slurm_files)
         inventory.nodes += nodes
-        inventory.notes += notes
+        inventory.notes += remarks
     if not inventory.nodes:
         raise BadFile(" ".join(["No nodes were found.", *inventory.skipped[:3]]))
     if name:

@@ -148,6 +148,8 @@ def set_deferrable(user: User, task: Task, deferrable: bool) -> None:
             return
         if task.state != TaskState.PENDING and not (task.resumable and task.state in ACTIVE):
             raise Conflict(f"{task.name} is no longer waiting: it is {task.state}.")
+        if task.is_handed_over and not task.resumable:
+            raise Conflict(f"{task.name} is in its cluster's own queue already. Stop it, and run it again.")
         if task.is_interactive:
             raise Invalid.at("deferrable", f"A {task.kind} never waits for cleaner electricity.")
         if task.reservation_id:

@@ -27,7 +27,9 @@ def keep(ended: Sequence[ExternalWorkload]) -> None:
     nodes = Node.objects.filter(pk__in={each.node_id for each in ended})
     places = {pk: (pool, pue) for pk, pool, pue in nodes.values_list("pk", "pool", "pool__site__pue")}
     watts = _mean_watts(nodes)
-    groups = {user: access.profile_of(user).group_id for user in {each.user for each in ended} if user}
+    groups: dict[int | None, int] = {
+        user.pk: access.profile_of(user).group_id for user in {each.user for each in ended} if user
+    }
     booked = dict(
         Reservation.objects.filter(pk__in={each.reservation_id for each in ended}).values_list("pk", "group")
     )
@@ -46,7 +48,7 @@ def keep(ended: Sequence[ExternalWorkload]) -> None:
                 pool_id=pool,
                 name=each.name,
                 login=each.login or "",
-                group_id=booked[each.reservation_id or 0] if is_booked else each.user and groups[each.user],
+                group_id=booked[each.reservation_id or 0] if is_booked else groups.get(each.user_id),
                 reservation_id=each.reservation_id if is_booked else None,
                 gpus=each.gpus,
                 start=each.start,

@@ -45,8 +45,8 @@ def record(inventory: Inventory) -> tuple[list[str], bool]:
         update.compare(healths.get(pk) or NodeHealth(node_id=pk), old, inventory.known[pk])
     update.write()
     for node in known.filter(pk__in=inventory.moved, drain=None) if inventory.moved else ():
-        pool = Pool.objects.get(pk=inventory.moved[node.pk])
-        lifecycle.migrate(None, node, pool, handling=Handling.WAIT, confirm_evictions=True)
+        target = Pool.objects.get(pk=inventory.moved[node.pk])
+        lifecycle.migrate(None, node, target, handling=Handling.WAIT, confirm_evictions=True)
     return update.notes, update.has_added
 
 

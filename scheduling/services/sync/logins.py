@@ -108,7 +108,7 @@ def redeem(user: User, secret: str) -> Login:
         for displaced in others.filter(same_account):
             _delete(displaced, user)
         facts = {"name": name, "uid": proof.uid, "runs_tasks": True}
-        login, _ = Login.objects.update_or_create(facts, user=user, **place)
+        login, _ = Login.objects.update_or_create(facts, user=user, node=node, cluster=proof.cluster)
         _tell(login, "account_proved", None)  # with no actor the user is told, in case it was not their doing
     return login
 

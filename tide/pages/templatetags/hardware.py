@@ -108,5 +108,5 @@ def may_link_accounts(user: User) -> bool:
 @register.filter
 def may_open_sessions(user: User) -> bool:
     trusted = {} if user.is_superuser or profile_of(user).trusted else {"runs_as_service": False}
-    backends = registry.backends_with(runs_sessions=True, **trusted)
+    backends = registry.backends_with(runs_sessions=True, has_own_scheduler=False, **trusted)
     return Pool.objects.filter(backend__in=backends, status=Pool.Status.ACTIVE).exists()

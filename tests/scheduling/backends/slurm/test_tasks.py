@@ -8,8 +8,9 @@ import pytest
 from django.utils import timezone
 
 from hardware.models import Site
-from scheduling.errors import Invalid
+from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Group, Handover, Task
+from scheduling.services.carbon import deferrals
 from scheduling.services.queue.cycle import plan_queue
 from tests.support import booking, carbon, queueing, slurm_looks
 from tests.support.booking import holds, states
@@ -47,6 +48,22 @@ def test_a_task_holds_nothing_until_slurm_runs_it_wherever_that_is(cluster, subm
     cluster.start(task, "gpu2")
     cluster.look()
     assert (states(task), holds(task)) == (["running"], [("gpu2", [0, 1], at(8, day=3), at(9, day=3))])
+
+
+def test_a_waiting_task_shows_slurms_reason_and_estimate_and_is_not_ours_to_defer(
+    cluster, submit, owner, client
+):
+    task = submit()
+    cluster.set(cluster.job_of(task), reason="Priority", start_time=slurm_looks.seconds(at(15)))
+    cluster.look()
+    client.force_login(owner)
+
+    page = client.get(task.get_absolute_url()).text
+
+    assert all(each in page for each in ("job 1: Priority", "Likely to start", "15:00"))
+    assert "Let it wait" not in page
+    with pytest.raises(Conflict):
+        deferrals.set_deferrable(owner, task, True)
 
 
 def test_a_job_holds_its_gpus_only_until_a_booking_that_slurm_had_not_heard_of(cluster, submit, owner, admin):
