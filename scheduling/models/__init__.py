@@ -33,3 +33,4 @@ from scheduling.models.sweep import Dependency, Step, Sweep
 from scheduling.models.task import CapturedEnvironment, Priority, Role, Task, TaskDefaults, TaskState
 from scheduling.models.usage import UsageSummary
 from scheduling.models.user import User
+from scheduling.models.what_if import WhatIf

@@ -15,6 +15,15 @@ class Group(Named):
     gpu_quota = models.PositiveIntegerField(
         "GPU quota", null=True, blank=True, help_text="The most GPUs that it may hold at once."
     )
+    guaranteed_gpus = models.PositiveIntegerField(
+        "guaranteed GPUs", default=0, help_text="Other groups' tasks may only borrow these."
+    )
+    gpu_ceiling = models.PositiveIntegerField(
+        "GPU ceiling",
+        null=True,
+        blank=True,
+        help_text="Its preemptible tasks may borrow idle GPUs beyond the quota, up to this many in all.",
+    )
     monthly_gpu_hours = models.PositiveIntegerField("monthly budget (GPU-hours)", null=True, blank=True)
 
     class Meta(Named.Meta):
