@@ -13,6 +13,7 @@ LISTED = re.compile(
     rf"\(UUID: (?P<board>GPU-[\w-]+)\)|MIG +(?P<profile>{mig.PROFILE.pattern}) +Device +(?P<index>\d{{1,2}}):"
 )
 NUMBER = re.compile(r"\s*([0-9]{1,7})(?: MiB)?\s*")
+MAX_DEVICES = 16  # of one board. None has more than seven
 EIGHTHS = 8  # in which a board's memory is divided
 
 
@@ -33,7 +34,7 @@ def figure(element: Element, path: str) -> int | None:
 def devices(gpu: Element) -> list[Device]:
     """Those whose ids and memory the driver gives."""
     found = {}
-    for each in gpu.iterfind("mig_devices/mig_device"):
+    for each in gpu.findall("mig_devices/mig_device")[:MAX_DEVICES]:
         outer, inner = figure(each, "gpu_instance_id"), figure(each, "compute_instance_id")
         if outer is not None and inner is not None and (total_mib := figure(each, "fb_memory_usage/total")):
             found[outer, inner] = Device(

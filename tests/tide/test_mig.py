@@ -1,5 +1,6 @@
 """MIG slices, from an inventory to the ledger, the launch and the pages."""
 
+import re
 from fractions import Fraction
 
 import pytest
@@ -154,6 +155,17 @@ def test_a_repartition_affects_only_the_work_on_what_changed(owner, lab):
     assert consistency.ledger_faults() == []
     divide(lab, "", "2g.20gb 1g.20gb", "")
     assert (Gpu.objects.count(), states(kept), consistency.ledger_faults()) == (4, ["running"], [])
+
+
+def test_pages_show_slices_under_their_boards(client, owner, lab):
+    divide(lab, "4g.40gb 3g.40gb", "")
+    book(owner, "3g.40gb", 8)
+    client.force_login(owner)
+    page = client.get(Node.objects.get().get_absolute_url()).text
+    assert "2 × A100 (MIG: 1 × 4g.40gb, 1 × 3g.40gb)" in page
+    assert "1.571 of 2 free now" in page
+    assert re.search(r"GPU-0.*4g\.40gb.*3g\.40gb.*GPU-1", page, re.DOTALL)
+    assert ">2 × A100</text>" in client.get("/timeline/").text
 
 
 def import_file(pool, name, data):

@@ -72,10 +72,14 @@ def for_reservation(reservation: Reservation) -> dict[str, Any]:
         *template.parse(link.pod_template).spec.get("tolerations", []),
         *tolerations.granted(reservation.tolerations, link),
     ]
-    pod = {
+    pod: dict[str, Any] = {
         "metadata": {"labels": {names.RESERVATION: str(reservation.pk)}},
         "spec": {"affinity": manifests.affinity(nodes)} | ({"tolerations": tolerated} if tolerated else {}),
     }
+    if profile := reservation.mig_profile:
+        offered = (row.node.specification.get("gpu_resources", {}).get(profile) for row in held)
+        if resource := next(filter(None, offered), None):
+            pod["spec"]["containers"] = [{"name": "main", "resources": {"limits": {resource: 1}}}]
     return {
         "cluster": link.cluster,
         "namespace": namespace,

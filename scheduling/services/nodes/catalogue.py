@@ -22,6 +22,7 @@ from django.db.models import (
 from django.db.models.functions import Coalesce, Greatest
 from django.utils import timezone
 
+from hardware import mig
 from hardware.models import Gpu, Node
 from hardware.names import name_key
 from hardware.taints import Taint
@@ -59,9 +60,15 @@ def is_barred(user: User, node: Node) -> bool:
 
 
 def gpu_summary(node: Node) -> str:
-    """As in "4 × A100 + 2 × T4", or empty."""
-    counts = Counter(gpu.model for gpu in node.gpus.all())
-    return " + ".join(f"{count} × {model}" for model, count in counts.items())
+    """As in "4 × A100 + 2 × T4" or "1 × A100 (MIG: 2 × 3g.40gb)", or empty."""
+    gpus = node.gpus.all()
+    whole = Counter(gpu.model for gpu in gpus if gpu.board is None)
+    divided = Counter(mig.board_model(gpu.model) for gpu in gpus if gpu.board == gpu.index)
+    boards = " + ".join(f"{count} × {model}" for model, count in (whole + divided).items())
+    if not divided:
+        return boards
+    profiles = Counter(gpu.mig_profile for gpu in gpus if gpu.mig_profile)
+    return f"{boards} (MIG: {', '.join(f'{count} × {name}' for name, count in profiles.items())})"
 
 
 def known_types(is_device: bool | None = None) -> list[str]:

@@ -30,6 +30,7 @@ class GpuRow(NamedTuple):
     number: int  # its index on the node
     model: str
     in_service: bool
+    begins_board: bool = True  # a board of MIG slices has a row for each
 
 
 @dataclass(slots=True)
@@ -77,9 +78,11 @@ def node_ids(pool: Pool, text: str = "") -> list[int]:
 
 def boards(nodes: Collection[int]) -> dict[int, list[GpuRow]]:
     found = defaultdict(list)
-    rows = Gpu.objects.filter(node__in=nodes).values_list("node", "index", "model", "in_service")
-    for node, index, model, in_service in rows.order_by("node_id", Coalesce("board", "index"), "index"):
-        found[node].append(GpuRow(index, model, in_service))
+    rows = Gpu.objects.filter(node__in=nodes).values_list("node", "index", "model", "in_service", "board")
+    for node, index, model, in_service, board in rows.order_by(
+        "node_id", Coalesce("board", "index"), "index"
+    ):
+        found[node].append(GpuRow(index, model, in_service, board in (None, index)))
     return found
 
 

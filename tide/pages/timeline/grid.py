@@ -2,6 +2,7 @@
 
 from html import escape
 
+from hardware import mig
 from hardware.models import Node
 from tide.pages.timeline.lanes import Lane
 
@@ -11,7 +12,9 @@ STATES = dict(Node.State.choices)
 
 
 def label(lane: Lane) -> str:
-    node, count, model = lane.node, len(lane.boards), lane.model
+    node, models = lane.node, {mig.board_model(row.model) for row in lane.boards}
+    count, model = sum(row.begins_board for row in lane.boards), models.pop() if len(models) == 1 else ""
+    units = {row.number: mig.profile_of(row.model).partition(".")[0] for row in lane.boards}
     tooltip = escape(f"{node.name}\n{count} × {model or 'GPU'} · {STATES[node.state]}")
     name = f'<text class="name" x="14" y="17">{_cut(node.name, MAX_NAME_LENGTH)}</text>'
     marks = [f'<a href="{node.get_absolute_url()}" tabindex="-1"><title>{tooltip}</title>{name}</a>']
@@ -21,7 +24,8 @@ def label(lane: Lane) -> str:
         short = _cut(model.replace("NVIDIA ", "") or "GPU", MAX_MODEL_LENGTH)
         marks.append(f'<text x="14" y="31">{count} × {short}</text>')
     numbers = "".join(
-        f'<text class="index" x="100%" dx="-7" y="{y}" dy="{round(lane.row_px / 2)}">{index}</text>'
+        f'<text class="index" x="100%" dx="-7" y="{y}" dy="{round(lane.row_px / 2)}">'
+        f"{units[index] or index}</text>"
         for y, index in (lane.rows() if lane.row_px >= NUMBERED_ROW_PX else ())
     )
     return f'<svg y="{lane.y}" height="{lane.height}">{"".join(marks)}</svg>{numbers}'

@@ -3,7 +3,7 @@
 import pytest
 
 from hardware.models import Gpu, Pool
-from scheduling.backends.kubernetes import manifests, template
+from scheduling.backends.kubernetes import instructions, manifests, template
 from scheduling.errors import Invalid
 from scheduling.models import ClusterNode, ExternalWorkload, Replica
 from scheduling.services import nodes
@@ -50,6 +50,9 @@ def test_a_slice_is_asked_for_by_its_strategys_resource(
     assert (nodes.every_node().get().gpu_count, ClusterNode.objects.get().shares_gpus) == (boards, False)
     run_task(owner, gpus=1, mig_profile="1g.5gb")
     assert gpus_asked() == [(resource, "1")]
+    Pool.objects.update(auto_approve_gpus=1)
+    booked = ask(owner, 1, at(12), at(13), pool="main", mig_profile="1g.5gb")
+    assert f"{resource}: 1" in instructions.for_reservation(booked)["snippet"]
 
 
 def test_an_outside_pod_occupies_what_it_asked_for(clock, admin, project):
