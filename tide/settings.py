@@ -149,6 +149,7 @@ TEMPLATES = [
                 "tide.pages.templatetags.formatting",
                 "tide.pages.templatetags.badges",
                 "tide.pages.templatetags.chains",
+                "tide.pages.templatetags.classes",
                 "tide.pages.templatetags.reservations",
             ],
         },

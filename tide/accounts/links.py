@@ -13,6 +13,10 @@ def absolute(request: HttpRequest, path: str) -> str:
     return origin(request) + path
 
 
+def invitation(request: HttpRequest, secret: str) -> str:
+    return absolute(request, reverse("join", args=[secret]))
+
+
 def calendar_feed(request: HttpRequest, key: str) -> str:
     """The key is in the query, which Django's logs leave out."""
     return absolute(request, f"{reverse('calendar')}?key={key}")

@@ -18,6 +18,7 @@ from tide.client.errors import (
     TideError,
     Unreachable,
 )
+from tide.client.projects import Enrolled, JoinLink, Project, Seat
 from tide.client.records import (
     Access,
     Accuracy,
@@ -46,10 +47,12 @@ __all__ = [
     "Accuracy",
     "Client",
     "Conflict",
+    "Enrolled",
     "Forbidden",
     "Found",
     "Gpu",
     "Invalid",
+    "JoinLink",
     "Location",
     "LogMatch",
     "LogSearch",
@@ -60,10 +63,12 @@ __all__ = [
     "NotSignedIn",
     "Offer",
     "Pool",
+    "Project",
     "Refused",
     "Reservation",
     "Retried",
     "Role",
+    "Seat",
     "Slot",
     "Sweep",
     "Task",

@@ -40,14 +40,19 @@ def create(name: str, *, by: User, group: Group | None = None) -> Project:
 
 
 def change(
-    project: Project, *, by: User, name: str, group: Group | None = None, student_gpus: float | None = None
+    project: Project,
+    *,
+    by: User,
+    name: str | None = None,
+    group: Group | None = None,
+    student_gpus: float | None = None,
 ) -> None:
     """Work that already exists stays charged to the group that it was made in."""
     with ledger.locked():
         project.refresh_from_db()
         require_member(by, project, "change it")
         changes = []
-        if name != project.name:
+        if name is not None and name != project.name:
             default_projects.require_unreserved(by, name, "name")
             changes.append(Message("project_renamed", project=project, name=name))
             project.name = name

@@ -73,11 +73,12 @@ def find(user: User, search: Search) -> Found:
         )
     )
     shape["gpus"] = exact(search.gpus)
+    shape |= {"project": project, "for_class": project.is_class}
     found, allowance = Found(), Allowance(project.group, now)
     pools = open_pools(user, project.group)
     by_pool = calendars.of_pools([pool.pk for pool in pools], start.timestamp())
     for pool in pools:
-        wanted = Reservation(pool=pool, project=project, owner=user, start=start, end=end, **shape)
+        wanted = Reservation(pool=pool, owner=user, start=start, end=end, **shape)
         try:
             candidates = _earliest(search, wanted, by_pool[pool.pk])
         except Invalid as refused:

@@ -99,7 +99,8 @@ def draft(user: User, spec: ReservationSpec, project: Project, now: datetime) ->
     """The unsaved reservation, or a refusal of whatever is wrong with the request itself."""
     values = cleaned(spec, now)
     access.require_pool(user, values["pool"], project.group)
-    return Reservation(owner=user, group=project.group, created_at=now, **values | {"project": project})
+    values |= {"project": project, "group": project.group, "for_class": project.is_class}
+    return Reservation(owner=user, created_at=now, **values)
 
 
 def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> dict[str, Any]:

@@ -38,4 +38,5 @@ def is_automatic(reservation: Reservation) -> bool:
     ]
     within = [asked <= most for most, asked in thresholds if most is not None]
     is_flagged = reservation.conflict_cause == ConflictCause.FLAGGED
-    return pool.is_open and not is_flagged and bool(within) and all(within)
+    escapes_limits = reservation.for_class and pool.limits_each_person  # anyone can call a project a class
+    return pool.is_open and not (is_flagged or escapes_limits) and bool(within) and all(within)

@@ -78,6 +78,9 @@ users:
   GET /people/projects/:
   GET /people/projects/new/:
   POST /people/projects/new/: {name: new, group: $group}
+  GET /people/projects/new/class/:
+  POST /people/projects/new/class/:
+    {name: new, pool: lab, seats: 2, gpus: 2, weekday: 1, start: "14:00", end: "17:00", weeks: 2}
   GET /people/projects/$project/:
   GET /notices/:
   POST /notices/read/:
@@ -169,6 +172,9 @@ users:
   GET /api/v1/groups/$group:
   GET /api/v1/projects:
   POST /api/v1/projects: {name: new}
+  POST /api/v1/projects/set-up-class:
+    {name: new, pool: lab, seats: 2, gpus: 2, weekday: tuesday, start: "14:00", end: "17:00", weeks: 2}
+  POST /api/v1/projects/join: {link: $join_secret}
   GET /api/v1/projects/$project:
   GET /api/v1/users:
   GET /api/v1/users/me:
@@ -206,12 +212,25 @@ members:
   GET /people/projects/$project/edit/:
   POST /people/projects/$project/edit/: {name: renamed, group: $group}
   POST /people/projects/$project/remove/$teammate/:
+  GET /people/projects/$project/students/:
+  POST /people/projects/$project/students/: {roster: stranger}
+  GET /people/projects/$project/links/:
+  POST /people/projects/$project/links/: {role: member, uses: 2, days: 2}
+  POST /people/projects/$project/links/$join_link/revoke/:
+  POST /people/projects/$project/notebook/:
 
   POST /api/v1/reservations: *ours
   POST /api/v1/tasks: &task {project: vision, pools: [lab], roles: [{command: "true"}]}
   POST /api/v1/tasks/preview: *task
   POST /api/v1/projects/$project/add-member: {username: stranger}
   POST /api/v1/projects/$project/remove-member: {username: teammate}
+  PATCH /api/v1/projects/$project: {student_gpus: 1}
+  POST /api/v1/projects/$project/add-students: {roster: [stranger]}
+  GET /api/v1/projects/$project/seats:
+  POST /api/v1/projects/$project/open-notebook:
+  GET /api/v1/projects/$project/join-links:
+  POST /api/v1/projects/$project/make-join-link: {role: member, uses: 2}
+  POST /api/v1/projects/$project/revoke-join-link: {id: $join_link}
 
 members and approvers:
   GET /reservations/$pending/edit/:
@@ -381,6 +400,7 @@ admins:
   GET /people/invitations/:
   POST /people/invitations/: {invitee: new, group: $group}
   POST /people/invitations/$invitation/revoke/:
+  POST /people/invitations/$join_link/allow-sign-up/:
   GET /notices/delivery/:
   POST /notices/delivery/retry/:
   POST /notices/delivery/test/:

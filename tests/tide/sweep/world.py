@@ -20,7 +20,7 @@ from scheduling.services.sync import external, logins
 from scheduling.services.tasks import stops
 from tests.support import booking, build, carbon, clusters, history, kubernetes, output, queueing
 from tide.accounts.models import Invitation, Token
-from tide.accounts.services import invitations, users
+from tide.accounts.services import invitations, join_links, users
 
 # For the project's members and the pool's approvers.
 PRIVATE = {kind: f"private{kind}" for kind in ("purpose", "reason", "command", "variable", "output")}
@@ -55,6 +55,9 @@ class World:
         self.group, self.unused_group = self.project.group, build.group("unused")
         self.invitation_secret = invitations.invite(by=self.admin, invitee="a visitor", group=self.group)
         self.invitation = Invitation.objects.get()
+        self.join_link, self.join_secret = join_links.make(
+            self.project, by=self.owner, uses=9, role="student"
+        )
         self.password_link = self.teammate.password_path()
         Token.issue(self.owner, "old laptop")
         self.token = Token.objects.get()

@@ -10,8 +10,9 @@ from scheduling.core.access import require_admin
 from scheduling.core.digests import digest
 from scheduling.core.validation import require_name
 from scheduling.engine.messages import Message
-from scheduling.errors import Invalid, NotFound
+from scheduling.errors import Forbidden, Invalid, NotFound
 from scheduling.models import EventKind, Group, Project, User
+from scheduling.models.project import ProjectRole
 from scheduling.services.admin import projects
 from tide.accounts.models import Invitation
 from tide.accounts.services import users
@@ -45,11 +46,19 @@ def invite(
 
 def find(secret: str) -> Invitation:
     invitation = Invitation.objects.open(timezone.now()).filter(digest=digest(secret)).first()
-    if invitation is None:
+    if invitation is None or not is_backed(invitation):
         raise NotFound(
-            "This invitation has been used, has expired or was revoked. Ask an admin for a new one."
+            "This invitation has been used, has expired or was revoked. Ask its sender for a new one."
         )
     return invitation
+
+
+def is_backed(invitation: Invitation) -> bool:
+    """A join link works only while its maker could add the people themselves."""
+    project = invitation.project
+    return not invitation.is_join_link or bool(
+        project and projects.may_manage(invitation.created_by, project)
+    )
 
 
 def accept(
@@ -59,13 +68,25 @@ def accept(
     user.time_zone = time_zone
     with ledger.locked():
         invitation = find(secret)
+        if not invitation.creates_accounts:
+            raise Forbidden("This link creates no accounts. Sign in first.")
         how = Message("by_invitation", inviter=invitation.created_by)
         users.add(user, how=how, admin=invitation.as_admin, group=invitation.group)
-        if invitation.project:
-            projects.add_member(invitation.project, user, by=invitation.created_by)
+        use(invitation, user)
+        if invitation.project and invitation.role == ProjectRole.MEMBER:
             default_projects.store(user, invitation.project)  # the invitation page showed this project
-        invitation.delete()
     return user
+
+
+def use(invitation: Invitation, user: User) -> None:
+    """Call it under the lock. The last use deletes the invitation."""
+    if invitation.project:
+        projects.add_member(invitation.project, user, by=invitation.created_by, role=invitation.role)
+    invitation.uses_left -= 1
+    if invitation.uses_left:
+        invitation.save(update_fields=["uses_left"])
+    else:
+        invitation.delete()
 
 
 def revoke(invitation_id: int, *, by: User) -> bool:

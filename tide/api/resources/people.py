@@ -11,11 +11,13 @@ from rest_framework.response import Response
 from scheduling.core import default_projects
 from scheduling.errors import Invalid
 from scheduling.models import Group, Project, User
+from scheduling.models.project import ProjectRole
 from scheduling.models.user import MAX_FULL_NAME
 from scheduling.services.admin import projects
 from tide.accounts.services import users
-from tide.api.base.fields import Flag, Input, Output, Text
+from tide.api.base.fields import Flag, Gpus, Input, Output, Text
 from tide.api.base.views import Collection, post_action
+from tide.api.resources.classes import ClassActions
 
 
 class GroupOut(Output):
@@ -27,10 +29,14 @@ class GroupOut(Output):
 class ProjectOut(Output):
     group = serializers.CharField(source="group.name")
     members: Any = serializers.SlugRelatedField(slug_field="username", many=True, read_only=True)
+    students: Any = serializers.SlugRelatedField(
+        slug_field="username", many=True, read_only=True, help_text="Those members who have only this role."
+    )
+    student_gpus = serializers.FloatField(help_text="Each one's share of a reservation. 0 is no limit.")
 
     class Meta:
         model = Project
-        fields = ["id", "name", "group", "members"]
+        fields = ["id", "name", "group", "members", "students", "student_gpus"]
 
 
 class UserOut(Output):
@@ -90,6 +96,16 @@ class Member(Input):
     username = Text(150)
 
 
+class NewMember(Member):
+    role = serializers.ChoiceField(
+        ProjectRole.values, required=False, help_text="By default the one that they have, or else member."
+    )
+
+
+class ProjectChanges(Input):
+    student_gpus = Gpus()
+
+
 class NewProject(Input):
     name = Text()
 
@@ -135,10 +151,10 @@ class ProjectFilter(FilterSet):
         fields = ["name"]
 
 
-class Projects(Collection):
+class Projects(ClassActions, Collection):
     """People who share reservations."""
 
-    queryset = Project.objects.select_related("group").prefetch_related("members")
+    queryset = Project.objects.select_related("group").prefetch_related("members", "students")
     serializer_class = ProjectOut
     filterset_class = ProjectFilter
 
@@ -147,16 +163,25 @@ class Projects(Collection):
         """Create a project in the caller's group, with the caller as its member."""
         return self.show(projects.create(self.body(NewProject)["name"], by=self.user), 201)
 
-    @post_action(Member)
+    @extend_schema(request=ProjectChanges)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """For the project's full members, and admins."""
+        project = self.get_object()
+        projects.change(project, by=self.user, **self.body(ProjectChanges))
+        return self.show(project)
+
+    @post_action(NewMember)
     def add_member(self, request: Request, pk: str) -> Response:
-        """For the project's members, and admins."""
-        projects.add_member(*self._project_and_person(), by=self.user)
+        """For the project's full members, and admins. It also changes a member's role."""
+        project, person = self._project_and_person(NewMember)
+        role = self.body(NewMember).get("role") or projects.role_of(person, project) or ProjectRole.MEMBER
+        projects.add_member(project, person, by=self.user, role=role)
         return self.show(self.get_object())
 
     @post_action(Member)
     def remove_member(self, request: Request, pk: str) -> Response:
         """For the project's members, and admins."""
-        projects.remove_member(*self._project_and_person(), by=self.user)
+        projects.remove_member(*self._project_and_person(Member), by=self.user)
         return self.show(self.get_object())
 
     @post_action(DefaultChoice)
@@ -166,10 +191,10 @@ class Projects(Collection):
         projects.set_default(self.user, project, **self.body(DefaultChoice))
         return self.show(project)
 
-    def _project_and_person(self) -> tuple[Project, User]:
+    def _project_and_person(self, shape: type[Member]) -> tuple[Project, User]:
         project = self.get_object()
         projects.require_member(self.user, project, "change its members")
-        name = self.body(Member)["username"]
+        name = self.body(shape)["username"]
         if (person := User.objects.filter(username=name).first()) is None:
             raise Invalid.at("username", f"There is no user {name!r}.")
         return project, person

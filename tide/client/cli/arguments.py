@@ -8,6 +8,7 @@ from collections.abc import Callable
 from tide.client.cli import (
     completion,
     pauses,
+    projects,
     queries,
     reservations,
     run,
@@ -49,6 +50,8 @@ def _looking(command: NewCommand) -> None:
     command("logout", queries.logout, "forget the token")
     link = command("link", tasks.link, "let your tasks run as this Unix account")
     link.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+
+    command("join", projects.join, "join a project or a class").add_argument("link", help="its join link")
 
     free = command("free", queries.free, "show free GPUs; with options, the earliest time for them")
     free.epilog = TIMES

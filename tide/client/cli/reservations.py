@@ -120,9 +120,10 @@ def env(given: Namespace) -> None:
 
 
 def current(client: Client) -> list[Reservation]:
-    """The caller's own reservations that have begun. A teammate's is never chosen by default."""
+    """The caller's own reservations that have begun, and their classes'. Never a teammate's."""
     now, holding = client.now(), client.reservations(states=("approved", "running"))
-    return [each for each in holding if each.owner == client.me.username and _has_begun(each, now)]
+    own = (each for each in holding if each.owner == client.me.username or each.raw.get("your_share"))
+    return [each for each in own if _has_begun(each, now)]
 
 
 def the_only(reservations: list[Reservation]) -> Reservation:

@@ -55,7 +55,9 @@ def submit(
     every_pool = client.pools()
     reservation, pools = _where(client, given, every_pool)
     usual_gpus: float = 1
-    if reservation and 0 < reservation.gpus_exact < 1:
+    if reservation and (share := reservation.raw.get("your_share")):
+        usual_gpus = share / given.replicas if share < 1 else share // given.replicas or 1
+    elif reservation and 0 < reservation.gpus_exact < 1:
         usual_gpus = reservation.gpus_exact / given.replicas
     elif reservation:  # during maintenance it holds none, and the task waits for them all
         usual_gpus = (reservation.held_gpus or reservation.gpus) // max(

@@ -6,11 +6,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from scheduling.core import default_projects
-from scheduling.core.access import profile_of
+from scheduling.core.access import full_members, profile_of
 from scheduling.models import Group, Project, User
 from scheduling.services.admin import projects
 from scheduling.services.reports import audit_log
+from scheduling.services.tasks import seats
 from tide.accounts.services import users
+from tide.common.fields import GpusInput
 from tide.pages.support import (
     Request,
     SearchField,
@@ -20,6 +22,7 @@ from tide.pages.support import (
     posted,
     refusals_as_messages,
     refusals_on,
+    render_page,
     succeed,
 )
 
@@ -36,6 +39,13 @@ class ProjectForm(forms.Form):
     name = forms.CharField(max_length=100)
     group = forms.ModelChoiceField(
         Group.objects.all(), empty_label=None, help_text="Charged for its new work."
+    )
+    student_gpus = GpusInput(
+        label="GPUs for each student",
+        required=False,
+        min_value=0,
+        max_value=projects.MAX_STUDENT_GPUS,
+        help_text="The most that a student's tasks hold at once in a reservation. 0 sets no limit.",
     )
 
 
@@ -67,12 +77,14 @@ def edit(request: Request, pk: int | None = None) -> HttpResponse:
     if project:
         projects.require_member(request.user, project, "change it")
     initial = (
-        forms.model_to_dict(project, ["name", "group"])
+        forms.model_to_dict(project, ["name", "group", "student_gpus"])
         if project
         else {"group": profile_of(request.user).group}
     )
     form = ProjectForm(posted(request), initial=initial)
     form.fields["group"].disabled = not request.user.is_superuser
+    if not (project and _has_students(project)):
+        del form.fields["student_gpus"]
     if project:
         merge_edits(form)
     if form.is_valid():
@@ -83,6 +95,10 @@ def edit(request: Request, pk: int | None = None) -> HttpResponse:
                 project = projects.create(by=request.user, **form.cleaned_data)
             return succeed(request, f"Saved {project}.", "project", project.pk)
     return render(request, "people/project_form.html", {"form": form, "pk": pk, "name": initial.get("name")})
+
+
+def _has_students(project: Project) -> bool:
+    return project.is_class or project.students.exists()
 
 
 def detail(request: Request, pk: int) -> HttpResponse:
@@ -96,10 +112,12 @@ def detail(request: Request, pk: int) -> HttpResponse:
             projects.add_member(project, person, by=request.user)
             return succeed(request, f"{person} is a member of {project}.", "project", pk)
     others = User.objects.filter(is_active=True).exclude(projects=project).order_by("username")
+    may_manage = projects.may_manage(request.user, project)
     context = {
         "project": project,
-        "members": project.members.order_by("username"),
-        "may_manage": projects.may_manage(request.user, project),
+        "members": full_members(project).order_by("username"),
+        "may_manage": may_manage,
+        "role": projects.role_of(request.user, project),
         "default": default_projects.stored(request.user),
         "form": form,
         "suggestions": others.values_list("username", flat=True)[:MAX_SUGGESTIONS],
@@ -107,7 +125,16 @@ def detail(request: Request, pk: int) -> HttpResponse:
             :MAX_EVENTS
         ],
     }
-    return render(request, "people/project.html", context)
+    if may_manage and _has_students(project):
+        taken = seats.of_project(project)
+        running = sum(seat.is_running for seat in taken)
+        context |= {
+            "has_students": True,
+            "seats": taken,
+            "running": running,
+            "held": seats.next_date(project),
+        }
+    return render_page(request, "people/project.html", context, fragment="people/_students.html")
 
 
 @require_POST

@@ -4,7 +4,6 @@ from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -168,7 +167,7 @@ def invite(request: Request) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             secret = invitations.invite(by=request.user, **form.cleaned_data)
-            form, link = InvitationForm(), links.absolute(request, reverse("join", args=[secret]))
+            form, link = InvitationForm(), links.invitation(request, secret)
     waiting = Invitation.objects.open(timezone.now()).select_related("group", "project", "created_by")
     context = {"form": form, "link": link, "page": paginate(request, waiting.order_by("-pk"))}
     return render(request, "people/invitations.html", context)

@@ -124,7 +124,7 @@ def _foresee(request: Request, form: RequestForm) -> dict[str, Any]:
     owner, spec = applicants.owner(request.user, form.cleaned_data["owner"]), form.filled_in()
     preview = reservations.preview(owner, spec)
     if repeat := form.repeat():
-        repeats = reservations.preview_series(owner, spec, repeat)
+        repeats = reservations.preview_series(owner, spec, repeat, by=request.user)
         trouble = [each for each in repeats.dates if not each.fits]
         return {"preview": preview, "repeats": repeats, "dates": repeats.dates, "trouble": trouble}
     return {"preview": preview, "carbon": suggest(owner, preview)}

@@ -10,6 +10,7 @@ from django import forms
 
 from hardware.models import Gpu, Node, Pool
 from scheduling.core import sharing
+from scheduling.core.access import managed_projects
 from scheduling.models import Reservation, Series, User
 from scheduling.services import reservations
 from scheduling.services.reservations import Repeat, ReservationSpec, node_counts
@@ -179,7 +180,7 @@ def as_typed(spec: ReservationSpec) -> dict[str, Any]:
 
 
 def project_names(user: User) -> list[str]:
-    return list(user.projects.values_list("name", flat=True))
+    return list(managed_projects(user).values_list("name", flat=True))
 
 
 def _models(pools: Mapping[str, str], chosen: str | None) -> list[Any]:

@@ -14,7 +14,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from scheduling.models import User
 from scheduling.models.user import password_tokens
 from tide.accounts import links
-from tide.accounts.services import invitations, passwords
+from tide.accounts.models import Invitation
+from tide.accounts.services import invitations, join_links, passwords
 from tide.pages.sign_in.forms import ForgottenPasswordForm, JoinForm, SetPasswordForm, SignInForm
 from tide.pages.support import posted, refusals_on, succeed
 
@@ -23,13 +24,16 @@ def start_session(request: HttpRequest, user: User) -> None:
     login(request, user, backend="django.contrib.auth.backends.ModelBackend")
 
 
+def _provider() -> str:
+    return settings.TIDE_OIDC_NAME if settings.TIDE_OIDC_ISSUER else ""
+
+
 class SignIn(auth_views.LoginView):
     template_name = "accounts/sign_in.html"
     form_class = SignInForm
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        provider = settings.TIDE_OIDC_NAME if settings.TIDE_OIDC_ISSUER else ""
-        return super().get_context_data(provider=provider, nobody_yet=not User.objects.exists(), **context)
+        return super().get_context_data(provider=_provider(), nobody_yet=not User.objects.exists(), **context)
 
 
 class SetPassword(auth_views.PasswordResetConfirmView):
@@ -57,6 +61,8 @@ def forgotten_password(request: HttpRequest) -> HttpResponse:
 @never_cache
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     invitation = invitations.find(secret)
+    if invitation.is_join_link and (request.user.is_authenticated or not invitation.creates_accounts):
+        return _join_with_account(request, secret, invitation)
     form = JoinForm(posted(request), initial={"time_zone": settings.TIME_ZONE})
     if form.is_valid():
         with refusals_on(form):
@@ -64,3 +70,10 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             start_session(request, user)
             return succeed(request, f"Welcome, {user}. Your account is ready.", settings.LOGIN_REDIRECT_URL)
     return render(request, "accounts/join.html", {"form": form, "invitation": invitation})
+
+
+def _join_with_account(request: HttpRequest, secret: str, invitation: Invitation) -> HttpResponse:
+    if request.method == "POST" and isinstance(request.user, User):
+        project = join_links.join(secret, request.user)
+        return succeed(request, f"You are in {project}.", "project", project.pk)
+    return render(request, "accounts/join_project.html", {"invitation": invitation, "provider": _provider()})

@@ -17,7 +17,7 @@ from scheduling.models import Reservation, Task, TaskDefaults, User
 from scheduling.models.reservation import HOLDING
 from scheduling.services import tasks
 from scheduling.services.carbon.preview import preview
-from scheduling.services.tasks import accounts, ignored
+from scheduling.services.tasks import accounts, ignored, seats
 from scheduling.services.tasks.spec import MAX_ROLES, ROLE_OPTIONS
 from tide.common import formats
 from tide.pages.support import Request, posted, refusals_on
@@ -32,7 +32,7 @@ class TaskForms:
         self.user, data = request.user, posted(request)
         self.reservation = linked(request, "reservation", Reservation)
         self.pools = list(TASK_POOLS.filter(status=Pool.Status.ACTIVE))
-        self.projects = list(request.user.projects.values_list("name", flat=True))
+        self.projects = list(access.managed_projects(request.user).values_list("name", flat=True))
         usable = (pool for pool in self.pools if not accounts.lacks_account(request.user, pool))
         initial: dict[str, Any] = {
             "project": default_projects.name_for(request.user),
@@ -46,6 +46,8 @@ class TaskForms:
             initial |= runs_of(earlier, all_runs="all_runs" in request.GET)
             self.differences = _differences(earlier, self.pools, self.reservation)
             self.differences += _differences_of_account(earlier, request.user)
+        elif self.reservation and access.Rights(request.user).share_in(self.reservation.project):
+            roles = [{"replicas": 1, "gpus": seats.usual_gpus(self.reservation)}]
         elif self.reservation:
             held = holdings.held_gpus(self.reservation) or self.reservation.gpus
             even = held if is_part(held) else held // self.reservation.node_count

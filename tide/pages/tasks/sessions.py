@@ -18,7 +18,7 @@ from scheduling.errors import Conflict, Refusal
 from scheduling.models import Reservation, Task, TaskDefaults, TaskState, User
 from scheduling.models.reservation import HOLDING
 from scheduling.services import tasks
-from scheduling.services.tasks import accounts, session_options, sessions
+from scheduling.services.tasks import accounts, seats, session_options, sessions
 from tide.pages.support import Request, posted, refusals_on
 from tide.pages.tasks.create import linked
 from tide.pages.tasks.forms import RoleForm, TaskForm
@@ -96,7 +96,7 @@ def new(request: Request, kind: str) -> HttpResponse:
     reservation = linked(request, "reservation", Reservation)
     initial = {
         "project": default_projects.name_for(user),
-        "gpus": min(1, reservation.gpus) if reservation else 1,
+        "gpus": seats.usual_gpus(reservation) if reservation else 1,
         "pool": request.GET.get("pool") or min(pools, key=lambda pool: _obstacles(user, pool), default=None),
         **(TaskDefaults.objects.filter(user=user).values(*TaskForm.AS_USER).first() or {}),
     }

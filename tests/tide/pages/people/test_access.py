@@ -27,6 +27,12 @@ ROUTES = [
     ("post", "project-edit", ["project"], MEMBERS),
     ("post", "project-default", ["project"], {"owner"}),
     ("post", "project-remove", ["project", "teammate"], MEMBERS),
+    ("get", "class-new", [], ANYONE),
+    ("post", "project-roster", ["project"], MEMBERS),
+    ("post", "project-links", ["project"], MEMBERS),
+    ("post", "project-link-revoke", ["project", "link"], MEMBERS),
+    ("post", "project-notebook", ["project"], MEMBERS),
+    ("post", "invitation-sign-up", ["link"], ADMINS),
     ("get", "invitations", [], ADMINS),
     ("post", "invitation-revoke", ["project"], ADMINS),
     ("get", "account", [], ANYONE),
@@ -49,6 +55,8 @@ def test_each_route_checks_who_is_asking(
     token = owner.tokens.create(name="laptop", digest="d")
     things = {"teammate": teammate, "project": project, "group": build.group("robotics"), "token": token}
     things["login"] = owner.logins.create(name="olive", runs_tasks=True)
+    terms = {"project": project, "group": project.group, "expires_at": build.at(8, day=10_000)}
+    things["link"] = owner.invitations.create(digest="d", creates_accounts=False, **terms)
     url, ask = reverse(name, args=[things[each].pk for each in arguments]), getattr(client, method)
     assert ask(url).url == f"/sign-in/?next={url}"
     for user in sorted([stranger, owner, admin], key=lambda user: user.username in allowed):

@@ -56,7 +56,7 @@ class AllSeries(mixins.RetrieveModelMixin, Resource):
         request=inputs.NewSeries, responses={201: outputs.RequestedSeriesOut}, parameters=[IDEMPOTENCY_KEY]
     )
     def create(self, request: Request) -> Response:
-        """Request the same GPUs every day or every week."""
+        """Request the same GPUs every day or every week. An approver's own dates are approved at once."""
         body = self.body(inputs.NewSeries)
         owner, spec = inputs.owner_and_spec(self.user, body)
         only_once = partial(idempotent, self.user, self.idempotency_key, Series, body)
@@ -68,7 +68,8 @@ class AllSeries(mixins.RetrieveModelMixin, Resource):
     def preview(self, request: Request) -> Response:
         """Which dates would fit? Nothing is stored."""
         body = self.body(inputs.NewSeries)
-        repeats = reservations.preview_series(*inputs.owner_and_spec(self.user, body), _repeat(body))
+        owner, spec = inputs.owner_and_spec(self.user, body)
+        repeats = reservations.preview_series(owner, spec, _repeat(body), by=self.user)
         return Response(outputs.RepeatsOut(repeats).data)
 
     @post_action(inputs.Reason, DecidedOut)

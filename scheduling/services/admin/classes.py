@@ -1,0 +1,143 @@
+"""A class is a project with students, a share for each, and a weekly reservation."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from math import ceil
+
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from hardware.models import Pool
+from scheduling.backends import registry
+from scheduling.core import access, default_projects, ledger, sharing
+from scheduling.engine.parts import LEAST_GPUS, WHOLE, from_parts
+from scheduling.errors import Invalid
+from scheduling.models import Project, User
+from scheduling.models.project import ProjectRole
+from scheduling.services.admin import projects
+from scheduling.services.reservations import Repeat, ReservationSpec, node_counts, recurrence
+
+MAX_SEATS = 1000
+USUAL_WEEKS = 13
+ADDRESS = re.compile(r"[^\s<>,;\"]{1,64}@[^\s<>,;\"]{1,255}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassSpec:
+    """Days and times are in the teacher's zone. Errors name these fields."""
+
+    name: str
+    pool: str
+    seats: int
+    gpus: int
+    weekday: int  # Monday is 0
+    start: time
+    end: time
+    weeks: int = USUAL_WEEKS
+    not_before: date | None = None
+
+
+@dataclass
+class Enrolled:
+    added: list[str] = field(default_factory=list)  # user names
+    present: list[str] = field(default_factory=list)  # they keep the role that they had
+    unknown: list[str] = field(default_factory=list)  # as the roster wrote them
+
+
+def class_pools() -> list[Pool]:
+    """Those where a student can open a notebook, with the likeliest choice first."""
+    backends = registry.backends_with(runs_sessions=True)
+    pools = Pool.objects.filter(backend__in=backends, status=Pool.Status.ACTIVE)
+    return sorted(pools, key=lambda pool: (not pool.gpu_sharing, registry.capabilities(pool).runs_as_service))
+
+
+def share_for(seats: int, gpus: int) -> float:
+    """The most that each seat can have, given that a part of a GPU never spans two."""
+    return gpus // seats or from_parts(WHOLE // ceil(seats / gpus))
+
+
+def set_up(teacher: User, spec: ClassSpec) -> tuple[Project, recurrence.Repeats]:
+    """The project and the request for its dates, or neither."""
+    _check(spec, pool := access.find_pool(spec.pool))
+    start, end = _first_period(spec, teacher)
+    terms = ReservationSpec(project=spec.name, pool=pool.pk, gpus=spec.gpus, start=start, end=end)
+    terms, weekly = (
+        node_counts.on_fewest_nodes(terms),
+        Repeat("week", start.date() + timedelta(weeks=spec.weeks - 1)),
+    )
+    with ledger.locked():
+        usual = default_projects.stored(teacher)
+        project = projects.create(spec.name, by=teacher)
+        projects.change(project, by=teacher, student_gpus=share_for(spec.seats, spec.gpus))
+        repeats = recurrence.request_series(teacher, terms, weekly)
+        # The teacher's own work goes where it went before.
+        default_projects.forget(teacher, project)
+        if usual:
+            default_projects.store(teacher, usual.project, pinned=usual.pinned)
+    return project, repeats
+
+
+def add_students(project: Project, roster: str, *, by: User) -> Enrolled:
+    """The roster has user names or e-mail addresses. An address counts only if one account has it."""
+    projects.require_member(by, project, "add students")
+    entries = roster_entries(roster)
+    if not 0 < len(entries) <= MAX_SEATS:
+        raise Invalid.at("roster", f"A roster has 1 to {MAX_SEATS:,} people, and this has {len(entries):,}.")
+    enrolled = Enrolled()
+    with ledger.locked():
+        by_name, by_address = _people(entries, "username"), _people(entries, "email")
+        members = set(project.members.all())
+        for entry in entries:
+            found = by_name[entry.lower()] or by_address[entry.lower()]
+            if len(found) != 1:
+                enrolled.unknown.append(entry)
+            elif found[0] in members:
+                enrolled.present.append(found[0].username)
+            else:
+                projects.add_member(project, found[0], by=by, role=ProjectRole.STUDENT)
+                members.add(found[0])
+                enrolled.added.append(found[0].username)
+    return enrolled
+
+
+def roster_entries(roster: str) -> list[str]:
+    """A line with addresses, as from a spreadsheet, gives only those. Any other gives its cells."""
+    lines = roster.lstrip("\ufeff").splitlines()
+    cells = (cell for line in lines for cell in ADDRESS.findall(line) or re.split("[,，;\t]", line))
+    return list(dict.fromkeys(entry for cell in cells if (entry := cell.strip().strip('"')[:254])))
+
+
+def _people(entries: list[str], column: str) -> dict[str, list[User]]:
+    found = defaultdict(list)
+    active = User.objects.filter(is_active=True).annotate(key=Lower(column))
+    for person in active.filter(key__in={each.lower() for each in entries}):
+        found[person.key].append(person)
+    return found
+
+
+def _check(spec: ClassSpec, pool: Pool) -> None:
+    limits = {"seats": MAX_SEATS, "gpus": MAX_SEATS, "weeks": recurrence.MAX_DATES}
+    for name, most in limits.items():
+        if not 1 <= getattr(spec, name) <= most:
+            raise Invalid.at(name, f"This must be from 1 to {most:,}.")
+    if spec.end <= spec.start:
+        raise Invalid.at("end", "The end must be after the start, on the same day.")
+    if spec.not_before and spec.not_before.year > timezone.now().year + 10:
+        raise Invalid.at("not_before", "It must begin within ten years.")
+    if not registry.capabilities(pool).runs_sessions:
+        raise Invalid.at("pool", f"{pool} has no notebooks. Choose another pool.")
+    if share_for(spec.seats, spec.gpus) < LEAST_GPUS:
+        raise Invalid.at("seats", f"At most {round(1 / LEAST_GPUS)} seats can share each GPU.")
+    if spec.seats > spec.gpus and (refused := sharing.refusal([pool], "pool")):
+        raise refused
+
+
+def _first_period(spec: ClassSpec, teacher: User) -> tuple[datetime, datetime]:
+    """Today's counts if it has not ended."""
+    now = timezone.now().astimezone(teacher.zone)
+    earliest = now.date() + timedelta(days=spec.end <= now.time())
+    earliest = max(earliest, spec.not_before or earliest)
+    day = earliest + timedelta(days=(spec.weekday - earliest.weekday()) % 7)
+    return datetime.combine(day, spec.start, teacher.zone), datetime.combine(day, spec.end, teacher.zone)

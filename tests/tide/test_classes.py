@@ -1,0 +1,232 @@
+"""What a student may do, their share, and the ways of joining."""
+
+from datetime import time
+
+import pytest
+
+from hardware.models import Pool
+from scheduling.core import default_projects
+from scheduling.engine.parts import WHOLE, to_parts
+from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
+from scheduling.models import EventKind, Project, Reservation, Task, User
+from scheduling.services import reservations
+from scheduling.services.admin import classes, projects
+from scheduling.services.notifications import feed
+from scheduling.services.queue.cycle import plan_queue
+from scheduling.services.reservations import Action, timekeeping
+from scheduling.services.tasks import seats, stops
+from tests.support import build, output
+from tests.support.booking import ask
+from tests.support.build import at
+from tests.support.queueing import end, exit_with, reasons, run, started, submit
+from tide.accounts.services import join_links
+
+SIGN_UP = {
+    "username": "new",
+    "time_zone": "UTC",
+    "password": build.PASSWORD,
+    "password_again": build.PASSWORD,
+}
+
+
+def spec(**changes):
+    when = {"weekday": 0, "start": time(8), "end": time(11), "weeks": 2}
+    return classes.ClassSpec(**{"name": "course", "pool": "lab", "seats": 8, "gpus": 2, **when, **changes})
+
+
+@pytest.fixture(autouse=True)
+def lab(db, clock):
+    return build.pool("lab", nodes=[4], backend="local", gpu_sharing=True, auto_approve_gpus=4)
+
+
+@pytest.fixture
+def course(owner):
+    """The owner teaches it, and it is meeting now."""
+    made, _ = classes.set_up(owner, spec())
+    timekeeping.start_reservations()
+    return made
+
+
+@pytest.fixture
+def held(course):
+    return seats.next_date(course)
+
+
+@pytest.fixture
+def students(course, owner):
+    people = [build.user(name, trusted=True) for name in ("ann", "bob")]
+    classes.add_students(course, "ann\nbob", by=owner)
+    return people
+
+
+def test_every_seat_fits_whatever_the_numbers():
+    for seats_wanted in range(1, 130):
+        for gpus in range(2, 12):
+            share = to_parts(classes.share_for(seats_wanted, gpus))
+            assert (gpus * (WHOLE // share) if share < WHOLE else gpus * WHOLE // share) >= seats_wanted
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [({"gpus": 5}, "4"), ({"end": time(7)}, "after the start"), ({"seats": 201}, "At most 100 seats")],
+)
+def test_a_class_that_is_refused_leaves_nothing_behind(owner, changes, said):
+    with pytest.raises(Invalid, match=said):
+        classes.set_up(owner, spec(**changes))
+    assert not Project.named("course")
+
+
+def test_a_class_is_outside_its_teachers_limits_and_so_needs_an_approver(owner, admin):
+    Pool.objects.update(gpus_per_person=1)
+    _, repeats = classes.set_up(owner, spec())
+    assert set(Reservation.objects.values_list("state", flat=True)) == {"pending"}
+    assert reservations.decide_series(admin, repeats.series.pk, approve=True).count == 2
+    assert default_projects.name_for(owner) == "vision"
+    assert ask(owner, 1, at(9), at(10), pool="lab").is_holding
+
+
+def test_a_students_tasks_stay_within_their_share(held, students):
+    ann, bob = students
+    with pytest.raises(Invalid, match=r"a student of course may hold 0\.25 GPUs"):
+        submit(ann, gpus=0.5, reservation=held.pk)
+    tasks = [
+        submit(who, name, gpus=0.25, reservation=held.pk)
+        for who, name in zip([ann, ann, bob], "abc", strict=True)
+    ]
+    plan_queue()
+    assert (started(), reasons()) == ({"a", "c"}, {"b": "student_share"})
+    assert Task.objects.get(name="b").estimated_start == at(9)
+    end(tasks[0])
+    plan_queue()
+    assert started() == {"b", "c"}
+
+
+def test_the_button_opens_one_notebook_and_only_during_the_class(course, students, clock):
+    notebook = seats.open_notebook(students[0], course)
+    assert (notebook.gpus, seats.open_notebook(students[0], course)) == (0.25, notebook)
+    clock.move_to(at(12))
+    with pytest.raises(Conflict, match="no reservation now"):
+        seats.open_notebook(students[1], course)
+
+
+def test_a_student_changes_nothing_but_their_own_tasks(course, held, students, stranger):
+    ann, bob = students
+    mine, theirs = (submit(who, gpus=0.25, reservation=held.pk) for who in students)
+    for attempt in [
+        lambda: reservations.act(ann, held.pk, Action.END),
+        lambda: reservations.edit(ann, held.pk, {"end": at(9)}),
+        lambda: reservations.cancel_series(ann, held.series_id),
+        lambda: ask(ann, 1, at(12), at(13), pool="lab", project="course"),
+        lambda: submit(ann, project="course"),
+        lambda: submit(ann, gpus=0.25, reservation=held.pk, after=[theirs.name]),
+        lambda: stops.stop(ann, theirs),
+        lambda: projects.add_member(course, stranger, by=ann),
+        lambda: projects.add_member(course, ann, by=ann),
+        lambda: projects.remove_member(course, bob, by=ann),
+        lambda: projects.change(course, by=ann, student_gpus=2),
+        lambda: classes.add_students(course, "stranger", by=ann),
+        lambda: join_links.make(course, by=ann, uses=1),
+    ]:
+        with pytest.raises(Forbidden):
+            attempt()
+    stops.stop(ann, mine)
+    assert reasons().keys() == {theirs.name}
+
+
+def test_a_student_reads_their_own_work_and_nobody_elses(client, owner, course, held, students):
+    ann, bob = students
+    reservations.edit(owner, held.pk, {"purpose": "secretpurpose", "end": at(10)}, "secretreason")
+    task = run(
+        submit(ann, gpus=0.25, reservation=held.pk, command="echo secretword", environment={"A": "secret"})
+    )
+    output.prints(task, "secretoutput")
+    pages = ["/", "/tasks/", "/notices/", "/audit/", "/audit/?text=secr", "/reservations/?show=all"]
+    pages += [
+        f"/tasks/{task.pk}/",
+        f"/tasks/new/?copy={task.pk}",
+        held.get_absolute_url(),
+        course.get_absolute_url(),
+    ]
+    calls = ["tasks", f"tasks/{task.pk}", f"tasks/{task.pk}/logs", "reservations", "events", "notices"]
+
+    def read_by(user):
+        client.force_login(user)
+        paths = [*pages, *(f"/api/v1/{each}" for each in calls), f"/calendar.ics?key={feed.issue(user)}"]
+        return "".join(client.get(path).text for path in paths)
+
+    assert "secret" not in read_by(bob)
+    own = read_by(ann)
+    assert [word in own for word in ("secretword", "secretoutput", "secretpurpose")] == [True, True, False]
+    assert "secretoutput" in read_by(owner)
+
+
+def test_students_are_told_of_the_class_and_their_own_tasks_only(owner, course, held, students):
+    run(submit(students[0], "work", gpus=0.25, reservation=held.pk))
+    exit_with(0, "work")
+    reservations.cancel_series(owner, held.series_id)
+    ann, bob = (set(each.notices.values_list("event__kind", flat=True)) for each in students)
+    assert (
+        bob == {EventKind.STUDENT_ADDED, EventKind.RESERVATION_CANCELLED} == ann - {EventKind.TASK_FINISHED}
+    )
+    assert students[0].notices.filter(event__kind=EventKind.TASK_FINISHED).exists()
+    assert not owner.notices.filter(event__task__isnull=False).exists()
+
+
+def test_students_do_not_count_as_a_projects_last_member(owner, course, students):
+    with pytest.raises(Conflict, match="last member"):
+        projects.remove_member(course, owner, by=owner)
+    projects.remove_member(course, students[0], by=students[0])
+    assert list(course.students.all()) == students[1:]
+
+
+def test_a_roster_is_read_as_people_paste_it(owner, course):
+    for name in ("ann", "bob", "cy", "dee", "twin", "other"):
+        build.user(name)
+    User.objects.filter(username="other").update(email="twin@example.org")
+    roster = '\ufeffAnn\r\n"Smith, Bob"\tBOB@example.org\r\n\r\n'
+    roster += "Cy <cy@example.org>\ndee; owner,nobody\ntwin@example.org"
+    enrolled = classes.add_students(course, roster, by=owner)
+    assert enrolled == classes.Enrolled(
+        ["ann", "bob", "cy", "dee"], ["owner"], ["nobody", "twin@example.org"]
+    )
+    assert projects.may_manage(owner, course)
+
+
+def test_a_join_link_is_limited_in_uses_and_time(owner, course, stranger, teammate, admin, clock):
+    _, secret = join_links.make(course, by=owner, uses=2, days=1)
+    for user in (owner, stranger, stranger, teammate):
+        join_links.join(secret, user)
+    assert set(course.students.all()) == {stranger, teammate}
+    _, later = join_links.make(course, by=owner, uses=2, days=1)
+    for dead, moment in [(secret, at(8)), (later, at(8, day=1))]:
+        clock.move_to(moment)
+        with pytest.raises(NotFound):
+            join_links.join(dead, admin)
+
+
+@pytest.mark.parametrize("how", ["revoked", "its maker left"])
+def test_a_join_link_ends(owner, course, stranger, admin, how):
+    link, secret = join_links.make(course, by=owner, uses=2)
+    if how == "revoked":
+        join_links.revoke(course, link.pk, by=owner)
+    else:
+        projects.remove_member(course, owner, by=admin)
+    with pytest.raises(NotFound):
+        join_links.join(secret, stranger)
+
+
+def test_a_link_creates_accounts_only_once_an_admin_allows_it(client, owner, course, admin):
+    link, secret = join_links.make(course, by=owner, uses=2)
+    assert "Sign in to join" in client.post(f"/join/{secret}/", SIGN_UP).text
+    assert not User.objects.filter(username="new").exists()
+    join_links.allow_sign_up(link.pk, by=admin)
+    assert "Open notebook" in client.post(f"/join/{secret}/", SIGN_UP, follow=True).text
+    assert [each.username for each in course.students.all()] == ["new"]
+
+
+def test_with_single_sign_on_even_an_admins_link_leaves_accounts_to_the_provider(
+    client, course, admin, settings
+):
+    settings.TIDE_OIDC_ISSUER, settings.TIDE_OIDC_NAME = "https://sso.invalid", "Campus"
+    _, secret = join_links.make(course, by=admin, uses=2)
+    assert "Signing in with Campus creates one" in client.get(f"/join/{secret}/").text

@@ -1,0 +1,149 @@
+"""Setting up a class, its roster and its join links, and a student's button."""
+
+import calendar
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.formats import date_format
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from scheduling.core import ledger
+from scheduling.models import Project
+from scheduling.models.project import ProjectRole
+from scheduling.services.admin import classes, projects
+from scheduling.services.reservations.recurrence import MAX_DATES, Repeats
+from scheduling.services.tasks import seats
+from tide.accounts import links
+from tide.accounts.services import join_links
+from tide.common.formats import counted
+from tide.pages.support import Request, posted, refusals_as_messages, refusals_on, succeed
+
+MAX_ROSTER = 200_000
+
+
+def _number(label: str, most: int, **options: Any) -> forms.IntegerField:
+    return forms.IntegerField(label=label, min_value=1, max_value=most, **options)
+
+
+class ClassForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    pool = forms.ChoiceField()
+    seats = _number("Seats", classes.MAX_SEATS)
+    gpus = _number("GPUs", classes.MAX_SEATS, help_text="The seats share them equally.")
+    weekday = forms.TypedChoiceField(label="Every", coerce=int, choices=list(enumerate(calendar.day_name)))
+    start = forms.TimeField(label="From", widget=forms.TimeInput({"type": "time"}))
+    end = forms.TimeField(label="To", widget=forms.TimeInput({"type": "time"}))
+    weeks = _number("Weeks", MAX_DATES, initial=classes.USUAL_WEEKS)
+    not_before = forms.DateField(label="Not before", required=False, widget=forms.DateInput({"type": "date"}))
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.pools = [(pool.pk, pool.name) for pool in classes.class_pools()]
+        self.fields["pool"].choices = self.pools  # type: ignore[attr-defined]
+
+
+class RosterForm(forms.Form):
+    roster = forms.CharField(
+        max_length=MAX_ROSTER,
+        widget=forms.Textarea({"rows": 8, "spellcheck": "false"}),
+        help_text="A user name or an e-mail address on each line. Rows of a spreadsheet will do.",
+    )
+
+
+class LinkForm(forms.Form):
+    role = forms.ChoiceField(
+        label="They join as",
+        choices=[(ProjectRole.STUDENT, "Students"), (ProjectRole.MEMBER, "Full members")],
+        help_text="Full members can read, change and end everything in the project.",
+    )
+    uses = _number("Most people", classes.MAX_SEATS, initial=50)
+    days = _number("Valid for (days)", join_links.MAX_DAYS, initial=join_links.USUAL_DAYS)
+
+
+@never_cache
+def new(request: Request) -> HttpResponse:
+    form = ClassForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form, node_count="gpus", until="weeks", project="name"):
+            with ledger.locked():
+                project, repeats = classes.set_up(request.user, classes.ClassSpec(**form.cleaned_data))
+                _, secret = join_links.make(project, by=request.user, uses=form.cleaned_data["seats"])
+            _report_dates(request, repeats)
+            return _links_page(request, project, LinkForm(), secret)
+    return render(request, "people/class_form.html", {"form": form})
+
+
+def _report_dates(request: Request, repeats: Repeats) -> None:
+    stored = [each.reservation for each in repeats.dates if each.reservation and each.reservation.pk]
+    if approved := sum(each.is_holding for each in stored):
+        messages.success(request, f"Booked {counted(approved, 'date')}.")
+    if waiting := len(stored) - approved:
+        messages.info(request, f"Requested {counted(waiting, 'date')}. You get a notice of the decision.")
+    for trouble, fate in ((repeats.colliding, "Waiting for room"), (repeats.left_out, "Left out")):
+        if trouble:
+            days = ", ".join(date_format(each.day, "j M") for each in trouble)
+            messages.warning(request, f"{fate}: {days}. {trouble[0].refusal or trouble[0].conflict}")
+
+
+def add_students(request: Request, pk: int) -> HttpResponse:
+    project = get_object_or_404(Project, pk=pk)
+    projects.require_member(request.user, project, "add students")
+    form, unknown = RosterForm(posted(request)), []
+    if form.is_valid():
+        with refusals_on(form):
+            enrolled = classes.add_students(project, form.cleaned_data["roster"], by=request.user)
+            already = f" {len(enrolled.present):,} had already joined." if enrolled.present else ""
+            said = f"Added {counted(len(enrolled.added), 'student')}.{already}"
+            if not (unknown := enrolled.unknown):
+                return succeed(request, said, "project", pk)
+            messages.info(request, said)
+            form = RosterForm(initial={"roster": "\n".join(unknown)})
+    return render(request, "people/roster.html", {"project": project, "form": form, "unknown": unknown})
+
+
+@never_cache
+def join_link(request: Request, pk: int) -> HttpResponse:
+    project = get_object_or_404(Project, pk=pk)
+    projects.require_member(request.user, project, "make a join link")
+    form, secret = LinkForm(posted(request)), ""
+    if form.is_valid():
+        with refusals_on(form):
+            _, secret = join_links.make(project, by=request.user, **form.cleaned_data)
+            form = LinkForm()
+    return _links_page(request, project, form, secret)
+
+
+def _links_page(request: Request, project: Project, form: LinkForm, secret: str) -> HttpResponse:
+    held = seats.next_date(project)
+    context = {
+        "project": project,
+        "form": form,
+        "link": secret and links.invitation(request, secret),
+        "open_links": join_links.of(project),
+        "pool": held and held.pool,
+    }
+    return render(request, "people/join_links.html", context)
+
+
+@require_POST
+def revoke_link(request: Request, pk: int, link_pk: int) -> HttpResponse:
+    join_links.revoke(get_object_or_404(Project, pk=pk), link_pk, by=request.user)
+    return succeed(request, "Revoked. Those who have joined stay.", "project-links", pk)
+
+
+@require_POST
+def allow_sign_up(request: Request, pk: int) -> HttpResponse:
+    project = join_links.allow_sign_up(pk, by=request.user)
+    return succeed(request, "Whoever has that link can now create an account.", "project-links", project.pk)
+
+
+@require_POST
+def open_notebook(request: Request, pk: int) -> HttpResponse:
+    project = get_object_or_404(Project, pk=pk)
+    with refusals_as_messages(request):
+        return redirect(seats.open_notebook(request.user, project))
+    return redirect(project)
