@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 
-def runs_to_limit(start: datetime, end: datetime, limit_s: int) -> bool:
+def runs_to_limit(start: datetime, end: datetime, limit_s: float) -> bool:
     """Whether an allocation lasts the task's whole time limit, give or take rounding."""
     return (end - start).total_seconds() > limit_s - 1
 

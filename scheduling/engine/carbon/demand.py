@@ -33,6 +33,9 @@ class Demand:
         found = (_booking(task, flexible.get(task.id), snapshot) for task in (*snapshot.pending, *running))
         self.bookings = {each.task.id: each for each in found if each}
         queued = [t for t in snapshot.pending if t.id not in self.bookings and t.id not in replanned]
+        # Unbroken runs pack better if all that are revised give back their room first.
+        revised = [key for key in self.bookings if key in replanned and not flexible[key].progress]
+        self._given_back = {key: self.bookings.pop(key) for key in revised}
         self.snapshot = replace(_without(snapshot, running), pending=queued)
         self.load = Load(self.snapshot, until, self.bookings.values())
         self._evident: Load | None = None  # made only if a plan is in doubt
@@ -45,6 +48,8 @@ class Demand:
         self._earlier, self.displaced = self.bookings.pop(task.id, None), False
         if self._earlier:
             self._change(self._earlier, -1)
+        else:
+            self._earlier = self._given_back.get(task.id)
         yield
         self._earlier = None
 

@@ -16,7 +16,7 @@ from hardware.grid.series import Floats
 from scheduling.engine import timeline
 from scheduling.engine.carbon.quotas import QuotaForecast
 from scheduling.engine.carbon.windows import Window
-from scheduling.engine.fleet import Kind
+from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.matching import Candidate
 from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.engine.queue.capacity import top_level
@@ -131,14 +131,20 @@ def _carried_over(wanted: Floats, size: float) -> Floats:
     return wanted - np.diff(backlog, prepend=0)
 
 
+def _evident_end(running: Allocation, now: float) -> float:
+    """As its owner's earlier tasks predict, or else by its age."""
+    by_age = now + AGES_LEFT * (now - running.start)
+    return max(by_age, running.likely_end) if running.likely_end < running.end - 1 else by_age
+
+
 def evident(snapshot: Snapshot) -> Snapshot:
-    """Only the demand that has shown itself: bookings, maintenance, and running tasks by their age.
+    """Only the demand that has shown itself: bookings, maintenance, and running tasks.
 
     A time limit says little of how long a task runs, so limits alone never cancel a plan.
     """
     now = snapshot.now
     ends = {
-        (each.start, each.end): min(each.end, now + AGES_LEFT * (now - each.start))
+        (each.start, each.end): min(each.end, _evident_end(each, now))
         for each in snapshot.allocations
         if each.kind is Kind.TASK
     }

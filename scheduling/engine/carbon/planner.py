@@ -56,12 +56,13 @@ class Planner:
         self.feasibility = Feasibility(snapshot)
 
     def plan(self, tasks: Sequence[PendingTask]) -> dict[int, Plan]:
-        """Tasks out of time go first, then the longest, which have the fewest gaps to choose from."""
+        """Tasks out of time go first and new ones last. Otherwise the longest do, having the fewest gaps."""
         every = [Choices(task, self.flexible[task.id], self.now) for task in tasks]
         until = DAY + max((each.end for each in every), default=self.now)
         self.curves = {site: Curve(grid.outlook, self.now, until) for site, grid in self.grids.items()}
         self.demand = Demand(self.snapshot, self.running, self.flexible, {task.id for task in tasks}, until)
-        every.sort(key=lambda each: (each.starts[-1] > self.now + SLOT_S, -each.work_s, each.task.id))
+        every.sort(key=lambda each: (not each.terms.plan, -each.work_s, each.task.id))
+        every.sort(key=lambda each: bool(each.starts[-1] > self.now + SLOT_S))
         plans = {}
         for choices in every:
             with self.demand.replanning(choices.task):
@@ -86,7 +87,8 @@ class Planner:
 
         can_wait = len(choices.starts) > 1
         worthwhile = at_once - self._least_gain(terms, at_once * choices.divided_s / choices.work_s)
-        best = min((self._best_in(nodes, choices, usual) for nodes in comparable), key=lambda c: c.score)
+        found = [self._best_in(nodes, choices, usual) for nodes in comparable]
+        best = min([each for each in found if each.grams < worthwhile] or found, key=lambda each: each.score)
         is_usual = best.nodes is usual and best.windows == unbroken
         is_shift = best.score < inf and not is_usual
         if is_shift and (best.grams < worthwhile or (can_wait and self._gives_way(choices, usual))):
