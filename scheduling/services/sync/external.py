@@ -79,7 +79,7 @@ def _identify_jobs(nodes: QuerySet[Node], jobs: Sequence[ExternalWorkload]) -> N
     """A cluster may remember a reservation of which we have no record, as after a restore."""
     if not jobs:
         return
-    users = owners.in_cluster(nodes, {row.login or "" for row in jobs})
+    users = owners.of_cluster(nodes, {row.login or "" for row in jobs})
     named = Reservation.objects.filter(pk__in={row.reservation_id for row in jobs})
     reservations = set(named.values_list("pk", flat=True))
     for row in jobs:

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[3]
 MAY_NAME_A_BACKEND = (
     *("scheduling/backends/", "templates/backends/", "tide/demo/"),
     *("scheduling/services/admin/cluster_setup.py", "scheduling/models/cluster.py"),
+    *("scheduling/services/admin/slurm_setup.py", "scheduling/services/sync/slurm.py"),
     *("tide/pages/clusters/", "templates/clusters/", "tide/api/resources/clusters.py"),
     "tide/client/records.py",  # for servers that do not say which pools run tasks
 )

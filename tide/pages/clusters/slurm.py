@@ -5,7 +5,7 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_POST
 
 from scheduling.core.access import require_admin
 from scheduling.models import SlurmCluster, Task
@@ -39,7 +39,6 @@ def connect(request: Request) -> HttpResponse:
     return render(request, "clusters/slurm_connect.html", context)
 
 
-@require_safe
 def detail(request: Request, pk: int) -> HttpResponse:
     cluster = _cluster(request, pk)
     work = cluster.member_nodes.filter(workloads__login__isnull=False)

@@ -27,7 +27,7 @@ def proved_on(nodes: Collection[int | None]) -> dict[tuple[int | None, str | Non
     return found | {(row.node_id, row.name): row.user for row in proved.filter(node__in=nodes)}
 
 
-def in_cluster(nodes: QuerySet[Node], logins: Collection[str]) -> dict[str, User]:
+def of_cluster(nodes: QuerySet[Node], logins: Collection[str]) -> dict[str, User]:
     """`users_of`, with the proofs that were given on the Slurm cluster of these nodes."""
     proved = Login.objects.filter(cluster__in=nodes.values("pool__partition__cluster")).select_related("user")
     return users_of(logins) | {row.name: row.user for row in proved}
