@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -65,6 +65,15 @@ def load_json(text: str, file: str) -> list[Any]:
 
 
 def load_yaml(text: str, file: str) -> list[Any]:
+    return [document for document in _read_yaml(text, file, yaml.load_all) if document is not None]
+
+
+def compose_yaml(text: str, file: str) -> list[yaml.Node]:
+    """As nodes, which know their lines."""
+    return _read_yaml(text, file, yaml.compose_all)
+
+
+def _read_yaml(text: str, file: str, read_all: Callable[[str, Any], Iterable[T]]) -> list[T]:
     if sum(map(text.count, "\n,")) > MAX_YAML_VALUES:
         raise BadFile(f"YAML is limited to {MAX_YAML_VALUES:,} values. Save it as JSON.", file)
     try:
@@ -72,14 +81,19 @@ def load_yaml(text: str, file: str) -> list[Any]:
         for event in yaml.parse(text, TextLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise BadFile(TOO_DEEP, file)
+                raise BadFile(TOO_DEEP, file, line_of(event.start_mark))
             if isinstance(event, yaml.AliasEvent):
-                raise BadFile("YAML aliases are not read. Write the value out, or save it as JSON.", file)
-        return [document for document in yaml.load_all(text, TextLoader) if document is not None]
+                problem = "YAML aliases are not read. Write the value out, or save it as JSON."
+                raise BadFile(problem, file, line_of(event.start_mark))
+        return list(read_all(text, TextLoader))
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", "it holds a forbidden character")
-        raise BadFile(f"It is not valid YAML: {problem}.", file, mark and f"line {mark.line + 1}") from None
+        line = line_of(getattr(error, "problem_mark", None))
+        raise BadFile(f"It is not valid YAML: {problem}.", file, line) from None
+
+
+def line_of(mark: Any) -> str | None:
+    return mark and f"line {mark.line + 1}"
 
 
 def optional(read: Callable[[], T], notes: list[str]) -> T | None:

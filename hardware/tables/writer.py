@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 from itertools import chain
 
 # Text that already starts with apostrophes before such a character gains one too, so guarding can be undone.
@@ -29,6 +30,8 @@ def _cell(value: object) -> str:
             return "yes" if value else "no"
         case int() | float():
             return str(value).removesuffix(".0")
+        case Decimal():
+            return f"{value:f}"
         case date():
             return value.isoformat()
     return guarded(str(value))

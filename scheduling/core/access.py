@@ -78,8 +78,9 @@ def full_members(project: Project) -> QuerySet[User]:
     return project.members.exclude(classes=project)
 
 
-def require_admin(user: User, doing: str = "do that") -> None:
-    if not user.is_superuser:
+def require_admin(user: User | None, doing: str = "do that") -> None:
+    """None stands for a command, which runs with the service's own rights."""
+    if user is not None and not user.is_superuser:
         raise Forbidden(f"Only an admin may {doing}.")
 
 

@@ -22,6 +22,7 @@ from scheduling.models.login import Login, LoginProof
 from scheduling.models.maintenance import Maintenance
 from scheduling.models.notice import Delivery, Notice, Subscriber, Topic, Webhook
 from scheduling.models.order import Order
+from scheduling.models.price import FormerGpus, Price
 from scheduling.models.project import DefaultProject, Project
 from scheduling.models.reading import GpuHistory, GpuReading, MeasuredUse, NodeReport, Reporter, UseFlag
 from scheduling.models.receipt import EnergySource, Receipt

@@ -11,6 +11,7 @@ class UsageSummary(models.Model):
     last_ids = models.JSONField()  # per table, the newest row that it has seen
     months = models.JSONField()
     hours = models.JSONField()
+    charges = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return f"usage until {self.until}"

@@ -481,6 +481,13 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "plan_now_advice": _("Its plan for cleaner electricity is cancelled: the planner now only advises."),
     "power_rated": _("Rated {model} at {watts:g} W."),
     "power_removed": _("Removed the edited power of {model}."),
+    # Prices and configuration
+    "any_gpu": _("any GPU"),
+    "price_set": _("An hour of {model} in {pool} costs {price} from {since}."),
+    "price_removed": _("Withdrew the price of {price} for an hour of {model} in {pool} from {since}."),
+    "configuration_applied": _("Applied the configuration file {file}."),
+    "from_configuration": _("from a configuration file"),
+    "through_api": _("through the API, for {admin}"),
     # Nodes and their use
     "node_both": _("{first}, and {second}"),
     "node_change": _("{node} {change}"),

@@ -31,7 +31,9 @@ MAX_ENTRIES = 50
 MAX_GRACE_S = 24 * 3600
 
 
-def save_cluster(by: User, cluster: Cluster, *, confirm_evictions: bool = False, **fields: Any) -> Cluster:
+def save_cluster(
+    by: User | None, cluster: Cluster, *, confirm_evictions: bool = False, **fields: Any
+) -> Cluster:
     """Change the given fields. `site` is a name, and a new one is created. A new cluster is only observed."""
     require_admin(by, "set up a cluster")
     with hardware_lock.with_ledger(), evictions.confirming(confirm_evictions):
@@ -64,7 +66,7 @@ def save_cluster(by: User, cluster: Cluster, *, confirm_evictions: bool = False,
     return cluster
 
 
-def _site(by: User, name: str) -> Site:
+def _site(by: User | None, name: str) -> Site:
     if not name:
         raise Invalid.at("site", "Name the site where the cluster stands.")
     return Site.named(name) or pools.save_site(by, None, {"name": name})
@@ -96,7 +98,7 @@ def delete_cluster(by: User, cluster: Cluster) -> None:
 
 
 def connect_pool(
-    by: User,
+    by: User | None,
     cluster: Cluster,
     pool_name: str,
     *,

@@ -13,7 +13,13 @@ from scheduling.services.admin import deletion
 
 
 def save(
-    group: Group, *, by: User, name: str, weight: int, gpu_quota: int | None, monthly_gpu_hours: int | None
+    group: Group,
+    *,
+    by: User | None,
+    name: str,
+    weight: int,
+    gpu_quota: int | None,
+    monthly_gpu_hours: int | None,
 ) -> Group:
     """Create or change a group. Lower limits apply to new work, and leave approved reservations alone."""
     require_admin(by, "change groups")

@@ -45,7 +45,7 @@ def charged_elsewhere(user: User, group: Group) -> QuerySet[Project]:
     return user.projects.exclude(group=group).select_related("group")
 
 
-def set_approverships(user: User, pools: Collection[Pool], *, by: User) -> None:
+def set_approverships(user: User, pools: Collection[Pool], *, by: User | None) -> None:
     with ledger.locked():
         before = list(Pool.objects.filter(approvers__user=user))
         for pool in pools:

@@ -27,7 +27,7 @@ SESSIONS = ("jupyter_command", "session_image", "trusted_network")
 MAX_RULE = 100_000  # even as days, this can still be added to a date
 
 
-def save_site(by: User, site: Site | None, fields: Mapping[str, Any]) -> Site:
+def save_site(by: User | None, site: Site | None, fields: Mapping[str, Any]) -> Site:
     """Create a site, or change these fields of one."""
     require_admin(by, "change sites")
     with hardware_lock.with_ledger():
@@ -53,7 +53,7 @@ def delete_site(by: User, site: Site) -> str:
 
 
 def save_pool(
-    by: User, pool: Pool | None, fields: Mapping[str, Any], groups: Iterable[Group] | None = None
+    by: User | None, pool: Pool | None, fields: Mapping[str, Any], groups: Iterable[Group] | None = None
 ) -> Pool:
     """Create a pool, or change these fields of one. `groups` limits it to them; an empty list opens it.
 
@@ -109,7 +109,7 @@ def delete_pool(by: User, pool: Pool) -> str:
 
 
 def save_policy(
-    by: User, policy: Policy | None, fields: Mapping[str, Any], *, confirm_evictions: bool = False
+    by: User | None, policy: Policy | None, fields: Mapping[str, Any], *, confirm_evictions: bool = False
 ) -> Policy:
     """Create a policy, or change these fields of one.
 

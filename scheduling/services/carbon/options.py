@@ -24,7 +24,7 @@ OPTIONS = (
 )
 
 
-def set_options(user: User, **changes: float) -> None:
+def set_options(user: User | None, **changes: float) -> None:
     """Change any of `OPTIONS`, which are fields of the scheduler."""
     access.require_admin(user, "change how work is shifted")
     if unknown := changes.keys() - set(OPTIONS):
@@ -46,7 +46,7 @@ def set_options(user: User, **changes: float) -> None:
             _cancel_deferrals(user)
 
 
-def _cancel_deferrals(user: User) -> None:
+def _cancel_deferrals(user: User | None) -> None:
     """The plans that bind waiting or running tasks become advice."""
     binding = Deferral.objects.filter(task__in=deferrable_tasks(), site__isnull=False, advisory=False)
     message = Message("plan_now_advice")
@@ -88,7 +88,7 @@ def fleet_models() -> list[FleetModel]:
     return [FleetModel(model, count, table.rating(model)) for model, count in counts]
 
 
-def set_board(user: User, name: str, watts: float) -> None:
+def set_board(user: User | None, name: str, watts: float) -> None:
     """Receipts that exist keep the power that they were issued with."""
     access.require_admin(user, "change a board's power")
     if not words_of(name):

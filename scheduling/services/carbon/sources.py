@@ -51,7 +51,7 @@ class SourceSpec:
 
 
 @sensitive_variables()
-def configure(user: User, site: Site, spec: SourceSpec) -> CarbonSource:
+def configure(user: User | None, site: Site, spec: SourceSpec) -> CarbonSource:
     """Keep the history of each basis, and delete forecasts from another grid or provider."""
     access.require_admin(user, "choose a site's carbon source")
     with ledger.locked() as now:

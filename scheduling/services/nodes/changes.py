@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any, TypedDict
 
+from django.utils import timezone
+
 from hardware import mig
 from hardware.models import Gpu, Node
 from hardware.names import name_key
 from scheduling.core import bulk
 from scheduling.engine.messages import Message
 from scheduling.engine.parts import slice_parts
-from scheduling.models import DeviceAccess, Drain, Group, Project
+from scheduling.models import DeviceAccess, Drain, FormerGpus, Group, Price, Project
 from scheduling.models.message import loaded
 
 
@@ -78,12 +80,28 @@ def write(changes: Mapping[int, Change]) -> None:
 
 
 def _replace_gpus(by_node: Mapping[int, list[GpuSpec]]) -> None:
+    if by_node and Price.objects.exists():  # a later price never reaches back to these hours
+        _remember_models(by_node)
     alike = defaultdict(list)
     for node, gpus in by_node.items():
         alike[frozenset(map(itemgetter("index"), gpus))].append(node)
     for indices, nodes in alike.items():
         Gpu.objects.filter(node__in=nodes).exclude(index__in=indices).delete()
     put_gpus(by_node)
+
+
+def _remember_models(by_node: Mapping[int, list[GpuSpec]]) -> None:
+    now = timezone.now()
+    former: dict[int, dict[int, str]] = defaultdict(dict)
+    for node, index, model in Gpu.objects.filter(node__in=list(by_node)).values_list(
+        "node", "index", "model"
+    ):
+        former[node][index] = model
+    FormerGpus.objects.bulk_create(
+        FormerGpus(node_id=node, until=now, gpus=list(models.items()))
+        for node, models in former.items()
+        if models != {gpu["index"]: gpu["model"] for gpu in by_node[node]}
+    )
 
 
 def put_gpus(by_node: Mapping[int, list[GpuSpec]]) -> None:

@@ -24,7 +24,7 @@ RECENT = timedelta(days=3)
 
 
 def save_webhook(
-    by: User,
+    by: User | None,
     webhook: Webhook | None,
     *,
     name: str,
@@ -127,5 +127,5 @@ def _reread(webhook: Webhook) -> Webhook:
     raise NotFound(f"The webhook {webhook} has been removed.")
 
 
-def _record(by: User, message: str) -> None:
+def _record(by: User | None, message: str) -> None:
     events.record(EventKind.SETTINGS_CHANGED, None, message, by=by)

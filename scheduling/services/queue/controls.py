@@ -19,7 +19,7 @@ def resume(user: User) -> None:
     _switch(user, "paused", False, Message("scheduler_resumed"))
 
 
-def limit_starting(user: User, limit: int | None) -> None:
+def limit_starting(user: User | None, limit: int | None) -> None:
     """At most this many tasks are in the state `starting` at once. None lifts the limit."""
     access.require_admin(user, "control the scheduler")
     if limit is not None and not 1 <= limit <= MAX_STARTING:
@@ -31,7 +31,7 @@ def limit_starting(user: User, limit: int | None) -> None:
     _switch(user, "max_starting", limit, message)
 
 
-def set_policy(user: User, **changes: float) -> None:
+def set_policy(user: User | None, **changes: float) -> None:
     """Change any of the fields of `QueuePolicy`."""
     access.require_admin(user, "control the scheduler")
     if unknown := changes.keys() - set(POLICY_FIELDS):
@@ -47,7 +47,7 @@ def set_policy(user: User, **changes: float) -> None:
             events.record(EventKind.SETTINGS_CHANGED, None, Message("options_set", listed=listed), by=user)
 
 
-def _switch(user: User, field: str, value: object, message: str) -> None:
+def _switch(user: User | None, field: str, value: object, message: str) -> None:
     access.require_admin(user, "control the scheduler")
     with ledger.locked():
         if getattr(Scheduler.get(), field) != value:

@@ -17,7 +17,7 @@ def around(now: datetime, hours_back: int, hours_ahead: int) -> Occupancy:
     """`hours_back` is at most a week."""
     first, count = int(now.timestamp() // HOUR_S) - hours_back, hours_back + hours_ahead + 1
     times = [snapshots.moment((first + hour) * HOUR_S) for hour in range(count + 1)]
-    past = summary.current(now, without="months")
+    past = summary.current(now, "hours")
     gpus = summary.mean_gpus(summary.since(past, LEDGER).filter(start__lt=times[-1]), first, count)
     for kind, values in gpus.items():
         for hour, settled in enumerate(past.hours[kind][first - summary.first_hour(past) :]):

@@ -81,28 +81,27 @@ class Cell(NamedTuple):
 Entry = tuple[tuple[str, str, int, int], str, float]  # a cell, a field of Figures, and what to add to it
 
 
-def _held(rows: Allocations, now: datetime) -> Iterator[Entry]:
-    until, begun = now.timestamp(), rows.filter(start__lt=now, gpus__gt=0)
-    hold = (Seconds("start"), Seconds("end"), "gpus", "pool")
-    booked = begun.filter(kind=Kind.RESERVATION).values_list(
-        *hold, "reservation__group", "reservation__project"
-    )
-    for start, end, gpus, pool, group, project in booked.iterator():
-        for month, hours in _by_month(start, min(end, until)):
-            yield (month, pool, group, project), "booked_gpu_hours", gpus * hours
+def holds(rows: Allocations, now: datetime, *more: str) -> dict[str, QuerySet[Any, Any]]:
+    """By the figure that they count in: starts, ends, GPUs, pools, groups, projects and `more`."""
+    begun, hold = rows.filter(start__lt=now, gpus__gt=0), (Seconds("start"), Seconds("end"), "gpus", "pool")
+    booked, used = begun.filter(kind=Kind.RESERVATION), begun.filter(kind=Kind.TASK)
+    payers = ("reservation__group", "reservation__project")
     # Looked up row by row: for a join, PostgreSQL would read every task and allocation that there has been.
-    group_column, project_column = (_of(Task, "task", field) for field in ("group", "project"))
-    used = begun.filter(kind=Kind.TASK)
-    holder: tuple[Any, ...] = (*hold, group_column, project_column)
-    hosts = (_of(Allocation, "parent", f"reservation__{field}") for field in ("group", "project"))
-    lender: tuple[Any, ...] = (*hold, *hosts)
-    for figure, tasks, columns in (
-        ("used_gpu_hours", used, holder),
-        ("used_of_booked_gpu_hours", used.in_reservations(borrowed=False), holder),
-        ("borrowed_gpu_hours", used.in_reservations(borrowed=True), holder),
-        ("lent_gpu_hours", used.in_reservations(borrowed=True), lender),
-    ):
-        for start, end, gpus, pool, group, project in tasks.values_list(*columns).iterator():
+    holder: tuple[Any, ...] = (*hold, _of(Task, "task", "group"), _of(Task, "task", "project"), *more)
+    lender: tuple[Any, ...] = (*hold, *(_of(Allocation, "parent", field) for field in payers), *more)
+    return {
+        "booked_gpu_hours": booked.values_list(*hold, *payers, *more),
+        "used_gpu_hours": used.values_list(*holder),
+        "used_of_booked_gpu_hours": used.in_reservations(borrowed=False).values_list(*holder),
+        "borrowed_gpu_hours": used.in_reservations(borrowed=True).values_list(*holder),
+        "lent_gpu_hours": used.in_reservations(borrowed=True).values_list(*lender),
+    }
+
+
+def _held(rows: Allocations, now: datetime) -> Iterator[Entry]:
+    until = now.timestamp()
+    for figure, counted in holds(rows, now).items():
+        for start, end, gpus, pool, group, project in counted.iterator():
             for month, hours in _by_month(start, min(end, until)):
                 yield (month, pool, group, project), figure, gpus * hours
 
@@ -207,12 +206,18 @@ def add_up(rows_of: Callable[[Source], QuerySet], now: datetime) -> list[list[An
     return [[*cell, *figures] for cell, figures in sums.items()]
 
 
-def _by_month(start: float, end: float) -> Iterator[tuple[str, float]]:
-    """The hours of a period that fall in each month."""
+def months_of(start: float, end: float) -> Iterator[tuple[str, float, float]]:
+    """Each month of a period, with the part of the period that falls in it."""
     while start < end:
         month, month_end = _month(start)
-        yield month, (min(end, month_end) - start) / HOUR_S
+        yield month, start, min(end, month_end)
         start = month_end
+
+
+def _by_month(start: float, end: float) -> Iterator[tuple[str, float]]:
+    """The hours of a period that fall in each month."""
+    for month, since, until in months_of(start, end):
+        yield month, (until - since) / HOUR_S
 
 
 def _month(seconds: float) -> tuple[str, float]:

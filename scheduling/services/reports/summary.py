@@ -13,6 +13,7 @@ from django.utils import timezone
 from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, UsageSummary
+from scheduling.services.reports import charges
 from scheduling.services.reports.sources import HOUR_S, LEDGER, SOURCES, Source, add_up
 
 REFRESH_S = 900
@@ -28,17 +29,18 @@ def refresh() -> UsageSummary:
     summary.months = add_up(lambda source: _settled(summary, source), now)
     recent = _settled(summary, LEDGER).filter(end__gt=summary.until - timedelta(hours=HOURS_KEPT))
     summary.hours = mean_gpus(recent, first_hour(summary), HOURS_KEPT)
-    fields = ["until", "zone", "last_ids", "months", "hours"]
+    summary.charges = charges.add_up(_settled(summary, LEDGER), now)
+    fields = ["until", "zone", "last_ids", "months", "hours", "charges"]
     UsageSummary.objects.bulk_create(
         [summary], update_conflicts=True, unique_fields=["id"], update_fields=fields
     )
     return summary
 
 
-def current(now: datetime, *, without: str) -> UsageSummary:
-    """`without` names the large column that the caller has no use for."""
+def current(now: datetime, column: str) -> UsageSummary:
+    """Of its large columns, only this one is read."""
     usable = UsageSummary.objects.filter(zone=settings.TIME_ZONE, until__range=(now - TOO_OLD, now))
-    found = usable.defer(without).first()
+    found = usable.only("until", "last_ids", column).first()
     return found if found and set(found.last_ids) == set(map(_name, SOURCES)) else refresh()
 
 

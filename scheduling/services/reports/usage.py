@@ -1,24 +1,19 @@
-"""Who booked, used and lent how much, how long they waited, and what it emitted."""
+"""Who booked, used and lent how much, how long they waited, and what it emitted and cost."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from django.db import models
 from django.utils import timezone
 
 from hardware.models import Pool
-from scheduling.errors import Invalid
-from scheduling.models import Group, Project
-from scheduling.services.reports import summary
+from scheduling.core import prices
+from scheduling.models import Group, Project, User
+from scheduling.services.reports import months, statements, summary
 from scheduling.services.reports.sources import NOBODY, Cell, Figures, add_up
-
-MONTH = re.compile(r"(19[7-9][0-9]|2[0-9]{3})-(0[1-9]|1[0-2])")
-USUAL_MONTHS = 12
-MAX_MONTHS = 120
 
 
 class By(models.TextChoices):
@@ -35,6 +30,7 @@ class Row(NamedTuple):
     id: int | str
     name: str
     figures: Figures
+    cost: Decimal | None  # None if there are no prices, or if it includes a group that the viewer may not see
 
 
 @dataclass(frozen=True)
@@ -43,6 +39,8 @@ class Report:
     months: list[str]
     rows: list[Row]  # months in order; the others with the most GPU-hours first
     total: Figures
+    cost: Decimal | None
+    currency: str  # empty if there are no prices, or no viewer
 
 
 def report(
@@ -53,27 +51,42 @@ def report(
     group: int | None = None,
     project: int | None = None,
     pool: str | None = None,
+    viewer: User | None = None,
 ) -> Report:
     """Up to this moment, over whole months such as 2030-01: by default the last twelve."""
     now = timezone.now()
-    months = _months(first, last, now)
-    past = summary.current(now, without="hours")
+    covered = months.between(first, last, now)
+    past = summary.current(now, "months")
     cells = past.months + add_up(lambda source: summary.since(past, source), now)
-    cells = [cell for cell in cells if months[0] <= cell[0] <= months[-1]]
+    cells = [cell for cell in cells if covered[0] <= cell[0] <= covered[-1]]
+    currency = prices.currency() if viewer else ""
+    lines = statements.lines(covered, now) if currency else []
     for field, wanted in (("group", group), ("project", project), ("pool", pool)):
         if wanted is not None:
             column = Cell._fields.index(field)
             cells = [cell for cell in cells if cell[column] == wanted]
-    column, parts = Cell._fields.index(by), defaultdict(list)
+            lines = [line for line in lines if line.cell[column] == wanted]
+    column, parts, charged = Cell._fields.index(by), defaultdict(list), defaultdict(list)
     for cell in cells:
         parts[cell[column]].append(cell[len(Cell._fields) :])
+    for line in lines:
+        charged[line.cell[column]].append(line)
+    visible = {each.pk for each in statements.visible_groups(viewer)} if viewer and currency else set()
+
+    def cost(some: list[statements.Line]) -> Decimal | None:
+        return (
+            statements.total(some) if currency and all(line.cell.group in visible for line in some) else None
+        )
+
     if by == By.MONTH:
-        rows = [Row(month, month, _sum(parts.get(month, []))) for month in months]
+        rows = [Row(month, month, _sum(parts[month]), cost(charged[month])) for month in covered]
     else:
         names = dict(NAMED[by].objects.values_list("pk", "name")) | {NOBODY: f"(no {by})"}
-        rows = [Row(pk, names.get(pk, "(removed)"), _sum(each)) for pk, each in parts.items()]
+        rows = [
+            Row(pk, names.get(pk, "(removed)"), _sum(each), cost(charged[pk])) for pk, each in parts.items()
+        ]
         rows.sort(key=lambda row: (-_held_gpu_hours(row.figures), row.name))
-    return Report(by, months, rows, _sum([row.figures for row in rows]))
+    return Report(by, covered, rows, _sum([row.figures for row in rows]), cost(lines), currency)
 
 
 def _held_gpu_hours(figures: Figures) -> float:
@@ -83,23 +96,6 @@ def _held_gpu_hours(figures: Figures) -> float:
 
 def _sum(parts: Sequence[Sequence[float]]) -> Figures:
     return Figures(*map(sum, zip(*parts, strict=True)))
-
-
-def _months(first: str, last: str, now: datetime) -> list[str]:
-    this_month = f"{now.astimezone(timezone.get_default_timezone()):%Y-%m}"
-    end = _number("last", last or this_month)
-    start = _number("first", first) if first else end - USUAL_MONTHS + 1
-    if start > end:
-        raise Invalid.at("first", f"The first month must not be after the last, {last or this_month}.")
-    if end - start >= MAX_MONTHS:
-        raise Invalid.at("first", f"A report covers at most {MAX_MONTHS} months.")
-    return [f"{number // 12}-{number % 12 + 1:02}" for number in range(start, end + 1)]
-
-
-def _number(field: str, month: str) -> int:
-    if not (parts := MONTH.fullmatch(month)):
-        raise Invalid.at(field, "Write a month as its year and number, such as 2030-01.")
-    return int(parts[1]) * 12 + int(parts[2]) - 1
 
 
 EXPORTED = (

@@ -1,0 +1,117 @@
+"""What GPU time has cost. Only a line is rounded, so every total, here and in the reports, adds up."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from scheduling.core import prices
+from scheduling.core.access import profile_of
+from scheduling.errors import Forbidden
+from scheduling.models import Group, Price, Project, User
+from scheduling.services.reports import charges, months, summary
+from scheduling.services.reports.sources import LEDGER, Cell
+
+COLUMNS = (
+    "month",
+    "group",
+    "project",
+    "pool",
+    "gpu_model",
+    "use",
+    "gpu_hours",
+    "per_gpu_hour",
+    "cost",
+    "currency",
+)
+
+
+class Line(NamedTuple):
+    cell: Cell
+    gpu_model: str
+    use: charges.Use
+    price: Price
+    gpu_time: int  # negative if it was lent
+
+    @property
+    def gpu_hours(self) -> Decimal:
+        return prices.rounded(Fraction(self.gpu_time, prices.GPU_HOUR), places=4)
+
+    @property
+    def cost(self) -> Decimal:
+        return prices.rounded(prices.cost_of(self.price, self.gpu_time))
+
+
+@dataclass(frozen=True)
+class Statement:
+    group: Group
+    month: str
+    is_final: bool  # the month is over
+    currency: str  # empty if there are no prices
+    lines: list[tuple[str, Line]]  # each with its project's name
+
+    @property
+    def total(self) -> Decimal:
+        return total(line for _, line in self.lines)
+
+    def rows(self) -> list[tuple[object, ...]]:
+        """With the values of `COLUMNS`."""
+        return [
+            (
+                *(self.month, self.group.name, project, line.price.pool.name, line.gpu_model, line.use.value),
+                *(line.gpu_hours, line.price.rate, line.cost, self.currency),
+            )
+            for project, line in self.lines
+        ]
+
+
+def visible_groups(user: User) -> QuerySet[Group]:
+    """Those whose costs the user may see."""
+    own = profile_of(user).group
+    return Group.objects.all() if user.is_superuser else Group.objects.filter(pk=own.pk)
+
+
+def statement(user: User, group: Group, month: str = "") -> Statement:
+    """Of a month such as 2030-01, by default this one, up to this moment."""
+    if not visible_groups(user).contains(group):
+        raise Forbidden(f"Only admins and the people of {group} may see its statements.")
+    now = timezone.now()
+    month = month or months.current(now)
+    months.number("month", month)
+    own = [line for line in lines([month], now) if line.cell.group == group.pk]
+    projects = Project.objects.filter(pk__in={line.cell.project for line in own})
+    names, uses = dict(projects.values_list("pk", "name")), list(charges.Use)
+    named = [(names[line.cell.project], line) for line in own]
+    named.sort(
+        key=lambda each: (
+            *(each[0], each[1].cell.pool, each[1].gpu_model),
+            *(uses.index(each[1].use), each[1].price.since),
+        )
+    )
+    return Statement(group, month, month < months.current(now), prices.currency(), named)
+
+
+def lines(wanted_months: Sequence[str], now: datetime) -> list[Line]:
+    if not prices.currency():
+        return []
+    past = summary.current(now, "charges")
+    sums: Counter[charges.Account] = Counter()
+    for *account, time in past.charges + charges.add_up(summary.since(past, LEDGER), now):
+        if wanted_months[0] <= account[0] <= wanted_months[-1]:
+            sums[charges.Account(*account)] += time
+    by_id = Price.objects.select_related("pool").in_bulk()
+    return [
+        Line(Cell(month, by_id[price].pool_id, group, project), model, charges.Use(use), by_id[price], time)
+        for (month, group, project, model, use, price), time in sums.items()
+        if time
+    ]
+
+
+def total(some: Iterable[Line]) -> Decimal:
+    return sum((line.cost for line in some), prices.NOTHING)
