@@ -66,7 +66,7 @@ RULES: dict[str, Rule] = {
     EventKind.STUDENT_ADDED: Rule("You are a student", Who.PERSON, Topic.PEOPLE, "blue"),
     EventKind.MEMBER_REMOVED: Rule("Member removed", Who.PERSON, Topic.PEOPLE, "grey"),
     EventKind.MEMBER_DEACTIVATED: Rule("Work left behind", Who.MEMBERS, Topic.PEOPLE, "amber"),
-    EventKind.PROJECT_CHANGED: Rule("Changed", Who.MEMBERS, Topic.PEOPLE, "blue"),
+    EventKind.PROJECT_CHANGED: Rule("Changed", Who.MEMBERS | STUDENTS, Topic.PEOPLE, "blue"),
     EventKind.ACCOUNT_CHANGED: Rule("Account changed", Who.PERSON, Topic.PEOPLE, "blue"),
     # Alerts
     EventKind.RESERVATION_IDLE: Rule("Booked but idle", TEAM, Topic.ALERTS, "amber"),

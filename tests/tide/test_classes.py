@@ -76,6 +76,14 @@ def test_a_class_that_is_refused_leaves_nothing_behind(owner, changes, said):
     assert not Project.named("course")
 
 
+@pytest.mark.parametrize("nodes", [[8, 2], [4, 2, 4], [8, 8]])
+def test_ten_gpus_are_found_on_nodes_of_any_sizes(owner, nodes):
+    build.pool("odd", nodes=nodes, backend="local", gpu_sharing=True, auto_approve_gpus=10)
+    course, _ = classes.set_up(owner, spec(pool="odd", seats=40, gpus=10, weeks=1))
+    held = seats.next_date(course)
+    assert (sum(each.gpus for each in held.allocations.all()), seats.usual_gpus(held)) == (10, 0.25)
+
+
 def test_a_class_is_outside_its_teachers_limits_and_so_needs_an_approver(owner, admin):
     Pool.objects.update(gpus_per_person=1)
     _, repeats = classes.set_up(owner, spec())
@@ -99,6 +107,14 @@ def test_a_students_tasks_stay_within_their_share(held, students):
     end(tasks[0])
     plan_queue()
     assert started() == {"b", "c"}
+
+
+def test_leaving_does_not_free_a_students_waiting_tasks_of_the_share(owner, course, held, students):
+    for who, name in [(students[0], "a"), (students[0], "b"), (owner, "c"), (owner, "d")]:
+        submit(who, name, gpus=0.25, reservation=held.pk)
+    projects.remove_member(course, students[0], by=students[0])
+    plan_queue()
+    assert reasons() == {"b": "student_share"}
 
 
 def test_the_button_opens_one_notebook_and_only_during_the_class(course, students, clock):

@@ -44,7 +44,7 @@ class Load:
         self.origin = snapshot.now // SLOT_S * SLOT_S
         self.slots = ceil((until - self.origin) / SLOT_S) + 2
         self.edges = self.origin + SLOT_S * np.arange(self.slots + 1.0)
-        self.quotas = QuotaForecast(snapshot.groups, snapshot.now, until)
+        self.quotas = QuotaForecast(snapshot, until)
         self._timelines = timeline.by_node(snapshot.fleet.index_of, top_level(snapshot))
         self._planned: dict[NodeSet, list[Span]] = defaultdict(list)
         self._queued: dict[NodeSet, list[Span]] = defaultdict(list)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from math import ceil
 
+from django.db.models import Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
@@ -17,7 +18,7 @@ from scheduling.errors import Invalid
 from scheduling.models import Project, User
 from scheduling.models.project import ProjectRole
 from scheduling.services.admin import projects
-from scheduling.services.reservations import Repeat, ReservationSpec, node_counts, recurrence
+from scheduling.services.reservations import Repeat, ReservationSpec, node_counts, recurrence, refusal_of
 
 MAX_SEATS = 1000
 USUAL_WEEKS = 13
@@ -63,15 +64,12 @@ def set_up(teacher: User, spec: ClassSpec) -> tuple[Project, recurrence.Repeats]
     _check(spec, pool := access.find_pool(spec.pool))
     start, end = _first_period(spec, teacher)
     terms = ReservationSpec(project=spec.name, pool=pool.pk, gpus=spec.gpus, start=start, end=end)
-    terms, weekly = (
-        node_counts.on_fewest_nodes(terms),
-        Repeat("week", start.date() + timedelta(weeks=spec.weeks - 1)),
-    )
+    weekly = Repeat("week", start.date() + timedelta(weeks=spec.weeks - 1))
     with ledger.locked():
         usual = default_projects.stored(teacher)
         project = projects.create(spec.name, by=teacher)
         projects.change(project, by=teacher, student_gpus=share_for(spec.seats, spec.gpus))
-        repeats = recurrence.request_series(teacher, terms, weekly)
+        repeats = recurrence.request_series(teacher, _spread(teacher, terms), weekly)
         # The teacher's own work goes where it went before.
         default_projects.forget(teacher, project)
         if usual:
@@ -112,8 +110,11 @@ def roster_entries(roster: str) -> list[str]:
 def _people(entries: list[str], column: str) -> dict[str, list[User]]:
     found = defaultdict(list)
     active = User.objects.filter(is_active=True).annotate(key=Lower(column))
-    for person in active.filter(key__in={each.lower() for each in entries}):
-        found[person.key].append(person)
+    # SQLite lowers only ASCII, so other names must be written as they are stored.
+    for person in active.filter(
+        Q(key__in={each.lower() for each in entries}) | Q((f"{column}__in", entries))
+    ):
+        found[getattr(person, column).lower()].append(person)
     return found
 
 
@@ -132,6 +133,13 @@ def _check(spec: ClassSpec, pool: Pool) -> None:
         raise Invalid.at("seats", f"At most {round(1 / LEAST_GPUS)} seats can share each GPU.")
     if spec.seats > spec.gpus and (refused := sharing.refusal([pool], "pool")):
         raise refused
+
+
+def _spread(teacher: User, terms: ReservationSpec) -> ReservationSpec:
+    """Seats need not be spread evenly, so ten GPUs can also be a node of eight and a node of two."""
+    even = node_counts.on_fewest_nodes(terms)
+    whole = node_counts.on_whole_nodes(terms) if refusal_of(teacher, even) else None
+    return whole if whole and not refusal_of(teacher, whole) else even
 
 
 def _first_period(spec: ClassSpec, teacher: User) -> tuple[datetime, datetime]:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from hardware.models import Pool
 from scheduling.engine import queue
 from scheduling.engine.fleet import LimitKey
-from scheduling.models import Allocation, Task, User
+from scheduling.models import Allocation, Project, Task, User
 from scheduling.services.reservations.allowance import Limits, PersonalAllowance
 from scheduling.services.reservations.spending import PersonalSpending
 
@@ -39,9 +39,13 @@ def budgets_of(limits: Limits, longest_s: float) -> list[queue.Budget]:
 
 
 def _of_students(waiting: QuerySet[Task], now: datetime) -> tuple[ByKey, Counted]:
-    tasks = waiting.filter(
-        reservation__isnull=False, project__student_gpus__gt=0, project__students=F("owner")
+    """The share binds all but full members and admins, or a student could shed it by leaving."""
+    theirs = {"project": OuterRef("project"), "user": OuterRef("owner")}
+    is_member, is_student = (
+        Exists(each.through.objects.filter(**theirs)) for each in (Project.members, Project.students)
     )
+    tasks = waiting.filter(reservation__isnull=False, project__student_gpus__gt=0)
+    tasks = tasks.filter(is_student | (~is_member & Q(owner__is_superuser=False)))
     shares = tasks.values_list("owner", "reservation", "project__student_gpus").distinct()
     limits: ByKey = {(owner, reservation): queue.PersonalLimit(gpus) for owner, reservation, gpus in shares}
     rows = Allocation.objects.overlapping(now).filter(task__reservation__in={key[1] for key in limits})

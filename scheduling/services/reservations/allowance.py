@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import pairwise
+from math import inf
 
 from hardware.models import Pool
 from scheduling.engine import timeline
@@ -46,6 +47,7 @@ class Limits(ABC):
     quota_code: str  # these two are a refusal's `limit`
     budget_code: str
     budget_name: str
+    longest_charge_s: float = inf  # the most of a task's time that is held against one budget
     counts_preemptible: bool  # against the quota, when a reservation asks
 
     def __init__(self, payer: int, quota: int | None, budget: int | None, spending: Spending) -> None:
@@ -68,12 +70,12 @@ class Limits(ABC):
     def task_refusal(self, gpus: float, limit_s: int) -> Refusal | None:
         """For a new queued task. One that needs more than is left, but not more than there is, waits."""
         if self._quota is not None and gpus > self._quota:
-            return Invalid.at("roles", f"It needs {gpus} GPUs at once, and {self._at_most()}.")
+            return Invalid.at("roles", f"It needs {gpus} GPUs, and {self._at_most()}.")
         if not (balance := self.balance()):
             return None
         if balance.left <= ROUNDING_HOURS:
             return Conflict(self._used_up(balance), limit=self.budget_code)
-        if (needed := gpus * limit_s / HOUR.total_seconds()) > balance.budget:
+        if (needed := gpus * min(limit_s, self.longest_charge_s) / HOUR.total_seconds()) > balance.budget:
             return Invalid.at(
                 "limit_s",
                 f"To its time limit it needs {needed:,.1f} GPU-hours, and {self.budget_name} is "
@@ -171,6 +173,7 @@ class Limits(ABC):
 
 class PersonalAllowance(Limits):
     quota_code, budget_code, counts_preemptible = "personal_quota", "personal_budget", True
+    longest_charge_s = timedelta(weeks=1).total_seconds()
 
     def __init__(self, person: User, pool: Pool, now: datetime, spending: Spending | None = None) -> None:
         spending = spending or PersonalSpending([person.pk], pool.pk, now)

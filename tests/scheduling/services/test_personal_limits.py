@@ -23,6 +23,7 @@ from scheduling.services.reservations import Action, Repeat
 from tests.support import build
 from tests.support.booking import asking, states
 from tests.support.build import at
+from tests.support.carbon import give_hours
 from tests.support.queueing import end, reasons, run, started, submit
 
 
@@ -151,6 +152,21 @@ def test_a_task_that_could_never_start_is_refused_and_a_default_limit_is_afforda
     with pytest.raises(Invalid, match="the weekly budget of owner in lab is 40"):
         submit(owner, gpus=4, hours=11)
     assert submit(owner, gpus=4, limit_s=None).limit_s == 5 * 3600
+
+
+def test_a_task_of_several_weeks_needs_only_each_weeks_hours(owner):
+    Pool.objects.update(weekly_gpu_hours_per_person=168)
+    submit(owner, "long", gpus=1, hours=400)
+    plan_queue()
+    assert started() == {"long"}
+
+
+def test_carbon_plans_do_not_put_more_of_a_persons_tasks_in_an_hour_than_can_start(owner, lab):
+    give_hours(lab.site, at(8), [400, 400, 100, 200, *[400] * 30])
+    for _ in range(2):
+        submit(owner, gpus=4, deferrable=True)
+    plan_queue()
+    assert sorted(Task.objects.values_list("estimated_start", flat=True)) == [at(10), at(11)]
 
 
 def test_a_notebook_is_not_extended_into_its_owners_booking(owner):

@@ -215,7 +215,7 @@ members:
   GET /people/projects/$project/students/:
   POST /people/projects/$project/students/: {roster: stranger}
   GET /people/projects/$project/links/:
-  POST /people/projects/$project/links/: {role: member, uses: 2, days: 2}
+  POST /people/projects/$project/links/: {role: student, uses: 2, days: 2}
   POST /people/projects/$project/links/$join_link/revoke/:
   POST /people/projects/$project/notebook/:
 
@@ -229,7 +229,7 @@ members:
   GET /api/v1/projects/$project/seats:
   POST /api/v1/projects/$project/open-notebook:
   GET /api/v1/projects/$project/join-links:
-  POST /api/v1/projects/$project/make-join-link: {role: member, uses: 2}
+  POST /api/v1/projects/$project/make-join-link: {role: student, uses: 2}
   POST /api/v1/projects/$project/revoke-join-link: {id: $join_link}
 
 members and approvers:

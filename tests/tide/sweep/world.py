@@ -55,9 +55,7 @@ class World:
         self.group, self.unused_group = self.project.group, build.group("unused")
         self.invitation_secret = invitations.invite(by=self.admin, invitee="a visitor", group=self.group)
         self.invitation = Invitation.objects.get()
-        self.join_link, self.join_secret = join_links.make(
-            self.project, by=self.owner, uses=9, role="student"
-        )
+        self.join_link, self.join_secret = join_links.make(self.project, by=self.owner, uses=9, role="member")
         self.password_link = self.teammate.password_path()
         Token.issue(self.owner, "old laptop")
         self.token = Token.objects.get()

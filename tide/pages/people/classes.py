@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.utils.formats import date_format
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -71,7 +72,12 @@ def new(request: Request) -> HttpResponse:
         with refusals_on(form, node_count="gpus", until="weeks", project="name"):
             with ledger.locked():
                 project, repeats = classes.set_up(request.user, classes.ClassSpec(**form.cleaned_data))
-                _, secret = join_links.make(project, by=request.user, uses=form.cleaned_data["seats"])
+                # Counted from the first date, since a class is often set up long before its term.
+                days = join_links.USUAL_DAYS + (repeats.dates[0].day - timezone.localdate()).days
+                uses = form.cleaned_data["seats"]
+                _, secret = join_links.make(
+                    project, by=request.user, uses=uses, days=min(days, join_links.MAX_DAYS)
+                )
             _report_dates(request, repeats)
             return _links_page(request, project, LinkForm(), secret)
     return render(request, "people/class_form.html", {"form": form})

@@ -125,7 +125,7 @@ def test_the_pools_longest_task_bounds_the_limit_and_its_default(owner):
 
 def test_a_task_larger_than_its_groups_quota_is_refused(owner):
     Group.objects.update(gpu_quota=2)
-    with pytest.raises(Invalid, match="quota of default is 2"):
+    with pytest.raises(Invalid, match="default may hold at most 2 GPUs at once"):
         submit(owner, gpus=3)
 
 
