@@ -54,7 +54,7 @@ def test_a_squatter_is_warned_then_stopped_and_everyone_is_told(clock, agent, bo
     book(owner, admin, 2, at(8), at(12), pool="lab")
     assert wait(clock, agent, BOB, [0, 5, 9]) == {0: ["warn"]}
     (warning,) = told(bob, "warned")
-    assert f"which {owner} has booked. After {at(8, 10):%Y-%m-%d %H:%M} UTC" in warning
+    assert f"which {owner} has booked. After {at(8, 10):%a %-d %b, %H:%M} UTC" in warning
     clock.move_to(at(8, 10))
     (stop,) = read(agent, BOB)
     assert (stop["kind"], (stop["pid"], stop["start"]), told(bob, "stopped")) == ("stop", (100, 100.5), [])
