@@ -319,6 +319,8 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "cannot_run_yet": _("This task cannot run yet. {why}"),
     "task_started": _("Started on {where}."),
     "task_started_borrowing": _("Started on {where}, borrowing from a reservation."),
+    "task_started_beyond_quota": _("Started on {where}, borrowing idle GPUs beyond its group's quota."),
+    "loan_recalled": _("It was borrowing GPUs, and {task} of the group {group} is due them."),
     "lender_needs_gpus": _("The lender's own work needs the GPUs back."),
     "no_namespace": _("{project} has no namespace in {cluster}, where {pool} runs. Ask an admin."),
     "tolerations_closed": _("An admin has not opened {closed} to applicants in {pool}. It allows {allowed}."),
@@ -407,6 +409,20 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     ),
     "wait_student_share": _(
         "With its owner's other tasks, it would pass a student's share of this reservation, {quota:gpus}."
+    ),
+    "wait_quota_unless_preemptible": _(
+        "It would take its group past its quota of {quota:gpus}. Only preemptible tasks may borrow more."
+    ),
+    "wait_to_borrow": _(
+        "Its group's quota of {quota:gpus} has no room for it, so it waits for idle GPUs to borrow."
+    ),
+    "wait_ceiling": _(
+        "It would take its group past its ceiling of {quota:gpus}, which includes what it borrows."
+    ),
+    "wait_borrowers": _("Tasks that borrowed the GPUs that it is due have been told to leave."),
+    "wait_guaranteed": _("The free GPUs are guaranteed to other groups. A preemptible task may borrow them."),
+    "wait_guaranteed_for_good": _(
+        "It needs GPUs that are guaranteed to other groups. Make it preemptible, or smaller, or ask an admin."
     ),
     "wait_busy": _("The nodes that suit it have no room now for {needs}."),
     "its_replicas": _("its {n} replicas"),
@@ -598,6 +614,8 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "group_renamed": _("Changed the group {group}, now called {name}"),
     "no_quota": _("no quota"),
     "quota_of": _("at most {gpus} GPUs"),
+    "with_guarantee": _("{quota}, {gpus:gpus} guaranteed"),
+    "with_ceiling": _("{quota}, up to {gpus:gpus} by borrowing"),
     "no_budget": _("no budget"),
     "budget_of": _("{hours} GPU-hours a month"),
     "group_saved": _("{done}: weight {weight}, {quota}, {budget}."),

@@ -52,8 +52,15 @@ class Backfill:
         """Put the reservations on the timelines. Most cycles start nothing, and are spared this search."""
         for task in self._unplaced:
             if slot := first_slot(self.capacity, task, self.capacity.now):
-                self.allocations += self.capacity.take(
-                    slot.assignments, slot.start, slot.start + task.limit_s
-                )
-                self.starts[task.id] = slot.start
+                self.hold(task, slot.assignments, slot.start)
         self._unplaced.clear()
+
+    def reserve_in(self, room: Capacity, task: PendingTask, after: float) -> None:
+        """A reservation that counts on more room than there is, since borrowers will make way."""
+        self.tasks.add(task.id)
+        if slot := first_slot(room, task, after):
+            self.hold(task, slot.assignments, slot.start)
+
+    def hold(self, task: PendingTask, assignments: Assignments, start: float) -> None:
+        self.allocations += self.capacity.take(assignments, start, start + task.limit_s)
+        self.starts[task.id] = start

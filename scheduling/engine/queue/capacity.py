@@ -67,6 +67,7 @@ class Capacity:
     ) -> None:
         self.fleet, self.now, self.avoid, self.lenders = fleet, now, avoid, lenders
         self.arrivals = arrivals
+        self.views: list[Capacity] = []  # made by `without`
         self.timelines = list(timeline.by_node(fleet.index_of, allocations).values())  # by node index
         size, cpus, memory_gib = len(self.timelines), fleet.cpus[:], fleet.memory_gib[:]
         busy, drains_at = [NO_DEVICES] * size, [now] * size
@@ -125,9 +126,18 @@ class Capacity:
         present = [each for each in self.timelines[index] if each.start <= self.now]
         return timeline.free(self.fleet.whole[index], present)
 
+    def without(self, absent: Iterable[Allocation], avoid: Mapping[int, Devices]) -> "Capacity":
+        """A view that lacks these allocations, and follows what is taken here from now on."""
+        gone = set(map(id, absent))
+        others = (each for on_node in self.timelines for each in on_node if id(each) not in gone)
+        self.views.append(Capacity(self.fleet, self.now, others, avoid, self.lenders, self.arrivals))
+        return self.views[-1]
+
     def take(
         self, assignments: Assignments, start: float, end: float, likely_end: float = inf
     ) -> list[Allocation]:
+        for view in self.views:
+            view.take(assignments, start, end, likely_end)
         taken = [Allocation.of(each, start, end, Kind.TASK) for each in assignments]
         for each in taken:
             index = self.fleet.index_of[each.node]

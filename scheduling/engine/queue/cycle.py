@@ -7,6 +7,7 @@ from math import inf
 
 from scheduling.engine.fleet import Allocation
 from scheduling.engine.queue.backfill import Backfill
+from scheduling.engine.queue.borrowing import Holdings
 from scheduling.engine.queue.budgets import Budgets
 from scheduling.engine.queue.capacity import Capacity, top_level
 from scheduling.engine.queue.decisions import Decisions, Eviction, Start
@@ -16,6 +17,7 @@ from scheduling.engine.queue.people import People
 from scheduling.engine.queue.pieces import longest_piece
 from scheduling.engine.queue.policy import HOUR, RANKS, QueuePolicy
 from scheduling.engine.queue.quotas import Quotas
+from scheduling.engine.queue.reclaim import Reclaim, guarantee
 from scheduling.engine.queue.refusals import why_never
 from scheduling.engine.queue.reserved import Interiors, blocking
 from scheduling.engine.queue.shares import Shares
@@ -33,7 +35,7 @@ class Cycle:
         self.snapshot, self.policy, self.fleet, self.now = snapshot, policy, snapshot.fleet, snapshot.now
         self.decisions = Decisions()
         self.started: set[int] = set()
-        self.settled: set[int] = set()  # started, or given a backfill reservation
+        self.settled: set[int] = set()  # started, or with GPUs kept for it
         self.interiors = Interiors(snapshot)
         self.blocked = [blocking(each, self.now) for each in snapshot.blocked]
         self.lenders = {key: state for key, state in snapshot.reservations.items() if state.lends}
@@ -43,18 +45,25 @@ class Cycle:
         self.backfill = Backfill(self.capacity)
         self.kept: set[tuple[NodeSet, ...]] = set()  # the nodes that have a lasting backfill reservation
         self.inside: dict[int, Backfill] = {}  # by running reservation that has pending tasks
-        self.cleared_by: dict[int, float | None] = {}  # an owner's task, and when its borrowers must be gone
+        self.cleared_by: dict[
+            int, float | None
+        ] = {}  # a task, and when the borrowers in its way must be gone
         self.quotas = Quotas(snapshot.groups)
         self.budgets = Budgets(snapshot.groups)
         self.people = People(snapshot)
+        self.holdings = Holdings(snapshot)
+        departing = [each for each in self.blocked if each.assignment in snapshot.departing]
+        self.reclaim = Reclaim(self.holdings, self.capacity, departing)
 
     def decide(self) -> Decisions:
         owned, queued = self.due_tasks()
         for reservation, tasks in owned.items():
             self.serve_reservation(reservation, tasks)
+        self.serve_guarantees(queued)
         self.renew_backfill(queued)
         self.keep_quotas(queued)
         self.take_turns(queued)
+        self.lend_beyond_quotas(queued)
         return self.decisions
 
     @cached_property
@@ -110,9 +119,21 @@ class Cycle:
         for borrower in {each.holder for each in borrowers if not self.interiors.leaving(each)} - told:
             self.decisions.evictions.append(Eviction(borrower, task.id))
 
+    def serve_guarantees(self, queued: list[PendingTask]) -> None:
+        """Tasks within their groups' guarantees go before all others."""
+        if not self.holdings.guarantees:
+            return
+        for task in self.shares.turns(filter(self.holdings.is_guaranteed, queued)):
+            if not self.holdings.is_guaranteed(task) or self.start(task):
+                continue
+            if self.may_start and self.backfill.is_open_to(task) and self.runnable([task]):
+                self.backfill.reserve_in(self.reclaim.room(guarantee), self.people.confined(task), self.now)
+                self.holdings.awaited[task.group] += task.gpus
+                self.settled.add(task.id)
+
     def renew_backfill(self, queued: list[PendingTask]) -> None:
         """A lasting backfill reservation holds until its task starts, or its group has a higher priority."""
-        holders = [task for task in queued if task.backfill_since is not None]
+        holders = [task for task in queued if task.backfill_since is not None and task.id not in self.settled]
         for holder in sorted(holders, key=lambda task: (task.backfill_since, task.id)):
             if not self.outranked(holder, queued) and not self.start(holder) and self.runnable([holder]):
                 self.reserve(holder)
@@ -122,14 +143,16 @@ class Cycle:
         limited = (
             t for t in queued if t.group in self.quotas.by_group and t.gpus and t.id not in self.started
         )
-        overdue = (task for task in limited if self.policy.due(task) <= self.now)
+        overdue = (t for t in limited if self.policy.due(t) <= self.now and t.id not in self.cleared_by)
         seen = set()
         for task in self.policy.in_order(overdue, self.now):
             if task.group in seen or why_never(task, self.fleet) or not self.budgets.allow(task, self.now):
                 continue
             if self.people.allow(task) and (after := self.quotas.earliest(task, self.now)) < inf:
                 seen.add(task.group)
-                if not self.outranked(task, queued) and (slot := first_slot(self.capacity, task, after)):
+                if not self.outranked(task, queued) and (
+                    slot := first_slot(self.reclaim.room(), task, after)
+                ):
                     self.quotas.keep(task, self.quotas.earliest(task, slot.start))
 
     def outranked(self, task: PendingTask, queued: list[PendingTask]) -> bool:
@@ -139,15 +162,32 @@ class Cycle:
     def take_turns(self, queued: list[PendingTask]) -> None:
         """The first task that must wait for a set of nodes gets a backfill reservation."""
         need_idle_gpus = all(task.gpus and not task.preemptible for task in queued)
-        if need_idle_gpus and self.capacity.is_full:
+        if need_idle_gpus and self.is_full:
             return
         for task in self.shares.turns(task for task in queued if task.id not in self.started):
             if task.id not in self.settled and not self.start(task) and self.needs_backfill(task):
                 self.reserve(task)
             if task.id in self.backfill.tasks:
                 self.backfill.close_behind(task)
-            if task.id in self.started and need_idle_gpus and self.capacity.is_full:
+            if task.id in self.started and need_idle_gpus and self.is_full:
                 return
+
+    @property
+    def is_full(self) -> bool:
+        return self.reclaim.room().is_full
+
+    def lend_beyond_quotas(self, queued: list[PendingTask]) -> None:
+        """Whatever is still idle. A cluster with its own scheduler lends none, since it starts tasks late."""
+        if not self.quotas.ceilings:
+            return
+        waiting = (t for t in queued if t.id not in self.settled and self.quotas.lend(t, self.now))
+        for task in self.shares.turns(waiting):
+            if not (self.may_start and self.quotas.lend(task, self.now) and self.has_allowance(task)):
+                continue
+            ours = self.holdings.on_own_nodes(self.people.confined(task))
+            if ours and (start := self.place(ours) or self.borrow(ours)):
+                self.charge(task, start)
+                self.record(start._replace(beyond_quota=self.holdings.is_past_quota(task.group)))
 
     def runnable(self, tasks: Iterable[PendingTask]) -> list[PendingTask]:
         """The tasks that lack only room."""
@@ -158,12 +198,17 @@ class Cycle:
         ]
 
     def is_within_limits(self, task: PendingTask) -> bool:
-        of_group = self.quotas.allow(task, self.now) and self.budgets.allow(task, self.now)
-        return of_group and self.people.allow(task)
+        in_quota = self.quotas.allow(task, self.now)
+        return in_quota and self.has_allowance(task) and self.holdings.could_ever_start(task)
+
+    def has_allowance(self, task: PendingTask) -> bool:
+        return self.budgets.allow(task, self.now) and self.people.allow(task)
 
     def start(self, task: PendingTask) -> bool:
         if self.start_whole(task):
             return True
+        if self.holdings.is_used and self.take_back(task):
+            return False
         if task.least_run_s is None or not self.may_start or not self.budgets.allow(task, self.now):
             return False
         piece = longest_piece(task, self.backfill, self.quotas)
@@ -173,14 +218,37 @@ class Cycle:
         """Start the task on free GPUs, or else on borrowed ones."""
         if not self.may_start or not self.is_within_limits(task):
             return False
+        if not self.holdings.leaves_guarantees(task) or self.quotas.over_ceiling(task, self.now) > 0:
+            return False
         confined = self.people.confined(task)
         if start := self.place(confined) or self.borrow(confined):
-            self.shares.charge(task)
-            self.quotas.charge(task, self.now, start.end)
-            self.budgets.charge(task, self.now, start.end)
-            self.people.charge_start(task, start.assignments, start.end)
+            self.charge(task, start)
             self.record(start)
         return start is not None
+
+    def take_back(self, task: PendingTask) -> bool:
+        """Evict borrowers if that makes room for the task, and keep the room for it."""
+        if not (self.may_start and self.is_within_limits(task) and self.holdings.leaves_guarantees(task)):
+            return False
+        claim = self.reclaim.claim(self.people.confined(task), self.quotas.over_ceiling(task, self.now))
+        if not claim:
+            return False
+        if task.backfill_since is not None or not self.holdings.is_guaranteed(task):
+            self.make_lasting(task)  # or a later task's lasting reservation would take what is freed
+        self.backfill.hold(task, claim.assignments, claim.start)
+        self.reclaim.evict(claim, task)
+        self.charge(task, Start(task.id, claim.assignments, claim.start + task.limit_s))
+        self.decisions.evictions += [Eviction(each, task.id) for each in claim.borrowers]
+        self.cleared_by[task.id] = claim.start
+        self.settled.add(task.id)
+        return True
+
+    def charge(self, task: PendingTask, start: Start) -> None:
+        self.shares.charge(task)
+        self.holdings.charge(task, start.end)
+        self.quotas.charge(task, self.now, start.end)
+        self.budgets.charge(task, self.now, start.end)
+        self.people.charge_start(task, start.assignments, start.end)
 
     def place(self, task: PendingTask) -> Start | None:
         if not (found := self.backfill.fit(task)):
@@ -217,13 +285,20 @@ class Cycle:
         """With no idle GPUs, no other task can overtake this one, so it needs no backfill reservation."""
         if not self.backfill.is_open_to(task):
             return False
-        idle = not task.gpus or any(map(self.capacity.has_idle_gpus, self.fleet.node_sets(task)))
+        idle = not task.gpus or any(map(self.reclaim.room().has_idle_gpus, self.fleet.node_sets(task)))
         return idle and self.may_start and bool(self.runnable([task]))
 
     def reserve(self, task: PendingTask) -> None:
-        """The first reservation on a set of nodes lasts, so that later arrivals cannot starve its task."""
-        self.backfill.reserve(task := self.people.confined(task))
+        task = self.people.confined(task)
+        if self.holdings.is_used:
+            self.backfill.reserve_in(self.reclaim.room(), task, self.holdings.keep_room(task))
+        else:
+            self.backfill.reserve(task)
         self.settled.add(task.id)
+        self.make_lasting(task)
+
+    def make_lasting(self, task: PendingTask) -> None:
+        """The first reservation on a set of nodes lasts, so that later arrivals cannot starve its task."""
         if (nodes := self.fleet.node_sets(task)) not in self.kept:
             self.kept.add(nodes)
             self.decisions.backfill.add(task.id)

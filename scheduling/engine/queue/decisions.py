@@ -17,7 +17,8 @@ class Start(NamedTuple):
     assignments: tuple[Assignment, ...]  # one per replica, by rank: the first role's come first
     end: float  # before the time limit if a reservation ends, or needs its GPUs, by then
     parents: tuple[int, ...] = ()  # per replica, the reservation's allocation that it lies inside
-    borrowed: bool = False
+    borrowed: bool = False  # from a reservation
+    beyond_quota: bool = False
 
     def allocations(self, task: PendingTask, now: float) -> list[Allocation]:
         """As the next snapshot would have them, but without ids."""
@@ -30,7 +31,7 @@ class Start(NamedTuple):
 
 
 class Eviction(NamedTuple):
-    """A borrower that must leave, and the owner's task that it is in the way of."""
+    """A borrower that must leave, and the task that it is in the way of."""
 
     task: int
     wanted_by: int
@@ -56,6 +57,7 @@ class Reason(StrEnum):
     STARTING_LIMIT = "starting_limit"
     DEFERRED = "deferred"
     QUOTA = "quota"
+    GUARANTEED = "guaranteed"
     BUDGET = "budget"
     PERSONAL_QUOTA = "personal_quota"
     PERSONAL_BUDGET = "personal_budget"

@@ -1,8 +1,8 @@
 """When waiting tasks would start if nothing else arrived, and how good such estimates prove."""
 
 from collections.abc import Iterable, Sequence
-from math import inf
 
+from scheduling.engine.queue.borrowing import most_gpus
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.lanes import RoughStarts
 from scheduling.engine.queue.playback import Playback
@@ -46,7 +46,11 @@ def _will_start(task: PendingTask, cycle: Cycle) -> bool:
         inside = cycle.inside.get(task.reservation)
         exists = bool(cycle.interiors.of_reservation.get(task.reservation))
         return exists and not (inside and why_never(task, inside.capacity.fleet))
-    within_limits = cycle.budgets.allow(task, cycle.now) and cycle.quotas.earliest(task, cycle.now) < inf
+    within_limits = (
+        cycle.budgets.allow(task, cycle.now)
+        and task.gpus <= most_gpus(cycle.snapshot.groups[task.group], task.preemptible)
+        and cycle.holdings.could_ever_start(task)
+    )
     return within_limits and not why_never(task, cycle.fleet)
 
 

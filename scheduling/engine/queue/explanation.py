@@ -47,8 +47,8 @@ def standard_wait(reason: Reason) -> Wait:
 
 
 @cache
-def over_quota(quota: int) -> Wait:
-    return Wait(Reason.QUOTA, Message("wait_quota", quota=quota))
+def over_quota(quota: float, code: str = "wait_quota") -> Wait:
+    return Wait(Reason.QUOTA, Message(code, quota=quota))
 
 
 class Causes:
@@ -87,14 +87,20 @@ class Causes:
             return standard_wait(Reason.PAUSED)
         if task.not_before and task.not_before > cycle.now:
             return standard_wait(Reason.DEFERRED)
+        if task.id in cycle.cleared_by:
+            return Wait(Reason.EVICTING, Message("wait_borrowers"))
         if not cycle.budgets.allow(task, cycle.now):
             return standard_wait(Reason.BUDGET)
         if personal := cycle.people.wait(task):
             return personal
         if cycle.quotas.exceeded(task, cycle.now):
-            return over_quota(cycle.quotas.by_group[task.group].max_gpus)
+            return self._over_quota(task)
         if not cycle.quotas.allow(task, cycle.now):
             return QUOTA_KEPT
+        if not cycle.holdings.could_ever_start(task):
+            return Wait(Reason.GUARANTEED, Message("wait_guaranteed_for_good"))
+        if not cycle.holdings.leaves_guarantees(task) and self.layers[Reason.BEHIND_PROMISE].fit(task):
+            return standard_wait(Reason.GUARANTEED)
         if cycle.backfill.starts.get(task.id) == cycle.now and not cycle.may_start:
             return standard_wait(Reason.STARTING_LIMIT)
         if task.id in cycle.settled:
@@ -102,6 +108,17 @@ class Causes:
             reserved = not firm.fit(task) and present.fit(task)
             return standard_wait(Reason.RESERVED if reserved else Reason.PROMISED)
         return None
+
+    def _over_quota(self, task: PendingTask) -> Wait:
+        quotas, now = self.cycle.quotas, self.cycle.now
+        quota, ceiling = quotas.by_group[task.group].max_gpus, quotas.ceilings.get(task.group)
+        if ceiling is None:
+            return over_quota(quota)
+        if quotas.over_ceiling(task, now, now + task.limit_s) > 0 and task.preemptible:
+            return over_quota(ceiling, "wait_ceiling")
+        if task.preemptible:
+            return over_quota(quota, "wait_to_borrow") if quotas.lend(task, now) else QUOTA_KEPT
+        return over_quota(quota, "wait_quota_unless_preemptible")
 
     def _in_the_way(self, task: PendingTask) -> Wait:
         for reason, capacity in self.layers.items():

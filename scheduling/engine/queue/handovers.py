@@ -39,6 +39,8 @@ def _without_room(cycle: Cycle, task: PendingTask, delegated: set[int]) -> Start
         fleet.nodes[s.indexes[0]].is_delegated for s in node_sets
     ):
         return None
+    if cycle.quotas.over_ceiling(task, cycle.now) > 0:
+        return None
     if not cycle.is_within_limits(task) or not (found := when_empty(fleet).fit(cycle.people.confined(task))):
         return None
     charge(cycle, task, cycle.people.key_on(task, found[0].node))

@@ -32,6 +32,10 @@ class NodeSet:
     least_asks: NDArray[np.float64] | None  # for work whose share depends on the device
 
 
+def gpus_in(candidate: Candidate) -> float:
+    return count(candidate.devices) + from_parts(sum(parts for _, parts in candidate.partly_free))
+
+
 class Fleet:
     """The nodes that take work, and what has been worked out about them. It may outlive a cycle.
 
@@ -60,6 +64,23 @@ class Fleet:
         self._limits_shares = any(node.only_part for node in self.nodes)
         self._answers: dict[tuple[Requirements, str | None], tuple[NodeSet, ...]] = {}
         self._node_sets: dict[tuple[tuple[int, Devices, bool, Parts, Parts], ...], NodeSet] = {}
+
+    @cached_property
+    def gpus_by_pool(self) -> dict[str, float]:
+        """Of the nodes that are open."""
+        return defaultdict(int, {pool: sum(map(self.gpus_on, nodes)) for pool, nodes in self.pools.items()})
+
+    @cached_property
+    def own_nodes(self) -> set[int]:
+        """The open ones on which we place tasks ourselves."""
+        return {node.id for nodes in self.pools.values() for node in nodes if not node.is_delegated}
+
+    @cached_property
+    def own_gpus(self) -> float:
+        return sum(self.gpus_on(node) for node in self.nodes if node.id in self.own_nodes)
+
+    def gpus_on(self, node: Node) -> float:
+        return gpus_in(self.whole[self.index_of[node.id]])
 
     @cached_property
     def has_parts(self) -> bool:
@@ -117,12 +138,12 @@ class Fleet:
     def _node_set(self, site: str, candidates: dict[int, Candidate]) -> NodeSet:
         key = tuple((at, c.devices, c.last_choice, c.partly_free, c.asks) for at, c in candidates.items())
         if key not in self._node_sets:
-            indexes, devices, last_choice, parts, asks = zip(*key, strict=True)
+            indexes, _, last_choice, _, asks = zip(*key, strict=True)
             sizes = np.array([each.size_class for each in candidates.values()])
             least = [min(dict(each).values(), default=inf) for each in asks] if any(asks) else None
             self._node_sets[key] = NodeSet(
                 site,
-                sum(map(count, devices)) + from_parts(sum(n for each in parts for _, n in each)),
+                sum(map(gpus_in, candidates.values())),
                 candidates,
                 np.array(indexes),
                 np.array(last_choice),

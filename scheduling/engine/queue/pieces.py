@@ -27,7 +27,7 @@ def longest_piece(task: PendingTask, backfill: Backfill, quotas: Quotas) -> Pend
         return None
     indexes = {index for nodes in capacity.fleet.node_sets(task) for index in nodes.candidates}
     ends = {each.start for index in indexes for each in capacity.timelines[index]}
-    if quota := quotas.by_group.get(task.group):
+    if quota := quotas.of(task):
         ends.update(quota.times)
     lengths = sorted(end - now for end in ends if task.least_run_s <= end - now < task.limit_s)
     fitting = bisect_left(lengths, True, key=lambda length_s: not fits(length_s))

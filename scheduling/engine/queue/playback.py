@@ -128,7 +128,10 @@ class Playback:
             allocation.group in self.groups
             and (group := self.groups[allocation.group]).quota_gpus is not None
         ):
-            spans = (*group.spans, Span(since, allocation.end, sign * gpus_of(allocation)))
+            spans = (
+                *group.spans,
+                Span(since, allocation.end, sign * gpus_of(allocation), allocation.preemptible),
+            )
             self.groups[allocation.group] = group._replace(spans=[s for s in spans if s.end > self.now])
 
     def _follow(self, cycle: Cycle) -> None:

@@ -1,4 +1,7 @@
-"""A group never holds more GPUs at once than its quota, counting reservations that have yet to begin."""
+"""A group never holds more GPUs at once than its quota, counting reservations that have yet to begin.
+
+With a ceiling, its preemptible tasks may go past the quota. They then take none of it from its other work.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
@@ -16,7 +19,7 @@ class Quota:
         self.times = [-inf]
         self.loads: list[float] = [0]
         for time, change in sorted(
-            edge for start, end, gpus in spans for edge in ((start, gpus), (end, -gpus))
+            edge for start, end, gpus, _ in spans for edge in ((start, gpus), (end, -gpus))
         ):
             if time != self.times[-1]:
                 self.times.append(time)
@@ -61,13 +64,37 @@ class Quotas:
             for key, group in groups.items()
             if group.quota_gpus is not None
         }
+        self.ceilings = {key: g.ceiling_gpus for key, g in groups.items() if g.ceiling_gpus is not None}
+        self.firm = {
+            key: Quota(self.by_group[key].max_gpus, [s for s in groups[key].spans if not s.preemptible])
+            for key in self.ceilings
+        }
         self.kept: dict[int, tuple[PendingTask, float]] = {}  # by group: a task, and when it is to start
+
+    def of(self, task: PendingTask) -> Quota | None:
+        """The load that must leave room for the task."""
+        return (None if task.preemptible else self.firm.get(task.group)) or self.by_group.get(task.group)
+
+    def lend(self, task: PendingTask, start: float) -> bool:
+        """Whether the task may start beyond the quota."""
+        if not task.preemptible or task.group not in self.ceilings:
+            return False
+        end = start + task.limit_s
+        return self.over_ceiling(task, start, end) <= 0 and not self._kept_from(task, end)
+
+    def over_ceiling(self, task: PendingTask, start: float, end: float | None = None) -> float:
+        """By how many GPUs, at some time in this period, or else at its start."""
+        if not task.gpus or task.group not in self.ceilings:
+            return 0
+        return (
+            self.by_group[task.group].peak(start, end or start + 1e-3) + task.gpus - self.ceilings[task.group]
+        )
 
     def allow(self, task: PendingTask, start: float) -> bool:
         return not self.exceeded(task, start) and not self._kept_from(task, start + task.limit_s)
 
     def exceeded(self, task: PendingTask, start: float) -> bool:
-        quota = self.by_group.get(task.group)
+        quota = self.of(task)
         if not quota or not task.gpus:
             return False
         return quota.peak(start, start + task.limit_s) + task.gpus > quota.max_gpus
@@ -80,19 +107,23 @@ class Quotas:
         keeper, since = self.kept.get(task.group, (task, inf))
         if keeper is task or end <= since or not task.gpus:
             return False
-        quota = self.by_group[task.group]
+        if (quota := self.of(keeper)) not in self._charged(task) or not quota:
+            return False
         return quota.peak(since, min(end, since + keeper.limit_s)) + keeper.gpus + task.gpus > quota.max_gpus
 
     def earliest(self, task: PendingTask, after: float) -> float:
-        quota = self.by_group.get(task.group)
+        quota = self.of(task)
         return quota.earliest(task.gpus, after, task.limit_s) if quota and task.gpus else after
 
     def charge_ahead(self, task: PendingTask, start: float, run_s: float | None = None) -> None:
-        if task.gpus and (quota := self.by_group.get(task.group)):
+        for quota in self._charged(task) if task.gpus else ():
             quota.add_in_turn(start, start + (run_s or task.limit_s), task.gpus)
 
     def charge(self, task: PendingTask, start: float, end: float) -> None:
-        if quota := self.by_group.get(task.group):
+        for quota in self._charged(task):
             quota.add(start, end, task.gpus)
-            if task.group in self.kept and self.kept[task.group][0] is task:
-                del self.kept[task.group]
+        if task.group in self.kept and self.kept[task.group][0] is task:
+            del self.kept[task.group]
+
+    def _charged(self, task: PendingTask) -> set[Quota]:
+        return {each for each in (self.by_group.get(task.group), self.of(task)) if each}

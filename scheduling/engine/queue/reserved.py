@@ -11,7 +11,7 @@ from scheduling.engine.queue.capacity import Assignments, Capacity
 from scheduling.engine.queue.decisions import Start
 from scheduling.engine.queue.node_sets import Fleet
 from scheduling.engine.queue.snapshot import PendingTask, Snapshot
-from scheduling.engine.resources import Assignment, combined, common, includes, union_of
+from scheduling.engine.resources import Assignment, FreeResources, combined, common, includes, union_of
 
 BLOCKED_FOR_S = 60  # assumed of an occupant whose end nobody knows
 
@@ -31,6 +31,18 @@ def as_node(allocation: Allocation, node: Node, owned: bool) -> Node:
         memory_gib=allocation.memory_gib or node.memory_gib,
         projects=None if owned else node.projects,  # the owner was admitted on approval
     )
+
+
+def in_the_way(
+    wanted: Assignment, left: FreeResources, borrowers: Iterable[Allocation]
+) -> Iterator[Allocation]:
+    """Those that do not fit in what `wanted` leaves of a node. The first have most right to stay."""
+    for each in borrowers:
+        overflows = each.cpus > left.cpus or each.memory_gib > left.memory_gib
+        if overflows or (common(each.devices, wanted.devices) and not left.has_devices(each)):
+            yield each
+        else:
+            left = left.minus(each)
 
 
 class Interiors:
@@ -90,13 +102,8 @@ class Interiors:
         """The newest borrowers, until these devices, CPUs and memory suffice."""
         evicted = []
         for wanted in combined(assignments):
-            left = cleared.idle_on(wanted.node)
-            for child in sorted(self._borrowers(wanted.node), key=lambda c: (self.leaving(c), c.start)):
-                overflows = child.cpus > left.cpus or child.memory_gib > left.memory_gib
-                if overflows or (common(child.devices, wanted.devices) and not left.has_devices(child)):
-                    evicted.append(child)
-                else:
-                    left = left.minus(child)
+            borrowers = sorted(self._borrowers(wanted.node), key=lambda c: (self.leaving(c), c.start))
+            evicted += in_the_way(wanted, cleared.idle_on(wanted.node), borrowers)
         return evicted
 
     def leaving(self, child: Allocation) -> bool:

@@ -71,6 +71,7 @@ class Span(NamedTuple):
     start: float
     end: float
     gpus: float
+    preemptible: bool = False
 
 
 class Budget(NamedTuple):
@@ -89,6 +90,8 @@ class Group(NamedTuple):
     quota_gpus: int | None = None
     spans: Sequence[Span] = ()  # what it holds now and has booked; needed only with a quota
     budgets: Sequence[Budget] = ()  # for each month that its pending tasks could reach
+    guaranteed_gpus: int = 0
+    ceiling_gpus: int | None = None  # with what its preemptible tasks borrow beyond the quota
 
 
 class PersonalLimit(NamedTuple):
@@ -114,6 +117,7 @@ class Snapshot:
     groups: Mapping[int, Group]  # at least those with a pending task or recent use
     reservations: Mapping[int, Reserved] = field(default_factory=dict)
     blocked: Sequence[Assignment] = ()  # in use whatever the ledger says: a stopping task, or outside work
+    departing: Sequence[Assignment] = ()  # of those, the tasks that have only just been due to go
     paused: bool = False
     max_starts: int | None = None  # what the limit on starting tasks leaves for this cycle
     arrivals: Arrivals | None = None  # what placement should leave room for

@@ -14,7 +14,7 @@ def test_an_owners_task_lies_inside_its_reservation_whatever_the_quota():
     booked = reserved(1, [4, 5], -1, 2)
     tasks = [task(1, 2, hours=9, reservation=1), task(2, hours=9, reservation=1)]
     outcome = Outcome([node(1)], tasks, [booked], {1: Group(quota_gpus=0)}, reservations=RUNNING)
-    assert outcome.starts == {1: (1, (Assignment(1, 0b110000),), 2 * HOUR, (booked.id,), False)}
+    assert outcome.starts == {1: (1, (Assignment(1, 0b110000),), 2 * HOUR, (booked.id,), False, False)}
     assert outcome.reasons == {2: Reason.RESERVATION_FULL}
 
 
