@@ -108,7 +108,7 @@ def roster_entries(roster: str) -> list[str]:
 
 
 def _people(entries: list[str], column: str) -> dict[str, list[User]]:
-    found = defaultdict(list)
+    found: dict[str, list[User]] = defaultdict(list)
     active = User.objects.filter(is_active=True).annotate(key=Lower(column))
     # SQLite lowers only ASCII, so other names must be written as they are stored.
     for person in active.filter(
