@@ -8,12 +8,15 @@ from tide.api.resources import clusters, logins, notices, people, reports, sched
 from tide.api.resources.agents import admin as agents
 from tide.api.resources.agents import calls
 from tide.api.resources.carbon import receipts, settings, sites
+from tide.api.resources.groups import Groups
 from tide.api.resources.hardware import nodes, pools
+from tide.api.resources.money import Prices
 from tide.api.resources.reservations import series, upload
 from tide.api.resources.reservations import views as reservations
 from tide.api.resources.slurm_clusters import SlurmClusters
 from tide.api.resources.tasks.sweeps import Sweeps
 from tide.api.resources.tasks.views import Tasks
+from tide.api.resources.users import Users
 
 router = SimpleRouter(trailing_slash=False)
 router.register("reservations", reservations.Reservations, "reservation")
@@ -40,10 +43,11 @@ router.register("deliveries", webhooks.Deliveries, "delivery")
 router.register("events", reports.Events, "event")
 router.register("notices", notices.Notices, "notice")
 router.register("webhooks", webhooks.Webhooks, "webhook")
-router.register("groups", people.Groups, "group")
+router.register("groups", Groups, "group")
+router.register("prices", Prices, "price")
 router.register("projects", people.Projects, "project")
 router.register("logins", logins.Logins, "login")
-router.register("users", people.Users, "user")
+router.register("users", Users, "user")
 
 urlpatterns = [
     path("compute-tide/bootstrap", contract.Bootstrap.as_view()),

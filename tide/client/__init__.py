@@ -18,6 +18,7 @@ from tide.client.errors import (
     TideError,
     Unreachable,
 )
+from tide.client.money import Price, Statement, StatementLine
 from tide.client.projects import Enrolled, JoinLink, Project, Seat
 from tide.client.records import (
     Access,
@@ -63,6 +64,7 @@ __all__ = [
     "NotSignedIn",
     "Offer",
     "Pool",
+    "Price",
     "Project",
     "Refused",
     "Reservation",
@@ -70,6 +72,8 @@ __all__ = [
     "Role",
     "Seat",
     "Slot",
+    "Statement",
+    "StatementLine",
     "Sweep",
     "Task",
     "Terms",

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from decimal import Decimal
 from html import escape
 from typing import Any, Optional, TypeVar, Union, get_args, get_origin
 
@@ -40,6 +41,8 @@ def _typed(kind: Any, value: Any) -> Any:
         return [_typed(get_args(kind)[0], each) for each in value]
     if kind is datetime:
         return parse_time(value)
+    if kind is Decimal:
+        return Decimal(value)
     return kind.read(value) if Record in getattr(kind, "__mro__", ()) else value
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from django.utils import timezone
 
+from scheduling.core.prices import Estimate
 from scheduling.engine import messages
 from scheduling.engine.parts import Fractional
 
@@ -28,11 +29,20 @@ def number(value: float | Decimal | str | None, places: int | None = None) -> st
     return f"{value:z.{1 if size >= 1 else 2}f}".rstrip("0").rstrip(".")
 
 
-def exact(value: float | None, places: int = 9) -> str:
+def exact(value: float | Decimal | None, places: int = 9) -> str:
     """1,234.5678: every digit, for figures that a reader may add up."""
     if value is None or isinstance(value, str):
         return UNKNOWN
     return number(value, places).rstrip("0").rstrip(".").replace("-", "−")
+
+
+def money(amount: Decimal | None) -> str:
+    return number(amount, 2).replace("-", "−")
+
+
+def estimate(cost: Estimate) -> str:
+    """12.00 EUR · 12.00 to 48.00 EUR."""
+    return f"{' to '.join(map(money, sorted({cost.least, cost.most})))} {cost.currency}"
 
 
 def counted(count: float, noun: str) -> str:

@@ -1,5 +1,7 @@
 """Groups, with their weights, quotas and budgets."""
 
+from typing import Any
+
 from django.db.models import ProtectedError
 
 from hardware.names import name_key
@@ -11,32 +13,29 @@ from scheduling.errors import Conflict, Invalid
 from scheduling.models import EventKind, Group, Project, User
 from scheduling.services.admin import deletion
 
+MAX_VALUE = 10**9  # SQLite accepts larger numbers than PostgreSQL does
 
-def save(
-    group: Group,
-    *,
-    by: User | None,
-    name: str,
-    weight: int,
-    gpu_quota: int | None,
-    monthly_gpu_hours: int | None,
-) -> Group:
-    """Create or change a group. Lower limits apply to new work, and leave approved reservations alone."""
+
+def save(group: Group, *, by: User | None, **changes: Any) -> Group:
+    """Create a group, or change these fields of one. Lower limits leave approved reservations alone."""
     require_admin(by, "change groups")
+    for field, value in changes.items():
+        if isinstance(value, int) and value > MAX_VALUE:
+            raise Invalid.at(field, f"It may be at most {MAX_VALUE:,}.")
     with ledger.locked():
-        default = Group.default()
+        default, name = Group.default(), changes.get("name", group.name)
         if group == default and name_key(name) != default.key:
             raise Invalid.at("name", "New users go to the default group, so it keeps its name.")
         done = Message("group_changed", group=group) if group.pk else Message("group_created", name=name)
         if group.pk and name != group.name:
             done = Message("group_renamed", group=group, name=name)
+        vars(group).update(changes)
+        validate(group, exclude=["key"])
+        weight, gpu_quota, monthly_gpu_hours = group.weight, group.gpu_quota, group.monthly_gpu_hours
         with_other_limits = Project.objects.filter(group=group.pk).exclude(
             group__gpu_quota=gpu_quota, group__monthly_gpu_hours=monthly_gpu_hours
         )
         affected = list(with_other_limits)
-        group.name, group.weight = name, weight
-        group.gpu_quota, group.monthly_gpu_hours = gpu_quota, monthly_gpu_hours
-        validate(group, exclude=["key"])
         group.save()
         quota = Message("no_quota") if gpu_quota is None else Message("quota_of", gpus=gpu_quota)
         budget = (

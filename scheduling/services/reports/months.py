@@ -8,6 +8,7 @@ from django.utils import timezone
 from scheduling.errors import Invalid
 
 MONTH = re.compile(r"(19[7-9][0-9]|2[0-9]{3})-(0[1-9]|1[0-2])")
+HOW_TO_WRITE = "Write a month as its year and number, such as 2030-01."
 USUAL_MONTHS = 12
 MAX_MONTHS = 120
 
@@ -29,5 +30,5 @@ def between(first: str, last: str, now: datetime) -> list[str]:
 
 def number(field: str, month: str) -> int:
     if not (parts := MONTH.fullmatch(month)):
-        raise Invalid.at(field, "Write a month as its year and number, such as 2030-01.")
+        raise Invalid.at(field, HOW_TO_WRITE)
     return int(parts[1]) * 12 + int(parts[2]) - 1

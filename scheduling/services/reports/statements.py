@@ -34,6 +34,7 @@ COLUMNS = (
 
 class Line(NamedTuple):
     cell: Cell
+    project: str
     gpu_model: str
     use: charges.Use
     price: Price
@@ -54,20 +55,20 @@ class Statement:
     month: str
     is_final: bool  # the month is over
     currency: str  # empty if there are no prices
-    lines: list[tuple[str, Line]]  # each with its project's name
+    lines: list[Line]
 
     @property
     def total(self) -> Decimal:
-        return total(line for _, line in self.lines)
+        return total(self.lines)
 
     def rows(self) -> list[tuple[object, ...]]:
         """With the values of `COLUMNS`."""
         return [
             (
-                *(self.month, self.group.name, project, line.price.pool.name, line.gpu_model, line.use.value),
-                *(line.gpu_hours, line.price.rate, line.cost, self.currency),
+                *(self.month, self.group.name, line.project, line.price.pool.name, line.gpu_model),
+                *(line.use.value, line.gpu_hours, line.price.rate, line.cost, self.currency),
             )
-            for project, line in self.lines
+            for line in self.lines
         ]
 
 
@@ -85,16 +86,17 @@ def statement(user: User, group: Group, month: str = "") -> Statement:
     month = month or months.current(now)
     months.number("month", month)
     own = [line for line in lines([month], now) if line.cell.group == group.pk]
-    projects = Project.objects.filter(pk__in={line.cell.project for line in own})
-    names, uses = dict(projects.values_list("pk", "name")), list(charges.Use)
-    named = [(names[line.cell.project], line) for line in own]
-    named.sort(
-        key=lambda each: (
-            *(each[0], each[1].cell.pool, each[1].gpu_model),
-            *(uses.index(each[1].use), each[1].price.since),
+    uses = list(charges.Use)
+    own.sort(
+        key=lambda line: (
+            line.project,
+            line.cell.pool,
+            line.gpu_model,
+            uses.index(line.use),
+            line.price.since,
         )
     )
-    return Statement(group, month, month < months.current(now), prices.currency(), named)
+    return Statement(group, month, month < months.current(now), prices.currency(), own)
 
 
 def lines(wanted_months: Sequence[str], now: datetime) -> list[Line]:
@@ -106,11 +108,12 @@ def lines(wanted_months: Sequence[str], now: datetime) -> list[Line]:
         if wanted_months[0] <= account[0] <= wanted_months[-1]:
             sums[charges.Account(*account)] += time
     by_id = Price.objects.select_related("pool").in_bulk()
-    return [
-        Line(Cell(month, by_id[price].pool_id, group, project), model, charges.Use(use), by_id[price], time)
-        for (month, group, project, model, use, price), time in sums.items()
-        if time
-    ]
+    names = dict(Project.objects.values_list("pk", "name"))
+    found = []
+    for (month, group, project, model, use, price), time in sums.items():
+        cell = Cell(month, by_id[price].pool_id, group, project)
+        found.append(Line(cell, names[project], model, charges.Use(use), by_id[price], time))
+    return found
 
 
 def total(some: Iterable[Line]) -> Decimal:

@@ -8,7 +8,7 @@ from functools import cached_property
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from scheduling.core import access, snapshots
+from scheduling.core import access, prices, snapshots
 from scheduling.engine import booking, resources
 from scheduling.engine.messages import Message
 from scheduling.engine.parts import is_part
@@ -18,6 +18,7 @@ from scheduling.models.reservation import UNDECIDED
 from scheduling.services.reservations import (
     approval,
     availability,
+    costs,
     create,
     lifecycle,
     occupancy,
@@ -54,6 +55,11 @@ class Preview:
         return Allowance(self.wanted.group, timezone.now()).gpu_hours(self.wanted)
 
     @cached_property
+    def cost(self) -> prices.Estimate | None:
+        """While it awaits an approver, it may still get any model that suits."""
+        return costs.estimate([self.wanted], self.fit.gpu_model if self.fit and self.automatic else "")
+
+    @cached_property
     def week(self) -> Balance | None:
         return Allowance(self.wanted.group, timezone.now()).tightest_week(self.wanted)
 
@@ -65,12 +71,12 @@ class Preview:
     def sentence(self) -> str:
         if self.fit is None:
             return str(self.refusal or self.conflict)
-        costs = []
+        effects = []
         if self.fit.moved:
-            costs.append(f"moving {Message('reservations', n=len(self.fit.moved))} to other GPUs")
+            effects.append(f"moving {Message('reservations', n=len(self.fit.moved))} to other GPUs")
         if self.fit.cut:
-            costs.append("ending preemptible tasks at its start")
-        fits = f"It fits, by {' and '.join(costs)}." if costs else "It fits."
+            effects.append("ending preemptible tasks at its start")
+        fits = f"It fits, by {' and '.join(effects)}." if effects else "It fits."
         return f"{fits} {'It needs no approval.' if self.automatic else 'An approver will decide.'}"
 
 

@@ -5,16 +5,16 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from typing import NoReturn
 
 from django.utils import timezone
 
-from scheduling.core import access, bulk, events, ledger, snapshots
+from scheduling.core import access, bulk, events, ledger, prices, snapshots
 from scheduling.engine import booking
 from scheduling.errors import Conflict, Invalid, Refusal
 from scheduling.models import Reservation, ReservationState, Series, User
-from scheduling.services.reservations import create, lifecycle, request_limit, review, rules
+from scheduling.services.reservations import costs, create, lifecycle, request_limit, review, rules
 from scheduling.services.reservations.allowance import Allowance, Balance
 from scheduling.services.reservations.calendars import PoolCalendar, refusal
 from scheduling.services.reservations.create import ReservationSpec
@@ -69,6 +69,10 @@ class Repeats:
     @property
     def left_out(self) -> list[Date]:
         return [each for each in self.dates if each.is_left_out]
+
+    @cached_property
+    def cost(self) -> prices.Estimate | None:
+        return costs.estimate([each.reservation for each in self.fitting if each.reservation])
 
 
 def preview_series(user: User, spec: ReservationSpec, repeat: Repeat, *, by: User | None = None) -> Repeats:

@@ -116,19 +116,19 @@ def reactivate(user: User, *, by: User) -> None:
             )
 
 
-def set_profile(user: User, *, time_zone: str, email: str) -> None:
+def set_profile(user: User, *, time_zone: str, email: str, by: User | None = None) -> None:
+    """`by` is an admin who does it for them."""
     with ledger.locked():
         user.refresh_from_db()
         changes = {"time_zone": user.time_zone != time_zone, "email": user.email != email}
         if changed := [Message(name) for name, differs in changes.items() if differs]:
             user.time_zone, user.email = time_zone, email
             user.save(update_fields=["time_zone", "email"])
-            events.record(
-                EventKind.PEOPLE_CHANGED,
-                None,
-                Message("profile_changed", changed=changed, user=user),
-                by=user,
-            )
+            message = Message("profile_changed", changed=changed, user=user)
+            if by in (None, user):
+                events.record(EventKind.PEOPLE_CHANGED, None, message, by=user)
+            else:
+                events.record(EventKind.ACCOUNT_CHANGED, None, message, by=by, person=user)
 
 
 def set_full_name(user: User, full_name: str, *, by: User | None) -> None:

@@ -1,29 +1,18 @@
 from typing import Any
 
-from django.db.models import QuerySet
 from django_filters.rest_framework import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from scheduling.core import default_projects
 from scheduling.errors import Invalid
-from scheduling.models import Group, Project, User
+from scheduling.models import Project, User
 from scheduling.models.project import ProjectRole
-from scheduling.models.user import MAX_FULL_NAME
 from scheduling.services.admin import projects
-from tide.accounts.services import users
 from tide.api.base.fields import Flag, Gpus, Input, Output, Text
 from tide.api.base.views import Collection, post_action
 from tide.api.resources.classes import ClassActions
-
-
-class GroupOut(Output):
-    class Meta:
-        model = Group
-        fields = ["id", "name", "weight", "gpu_quota", "monthly_gpu_hours"]
 
 
 class ProjectOut(Output):
@@ -39,57 +28,8 @@ class ProjectOut(Output):
         fields = ["id", "name", "group", "members", "students", "student_gpus"]
 
 
-class UserOut(Output):
-    full_name = serializers.CharField(read_only=True)
-    is_admin = serializers.BooleanField(source="is_superuser")
-    group = serializers.SerializerMethodField()
-    approves: Any = serializers.SlugRelatedField(
-        source="approverships", slug_field="pool_id", many=True, read_only=True
-    )
-    projects: Any = serializers.SlugRelatedField(slug_field="name", many=True, read_only=True)
-
-    class Meta:
-        model = User
-        fields = [
-            "id",
-            "username",
-            "full_name",
-            "is_active",
-            "is_admin",
-            "group",
-            "approves",
-            "projects",
-            "time_zone",
-        ]
-
-    def get_group(self, user: User) -> str:
-        return user.profile.group.name if hasattr(user, "profile") else "default"
-
-
-class Me(UserOut):
-    projects = serializers.SerializerMethodField(help_text="The default one is first.")
-    default_project = serializers.SerializerMethodField(
-        help_text="For work that names none. A personal project is created by its first use."
-    )
-
-    class Meta(UserOut.Meta):
-        fields = [*UserOut.Meta.fields, "default_project"]
-
-    def get_projects(self, user: User) -> list[str]:
-        """Older clients submit tasks to the first, so the default leads even before it is created."""
-        names = [project.name for project in user.projects.all()]
-        return list(dict.fromkeys([self.get_default_project(user), *names])) if names else []
-
-    def get_default_project(self, user: User) -> str:
-        return default_projects.name_for(user)
-
-
 class DefaultChoice(Input):
     pinned = Flag(default=True, help_text="If false, the next project that the caller names replaces it.")
-
-
-class UserChanges(Input):
-    full_name = Text(MAX_FULL_NAME, allow_blank=True)
 
 
 class Member(Input):
@@ -108,38 +48,6 @@ class ProjectChanges(Input):
 
 class NewProject(Input):
     name = Text()
-
-
-class Users(Collection):
-    """Accounts and their roles. Only admins see others'."""
-
-    queryset = User.objects.select_related("profile__group").prefetch_related("approverships", "projects")
-    serializer_class = UserOut
-    filterset_fields = ["username", "is_active"]
-
-    def get_queryset(self) -> QuerySet[User]:
-        rows = super().get_queryset().order_by("username")
-        return rows if self.rights.is_admin else rows.filter(pk=self.user.pk)
-
-    @extend_schema(request=UserChanges)
-    def partial_update(self, request: Request, pk: str) -> Response:
-        """Change a full name: one's own, or as an admin anyone's."""
-        person = self.get_object()
-        users.set_full_name(person, self.body(UserChanges)["full_name"], by=self.user)
-        return self.show(self.get_object())
-
-    @action(detail=False, serializer_class=Me)
-    def me(self, request: Request) -> Response:
-        """The caller."""
-        return self.show(self.get_queryset().get(pk=self.user.pk))
-
-
-class Groups(Collection):
-    """Departments or teams, with their weights, quotas and budgets."""
-
-    queryset = Group.objects.all()
-    serializer_class = GroupOut
-    filterset_fields = ["name"]
 
 
 class ProjectFilter(FilterSet):

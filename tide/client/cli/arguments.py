@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from tide.client.cli import (
     completion,
+    money,
     pauses,
     projects,
     queries,
@@ -81,6 +82,10 @@ def _looking(command: NewCommand) -> None:
     which("task", nargs="?", help="its number or name (default: your latest)")
     which("-r", "--reservation", type=positive, metavar="N")
     one.add_argument("--receipt", action="store_true", help="print its carbon receipt instead, as CSV")
+
+    add = command("statement", money.statement, "print what a month cost your group").add_argument
+    add("month", nargs="?", help="such as 2030-01 (default: this one)")
+    add("--group", help="for admins: another group's")
 
     tab = command("completion", completion.complete, 'make Tab complete: eval "$(tidectl completion bash)"')
     tab.add_argument("shell", choices=list(completion.SCRIPTS))

@@ -8,6 +8,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from decimal import Decimal
 
 # Control characters, line separators, lone surrogates, and the marks that reorder the rest of a line.
 UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -57,7 +58,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         texts = [header.upper(), *map(_cell, values)]
         if any(texts[1:]):
             most = max(map(width, texts))
-            is_numeric = all(each is None or isinstance(each, int) for each in values)
+            is_numeric = all(each is None or isinstance(each, (int, Decimal)) for each in values)
             gaps = [" " * (most - width(text)) for text in texts]
             columns.append([gap + text if is_numeric else text + gap for text, gap in zip(texts, gaps)])
     for cells in zip(*columns):

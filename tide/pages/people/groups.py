@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from scheduling.core.access import require_admin
 from scheduling.models import Group, User
 from scheduling.services.admin import groups
+from scheduling.services.admin.groups import MAX_VALUE
 from tide.pages.support import (
     Request,
     edit_view,
@@ -20,8 +21,6 @@ from tide.pages.support import (
     refusals_on,
     succeed,
 )
-
-MAX_VALUE = 10**9  # SQLite accepts larger numbers than PostgreSQL does
 
 
 class GroupForm(forms.Form):

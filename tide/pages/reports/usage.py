@@ -10,7 +10,7 @@ from django.utils.http import content_disposition_header
 from hardware.models import Pool
 from hardware.tables import write_csv
 from scheduling.errors import Invalid
-from scheduling.models import Group, Project
+from scheduling.models import Group, Project, User
 from scheduling.services.reports import usage
 from scheduling.services.reports.usage import By, Report
 from tide.pages.charts import BarChart, Series
@@ -28,9 +28,9 @@ class ReportForm(forms.Form):
     project = forms.ModelChoiceField(Project.objects.all(), required=False, empty_label="All projects")
     pool = forms.ModelChoiceField(Pool.objects.all(), required=False, empty_label="All pools")
 
-    def report(self) -> Report:
+    def report(self, viewer: User) -> Report:
         asked = {name: getattr(value, "pk", value) for name, value in self.cleaned_data.items() if value}
-        return usage.report(**asked)
+        return usage.report(**asked, viewer=viewer)
 
 
 def index(request: Request) -> HttpResponse:
@@ -38,19 +38,19 @@ def index(request: Request) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "choices": By.choices, "zone": settings.TIME_ZONE}
     if form.is_valid():
         with refusals_on(form):
-            report = form.report()
+            report = form.report(request.user)
             form.data = {**form.data, "first": report.months[0], "last": report.months[-1]}
             context |= _present(request, report)
     return render(request, "reports/usage.html", context, status=400 if form.errors else 200)
 
 
 def _present(request: Request, report: Report) -> dict[str, Any]:
-    rows = [(_label(report, row), row.figures, _narrowed(request, report, row)) for row in report.rows]
+    rows = [(_label(report, row), row, _narrowed(request, report, row)) for row in report.rows]
     drawn = rows if report.by == By.MONTH else rows[:MAX_BARS]
     labels = [label for label, _, _ in drawn]
 
     def series(name: str, field: str, tone: Any, per_unit: float = 1) -> Series:
-        values = (getattr(figures, field) for _, figures, _ in drawn)
+        values = (getattr(row.figures, field) for _, row, _ in drawn)
         return Series(name, [None if value is None else value / per_unit for value in values], tone=tone)
 
     def chart(title: str, unit: str, *each: Series, height_px: int = 140) -> BarChart:
@@ -100,11 +100,15 @@ def export(request: Request) -> HttpResponse:
     form = ReportForm(request.GET)
     if not form.is_valid():
         raise Invalid(" ".join(f"{field}: {problems[0]}" for field, problems in form.errors.items()))
-    report = form.report()
-    rows = ([row.name, *usage.exported(row.figures).values()] for row in report.rows)
+    report = form.report(request.user)
+    header = [report.by, *usage.EXPORTED]
+    rows = [[row.name, *usage.exported(row.figures).values()] for row in report.rows]
+    if report.currency:
+        header += ["cost", "currency"]
+        rows = [[*cells, row.cost, report.currency] for cells, row in zip(rows, report.rows, strict=True)]
     name = f"usage-by-{report.by}-{report.months[0]}-to-{report.months[-1]}.csv"
     return HttpResponse(
-        write_csv([report.by, *usage.EXPORTED], rows),
+        write_csv(header, rows),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, name)},
     )

@@ -17,7 +17,7 @@ from scheduling.models import Reservation, Task, TaskDefaults, User
 from scheduling.models.reservation import HOLDING
 from scheduling.services import tasks
 from scheduling.services.carbon.preview import preview
-from scheduling.services.tasks import accounts, ignored, seats
+from scheduling.services.tasks import accounts, costs, ignored, seats
 from scheduling.services.tasks.spec import MAX_ROLES, ROLE_OPTIONS
 from tide.common import formats
 from tide.pages.support import Request, posted, refusals_on
@@ -120,6 +120,7 @@ def _preview_context(draft: TaskForms, spec: tasks.TaskSpec | None) -> dict[str,
         "runs": len(checked.runs.items) if checked.runs else 0,
         "follows": [each.step.name for each in checked.predecessors],
         "warnings": checked.warnings,
+        "cost": costs.estimate(checked),
         "carbon": preview(checked),
         "by_default": spec.deferrable is None,
     }

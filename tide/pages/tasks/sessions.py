@@ -6,20 +6,21 @@ from typing import Any
 
 from django import forms
 from django.http import HttpResponse, HttpResponseRedirect
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from hardware.models import Pool
 from scheduling.backends import registry
-from scheduling.core import default_projects
+from scheduling.core import default_projects, prices
 from scheduling.core.idempotency import idempotent_form
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import Reservation, Task, TaskDefaults, TaskState, User
 from scheduling.models.reservation import HOLDING
 from scheduling.services import tasks
-from scheduling.services.tasks import accounts, seats, session_options, sessions
-from tide.pages.support import Request, posted, refusals_on
+from scheduling.services.tasks import accounts, costs, seats, session_options, sessions
+from tide.pages.support import Request, posted, refusals_on, render_page
+from tide.pages.support.responses import is_htmx
 from tide.pages.tasks.create import linked
 from tide.pages.tasks.forms import RoleForm, TaskForm
 
@@ -101,7 +102,7 @@ def new(request: Request, kind: str) -> HttpResponse:
         **(TaskDefaults.objects.filter(user=user).values(*TaskForm.AS_USER).first() or {}),
     }
     form = SessionForm(posted(request), initial=initial, pools=pools, reservation=reservation)
-    if form.is_valid():
+    if not is_htmx(request) and form.is_valid():
         key, spec = form.cleaned_data["idempotency_key"], form.session(kind)
         with refusals_on(form, pools="pool", limit_s="hours", roles="gpus"):
             return redirect(idempotent_form(user, key, Task, spec, lambda: tasks.submit(user, spec)))
@@ -113,7 +114,21 @@ def new(request: Request, kind: str) -> HttpResponse:
         "reservations": [] if reservation else holding.select_related("pool").order_by("start")[:5],
         "open_ones": user.tasks.filter(kind=kind, ended_at=None)[:5],
     }
-    return render(request, "tasks/session_form.html", context)
+    if prices.currency():
+        # A form of its own, so that a page that was only opened marks no field as wrong.
+        trial = SessionForm(posted(request) or initial, pools=pools, reservation=reservation)
+        context |= {"has_prices": True, **_cost(user, trial, kind)}
+    return render_page(request, "tasks/session_form.html", context, fragment="tasks/_cost.html")
+
+
+def _cost(user: User, form: SessionForm, kind: str) -> dict[str, Any]:
+    if not form.is_valid():
+        return {}
+    try:
+        draft = tasks.draft(user, form.session(kind))
+    except Refusal:  # the form says why once it is sent
+        return {}
+    return {"task": draft.task, "cost": costs.estimate(draft)}
 
 
 def _obstacles(user: User, pool: Pool) -> tuple[bool, bool]:

@@ -13,6 +13,8 @@ from tide.common import formats
 register = template.Library()
 register.filter(formats.number)
 register.filter(formats.exact)
+register.filter(formats.money)
+register.filter(formats.estimate)
 register.filter(formats.percent)
 register.filter(formats.mass)
 register.filter(formats.duration)

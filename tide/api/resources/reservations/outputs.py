@@ -14,6 +14,7 @@ from scheduling.services.reservations import Preview, access_instructions, occup
 from tide.api.base.fields import Moment, Output, WholeGpus, WithExactGpus, integers, strings
 from tide.api.resources.carbon.receipts import ReceiptOut
 from tide.api.resources.gpu_history import MeasuredOut
+from tide.api.resources.money import CostOut
 
 
 class TermsOut(Output):
@@ -188,6 +189,7 @@ class PreviewOut(serializers.Serializer):
     detail = serializers.CharField(source="sentence")
     warnings = strings(help_text="Of outside work on its GPUs.")
     gpu_hours = serializers.FloatField()
+    cost = CostOut(allow_null=True, help_text="Of the time to come. Null if it has no price.")
     budget = MonthOut(many=True, help_text="Empty if the group has none.")
     week = MonthOut(
         allow_null=True, help_text="The owner's tightest, if the pool limits each person's hours."
@@ -219,6 +221,7 @@ class DateOut(serializers.Serializer):
 
 class RepeatsOut(serializers.Serializer):
     dates = DateOut(many=True)
+    cost = CostOut(allow_null=True, help_text="Of the dates that fit. Null if it has no price.")
     budget = MonthOut(many=True, help_text="With all the dates that fit. Empty if the group has none.")
     week = MonthOut(allow_null=True, help_text="Likewise, the owner's tightest.")
 

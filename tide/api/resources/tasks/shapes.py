@@ -20,6 +20,7 @@ from tide.api.base.fields import (
 )
 from tide.api.resources.carbon.receipts import ReceiptOut
 from tide.api.resources.gpu_history import MeasuredOut
+from tide.api.resources.money import CostOut
 from tide.api.resources.tasks import chains
 
 
@@ -256,5 +257,6 @@ class TaskPreview(WithExactGpus):
     gpus = WholeGpus(source="task.gpus")
     limit_s = serializers.IntegerField(source="task.limit_s")
     deferrable = serializers.BooleanField(source="task.deferrable")
+    cost = CostOut(allow_null=True, help_text="Until its time limit. Null if it has no price.")
     carbon = CarbonPreview(allow_null=True)
     warnings = strings()

@@ -10,7 +10,7 @@ from scheduling.models import Sweep, Task
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.carbon.preview import preview
-from scheduling.services.tasks import names, stops
+from scheduling.services.tasks import costs, names, stops
 from tide.api.base.views import IDEMPOTENCY_KEY, post_action
 from tide.api.resources.gpu_history import WithGpuHistory
 from tide.api.resources.tasks import chains, shapes
@@ -52,6 +52,7 @@ class Tasks(WithGpuHistory, WithSessions, WithOutput):
         draft = tasks.draft(self.user, spec)
         outlook = {
             "task": draft.task,
+            "cost": costs.estimate(draft),
             "carbon": preview(draft),
             "warnings": draft.warnings,
         }
