@@ -39,7 +39,8 @@ def predict(snapshot: Snapshot) -> None:
 
 def _learn() -> tuple[RunTimes, dict[int, tuple[Traits, float]]]:
     """From the runs of those who have work now. Also gives each running task's traits and start."""
-    columns = ("task", Seconds("started_at"), Seconds("ended_at"), *(f"task__{name}" for name in TRAITS))
+    columns: list[str | Seconds] = ["task", Seconds("started_at"), Seconds("ended_at")]
+    columns += [f"task__{name}" for name in TRAITS]
     owners = Task.objects.filter(state__in=(TaskState.PENDING, *ACTIVE)).values("owner")
     latest = Attempt.objects.filter(ended_at__isnull=False).order_by("-ended_at").values("id")[:MAX_RUNS]
     past = ended_runs().filter(id__in=latest, task__owner__in=owners)

@@ -63,7 +63,7 @@ class RoughStarts:
 
     def __iter__(self) -> Iterator[tuple[int, float]]:
         """Each task that can start, and when."""
-        inside, deferred, queued = defaultdict(list), [], []
+        inside, deferred, queued = defaultdict(list), list[PendingTask](), list[PendingTask]()
         for task in self.playback.pending.values():
             if task.reservation is not None:
                 inside[task.reservation].append(task)
