@@ -19,6 +19,8 @@ ITEM = """a  "b" $(touch x) 'é' *"""
         (["printf", "%s|", "--lr={}", "", "{}{}"], f"--lr={ITEM}||{ITEM}{ITEM}|"),
         (["printf", "%s|", "out-${TIDE_INDEX}.pt", "$TIDE_INDEX", "$HOME"], "out-7.pt|7|$HOME|"),
         (["printf '%s|' {}"], f"{ITEM}|"),
+        (["printf '%s|' \"in/{}.csv\" 'out/{}.pt'"], f"in/{ITEM}.csv|out/{ITEM}.pt|"),
+        ([r"""printf '%s|' "it's \"{}" \'{}"""], f"it's \"{ITEM}|'{ITEM}|"),
         (["sh", "-c", 'printf "{}%s" "$TIDE_ITEM"'], f"{{}}{ITEM}"),
     ],
 )

@@ -18,6 +18,8 @@ MAX_FILE_BYTES = 1_000_000  # about what the server takes in one request
 LISTED_FAILURES = 20
 EACH_LINE_IS_A_COMMAND = 'eval "$TIDE_ITEM"'
 INDEX = r"\$TIDE_INDEX\b|\$\{TIDE_INDEX\}"
+QUOTED_OR_PLACE = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{\}""")
+ITEM_WITHIN = {"'": """'"$TIDE_ITEM"'""", '"': "${TIDE_ITEM}", "{": '"$TIDE_ITEM"'}  # by first character
 
 
 def add_options(run: ArgumentParser) -> None:
@@ -68,9 +70,14 @@ def command(words: Sequence[str], *, has_items: bool) -> str:
         return EACH_LINE_IS_A_COMMAND
     has_places = has_items and not any("TIDE_ITEM" in word for word in words)
     if len(words) == 1:
-        return words[0].replace("{}", '"$TIDE_ITEM"') if has_places and "\n" not in words[0] else words[0]
+        return QUOTED_OR_PLACE.sub(_with_item, words[0]) if has_places and "\n" not in words[0] else words[0]
     marks = re.compile(rf"({INDEX}|\{{\}})" if has_places else f"({INDEX})")
     return " ".join(_word(marks.split(word)) for word in words)
+
+
+def _with_item(found: re.Match[str]) -> str:
+    """The item stays one word, whichever quotes the user put around its place."""
+    return found[0].replace("{}", ITEM_WITHIN.get(found[0][0], "{}"))
 
 
 def _word(parts: Sequence[str]) -> str:
