@@ -14,6 +14,7 @@ from tests.support import build
 from tests.support.attempts import start, task
 from tests.support.booking import book
 from tests.support.build import at
+from tests.support.queueing import submit
 from tide import backups
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -114,3 +115,18 @@ def test_a_backup_from_an_older_version_is_migrated_where_the_database_is_no_new
     with closing(sqlite3.connect(installation.folder / "data" / "tide.sqlite3")) as database:
         query = "SELECT (SELECT count(*) FROM django_session), (SELECT count(*) FROM scheduling_task)"
         assert database.execute(query).fetchone() == (0, 1)
+
+
+def test_a_sweep_and_its_follower_come_back(owner, settings, tmp_path):
+    """A sweep and its first run refer to each other."""
+    settings.TIDE_DATA_DIR = tmp_path
+    build.pool("lab", nodes=[2], backend="local")
+    submit(owner, "grid", each=["a", "b", "c"], max_running=1)
+    submit(owner, "pick", after=["grid"])
+    backups.take(tmp_path / "backup.zip")
+    before = everything()
+    submit(owner, "later", array="1-2", after=["pick"])
+
+    backups.restore(tmp_path / "backup.zip", replace=True)
+    Event.objects.filter(message__startswith="Restored the backup").delete()
+    assert everything() == before

@@ -1,7 +1,7 @@
 """Every form, sent by Chromium with nothing typed but what it requires."""
 
 from dataclasses import replace
-from urllib.parse import urljoin
+from urllib.parse import urldefrag, urljoin
 
 import pytest
 from django.core.files import File
@@ -58,7 +58,7 @@ def test_every_form_can_be_sent_with_only_what_it_requires(page, make, calls, fa
             continue
         page.set_content(html, wait_until="domcontentloaded")
         for number, form in enumerate(page.evaluate(READ_FORMS)):
-            url = urljoin(call.url, form["action"])
+            url = urldefrag(urljoin(call.url, form["action"])).url  # a browser sends no fragment
             if (key := (form["method"], url)) in sent:
                 continue
             sent.add(key)
