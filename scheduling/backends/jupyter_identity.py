@@ -22,6 +22,7 @@ from typing import Any
 from jupyter_server.auth.identity import IdentityProvider
 
 DIGEST = os.environ.pop("TIDE_NOTEBOOK_DIGEST")
+IDLE_WARN_S = float(os.environ.pop("TIDE_NOTEBOOK_WARN_S"))
 IDLE_LIMIT_S = float(os.environ.pop("TIDE_NOTEBOOK_IDLE_S"))  # 0 for none
 TOKEN = re.compile(r"tide_notebook_\w+")
 
@@ -70,13 +71,23 @@ async def _watch(app: Any) -> None:
     while not Path(app.info_file).exists():  # written once the port is chosen
         await asyncio.sleep(0.1)
     print(f"Compute Tide: JupyterLab listens on {_address(app.ip)}:{app.port}", flush=True)
-    while IDLE_LIMIT_S:
-        await asyncio.sleep(min(30, IDLE_LIMIT_S))
+    if IDLE_LIMIT_S:
+        await _until_idle(app)
+        print("Compute Tide: released, since it was idle for as long as its pool allows.", flush=True)
+        app.stop()
+
+
+async def _until_idle(app: Any) -> None:
+    """Returns once it has stayed idle for the whole period after a warning."""
+    period_s, warned_at = IDLE_LIMIT_S - IDLE_WARN_S, None
+    while warned_at is None or time.time() < warned_at + period_s:
+        await asyncio.sleep(min(30, period_s))
         is_busy = any(kernel["execution_state"] == "busy" for kernel in app.kernel_manager.list_kernels())
-        if not is_busy and time.time() - app.web_app.last_activity().timestamp() >= IDLE_LIMIT_S:
-            print("Compute Tide: released, since it was idle for as long as its pool allows.", flush=True)
-            app.stop()
-            return
+        if is_busy or time.time() - app.web_app.last_activity().timestamp() < IDLE_WARN_S:
+            warned_at = None
+        elif warned_at is None:
+            warned_at = time.time()
+            print(f"Compute Tide: it is idle, and ends in {period_s / 60:.0f} min unless used.", flush=True)
 
 
 def _address(listening_on: str) -> str:

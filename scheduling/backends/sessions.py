@@ -5,6 +5,7 @@ import re
 import shlex
 from dataclasses import replace
 from importlib.resources import files
+from typing import NamedTuple
 
 from django.utils.crypto import salted_hmac
 
@@ -30,7 +31,7 @@ done
 tide_module=$(mktemp -d 2>/dev/null || mktemp -d -p /dev/shm) || exit
 printf %s {source} > "$tide_module/tide_jupyter.py" || exit
 export PYTHONPATH="$tide_module${{PYTHONPATH:+:$PYTHONPATH}}"
-export TIDE_NOTEBOOK_DIGEST={digest} TIDE_NOTEBOOK_IDLE_S={idle_s}
+export TIDE_NOTEBOOK_DIGEST={digest} TIDE_NOTEBOOK_WARN_S={idle.warn_s} TIDE_NOTEBOOK_IDLE_S={idle.limit_s}
 # A Jupyter too old to load the module would otherwise log a token of its own.
 export JUPYTER_TOKEN="$(od -An -N24 -tx1 /dev/urandom | tr -d ' \\n')"
 exec "$tide_jupyter" --no-browser --allow-root --ip={ip} --port={port} --ServerApp.base_url=/ \\
@@ -44,25 +45,33 @@ def token(replica: Replica) -> str:
     return "tide_notebook_" + salted_hmac("notebook", run, algorithm="sha256").hexdigest()
 
 
-def launch(usual: Launch, replica: Replica, capabilities: Capabilities) -> Launch:
+class IdleRule(NamedTuple):
+    """Both count from the last activity. Zeros mean that the session does not end itself."""
+
+    warn_s: int = 0
+    limit_s: int = 0
+
+
+def idle_rule(replica: Replica, capabilities: Capabilities) -> IdleRule:
     """Where no reading can show that its GPUs are idle, a session watches its own activity."""
     task, pool = replica.attempt.task, replica.allocation.pool
-    idle_s = 0
-    if (
-        pool.idle_warn_minutes
-        and pool.idle_release_minutes
-        and not (capabilities.takes_reporters and task.gpus)
-    ):
-        idle_s = 60 * (pool.idle_warn_minutes + pool.idle_release_minutes)
+    warn, release = pool.idle_warn_minutes, pool.idle_release_minutes
+    if not (task.is_interactive and warn and release) or (capabilities.takes_reporters and task.gpus):
+        return IdleRule()
+    return IdleRule(60 * warn, 60 * (warn + release))
+
+
+def launch(usual: Launch, replica: Replica, capabilities: Capabilities) -> Launch:
+    task, pool, idle = replica.attempt.task, replica.allocation.pool, idle_rule(replica, capabilities)
     if task.kind == TaskKind.SHELL:
-        environment = {**usual.environment, **({"TMOUT": str(idle_s)} if idle_s else {})}
+        environment = {**usual.environment, **({"TMOUT": str(idle.limit_s)} if idle.limit_s else {})}
         return replace(usual, kind=task.kind, command=HOLD, environment=environment)
     command = NOTEBOOK.format(
         of_pool=shlex.quote(pool.jupyter_command),
         missing=shlex.quote(NO_JUPYTER),
         source=shlex.quote((files(__package__) / "jupyter_identity.py").read_text()),
         digest=hashlib.sha256(token(replica).encode()).hexdigest(),
-        idle_s=idle_s,
+        idle=idle,
         ip="0.0.0.0" if pool.trusted_network else LOOPBACK,
         port=NOTEBOOK_PORTS[replica.pk % len(NOTEBOOK_PORTS)],
     )

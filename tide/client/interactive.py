@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -28,6 +29,8 @@ class Interactive(Tasks):
         on_look: Callable[[Task], object] = lambda task: None,
     ) -> Access:
         """`access`, once the task is ready. Raises TideError, with the reason, if it ends first."""
+        with suppress(Conflict):  # so that someone else's task is refused now, and not after its wait
+            self.access(task, rank=rank)
         while True:
             task = with_retries(partial(self.task, task))
             if task.ended_at:

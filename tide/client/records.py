@@ -369,3 +369,5 @@ class Access(Record):
     account: str
     shell_on_host: list[str]  # for that account on that host
     url_on_host: str = field(repr=False)
+    idle_warn_s: int
+    idle_limit_s: int  # it ends itself when idle for this long; 0 if it does not

@@ -20,6 +20,7 @@ LEASE = timedelta(seconds=90)
 @dataclass(frozen=True, slots=True)
 class Access:
     route: Route
+    idle: sessions.IdleRule
     url: str = ""  # of a notebook, with its token, once JupyterLab listens
     url_on_host: str = ""  # likewise, for someone who needs no tunnel since they are on `route.host`
 
@@ -30,21 +31,24 @@ def access(user: User, task: Task, rank: int = 0, local_port: int | None = None)
     if task.state != TaskState.RUNNING:
         raise Conflict(f"{task.name} is {task.state}. Only a running task can be opened.")
     running = Replica.objects.filter(attempt__task=task, rank=rank, state=ReplicaState.RUNNING)
-    if not (replica := running.select_related("attempt", "allocation__node").first()):
+    replica = running.select_related("attempt__task", "allocation__node", "allocation__pool").first()
+    if not replica:
         raise NotFound(f"{task.name} has no running replica {rank}.")
     ip, port = _listening(user, task) if task.kind == TaskKind.NOTEBOOK else ("", 0)
     ports = Ports(local_port or port, port) if ip == LOOPBACK else None
+    backend = BACKENDS[replica.attempt.backend]
+    idle = sessions.idle_rule(replica, backend.capabilities)
     try:
-        route = BACKENDS[replica.attempt.backend].route(replica, ports)
+        route = backend.route(replica, ports)
     except Unreachable as error:
         raise Conflict(str(error)) from None
     if not ip:
-        return Access(route)
+        return Access(route, idle)
     page = f"/lab?token={sessions.token(replica)}"
     if ports:
-        return Access(route, f"http://{ip}:{ports.local}{page}", f"http://{ip}:{port}{page}")
+        return Access(route, idle, f"http://{ip}:{ports.local}{page}", f"http://{ip}:{port}{page}")
     url = f"http://{route.address or ip}:{port}{page}"
-    return Access(route, url, url)
+    return Access(route, idle, url, url)
 
 
 def keep_alive(user: User, task: Task) -> None:

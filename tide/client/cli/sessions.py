@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import getpass
+import os
 import shlex
 import signal
 import socket
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
 from typing import Any
@@ -56,7 +57,7 @@ def shell(given: Namespace) -> int:
             f"{follower.place(access)} {'Leaving it frees its GPUs.' if follower.is_tied else ''}".strip()
         )
         with _running(command) as prompt:
-            status = follower.follow(prompt)
+            status = follower.follow(prompt, on_look=IdleWarning(access).check)
         follower.finish()
     return status
 
@@ -119,22 +120,28 @@ class Follower:
 
     def place(self, access: Access) -> str:
         where = f" on {access.host}" if access.host else ""
-        return (
-            f"Task {self.task.id} ({self.task.name}) runs{where} until {output.when(self.task.held_until)}."
-        )
+        until = output.when(self.task.held_until)
+        idle = f", or until it is idle for {access.idle_limit_s // 60} min" if access.idle_limit_s else ""
+        return f"Task {self.task.id} ({self.task.name}) runs{where} until {until}{idle}."
 
-    def follow(self, process: subprocess.Popen[bytes], *, until_its_end: bool = False) -> int:
+    def follow(
+        self,
+        process: subprocess.Popen[bytes],
+        *,
+        until_its_end: bool = False,
+        on_look: Callable[[], None] = lambda: None,
+    ) -> int:
         while not (until_its_end and self.task.ended_at):
             with suppress(subprocess.TimeoutExpired):
                 status = process.wait(LOOK_EVERY_S)
                 return status if status >= 0 else 128 - status
+            on_look()
             task = self._look()
             if task.reason not in ("", self.said):
                 self.said = task.reason
                 is_ending = task.raw["reason_code"] == "ending_soon"
                 advice = f" To extend it: tidectl extend --task {task.id}" if is_ending else ""
-                # The terminal may be raw, where a new line does not return to the margin.
-                print(f"\r\ntidectl: {output.plain(task.reason)}{advice}\r", file=sys.stderr, flush=True)
+                _interject(f"{output.plain(task.reason)}{advice}")
         return 0
 
     def finish(self) -> None:
@@ -165,6 +172,30 @@ class Follower:
         with suppress(TideError):  # tasks outlive the server's restarts
             self.task = (self.brief.keep_alive if self.is_tied else self.brief.task)(self.task)
         return self.task
+
+
+class IdleWarning:
+    """For a shell that ends itself, which the server cannot see coming. Idle time is read as `w` reads it."""
+
+    def __init__(self, access: Access, terminal: int = 0) -> None:
+        self.access, self.terminal = access, terminal
+        self.opened_at, self.warned_of = time.time(), -inf
+
+    def check(self) -> None:
+        if not (self.access.idle_limit_s and os.isatty(self.terminal)):
+            return
+        typed_at = max(self.opened_at, os.fstat(self.terminal).st_atime)
+        if typed_at != self.warned_of and time.time() - typed_at >= self.access.idle_warn_s:
+            self.warned_of = typed_at
+            _interject(
+                f"Nothing was typed for {self.access.idle_warn_s // 60} min. "
+                f"A prompt closes when it has waited {self.access.idle_limit_s // 60} min for a command."
+            )
+
+
+def _interject(text: str) -> None:
+    """The terminal may be raw, where a new line does not return to the margin."""
+    print(f"\r\ntidectl: {text}\r", file=sys.stderr, flush=True)
 
 
 def _task(client: Client, given: Namespace) -> Task:

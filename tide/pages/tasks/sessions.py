@@ -55,7 +55,7 @@ class SessionForm(TaskForm):
             self.fields[name] = deepcopy(RoleForm().fields[name])
             self.fields[name].label = label
         hours = session_options.DEFAULT_LIMIT_S // 3600
-        usual = "Until the reservation ends" if reservation else f"Up to {hours} h"
+        usual = "Until the reservation ends" if reservation else f"{hours} h"
         self.fields["hours"].help_text = f"{usual}, if empty."
         self.fields["minutes"] = forms.IntegerField(
             label="Wait at most (minutes)", required=False, min_value=1, max_value=100_000
@@ -167,4 +167,5 @@ def card(user: User, task: Task) -> dict[str, Any]:
         "shell": shlex.join(route.shell),
         "tunnel": shlex.join(route.tunnel),
         "host": route.host,
+        "idle_limit_s": found.idle.limit_s,
     }

@@ -22,7 +22,7 @@ class AccessQuery(serializers.Serializer):
     )
 
 
-class AccessOut(serializers.Serializer):
+class TaskAccessOut(serializers.Serializer):
     """Commands are lists of arguments, to run with one's own ssh or kubectl."""
 
     shell = strings(source="route.shell", help_text="Opens a prompt.")
@@ -32,6 +32,10 @@ class AccessOut(serializers.Serializer):
     account = serializers.CharField(source="route.account")
     shell_on_host = strings(source="route.shell_on_host", help_text="For that account on that host.")
     url_on_host = serializers.CharField(help_text="For a browser on that host.")
+    idle_warn_s = serializers.IntegerField(source="idle.warn_s", help_text="When to warn of `idle_limit_s`.")
+    idle_limit_s = serializers.IntegerField(
+        source="idle.limit_s", help_text="It ends itself when idle for this long. 0 if it does not."
+    )
 
 
 class Extension(Input):
@@ -39,12 +43,12 @@ class Extension(Input):
 
 
 class WithSessions(Collection):
-    @extend_schema(parameters=[AccessQuery], responses=AccessOut)
+    @extend_schema(parameters=[AccessQuery], responses=TaskAccessOut)
     @action(detail=True, filterset_class=None)
     def access(self, request: Request, pk: str) -> Response:
         """For its owner only: how to open a prompt in a running task, and a notebook's link."""
         found = sessions.access(self.user, self.get_object(), **self.query(AccessQuery))
-        return Response(AccessOut(found).data, headers={"Cache-Control": "no-store"})
+        return Response(TaskAccessOut(found).data, headers={"Cache-Control": "no-store"})
 
     @post_action(Extension)
     def extend(self, request: Request, pk: str) -> Response:

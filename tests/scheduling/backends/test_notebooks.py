@@ -1,0 +1,45 @@
+"""A real JupyterLab in a local pool."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import requests
+
+from scheduling.backends.sessions import IdleRule
+from scheduling.services.tasks import logs, sessions
+from tests.support import build
+from tests.support.attempts import outcome, start, sync_all, task
+from tests.support.servers import program, wait_for
+
+
+@pytest.fixture
+def notebook(owner, settings, tmp_path, monkeypatch):
+    """It is launched by the first sync."""
+    settings.TIDE_DATA_DIR = tmp_path
+    monkeypatch.setenv("HOME", str(tmp_path))
+    jupyter = program("jupyter-lab", Path(sys.prefix, "bin"))
+    pool = build.pool("main", nodes=[8], backend="local", jupyter_command=str(jupyter))
+    yield start(task(owner, pool, "", kind="notebook", grace_s=1))
+    shutil.rmtree(tmp_path / "runs", ignore_errors=True)  # which stops its supervisor
+
+
+def state(notebook):
+    sync_all()
+    return outcome(notebook)[0]
+
+
+def test_its_link_lets_in_and_another_token_does_not(notebook, owner):
+    link = wait_for(lambda: state(notebook) == "running" and sessions.access(owner, notebook).url, "the link")
+    url = link.replace("/lab?", "/api/contents?")
+    with requests.Session() as session:
+        session.trust_env = False
+        assert [session.get(each).status_code for each in (url[:-1], url)] == [403, 200]
+
+
+def test_an_idle_one_warns_and_then_ends(notebook, owner, monkeypatch):
+    monkeypatch.setattr("scheduling.backends.sessions.idle_rule", lambda *_: IdleRule(1, 2))
+    wait_for(lambda: state(notebook) in ("finished", "failed"), "the notebook to end")
+    said = [line for line in logs.read(owner, notebook).text.splitlines() if line.startswith("Compute Tide")]
+    assert ("unless used" in said[-2], "released" in said[-1], state(notebook)) == (True, True, "finished")
