@@ -65,6 +65,15 @@ def test_hours_are_counted_by_week_and_given_back(owner, clock):
     assert ask(owner, 2, at(9), at(24)).is_holding
 
 
+def test_the_pools_page_and_the_request_form_show_the_limits(client, owner):
+    ask(owner, 2, at(9), at(24))
+    client.force_login(owner)
+    assert "4 GPUs at once, and 40 GPU-hours a week" in client.get("/pools/lab/").text
+    form = client.get("/reservations/new/?pool=lab").text
+    assert "Budget of owner, week from 7 Jan" in form
+    assert "30 of 40 GPU-hours taken, plus 4 for this" in form
+
+
 def test_an_edit_or_an_extension_cannot_pass_a_limit_but_may_always_give_back(owner, admin):
     held = ask(owner, 2, at(9), at(19))
     ask(owner, 2, at(9), at(10))
