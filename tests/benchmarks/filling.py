@@ -210,6 +210,8 @@ class Data:
         self._add_watched_servers()
         grid = queueing.spec("sweep", array="1-100", pools=[POOL], project="project-0", image="busybox")
         tasks.stop(self.admin, tasks.submit(self.admin, grid).sweep)
+        began = self.at(-24 * HISTORY_DAYS)
+        self.pool.prices.create(start=began.date(), since=began, per_gpu_hour="1.25", currency="EUR")
         Policy.objects.create(pool=self.pool, name="fabric", label="fabric=infiniband")
         schedule_maintenance(self.admin, Node.objects.get(pk=self.nodes[-1]), self.at(700), self.at(704))
 

@@ -1,8 +1,11 @@
+from decimal import Decimal
 from typing import Any
+
+from django.utils import timezone
 
 from hardware.importers.description import NodeDescription, boards
 from hardware.models import Pool
-from scheduling.services.admin import people, pools
+from scheduling.services.admin import people, pools, prices
 from scheduling.services.imports.nodes import Destination, import_nodes
 from tide.demo.people import Cast
 
@@ -36,6 +39,7 @@ POOLS: dict[str, tuple[str, dict[str, Any], list[tuple[str, int, int, str, int, 
         [("l40s", 2, 8, "L40S", 48, 96, 768), ("mi300x", 1, 8, "MI300X", 192, 192, 2048)],
     ),
 }
+PRICES = [("Training", "H100", "2.40"), ("Training", "A100", "1.10"), ("Batch North", "any", "0.80")]
 
 
 def create(cast: Cast) -> None:
@@ -52,6 +56,10 @@ def create(cast: Cast) -> None:
     policy = {"name": "Training only", "label": "workload=training", "taint": "dedicated=training"}
     pools.save_policy(admin, None, {"pool": training, **policy})
     people.set_approverships(cast.leads["pretraining"], [training], by=admin)
+    for name, model, rate in PRICES:
+        prices.set_price(
+            admin, Pool.objects.get(name=name), model, timezone.localdate(), Decimal(rate), "EUR"
+        )
 
 
 def _rack(

@@ -41,6 +41,7 @@ def set_price(
         if earlier and (earlier[-1].per_gpu_hour, earlier[-1].currency) == (per_gpu_hour, price.currency):
             return earlier[-1]
         for each in earlier:
+            price.gpu_model = each.gpu_model  # in the same case
             if not is_kept(each, now):
                 _delete(each)
         if other := Price.objects.exclude(currency=price.currency).first():

@@ -94,7 +94,7 @@ def set_board(user: User | None, name: str, watts: float) -> None:
     if not words_of(name):
         raise Invalid.at("name", "Name a model, such as A100 PCIe.")
     with ledger.locked():
-        row = _edited(name) or BoardPower(name=name.strip())
+        row = edited_board(name) or BoardPower(name=name.strip())
         row.watts = watts
         validate(row, validate_unique=False)
         row.save()
@@ -105,11 +105,11 @@ def reset_board(user: User, name: str) -> None:
     """Back to the built-in figure, or out of the table if there is none."""
     access.require_admin(user, "change a board's power")
     with ledger.locked():
-        if not (row := _edited(name)):
+        if not (row := edited_board(name)):
             raise NotFound(f"No admin has set the power of {name}.")
         row.delete()
         record_change(Message("power_removed", model=row), user)
 
 
-def _edited(name: str) -> BoardPower | None:
+def edited_board(name: str) -> BoardPower | None:
     return next((row for row in BoardPower.objects.all() if words_of(row.name) == words_of(name)), None)

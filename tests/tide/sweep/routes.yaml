@@ -71,6 +71,9 @@ users:
   GET /carbon/boards/:
   GET /reports/:
   GET /reports/usage.csv:
+  GET /reports/statement/:
+  GET /reports/statement.csv:
+  GET /prices/:
   GET /audit/:
   GET /people/:
   GET /people/$owner/:
@@ -170,6 +173,9 @@ users:
   DELETE /api/v1/notices/calendar:
   GET /api/v1/groups:
   GET /api/v1/groups/$group:
+  GET /api/v1/groups/$group/statement?month=2030-01:
+  GET /api/v1/prices:
+  GET /api/v1/prices/$price:
   GET /api/v1/projects:
   POST /api/v1/projects: {name: new}
   POST /api/v1/projects/set-up-class:
@@ -298,6 +304,16 @@ approvers:
   POST /api/v1/series/$series/reject:
 
 admins:
+  GET /prices/new/:
+  POST /prices/new/: &price {pool: main, gpu_model: A100, start: $last_day, per_gpu_hour: "2.5", currency: EUR}
+  POST /prices/$price/withdraw/:
+  POST /api/v1/prices: *price
+  DELETE /api/v1/prices/$price:
+  POST /api/v1/groups: {name: new, weight: 2, gpu_quota: 4}
+  PATCH /api/v1/groups/$unused_group: {weight: 2}
+  DELETE /api/v1/groups/$unused_group:
+  POST /api/v1/users: {username: new, email: new@example.org, group: unused, approves: [main], trusted: true}
+  POST /api/v1/users/$owner/password-link:
   GET /demo/mail/:
   GET /demo/webhooks/:
   POST /reservations/new/: &for_owner {<<: *ours, owner: teammate}

@@ -1,6 +1,7 @@
 """A small installation with one of everything, in which every private text holds a telltale word."""
 
 from datetime import timedelta
+from decimal import Decimal
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
@@ -10,7 +11,7 @@ from scheduling.core.digests import digest
 from scheduling.engine.attribution import ExternalWork
 from scheduling.models import Agent, Approver, Cluster, Login, NodeReport, Task
 from scheduling.services import nodes, reservations, tasks
-from scheduling.services.admin import cluster_setup, pools, slurm_setup
+from scheduling.services.admin import cluster_setup, pools, prices, slurm_setup
 from scheduling.services.carbon import options
 from scheduling.services.nodes import agents, reporters
 from scheduling.services.notifications import channels, feed
@@ -92,6 +93,8 @@ class World:
         self.link_secret = "from an agent"
         logins.record_proofs(self.node, [logins.Proof(digest(self.link_secret), "owner", "olive", 1001)])
         NodeReport.objects.create(node=self.node, at=timezone.now())
+        self.price = prices.set_price(admin, main, "", self.now.date(), Decimal("1.50"), "EUR")
+        prices.set_price(admin, Pool.named("lab"), "A100", self.now.date(), Decimal("0.0125"))
         options.set_board(admin, "Prototype", 500)
         Approver.objects.bulk_create(Approver(user=self.approver, pool=pool) for pool in Pool.objects.all())
 
