@@ -26,12 +26,23 @@ def group_states(now: datetime, policy: queue.QueuePolicy | None = None) -> dict
         if end > now_s:
             held_gpus[group] += gpus
             held_cpus[group] += cpus
-    groups = list(Group.objects.values_list("id", "weight", "gpu_quota"))
-    spans = _spans([key for key, _, quota in groups if quota is not None], now)
+    groups = {group.pk: terms_of(group) for group in Group.objects.order_by()}
+    spans = _spans([key for key, terms in groups.items() if terms.quota_gpus is not None], now)
     return {
-        key: queue.Group(weight, held_gpus[key], recent[key], held_cpus[key], quota, spans[key])
-        for key, weight, quota in groups
+        key: terms._replace(
+            held_gpus=held_gpus[key], recent_gpus=recent[key], held_cpus=held_cpus[key], spans=spans[key]
+        )
+        for key, terms in groups.items()
     }
+
+
+def terms_of(group: Group) -> queue.Group:
+    return queue.Group(
+        group.weight,
+        quota_gpus=group.gpu_quota,
+        guaranteed_gpus=group.guaranteed_gpus,
+        ceiling_gpus=group.gpu_ceiling,
+    )
 
 
 def group_quotas(now: datetime) -> dict[int, queue.Group]:
@@ -62,10 +73,10 @@ def last_sample_period() -> int:
 
 def _spans(groups: list[int], now: datetime) -> dict[int, list[queue.Span]]:
     spans = defaultdict(list)
-    for group, start, end, gpus, _ in _by_period(
-        Allocation.objects.charged().filter(group__in=groups, end__gt=now)
-    ):
-        spans[group].append(queue.Span(start, end, gpus))
+    rows = Allocation.objects.charged().filter(group__in=groups, end__gt=now)
+    periods = rows.values_list("group", Seconds("start"), Seconds("end"), "task__preemptible")
+    for group, start, end, preemptible, gpus in periods.annotate(Sum("gpus")):
+        spans[group].append(queue.Span(start, end, gpus, bool(preemptible)))
     return spans
 
 

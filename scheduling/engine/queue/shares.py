@@ -3,7 +3,6 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from math import inf
 
 from scheduling.engine.queue.policy import HOUR, QueuePolicy
 from scheduling.engine.queue.snapshot import Group, PendingTask
@@ -15,22 +14,6 @@ NOTHING = 1e-30
 
 def use_per_weight(group: Group, policy: QueuePolicy) -> float:
     return policy.decayed(group.recent_gpus, LOOK_AHEAD_S, group.held_gpus) / group.weight
-
-
-def entitlements(
-    gpus: float, groups: Mapping[int, Group], waiting_gpus: Mapping[int, int]
-) -> dict[int, float]:
-    """Divide the GPUs by weight. What a group does not want, or may not have, goes to the others."""
-    wanted = {}
-    for key, group in groups.items():
-        most = inf if group.quota_gpus is None else group.quota_gpus
-        wanted[key] = min(group.held_gpus + waiting_gpus.get(key, 0), most)
-    shares, weight_left = {}, sum(group.weight for group in groups.values())
-    for key in sorted(wanted, key=lambda key: wanted[key] / groups[key].weight):
-        shares[key] = min(wanted[key], gpus * groups[key].weight / weight_left)
-        gpus -= shares[key]
-        weight_left -= groups[key].weight
-    return shares
 
 
 class Shares:

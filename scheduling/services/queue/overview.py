@@ -67,7 +67,7 @@ def queues() -> list[GroupQueue]:
     """Every group: those with waiting tasks first, the least use per weight leading."""
     now, policy = timezone.now(), Scheduler.get().policy
     states, wanted = group_states(now, policy), shares.waiting_gpus()
-    entitled = shares.entitled_gpus(states, wanted)
+    entitled = shares.entitled_gpus(states, now)
     gpu_memory_gib, memory_gib = _memory_held(now)
     heads, lengths = _heads()
     rows = [

@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.db.models import Sum
 from django.utils import timezone
 
-from scheduling.core import capacity, snapshots
-from scheduling.core.snapshots.groups import group_states, last_sample_period
+from hardware.models import Pool
+from scheduling.core import snapshots
+from scheduling.core.snapshots.groups import group_states, last_sample_period, name_groups
 from scheduling.engine import queue
-from scheduling.engine.queue.shares import entitlements
+from scheduling.engine.queue.entitlements import Standing, standings
 from scheduling.models import Group, ShareSample, Task
 from scheduling.models.share import SAMPLE_EVERY_S
+from scheduling.services.tasks.snapshot import tasks_and_nodes
 
 SAMPLES_KEPT = timedelta(days=30)
 MAX_POINTS = 72  # in a history
@@ -25,9 +27,51 @@ def waiting_gpus() -> dict[int, int]:
     return dict(queued.values_list("group").annotate(Sum("gpus")))
 
 
-def entitled_gpus(groups: dict[int, queue.Group], waiting: dict[int, int]) -> dict[int, float]:
-    """What each group would hold if the GPUs were divided by weight among those that want them."""
-    return entitlements(capacity.gpus_in_service(), groups, waiting)
+def _standings(
+    groups: dict[int, queue.Group], now: datetime
+) -> tuple[queue.Fleet, dict[str, dict[int, Standing]]]:
+    snapshot = replace(tasks_and_nodes(now), groups=groups)
+    name_groups(snapshot, now)
+    not_wanted = Task.objects.queued().filter(reason_code__in=(queue.Reason.DEFERRED, queue.Reason.BUDGET))
+    ids = set(not_wanted.values_list("id", flat=True))
+    # A group may have been made since the groups were read.
+    pending = [task for task in snapshot.pending if task.id not in ids and task.group in groups]
+    held = [each for each in snapshot.allocations if each.group in groups]
+    return snapshot.fleet, standings(replace(snapshot, pending=pending, allocations=held))
+
+
+def entitled_gpus(groups: dict[int, queue.Group], now: datetime) -> dict[int, float]:
+    """What each group is due over all pools. Where there is no queue, that is what it holds."""
+    entitled = {key: group.held_gpus for key, group in groups.items()}
+    for rows in _standings(groups, now)[1].values():
+        for key, row in rows.items():
+            entitled[key] = round(entitled[key] + row.due - row.held, 6)
+    return entitled
+
+
+@dataclass(frozen=True)
+class PoolShares:
+    pool: Pool
+    gpus: float
+    groups: list[tuple[Group, Standing]]  # those that are due most come first
+
+
+def by_pool() -> list[PoolShares]:
+    """Now, for each pool in which a group holds GPUs or could use some."""
+    now = timezone.now()
+    fleet, found = _standings(group_states(now), now)
+    groups = Group.objects.in_bulk({key for rows in found.values() for key in rows})
+    return [
+        PoolShares(
+            pool,
+            fleet.gpus_by_pool[pool.pk],
+            sorted(
+                ((groups[key], row) for key, row in found[pool.pk].items() if key in groups),
+                key=lambda each: (-max(each[1].due, each[1].held), each[0].name),
+            ),
+        )
+        for pool in Pool.objects.filter(pk__in=[key for key, rows in found.items() if rows])
+    ]
 
 
 def sample_shares() -> None:
@@ -37,7 +81,9 @@ def sample_shares() -> None:
     if period <= last_sample_period():
         return
     groups, waiting = group_states(now), waiting_gpus()
-    entitled = entitled_gpus(groups, waiting)
+    if not waiting and not any(g.held_gpus or g.recent_gpus > NEGLIGIBLE_GPUS for g in groups.values()):
+        return
+    entitled = entitled_gpus(groups, now)
     samples = [
         ShareSample(
             group_id=key,
@@ -51,11 +97,8 @@ def sample_shares() -> None:
         for key, group in groups.items()
         if group.held_gpus or key in waiting or group.recent_gpus > NEGLIGIBLE_GPUS
     ]
-    if samples:
-        ShareSample.objects.bulk_create(samples, ignore_conflicts=True)
-        ShareSample.objects.filter(
-            period__lt=period - SAMPLES_KEPT.total_seconds() // SAMPLE_EVERY_S
-        ).delete()
+    ShareSample.objects.bulk_create(samples, ignore_conflicts=True)
+    ShareSample.objects.filter(period__lt=period - SAMPLES_KEPT.total_seconds() // SAMPLE_EVERY_S).delete()
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,13 @@ def queue(request: Request) -> HttpResponse:
     waiting = sweeps.one_per_sweep(Task.objects.filter(state=TaskState.PENDING))
     waiting = waiting.order_by(F("likely_start").asc(nulls_last=True), "id")
     page = paginate(request, waiting.prefetch_related("group", "project"), 25)
-    groups = history[: LISTED if "all" in request.GET else CHARTED_GROUPS]
+    listed, pools = LISTED if "all" in request.GET else CHARTED_GROUPS, shares.by_pool()
+    groups = history[:listed]
     context = {
+        "pools": pools,
+        "scale": max((max(row.held, row.due) for pool in pools for _, row in pool.groups), default=0),
+        "listed": str(listed),
+        "more_standings": listed < LISTED and any(len(pool.groups) > listed for pool in pools),
         "spans": SPANS,
         "span": span,
         "task_pools": TASK_POOLS.all(),
@@ -69,7 +74,7 @@ def _chart(history: shares.ShareHistory) -> TimeChart:
     series = [
         Series("Held", history.held_gpus, tone="green", area=True),
         Series("Waiting for", history.waiting_gpus, tone="amber"),
-        Series("Entitled to", history.entitled_gpus, tone="blue", dashed=True),
+        Series("Due", history.entitled_gpus, tone="blue", dashed=True),
     ]
     title = f"The share of {history.group}"
     return TimeChart(title=title, unit="GPUs", times=history.times, series=series, steps=True, height_px=140)

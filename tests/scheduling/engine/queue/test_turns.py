@@ -3,7 +3,6 @@ from collections import Counter
 import pytest
 
 from scheduling.engine.queue import DEFAULT_POLICY, Group, Reason, Span
-from scheduling.engine.queue.shares import entitlements
 from tests.scheduling.engine.queue.builders import HOUR, Outcome, hold, node, task
 
 
@@ -56,11 +55,6 @@ def test_a_quota_counts_a_reservation_that_has_yet_to_begin():
     group = Group(quota_gpus=4, spans=[Span(2 * HOUR, 3 * HOUR, 4)])
     outcome = Outcome([node(1)], [task(1, hours=3), task(2, hours=2)], groups={1: group})
     assert (outcome.started, outcome.hours) == ([2], {1: 3})
-
-
-def test_what_a_group_does_not_want_is_the_others_entitlement():
-    groups = {1: Group(3), 2: Group(1), 3: Group(4, held_gpus=2), 4: Group(9)}
-    assert entitlements(10, groups, {1: 50, 2: 50}) == {1: 6, 2: 2, 3: 2, 4: 0}
 
 
 HALF_OF_QUOTA = {1: Group(held_gpus=4, quota_gpus=8, spans=[Span(-HOUR, 3 * HOUR, 4)])}

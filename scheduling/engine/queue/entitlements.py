@@ -1,0 +1,94 @@
+"""What each group is due in each pool: its guarantee, then its weight's part, then what it may borrow."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduling.engine.queue.borrowing import most_gpus
+from scheduling.engine.queue.node_sets import Fleet, NodeSet, gpus_in
+from scheduling.engine.queue.refusals import why_never
+from scheduling.engine.queue.snapshot import Group, Snapshot
+from scheduling.engine.resources import gpus_of
+
+Kinds = dict[tuple[int, tuple[NodeSet, ...], bool], float]  # GPUs, by group, nodes and being preemptible
+
+
+@dataclass(slots=True)
+class Standing:
+    """Of one group in one pool, in GPUs."""
+
+    held: float = 0
+    waiting: float = 0  # for tasks that could run here, whether or not they could elsewhere too
+    due: float = 0
+    preemptible: float = 0  # of those that it holds or waits for
+
+
+def standings(snapshot: Snapshot) -> dict[str, dict[int, Standing]]:
+    """By pool and group. A task that could run in several pools is due its GPUs in only one of them."""
+    fleet, groups = snapshot.fleet, snapshot.groups
+    pools: dict[str, dict[int, Standing]] = {node.pool: defaultdict(Standing) for node in fleet.nodes}
+    for each in snapshot.allocations:
+        if (
+            each.group is not None
+            and each.devices
+            and each.start <= snapshot.now
+            and each.node in fleet.index_of
+        ):
+            standing = pools[fleet.nodes[fleet.index_of[each.node]].pool][each.group]
+            standing.held += gpus_of(each)
+            standing.preemptible += gpus_of(each) * each.preemptible
+    waiting: Kinds = defaultdict(float)
+    for task in snapshot.pending:
+        if task.gpus and task.reservation is None and not why_never(task, fleet):
+            waiting[task.group, fleet.node_sets(task), task.preemptible] += task.gpus
+    suitable = {nodes: _suitable(fleet, nodes) for nodes in {nodes for _, nodes, _ in waiting}}
+    unmet, elsewhere = dict(waiting), {key: group.held_gpus for key, group in groups.items()}
+    for pool, rows in pools.items():
+        kinds = [kind for kind in waiting if suitable[kind[1]].get(pool)]
+        wanted = defaultdict(float, {key: row.held for key, row in rows.items()})
+        for kind in kinds:
+            group, nodes, preemptible = kind
+            rows[group].waiting += waiting[kind]
+            rows[group].preemptible += unmet[kind] * preemptible
+            wanted[group] += min(unmet[kind], suitable[nodes][pool])
+        others = {key: max(0, elsewhere[key] - row.held) for key, row in rows.items()}
+        for key, due in _divide(fleet.gpus_by_pool[pool], groups, rows, wanted, others).items():
+            rows[key].due, elsewhere[key] = due, others[key] + due
+        gained = {key: max(0, row.due - row.held) for key, row in rows.items()}
+        for kind in kinds:
+            met = min(unmet[kind], gained[kind[0]])
+            unmet[kind], gained[kind[0]] = unmet[kind] - met, gained[kind[0]] - met
+    return {pool: dict(rows) for pool, rows in pools.items()}
+
+
+def _suitable(fleet: Fleet, node_sets: tuple[NodeSet, ...]) -> dict[str, float]:
+    gpus = defaultdict[str, float](float)
+    for nodes in node_sets:
+        for each in nodes.candidates.values():
+            gpus[each.node.pool] += gpus_in(each)
+    return dict(gpus)
+
+
+def _divide(
+    gpus: float,
+    groups: Mapping[int, Group],
+    rows: Mapping[int, Standing],
+    wanted: Mapping[int, float],
+    elsewhere: Mapping[int, float],
+) -> dict[int, float]:
+    """Each group rises by weight to one mark, and only what is then left goes towards the next."""
+    marks = []
+    for key, row in rows.items():
+        quota, ceiling = (most_gpus(groups[key], each) - elsewhere[key] for each in (False, True))
+        borrowing = min(ceiling, max(quota, 0) + row.preemptible)
+        marks.append(
+            np.clip([groups[key].guaranteed_gpus - elsewhere[key], quota, borrowing], 0, wanted[key])
+        )
+    weights, due = np.array([groups[key].weight for key in rows], float), np.zeros(len(rows))
+    for most in np.maximum.accumulate(np.array(marks).reshape(-1, 3), axis=1).T if rows else ():
+        levels = np.unique([due / weights, most / weights])
+        totals = [np.clip(level * weights, due, most).sum() for level in levels]
+        due = np.clip(np.interp(gpus, totals, levels) * weights, due, most)
+    return dict(zip(rows, due.round(6).tolist(), strict=True))
