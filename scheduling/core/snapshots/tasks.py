@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from math import ceil
 
@@ -17,6 +17,7 @@ from scheduling.core.bulk import Seconds
 from scheduling.engine import queue
 from scheduling.engine.parts import to_parts
 from scheduling.engine.queue.packing import MAX_ARRIVALS, Arrivals
+from scheduling.engine.queue.reserved import BLOCKED_FOR_S
 from scheduling.engine.resources import Assignment, Resources
 from scheduling.models import (
     Allocation,
@@ -33,6 +34,13 @@ def blocked(now: datetime) -> list[Assignment]:
     """What the ledger calls free, though a replica that has not gone, or outside work, is still there."""
     lingering = Allocation.objects.filter(replica__state__in=PRESENT, end__lte=now)
     return [each.assignment for each in snapshots.allocations(lingering)] + external.blocked(now)
+
+
+def departing(now: datetime) -> list[Assignment]:
+    """Of the replicas that have not gone, those that can be expected to at any moment."""
+    lately = now - timedelta(seconds=BLOCKED_FOR_S)
+    rows = Allocation.objects.filter(replica__state__in=PRESENT, end__range=(lately, now))
+    return [each.assignment for each in snapshots.allocations(rows)]
 
 
 def arrivals() -> Arrivals:

@@ -7,13 +7,17 @@ from django.db.models import ProtectedError
 from hardware.names import name_key
 from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
+from scheduling.core.snapshots.groups import terms_of
 from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
+from scheduling.engine.queue.borrowing import check_terms
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import EventKind, Group, Project, User
 from scheduling.services.admin import deletion
 
 MAX_VALUE = 10**9  # SQLite accepts larger numbers than PostgreSQL does
+MARKS = {"guarantee": "guaranteed_gpus", "ceiling": "gpu_ceiling"}
+LIMITS = ("gpu_quota", "monthly_gpu_hours", *MARKS.values())
 
 
 def save(group: Group, *, by: User | None, **changes: Any) -> Group:
@@ -31,13 +35,12 @@ def save(group: Group, *, by: User | None, **changes: Any) -> Group:
             done = Message("group_renamed", group=group, name=name)
         vars(group).update(changes)
         validate(group, exclude=["key"])
-        weight, gpu_quota, monthly_gpu_hours = group.weight, group.gpu_quota, group.monthly_gpu_hours
-        with_other_limits = Project.objects.filter(group=group.pk).exclude(
-            group__gpu_quota=gpu_quota, group__monthly_gpu_hours=monthly_gpu_hours
-        )
-        affected = list(with_other_limits)
+        if fault := check_terms(terms_of(group)):
+            raise Invalid.at(MARKS[fault[0]], fault[1])
+        limits = {f"group__{field}": getattr(group, field) for field in LIMITS}
+        affected = list(Project.objects.filter(group=group.pk).exclude(**limits))
         group.save()
-        quota = Message("no_quota") if gpu_quota is None else Message("quota_of", gpus=gpu_quota)
+        weight, quota, monthly_gpu_hours = group.weight, _quota_in_words(group), group.monthly_gpu_hours
         budget = (
             Message("no_budget")
             if monthly_gpu_hours is None
@@ -54,6 +57,15 @@ def save(group: Group, *, by: User | None, **changes: Any) -> Group:
             [events.draft(EventKind.PROJECT_CHANGED, each, message, by=by) for each in affected]
         )
     return group
+
+
+def _quota_in_words(group: Group) -> Message:
+    quota = Message("no_quota") if group.gpu_quota is None else Message("quota_of", gpus=group.gpu_quota)
+    if group.gpu_ceiling is not None:
+        quota = Message("with_ceiling", quota=quota, gpus=group.gpu_ceiling)
+    return (
+        Message("with_guarantee", quota=quota, gpus=group.guaranteed_gpus) if group.guaranteed_gpus else quota
+    )
 
 
 def delete(group: Group, *, by: User) -> str:

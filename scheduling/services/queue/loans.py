@@ -1,4 +1,4 @@
-"""Idle reserved GPUs that other tasks borrow: telling the lender, and taking the GPUs back."""
+"""Idle GPUs that tasks borrow: telling a reservation that it lends, and taking the GPUs back."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -10,7 +10,8 @@ from django.utils import timezone
 from scheduling.core import events, eviction, ledger
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import Eviction
-from scheduling.models import Allocation, Event, EventKind, Reservation, Task, TaskState
+from scheduling.models import Allocation, Event, EventKind, Reservation, StopCause, Task, TaskState
+from scheduling.services.tasks import attempts
 
 NOTICE_INTERVAL = timedelta(hours=1)  # a stream of short borrowers must not flood the owner
 
@@ -46,12 +47,18 @@ def _lent(rows: list[Allocation]) -> str:
 
 
 def recall(evictions: list[Eviction]) -> None:
-    """Each borrower gets its grace period. The lender's task starts once the borrower has gone."""
+    """Each borrower gets its grace period. The task that is due its GPUs starts once it has gone."""
     for each in evictions:
         with ledger.locked():
             wanted_by = Task.objects.filter(pk=each.wanted_by, state=TaskState.PENDING).first()
             borrower = Task.objects.get(pk=each.task)
-            if wanted_by and eviction.recall(borrower):
+            if not wanted_by or not eviction.recall(borrower):
+                continue
+            if wanted_by.reservation_id is None:
+                why = Message("loan_recalled", task=wanted_by.name, group=wanted_by.group)
+                for attempt in borrower.attempts.filter(ended_at=None, stop_cause=""):
+                    attempts.begin_stopping(attempt, StopCause.PREEMPTED, why)
+            else:
                 message = Message(
                     "reclaimed",
                     borrower=borrower.name,

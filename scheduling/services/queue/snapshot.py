@@ -7,7 +7,7 @@ from django.db.models import Max
 
 from scheduling.core.snapshots.groups import group_states, name_groups
 from scheduling.core.snapshots.run_times import predict
-from scheduling.core.snapshots.tasks import arrivals
+from scheduling.core.snapshots.tasks import arrivals, departing
 from scheduling.engine import queue
 from scheduling.models import (
     Group,
@@ -41,6 +41,8 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
         max_starts=max_starts,
         arrivals=arrivals(),
     )
+    if snapshot.blocked:
+        snapshot = replace(snapshot, departing=departing(now))
     name_groups(snapshot, now)
     predict(snapshot)
     return with_personal_limits(snapshot, now)

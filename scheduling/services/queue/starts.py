@@ -140,4 +140,6 @@ def announcement(start: Start, snapshot: Snapshot) -> str:
     first, *others = dict.fromkeys(part.node for part in start.assignments)
     name = fleet.nodes[fleet.index_of[first]].name
     where = Message("and_more", first=name, n=len(others)) if others else name
+    if start.beyond_quota and not start.borrowed:
+        return Message("task_started_beyond_quota", where=where)
     return Message("task_started_borrowing" if start.borrowed else "task_started", where=where)

@@ -67,9 +67,9 @@ class Limits(ABC):
     def refusal(self, wanted: Reservation) -> Refusal | None:
         return self._over_quota(wanted) or self._over_budget(wanted)
 
-    def task_refusal(self, gpus: float, limit_s: int) -> Refusal | None:
+    def task_refusal(self, gpus: float, limit_s: int, may_borrow: bool = False) -> Refusal | None:
         """For a new queued task. One that needs more than is left, but not more than there is, waits."""
-        if self._quota is not None and gpus > self._quota:
+        if self._quota is not None and gpus > self._quota and not may_borrow:
             return Invalid.at("roles", f"It needs {gpus} GPUs, and {self._at_most()}.")
         if not (balance := self.balance()):
             return None

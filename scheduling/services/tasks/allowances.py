@@ -25,7 +25,8 @@ class Allowances:
         return min((_affordable_s(self.group, gpus), self.group.budget_name), own)
 
     def require_enough(self, task: Task) -> None:
-        if refusal := self.group.task_refusal(task.gpus, task.limit_s):
+        may_borrow = task.preemptible and task.gpus <= (task.group.gpu_ceiling or 0)
+        if refusal := self.group.task_refusal(task.gpus, task.limit_s, may_borrow):
             raise refusal
         refusals = [found for each in self.own if (found := each.task_refusal(task.gpus, task.limit_s))]
         if len(refusals) == len(self.own):

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from scheduling.core import capacity
 from scheduling.core.access import require_admin
 from scheduling.models import Group, User
 from scheduling.services.admin import groups
@@ -37,6 +38,20 @@ class GroupForm(forms.Form):
         required=False,
         help_text="The most GPUs that it may hold at once. Leave it empty for no limit.",
     )
+    guaranteed_gpus = forms.IntegerField(
+        label="Guaranteed GPUs",
+        min_value=0,
+        max_value=MAX_VALUE,
+        required=False,
+        help_text="Other groups' tasks use them only if preemptible, and give way when it wants them.",
+    )
+    gpu_ceiling = forms.IntegerField(
+        label="Ceiling with borrowing",
+        min_value=0,
+        max_value=MAX_VALUE,
+        required=False,
+        help_text="Its preemptible tasks may use idle GPUs beyond the quota, up to this many in all.",
+    )
     monthly_gpu_hours = forms.IntegerField(
         label="Monthly budget in GPU-hours",
         min_value=0,
@@ -44,6 +59,9 @@ class GroupForm(forms.Form):
         required=False,
         help_text="Leave it empty for no limit.",
     )
+
+    def clean_guaranteed_gpus(self) -> int:
+        return self.cleaned_data["guaranteed_gpus"] or 0
 
 
 def index(request: Request) -> HttpResponse:
@@ -53,7 +71,9 @@ def index(request: Request) -> HttpResponse:
     page = paginate(request, Group.objects.annotate(project_count=Count("projects")).order_by("key"))
     total_weight = Group.objects.aggregate(total=Sum("weight"))["total"]
     rows = [(group, headcount[group.pk], group.weight / total_weight) for group in page]
-    return render(request, "people/groups.html", {"page": page, "rows": rows})
+    guaranteed = Group.objects.aggregate(total=Sum("guaranteed_gpus"))["total"]
+    short_gpus = guaranteed and max(0, guaranteed - capacity.gpus_in_service())
+    return render(request, "people/groups.html", {"page": page, "rows": rows, "short_gpus": short_gpus})
 
 
 @edit_view

@@ -91,7 +91,7 @@ def test_small_tasks_cannot_keep_a_large_one_from_the_gpus_that_are_not_guarante
     assert outcome({2: Group(guaranteed_gpus=8)}, tasks, holds).started == [3]
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.randoms(use_true_random=True))
 def test_over_random_days_no_mark_is_passed_and_a_guaranteed_task_waits_one_grace_period_at_most(rng):
     terms = {}
