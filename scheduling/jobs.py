@@ -7,6 +7,7 @@ from scheduling.services import tick as ticking
 from scheduling.services.admin import retention
 from scheduling.services.carbon import outside_jobs, receipts, sources
 from scheduling.services.notifications import deliveries
+from scheduling.services.queue import what_if
 from scheduling.services.reports import summary
 from scheduling.services.sync import loop, slurm
 from scheduling.services.sync.usage import gpu_checks, metering
@@ -21,6 +22,7 @@ job("carbon.catch_up", every_s=900)(receipts.catch_up)
 job("carbon.price_outside_jobs", every_s=900)(outside_jobs.price)
 job("usage.correct_receipts", every_s=300)(metering.correct_receipts)
 job("usage.request_gpu_checks", every_s=300)(gpu_checks.request_local_checks)
+job("queue.answer_what_ifs", every_s=60)(what_if.answer_all)
 job("retention.forget_old", every_s=3600)(retention.forget_old)
 job("reports.summarise", every_s=summary.REFRESH_S)(summary.refresh)
 

@@ -43,9 +43,15 @@ class RecordedGrids:
         self.watts = watts_by_node(scenario.nodes, PowerTable(COMMON_BOARDS)) | dict(scenario.gpu_watts)
         files = {name: site.carbon_file for name, site in scenario.sites.items() if site.carbon_file}
         readings = {name: read_intensities(read_file(file), file.name) for name, file in files.items()}
+        readings |= {name: site.readings for name, site in scenario.sites.items() if site.readings}
         self.bases = {name: each.basis for name, each in readings.items()}
         self.actual = {name: Hourly.of(each.actual) for name, each in readings.items()}
         self._errors: dict[tuple[str, float], float] = {}
+
+    def grams(self, site: str, watts: float, start: float, run_s: float) -> float:
+        """NaN if an hour of it has no figure."""
+        mean = self.actual[site].mean(start, start + run_s) if site in self.actual else None
+        return np.nan if mean is None else mean * watts / 1000 * run_s / HOUR * self.scenario.sites[site].pue
 
     def as_seen_at(self, now: float) -> dict[str, Grid]:
         return {
@@ -67,10 +73,8 @@ class RecordedGrids:
 
 
 class CarbonDeferral:
-    """Every task is deferrable."""
-
-    def __init__(self, recorded: RecordedGrids) -> None:
-        self.recorded = recorded
+    def __init__(self, recorded: RecordedGrids, tasks: Sequence[Task]) -> None:
+        self.recorded, self.tasks = recorded, tasks
         self.plans: dict[int, Plan] = {}
         self.grids: dict[str, Grid] = {}
         self.hour: int | None = None
@@ -78,8 +82,9 @@ class CarbonDeferral:
     def __call__(
         self, snapshot: Snapshot, resumables: Resumables
     ) -> tuple[Sequence[PendingTask], set[int], float]:
-        now, running, truths = snapshot.now, list(resumables.running.values()), self.recorded.scenario.tasks
-        tasks = [*snapshot.pending, *running]
+        now, truths = snapshot.now, self.tasks
+        running = [task for task in resumables.running.values() if truths[task.id].deferrable]
+        tasks = [*(task for task in snapshot.pending if truths[task.id].deferrable), *running]
         flexible = {
             key: Flexible(truths[key].deadline, None, self.plans.get(key), resumables.progress(key))
             for key in (task.id for task in tasks)
@@ -93,10 +98,27 @@ class CarbonDeferral:
             flexible |= {key: flexible[key]._replace(plan=plan) for key, plan in plans.items()}
         # The queue would pass over the others, and there are many.
         ready = [
-            following(task, plan) for task in snapshot.pending if (plan := self.plans[task.id]).start <= now
+            following(task, plan)
+            for task in snapshot.pending
+            if not (plan := self.plans.get(task.id)) or plan.start <= now
         ]
         pausing = {task.id for task in running if self.plans[task.id].start > now}
         return ready, pausing, next_look(flexible.values(), now)
+
+
+def emitted_grams(recorded: RecordedGrids, placements: Sequence[Placement]) -> float | None:
+    """Runs that lack a figure are priced like the others, or a delay could pass for a saving.
+
+    None if that would be most of the energy.
+    """
+    nodes, runs = {node.name: node for node in recorded.scenario.nodes}, []
+    for each in placements:
+        node, run_s = nodes[each.node], each.end - each.start
+        watts = each.gpus * recorded.watts[node.id]
+        runs.append((watts * run_s, recorded.grams(node.site, watts, each.start, run_s)))
+    energy, grams = np.array(runs).T
+    priced = energy[~np.isnan(grams)].sum()
+    return float(np.nansum(grams) * energy.sum() / priced) if priced > energy.sum() / 2 else None
 
 
 def carbon_summary(recorded: RecordedGrids, placements: Sequence[Placement]) -> Summary:
@@ -112,9 +134,7 @@ def carbon_summary(recorded: RecordedGrids, placements: Sequence[Placement]) -> 
     for placement in placements:
         replicas[placement.name].append(placement)
 
-    def grams(site: str, watts: float, start: float, run_s: float) -> float:
-        mean = recorded.actual[site].mean(start, start + run_s) if site in recorded.actual else None
-        return np.nan if mean is None else mean * watts / 1000 * run_s / HOUR * scenario.sites[site].pue
+    grams = recorded.grams
 
     def compare(task: Task, runs: list[list[Placement]]) -> tuple[float, float, float] | None:
         """Grams emitted, and saved by time and by region. Restarts count against the saving."""

@@ -1,4 +1,4 @@
-"""Run times as the scheduler would have learned them. A scenario's group stands for the owner too."""
+"""Run times as the scheduler would have learned them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -22,30 +22,33 @@ def starts_of(cycle: Cycle, tasks: Sequence[int], *, likely: bool = True) -> dic
 class Learning:
     """Resumable tasks are neither predicted nor learned from."""
 
-    def __init__(self) -> None:
+    def __init__(self, owners: Sequence[str]) -> None:
+        """The owners are by task."""
+        ids = {name: key for key, name in enumerate(dict.fromkeys(owners))}
+        self.owners = [ids[name] for name in owners]
         self.run_times = RunTimes()
         self.runs: dict[int, tuple[Run, float]] = {}  # by running task, with its start
         self.changed: set[int] = set()  # the owners whose waiting tasks need predicting
 
     def admit(self, task: PendingTask) -> None:
-        self.changed.add(task.group)
+        self.changed.add(self.owners[task.id])
 
     def begin(self, task: PendingTask, now: float) -> None:
         if task.least_run_s is None:
-            self.runs[task.id] = self.run_times.begin(_traits(task)), now
-            self.changed.add(task.group)
+            self.runs[task.id] = self.run_times.begin(self._traits(task)), now
+            self.changed.add(self.owners[task.id])
 
     def end(self, task: PendingTask, now: float) -> None:
         if task.id in self.runs:
             run, start = self.runs.pop(task.id)
             self.run_times.end(run, now - start)
-            self.changed.add(task.group)
+            self.changed.add(self.owners[task.id])
 
     def predict(self, waiting: Iterable[PendingTask], running: Iterable[Allocation], now: float) -> None:
         """Bring waiting tasks up to date, and running ones that have outlived their prediction."""
         for task in waiting:
-            if task.group in self.changed and task.least_run_s is None:
-                task.expected_s, task.likely_s = self.run_times.predict(_traits(task))
+            if self.owners[task.id] in self.changed and task.least_run_s is None:
+                task.expected_s, task.likely_s = self.run_times.predict(self._traits(task))
         self.changed.clear()
         for each in running:
             if each.likely_end <= now:
@@ -62,6 +65,5 @@ class Learning:
         run, start = self.runs[allocation.holder]
         return start + self.run_times.likely_s(run.traits, now - start)
 
-
-def _traits(task: PendingTask) -> Traits:
-    return Traits(task.group, task.gpus, task.limit_s)
+    def _traits(self, task: PendingTask) -> Traits:
+        return Traits(self.owners[task.id], task.gpus, task.limit_s)

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from hardware.errors import BadFile, quoted
+from hardware.grid.series import Readings
 from hardware.tables import GIB, SECONDS, Column, Table, read_file, read_table
 from scheduling.engine.fleet import Gpu, Node
 from scheduling.engine.parts import exact, from_parts
-from scheduling.engine.queue import Priority
+from scheduling.engine.queue import DEFAULT_POLICY, Group, Priority, QueuePolicy, Requirements, Role
+from scheduling.engine.queue.borrowing import check_terms
 
 MAX_GPUS_PER_NODE = 1024
 MAX_REPLICAS = 100_000
@@ -31,8 +33,15 @@ TASKS = {
     **dict.fromkeys(("duration", "limit"), Column(required=True, units=SECONDS)),
     **dict.fromkeys(("priority", "replicas", "sites", "deadline"), Column()),
     **dict.fromkeys(("resume_cost", "wait"), Column(units=SECONDS)),
-    **dict.fromkeys(("gpu_share", "cpus_each"), Column()),
+    **dict.fromkeys(("gpu_share", "cpus_each", "owner", "preemptible"), Column()),
     "memory_gb_each": Column("memory_gib_each", "memory_each", units=GIB),
+}
+GROUPS = {
+    "name": Column("group", required=True),
+    "weight": Column(),
+    "quota": Column("gpu_quota"),
+    "guarantee": Column("guaranteed_gpus"),
+    "ceiling": Column("gpu_ceiling"),
 }
 REQUESTS = dict.fromkeys(("name", "group", "submit", "start", "end", "pool", "nodes", "gpus_each"), NEEDED)
 
@@ -42,6 +51,11 @@ class Site:
     name: str
     pue: float = 1
     carbon_file: Path | None = None
+    readings: Readings | None = None  # in place of a file
+
+    @property
+    def has_grid(self) -> bool:
+        return bool(self.carbon_file or self.readings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +74,11 @@ class Task:
     cpus_each: int = 0
     memory_gib_each: int = 0
     wait_s: float | None = None  # it gives up unless it starts within this time
+    owner: str = ""  # whose past runs predict it; without one, its group's
+    preemptible: bool = False
+    deferrable: bool = True  # where there are carbon intensities
+    roles: tuple[Role, ...] = ()  # if its replicas differ; `gpus_each` is then their mean
+    requirements: Requirements | None = None  # if not every node of its sites will do
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +101,8 @@ class Scenario:
     requests: list[Request] = field(default_factory=list)
     gpu_watts: Mapping[int, float] = field(default_factory=dict)  # by node, where the file gives it
     notes: list[str] = field(default_factory=list)  # what was assumed while reading
+    groups: Mapping[str, Group] = field(default_factory=dict)  # the terms of those that have any
+    policy: QueuePolicy = DEFAULT_POLICY
 
 
 def read_scenario(folder: Path) -> Scenario:
@@ -104,7 +125,21 @@ def read_scenario(folder: Path) -> Scenario:
     tasks = _tasks(table("tasks.csv", TASKS), sites) if has_tasks else []
     pools = {node.pool for node in nodes}
     requests = _requests(table("requests.csv", REQUESTS), pools, tasks) if has_requests else []
-    return Scenario(sites, nodes, tasks, requests, gpu_watts, notes)
+    groups = _groups(table("groups.csv", GROUPS)) if (folder / "groups.csv").exists() else {}
+    return Scenario(sites, nodes, tasks, requests, gpu_watts, notes, groups)
+
+
+def _groups(table: Table) -> dict[str, Group]:
+    marks = (table.integers(name, least=0, most=MAX_AMOUNT) for name in ("quota", "guarantee", "ceiling"))
+    rows = _rows(_names(table), table.numbers("weight", least=0.001, most=MAX_AMOUNT), *marks)
+    groups = {}
+    for index, (name, weight, quota, guarantee, ceiling) in enumerate(rows):
+        groups[name] = Group(
+            weight or 1, quota_gpus=quota, guaranteed_gpus=guarantee or 0, ceiling_gpus=ceiling
+        )
+        if fault := check_terms(groups[name]):
+            raise table.error(index, *fault)
+    return groups
 
 
 def _sites(table: Table, folder: Path) -> dict[str, Site]:
@@ -158,6 +193,8 @@ def _tasks(table: Table, sites: Collection[str]) -> list[Task]:
         [ceil(each or 0) for each in table.numbers("cpus_each", least=0, most=MAX_AMOUNT)],
         [ceil(each or 0) for each in table.numbers("memory_gb_each", least=0, most=MAX_AMOUNT)],
         table.numbers("wait", least=0, most=MAX_S),
+        table.texts("owner"),
+        map(bool, table.flags("preemptible")),
     )
     return sorted((Task(*row) for row in rows), key=lambda task: task.submit)
 

@@ -10,12 +10,23 @@ from scheduling.replay.summary import Summary, packing_summary, task_summary
 from scheduling.replay.tasks import Progress, TaskReplay
 
 
+def grids_of(scenario: Scenario) -> RecordedGrids | None:
+    has_carbon = scenario.tasks and any(site.has_grid for site in scenario.sites.values())
+    return RecordedGrids(scenario) if has_carbon else None
+
+
+def replay_of(
+    scenario: Scenario, grids: RecordedGrids | None, estimator: Estimator | None = None
+) -> TaskReplay:
+    defers = grids and any(task.deferrable for task in scenario.tasks)
+    defer = CarbonDeferral(grids, scenario.tasks) if grids and defers else None
+    return TaskReplay(scenario, defer, estimator=estimator)
+
+
 def simulate(
     scenario: Scenario, progress: Progress, estimator: Estimator | None = None
 ) -> tuple[list[Placement], Summary]:
-    has_carbon = scenario.tasks and any(site.carbon_file for site in scenario.sites.values())
-    grids = RecordedGrids(scenario) if has_carbon else None
-    replay = TaskReplay(scenario, CarbonDeferral(grids) if grids else None, estimator=estimator)
+    replay = replay_of(scenario, grids := grids_of(scenario), estimator)
     ran, booked = replay.run(progress), replay.bookings.placements()
     summary = [("GPUs", f"{sum(len(node.gpus) for node in scenario.nodes):,}")]
     if any(task.wait_s is not None for task in scenario.tasks):

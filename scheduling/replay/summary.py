@@ -14,8 +14,12 @@ HOUR = 3600
 Summary = list[tuple[str, str]]  # a label and its figure
 
 
+def first_starts(ran: Sequence[Placement]) -> dict[str, float]:
+    return {placement.name: placement.start for placement in reversed(ran)}
+
+
 def task_summary(scenario: Scenario, ran: Sequence[Placement], booked: Sequence[Placement]) -> Summary:
-    starts = {placement.name: placement.start for placement in reversed(ran)}  # of its first run
+    starts = first_starts(ran)
     waits = np.array([starts[task.name] - task.submit for task in scenario.tasks]) / HOUR
     by_group = defaultdict(list)
     for task, wait in zip(scenario.tasks, waits, strict=True):

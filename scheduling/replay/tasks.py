@@ -2,34 +2,32 @@
 
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 from math import inf
 
-from hardware.errors import BadFile, quoted
-from scheduling.engine.fleet import Allocation, Kind
+from scheduling.engine.fleet import Allocation
 from scheduling.engine.queue import (
-    DEFAULT_POLICY,
     Cycle,
     Decisions,
     Fleet,
+    Group,
     PendingTask,
     QueuePolicy,
-    Requirements,
-    Role,
     Snapshot,
+    Span,
     Start,
-    why_never,
 )
 from scheduling.engine.queue.packing import Arrivals
-from scheduling.engine.queue.pieces import least_run_s
+from scheduling.engine.resources import gpus_of
 from scheduling.replay.accounts import Account
 from scheduling.replay.bookings import Bookings
 from scheduling.replay.learning import Estimator, Learning
 from scheduling.replay.placements import Placement
 from scheduling.replay.resumables import Resumables
 from scheduling.replay.scenario import Scenario
+from scheduling.replay.submissions import as_submitted
 
 Progress = Callable[[int, int], None]  # how many are done, of how many
 
@@ -45,11 +43,12 @@ class TaskReplay:
         self,
         scenario: Scenario,
         defer: Deferral | None = None,
-        policy: QueuePolicy = DEFAULT_POLICY,
+        policy: QueuePolicy | None = None,
         estimator: Estimator | None = None,
     ) -> None:
-        self.scenario, self.defer, self.policy, self.estimator = scenario, defer, policy, estimator
-        self.learning = Learning()
+        self.scenario, self.defer, self.estimator = scenario, defer, estimator
+        self.policy = policy or scenario.policy
+        self.learning = Learning([task.owner or task.group for task in scenario.tasks])
         self.untold: set[int] = set()  # the tasks that have come since the last cycle
         self.told: dict[int, float] = {}
         self.fleet = Fleet(scenario.nodes)
@@ -58,13 +57,14 @@ class TaskReplay:
         self.arriving = deque(as_submitted(scenario, self.fleet, self.groups))
         self.ids = count(1)
         self.bookings = Bookings(scenario, self.ids)
-        self.booked: list[
-            tuple[float, int, float]
-        ] = []  # when a group's reserved GPUs change, and by how many
+        self.booked: list[tuple[float, int, float]] = []  # when a group's reserved GPUs change, and how
         self.pending: dict[int, PendingTask] = {}
         self.endings: list[tuple[float, int, PendingTask, list[int]]] = []
         self.allocations: dict[int, Allocation] = {}
-        self.accounts: dict[int, Account] = defaultdict(lambda: Account(policy))
+        self.accounts: dict[int, Account] = defaultdict(lambda: Account(self.policy))
+        for name, terms in scenario.groups.items():
+            self.accounts[self.groups[name]].weight = terms.weight
+        self.evicted: set[int] = set()
         self.placements: list[Placement] = []
         self.resumables = Resumables(scenario)
         self.arrivals = Arrivals()
@@ -72,7 +72,9 @@ class TaskReplay:
 
     def run(self, progress: Progress = lambda done, total: None) -> list[Placement]:
         total, wake = len(self.arriving) + len(self.bookings.arriving), inf
-        while self.arriving or self.pending or self.bookings.arriving or self.resumables.running:
+        while (
+            self.arriving or self.pending or self.bookings.arriving or self.resumables.running or self.evicted
+        ):
             now = min(
                 self.arriving[0].submitted if self.arriving else inf,
                 self.endings[0][0] if self.endings else inf,
@@ -100,6 +102,9 @@ class TaskReplay:
                 del self.allocations[key]
             if paused := self.resumables.end(task.id, end):
                 self.pending[task.id] = paused
+            elif task.id in self.evicted and task.least_run_s is None:  # it begins again
+                self.pending[task.id] = replace(task, backfill_since=None)
+            self.evicted.discard(task.id)
 
     def follow_bookings(self, now: float) -> None:
         """Reservations count towards their group's share while they run."""
@@ -132,15 +137,11 @@ class TaskReplay:
     def plan(self, now: float) -> float:
         tasks = list(self.pending.values())
         self.learning.predict(tasks, self.allocations.values(), now)
-        groups = {group: self.accounts[group].at(now) for group in self.groups.values()}
-        snapshot = Snapshot(
-            now,
-            self.fleet,
-            [*self.allocations.values(), *self.bookings.unfinished(now)],
-            tasks,
-            groups,
-            arrivals=self.arrivals,
-        )
+        booked = self.bookings.unfinished(now)
+        for each in booked:
+            each.group = self.groups[self.scenario.requests[each.holder].group]
+        held = [*self.allocations.values(), *booked]
+        snapshot = Snapshot(now, self.fleet, held, tasks, self.groups_at(now, held), arrivals=self.arrivals)
         pending, pausing, wake = self.defer(snapshot, self.resumables) if self.defer else (tasks, set(), inf)
         if pausing:
             self.pause(pausing, now)
@@ -151,9 +152,25 @@ class TaskReplay:
         self.pending |= decisions.with_changed_backfill(tasks, now)
         for start in decisions.starts:
             self.begin(start, now)
+        if evicted := {each.task for each in decisions.evictions}:
+            self.evicted |= evicted
+            self.pause(evicted, now)
         return min(
             [wake, *(task.not_before for task in pending if task.not_before and task.not_before > now)]
         )
+
+    def groups_at(self, now: float, held: list[Allocation]) -> dict[int, Group]:
+        groups = {group: self.accounts[group].at(now) for group in self.groups.values()}
+        for name, terms in self.scenario.groups.items():
+            if terms.quota_gpus is not None or terms.guaranteed_gpus:
+                key = self.groups[name]
+                groups[key] = groups[key]._replace(
+                    quota_gpus=terms.quota_gpus,
+                    spans=[Span(a.start, a.end, gpus_of(a), a.preemptible) for a in held if a.group == key],
+                    guaranteed_gpus=terms.guaranteed_gpus,
+                    ceiling_gpus=terms.ceiling_gpus,
+                )
+        return groups
 
     def pause(self, tasks: set[int], now: float) -> None:
         """Bring the ends of their present runs forward."""
@@ -176,9 +193,6 @@ class TaskReplay:
             if task not in self.told and self.gives_up_at.get(task, inf) > snapshot.now
         ]:
             allocations = self.learning.revised(snapshot.allocations, snapshot.now)
-            for each in allocations:
-                if each.kind is Kind.RESERVATION:
-                    each.group = self.groups[self.scenario.requests[each.holder].group]
             cycle = Cycle(replace(snapshot, allocations=allocations), self.policy)
             cycle.decide()
             starts = self.estimator(cycle, waiting)
@@ -202,23 +216,3 @@ class TaskReplay:
         self.learning.begin(task, now)
         self.gives_up_at.pop(task.id, None)
         heapq.heappush(self.endings, (end, task.id, task, keys))
-
-
-def as_submitted(scenario: Scenario, fleet: Fleet, groups: Mapping[str, int]) -> list[PendingTask]:
-    """What the scheduler is told of each task. One that would wait for ever is refused, as on submit."""
-    pools = {
-        site: tuple(dict.fromkeys(n.pool for n in scenario.nodes if n.site == site))
-        for site in scenario.sites
-    }
-    tasks = []
-    for key, task in enumerate(scenario.tasks):
-        needs = Requirements(tuple(pool for site in task.sites for pool in pools[site]) or task.sites)
-        roles = (Role(task.replicas, task.gpus_each, task.cpus_each, task.memory_gib_each),)
-        tasks.append(
-            PendingTask(key, groups[task.group], task.submit, task.limit_s, roles, needs, task.priority)
-        )
-        if task.resume_cost_s is not None:
-            tasks[-1].least_run_s = least_run_s(task.resume_cost_s)
-        if task.wait_s is None and (refusal := why_never(tasks[-1], fleet)):
-            raise BadFile(f"It could never run. {refusal.sentence}", "tasks.csv", f"task {quoted(task.name)}")
-    return tasks

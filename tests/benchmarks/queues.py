@@ -17,6 +17,7 @@ from scheduling.engine.resources import indices_of
 from scheduling.replay.learning import starts_of
 from scheduling.replay.scenario import read_scenario
 from scheduling.replay.tasks import TaskReplay
+from scheduling.replay.variants import jittered
 from tests.benchmarks.histories import write_large_jobs
 
 REAL = ("busy-queue", "habit-queue", "philly-queue")
@@ -31,12 +32,12 @@ class Copy:
     """A history with its arrivals moved by seconds, on this part of its nodes."""
 
     def __init__(self, referee, folder, seed, fleet=1):
-        self.referee, self.theirs = referee, referee.jittered(referee.Scenario(folder), seed)
-        ours = read_scenario(folder)
-        nodes, tasks = ours.nodes[: round(fleet * len(ours.nodes))], {task.name: task for task in ours.tasks}
+        self.referee, self.theirs = referee, referee.Scenario(folder)
+        ours, tasks = jittered(read_scenario(folder), seed), {task.name: task for task in self.theirs.tasks}
+        nodes = ours.nodes[: round(fleet * len(ours.nodes))]
         self.theirs.nodes = {node.name: self.theirs.nodes[node.name] for node in nodes}
-        moved = [replace(tasks[each.name], submit=each.submit) for each in self.theirs.tasks]
-        self.ours = replace(ours, nodes=nodes, tasks=moved)
+        self.theirs.tasks = [replace(tasks[each.name], submit=each.submit) for each in ours.tasks]
+        self.ours = replace(ours, nodes=nodes)
 
     def score(self, estimator=None):
         referee, ran = self.referee, TaskReplay(self.ours, estimator=estimator).run()

@@ -4,7 +4,17 @@ from rest_framework.routers import SimpleRouter
 from tide.api import reference
 from tide.api.base.views import NoSuchRoute
 from tide.api.contract import views as contract
-from tide.api.resources import clusters, logins, notices, people, reports, scheduler, usage, webhooks
+from tide.api.resources import (
+    clusters,
+    logins,
+    notices,
+    people,
+    reports,
+    scheduler,
+    usage,
+    webhooks,
+    what_ifs,
+)
 from tide.api.resources.agents import admin as agents
 from tide.api.resources.agents import calls
 from tide.api.resources.carbon import receipts, settings, sites
@@ -58,6 +68,7 @@ urlpatterns = [
     path("v1/find", reservations.Find.as_view()),
     path("v1/scheduler", scheduler.Scheduler.as_view()),
     path("v1/scheduler/queues", scheduler.Queues.as_view()),
+    path("v1/scheduler/what-ifs", what_ifs.WhatIfs.as_view()),
     path("v1/scheduler/shares", scheduler.Shares.as_view()),
     path("v1/carbon/options", settings.Options.as_view()),
     path("v1/carbon/boards", settings.Boards.as_view()),

@@ -11,6 +11,7 @@ FIELD = re.compile(r'(?<!\S)(\w+)=(?:"([^"\n]*)"|(\S*))')
 UNSET = frozenset({"", "(null)", "N/A", "n/a", "None"})
 HOST_RANGE = re.compile(r"(?:[^,\[]|\[[^\]]*\]?)+")  # up to a comma that is not in brackets
 BRACKETED = re.compile(r"\([^()]*\)")  # the sockets of `gpu:4(S:0-1)`
+LENGTH = re.compile(r"(?:(?:(\d{1,9})-)?(\d{1,9}):)?(\d{1,9}):(\d\d)(?:\.\d+)?")
 # A node has `gpu:a100:4`. A job has `gres:gpu:a100:4`, later `gres/gpu:a100:4`, or else `gres/gpu:a100=4`.
 GPUS = re.compile(r"(?:gres[:/])?gpu(?::(?!\d+$)([^:=]*))?(?::no_consume)?(?:[:=](\d{1,9}))?", re.IGNORECASE)
 
@@ -66,3 +67,13 @@ def number(record: Fields, name: str) -> int | None:
     if not re.fullmatch(r"[0-9]{1,12}\+?", record[name]):
         raise ValueError(f"{quoted(record[name])} is not a number, as {name} must be.")
     return int(record[name].rstrip("+"))
+
+
+def length_s(text: str) -> int | None:
+    """Of `[days-][hours:]minutes:seconds`. None for a limit that is not there."""
+    if text.upper() in ("UNLIMITED", "INFINITE"):
+        return None
+    if not (found := LENGTH.fullmatch(text)):
+        raise ValueError(f"{quoted(text)} is not a length of time, such as 1-12:00:00.")
+    days, hours, minutes, seconds = (int(each or 0) for each in found.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

@@ -128,9 +128,5 @@ def _reservation(record: Fields) -> SlurmReservation:
 
 
 def _limit_s(partition: Fields) -> int | None:
-    """scontrol writes [days-]hours:minutes:seconds, or UNLIMITED."""
-    days, _, clock = partition.get("maxtime", "UNLIMITED").rpartition("-")
-    if clock in ("UNLIMITED", "INFINITE"):
-        return None
-    hours, minutes, rest = map(int, clock.split(":"))
-    return min(max(((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + rest, 0), 2**31 - 1)
+    length_s = syntax.length_s(partition.get("maxtime", "UNLIMITED"))
+    return length_s and min(length_s, 2**31 - 1)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from tide.pages.tasks import create, detail, listing, output, policy, queue, sessions, sweeps
+from tide.pages.tasks import create, detail, listing, output, policy, queue, sessions, sweeps, what_if
 
 urlpatterns = [
     path("tasks/", listing.index, name="tasks"),
@@ -18,4 +18,5 @@ urlpatterns = [
     path("queue/", queue.queue, name="queue"),
     path("scheduler/", queue.scheduler, name="scheduler"),
     path("scheduler/policy/", policy.edit, name="queue-policy"),
+    path("scheduler/what-if/", what_if.page, name="what-if"),
 ]

@@ -1,0 +1,159 @@
+"""Variants of a scenario side by side, each over the same jittered copies."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.engine.carbon.plans import mass
+from scheduling.replay.carbon import emitted_grams
+from scheduling.replay.placements import Placement
+from scheduling.replay.scenario import Scenario
+from scheduling.replay.simulation import grids_of, replay_of
+from scheduling.replay.summary import HOUR, first_starts, utilisation
+from scheduling.replay.tasks import Progress
+from scheduling.replay.variants import BadChange, Change, changed, jittered, name_of, runnable
+
+COPIES, MAX_COPIES, MAX_VARIANTS = 5, 20, 8
+POINTS = 120  # in the course of the queue
+LARGEST_PART = 0.01  # of the tasks
+
+
+def _hours(value: float) -> str:
+    return f"{value:,.2f} h"
+
+
+MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "gpus": ("GPUs", "{:,.0f}".format),
+    "tasks": ("Tasks that ran", "{:,.0f}".format),
+    "mean_wait_h": ("Mean wait", _hours),
+    "p95_wait_h": ("95th percentile wait", _hours),
+    "longest_wait_h": ("Longest wait", _hours),
+    "largest_wait_h": ("Largest tasks' mean wait", _hours),
+    "median_group_wait_h": ("Median group's mean wait", _hours),
+    "started_at_once": ("Started at once", "{:.0%}".format),
+    "in_use": ("GPUs in use until the last start", "{:.0%}".format),
+    "grams": ("Estimated operational emissions", mass),
+}
+
+
+class Cell(NamedTuple):
+    mean: str
+    spread: str  # the least and the most of the copies, unless they read the same
+    change: str  # against the first variant
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Plain values, which are stored as JSON. Each list is by variant, and the first is unchanged."""
+
+    names: list[str]
+    copies: int
+    measures: dict[str, list[list[float]]]  # by key of MEASURES, with a figure for each copy
+    groups: list[tuple[str, list[float | None]]]  # with their mean waits in hours; those that used most first
+    times: list[float]
+    waiting_gpus: list[list[float]]  # the mean from each of the times to the next
+    notes: list[str]
+
+    def rows(self) -> Iterator[tuple[str, list[Cell]]]:
+        for key, (label, written) in MEASURES.items():
+            if by_variant := self.measures.get(key):
+                first = fmean(by_variant[0])
+                yield label, [_cell(figures, first, written) for figures in by_variant]
+
+
+def _cell(figures: list[float], first: float, written: Callable[[float], str]) -> Cell:
+    mean, least, most = fmean(figures), written(min(figures)), written(max(figures))
+    change = f"{mean / first - 1:+.0%}" if first and abs(mean / first - 1) >= 0.005 else ""
+    return Cell(written(mean), "" if least == most else f"{least} to {most}", change)
+
+
+def compare(
+    scenario: Scenario,
+    variants: Sequence[Sequence[Change]],
+    copies: int = COPIES,
+    progress: Progress = lambda done, total: None,
+) -> Comparison:
+    """The scenario as it is, and then each variant. Raises BadChange before it replays anything."""
+    if not 1 <= copies <= MAX_COPIES or len(variants) > MAX_VARIANTS:
+        raise BadChange(f"Compare at most {MAX_VARIANTS} variants, over 1 to {MAX_COPIES} copies.")
+    names = [name_of(changes) for changes in ((), *variants)]
+    worlds = [runnable(changed(scenario, changes)) for changes in ((), *variants)]
+    notes, done = list(scenario.notes), 0
+    for name, world in zip(names, worlds, strict=True):
+        if not world.tasks:
+            raise BadChange(f"{name}: no task could run.")
+        if lost := len(scenario.tasks) - len(world.tasks):
+            notes.append(f"{name}: tasks that could never run are left out: {lost:,}.")
+    total = copies * sum(len(world.tasks) + len(world.requests) for world in worlds)
+    edges = np.linspace(
+        scenario.tasks[0].submit, max(t.submit + t.duration_s for t in scenario.tasks) + 1, POINTS
+    )
+    outcomes: list[list[Outcome]] = [[] for _ in worlds]
+    for world, results in zip(worlds, outcomes, strict=True):
+        grids = grids_of(world)
+        for seed in range(copies):
+            replay = replay_of(copy := jittered(world, seed), grids)
+            ran = replay.run(lambda so_far, _, before=done: progress(before + so_far, total))  # type: ignore[misc]
+            results.append(Outcome(copy, ran, replay.bookings.placements(), edges))
+            if grids and (grams := emitted_grams(grids, ran)) is not None:
+                results[-1].measures["grams"] = grams
+            done += len(world.tasks) + len(world.requests)
+    keys = [key for key in MEASURES if all(key in each.measures for results in outcomes for each in results)]
+    if "grams" not in keys:
+        notes.append("Emissions are left out, for lack of carbon intensities for most of this work.")
+    return Comparison(
+        names,
+        copies,
+        {key: [[each.measures[key] for each in results] for results in outcomes] for key in keys},
+        [(group, [_mean_wait_h(group, results) for results in outcomes]) for group in _by_use(scenario)],
+        edges.tolist(),
+        [np.mean([each.waiting_gpus for each in results], axis=0).round(2).tolist() for results in outcomes],
+        notes,
+    )
+
+
+class Outcome:
+    """The figures of one replay."""
+
+    def __init__(
+        self, scenario: Scenario, ran: Sequence[Placement], booked: Sequence[Placement], edges: np.ndarray
+    ) -> None:
+        starts = first_starts(ran)
+        if not (tasks := [task for task in scenario.tasks if task.name in starts]):
+            raise BadChange("Every task gave up waiting, so there is nothing to compare.")
+        submits, began = np.array([(task.submit, starts[task.name]) for task in tasks]).T
+        waits, gpus = (began - submits) / HOUR, np.array([task.replicas * task.gpus_each for task in tasks])
+        by_group = defaultdict(list)
+        for task, wait in zip(tasks, waits.tolist(), strict=True):
+            by_group[task.group].append(wait)
+        self.group_waits_h = {group: fmean(each) for group, each in by_group.items()}
+        waited = [gpus @ (np.clip(edge, submits, began) - submits) for edge in edges]
+        self.waiting_gpus = np.diff(waited, append=2 * waited[-1] - waited[-2]) / (edges[1] - edges[0])
+        figures = {
+            "gpus": sum(len(node.gpus) for node in scenario.nodes),
+            "tasks": len(tasks),
+            "mean_wait_h": waits.mean(),
+            "p95_wait_h": np.percentile(waits, 95),
+            "longest_wait_h": waits.max(),
+            "largest_wait_h": waits[gpus >= np.quantile(gpus, 1 - LARGEST_PART)].mean(),
+            "median_group_wait_h": np.median(list(self.group_waits_h.values())),
+            "started_at_once": (waits == 0).mean(),
+            "in_use": utilisation(scenario, [*ran, *booked], began.max()),
+        }
+        self.measures = {key: float(value) for key, value in figures.items()}
+
+
+def _mean_wait_h(group: str, results: list[Outcome]) -> float | None:
+    waits = [each.group_waits_h[group] for each in results if group in each.group_waits_h]
+    return fmean(waits) if waits else None
+
+
+def _by_use(scenario: Scenario) -> list[str]:
+    used = defaultdict[str, float](float)
+    for task in scenario.tasks:
+        used[task.group] += task.replicas * task.gpus_each * task.duration_s
+    return sorted(used, key=lambda group: -used[group])

@@ -1,0 +1,144 @@
+"""A scenario with something changed, and copies of one whose arrivals differ by seconds."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+from hardware.errors import quoted
+from hardware.importers.formats import MAX_NODES
+from scheduling.engine.fleet import Gpu, Node
+from scheduling.engine.queue import Fleet, Group, QueuePolicy
+from scheduling.engine.queue.borrowing import check_terms
+from scheduling.replay.scenario import MAX_GPUS_PER_NODE, Scenario
+from scheduling.replay.submissions import could_ever_run
+from scheduling.replay.traces import nodes_of
+
+JITTER_S = 5
+MAX_POLICY_H = 366 * 24
+PARAMETERS = tuple(each.name for each in fields(QueuePolicy))
+DIVISORS = ("long_task_h", "half_life_h")
+TERMS = {"weight": "weight", "quota": "quota_gpus", "guarantee": "guaranteed_gpus", "ceiling": "ceiling_gpus"}
+KINDS = ("nodes", "gpus", "policy", "defer", *TERMS)
+MAX_AMOUNT = 10**6
+
+
+class BadChange(ValueError):
+    """Its message says why."""
+
+
+class Change(NamedTuple):
+    kind: str  # one of KINDS
+    target: str  # a pool, which may be left empty for the largest; a parameter; or a group
+    value: float | None
+    node_gpus: int = 0  # of each new node, unless it is to be like the pool's commonest
+
+    def __str__(self) -> str:
+        amount = "none" if self.value is None else f"{self.value:,.10g}"
+        if self.kind in ("nodes", "gpus"):
+            what = {"nodes": "node", "gpus": "GPU"}[self.kind] + "s" * (abs(self.value or 0) != 1)
+            size, where = (
+                f" of {self.node_gpus}" * bool(self.node_gpus),
+                f" in {self.target}" * bool(self.target),
+            )
+            return f"{int(self.value or 0):+,} {what}{size}{where}"
+        if self.kind == "defer":
+            return "every task deferrable" if self.value else "no task deferrable"
+        return f"{self.target} {amount}" if self.kind == "policy" else f"{self.target}: {self.kind} {amount}"
+
+
+def name_of(changes: Iterable[Change]) -> str:
+    return ", ".join(map(str, changes)) or "As it is"
+
+
+def jittered(scenario: Scenario, seed: int) -> Scenario:
+    """A busy queue is chaotic, so a difference means something only if it holds over such copies."""
+    rng = random.Random(seed)
+    moved = [replace(task, submit=task.submit + rng.uniform(0, JITTER_S)) for task in scenario.tasks]
+    return replace(scenario, tasks=sorted(moved, key=lambda task: task.submit))
+
+
+def runnable(scenario: Scenario) -> Scenario:
+    """Without the tasks that its nodes or quotas would keep waiting for ever."""
+    fleet = Fleet(scenario.nodes)
+    return replace(scenario, tasks=[t for t in scenario.tasks if could_ever_run(t, scenario, fleet)])
+
+
+def changed(scenario: Scenario, changes: Sequence[Change]) -> Scenario:
+    """Raises BadChange."""
+    for change in changes:
+        if change.kind in TERMS:
+            scenario = _with_term(scenario, change)
+        elif change.kind == "policy":
+            scenario = _with_parameter(scenario, change.target, change.value)
+        elif change.kind == "defer":
+            if not any(site.has_grid for site in scenario.sites.values()):
+                raise BadChange("No site has carbon intensities, so no task could be deferred.")
+            tasks = [replace(task, deferrable=bool(change.value)) for task in scenario.tasks]
+            scenario = replace(scenario, tasks=tasks)
+        else:
+            scenario = _resized(scenario, change)
+    for name, terms in scenario.groups.items():
+        if fault := check_terms(terms):
+            raise BadChange(f"{name}: {fault[1]}")
+    return scenario
+
+
+def _require_among(name: str, known: Iterable[str], noun: str) -> None:
+    if name not in (names := sorted(known)):
+        raise BadChange(f"There is no {noun} {quoted(name)}. There are: {', '.join(names[:20])}.")
+
+
+def _with_term(scenario: Scenario, change: Change) -> Scenario:
+    _require_among(change.target, {*scenario.groups, *(task.group for task in scenario.tasks)}, "group")
+    if change.kind == "weight" and not change.value:
+        raise BadChange("A weight must be above 0.")
+    if (change.value or 0) < 0:
+        raise BadChange(f"A {change.kind} cannot be negative.")
+    value = change.value or 0 if change.kind == "guarantee" else change.value
+    terms = scenario.groups.get(change.target, Group())._replace(**{TERMS[change.kind]: value})  # type: ignore[arg-type]
+    return replace(scenario, groups={**scenario.groups, change.target: terms})
+
+
+def _with_parameter(scenario: Scenario, name: str, hours: float | None) -> Scenario:
+    _require_among(name, PARAMETERS, "parameter")
+    least = int(name in DIVISORS)
+    if hours is None or not least <= hours <= MAX_POLICY_H:
+        raise BadChange(f"{name} must be from {least} to {MAX_POLICY_H:,} hours.")
+    return replace(scenario, policy=replace(scenario.policy, **{name: hours}))
+
+
+def _resized(scenario: Scenario, change: Change) -> Scenario:
+    """New nodes are like the pool's commonest. A negative number takes away its last ones."""
+    sizes = Counter[str]()
+    for node in scenario.nodes:
+        sizes[node.pool] += len(node.gpus)
+    _require_among(
+        pool := change.target or max(sizes, key=sizes.__getitem__, default=""), +sizes, "pool with GPUs"
+    )
+    members = [node for node in scenario.nodes if node.pool == pool and node.gpus]
+    commonest = Counter(node.gpus for node in members).most_common(1)[0][0]
+    model, count = next(node for node in members if node.gpus == commonest), int(change.value or 0)
+    size = change.node_gpus or len(model.gpus)
+    gpus = count * size if change.kind == "nodes" else count
+    if size > MAX_GPUS_PER_NODE or len(scenario.nodes) + gpus / size > MAX_NODES:
+        raise BadChange(f"The limits are {MAX_NODES:,} nodes, of {MAX_GPUS_PER_NODE:,} GPUs each.")
+    if count < 0 and (change.kind != "nodes" or -count >= len(members)):
+        raise BadChange(
+            f"Only whole nodes can be taken away, and one of {pool}'s {len(members):,} must stay."
+        )
+    gone = {node.id for node in members[count:]} if count < 0 else set()
+    nodes = [node for node in scenario.nodes if node.id not in gone]
+    nodes += [_like(model, each, len(nodes) + at) for at, each in enumerate(nodes_of(max(gpus, 0), size))]
+    watts = {at: scenario.gpu_watts[n.id] for at, n in enumerate(nodes) if n.id in scenario.gpu_watts}
+    return replace(scenario, nodes=[replace(node, id=at) for at, node in enumerate(nodes)], gpu_watts=watts)
+
+
+def _like(model: Node, size: int, position: int) -> Node:
+    """It keeps the id of the model. A larger node has more CPUs and memory in proportion."""
+    board, scale = model.gpus[0], size / len(model.gpus)
+    gpus = tuple(Gpu(index, board.model, board.vendor, board.memory_gib) for index in range(size))
+    cpus, memory_gib = (each and round(each * max(scale, 1)) for each in (model.cpus, model.memory_gib))
+    gpus = model.gpus if scale == 1 else gpus
+    return replace(model, name=f"added-{position + 1}", gpus=gpus, cpus=cpus, memory_gib=memory_gib)
