@@ -15,7 +15,7 @@ from scheduling.engine.queue.borrowing import Holdings
 from scheduling.engine.queue.capacity import Assignments, Capacity
 from scheduling.engine.queue.reserved import in_the_way
 from scheduling.engine.queue.snapshot import Group, PendingTask
-from scheduling.engine.resources import NO_DEVICES, combined, union
+from scheduling.engine.resources import NO_DEVICES, Devices, combined, union
 
 Mark = Callable[[Group], float]
 
@@ -104,7 +104,7 @@ class Reclaim:
 
     def _without(self, mark: Mark) -> Cleared:
         if mark not in self._cleared:
-            loose, avoid = self.holdings.loose, defaultdict(lambda: NO_DEVICES)
+            loose, avoid = self.holdings.loose, defaultdict[int, Devices](lambda: NO_DEVICES)
             staying = [each for key in self.holdings.beyond(mark) for each in loose[key]]
             absent = [*staying, *(each for key in self.holdings.leaving for each in loose[key])]
             absent = [each for each in absent if each.parent is None]

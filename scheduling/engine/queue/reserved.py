@@ -100,7 +100,7 @@ class Interiors:
 
     def in_the_way(self, assignments: Assignments, cleared: Capacity) -> list[Allocation]:
         """The newest borrowers, until these devices, CPUs and memory suffice."""
-        evicted = []
+        evicted: list[Allocation] = []
         for wanted in combined(assignments):
             borrowers = sorted(self._borrowers(wanted.node), key=lambda c: (self.leaving(c), c.start))
             evicted += in_the_way(wanted, cleared.idle_on(wanted.node), borrowers)

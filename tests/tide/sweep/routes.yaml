@@ -319,6 +319,8 @@ admins:
   POST /reservations/new/: &for_owner {<<: *ours, owner: teammate}
   GET /reservations/import/:
   POST /reservations/import/: {file: $bookings_csv, time_zone: UTC, collisions: refuse}
+  GET /scheduler/what-if/:
+  POST /scheduler/what-if/: {gpus: 16, days: 30, copies: 1}
   POST /scheduler/: {max_starting: 5}
   POST /scheduler/policy/:
     {length_penalty_h: 48, long_task_h: 9, use_penalty_h: 4, half_life_h: 99, overdue_credit_h: 6}
@@ -448,6 +450,8 @@ admins:
   POST /api/v1/reservations: *for_owner
   POST /api/v1/reservations/import: {file: $bookings_csv}
   POST /api/v1/tasks/$unreachable/write-off:
+  GET /api/v1/scheduler/what-ifs:
+  POST /api/v1/scheduler/what-ifs: {variants: [{changes: [{kind: gpus, value: 16}]}]}
   PATCH /api/v1/scheduler: {paused: true, policy: {half_life_h: 99}}
   POST /api/v1/sites: {name: new}
   PATCH /api/v1/sites/$site: {pue: 1.5}

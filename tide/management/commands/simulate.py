@@ -88,7 +88,7 @@ class Command(BaseCommand):
                 self.show_comparison(compare(scenario, variants, count, self.show_progress), page)
             else:
                 is_folder = options["scenario"] and options["scenario"].is_dir()
-                self.replay(changed(scenario, *variants or [()]), out, strictly=is_folder and not variants)
+                self.replay(changed(scenario, *variants or [[]]), out, strictly=is_folder and not variants)
         except (BadFile, BadChange, Invalid) as error:
             raise CommandError(error) from None
 
