@@ -348,6 +348,7 @@ class Sweep(Record):
     pool: str
     runs: dict[str, int]  # the total, and how many are pending, running, finished, failed and stopped
     submitted_at: datetime
+    likely_start: Optional[datetime]  # of its next run
     ended_at: Optional[datetime]
 
 

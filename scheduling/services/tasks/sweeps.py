@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, Min, Model, OuterRef, Q, QuerySet
@@ -43,10 +44,11 @@ class Progress:
     running: int  # including those that are starting or stopping
     pending: int
     reason: str  # why its next run waits, or else why runs were stopped
+    likely_start: datetime | None  # of its next run
 
     @property
     def counts(self) -> dict[str, int]:
-        return {name: count for name, count in vars(self).items() if name != "reason"}
+        return {name: count for name, count in vars(self).items() if name not in ("reason", "likely_start")}
 
     @property
     def total(self) -> int:
@@ -75,10 +77,18 @@ def progress(sweeps: Iterable[int]) -> dict[int, Progress]:
         counts[sweep][TaskState.RUNNING if state in ACTIVE else state] += n
         if state in (TaskState.STOPPED, TaskState.PENDING):
             telling[sweep] = first
-    reasons = dict(Task.objects.filter(id__in=telling.values()).values_list("sweep", "reason"))
+    told = Task.objects.filter(id__in=telling.values()).values_list("sweep", "reason", "likely_start")
+    reasons = {sweep: reason for sweep, reason, _ in told}
+    starts = {sweep: start for sweep, _, start in told if counts[sweep]["pending"]}
     return {
         sweep: Progress(
-            n["finished"], n["failed"], n["stopped"], n["running"], n["pending"], reasons.get(sweep, "")
+            n["finished"],
+            n["failed"],
+            n["stopped"],
+            n["running"],
+            n["pending"],
+            reasons.get(sweep, ""),
+            starts.get(sweep),
         )
         for sweep, n in counts.items()
     }

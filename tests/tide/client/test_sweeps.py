@@ -3,10 +3,11 @@ import subprocess
 import pytest
 
 from scheduling.models import CapturedEnvironment, Task
+from scheduling.services import tick
 from scheduling.services.sync import logins
 from tests.support import build
 from tests.support.accounts import workstations
-from tests.support.queueing import exit_with, turn
+from tests.support.queueing import exit_with, submit, turn
 from tide.client import Invalid, TideError
 from tide.client.cli import sweeps
 
@@ -73,6 +74,19 @@ def test_tidectl_runs_each_line_lists_one_row_and_stops_it(tidectl, owner, tmp_p
     assert list(Task.objects.values_list("item", flat=True)) == ["echo two", "echo one"]
     assert tidectl(owner, "list").out.count("jobs") == 1
     assert tidectl(owner, "stop jobs").out == "Sweep jobs is stopped. 2 runs: 2 stopped.\n"
+
+
+def test_list_and_show_say_when_a_sweeps_next_run_should_start(tidectl, owner, stranger, client, clock):
+    build.pool("lab", nodes=[2], backend="local")
+    submit(owner, gpus=2)
+    first = submit(owner, "grid", array="1-3", command="echo secret")
+    tick.tick()
+    assert "2030-01-07 09" in tidectl(owner, "list").out.partition("NEXT START")[2]
+    shown, outside = (tidectl(each, "show grid").out for each in (owner, stranger))
+    assert ("start at 2030-01-07 09" in shown, "Each run: echo secret" in shown) == (True, True)
+    assert ("3 waiting" in outside, "secret" in outside) == (True, False)
+    client.force_login(owner)
+    assert "next run is likely to start" in client.get(first.sweep.get_absolute_url()).text
 
 
 def test_tidectl_retry_replaces_an_environment_that_was_erased(tidectl, admin, owner, monkeypatch):

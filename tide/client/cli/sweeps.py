@@ -6,6 +6,7 @@ import codecs
 import re
 import shlex
 import sys
+import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from tide.client.cli.values import positive
 
 MAX_FILE_BYTES = 1_000_000  # about what the server takes in one request
 LISTED_FAILURES = 20
+SHOWN_COMMAND_LENGTH = 200  # a script is sent whole
 EACH_LINE_IS_A_COMMAND = 'eval "$TIDE_ITEM"'
 INDEX = r"\$TIDE_INDEX\b|\$\{TIDE_INDEX\}"
 QUOTED_OR_PLACE = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{\}""")
@@ -114,14 +116,31 @@ def submitted(client: Client, first: Task, given: Namespace, where: str) -> int:
 
 def table(sweeps: Sequence[Sweep]) -> None:
     output.table(
-        ("Sweep", "State", "Owner", "Pool", "Progress", "Reason"),
-        ((each.name, each.state, each.owner, each.pool, each.summary, each.reason) for each in sweeps),
+        ("Sweep", "State", "Owner", "Pool", "Progress", "Next start", "Reason"),
+        (
+            (
+                each.name,
+                each.state,
+                each.owner,
+                each.pool,
+                each.summary,
+                output.when(each.likely_start),
+                each.reason,
+            )
+            for each in sweeps
+        ),
     )
 
 
 def show(client: Client, sweep: Sweep) -> None:
     output.show(f"Sweep {sweep.name} (sweep/{sweep.id}) of {sweep.owner} in {sweep.project}: {sweep.state}")
     output.show(f"{sweep.summary} {sweep.reason}".strip())
+    if sweep.likely_start:
+        output.show(f"Its next run is expected to start at {output.when(sweep.likely_start)}.")
+    first = client.task(sweep.raw["first_run"]).raw
+    folder = f" in {first['directory']}" if first["directory"] else ""
+    for command_line in filter(None, (role["command"] for role in first["roles"])):
+        output.show(f"Each run{folder}: {textwrap.shorten(command_line, SHOWN_COMMAND_LENGTH)}")
     output.show(f"{client.url}/tasks/sweeps/{sweep.id}/")
     if failed := client.runs(sweep, states=["failed"]):
         output.show()

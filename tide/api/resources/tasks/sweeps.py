@@ -30,6 +30,9 @@ class SweepOut(Output):
     state = serializers.ChoiceField(TaskState.choices, source="progress.state")
     summary = serializers.CharField(source="progress.summary")
     reason = serializers.CharField(source="progress.reason", help_text="Why runs wait, or were stopped.")
+    likely_start = serializers.DateTimeField(
+        source="progress.likely_start", allow_null=True, help_text="Of its next run."
+    )
     runs = RunCounts(source="progress")
     follows = chains.PredecessorOut(source="dependencies", many=True)
 
@@ -37,7 +40,7 @@ class SweepOut(Output):
         model = Sweep
         fields = [
             *("id", "name", "state", "summary", "reason", "runs", "max_running", "first_run", "follows"),
-            *("owner", "project", "pool", "submitted_at", "ended_at"),
+            *("owner", "project", "pool", "submitted_at", "likely_start", "ended_at"),
         ]
 
 
