@@ -32,7 +32,10 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "slurm_back": _("The Slurm cluster {cluster} can be reached again."),
     "pool_is_partition": _("The pool {pool} stands for the partition {name} of {cluster}."),
     "pool_without_cluster": _("{pool} is not connected to a Slurm cluster."),
-    "cluster_agent_silent": _("Its agent has stopped calling."),
+    "cluster_agent_silent": _("No look has been recorded for three minutes. See its agent's log."),
+    "cluster_disconnected": _(
+        "The Slurm cluster {cluster} was disconnected, so Slurm will not hear of any change to it."
+    ),
     "cluster_not_answering": _("The Slurm cluster {cluster} cannot be reached just now."),
     "cluster_takes_no_jobs": _("{cluster} is only observed: nothing is submitted or reserved there yet."),
     "cluster_only_watched": _(
