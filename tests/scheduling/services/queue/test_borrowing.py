@@ -14,7 +14,7 @@ from tests.support.queueing import exit_with, reasons, run, started, submit
 
 @pytest.fixture
 def rival(lab):
-    build.project("speech", person := build.user("rival"), in_group="speech")
+    build.project("speech", person := build.user("rival", trusted=True), in_group="speech")
     return person
 
 
