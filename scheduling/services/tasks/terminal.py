@@ -6,6 +6,7 @@ Text written after a carriage return replaces its whole row. Cursor moves other 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 ESCAPE = (
     r"\x1b\[(?P<numbers>[0-?]{0,99})[ -/]{0,9}(?P<final>[@-~]|\Z)"
@@ -14,7 +15,7 @@ ESCAPE = (
 )
 ESCAPES = re.compile(rf"{ESCAPE}|[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 TOKENS = re.compile(rf"(?P<text>[^\0-\x08\n-\x1f\x7f]+)|(?P<control>[\r\n]|\x08+)|{ESCAPE}")
-SWITCHES = {
+SWITCHES: dict[int, dict[str, Any]] = {
     1: {"bold": True},
     2: {"dim": True},
     3: {"italic": True},
