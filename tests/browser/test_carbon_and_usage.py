@@ -40,7 +40,8 @@ def test_an_admin_issues_a_reporter_and_follows_a_flag(live_server, page, pool, 
     report(pool.nodes.get(), {1: "visitor", 5: "owner"})
     page.get_by_role("link", name="Login names").click()
     assert_accessible(page)
-    page.get_by_role("link", name="Readings").click()
+    for name in ("Pools", "Live use"):
+        page.get_by_role("link", name=name, exact=True).click()
     page.get_by_role("link", name="Used by someone else").click()
     expect(page.get_by_role("row").filter(has_text="visitor")).to_contain_text("Used by someone else")
     assert_accessible(page)

@@ -31,7 +31,7 @@ def test_a_request_is_approved_starts_runs_a_task_and_ends_by_itself(shared, ins
         assert (pool["nodes"], pool["totalGpu"]) == (40, 183)
         applicant, admin = (signed_in(browser, installation, name) for name in ("applicant", "admin"))
 
-        applicant.get_by_role("link", name="New request").first.click()
+        applicant.get_by_role("link", name="Book in lab").click()
         applicant.locator("[name=gpus]").fill("2")
         start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=15)
         for name, moment in (("start", start), ("end", start + timedelta(seconds=15))):

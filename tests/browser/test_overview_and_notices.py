@@ -18,7 +18,7 @@ def test_the_overview_goes_from_first_steps_to_live_figures(live_server, page, a
     sign_in(page, live_server, admin)
     page.clock.install()
     page.goto(live_server.url)
-    expect(page.get_by_text("Four steps to a first booking")).to_be_visible()
+    expect(page.get_by_text("Five steps to a first booking")).to_be_visible()
     build.pool(nodes=[8])
     book(owner, admin, 6, hours(0), hours(2))
     ask(owner, 2, hours(1), hours(2))
@@ -35,7 +35,7 @@ def test_an_admin_reads_notices_and_tries_a_webhook(live_server, page, admin, ow
     expect(page.get_by_role("link", name="Notices 1")).to_be_visible()
     page.get_by_role("button", name="Mark all read").click()
     expect(page.get_by_role("link", name="Notices", exact=True)).to_be_visible()
-    page.get_by_role("link", name="Delivery").click()
+    page.get_by_role("link", name="Settings").click()
     page.get_by_role("link", name="New webhook").click()
     with Receiver() as receiver:
         page.get_by_label("Name").fill("chat")

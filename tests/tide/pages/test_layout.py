@@ -4,21 +4,8 @@ import pytest
 from django.template.loader import render_to_string
 from django.test import Client
 
-from scheduling.core.access import Rights
 from scheduling.models import Scheduler
 from tests.support.build import at
-from tide.pages import layout
-from tide.pages.layout import Entry
-
-
-def test_the_side_bar_marks_the_nearest_link_and_leaves_out_what_is_not_for_the_viewer(owner, monkeypatch):
-    sections = {
-        "Ours": [Entry("people", "People", "users"), Entry("groups", "Groups", "users")],
-        "Theirs": [Entry("invitations", "Invite", "mail", lambda rights: rights.is_admin)],
-    }
-    monkeypatch.setattr(layout, "SECTIONS", sections)
-    [(_, links)] = layout.sections(Rights(owner), "/people/groups/3/")
-    assert [(link.label, link.current) for link in links] == [("People", False), ("Groups", True)]
 
 
 def test_a_scheduler_that_stops_ticking_is_a_banner(clock, client, owner):

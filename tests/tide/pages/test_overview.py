@@ -1,8 +1,11 @@
+import re
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from hardware.models import Node
+from hardware.models import Node, Pool
+from scheduling.services import reservations
 from scheduling.services.notifications import channels
 from scheduling.services.tick import tick
 from tests.support import build
@@ -21,21 +24,26 @@ def overview(client, user):
 
 
 def concerns(client, user):
-    return [concern.title for concern in overview(client, user).context["concerns"]]
+    page = overview(client, user).context
+    return [concern.title for concern in (*page["decisions"], *page["faults"])]
 
 
-def test_an_empty_installation_shows_the_way_to_a_first_booking(client, admin, owner):
+def test_an_empty_installation_shows_the_way_to_a_first_booking(client, admin, owner, clock):
+    def next_step():
+        return re.search(r'aria-current="step".*?<strong>(.*?)<', overview(client, admin).text, re.DOTALL)[1]
+
     page = overview(client, admin).text
     assert all(way in page for way in ("/workstations/add/", "/nodes/upload/", "tide import_nodes"))
     assert "Once an admin has added some" in overview(client, owner).text
+    assert next_step() == "Add your machines"
     build.pool(nodes=[8])
-    ask(owner, 2, at(10), at(12))
-    assert overview(client, admin).context["first_steps"] == {
-        "machines": True,
-        "people": True,
-        "request": True,
-    }
-    book(owner, admin, 2, at(10), at(12))
+    assert next_step() == "Request GPUs"
+    request = ask(owner, 2, at(10), at(12))
+    assert next_step() == "Approve the request"
+    reservations.act(admin, request.pk, reservations.Action.APPROVE)
+    assert next_step() == "See it start"
+    clock.move_to(at(10))
+    tick()
     assert "steps to a first booking" not in overview(client, admin).text
 
 
@@ -62,6 +70,15 @@ def test_a_stalled_scheduler_and_a_silent_backend_are_shown(client, owner, clock
     assert concerns(client, owner) == []
     clock.move_to(at(8, 5))
     assert concerns(client, owner) == ["The scheduler is stalled", "1 pool out of reach"]
+
+
+def test_only_an_open_pool_with_a_free_gpu_has_a_button_to_book(client, owner, admin):
+    for name in ("free", "full", "closed"):
+        build.pool(name, nodes=[2])
+    book(owner, admin, 2, at(8), at(12), pool="full")
+    tick()
+    Pool.objects.filter(pk="closed").update(status=Pool.Status.CLOSED)
+    assert re.findall(r"/reservations/new/\?pool=(\w+)", overview(client, owner).text) == ["free"]
 
 
 def test_my_work_is_my_projects_and_not_others(client, owner, teammate, stranger, approver):

@@ -23,6 +23,7 @@ from tide.pages.support import (
     Request,
     RowsField,
     edit_view,
+    features,
     merge_edits,
     paginate,
     posted,
@@ -46,6 +47,8 @@ class PoolForm(forms.ModelForm):
     site = forms.ModelChoiceField(Site.objects.all(), empty_label="Choose a site")
     backend = forms.ChoiceField(
         choices=registry.CHOICES,
+        label="What runs its tasks",
+        widget=features.OfferingSelect,
         help_text=" ".join(
             f"{label}: {registry.BACKENDS[name].summary}." for name, label in registry.CHOICES
         ),
@@ -91,7 +94,7 @@ class PoolForm(forms.ModelForm):
             "enforcement": "What happens",
             "defer_by_default": "Wait for cleaner electricity",
         }
-        help_texts = {"host": "For a local pool. If empty, this server."}
+        help_texts = {"host": "If empty, this server."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -107,6 +110,8 @@ class PoolForm(forms.ModelForm):
             del self.fields["session_image"]
         if not able.runs_sessions:
             del self.fields["jupyter_command"], self.fields["trusted_network"]
+        backends = registry.BACKENDS.items()
+        features.mark(self, {name: features.of_backend(each.capabilities) for name, each in backends})
 
     def clean_enforcement(self) -> str:
         return self.cleaned_data["enforcement"] or self.instance.enforcement
@@ -228,7 +233,7 @@ def edit_policy(request: Request, pk: int | None = None) -> HttpResponse:
         with refusals_on(form):
             confirmed = form.cleaned_data.pop("confirm_evictions", False)
             saved = pools.save_policy(request.user, policy, form.cleaned_data, confirm_evictions=confirmed)
-            return succeed(request, f"Saved the policy {saved}.", "policies")
+            return succeed(request, f"Saved {saved}.", "policies")
     return render(request, "hardware/policy_form.html", {"form": form, "policy": policy})
 
 
@@ -236,4 +241,4 @@ def edit_policy(request: Request, pk: int | None = None) -> HttpResponse:
 def delete_policy(request: Request, pk: int) -> HttpResponse:
     policy = get_object_or_404(Policy, pk=pk)
     pools.delete_policy(request.user, policy)
-    return succeed(request, f"Deleted the policy {policy}.", "policies")
+    return succeed(request, f"Deleted {policy}.", "policies")

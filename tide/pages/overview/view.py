@@ -1,3 +1,5 @@
+"""Home: what a person holds, waits for and must decide, what is free, and then everyone's use."""
+
 from datetime import datetime
 from typing import Any
 
@@ -5,22 +7,24 @@ from django.db.models import F
 from django.http import HttpResponse
 from django.utils import timezone
 
-from hardware.models import Node
 from scheduling.core import capacity
-from scheduling.core.access import Rights
+from scheduling.core.access import Rights, profile_of
 from scheduling.engine.fleet import Kind
-from scheduling.models import Reservation, Task, TaskState, User
+from scheduling.models import Reservation, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.models.task import ACTIVE
 from scheduling.services.reports import occupancy
 from scheduling.services.reservations import listing
-from scheduling.services.tasks import sweeps
+from scheduling.services.reservations.availability import open_pools
+from scheduling.services.tasks import seats, sweeps
 from tide.common import attention
 from tide.common.tones import Tone
 from tide.pages.charts import Series, TimeChart
+from tide.pages.overview.first_steps import first_steps
 from tide.pages.support import Request, render_page
 
-MAX_OWN_ROWS = 3
+MAX_OWN_ROWS = 4
+DECISIONS = {"requests", "changes", "own_conflicts", "conflicts", "idle"}  # other concerns are faults
 LAYERS: dict[Kind, tuple[str, Tone]] = {
     Kind.RESERVATION: ("Reservations", "blue"),
     Kind.TASK: ("Tasks", "green"),
@@ -35,6 +39,7 @@ def overview(request: Request) -> HttpResponse:
     sites = capacity.sites(now)
     gpus = capacity.add_up([site.gpus for site in sites])
     span = asked if (asked := request.GET.get("span", "")) in SPANS else "week"
+    concerns = attention.concerns(rights)
     context = {
         "sites": sites,
         "credits": sorted({site.credit for site in sites if site.credit and site.grams_per_kwh is not None}),
@@ -43,8 +48,10 @@ def overview(request: Request) -> HttpResponse:
         "spans": list(SPANS),
         "span": span,
         "chart": _chart(now, gpus.total, *SPANS[span]),
-        "concerns": attention.concerns(rights),
-        "first_steps": _first_steps(),
+        "decisions": [each for each in concerns if each.kind in DECISIONS],
+        "faults": [each for each in concerns if each.kind not in DECISIONS],
+        "open_pools": open_pools(request.user, profile_of(request.user).group),
+        "first_steps": first_steps(),
         **_own_work(rights),
     }
     return render_page(request, "overview/page.html", context, fragment="overview/_live.html")
@@ -70,18 +77,9 @@ def _own_work(rights: Rights) -> dict[str, Any]:
     )
     live = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
     tasks = sweeps.one_per_sweep(live).order_by(F("started_at").desc(nulls_last=True), "id")
+    meetings = filter(None, map(seats.next_date, rights.user.classes.all()))
     return {
+        "has_open_seat": any(map(seats.is_open, meetings)),  # its card has the button for a notebook
         "reservations": reservations.prefetch_related("pool", "project", "allocations")[:MAX_OWN_ROWS],
         "tasks": sweeps.rows(tasks[:MAX_OWN_ROWS]),
-    }
-
-
-def _first_steps() -> dict[str, bool] | None:
-    """What is done on the way to a first booking. None once there is one, or a task."""
-    if Reservation.objects.exclude(decided_at=None).exists() or Task.objects.exists():
-        return None
-    return {
-        "machines": Node.objects.exclude(state=Node.State.RETIRED).exists(),
-        "people": User.objects.count() > 1,
-        "request": Reservation.objects.filter(state__in=LIVE).exists(),
     }

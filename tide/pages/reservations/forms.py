@@ -18,18 +18,9 @@ from scheduling.services.reservations.create import MAX_AMOUNT, TEXTS
 from scheduling.services.reservations.lifecycle import MAX_REASON
 from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField, merge_edits
+from tide.pages.support.features import FollowsPools, OfferingSelect
 
 ASK_FIELDS = {field.name for field in fields(ReservationSpec)}
-SELDOM_USED = (
-    "cpus",
-    "memory_gib",
-    "gpu_memory_gib",
-    "gpu_slice_gib",
-    "mig_profile",
-    "named_nodes",
-    "tolerations",
-    "owner",
-)
 
 
 class Amount(forms.IntegerField):
@@ -50,8 +41,8 @@ def slice_input() -> forms.FloatField:
     )
 
 
-class TermsForm(forms.Form):
-    pool = forms.ChoiceField()
+class TermsForm(FollowsPools):
+    pool = forms.ChoiceField(widget=OfferingSelect)
     gpus = GpusInput(label="GPUs", min_value=0, max_value=MAX_AMOUNT)
     gpu_model = forms.CharField(label="GPU model", required=False, widget=forms.Select)
     node_count = Amount("Nodes", "As few as possible", min_value=1)
@@ -77,6 +68,7 @@ class TermsForm(forms.Form):
     )
     lends_idle = forms.BooleanField(
         label="Lend idle GPUs",
+        initial=True,
         required=False,
         help_text="Preemptible tasks may borrow them until your own tasks need them.",
     )
@@ -84,22 +76,15 @@ class TermsForm(forms.Form):
     def __init__(self, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
         usable = Pool.objects.filter(status=Pool.Status.ACTIVE) | Pool.objects.filter(pk=initial.get("pool"))
-        rows = list(usable.values_list("id", "name", "gpu_sharing"))
-        pools = {pk: name for pk, name, _ in rows}
-        if any(shares for *_, shares in rows):
+        pools = {pool.pk: pool.name for pool in usable}
+        if any(pool.gpu_sharing for pool in usable):
             self.fields["gpus"].help_text = "Or part of one, such as 0.25, where the pool allows it."
-        else:
-            self.fields.pop("gpu_slice_gib", None)
         if "mig_profile" in self.fields:
             offer_mig_profiles(self, sharing.mig_profiles(pools))
         self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
+        self.follow(list(usable))
         # Read only if the field is drawn, which it is not for a preview.
         self.fields["gpu_model"].widget.choices = cache(lambda: _models(pools, self["gpu_model"].value()))
-
-    @property
-    def uses_more(self) -> bool:
-        """Whether the folded part of the form holds anything that its reader should see."""
-        return any(self[name].value() or self[name].errors for name in SELDOM_USED if name in self.fields)
 
     def clean_named_nodes(self) -> list[int]:
         names = self.cleaned_data["named_nodes"]

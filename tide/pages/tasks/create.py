@@ -66,10 +66,6 @@ class TaskForms:
             self.form.fields["pool"].empty_label = "Choose a pool"  # type: ignore[attr-defined]
         self.roles = Roles(data, initial=roles, prefix="roles", form_kwargs={"empty_permitted": False})
 
-    @property
-    def takes_image(self) -> bool:
-        return any(registry.capabilities(pool).runs_containers for pool in self.pools)
-
     def spec(self) -> tasks.TaskSpec | None:
         if self.form.is_valid() & self.roles.is_valid():
             return self.form.spec([role.spec() for role in self.roles])

@@ -16,6 +16,7 @@ from scheduling.models.task import MAX_LIMIT_S
 from scheduling.services.tasks import RoleSpec, TaskSpec, arrays, spec
 from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField
+from tide.pages.support.features import FollowsPools, OfferingCheckboxes, OfferingSelect
 
 
 def _input(option: models.Field) -> forms.Field:
@@ -47,23 +48,8 @@ class Lines(forms.CharField):
         return re.split(r"\r\n?|\n", text) if (text := super().clean(value)).strip() else []
 
 
-class MarksPools(forms.widgets.ChoiceWidget):
-    """Marks the pools that run tasks as their owner, so that the style sheet shows their fields."""
-
-    def create_option(self, name: str, value: Any, *args: Any, **options: Any) -> dict[str, Any]:
-        option = super().create_option(name, value, *args, **options)
-        option["attrs"]["data-runs-as-user"] = bool(value) and capabilities(value.instance).runs_as_user
-        return option
-
-
-class PoolSelect(MarksPools, forms.Select): ...
-
-
-class PoolCheckboxes(MarksPools, forms.CheckboxSelectMultiple): ...
-
-
 class RoleForm(forms.Form):
-    LABELS = {"name": "Role", "gpus": "GPUs each", "cpus": "CPUs each", "memory_gib": "GiB each"}
+    LABELS = {"name": "Role name", "replicas": "Copies (replicas)"}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -72,6 +58,7 @@ class RoleForm(forms.Form):
             field = self.fields[name] = _input(option)
             field.label, field.initial = self.LABELS.get(name, field.label), option.get_default() or None
             field.required = option.default != 0
+        self.fields["replicas"].help_text = "They start together. Each gets the GPUs, CPUs and memory given."
         self.fields["command"].widget = forms.Textarea(
             {"rows": 3, "class": "mono", "spellcheck": "false", "placeholder": "python train.py"}
         )
@@ -85,12 +72,17 @@ Roles = forms.formset_factory(
 )
 
 
-class TaskForm(forms.Form):
+class TaskForm(FollowsPools):
     """Options that are not declared here come from the model. Inside a reservation, the queue's go."""
 
     FOR_THE_QUEUE = ("project", "pool", "other_pools", "priority", "preemptible", "deferrable")
     AS_USER = ("directory", "setup", "node")  # only for pools that run a task as its owner
-    UNFOLDED = ("name", "priority", "preemptible", "resumable", "deferrable", "deadline", "image", *AS_USER)
+    # The template places these options by name. Any other goes with the environment.
+    PLACED = (
+        *("name", "image", "priority", "preemptible", "deferrable", "deadline", "wait_limit_s", "resumable"),
+        *("restart_s", "least_run_s", "gpu_model", "gpu_vendor", "gpu_memory_gib", "gpu_slice_gib"),
+        *("mig_profile", "node_labels", "tolerations", *AS_USER),
+    )
 
     idempotency_key = IdempotencyKeyField()
     project = forms.CharField(
@@ -98,9 +90,9 @@ class TaskForm(forms.Form):
         widget=forms.TextInput({"list": "projects"}),
         help_text="A new name creates a project.",
     )
-    pool = forms.ModelChoiceField(Pool.objects.none(), empty_label=None, widget=PoolSelect)
+    pool = forms.ModelChoiceField(Pool.objects.none(), empty_label=None, widget=OfferingSelect)
     other_pools = forms.ModelMultipleChoiceField(
-        Pool.objects.none(), label="May also run in", required=False, widget=PoolCheckboxes
+        Pool.objects.none(), label="May also run in", required=False, widget=OfferingCheckboxes
     )
     hours = forms.FloatField(
         label="Time limit (hours)",
@@ -160,47 +152,23 @@ class TaskForm(forms.Form):
             code | {"rows": "2", "placeholder": "source .venv/bin/activate"}
         )
         self.fields["sbatch_options"].widget = forms.TextInput(code)
-        if not any(capabilities(pool).has_own_scheduler for pool in as_user):
-            del self.fields["sbatch_options"]
-        if not any(pool.gpu_sharing for pool in ([reservation.pool] if reservation else pools)):
-            del self.fields["gpu_slice_gib"]
         offer_mig_profiles(self, [] if reservation else sharing.mig_profiles(pools), "MIG slice")
-        for name in (*(self.FOR_THE_QUEUE if reservation else ()), *(() if as_user else self.AS_USER)):
+        for name in self.FOR_THE_QUEUE if reservation else ():
             del self.fields[name]
+        self.follow([reservation.pool] if reservation else pools)
 
     @property
     def runs_as_user(self) -> bool:
         """Whether a pool that was chosen does so."""
-        chosen = self.cleaned_data
-        pools = [self.reservation.pool] if self.reservation else [chosen["pool"], *chosen["other_pools"]]
-        return any(capabilities(pool).runs_as_user for pool in pools)
+        return "folders" in self.chosen_features
 
     @property
-    def folded(self) -> list[forms.BoundField]:
-        """The options that are out of sight at first."""
-        return [
-            field for field in self if field.name in spec.TASK_OPTIONS and field.name not in self.UNFOLDED
-        ]
-
-    @property
-    def folded_rows(self) -> list[list[forms.BoundField]]:
-        """The lists side by side, and then the other options in threes."""
-        lists = [field for field in self.folded if isinstance(field.field, EntriesField)]
-        rest = [field for field in self.folded if field not in lists]
-        return [lists[:1], lists[1:], *(rest[first : first + 3] for first in range(0, len(rest), 3))]
-
-    @property
-    def has_extras(self) -> bool:
-        return any(field.value() for field in self.folded)
-
-    @property
-    def is_sweep_or_follower(self) -> bool:
-        return any(self[name].value() for name in ("array", "each", "max_running", "after", "after_any"))
+    def other_options(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name in spec.TASK_OPTIONS and field.name not in self.PLACED]
 
     def spec(self, roles: list[RoleSpec]) -> TaskSpec:
         given = {name: value for name, value in self.cleaned_data.items() if value is not None}
-        for name in ("idempotency_key", *(() if self.runs_as_user else self.AS_USER)):
-            given.pop(name, None)
+        given.pop("idempotency_key", None)
         if hours := given.pop("hours", None):
             given["limit_s"] = round(hours * 3600)
         if self.reservation:

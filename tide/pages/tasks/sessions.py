@@ -62,25 +62,9 @@ class SessionForm(TaskForm):
         )
         usable = [reservation.pool] if reservation else pools
         containers = [pool for pool in usable if registry.capabilities(pool).runs_containers]
+        if "project" in self.fields:
+            self.fields["project"].initial = self.initial.get("project")  # so that it stays folded
         self.needs_image = any(not pool.session_image for pool in containers)
-        if not containers:
-            del self.fields["image"]
-
-    @property
-    def has_extras(self) -> bool:
-        folded = (
-            "name",
-            "project",
-            "gpu_model",
-            "gpu_slice_gib",
-            "mig_profile",
-            "cpus",
-            "memory_gib",
-            "minutes",
-            "image",
-            *self.AS_USER,
-        )
-        return bool(self.errors.keys() & folded)
 
     def session(self, kind: str) -> tasks.TaskSpec:
         chosen = self.cleaned_data

@@ -5,7 +5,7 @@ from typing import Any
 
 from django import template
 from django.core.paginator import Page
-from django.forms import BaseForm
+from django.forms import BaseForm, BoundField
 from django.template.loader import render_to_string
 from django.template.loader_tags import BLOCK_CONTEXT_KEY
 from django.urls import reverse
@@ -45,6 +45,22 @@ def card(content: str, title: str, lead: str = "") -> str:
 def form_card(form: BaseForm, button: str, title: str = "", lead: str = "") -> dict[str, Any]:
     """A whole form that posts to its own page."""
     return {"form": form, "button": button, "title": title, "lead": lead}
+
+
+@register.simple_block_tag
+def fold(content: str, title: str, *given: BoundField | list[BoundField] | str, needs: str = "") -> str:
+    """Fields that are seldom used. It starts open if one is wrong or is not at its default.
+
+    A field that the form lacks arrives as "", and is left out. With none left, nothing is drawn.
+    """
+    flat = (field for each in given for field in (each if isinstance(each, list) else [each]))
+    if not (fields := [field for field in flat if isinstance(field, BoundField)]):
+        return ""
+    is_open = any(
+        field.errors or (field.value() and str(field.value()) != str(field.field.initial)) for field in fields
+    )
+    values = {"content": content, "title": title, "fields": fields, "is_open": is_open, "needs": needs}
+    return render_to_string("forms/fold.html", values)
 
 
 @register.simple_block_tag

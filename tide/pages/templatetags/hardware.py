@@ -100,12 +100,6 @@ def backend_card(subject: Pool | Reservation | Task, user: User) -> str:
 
 
 @register.filter
-def may_link_accounts(user: User) -> bool:
-    as_user = Pool.objects.filter(backend__in=registry.backends_with(runs_as_user=True))
-    return as_user.exists() or user.logins.filter(runs_tasks=True).exists()
-
-
-@register.filter
 def may_open_sessions(user: User) -> bool:
     trusted = {} if user.is_superuser or profile_of(user).trusted else {"runs_as_service": False}
     backends = registry.backends_with(runs_sessions=True, has_own_scheduler=False, **trusted)
