@@ -88,8 +88,18 @@ def _read_yaml(text: str, file: str, read_all: Callable[[str, Any], Iterable[T]]
         return list(read_all(text, TextLoader))
     except yaml.YAMLError as error:
         problem = getattr(error, "problem", "it holds a forbidden character")
-        line = line_of(getattr(error, "problem_mark", None))
-        raise BadFile(f"It is not valid YAML: {problem}.", file, line) from None
+        mark = getattr(error, "problem_mark", None)
+        raise BadFile(
+            f"It is not valid YAML: {problem}.{_unseen_cause(text, mark)}", file, line_of(mark)
+        ) from None
+
+
+def _unseen_cause(text: str, mark: Any) -> str:
+    """A tab or a no-break space, on the faulty line or the one before, looks like a plain space."""
+    near = text.split("\n")[max(mark.line - 1, 0) : mark.line + 1] if mark else []
+    if any(line.lstrip(" ").startswith("\t") for line in near):
+        return " Indent with spaces, not tabs."
+    return " There is a no-break space near here." if any("\xa0" in line for line in near) else ""
 
 
 def line_of(mark: Any) -> str | None:

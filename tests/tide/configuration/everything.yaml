@@ -42,6 +42,9 @@ pools:
   1e3:
     site: 'no'
     status: closed
+  batch:
+    site: Nord
+    backend: slurm
   pods:
     site: Nord
 cluster_pools:

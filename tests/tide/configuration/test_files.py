@@ -82,8 +82,8 @@ def test_a_dry_run_shows_what_applying_does_and_saves_nothing(tmp_path):
     before = run("export_config")
     *foreseen, last = run("apply", "-f", file, "--dry-run").splitlines()
     assert (run("export_config"), Event.objects.count(), User.objects.count()) == (before, 0, 0)
-    assert last == "Would make 20 changes. Nothing was saved."
-    assert run("apply", "-f", file).splitlines() == [*foreseen, "Made 20 changes."]
+    assert last == "Would make 21 changes. Nothing was saved."
+    assert run("apply", "-f", file).splitlines() == [*foreseen, "Made 21 changes."]
     assert run("apply", "-f", file) == "Nothing to change.\n"
     assert "hidden" not in "".join([*foreseen, run("export_config"), *map(str, Event.objects.all())])
     with pytest.raises(CommandError, match="cannot be read"):
@@ -133,6 +133,8 @@ def test_a_taint_that_would_evict_pods_must_be_confirmed():
         ("pools:\n  lab:\n    backend: pbs", 3, "no backend"),
         ("pools:\n  lab:\n  lab:", 3, "twice, first on line 3"),
         ("pools:\n  lab:\n  LAB:", 3, "same as the entry on line 3"),
+        ("pools:\n\tlab:", 2, "not tabs"),
+        ("pools:\n  lab:\n    type:\xa0a\n    site: first", 4, "no-break space"),
         ("pools:\n  - lab", 1, "name: value"),
         ("pools:\n  lab: {type: [", 3, "not valid YAML"),
         ('pools:\n  "a\\0":', 2, "NUL"),
