@@ -14,11 +14,14 @@ from scheduling.engine.fleet import Kind
 ALLOWED = frozenset(
     """account acctg-freq batch bb begin constraint container contiguous core-spec cores-per-socket cpu-freq
     cpus-per-gpu cpus-per-task distribution error exclude exclusive extra-node-info gpu-bind gpu-freq gres
-    gres-flags hint input licenses mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus
-    network nice nodelist nodes ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket
-    open-mode output overcommit oversubscribe partition prefer profile propagate qos signal sockets-per-node
-    spread-job switches thread-spec threads-per-core tmp wait-all-nodes wckey""".split()  # noqa: SIM905
+    gres-flags hint input job-name licenses mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu
+    mincpus network nice nodelist nodes ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node
+    ntasks-per-socket open-mode output overcommit oversubscribe partition prefer profile propagate qos signal
+    sockets-per-node spread-job switches thread-spec threads-per-core tmp wait-all-nodes wckey
+    """.split()  # noqa: SIM905
 )
+# Given no value, any other would take the next option, which is one of ours, as its value.
+FLAGS = {"contiguous", "exclusive", "nice", "overcommit", "oversubscribe", "propagate", "spread-job"}
 OF_STEPS = {"nodes", "ntasks", "ntasks-per-node", "ntasks-per-gpu"}
 OF_CPUS = {"cpus-per-task", "cpus-per-gpu", "mincpus"}
 OF_MEMORY = {"mem", "mem-per-cpu", "mem-per-gpu"}
@@ -37,6 +40,8 @@ def parse(text: str) -> dict[str, str | None]:
             raise ValueError(
                 f"{word[:40]} cannot be passed on to sbatch. Use the task's own options for that."
             )
+        if not equals and name[2:] not in FLAGS:
+            raise ValueError(f"{name} needs a value, as in {name}=VALUE.")
         found[name[2:]] = value if equals else None
     return found
 
@@ -51,7 +56,7 @@ def options(
 ) -> list[str]:
     """Each replica has a node of its own."""
     own, launch = parse(own_options), job.launch
-    chosen: dict[str, object] = {"partition": partition}
+    chosen: dict[str, object] = {"partition": partition, "job-name": job.name}
     for name in own.keys() & {"output", "error"} if "TIDE_INDEX" in launch.environment else ():
         own[name] = (own[name] or "").replace("%a", launch.environment["TIDE_INDEX"])
     if not OF_STEPS & own.keys():
@@ -61,7 +66,7 @@ def options(
     if launch.memory_gib:
         own = {name: value for name, value in own.items() if name not in OF_MEMORY}
         chosen["mem"] = f"{launch.memory_gib}G"
-    chosen |= own | {"job-name": job.name, "nodes": launch.replicas, "time": math.ceil(job.limit_s / 60)}
+    chosen |= own | {"nodes": launch.replicas, "time": math.ceil(job.limit_s / 60)}
     partitions = set(syntax.items(str(chosen["partition"])))
     offered = {
         name: each

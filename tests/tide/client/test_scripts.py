@@ -4,12 +4,15 @@ import json
 import random
 import shlex
 import subprocess
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from django.utils import timezone
 
 from scheduling.models import Task
-from tests.support import build
+from scheduling.services import reservations
+from tests.support import booking, build
 from tide.accounts.models import Token
 from tide.client.cli import main
 
@@ -61,6 +64,22 @@ def test_the_command_line_overrides_the_script_even_with_a_default(run):
     task = run("--replicas 1 --pool other --env SEED=2 -- job.sh --gpus 5")
     assert (task["gpus"], task["pools"]) == (2, ["other"])
     assert task["environment"] == {"WHY": "a #1 b", "SEED": "2"}
+
+
+def test_an_sbatch_script_may_be_submitted_again_while_it_waits(run):
+    first, second = (run("job.sh", "#SBATCH -J train\ntrue") for _ in range(2))
+    assert (first["name"], second["name"][:6]) == ("train", "train-")
+    assert Task.objects.get(pk=second["id"]).sbatch_options == "--job-name=train"
+    assert main(["run", "--name", "train", "job.sh"]) != 0
+
+
+def test_a_scripts_partition_comes_before_a_running_reservation_elsewhere(run, owner, admin):
+    build.pool("other", nodes=[8], backend="local")
+    now = timezone.now()
+    made = booking.book(owner, admin, 1, now, now + timedelta(hours=9), pool="lab")
+    reservations.act(admin, made.pk, reservations.Action.START)
+    assert run("job.sh", "#SBATCH -p lab\ntrue")["reservation"] == made.pk
+    assert run("job.sh", "#SBATCH -p other\ntrue")["pools"] == ["other"]
 
 
 def test_an_option_displaces_the_scripts_rival_of_it(run):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import secrets
 import shlex
 from argparse import Namespace
 
-from tide.client import Client, Pool, Reservation, Role, Task, TideError
+from tide.client import Client, Conflict, Pool, Reservation, Role, Task, TideError
 from tide.client.cli import directives, output, sbatch, sweeps, times
 from tide.client.cli.reservations import current, the_only
 from tide.client.tasks import TaskOptions
@@ -13,13 +14,22 @@ from tide.client.tasks import TaskOptions
 
 def run(given: Namespace) -> int:
     words = given.words[1:] if given.words[:1] == ["--"] else given.words
+    typed_name = given.name
     if script := directives.find(words[0]) if words else None:
         directives.apply(script, given)
     if not (words or given.each or given.role):
         given.misuse("name the command, as in: tidectl run -- python train.py")
     client, command = Client(), _command(words, script, given)
     given.each = given.each and sweeps.lines(given.each, are_commands=not (words or given.role))
-    task = submit(client, given, command)
+    try:
+        task = submit(client, given, command)
+    except Conflict as refusal:
+        if typed_name or "name" not in refusal.fields or not (script and "#SBATCH" in script.text):
+            raise
+        # Slurm's users submit one script many times. Its job keeps the name, which its files may bear.
+        given.sbatch = [shlex.quote(f"--job-name={given.name}"), *given.sbatch]
+        given.name = f"{given.name[:50]}-{secrets.token_hex(3)}"
+        task = submit(client, given, command)
     where = whereabouts(task, given)
     if task.raw["sweep"]:
         return sweeps.submitted(client, task, given, where)
@@ -127,17 +137,17 @@ def _where(client: Client, given: Namespace, pools: list[Pool]) -> tuple[Reserva
     if given.reservation or given.pool:
         return client.reservation(given.reservation) if given.reservation else None, given.pool
     runners = {pool.id: pool for pool in pools if pool.runs_tasks}
+    partition = sbatch.partition(" ".join(given.sbatch)).casefold()
+    namesakes = {key: pool for key, pool in runners.items() if partition in (key, pool.name.casefold())}
+    runners = namesakes or runners
     usable = [
         each for each in current(client) if each.pool in runners and given.project in (None, each.project)
     ]
     if usable:
         return the_only(usable), []
-    open_ones = [pool.id for pool in runners.values() if pool.status == "active"]
+    open_ones = [pool.id for pool in runners.values() if namesakes or pool.status == "active"]
     if not open_ones:
         raise TideError("No pool here runs tasks. Book GPUs, log in to the machine, and use `tidectl env`.")
-    partition = sbatch.partition(" ".join(given.sbatch)).casefold()
-    if namesakes := [each for each in open_ones if partition in (each, runners[each].name.casefold())]:
-        return None, namesakes[:1]
     if len(open_ones) > 1:
         raise TideError(f"Say where it should queue, with --pool: {', '.join(open_ones)}.")
     return None, open_ones
