@@ -7,6 +7,7 @@ from hardware.models import Pool
 from scheduling.backends import stored_logs
 from scheduling.backends.base import Backend, PoolSetup, Problems, Spec, Unreachable
 from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.results import Location, by_rsync, destination
 from scheduling.backends.routes import Ports, Route, by_ssh
 from scheduling.backends.slurm import names, sbatch
 from scheduling.backends.slurm.survey import Survey
@@ -58,6 +59,13 @@ class SlurmBackend(Backend):
             "confirmation": Confirmation.objects.filter(reservation=subject).first(),
             "line": f"sbatch --reservation={name} --partition={partition} job.sbatch",
         }
+
+    def results(self, task: Task, replicas: Sequence[Replica]) -> list[Location]:
+        """The nodes share their folders with the agent's, and seldom let anyone log in."""
+        if not (partition := _partition(replicas[0].allocation.pool)):
+            return []
+        host = partition.cluster.host
+        return [by_rsync(host, replicas[0].account, host, task.directory or "~", destination(task))]
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:
         handover = Handover.objects.filter(attempt=replica.attempt_id).first()

@@ -44,6 +44,8 @@ def _status(
         return JobStatus(reason=reason, replica=ReplicaStatus(ReplicaState.GONE, detail=note["refusal"]))
     record = RECORD.fullmatch(note["record"]) if note else None
     job_id = wanted.job_id or (note and note["job_id"]) or (record and record[1])
+    if not (note or job_id):  # anyone can write our key in a comment, and the agent has yet to check whose
+        rows = [each for each in rows if each.user == wanted.account]
     # Slurm also keeps a row for a submission that it refused, which may be tried again.
     rows = [each for each in rows if each.id == job_id or not (job_id or each.state == "FAILED")]
     if not (job := min(rows, key=lambda each: int(each.id), default=None)):

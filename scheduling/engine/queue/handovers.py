@@ -1,5 +1,7 @@
 """Tasks for a cluster with a scheduler of its own. We choose when and where; its queue does the rest."""
 
+from dataclasses import replace
+
 from scheduling.engine.fleet import LimitKey
 from scheduling.engine.queue.capacity import when_empty
 from scheduling.engine.queue.cycle import Cycle
@@ -34,6 +36,7 @@ def _without_room(cycle: Cycle, task: PendingTask, delegated: set[int]) -> Start
             return None
         charge(cycle, task, cycle.people.key_on(task, held[0].node))
         return Start(task.id, (held[0].assignment,), end)
+    task = _where_allowed(cycle, task)
     node_sets = fleet.node_sets(task)
     if (task.not_before or 0) > cycle.now or not all(
         fleet.nodes[s.indexes[0]].is_delegated for s in node_sets
@@ -41,10 +44,19 @@ def _without_room(cycle: Cycle, task: PendingTask, delegated: set[int]) -> Start
         return None
     if cycle.quotas.over_ceiling(task, cycle.now) > 0:
         return None
-    if not cycle.is_within_limits(task) or not (found := when_empty(fleet).fit(cycle.people.confined(task))):
+    if not cycle.is_within_limits(task) or not (found := when_empty(fleet).fit(task)):
         return None
     charge(cycle, task, cycle.people.key_on(task, found[0].node))
     return Start(task.id, found, end)
+
+
+def _where_allowed(cycle: Cycle, task: PendingTask) -> PendingTask:
+    """Without the pools from which its owner's limits, or other groups' guarantees, keep it."""
+    task = cycle.people.confined(task)
+    if cycle.holdings.leaves_guarantees(task) or not (ours := cycle.holdings.on_own_nodes(task)):
+        return task
+    pools = tuple(pool for pool in task.requirements.pools if pool not in ours.requirements.pools)
+    return replace(task, requirements=task.requirements._replace(pools=pools)) if pools else task
 
 
 def charge(cycle: Cycle, task: PendingTask, limit: LimitKey | None) -> None:

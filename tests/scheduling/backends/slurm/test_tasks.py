@@ -7,12 +7,13 @@ from itertools import combinations
 import pytest
 from django.utils import timezone
 
-from hardware.models import Site
+from hardware.models import Pool, Site
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Allocation, Group, Handover, Task
+from scheduling.models import Allocation, Group, Handover, SlurmCluster, Task
 from scheduling.services.carbon import deferrals
 from scheduling.services.queue.cycle import plan_queue
-from tests.support import booking, carbon, queueing, slurm_looks
+from scheduling.services.tasks import results
+from tests.support import booking, build, carbon, queueing, slurm_looks
 from tests.support.booking import holds, states
 from tests.support.build import at
 
@@ -105,6 +106,58 @@ def test_jobs_that_wait_in_slurm_count_against_the_quota(submit):
     assert [each.task for each in Handover.objects.all()] == [first]
 
 
+@pytest.mark.parametrize("is_full", [False, True])
+@pytest.mark.parametrize("limit", [{"gpus_per_person": 3}, {"weekly_gpu_hours_per_person": 3}])
+def test_jobs_that_wait_in_slurm_count_against_personal_limits(cluster, submit, limit, is_full):
+    Pool.objects.update(**limit)
+    if is_full:
+        cluster.add_job("gpu[1-2]", at(20), gpus=2)
+        cluster.look()
+
+    first, second = submit(gpus=2), submit(gpus=2)
+
+    assert [each.task for each in Handover.objects.all()] == [first]
+    assert Task.objects.get(pk=second.pk).reason_code.startswith("personal_")
+
+
+@pytest.mark.parametrize("pools", [["gpu"], ["lab", "gpu"]])
+def test_another_groups_guarantee_keeps_no_task_out_of_slurm(submit, pools):
+    build.pool("lab", nodes=[2], backend="local")
+    Group.objects.create(name="speech", guaranteed_gpus=2)
+
+    task = submit(pools=pools)
+
+    assert Handover.objects.get(task=task).pool_id == "gpu"
+
+
+def test_someone_elses_job_that_bears_a_tasks_key_is_not_its_job(cluster, owner):
+    task = queueing.submit(owner, pools=["gpu"])
+    plan_queue()
+    key = Handover.objects.get().key
+    cluster.add_job("gpu1", at(20), key=key, user="stranger")
+
+    assert key in cluster.look()["submissions"]
+    assert states(task) == ["pending"]
+
+
+def test_a_job_may_have_another_name_than_its_task(submit):
+    (submission,) = submit(name="a-2", sbatch_options="--job-name=a").orders["submissions"].values()
+
+    assert [each for each in submission["options"] if "job-name" in each] == ["--job-name=a"]
+
+
+def test_results_are_fetched_from_the_agents_node(cluster, submit):
+    SlurmCluster.objects.update(host="login")
+    task = submit(directory="/scratch/run")
+    cluster.start(task, "gpu1")
+    cluster.set(cluster.job_of(task), user="owner")
+    cluster.look()
+
+    (place,) = results.locations(task)
+
+    assert place.copy == f"rsync -a -- owner@login:/scratch/run/ task-{task.pk}/"
+
+
 def test_a_task_goes_to_the_cluster_with_room_or_else_waits_in_the_first(cluster, submit):
     other = slurm_looks.Cluster(name="far", nodes=1)
     cluster.add_job("gpu[1-2]", at(20), gpus=2)
@@ -160,7 +213,9 @@ def test_a_job_that_slurm_has_forgotten_is_read_from_its_own_record(cluster, sub
     assert (states(task), holds(task)) == (["finished"], [("gpu2", [0], at(9), at(9, 30))])
 
 
-@pytest.mark.parametrize("option", ["--uid=0", "--gres=gpu:8", "--time=900", "-A lab", "'", "--wrap=id"])
+@pytest.mark.parametrize(
+    "option", ["--uid=0", "--gres=gpu:8", "--time=900", "-A lab", "'", "--wrap=id", "--qos"]
+)
 def test_options_that_would_change_what_we_record_are_refused(submit, option):
     with pytest.raises(Invalid):
         submit(sbatch_options=option)
