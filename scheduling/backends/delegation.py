@@ -60,6 +60,7 @@ class ReservationStatus(NamedTuple):
     problem: str = ""  # empty if the cluster holds it as desired
     is_refused: bool = False  # the cluster cannot give it these nodes for this period
     held_until: datetime | None = None  # by whatever the cluster does have for it
+    is_changing: bool = False  # the cluster has yet to hear of it as it now stands
 
 
 class JobStatus(NamedTuple):

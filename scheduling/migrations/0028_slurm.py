@@ -1,7 +1,5 @@
 import django.db.models.deletion
-import django.utils.timezone
 import scheduling.models.message
-import scheduling.models.slurm
 from django.db import migrations, models
 
 
@@ -62,11 +60,10 @@ class Migration(migrations.Migration):
                 ('name', models.CharField(max_length=100)),
                 ('key', models.TextField(editable=False, unique=True)),
                 ('observe_only', models.BooleanField(default=True)),
-                ('stamp', models.CharField(default=scheduling.models.slurm.new_stamp, editable=False, max_length=12)),
+                ('stamp', models.CharField(editable=False, max_length=12)),
                 ('digest', models.CharField(blank=True, editable=False, max_length=64)),
                 ('host', models.CharField(blank=True, editable=False, max_length=255)),
                 ('seen_at', models.DateTimeField(editable=False, null=True)),
-                ('silent_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 ('error', models.TextField(blank=True, editable=False)),
                 ('notes', models.JSONField(default=list, editable=False)),
                 ('changes', models.JSONField(default=list, editable=False)),

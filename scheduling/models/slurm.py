@@ -1,6 +1,6 @@
 """Slurm clusters: how they are set up, and what their agents last said."""
 
-import secrets
+from datetime import timedelta
 
 from django.db import models
 from django.utils import timezone
@@ -8,21 +8,18 @@ from django.utils import timezone
 from hardware.models import Node, Pool, Site
 from hardware.models.named import Named
 
-
-def new_stamp() -> str:
-    return secrets.token_hex(2)
+SILENT_AFTER = timedelta(minutes=3)  # an agent may wait a minute or more for a busy controller
 
 
 class SlurmCluster(Named):
     site = models.ForeignKey(Site, models.PROTECT, related_name="slurm_clusters")
     observe_only = models.BooleanField(default=True)
     # In the name of all that we create, so that another installation's reservations and jobs are left alone.
-    stamp = models.CharField(max_length=12, default=new_stamp, editable=False)
+    stamp = models.CharField(max_length=12, editable=False)
 
     digest = models.CharField(max_length=64, blank=True, editable=False)  # of its agent's credential
     host = models.CharField(max_length=255, blank=True, editable=False)  # on which its agent runs
     seen_at = models.DateTimeField(null=True, editable=False)  # of the latest look
-    silent_at = models.DateTimeField(default=timezone.now, editable=False)  # unless it calls before then
     error = models.TextField(blank=True, editable=False)  # why its agent cannot look
     notes = models.JSONField(default=list, editable=False)  # what the latest look left out
     changes = models.JSONField(default=list, editable=False)  # the commands that are still to be run
@@ -39,7 +36,8 @@ class SlurmCluster(Named):
 
     @property
     def is_silent(self) -> bool:
-        return self.silent_at <= timezone.now()
+        """Only looks count: an agent goes on calling while its looks are refused, as when too large."""
+        return not self.seen_at or self.seen_at + SILENT_AFTER <= timezone.now()
 
     @property
     def health(self) -> str:

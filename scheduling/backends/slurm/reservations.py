@@ -56,7 +56,7 @@ class Plan:
 
     def statuses(self) -> dict[int, ReservationStatus]:
         bookings = (name for name in self.wanted if self.desired[name].kind is Kind.RESERVATION)
-        return {self.desired[name].id: status for name in bookings if (status := self._status(name))}
+        return {self.desired[name].id: self._status(name) for name in bookings}
 
     def notes(self) -> list[str]:
         refused = filter(self._was_refused, self.changes())
@@ -113,8 +113,7 @@ class Plan:
             return False
         return any(_collide(held, self.wanted[other]) for other in differing if other != name)
 
-    def _status(self, name: str) -> ReservationStatus | None:
-        """None while a change is on its way."""
+    def _status(self, name: str) -> ReservationStatus:
         wanted, held, change = self.wanted[name], self.held.get(name), self.needed.get(name)
         until = datetime.fromtimestamp(held.end, UTC) if held else None
         if self.look.cluster.observe_only and (change or not held):
@@ -124,10 +123,10 @@ class Plan:
             return ReservationStatus(problem, change.fields.keys() != {"Users"}, until)
         if rival := self._maintenance_over(wanted):
             return ReservationStatus(Message("cluster_maintenance", name=rival), True, until)
-        if not held:
-            return ReservationStatus(Message("cluster_lost_it")) if self.desired[name].was_held else None
-        if change:
-            return None
+        if not held and self.desired[name].was_held:
+            return ReservationStatus(Message("cluster_lost_it"))
+        if change or not held:
+            return ReservationStatus(is_changing=True)
         return ReservationStatus(Message("no_member_linked") if held.users == NOBODY else "")
 
     def _maintenance_over(self, wanted: SlurmReservation) -> str:

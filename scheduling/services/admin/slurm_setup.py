@@ -3,8 +3,11 @@
 import secrets
 from datetime import timedelta
 
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
 from hardware.models import Pool, Site
-from hardware.names import DEFAULT_SITE
+from hardware.names import DEFAULT_SITE, name_key
 from scheduling.backends import registry
 from scheduling.core import events, hardware_lock, ledger
 from scheduling.core.access import require_admin
@@ -15,6 +18,7 @@ from scheduling.errors import Conflict, Invalid
 from scheduling.models import Confirmation, EventKind, ExternalWorkload, JoinToken, SlurmCluster, Task, User
 from scheduling.services.admin import deletion
 from scheduling.services.nodes import agents
+from scheduling.services.sync import confirmations
 from scheduling.services.sync.exchange import NOT_IN_HOST
 
 
@@ -39,7 +43,9 @@ def issue_token(
 
 def _create(name: str, site_name: str) -> SlurmCluster:
     site = Site.named(site_name) or Site(name=site_name)
-    cluster = SlurmCluster(name=name, site=site)
+    # Not random, so that a cluster which is connected again knows the reservations that were left in it.
+    stamp = salted_hmac("slurm", f"{settings.TIDE_PUBLIC_URL} {name_key(name)}", algorithm="sha256")
+    cluster = SlurmCluster(name=name, site=site, stamp=stamp.hexdigest()[:4])
     validate(site, exclude=["key"])
     validate(cluster, exclude=["key", "site"])
     site.save()
@@ -88,6 +94,11 @@ def disconnect(by: User, cluster: SlurmCluster) -> str:
             raise Conflict(f"{cluster} has tasks that have not ended, such as {live.name}. Stop them first.")
         ExternalWorkload.objects.filter(node__pool__in=pools).delete()
         Confirmation.objects.filter(reservation__pool__in=pools).delete()
+        message = Message("cluster_disconnected", cluster=cluster)
+        bookings = confirmations.holding(list(pools.values_list("pk", flat=True)))
+        events.record_all(
+            [events.draft(EventKind.RESERVATION_NOT_HELD, each, message, by=by) for each in bookings]
+        )
         pools.update(backend=registry.MANUAL.name)
         if outcome := deletion.delete(cluster):
             events.record(EventKind.POOL_CHANGED, None, outcome, by=by)

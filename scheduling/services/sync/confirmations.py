@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from scheduling.backends.delegation import DesiredReservation, ReservationStatus
@@ -57,12 +57,14 @@ def desired(pools: Sequence[str]) -> list[DesiredReservation]:
 def record(pools: Sequence[str], seen: Mapping[int, ReservationStatus], version: int) -> None:
     """`version` is the latest event from before they were worked out. The lock is taken only for news."""
     rows = Confirmation.objects.filter(reservation__pool__in=pools)
-    if (over := rows.exclude(reservation__state__in=HOLDING)).exists():
+    changing = {pk for pk, status in seen.items() if status.is_changing}
+    outdated = ~Q(reservation__state__in=HOLDING) | Q(reservation__in=changing, problem="")
+    if (over := rows.filter(outdated)).exists():
         over.delete()
     stored = dict(rows.values_list("reservation", "problem"))
-    news = [pk for pk, status in seen.items() if status.is_refused or stored.get(pk) != status.problem]
+    news = {pk for pk, status in seen.items() if status.is_refused or stored.get(pk) != status.problem}
     changed = Event.objects.filter(id__gt=version).exclude(reservation=None).values("reservation")
-    due = holding(pools).filter(pk__in=news).exclude(pk__in=changed)
+    due = holding(pools).filter(pk__in=news - changing).exclude(pk__in=changed)
     change_each(due, lambda each: _apply(each, seen[each.pk], stored.get(each.pk)))
 
 

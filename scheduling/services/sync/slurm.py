@@ -22,8 +22,6 @@ from scheduling.services.sync import confirmations, desired, external, handovers
 from scheduling.services.sync.exchange import LogPiece
 from scheduling.services.sync.observed import MAX_NOTES
 
-SILENT_AFTER = timedelta(minutes=3)  # an agent may wait a minute or more for a busy controller
-WRITE_EVERY = timedelta(seconds=30)  # of `silent_at`
 MAX_CLOCK_ERROR = timedelta(minutes=2)  # which includes the time that a look takes
 MAX_CHANGES_SHOWN = 200
 CHANGES_TO_TERMS = (
@@ -46,9 +44,6 @@ class Reply(NamedTuple):
 
 
 def exchange(cluster: SlurmCluster, report: Report) -> Reply:
-    now = timezone.now()
-    if cluster.silent_at < now + SILENT_AFTER - WRITE_EVERY:
-        _update(cluster, silent_at=now + SILENT_AFTER)
     logins.record_proofs(cluster, report.proofs)
     if report.look is None:
         if report.error:
@@ -75,7 +70,6 @@ def _take_look(cluster: SlurmCluster, look: Mapping[str, Any], logs: Mapping[str
     handovers.record(seen.jobs, logs)
     external.record(cluster.member_nodes, seen.external, ended=seen.ended)
     confirmations.record(pools, seen.reservations, version)
-    _record_health(cluster, "")
 
     version = events.latest()
     wanted = ClusterDesired(nodes, confirmations.desired(pools), handovers.desired(pools))
@@ -84,6 +78,7 @@ def _take_look(cluster: SlurmCluster, look: Mapping[str, Any], logs: Mapping[str
         notes.insert(0, "The cluster's clock and ours differ by minutes, and so its reservations will too.")
     changes = [str(change) for change in survey.changes(wanted)[:MAX_CHANGES_SHOWN]]
     _update(cluster, seen_at=timezone.now(), notes=notes[:MAX_NOTES], changes=changes)
+    _record_health(cluster, "")
     return Reply(
         version, survey.orders(wanted, handovers.submissions(survey.to_submit(wanted), cluster.member_nodes))
     )

@@ -16,6 +16,7 @@ from tide.agent.storage import Storage
 log = logging.getLogger(__name__)
 
 INTERVAL_S = 1
+MAX_POLL_S = 120  # after three minutes without a look, the server takes us for silent
 HURRY = 5  # after a change, looks may be this many times closer together than usual
 MAX_ORDERS = 50  # of changes, and of submissions, after one look
 
@@ -33,7 +34,7 @@ class SlurmAgent(Agent):
         self.sent_endings: set[str] = set()
 
     def exchange(self) -> float:
-        usual_s = max(self.config.slurm_poll_s, 1)
+        usual_s = min(max(self.config.slurm_poll_s, 1), MAX_POLL_S)
         report: dict[str, Any] = {"proofs": self.proofs.unsent(), "slurm": {}}
         endings = self.sent_endings
         if time.monotonic() - self.looked_at >= (usual_s / HURRY if self.is_hurried else usual_s):

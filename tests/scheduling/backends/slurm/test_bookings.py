@@ -5,14 +5,15 @@ import pytest
 from hardware.models import Node, Site
 from scheduling.errors import Conflict
 from scheduling.models import Event, OutsideJob
-from scheduling.services import reservations
+from scheduling.services import nodes, reservations
+from scheduling.services.admin import slurm_setup
 from scheduling.services.carbon import outside_jobs
 from scheduling.services.sync import slurm
 from tests.support import booking, carbon
 from tests.support.api import api
 from tests.support.booking import holds, states
 from tests.support.build import at
-from tests.support.slurm_looks import seconds
+from tests.support.slurm_looks import Cluster, seconds
 
 
 @pytest.fixture
@@ -109,6 +110,54 @@ def test_a_booking_that_a_silent_agent_has_not_heard_of_says_so(cluster, book, c
     assert cluster.row.health == "unreachable"
     cluster.look(2)
     assert (kinds(unheard)[-1], cluster.row.health) == ("reservation.held", "reachable")
+
+
+def test_an_agent_that_calls_but_gets_no_look_through_is_silent(cluster, book, clock):
+    made = book(at(10), at(12))
+    clock.move_to(at(8, 10))
+    slurm.exchange(cluster.row, slurm.Report())
+
+    slurm.notice_outages()
+
+    assert (kinds(made)[-1], cluster.row.health) == ("reservation.not_held", "unreachable")
+
+
+def test_a_change_that_the_agent_took_but_never_made_is_told(cluster, book, clock, admin):
+    made = book(at(10), at(12))
+    cluster.look(2)
+    api(admin).post(f"/api/v1/reservations/{made.pk}/adjust-and-approve", {"end": at(13)})
+    clock.move_to(at(8, 1))
+    assert slurm.exchange(cluster.row, slurm.Report(cluster.printed())).orders["changes"]
+    clock.move_to(at(8, 10))
+
+    slurm.notice_outages()
+
+    assert kinds(made)[-1] == "reservation.not_held"
+
+
+def test_disconnecting_is_told_and_connecting_again_takes_back_our_reservations(cluster, book, admin):
+    made = book(at(10), at(12))
+    cluster.look(2)
+
+    slurm_setup.disconnect(admin, cluster.row)
+    assert kinds(made)[-1] == "reservation.not_held"
+
+    again = Cluster()
+    again.reservations = cluster.reservations
+    assert not again.look()["changes"]
+    assert (states(made), len(again.reservations)) == (["approved"], 1)
+
+
+def test_a_nodes_next_free_slot_follows_its_jobs_and_others_reservations(cluster):
+    cluster.add_job("gpu1", at(11), gpus=0)
+    cluster.reservations["theirs"] = {
+        "StartTime": seconds(at(15)),
+        "EndTime": seconds(at(16)),
+        "Nodes": "gpu1",
+    }
+    cluster.look()
+
+    assert nodes.next_free_slot(Node.objects.get(name="gpu1"), 2) == (at(11), at(15))
 
 
 @pytest.mark.parametrize("damage", [{"nodes": ""}, {"jobs": "1\tada"}, {"reservations": "ReservationName=x"}])
