@@ -38,6 +38,7 @@ MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "in_use": ("GPUs in use until the last start", "{:.0%}".format),
     "grams": ("Estimated operational emissions", mass),
 }
+PERCENTAGES = ("started_at_once", "in_use")  # a change in percent of these would be misread
 
 
 class Cell(NamedTuple):
@@ -61,7 +62,7 @@ class Comparison:
     def rows(self) -> Iterator[tuple[str, list[Cell]]]:
         for key, (label, written) in MEASURES.items():
             if by_variant := self.measures.get(key):
-                first = fmean(by_variant[0])
+                first = 0 if key in PERCENTAGES else fmean(by_variant[0])
                 yield label, [_cell(figures, first, written) for figures in by_variant]
 
 
@@ -89,9 +90,7 @@ def compare(
         if lost := len(scenario.tasks) - len(world.tasks):
             notes.append(f"{name}: tasks that could never run are left out: {lost:,}.")
     total = copies * sum(len(world.tasks) + len(world.requests) for world in worlds)
-    edges = np.linspace(
-        scenario.tasks[0].submit, max(t.submit + t.duration_s for t in scenario.tasks) + 1, POINTS
-    )
+    edges = np.linspace(scenario.tasks[0].submit, _horizon(worlds[0]), POINTS)
     outcomes: list[list[Outcome]] = [[] for _ in worlds]
     for world, results in zip(worlds, outcomes, strict=True):
         grids = grids_of(world)
@@ -114,6 +113,14 @@ def compare(
         [np.mean([each.waiting_gpus for each in results], axis=0).round(2).tolist() for results in outcomes],
         notes,
     )
+
+
+def _horizon(scenario: Scenario) -> float:
+    """The earliest that all of the work could be over."""
+    gpus, end = max(1, sum(len(node.gpus) for node in scenario.nodes)), 0.0
+    for task in scenario.tasks:
+        end = max(end, task.submit) + task.replicas * task.gpus_each * task.duration_s / gpus
+    return max(end, *(task.submit + task.duration_s for task in scenario.tasks)) + 1
 
 
 class Outcome:

@@ -11,7 +11,7 @@ from scheduling.core.snapshots import moment
 from scheduling.replay.comparison import Comparison
 from tide.pages.charts import BarChart, Series, TimeChart
 
-WAITS = {"mean_wait_h": "Mean", "p95_wait_h": "95th percentile", "largest_wait_h": "Largest tasks"}
+WAITS = {"mean_wait_h": "Mean", "p95_wait_h": "95th pct.", "largest_wait_h": "Largest tasks"}
 CHARTED_GROUPS = 8
 STYLES = ("tokens", "base", "layout", "cards", "tables", "charts")
 
