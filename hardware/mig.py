@@ -12,6 +12,7 @@ from functools import lru_cache
 PROFILE = re.compile(r"(?:([1-7])c\.)?([1-7])g\.\d{1,3}gb(?:[+.-][a-z.,]{1,12})?")
 SUFFIX = re.compile(rf" \(MIG ({PROFILE.pattern})\)$")
 UUID = re.compile(r"MIG-(GPU-[A-Za-z0-9-]+)/\d+/\d+")
+LISTED_UUIDS = "mig_uuids"  # in a node's specification: what `nvidia-smi -L` calls each slice, by `key`
 UNITS = {r"\bA30\b|RTX PRO 6000": 4, r"RTX PRO (5000|4500)": 2}  # of the boards that do not have seven
 
 
@@ -47,8 +48,13 @@ def part_of(model: str) -> Fraction:
 
 
 def uuid(board_uuid: str, gpu_instance: int, compute_instance: int) -> str:
-    """The form that CUDA takes and that can be told from `nvidia-smi -q -x`, which prints no other."""
+    """How we identify a slice, as it can be told from `nvidia-smi -q -x`. Drivers before R470 did too."""
     return f"MIG-{board_uuid}/{gpu_instance}/{compute_instance}" if board_uuid else ""
+
+
+def key(device_uuid: str, model: str) -> str:
+    """The driver reuses a slice's ids for one of another profile."""
+    return f"{device_uuid} {profile_of(model)}"
 
 
 def board_uuid(device_uuid: str) -> str:

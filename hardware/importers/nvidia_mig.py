@@ -1,4 +1,4 @@
-"""The MIG devices of one board in `nvidia-smi -q -x`, which does not name their profiles."""
+"""The MIG devices of one board in `nvidia-smi -q -x`, which gives neither their profiles nor their UUIDs."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from hardware import mig
 
 LISTED = re.compile(
     rf"\(UUID: (?P<board>GPU-[\w-]+)\)|MIG +(?P<profile>{mig.PROFILE.pattern}) +Device +(?P<index>\d{{1,2}}):"
+    r"(?: *\(UUID: (?P<uuid>MIG-[A-Za-z0-9/-]{1,90})\))?"
 )
 NUMBER = re.compile(r"\s*([0-9]{1,7})(?: MiB)?\s*")
 MAX_DEVICES = 16  # of one board. None has more than seven
@@ -25,6 +26,11 @@ class Device(NamedTuple):
     used_mib: int | None
     multiprocessors: int
     copy_engines: int
+
+
+class Listed(NamedTuple):
+    profile: str
+    uuid: str = ""
 
 
 def figure(element: Element, path: str) -> int | None:
@@ -49,14 +55,14 @@ def devices(gpu: Element) -> list[Device]:
     return list(found.values())
 
 
-def listed_profiles(text: str) -> dict[tuple[str, int | None], str]:
+def listed(text: str) -> dict[tuple[str, int | None], Listed]:
     """From `nvidia-smi -L`, by the board's UUID and the device's number."""
-    board, profiles = "", dict[tuple[str, int | None], str]()
+    board, slices = "", dict[tuple[str, int | None], Listed]()
     for found in LISTED.finditer(text):
         board = found["board"] or board
         if found["profile"]:
-            profiles[board, int(found["index"])] = found["profile"]
-    return profiles
+            slices[board, int(found["index"])] = Listed(found["profile"], found["uuid"] or "")
+    return slices
 
 
 def inferred_profiles(found: Sequence[Device], model: str, board_mib: float | None) -> list[str]:

@@ -86,6 +86,7 @@ class Reading:
     watts: float | None = None  # this and the rest come only from the XML
     processes: tuple[Process, ...] = ()
     slices: tuple["Reading", ...] = ()
+    listed_uuid: str = ""  # a slice's own, from `nvidia-smi -L`
 
 
 def read_xml(text: str, file: str) -> list[Reading]:
@@ -97,7 +98,7 @@ def read_xml(text: str, file: str) -> list[Reading]:
     root = _parse(document[start:].lstrip() + end, file)
     if root.tag != "nvidia_smi_log":
         raise BadFile("This XML is not the output of `nvidia-smi -q -x`.", file)
-    readings, profiles = [], nvidia_mig.listed_profiles(rest)
+    readings, listed = [], nvidia_mig.listed(rest)
     # `attached_gpus` is ignored: it counts boards that `-i` left out of the listing.
     for number, gpu in enumerate(root.findall("gpu"), 1):
         values = {
@@ -109,21 +110,25 @@ def read_xml(text: str, file: str) -> list[Reading]:
         reading = _reading(values, file, f"GPU {number}")
         fault = reading.fault or _recovery(gpu)
         reading = replace(reading, fault=fault, watts=_watts(gpu), processes=_processes(gpu))
-        readings.append(replace(reading, slices=tuple(_slices(reading, gpu, profiles))))
+        readings.append(replace(reading, slices=tuple(_slices(reading, gpu, listed))))
     return _one_per_board(readings, file)
 
 
-def _slices(board: Reading, gpu: Element, listed: Mapping[tuple[str, int | None], str]) -> Iterator[Reading]:
+def _slices(
+    board: Reading, gpu: Element, listed: Mapping[tuple[str, int | None], nvidia_mig.Listed]
+) -> Iterator[Reading]:
     """The driver measures only a board's power, so each slice is given its part of that."""
     devices = nvidia_mig.devices(gpu) if board.mig else []
     inferred = nvidia_mig.inferred_profiles(devices, board.model, board.memory_total_mib)
     for device, profile in zip(devices, inferred, strict=True):
-        model = mig.named(board.model or UNKNOWN_MODEL, listed.get((board.uuid, device.number), profile))
+        told = listed.get((board.uuid, device.number), nvidia_mig.Listed(profile))
+        model = mig.named(board.model or UNKNOWN_MODEL, told.profile)
         ids = device.gpu_instance, device.compute_instance
         yield replace(
             board,
             model=model,
             uuid=mig.uuid(board.uuid, *ids),
+            listed_uuid=told.uuid,
             memory_total_mib=device.total_mib,
             memory_used_mib=device.used_mib,
             watts=board.watts and board.watts * mig.part_of(model),
@@ -189,6 +194,8 @@ def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
         for index, each in [*devices, *zip(spare, others, strict=False)]
     )
     driver = next((each.driver for each in readings), "")
+    slices = (each for board in readings for each in board.slices if each.listed_uuid)
+    uuids = {mig.key(each.uuid, each.model): each.listed_uuid for each in slices}
     return NodeDescription(
         name=name,
         source=SOURCE,
@@ -196,7 +203,7 @@ def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
         source_version=driver,
         gpus=gpus,
         lists_slices=all(each.slices or each.mig is False for each in readings),
-        details=known({"system": known({"driver": driver})}),
+        details=known({"system": known({"driver": driver}), mig.LISTED_UUIDS: uuids}),
         notes=(*(note for each in readings for note in _notes(each)), *(too_many if left_out else ())),
     )
 

@@ -37,7 +37,7 @@ def describe(name: str = "") -> NodeDescription:
         memory_gib=psutil.virtual_memory().total / 2**30,
         architecture=architecture(platform.machine()),
         address=platform.node(),
-        details=known(details),
+        details=known({**node.details, **details}),
         notes=node.notes if program else ("nvidia-smi is not installed, so no GPUs were looked for.",),
     )
 

@@ -74,3 +74,10 @@ class Gpu(models.Model):
     @property
     def mig_profile(self) -> str:
         return mig.profile_of(self.model)
+
+    @property
+    def cuda_uuid(self) -> str:
+        """What selects it in `CUDA_VISIBLE_DEVICES`."""
+        listed = self.node.specification.get(mig.LISTED_UUIDS) if self.mig_profile else None
+        found = listed.get(mig.key(self.uuid, self.model)) if isinstance(listed, dict) else None
+        return str(found or self.uuid)

@@ -17,7 +17,7 @@ JAX_FRACTION, JAX_NEWER_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT
 
 def device_uuids(gpus: Iterable[Gpu], indices: Sequence[int]) -> list[str]:
     """Those of the GPUs at these indices, among all of one node's. Empty unless CUDA can use every one."""
-    by_index = {gpu.index: gpu.uuid for gpu in gpus if gpu.vendor.upper() in ("", "NVIDIA")}
+    by_index = {gpu.index: gpu.cuda_uuid for gpu in gpus if gpu.vendor.upper() in ("", "NVIDIA")}
     everyones, uuids = list(by_index.values()), [by_index.get(index, "") for index in indices]
     return uuids if all(CUDA_UUID.fullmatch(uuid) and everyones.count(uuid) == 1 for uuid in uuids) else []
 
@@ -58,7 +58,7 @@ def share_variables(held: Allocation) -> dict[str, str]:
 def framework_variables(held: Allocation) -> dict[str, str]:
     """What keeps TensorFlow, JAX and CuPy from taking a shared GPU's memory. A MIG slice needs none.
 
-    PyTorch takes memory only as it needs it, and its older versions refuse the option that would cap it.
+    PyTorch takes memory only as it needs it, and older versions refuse to start on the option that caps it.
     """
     if held.share == WHOLE or _first_gpu(held).mig_profile:
         return {}

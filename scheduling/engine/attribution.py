@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from scheduling.engine.fleet import Allocation, Kind
+from scheduling.engine.parts import WHOLE
 from scheduling.engine.resources import indices_of
 
 
@@ -50,36 +51,42 @@ class _NodeGpus:
         node: int,
         fitted: Iterable[int],
         profiles: Mapping[int, str],
-        allocations: Iterable[Allocation],
+        allocations: Sequence[Allocation],
         now: float,
     ) -> None:
         self.node, self.unattributed = node, set(fitted)
         self.profiles = {index: profiles.get(index, "") for index in self.unattributed}
         self.reserved: dict[int, set[int]] = defaultdict(set)
-        self.lent: dict[int, set[int]] = defaultdict(set)  # by borrower
+        self.lent: dict[tuple[int, int], set[int]] = defaultdict(set)  # by lender and borrower
+        self.parts: dict[int, set[int]] = {}  # by a reservation of part of a GPU: that GPU, until it is used
         self.in_tasks: set[int] = set()
         self.in_maintenance: set[int] = set()
         self.held_later: set[int] = set()
+        holders = {each.id: each.holder for each in allocations}
+        parents = {each.parent for each in allocations if each.parent is not None and each.start <= now}
         for allocation in allocations:
             indices = indices_of(allocation.devices)
             if allocation.start > now:
                 self.held_later.update(indices)
             elif allocation.kind is Kind.RESERVATION:
                 self.reserved[allocation.holder].update(indices)
+                if allocation.share < WHOLE:
+                    self.parts[allocation.holder] = set(() if allocation.id in parents else indices)
             elif allocation.kind is Kind.MAINTENANCE:
                 self.in_maintenance.update(indices)
             else:
                 self.in_tasks.update(indices)
                 if allocation.parent is not None and allocation.preemptible:
-                    self.lent[allocation.holder].update(indices)
+                    self.lent[holders.get(allocation.parent, 0), allocation.holder].update(indices)
 
     def idle_in(self, reservation: int | None) -> set[int]:
+        if reservation in self.parts:  # whatever its neighbours do
+            return self.parts[reservation] & self.profiles.keys()
         return self.reserved.get(reservation or 0, set()) & self.unattributed - self.in_tasks
 
     def lent_by(self, reservation: int | None) -> set[int]:
-        return (
-            self.reserved.get(reservation or 0, set()) & self.unattributed & set().union(*self.lent.values())
-        )
+        lent = (indices for (lender, _), indices in self.lent.items() if lender == reservation)
+        return self.unattributed & set().union(*lent)
 
     def of_its_kind(self, work: ExternalWork) -> set[int]:
         """A node that has only slices of one profile may offer them as if they were GPUs."""
@@ -98,6 +105,9 @@ class _NodeGpus:
         is_booked = self.is_booked(work)
         taken = set(work.gpu_indices or self._least_harmful(work, is_booked))
         self.unattributed -= taken
+        if work.reservation in self.parts:
+            self.parts[work.reservation] -= taken
+        loans = self.lent.items() if is_booked else ()
         holders = {pk for pk, indices in self.reserved.items() if indices & taken}
         return Attribution(
             self.node,
@@ -105,7 +115,7 @@ class _NodeGpus:
             is_booked,
             bool(taken & self.in_maintenance),
             frozenset(() if is_booked else holders - {work.reservation}),  # or they only share its GPU
-            frozenset(task for task, indices in self.lent.items() if is_booked and indices & taken),
+            frozenset(task for (lender, task), lent in loans if lender == work.reservation and lent & taken),
         )
 
     def _least_harmful(self, work: ExternalWork, is_booked: bool) -> list[int]:

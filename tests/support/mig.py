@@ -45,6 +45,16 @@ def xml(*layouts, uses=()):
     return f"<nvidia_smi_log>{''.join(boards)}</nvidia_smi_log>"
 
 
+def listing(*layouts):
+    """As `nvidia-smi -L` prints them."""
+    lines = []
+    for index, layout in enumerate(layouts):
+        lines.append(f"GPU {index}: A100 (UUID: GPU-{index})")
+        for at, name in enumerate(layout.split()):
+            lines.append(f"  MIG {name:<11} Device {at:2}: (UUID: MIG-own-{index}-{at})")
+    return "\n".join(["", *lines, ""])
+
+
 def described(text, name="dgx"):
     return nvidia_smi.describe(nvidia_smi.read_xml(text, name), name, name)
 

@@ -8,9 +8,9 @@ from hardware.models import Pool
 from scheduling.core import default_projects
 from scheduling.engine.parts import WHOLE, to_parts
 from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
-from scheduling.models import EventKind, Project, Reservation, Task, User
+from scheduling.models import Approver, EventKind, Project, Reservation, Task, User
 from scheduling.services import reservations
-from scheduling.services.admin import classes, projects
+from scheduling.services.admin import classes, pools, projects
 from scheduling.services.notifications import feed
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.reservations import Action, timekeeping
@@ -115,6 +115,15 @@ def test_leaving_does_not_free_a_students_waiting_tasks_of_the_share(owner, cour
     projects.remove_member(course, students[0], by=students[0])
     plan_queue()
     assert reasons() == {"b": "student_share"}
+    listed = [(seat.student, len(seat.tasks), seat.has_left) for seat in seats.of_project(course)]
+    assert listed == [(students[0], 2, True), (students[1], 0, False)]
+
+
+def test_sharing_is_not_switched_off_under_a_class(admin, lab, course):
+    with pytest.raises(Invalid, match="students of course share GPUs"):
+        pools.save_pool(admin, lab, {"gpu_sharing": False})
+    projects.change(course, by=admin, student_gpus=1)
+    assert not pools.save_pool(admin, lab, {"gpu_sharing": False}).gpu_sharing
 
 
 def test_the_button_opens_one_notebook_and_only_during_the_class(course, students, clock):
@@ -195,7 +204,14 @@ def test_students_do_not_count_as_a_projects_last_member(owner, course, students
     assert list(course.students.all()) == students[1:]
 
 
-def test_a_roster_is_read_as_people_paste_it(owner, course):
+def test_a_roster_does_not_tell_just_anyone_whose_an_address_is(stranger, teammate):
+    own = projects.create("prying", by=stranger)
+    addresses = [teammate.email, "nobody@example.org"]
+    assert classes.add_students(own, "\n".join(addresses), by=stranger) == classes.Enrolled(unknown=addresses)
+
+
+def test_a_roster_is_read_as_people_paste_it(owner, course, lab):
+    Approver.objects.create(user=owner, pool=lab)
     for name in ("ann", "bob", "cy", "dee", "twin", "other"):
         build.user(name)
     User.objects.filter(username="other").update(email="twin@example.org")

@@ -7,7 +7,7 @@ import pytest
 
 from hardware import mig
 from hardware.grid import store
-from hardware.importers import formats
+from hardware.importers import formats, this_machine
 from hardware.models import Gpu, Node
 from scheduling.core import capacity, consistency
 from scheduling.errors import Conflict, Invalid
@@ -20,8 +20,9 @@ from scheduling.services.sync import desired
 from tests.support import build
 from tests.support.booking import ask, states
 from tests.support.build import at
-from tests.support.mig import PROFILES, described, divide, xml
+from tests.support.mig import PROFILES, described, divide, listing, xml
 from tests.support.queueing import started, submit
+from tide.agent.gpus import Monitor
 
 SEVEN, MIXED = "1g.10gb " * 7, "3g.40gb 2g.20gb 1g.10gb 1g.10gb"
 
@@ -48,9 +49,21 @@ def test_a_profile_is_told_from_its_memory_and_engines(profile):
 
 
 def test_the_drivers_own_list_names_the_profiles():
-    listing = "\nGPU 0: A100 (UUID: GPU-0)\n  MIG 1g.10gb+me  Device  1: (UUID: MIG-7)\n"
-    profiles = [mig.profile_of(gpu.model) for gpu in described(xml("2g.20gb 1g.10gb") + listing).gpus]
+    listed = "\nGPU 0: A100 (UUID: GPU-0)\n  MIG 1g.10gb+me  Device  1: (UUID: MIG-7)\n"
+    profiles = [mig.profile_of(gpu.model) for gpu in described(xml("2g.20gb 1g.10gb") + listed).gpus]
     assert profiles == ["2g.20gb", "1g.10gb+me"]
+
+
+def test_a_slice_is_handed_out_by_its_own_uuid_for_as_long_as_it_lasts(client, owner, lab):
+    add_discovered(lab.pk, [described(xml("3g.40gb 2g.20gb") + listing("3g.40gb 2g.20gb"))])
+    divide(lab, "3g.40gb 1g.10gb")  # without the list
+    for profile in ("3g.40gb", "1g.10gb"):
+        submit(owner, profile[:2], mig_profile=profile)
+    plan_queue()
+    launches = [each.replicas[0].launch for each in desired.attempts(Replica.objects.all(), "local")[0]]
+    assert sorted(name for each in launches for name in each.devices) == ["MIG-GPU-0/1/0", "MIG-own-0-0"]
+    client.force_login(owner)
+    assert client.get(Node.objects.get().get_absolute_url()).text.count("MIG-own-0-0") == 1
 
 
 def test_compute_instances_divide_their_gpu_instance():
@@ -166,6 +179,17 @@ def test_pages_show_slices_under_their_boards(client, owner, lab):
     assert "1.571 of 2 free now" in page
     assert re.search(r"GPU-0.*4g\.40gb.*3g\.40gb.*GPU-1", page, re.DOTALL)
     assert ">2 × A100</text>" in client.get("/timeline/").text
+
+
+def test_a_machine_and_its_agent_ask_the_driver_for_its_list(tmp_path, monkeypatch):
+    (tmp_path / "-q").write_text(xml(MIXED))
+    (tmp_path / "-L").write_text(listing(MIXED))
+    (tmp_path / "nvidia-smi").write_text(f'#!/bin/sh\ncat "{tmp_path}/$1"\n')
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    (monitor := Monitor(lambda: None)).read()
+    for found in (this_machine.describe("dgx"), described(monitor.latest.xml)):
+        assert list(found.details[mig.LISTED_UUIDS].values()) == [f"MIG-own-0-{at}" for at in range(4)]
 
 
 def import_file(pool, name, data):

@@ -85,6 +85,14 @@ def test_a_quota_counts_parts(owner, lab):
         book(owner, 0.01)
 
 
+def test_a_slice_goes_to_a_larger_gpu_if_a_limit_leaves_only_that_part(owner, lab):
+    lab.gpus_per_person = 1
+    lab.save()
+    book(owner, 0.75, gpu_model="A100")
+    made = book(owner, 1, gpu_slice_gib=10)
+    assert (made.gpus, made.given_model) == (0.125, "A100")
+
+
 def test_a_slice_is_booked_on_the_smallest_gpu_with_room(owner, lab):
     made = [book(owner, 1, gpu_slice_gib=10) for _ in range(2)]
     assert [(each.gpus, each.given_model) for each in made] == [(0.625, "T4"), (0.125, "A100")]

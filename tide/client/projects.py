@@ -32,6 +32,7 @@ class Seat(Record):
     is_running: bool
     tasks: list[int]  # running or waiting
     obstacle: str  # "no_account" or "untrusted", if they could run nothing
+    has_left: bool  # and is listed until their tasks end
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,8 @@ def add_students(project: Project, roster: str, *, by: User) -> Enrolled:
         raise Invalid.at("roster", f"A roster has 1 to {MAX_SEATS:,} people, and this has {len(entries):,}.")
     enrolled = Enrolled()
     with ledger.locked():
-        by_name, by_address = _people(entries, "username"), _people(entries, "email")
+        by_name = _people(entries, "username")
+        by_address = _people(entries if may_use_addresses(by) else [], "email")
         members = set(project.members.all())
         for entry in entries:
             found = by_name[entry.lower()] or by_address[entry.lower()]
@@ -98,6 +99,11 @@ def add_students(project: Project, roster: str, *, by: User) -> Enrolled:
                 members.add(found[0])
                 enrolled.added.append(found[0].username)
     return enrolled
+
+
+def may_use_addresses(user: User) -> bool:
+    """Anyone can make a project, and its roster would tell them whose an address is."""
+    return access.Rights(user).is_approver
 
 
 def roster_entries(roster: str) -> list[str]:

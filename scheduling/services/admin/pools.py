@@ -13,6 +13,7 @@ from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Drain, EventKind, Group, PoolAccess, TaskState, User
+from scheduling.models.reservation import HOLDING
 from scheduling.models.task import ACTIVE
 from scheduling.services.admin import deletion
 from scheduling.services.nodes import evictions
@@ -71,6 +72,8 @@ def save_pool(
         _check_sessions(row)
         if row.gpu_sharing and not registry.capabilities(row).shares_gpus:
             raise Invalid.at("gpu_sharing", f"A {row.backend} pool can give out only whole GPUs.")
+        if pool and "gpu_sharing" in changed and not row.gpu_sharing:
+            _require_no_shared_seats(row)
         if (twin := Pool.find(row.name)) and twin.pk != row.pk:
             raise Invalid.at("name", f"{row.name} is the id of the pool {twin}.")
         if cluster and {"backend", "site"} & changed.keys():
@@ -196,6 +199,15 @@ def _set_groups(pool: Pool, groups: set[Group]) -> bool:
     pool.access.all().delete()
     PoolAccess.objects.bulk_create(PoolAccess(pool=pool, group=group) for group in groups)
     return True
+
+
+def _require_no_shared_seats(pool: Pool) -> None:
+    """A reservation of a part keeps it, but a class would find on the day that nobody could sit down."""
+    booked = pool.reservations.filter(state__in=HOLDING, for_class=True)
+    booked = booked.filter(project__student_gpus__gt=0, project__student_gpus__lt=1)
+    if names := ", ".join(sorted(set(booked.values_list("project__name", flat=True)))):
+        remedy = "End those reservations, or give each student a whole GPU."
+        raise Invalid.at("gpu_sharing", f"The students of {names} share GPUs here. {remedy}")
 
 
 def _require_no_tasks(pool: Pool) -> None:

@@ -36,9 +36,8 @@ def _is_same(new: GpuSpec, old: GpuSpec) -> bool:
     return may_be(new["model"], old["model"])
 
 
-def _identity(gpu: GpuSpec) -> tuple[str, str]:
-    """The driver reuses a slice's ids for one of another profile."""
-    return gpu["uuid"], mig.profile_of(gpu["model"])
+def _identity(gpu: GpuSpec) -> str:
+    return mig.key(gpu["uuid"], gpu["model"])
 
 
 def repartitioned(recorded: Sequence[GpuSpec], seen: Sequence[GpuSpec]) -> list[GpuSpec]:

@@ -97,13 +97,15 @@ def request_event(reservation: Reservation, by: User | None) -> Event:
 
 def draft(user: User, spec: ReservationSpec, project: Project, now: datetime) -> Reservation:
     """The unsaved reservation, or a refusal of whatever is wrong with the request itself."""
-    values = cleaned(spec, now)
+    payer = {"owner": user, "project": project, "group": project.group, "for_class": project.is_class}
+    values = cleaned(spec, now, payer=payer)
     access.require_pool(user, values["pool"], project.group)
-    values |= {"project": project, "group": project.group, "for_class": project.is_class}
-    return Reservation(owner=user, created_at=now, **values)
+    return Reservation(created_at=now, **values | payer)
 
 
-def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> dict[str, Any]:
+def cleaned(
+    spec: ReservationSpec, now: datetime, pool: Pool | None = None, payer: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """A spec's values as they are stored. Given the `pool`, it looks up neither pool nor GPU model."""
     check_fields(spec)
     check_period(spec.start, spec.end, now)
@@ -114,7 +116,7 @@ def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> d
     if spec.mig_profile or mig.profile_in(spec.gpu_model):
         spec = _with_mig_slice(spec, pool, now)
     elif spec.gpu_slice_gib:
-        spec = _with_slice(spec, pool, now)
+        spec = _with_slice(spec, pool, now, payer)
     elif is_part(spec.gpus) and pool.gpu_sharing:
         nodes = slices.nodes_for(pool, spec.named_nodes)
         spec = replace(spec, gpus=sharing.time_slice(spec.gpus, nodes, spec.gpu_model, "gpus") or spec.gpus)
@@ -133,11 +135,17 @@ def cleaned(spec: ReservationSpec, now: datetime, pool: Pool | None = None) -> d
     return {name: getattr(spec, name) for name in STORED} | settled | whole_nodes(spec, pool)
 
 
-def _with_slice(spec: ReservationSpec, pool: Pool, now: datetime) -> ReservationSpec:
+def _with_slice(
+    spec: ReservationSpec, pool: Pool, now: datetime, payer: dict[str, Any] | None
+) -> ReservationSpec:
+    def is_affordable(gpus: float) -> bool:
+        wanted = Reservation(pool=pool, gpus=gpus, start=max(spec.start, now), end=spec.end, **payer or {})
+        return not (payer and Allowance(wanted.group, now).refusal(wanted))
+
     if refused := sharing.refusal([pool], "gpu_slice_gib"):
         raise refused
     terms = Reservation(**{name: getattr(spec, name) for name in TERMS} | {"gpus": 1, "node_count": 1})
-    part = slices.as_part(snapshots.request(terms, now), spec.gpu_slice_gib, pool)
+    part = slices.as_part(snapshots.request(terms, now), spec.gpu_slice_gib, pool, is_affordable)
     return replace(spec, gpus=part.gpus, gpu_model=part.gpu_model, gpu_memory_gib=int(part.gpu_memory_gib))
 
 

@@ -1,6 +1,6 @@
 """A slice of a GPU's memory, or a MIG slice, is booked as a part of a particular model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,12 +14,17 @@ from scheduling.errors import Invalid
 from scheduling.services.reservations.calendars import PoolCalendar
 
 
-def as_part(request: booking.Request, slice_gib: float, pool: Pool) -> booking.Request:
-    """Of the smallest GPU that has room for the slice, or else of the smallest that is large enough."""
+def as_part(
+    request: booking.Request, slice_gib: float, pool: Pool, is_affordable: Callable[[float], bool]
+) -> booking.Request:
+    """Of the smallest GPU that has room for the slice, or else of the smallest that is large enough.
+
+    It is a lesser part of a larger GPU, which may be all that a quota or a budget leaves.
+    """
     if not (choices := parts_of_each_kind(request, slice_gib, pool)):
         problem = f"No GPU that it may use in {pool} is known to have {slice_gib:g} GiB."
         raise Invalid.at("gpu_slice_gib", problem)
-    return first_with_room(choices, pool)
+    return first_with_room([each for each in choices if is_affordable(each.gpus)] or choices, pool)
 
 
 def first_with_room(choices: list[booking.Request], pool: Pool) -> booking.Request:

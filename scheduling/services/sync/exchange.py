@@ -16,7 +16,6 @@ from django.db import IntegrityError, transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from hardware import mig
 from hardware.errors import BadFile
 from hardware.importers import nvidia_smi, reporter
 from hardware.models import Node, Pool
@@ -196,9 +195,10 @@ def _record_hardware(agent: Agent, report: Report) -> None:
         if not report.reading:
             return
         gpus = nvidia_smi.read_xml(report.reading.xml, "The reading")
-        known = set(node.gpus.exclude(uuid="").values_list("uuid", "model"))
-        on_record = {(uuid, model) for uuid, model in known if mig.profile_of(model)}
-        if gpus and (not known or on_record != {(s.uuid, s.model) for each in gpus for s in each.slices}):
+        known = node.gpus.exclude(uuid="")
+        on_record = {(gpu.uuid, gpu.model, gpu.cuda_uuid) for gpu in known if gpu.mig_profile}
+        seen = {(each.uuid, each.model, each.listed_uuid or each.uuid) for gpu in gpus for each in gpu.slices}
+        if gpus and (not known or on_record != seen):
             agents.complete(node, nvidia_smi.describe(gpus, node.name, "The reading"))
         faulty_gpus.withdraw(node, gpus)
         readings = {node.pk: reporter.samples(gpus, report.reading.owners)} if gpus else {}

@@ -47,7 +47,7 @@ def record(
     known = {row.key: row for row in ExternalWorkload.objects.on(nodes)}
     rows = [_row(work, known.get(work.key), now) for work in found]
     rows.sort(key=lambda row: (row.pk is None, row.pk))  # the oldest work is attributed first
-    _entitle_logins(rows, now)
+    in_use = _entitle_logins(rows, now)
     over = [_row(work, None, now) for work in ended]
     _identify_jobs(nodes, [row for row in (*rows, *over) if row.end and row.login])
     attributions = external.attribute(rows, now)
@@ -57,7 +57,7 @@ def record(
     _store_conflicts(nodes, conflicts)
     alerts.send(alerts.about_workloads(conflicts, now), now)
     _call_back_loans({task for each in attributions if each for task in each.displaces})
-    _note_use(nodes, now, sees_all)
+    _note_use(nodes, in_use, now, sees_all)
 
 
 def _row(work: ExternalWork, old: ExternalWorkload | None, now: datetime) -> ExternalWorkload:
@@ -87,11 +87,15 @@ def _identify_jobs(nodes: QuerySet[Node], jobs: Sequence[ExternalWorkload]) -> N
         row.reservation_id = row.reservation_id if row.reservation_id in reservations else None
 
 
-def _entitle_logins(rows: Sequence[ExternalWorkload], now: datetime) -> None:
-    """A process carries no label. It is entitled to a reservation of its GPU whose team its user is on."""
+def _entitle_logins(rows: Sequence[ExternalWorkload], now: datetime) -> set[int]:
+    """A process carries no label. It is entitled to a reservation of its GPU whose team its user is on.
+
+    Returns all such reservations, since on a shared GPU there is no telling which of them it uses.
+    """
+    entitled: set[int] = set()
     processes = [row for row in rows if row.knows_devices and not row.reservation_id]
     if not processes:
-        return
+        return entitled
     users = owners.users_of({row.login for row in processes if row.login})
     proved = owners.proved_on({row.node_id for row in processes})
     held = Allocation.objects.at(now).filter(node__in={row.node_id for row in processes})
@@ -106,6 +110,8 @@ def _entitle_logins(rows: Sequence[ExternalWorkload], now: datetime) -> None:
             team = {holder.owner_id, *(member.pk for member in holder.project.members.all())}
             if row.user_id in team or (row.login or "") in owners.NOBODY_IN_PARTICULAR:
                 row.reservation = holder
+                entitled.add(holder.pk)
+    return entitled
 
 
 def _judge(
@@ -201,12 +207,12 @@ def _call_back_loans(tasks: set[int]) -> None:
                 events.record(EventKind.TASK_STOPPING, task, Message("lender_needs_gpus"))
 
 
-def _note_use(nodes: QuerySet[Node], now: datetime, sees_all: bool) -> None:
+def _note_use(nodes: QuerySet[Node], in_use: set[int], now: datetime, sees_all: bool) -> None:
     """For the idle release. An intruder counts as use: a holder who is kept off GPUs must not lose them."""
     running = Reservation.objects.filter(state=ReservationState.RUNNING)
     work = ExternalWorkload.objects.filter(node__in=nodes)
     used = Q(pk__in=work.values("reservation")) | Q(pk__in=work.values("conflicts_with"))
-    running.filter(used).update(last_used_at=now)
+    running.filter(used | Q(pk__in=in_use)).update(last_used_at=now)
     if sees_all:
         holding = Allocation.objects.at(now).filter(reservation=OuterRef("pk"), node__in=nodes)
         running.filter(Exists(holding)).update(last_seen_at=now)  # maintenance is not idleness

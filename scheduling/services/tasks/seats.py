@@ -26,6 +26,7 @@ class Seat:
     student: User
     tasks: list[Task]  # running or waiting
     obstacle: str  # as `obstacles` names it, or empty
+    has_left: bool  # and yet their tasks go on
 
     @property
     def is_running(self) -> bool:
@@ -68,12 +69,13 @@ def open_notebook(user: User, project: Project) -> Task:
 
 def of_project(project: Project) -> list[Seat]:
     """Those who are running come first."""
-    students, tasks = list(project.students.order_by("username")), defaultdict(list)
+    tasks = defaultdict(list)
     for task in Task.objects.filter(project=project, state__in=LIVE).order_by("id"):
         tasks[task.owner_id].append(task)
-    held = next_date(project)
+    left = list(User.objects.filter(pk__in=list(tasks), is_superuser=False).exclude(projects=project))
+    students, held = [*project.students.order_by("username"), *left], next_date(project)
     lacking = obstacles(students, held.pool) if held else {}
-    seats = [Seat(each, tasks[each.pk], lacking.get(each.pk, "")) for each in students]
+    seats = [Seat(each, tasks[each.pk], lacking.get(each.pk, ""), each in left) for each in students]
     return sorted(seats, key=lambda seat: (not seat.is_running, not seat.tasks))
 
 

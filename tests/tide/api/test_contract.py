@@ -1,6 +1,6 @@
 import pytest
 
-from hardware.models import Policy
+from hardware.models import Policy, Pool
 from scheduling.models import Reservation
 from scheduling.services import tick
 from scheduling.services.reservations import Action, act
@@ -82,6 +82,21 @@ def test_the_schedule_has_a_row_for_each_contiguous_run(owner, admin, pool):
         (split.pk, "approved", 0, 1),
         (split.pk, "approved", 2, 5),
     ]
+
+
+def test_parts_of_a_gpu_are_rounded_up_and_given_exactly(owner, admin, pool):
+    Pool.objects.update(gpu_sharing=True)
+    parts = [book(owner, admin, gpus, at(8), at(12)) for gpus in (0.25, 0.5)]
+    tick.tick()
+    assert bars(owner) == [(each.pk, "running", 0, 1) for each in parts]
+    found = snapshot(owner)
+    for rows, name, exact in (
+        ("reservations", "gpu", {0.25, 0.5}),
+        ("scheduleReservations", "gpuCount", {0.25, 0.5}),
+        ("pools", "reservedToday", {0.75}),
+    ):
+        assert {row[f"{name}Exact"] for row in found[rows]} == exact
+        assert {repr(row[name]) for row in found[rows]} == {"1"}
 
 
 def test_undecided_requests_are_drawn_and_refused_ones_are_not(owner, admin):

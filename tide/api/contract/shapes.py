@@ -1,10 +1,19 @@
 """The contract's bodies. Unknown properties are ignored, as its schemas allow them."""
 
 from drf_spectacular.utils import inline_serializer
-from rest_framework.serializers import BooleanField, CharField, ChoiceField, Field, IntegerField, Serializer
+from rest_framework.serializers import (
+    BooleanField,
+    CharField,
+    ChoiceField,
+    Field,
+    FloatField,
+    IntegerField,
+    Serializer,
+)
 
 from tide.api.base.fields import Moment, Text, Whole
 
+ROUNDED_UP = ("usedGpu", "reservedToday", "gpu", "gpuCount")  # with the exact amount beside one that was
 ASK_FIELDS = {
     "task_type": "taskType",
     "pool": "poolId",
@@ -43,6 +52,7 @@ class NodeMigration(Serializer):
 def _rows(name: str, texts: str, integers: str = "", flags: str = "") -> Serializer:
     kinds = ((texts, CharField), (integers, IntegerField), (flags, BooleanField))
     fields: dict[str, Field] = {each: kind() for names, kind in kinds for each in names.split()}
+    fields |= {f"{each}Exact": FloatField(required=False) for each in ROUNDED_UP if each in fields}
     return inline_serializer(f"Snapshot{name}", fields, many=True)
 
 

@@ -15,6 +15,7 @@ from django.utils import timezone
 from hardware.models import Policy, Pool
 from scheduling.core import holdings
 from scheduling.core.bulk import Seconds
+from scheduling.engine.parts import is_part
 from scheduling.models import Allocation, Reservation, Task
 from scheduling.models.reservation import LIVE
 from scheduling.models.task import DONE, TaskState
@@ -133,8 +134,11 @@ def _reservations(layout: Layout, stamp: Stamp, now: datetime) -> tuple[Rows, Ro
         size = _gpus("gpu", started.get(pk, gpus))
         reservations.append({**who, **where, **size, "status": STATUS[state], "fulfillment": state})
         if STATUS[state] != "rejected":
+            # Bars of parts of one GPU overlap, and only this tells that from a double booking.
+            part = {"gpuCountExact": gpus} if is_part(gpus) else {}
             schedule += [
                 {"reservationId": str(pk), **where, "gpuStart": first, "gpuCount": count, "statusKey": state}
+                | part
                 for first, count in layout.runs(pool, parts.get(pk) or orjson.loads(drawn))
             ]
     return reservations, schedule

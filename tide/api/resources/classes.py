@@ -51,7 +51,9 @@ class ClassOut(serializers.Serializer):
 
 class Roster(Input):
     roster = serializers.ListField(
-        child=Text(1000), max_length=classes.MAX_SEATS, help_text="User names or e-mail addresses."
+        child=Text(1000),
+        max_length=classes.MAX_SEATS,
+        help_text="User names. Admins and approvers may also give e-mail addresses.",
     )
 
 
@@ -68,6 +70,7 @@ class SeatOut(serializers.Serializer):
         many=True, read_only=True, pk_field=serializers.IntegerField(), help_text="Running or waiting."
     )
     obstacle = serializers.CharField(help_text="no_account or untrusted, if they could run nothing.")
+    has_left = serializers.BooleanField(help_text="They are listed until their tasks end.")
 
 
 class NewJoinLink(Input):

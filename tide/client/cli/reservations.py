@@ -178,17 +178,22 @@ def _full_name(model: str, pool: Pool) -> str:
     return named[0] if len(named) == 1 else model
 
 
+def _amount(it: Reservation) -> str:
+    model = it.given_model or it.gpu_model
+    gpu = f"{model} GPU".strip()
+    if "(MIG " in model:
+        return f"one slice of {model}"
+    if 0 < it.gpus_exact < 1:
+        return f"{round(it.gpus_exact, 3)} of one {gpu}"
+    return output.counted(it.gpus_exact, gpu) if it.gpus else output.counted(it.node_count, "node")
+
+
 def _report(client: Client, it: Reservation, given: Namespace) -> None:
     if given.json:
         return output.as_json(it.raw)
     state = {"pending": "awaiting approval", "conflict": "in conflict"}.get(it.state, it.state)
-    what = (
-        output.counted(it.gpus_exact, f"{it.given_model or it.gpu_model} GPU".strip())
-        if it.gpus
-        else output.counted(it.node_count, "node")
-    )
     period = f"{output.when(it.start)} to {output.when(it.end)} ({client.me.time_zone})"
-    output.show(f"Reservation {it.id} is {state}: {what} in {it.pool} for {it.project}, {period}.")
+    output.show(f"Reservation {it.id} is {state}: {_amount(it)} in {it.pool} for {it.project}, {period}.")
     for machine in it.machines:
         indices = ",".join(map(str, machine.gpu_indices))
         output.show(f"  {machine.address}: GPU {indices}" if indices else f"  {machine.address}")

@@ -143,6 +143,8 @@ def _where(client: Client, given: Namespace, pools: list[Pool]) -> tuple[Reserva
     usable = [
         each for each in current(client) if each.pool in runners and given.project in (None, each.project)
     ]
+    if profile := (given.mig_profile or "").lower():  # no other reservation could hold it
+        usable = [each for each in usable if f"(MIG {profile})" in each.gpu_model]
     if usable:
         return the_only(usable), []
     open_ones = [pool.id for pool in runners.values() if namesakes or pool.status == "active"]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hardware import mig
 from hardware.models import Node
 
 TITLES = {"bios": "BIOS", "reserved": "Kept for the system", "gpu_resources": "GPU resources"}
@@ -23,7 +24,7 @@ class Section(NamedTuple):
 
 
 def sections(node: Node) -> list[Section]:
-    known = node.specification
+    known = node.specification | {mig.LISTED_UUIDS: None}  # they are shown beside the slices
     names = [name for name in dict.fromkeys([*ORDER, *known]) if known.get(name)]
     return [Section(TITLES.get(name, _words(name).capitalize()), _lines(known[name])) for name in names]
 

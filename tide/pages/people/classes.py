@@ -55,6 +55,14 @@ class RosterForm(forms.Form):
     )
 
 
+class NamesForm(RosterForm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields[
+            "roster"
+        ].help_text = "A user name on each line. Only admins and approvers can add people by e-mail address."
+
+
 class LinkForm(forms.Form):
     role = forms.ChoiceField(
         label="They join as",
@@ -98,7 +106,8 @@ def _report_dates(request: Request, repeats: Repeats) -> None:
 def add_students(request: Request, pk: int) -> HttpResponse:
     project = get_object_or_404(Project, pk=pk)
     projects.require_member(request.user, project, "add students")
-    form, unknown = RosterForm(posted(request)), []
+    form_class = RosterForm if classes.may_use_addresses(request.user) else NamesForm
+    form, unknown = form_class(posted(request)), []
     if form.is_valid():
         with refusals_on(form):
             enrolled = classes.add_students(project, form.cleaned_data["roster"], by=request.user)
@@ -107,7 +116,7 @@ def add_students(request: Request, pk: int) -> HttpResponse:
             if not (unknown := enrolled.unknown):
                 return succeed(request, said, "project", pk)
             messages.info(request, said)
-            form = RosterForm(initial={"roster": "\n".join(unknown)})
+            form = form_class(initial={"roster": "\n".join(unknown)})
     return render(request, "people/roster.html", {"project": project, "form": form, "unknown": unknown})
 
 

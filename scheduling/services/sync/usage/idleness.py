@@ -7,21 +7,28 @@ from functools import partial
 
 from scheduling.core import events
 from scheduling.engine.messages import Message
-from scheduling.models import EventKind, GpuReading, NodeReport, Reservation, ReservationState
+from scheduling.models import Allocation, EventKind, GpuReading, NodeReport, Reservation, ReservationState
 from scheduling.services.sync import alerts
 
 TOLD_AFTER = timedelta(hours=1)  # a coffee is not worth a notice
 
 
-def follow(report: NodeReport, readings: Sequence[GpuReading], before: Sequence[GpuReading]) -> None:
+def follow(
+    report: NodeReport,
+    readings: Sequence[GpuReading],
+    before: Sequence[GpuReading],
+    reserved: Sequence[Allocation],
+) -> None:
     """Set each unsaved reading's `idle_since`, and tell the holders of GPUs that have long been idle."""
     earlier = {(each.index, each.reservation_id): each.idle_since for each in before}
     long_idle: dict[Reservation, list[int]] = defaultdict(list)
     for reading in readings:
         if reading.reservation and reading.is_busy is False:
             reading.idle_since = earlier.get((reading.index, reading.reservation_id)) or report.at
-            is_long = reading.idle_since <= report.at - TOLD_AFTER
-            long_idle[reading.reservation] += [reading.index] if is_long else []
+            for held in reserved:
+                if held.reservation and reading.index in held.gpu_indices:
+                    since = max(reading.idle_since, held.reservation.start)  # a neighbour may be newer
+                    long_idle[held.reservation] += [reading.index] if since <= report.at - TOLD_AFTER else []
     found = []
     for reservation, indices in long_idle.items():
         gpus = Message("gpus_of_node", n=len(indices), indices=indices, node=report.node)

@@ -47,13 +47,14 @@ def _take_in(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
     # Nothing is carried across a silence: neither time used nor how long a GPU has been idle.
     before = _look(node, last.at, list(last.gpus.all())) if last else Look(now)
     held = Allocation.objects.filter(node=node, start__lte=now, end__gt=before.at, gpus__gt=0)
-    allocations = list(held.select_related("reservation", "task", "replica"))
+    allocations = list(held.select_related("reservation", "task", "replica").order_by("-start", "-pk"))
     reserved = [each for each in allocations if each.reservation and each.end > now]
+    # The reading of a shared GPU names its oldest reservation.
     holders = {index: each.reservation for each in reserved for index in each.gpu_indices}
     report = NodeReport(node=node, at=now)
     readings = [_reading(report, index, sample, holders.get(index)) for index, sample in samples.items()]
 
-    idleness.follow(report, readings, before.readings)
+    idleness.follow(report, readings, before.readings, reserved)
     idle_sessions.follow(node, samples, allocations, now, after_silence=last is None)
     external.record(Node.objects.filter(pk=node.pk), _work(node, samples), sees_all=False)
     sharers.attribute(node, readings, samples, allocations)

@@ -3,7 +3,7 @@
 import pytest
 
 from hardware.models import Gpu, Pool
-from scheduling.backends.kubernetes import instructions, manifests, template
+from scheduling.backends.kubernetes import instructions, manifests, names, template
 from scheduling.errors import Invalid
 from scheduling.models import ClusterNode, ExternalWorkload, Replica
 from scheduling.services import nodes
@@ -87,3 +87,19 @@ def test_a_part_never_goes_to_a_node_that_gives_only_whole_gpus(clock, admin, ow
         *["sliced"] * 4,
         *(None, "whole"),
     ]
+
+
+def test_neighbours_own_pods_each_use_their_own_time_slice(clock, admin, owner, project):
+    cluster = connected(admin, project, SLICED)
+    Pool.objects.update(gpu_sharing=True, auto_approve_gpus=1)
+    first, second = (ask(owner, 0.25, at(8), at(12), pool="main") for _ in range(2))
+    spec = {"nodeName": "sliced", "containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]}
+    pods = [
+        {
+            "metadata": {"name": name, "namespace": "vision", "labels": {names.RESERVATION: str(held.pk)}},
+            "spec": spec,
+        }
+        for name, held in (("a", first), ("b", second), ("c", second))
+    ]
+    see_pods(cluster, *pods)
+    assert [each.verdict for each in ExternalWorkload.objects.order_by("name")] == ["use", "use", "outside"]

@@ -1,11 +1,13 @@
 import pytest
 
 from hardware.importers.reporter import read_report
+from hardware.models import Pool
 from scheduling.errors import Conflict
 from scheduling.models import GpuReading, NodeReport, Notice
-from scheduling.services import nodes
+from scheduling.services import nodes, tick
 from scheduling.services.sync import logins
 from scheduling.services.sync.usage import owners, receiving
+from tests.support.booking import book
 from tests.support.build import at
 from tests.support.readings import gpu, report, xml
 
@@ -60,6 +62,16 @@ def test_idleness_is_not_counted_across_a_silence(booked, reports):
     reports(60, 110)
     assert told("idle") == []
     assert GpuReading.objects.get(index=0).flag_since == at(9)
+
+
+def test_each_holder_of_an_idle_shared_gpu_is_told_after_its_own_hour(reports, owner, admin):
+    Pool.objects.update(gpu_sharing=True)
+    for minute in (0, 0, 30):
+        book(owner, admin, 0.25, at(8, minute), at(12))
+    reports(0, 80, then=tick.tick)
+    assert len(told("idle")) == 2
+    reports(90, 90)
+    assert len(told("idle")) == 3
 
 
 def test_a_gpu_that_hides_its_utilisation_is_not_idle(node, booked):

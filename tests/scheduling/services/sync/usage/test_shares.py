@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from hardware.models import Gpu, Pool
-from scheduling.models import Notice
+from scheduling.models import Notice, Reservation
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.reservations import timekeeping
 from scheduling.services.sync.usage import metering
@@ -26,10 +26,11 @@ def agent(clock, owner):
     return agent
 
 
-def read(agent, *layouts, uses=(), processes=()):
+def read(agent, *layouts, uses=(), processes=(), listing=""):
     """Carries out the orders that follow, and returns them."""
     found = [{"pid": pid, "start": 1, **each} for (*_, pid, _), each in zip(uses, processes, strict=True)]
-    reading = {"at": timezone.now().timestamp(), "xml": mig.xml(*layouts, uses=uses), "processes": found}
+    xml = mig.xml(*layouts, uses=uses) + listing
+    reading = {"at": timezone.now().timestamp(), "xml": xml, "processes": found}
     orders = agent.exchange(reading=reading)["orders"]
     answer(agent, orders)
     return orders
@@ -130,3 +131,24 @@ def test_an_agent_reports_slices_their_use_and_their_repartition(clock, agent, o
         ["1g.10gb", "1g.10gb", "3g.40gb", "7g.80gb"],
         ["running", "ended"],
     )
+
+
+def test_an_agent_adds_a_slices_own_uuid_and_disturbs_no_work(agent, owner):
+    read(agent, "3g.40gb")
+    booked = running(owner, 1, mig_profile="3g.40gb")
+    read(agent, "3g.40gb", listing=mig.listing("3g.40gb"))
+    submit(owner, reservation=booked.pk)
+    plan_queue()
+    (launched,) = agent.desired()
+    assert launched["launch"]["environment"]["CUDA_VISIBLE_DEVICES"] == "MIG-own-0-0"
+
+
+@pytest.mark.parametrize(("account", "used"), [("ada", [True, True, False]), ("root", [True] * 3)])
+def test_a_process_keeps_each_part_that_it_may_be_using_from_idle_release(agent, owner, account, used):
+    read(agent, "")
+    build.project("robots", bob := build.user("bob"))
+    running(owner, 0.25), running(owner, 0.25), running(bob, 0.25, project="robots")
+    read(agent, "", uses=[(0, "N/A", 1, GIB)], processes=[{"account": account}])
+    rows = Reservation.objects.order_by("pk")
+    assert [bool(each.last_used_at) for each in rows] == used
+    assert all(each.last_seen_at for each in rows)
