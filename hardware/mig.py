@@ -4,6 +4,7 @@ That name says all there is to know of a slice, so it survives an export, an edi
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
@@ -59,6 +60,17 @@ def key(device_uuid: str, model: str) -> str:
 
 def board_uuid(device_uuid: str) -> str:
     return found[1] if (found := UUID.fullmatch(device_uuid)) else device_uuid
+
+
+def excess(gpus: Sequence[tuple[str, str]]) -> str:
+    """Why these, each a model and a UUID, would promise more of a board than there is, if they would."""
+    divided = {board_uuid(name) for _, name in gpus if UUID.fullmatch(name)}
+    parts = defaultdict[str, Fraction](Fraction)
+    for model, name in gpus:
+        parts[board_uuid(name)] += part_of(model)
+    if board := min((each for each in divided if parts[each] > 1), default=""):
+        return f"What is listed for {board} adds up to more than one GPU. List only its present MIG slices."
+    return ""
 
 
 def boards(slices: Sequence[tuple[int, str, str]]) -> dict[int, int]:

@@ -71,13 +71,18 @@ def inferred_profiles(found: Sequence[Device], model: str, board_mib: float | No
     multiprocessors = Counter[int]()
     for each in found:
         multiprocessors[each.gpu_instance] += each.multiprocessors
-    profiles = []
+    profiles, all_units = [], {}
     for each in found:
         eighths = min(math.ceil(EIGHTHS * each.total_mib / board_mib), EIGHTHS)
         units = _units(eighths, each.copy_engines, mig.units_of(model))
+        all_units[each.gpu_instance] = units
         own = max(units * each.multiprocessors // multiprocessors[each.gpu_instance], 1)
         gigabytes = int(eighths * math.ceil(board_mib / 1024) / EIGHTHS + 0.5)
         profiles.append(f"{f'{own}c.' if own < units else ''}{units}g.{gigabytes}gb")
+    if sum(all_units.values()) > mig.units_of(model) and any(each.copy_engines > 1 for each in found):
+        # Some boards have two copy engines for each unit.
+        halved = [each._replace(copy_engines=max(each.copy_engines // 2, 1)) for each in found]
+        return inferred_profiles(halved, model, board_mib)
     return profiles
 
 

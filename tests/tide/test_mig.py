@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 
 from hardware import mig
+from hardware.errors import BadFile
 from hardware.grid import store
 from hardware.importers import formats, this_machine
 from hardware.models import Gpu, Node
@@ -177,6 +178,7 @@ def test_pages_show_slices_under_their_boards(client, owner, lab):
     page = client.get(Node.objects.get().get_absolute_url()).text
     assert "2 × A100 (MIG: 1 × 4g.40gb, 1 × 3g.40gb)" in page
     assert "1.571 of 2 free now" in page
+    assert client.get(re.search(r'href="([^"]+)"[^\n]*Find 4g.40gb', page)[1]).context["found"].offers
     assert re.search(r"GPU-0.*4g\.40gb.*3g\.40gb.*GPU-1", page, re.DOTALL)
     assert ">2 × A100</text>" in client.get("/timeline/").text
 
@@ -207,6 +209,18 @@ def test_slices_survive_an_export_and_a_source_that_does_not_list_them(lab):
     Node.objects.all().delete()
     import_file(lab, "nodes.csv", exported)
     assert list(Gpu.objects.values(*before[0])) == before
+
+
+@pytest.mark.parametrize("other", ["A100,GPU-0", "A100 (MIG 4g.40gb),MIG-GPU-0/1/0"], ids=["board", "slice"])
+def test_a_table_cannot_list_more_of_a_board_than_there_is(lab, other):
+    table = f"name,gpu_model,gpu_uuid\ndgx,A100 (MIG 4g.40gb),MIG-GPU-0/0/0\ndgx,{other}\n"
+    with pytest.raises(BadFile, match="GPU-0 adds up to more than one GPU"):
+        import_file(lab, "nodes.csv", table.encode())
+
+
+def test_inferred_profiles_never_add_up_to_more_than_their_board():
+    text = xml("1g.20gb " * 4).replace("<copy_engine_count>1<", "<copy_engine_count>2<")
+    assert [mig.profile_of(gpu.model) for gpu in described(text).gpus] == ["1g.20gb"] * 4
 
 
 def test_the_real_captures_import_and_are_booked(owner, lab, shared):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from hardware import mig
 from hardware.importers.description import MAX_CPUS, MAX_GPU_MEMORY_GIB, MAX_GPUS, MAX_MEMORY_GIB, vendor_of
 from hardware.models import Gpu, Node, Pool
 from hardware.names import caseless
@@ -121,6 +122,8 @@ def _checked(gpus: Iterable[GpuSpec]) -> list[GpuSpec]:
             raise Invalid.at("gpus", "Name the GPUs' model.")
         _check_amount("gpus", gpu["memory_gib"], MAX_GPU_MEMORY_GIB)
         validate(Gpu(**gpu), exclude=["node", "index"])
+    if problem := mig.excess([(gpu["model"], gpu["uuid"]) for gpu in checked]):
+        raise Invalid.at("gpus", problem)
     return checked
 
 

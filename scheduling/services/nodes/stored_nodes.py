@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import Model, QuerySet
 
+from hardware import mig
 from hardware.importers import edge, kubernetes
 from hardware.importers.description import UNKNOWN_MODEL, NodeDescription, known
 from hardware.models import Gpu, Node
@@ -98,6 +99,9 @@ def described(node: NodeDescription) -> StoredNode:
     access = access_of(node.owning_project, node.authorized_projects or ()) if limited else None
     row = StoredNode(fields, gpus if node.lists_gpus else None, access, node.lists_slices)
     _check_lengths(node, row)
+    # A driver or a cluster lists what really is there, even where we misjudge a slice's part.
+    if not node.lists_slices and (problem := mig.excess([(gpu.model, gpu.uuid) for gpu in node.gpus])):
+        raise node.error(problem, "gpus")
     return row
 
 

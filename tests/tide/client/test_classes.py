@@ -6,6 +6,7 @@ from django.utils import timezone
 from scheduling.models import Approver
 from tests.support import build
 from tests.support.booking import ask
+from tests.support.mig import divide
 from tide.client import Forbidden, NotFound
 
 
@@ -40,3 +41,10 @@ def test_a_class_is_set_up_joined_and_used(connect, tidectl, owner, stranger):
         ("ann", 2),
         ("stranger", 0),
     ]
+
+
+def test_a_mig_task_passes_over_a_reservation_that_could_not_hold_it(tidectl, owner):
+    divide(build.pool("lab", nodes=[], backend="local", gpu_sharing=True, auto_approve_gpus=1), "3g.40gb", "")
+    assert "0.25 of one A100 GPU" in tidectl(owner, "book --gpus 0.25 --for 1h").out
+    assert tidectl(owner, "run --mig 3g.40gb -- true").status == 0
+    assert owner.tasks.get().reservation is None

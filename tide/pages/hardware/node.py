@@ -48,12 +48,13 @@ def detail(request: Request, pk: int) -> HttpResponse:
     holds = nodes.allocations_now(node)
     usual_hours = min(USUAL_HOURS, node.pool.longest_reservation_hours or USUAL_HOURS)
     form = SlotForm({"hours": request.GET.get("hours", usual_hours)})
+    gpus = sorted(node.gpus.all(), key=lambda gpu: gpu.index if gpu.board is None else gpu.board)
     context = {
         "node": node,
         "now": now,
         "gpus": [
             (gpu, holds.get(gpu.index, []), 0 if gpu.mig_profile else _left_of(holds.get(gpu.index, [])))
-            for gpu in sorted(node.gpus.all(), key=lambda gpu: gpu.index if gpu.board is None else gpu.board)
+            for gpu in gpus
         ],
         "occupied": {
             index for _, index in ExternalWorkload.objects.filter(node=node).fresh().unbooked().devices()
@@ -62,6 +63,8 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "taints": taints,
         "specification": specification.sections(node),
         "is_barred": nodes.is_barred(request.user, node),
+        "profiles": sorted({gpu.mig_profile for gpu in gpus} - {""}),
+        "has_only_slices": bool(gpus) and all(gpu.mig_profile for gpu in gpus),
         "form": form,
         "slot": _slot(request.user, node, form.cleaned_data["hours"]) if form.is_valid() else None,
         "windows": node.maintenance.filter(end__gt=now),
