@@ -43,6 +43,9 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
+// The browser cannot point at a wrong value in a folded field, and would refuse the form in silence.
+document.addEventListener("invalid", ({ target }) => target.closest("details")?.toggleAttribute("open", true), true);
+
 // A timed refresh waits while nobody is looking, and never takes away a dialog, a ticked box, a field
 // that is being typed in, selected text, or a log that was scrolled back. That is checked again
 // when the answer arrives.

@@ -95,7 +95,12 @@ SECTIONS = (
     Section(
         "Tasks",
         "square-terminal",
-        (Tab("tasks", "Tasks"), Tab("queue", "Queue"), Tab("scheduler", "Scheduler")),
+        (
+            Tab("tasks", "Tasks"),
+            Tab("queue", "Queue"),
+            Tab("scheduler", "Scheduler"),
+            Tab("what-if", "What if", _is_admin),
+        ),
         lambda viewer: viewer.has_tasks,
     ),
     Section(

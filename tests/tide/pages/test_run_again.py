@@ -8,6 +8,7 @@ from scheduling.services.reservations import Action
 from tests.support import build
 from tests.support.booking import ask, book
 from tests.support.build import at
+from tests.support.forms import form_of
 
 
 @pytest.fixture
@@ -26,10 +27,8 @@ def submit(owner, **fields):
 
 def test_the_pool_and_a_deadline_that_is_still_ahead_are_kept(opened, owner):
     page = opened(submit(owner, pools=["main"], deadline=at(20)))
-    assert ('<option value="main" selected>' in page.text, 'value="2030-01-07T20:00"' in page.text) == (
-        True,
-        True,
-    )
+    sent = form_of(page).data
+    assert (sent["pool"], sent["deadline"]) == (["main"], ["2030-01-07T20:00"])
     assert "as it ran before" not in page.text
 
 

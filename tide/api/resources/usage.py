@@ -39,7 +39,7 @@ class ReporterAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[AnonymousUser, Reporter]:
         if not (reporter := reporters.find(bearer_secret(request) or "")):
             raise AuthenticationFailed(
-                "Send a reporter token that is not revoked. An admin issues them under Usage."
+                "Send a reporter token that is not revoked. An admin issues them under Settings."
             )
         return AnonymousUser(), reporter
 
