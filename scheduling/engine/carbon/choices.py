@@ -17,7 +17,7 @@ STEPS_S = (SLOT_S, 900, 1800, HOUR)  # a resumable task is planned in the finest
 MAX_STEPS = 100
 PARTS = np.linspace(0, 1, 9)  # of an unbroken run, each with its own chance of being needed
 LEAST_PAUSE_S = 900
-PAUSE_PENALTY_S = 60  # beyond its restart, a pause must save what this much running emits
+PAUSE_PENALTY_S = 240  # beyond its restart, a pause must save what this much running emits: forecasts err
 RECENT_TASKS = 50
 PRIOR_TASKS = 3  # how many finished tasks the first guess at their habits is worth
 

@@ -1,7 +1,7 @@
 """The room that each task has to plan in, given all other work.
 
-A new plan avoids the hours that other tasks' time limits could reach. The windows of a plan that is
-already made are kept from other plans, and are given up only to demand that is evident.
+A new plan avoids the hours that other tasks are expected to fill, and leaves room for urgent ones. The
+windows of a plan that is already made are given up only if demand that is evident needs their very GPUs.
 """
 
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -68,7 +68,7 @@ class Demand:
                     evident(self.snapshot), self.until, self.bookings.values()
                 )
                 taken = np.where(kept, self._evident.taken(nodes)[:slots], taken)
-                full = np.where(kept, self._evident.full(task, nodes, most, slots), full)
+                full = np.where(kept, self._evident.full(task, nodes, nodes.gpus - task.gpus, slots), full)
                 self.displaced = bool((kept & full).any())
         return self.load.edges[: slots + 1], taken, full
 
@@ -79,7 +79,7 @@ class Demand:
     def join_queue(self, task: PendingTask, nodes: NodeSet) -> float | None:
         """For a task with no plan to keep. Returns when its group's quota lets it start."""
         if (start := self.load.quotas.join_queue(task)) is not None:
-            self.load.take(nodes, start, start + task.limit_s, task.gpus)
+            self.load.take(nodes, start, start + task.expected_s, task.gpus)
         return start
 
     def _change(self, booking: Booking, sign: int) -> None:

@@ -1,6 +1,7 @@
 """How many of a node set's GPUs will be taken, in five-minute slots from now on.
 
-GPUs are counted, not placed: the queue places a task when its planned time comes.
+GPUs are counted, not placed: the queue places a task when its planned time comes. Other tasks count for
+their predicted run times, which are their limits until their owners have a history. Quotas go by limits.
 """
 
 from collections import defaultdict
@@ -56,12 +57,12 @@ class Load:
         for task in snapshot.pending:
             if task.reservation is None and (start := self.quotas.join_queue(task)) is not None:
                 for nodes in snapshot.fleet.node_sets(task)[:1]:
-                    self._queued[nodes].append((start, start + task.limit_s, task.gpus))
+                    self._queued[nodes].append((start, start + task.expected_s, task.gpus))
 
     def taken(self, nodes: NodeSet) -> Floats:
         if nodes not in self._taken:
             held: list[Span] = [
-                (each.start, each.end, gpus_of(each, _suitable(candidate)))
+                (each.start, min(each.end, each.likely_end), gpus_of(each, _suitable(candidate)))
                 for candidate in nodes.candidates.values()
                 for each in self._timelines[candidate.node.id]
             ]
@@ -85,7 +86,8 @@ class Load:
         """With a sign of -1, give the room back."""
         for start, end in booking.windows:
             self.quotas.book(booking.task, start, end, sign)
-            self.take(booking.nodes, start, end, sign * booking.task.gpus)
+            until = end if booking.task.least_run_s else start + booking.task.expected_s
+            self.take(booking.nodes, start, until, sign * booking.task.gpus)
 
     def take(self, nodes: NodeSet, start: float, end: float, gpus: float) -> None:
         self._planned[nodes].append((start, end, gpus))
@@ -133,8 +135,8 @@ def _carried_over(wanted: Floats, size: float) -> Floats:
 
 def _evident_end(running: Allocation, now: float) -> float:
     """As its owner's earlier tasks predict, or else by its age."""
-    by_age = now + AGES_LEFT * (now - running.start)
-    return max(by_age, running.likely_end) if running.likely_end < running.end - 1 else by_age
+    is_predicted = running.likely_end < running.end - 1
+    return running.likely_end if is_predicted else now + AGES_LEFT * (now - running.start)
 
 
 def evident(snapshot: Snapshot) -> Snapshot:

@@ -129,7 +129,7 @@ def _plan_change(old: Deferral, new: Deferral, plan: Plan) -> tuple[EventKind, s
         return EventKind.TASK_DEFERRAL_CHANGED, Message("plan_cancelled", reason=plan.reason)
     moved = new.start - max(old.start, new.made_at)
     if abs(moved) < NOTABLE_MOVE and new.site_id == old.site_id:
-        return None
+        return (EventKind.TASK_DEFERRAL_CHANGED, plan.reason) if plan.yielded else None
     how = "site" if abs(moved) < NOTABLE_MOVE else "later" if new.start > old.start else "sooner"
     message = Message(f"replanned_{how}", hours=abs(moved).total_seconds() / HOUR, reason=plan.reason)
     return EventKind.TASK_DEFERRAL_CHANGED, message

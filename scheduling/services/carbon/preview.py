@@ -9,6 +9,7 @@ from hardware.grid.series import HOUR
 from scheduling.core import snapshots
 from scheduling.core.snapshots.carbon import flexible_tasks
 from scheduling.core.snapshots.groups import group_quotas
+from scheduling.core.snapshots.run_times import predict
 from scheduling.engine.carbon import Flexible, Progress
 from scheduling.engine.carbon.choices import Choices
 from scheduling.models import Scheduler
@@ -58,6 +59,7 @@ def preview(draft: Draft) -> Preview | None:
     reach = snapshots.moment(Choices(pending, terms, now.timestamp()).end) + timedelta(days=1)
     outline = tasks_and_nodes(now, until=reach)
     snapshot = replace(outline, groups=group_quotas(now))
+    predict(snapshot)
     running = deferrals.running_tasks(flexible)
     plan = deferrals.planner(snapshot, flexible, scheduler, running).plan([pending])[pending.id]
     return Preview(

@@ -158,6 +158,21 @@ def test_work_that_is_queued_ahead_fills_the_hours_that_it_will_need():
     assert plan(task(), [400, 100, 400, 200, 400], others=backlog).start == 3 * HOUR
 
 
+def test_other_work_counts_for_its_predicted_run_time():
+    values, running = [400, 100, 400, 200, 400], hold(0, 24, kind=Kind.TASK)
+    assert plan(task(), values, holds=[running]).verdict is Verdict.NO_ROOM
+    assert plan(task(), values, holds=[replace(running, likely_end=2 * HOUR)]).start == 3 * HOUR
+    queued = replace(task(2, hours=24, gpus=8), expected_s=HOUR / 2)
+    assert plan(task(), values, others=[queued]).start == HOUR
+
+
+@pytest.mark.parametrize(("booked_gpus", "start_h"), [(7, 1), (8, 3)])
+def test_a_plan_yields_to_work_that_needs_its_gpus_but_not_to_the_room_for_urgent_tasks(booked_gpus, start_h):
+    earlier = Flexible(plan=Plan(Verdict.DEFERRED, 0, HOUR, "home"))
+    chosen = plan(task(), [400, 100, 400, 200, 400], earlier, holds=[hold(1, 2, booked_gpus)])
+    assert (chosen.start / HOUR, chosen.yielded) == (start_h, start_h != 1)
+
+
 def test_a_plan_for_some_of_a_pools_gpus_counts_against_all_of_them():
     chosen = plans([task(1, gpus=8, gpu_model="a100"), task(2, gpus=8)], [400, 100, 400, 200, 400])
     assert chosen[1].start != chosen[2].start

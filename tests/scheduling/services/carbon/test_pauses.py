@@ -85,6 +85,13 @@ def test_a_new_forecast_calls_off_a_pause(training, lab, clock):
     assert "cancelled. Runs on" in training.events.filter(kind=EventKind.TASK_DEFERRAL_CHANGED).get().message
 
 
+def test_it_says_when_a_booking_takes_a_later_window(training, owner, admin, clock):
+    book(owner, admin, 8, at(13), at(14), pool="lab")
+    assert turn(training, clock, at(9)) == "running"
+    assert Deferral.objects.get().periods[-1][0] == at(14)
+    assert "Other work now needs the GPUs" in training.events.first().message
+
+
 @pytest.mark.parametrize("how", ["run now", "advise only", "scheduler paused"])
 def test_it_can_be_told_not_to_pause(training, owner, admin, clock, how):
     if how == "run now":
