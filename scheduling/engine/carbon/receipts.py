@@ -56,7 +56,10 @@ class Run(NamedTuple):
 
 
 class Part(StrEnum):
-    """The three ways of running that `savings` compares."""
+    """The three ways of running that a receipt compares.
+
+    unshifted  --time shifting-->  at home, when it ran  --region shifting-->  as it ran
+    """
 
     RAN = "ran"
     AT_HOME = "at_home"
@@ -109,6 +112,17 @@ def _lines(run: Run, hours: Mapping[int, float]) -> Iterator[Line]:
             kwh = run.stated_kwh * ((right - start) / (end - start) if end > start else 1) - stated_so_far
             stated_so_far += round(kwh, KWH_PLACES)
         yield Line(run, left, right, left < resumed, round(kwh, KWH_PLACES), hours.get(hour_of(left)))
+
+
+def emissions(priced: Mapping[Part, Sequence[Line]]) -> tuple[float | None, float | None, float | None]:
+    """Grams emitted, saved by time and saved by region. A loss is negative, and None is not known yet."""
+    totals = {part: total_grams(each) for part, each in priced.items()}
+    ran = totals[Part.RAN]
+    at_home = totals.get(Part.AT_HOME, ran)
+    unshifted = totals.get(Part.UNSHIFTED, at_home)
+    if ran is None or at_home is None or unshifted is None:
+        return ran, None, None
+    return ran, round(unshifted - at_home, GRAM_PLACES), round(at_home - ran, GRAM_PLACES)
 
 
 def total_kwh(priced: Iterable[Line]) -> float:

@@ -12,16 +12,7 @@ from hardware.grid import store
 from hardware.grid.series import DAY, HOUR, hour_of
 from hardware.models import CarbonSource
 from scheduling.core import jobs, ledger, snapshots
-from scheduling.engine.carbon.receipts import (
-    GRAM_PLACES,
-    Line,
-    Part,
-    Run,
-    lines,
-    total_grams,
-    total_kwh,
-)
-from scheduling.engine.carbon.savings import Emissions
+from scheduling.engine.carbon.receipts import Line, Run, emissions, lines, total_kwh
 from scheduling.models import (
     Allocation,
     EnergySource,
@@ -143,7 +134,7 @@ def _price(receipts: Sequence[Receipt]) -> list[Receipt]:
     changed = []
     for receipt in receipts:
         priced = {part: lines(runs, actual) for part, runs in receipt.parts().items()}
-        grams, by_time, by_region = _emissions(priced)
+        grams, by_time, by_region = emissions(priced)
         if (grams is None and receipt.grams is not None) or (
             by_time is None and receipt.time_saved_grams is not None
         ):
@@ -155,13 +146,6 @@ def _price(receipts: Sequence[Receipt]) -> list[Receipt]:
             vars(receipt).update(zip(PRICED, values, strict=True))
             changed.append(receipt)
     return changed
-
-
-def _emissions(priced: Mapping[Part, Sequence[Line]]) -> list[float | None]:
-    totals = {part: total_grams(each) for part, each in priced.items()}
-    at_home = totals.get(Part.AT_HOME, totals[Part.RAN])
-    figures = Emissions.of(totals[Part.RAN], at_home, totals.get(Part.UNSHIFTED, at_home))
-    return [None if grams is None else round(grams, GRAM_PLACES) for grams in figures]
 
 
 def _used(priced: Iterable[Line], bases: Mapping[int, str]) -> dict[str, Any]:
