@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo install install-dev test lint bench lock
+.PHONY: demo install install-dev test lint bench messages lock
 
 demo: install
 	$(BIN)/tide demo $(if $(PORT),--port $(PORT))
@@ -22,6 +22,10 @@ lint: $(VENV)/dev.installed
 
 bench: $(VENV)/dev.installed
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# Needs gettext. Run it again after translating what it lists.
+messages: $(VENV)/dev.installed
+	$(BIN)/python -m tests.languages.catalogue
 
 # Needs uv. Starting from the development pins keeps the two lists in agreement.
 LOCK = uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml

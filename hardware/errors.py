@@ -1,3 +1,6 @@
+from hardware.phrases import Phrase, sentences
+
+
 class BadFile(ValueError):
     """A file that cannot be read. The message names the file, and the row and field where they are known."""
 
@@ -9,9 +12,10 @@ class BadFile(ValueError):
         self.field = field
 
     def __str__(self) -> str:
-        row = f"row {self.row}" if isinstance(self.row, int) else self.row
-        place = ", ".join(part for part in (self.file, row, self.field and f"field {self.field!r}") if part)
-        return f"{place}: {self.problem}" if place else self.problem
+        row = Phrase("row {number}", number=self.row) if isinstance(self.row, int) else self.row
+        field = self.field and Phrase("field {name!r}", name=self.field)
+        place = [part for part in (self.file, row, field) if part]
+        return Phrase("{place}: {problem}", place=place, problem=self.problem) if place else self.problem
 
 
 class BadRows(BadFile):
@@ -19,8 +23,8 @@ class BadRows(BadFile):
 
     def __init__(self, errors: list[BadFile]) -> None:
         first, others = errors[0], len(errors) - 1
-        more = f" {others:,} more {'row has' if others == 1 else 'rows have'} a fault too." if others else ""
-        super().__init__(first.problem + more, first.file, first.row, first.field)
+        more = Phrase.plural("{n:,} more row has a fault too.", "{n:,} more rows have a fault too.", n=others)
+        super().__init__(sentences(first.problem, more if others else ""), first.file, first.row, first.field)
         self.errors = errors
 
 

@@ -38,7 +38,7 @@ DEBUG = env.bool("TIDE_DEBUG", False)
 SECRET_KEY = env.str("TIDE_SECRET_KEY", "") or environment.stored_secret(TIDE_DATA_DIR / "secret-key")
 TIME_ZONE = environment.time_zone(env.str("TIDE_TIME_ZONE", "") or "UTC")
 LANGUAGE_CODE = "en-gb"
-USE_I18N = False
+LANGUAGES = [("en-gb", "English"), ("zh-hans", "简体中文")]
 
 # Addresses
 
@@ -56,6 +56,7 @@ CORS_ALLOW_HEADERS = [
     "idempotency-key",
     "if-none-match",
     "prefer",
+    "tide-language",
     "x-csrftoken",
 ]
 CORS_EXPOSE_HEADERS = ["etag", "preference-applied", "retry-after"]
@@ -121,6 +122,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "tide.pages.support.language.viewer_language",
     "tide.pages.support.refusals.RefusalMiddleware",
     "tide.accounts.middleware.viewer_time_zone",
     "allauth.account.middleware.AccountMiddleware",
@@ -144,6 +146,7 @@ TEMPLATES = [
             ],
             "libraries": {"timeline": "tide.pages.templatetags.timeline", "tour": "tide.demo.tour"},
             "builtins": [
+                "django.templatetags.i18n",
                 "tide.pages.templatetags.hardware",
                 "tide.pages.templatetags.components",
                 "tide.pages.templatetags.formatting",
@@ -155,6 +158,7 @@ TEMPLATES = [
         },
     }
 ]
+MESSAGE_STORAGE = "tide.common.languages.WordedMessages"
 FORM_RENDERER = "tide.pages.support.form_renderer.FormRenderer"
 
 STATIC_URL = "/static/"

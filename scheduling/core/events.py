@@ -4,10 +4,10 @@ from django.db.models import Max
 
 from hardware.characters import plain, plain_line
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.core import bulk, holdings, ledger
 from scheduling.core.jobs import request_tick
 from scheduling.core.recipients import tell
-from scheduling.engine.messages import Message
 from scheduling.models import Event, EventKind, Project, Reservation, Task, User
 
 Subject = Reservation | Task | Node | Pool | Project | None
@@ -23,7 +23,7 @@ def draft(
     person: User | None = None,
 ) -> Event:
     """An unsaved event. `by` is None for the scheduler; private words belong in `note`, not `message`."""
-    said = message if isinstance(message, Message) else plain_line(message)
+    said = message if isinstance(message, Phrase) else plain_line(message)
     event = Event(kind=kind.value, actor=by, message=said, note=plain(note), person=person)
     if about is not None:
         setattr(event, str(about._meta.model_name), about)

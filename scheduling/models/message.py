@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 from django.db import models
 
+from hardware.phrases import Phrase
 from scheduling.engine.messages import Message, worded
 
 SEPARATOR = "\x1e"  # a control character, which no text that we store contains
@@ -25,7 +26,7 @@ class MessageField(models.TextField):
 
 
 def stored(value: Any) -> Any:
-    return f"{value}{SEPARATOR}{orjson.dumps(value.data).decode()}" if isinstance(value, Message) else value
+    return f"{value}{SEPARATOR}{orjson.dumps(value.data).decode()}" if isinstance(value, Phrase) else value
 
 
 @lru_cache(maxsize=1024)  # thousands of waiting tasks share a few reasons

@@ -28,6 +28,8 @@ class User(AbstractUser):
     """Someone who signs in. An admin is a superuser; `UserProfile` holds their other rights."""
 
     time_zone = models.CharField(max_length=64, default=installation_zone)
+    language = models.CharField(max_length=10, blank=True)  # empty follows the browser
+    browser_language = models.CharField(max_length=10, blank=True)  # as last seen
     session_epoch = models.PositiveIntegerField(default=0)  # raising it ends every session
 
     class Meta(AbstractUser.Meta):  # type: ignore[name-defined]
@@ -49,6 +51,10 @@ class User(AbstractUser):
         """Lets whoever has it set this user's password, once."""
         uid = urlsafe_base64_encode(str(self.pk).encode())
         return reverse("password-set", args=[uid, password_tokens.make_token(self)])
+
+    @property
+    def mail_language(self) -> str:
+        return self.language or self.browser_language or settings.LANGUAGE_CODE
 
     @property
     def zone(self) -> ZoneInfo:

@@ -43,4 +43,6 @@ def test_tide_serves_pages_and_static_files_from_any_folder(package, tmp_path):
         installation.migrated()
     with installation.running([home / "bin/tide", "serve", "--port", str(installation.port)]):
         assert "Sign in" in requests.get(f"{installation.url}/sign-in/").text
+        in_chinese = requests.get(f"{installation.url}/sign-in/", headers={"Accept-Language": "zh-CN"})
+        assert "忘记密码" in in_chinese.text  # from our catalogue, not Django's
         assert requests.get(f"{installation.url}/static/css/tokens.css").status_code == 200

@@ -14,6 +14,11 @@ AXE_OPTIONS = {
 }
 RUN_AXE = "([exclude, options]) => axe.run({exclude}, options).then(report => report.violations)"
 READ_SIDEBAR = "`${innerWidth} ${document.querySelector('#sidebar')?.innerText}`"
+FIND_OVERFLOWS = """() =>
+    [...document.querySelectorAll("html, h1, h2, td, th, dt, dd, label, .button, .badge")]
+    .filter((one) => one.clientWidth > 1 && one.scrollWidth > one.clientWidth + 1)
+    .filter((one) => getComputedStyle(one).textOverflow !== "ellipsis")
+    .map((one) => `<${one.localName}> ${one.innerText.slice(0, 40)}`)"""
 sound_sidebars = set()  # most pages have the same one, so each is checked once
 
 
@@ -53,3 +58,12 @@ def assert_accessible(page):
     width = page.evaluate("document.documentElement.scrollWidth")
     page.set_viewport_size(desk)
     assert width <= PHONE["width"], f"{page.url} is {width} px wide on a phone"
+
+
+def overflows(page):
+    """What is too wide for the screen or for its own box, on a desktop and on a phone."""
+    desk, found = page.viewport_size, []
+    for size in (PHONE, desk):
+        page.set_viewport_size(size)
+        found += [f"{each} at {size['width']} px" for each in page.evaluate(FIND_OVERFLOWS)]
+    return found

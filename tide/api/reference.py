@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import translation
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
@@ -13,6 +14,7 @@ from rest_framework.response import Response
 
 
 @cache
+@translation.override(None)  # everyone gets the same copy
 def _schema() -> dict[str, Any]:
     return SchemaGenerator().get_schema(public=True)
 

@@ -1,13 +1,14 @@
-"""How numbers and times read on pages. Times are in the viewer's zone, which is the active one."""
+"""How numbers and times read on pages. They are in the viewer's zone and language, the active ones."""
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-from django.utils import timezone
+from django.utils import dateformat, timezone, translation
+from django.utils.translation import gettext
 
+from hardware import phrases
 from scheduling.core.prices import Estimate
-from scheduling.engine import messages
 from scheduling.engine.parts import Fractional
 
 UNKNOWN = "–"
@@ -42,7 +43,8 @@ def money(amount: Decimal | None) -> str:
 
 def estimate(cost: Estimate) -> str:
     """12.00 EUR · 12.00 to 48.00 EUR."""
-    return f"{' to '.join(map(money, sorted({cost.least, cost.most})))} {cost.currency}"
+    pattern = "{least}" if cost.least == cost.most else gettext("{least} to {most}")
+    return f"{pattern.format(least=money(cost.least), most=money(cost.most))} {cost.currency}"
 
 
 def counted(count: float, noun: str) -> str:
@@ -51,7 +53,7 @@ def counted(count: float, noun: str) -> str:
 
 
 def worded(message: str) -> str:
-    return messages.worded(message, timezone.get_current_timezone())
+    return phrases.worded(message, timezone.get_current_timezone(), translation)
 
 
 def compact(value: float) -> str:
@@ -82,23 +84,43 @@ def duration(length: timedelta | float | None) -> str:
     if seconds < 0:
         return f"−{duration(-seconds)}"
     if seconds < 60:
-        return f"{seconds} s"
+        return gettext("{n} s").format(n=seconds)
     hours, minutes = divmod(round(seconds / 60), 60)
     days, hours = divmod(hours, 24)
-    parts = [(days, "d"), (hours, "h")] if days else [(hours, "h"), (minutes, "min")]
-    return " ".join(f"{count} {unit}" for count, unit in parts if count)
+    parts = [
+        (days, phrases.marked("{n} d")),
+        (hours, phrases.marked("{n} h")),
+        (minutes, phrases.marked("{n} min")),
+    ]
+    largest = parts[:2] if days else parts[1:]
+    return " ".join(gettext(unit).format(n=count) for count, unit in largest if count)
 
 
 def day(moment: datetime) -> str:
     """Mon 4 Jan, with the year when it is not this one."""
     local = timezone.localtime(moment)
     is_this_year = local.year == timezone.now().astimezone(local.tzinfo).year
-    return _date_in_words(local.date()) + ("" if is_this_year else f" {local.year}")
+    return _dated(local.date(), gettext("D j M") if is_this_year else gettext("D j M Y"))
+
+
+def day_of_month(local: date) -> str:
+    """4 Jan."""
+    return _dated(local, gettext("j M"))
+
+
+def month(local: date) -> str:
+    """Jan 2031."""
+    return _dated(local, gettext("M Y"))
+
+
+def _dated(local: date, pattern: str) -> str:
+    return _dated_in(translation.get_language(), local, pattern)
 
 
 @lru_cache(maxsize=512)
-def _date_in_words(local: date) -> str:
-    return f"{local:%a} {local.day} {local:%b}"
+def _dated_in(active_language: str, local: date, pattern: str) -> str:
+    """The language is only the cache's key."""
+    return dateformat.format(local, pattern)
 
 
 def clock(moment: datetime) -> str:
@@ -109,17 +131,18 @@ def clock(moment: datetime) -> str:
 
 
 def when(moment: datetime) -> str:
-    return f"{day(moment)}, {clock(moment)}"
+    return gettext("{day}, {clock}").format(day=day(moment), clock=clock(moment))
 
 
 def briefly(local: datetime) -> str:
     """Mon 4 Jan, 14:30, for a time that is in the viewer's zone already."""
-    return f"{_date_in_words(local.date())}, {local.hour:02}:{local.minute:02}"
+    face = f"{local.hour:02}:{local.minute:02}"
+    return gettext("{day}, {clock}").format(day=_dated(local.date(), gettext("D j M")), clock=face)
 
 
 def period(start: datetime, end: datetime | None) -> str:
     if end is None:
-        return f"from {when(start)}"
+        return gettext("from {time}").format(time=when(start))
     start, end = timezone.localtime(start), timezone.localtime(end)
     return f"{when(start)}–{clock(end)}" if start.date() == end.date() else f"{when(start)} – {when(end)}"
 
@@ -128,8 +151,9 @@ def relative(moment: datetime) -> str:
     """5 min ago · in 3 h 20 min."""
     ahead = moment.astimezone(UTC) - timezone.now()
     if abs(ahead) < timedelta(seconds=5):
-        return "just now"
-    return f"in {duration(ahead)}" if ahead > timedelta() else f"{duration(-ahead)} ago"
+        return gettext("just now")
+    pattern = gettext("in {length}") if ahead > timedelta() else gettext("{length} ago")
+    return pattern.format(length=duration(abs(ahead)))
 
 
 def start_of(day: date, hour: int = 0) -> datetime:

@@ -1,29 +1,12 @@
 """The English of every message. Codes and parameter names are stored, so reword freely but keep both.
 
-After a parameter's colon may stand a format of Python's, the code of a count (`{count:gpus}`), or for a
-list the code of a separator (`{pools:or}`). Extract with `xgettext --keyword=_plural:1,2`.
+`hardware.phrases` describes the formats, and has the separators and the counts of GPUs and nodes.
 """
 
-
-def _(english: str) -> str:
-    return english
-
-
-def _plural(one: str, many: str) -> tuple[str, str]:
-    """The parameter `n` chooses between them."""
-    return one, many
-
+from hardware.phrases import marked as _
+from hardware.phrases import marked_plural as _plural
 
 WORDINGS: dict[str, str | tuple[str, str]] = {
-    # Separators and counts
-    "comma": _(", "),
-    "semicolon": _("; "),
-    "space": _(" "),
-    "and": _(" and "),
-    "or": _(" or "),
-    "sentences": _("{parts:space}"),
-    "gpus": _plural("{n:,} GPU", "{n:,} GPUs"),
-    "nodes": _plural("{n:,} node", "{n:,} nodes"),
     # Slurm
     "slurm_agent_joined": _("An agent on {host} now speaks for the Slurm cluster {cluster}."),
     "slurm_enforced": _("The Slurm cluster {cluster} is now enforced."),
@@ -685,6 +668,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "admin_added": _("Added the admin {user} {how}."),
     "user_added": _("Added the user {user} {how}."),
     "time_zone": _("time zone"),
+    "language": _("language"),
     "email": _("e-mail address"),
     "admin_granted": _("Made {user} an admin."),
     "admin_revoked": _("{user} is no longer an admin."),

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from django.conf import settings
 from django.core.mail import EmailMessage
 from django.template.loader import render_to_string
+from django.utils import translation
 
+from hardware.phrases import Phrase, worded
 from scheduling.core.access import Rights
 from scheduling.models import Delivery, Event, EventKind, User
 from scheduling.services.notifications import rendering
@@ -16,10 +18,11 @@ from scheduling.services.notifications.errors import Refused, Unavailable, Undel
 
 def send(user: User, deliveries: Sequence[Delivery]) -> None:
     events = [delivery.event for delivery in deliveries]
-    if events[0].kind == EventKind.PASSWORD_LINK_REQUESTED:
-        message = _compose_password_link(user, events[0])
-    else:
-        message = _compose(user, rendering.write(events, Rights(user)))
+    with translation.override(user.mail_language):
+        if events[0].kind == EventKind.PASSWORD_LINK_REQUESTED:
+            message = _compose_password_link(user, events[0])
+        else:
+            message = _compose(user, rendering.write(events, Rights(user)))
     try:
         message.send()
     except smtplib.SMTPRecipientsRefused as error:
@@ -47,18 +50,27 @@ def _compose_password_link(user: User, event: Event) -> EmailMessage:
     """The event's note is the address at which the link was asked for."""
     link = (settings.TIDE_PUBLIC_URL or event.note) + user.password_path()
     body = render_to_string("accounts/reset_mail.txt", {"user": user, "link": link})
-    return EmailMessage("Set a new Compute Tide password", body, to=[user.email])
+    return EmailMessage(translation.gettext("Set a new Compute Tide password"), body, to=[user.email])
 
 
 def _compose(user: User, written: list[rendering.RenderedNotice]) -> EmailMessage:
-    first, more = written[0], len(written) - 1
-    parts = ["\n".join([rendered.title, *rendered.lines(user.zone)]) for rendered in written]
-    where = (
-        f"at {settings.TIDE_PUBLIC_URL}/account/notices/" if settings.TIDE_PUBLIC_URL else "under My account"
+    def said(text: str) -> str:
+        return worded(text, user.zone, translation)
+
+    subject, more = written[0].title, len(written) - 1
+    if more:
+        subject = Phrase("{first}, and {n} more", first=subject, n=more)
+    parts = ["\n".join([said(each.title), *each.lines(user.zone, translation)]) for each in written]
+    footer = (
+        Phrase(
+            "Choose what Compute Tide sends you at {url}", url=f"{settings.TIDE_PUBLIC_URL}/account/notices/"
+        )
+        if settings.TIDE_PUBLIC_URL
+        else Phrase("Choose what Compute Tide sends you under My account")
     )
     return EmailMessage(
-        subject=" ".join(f"[Compute Tide] {first.title}{f', and {more} more' if more else ''}".split()),
-        body="\n\n".join([*parts, f"-- \nChoose what Compute Tide sends you {where}\n"]),
+        subject=" ".join(f"[Compute Tide] {said(subject)}".split()),
+        body="\n\n".join([*parts, f"-- \n{said(footer)}\n"]),
         to=[user.email],
         headers={"Auto-Submitted": "auto-generated"},  # so that out-of-office replies stay away
     )

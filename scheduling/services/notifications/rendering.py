@@ -6,8 +6,9 @@ from datetime import datetime, tzinfo
 
 from django.conf import settings
 
-from hardware.characters import plain, plain_line
+from hardware.characters import plain
 from hardware.models import Pool
+from hardware.phrases import ENGLISH, Language, Phrase
 from scheduling.core import series_notices, snapshots, sweep_notices
 from scheduling.core.access import Rights
 from scheduling.core.notice_rules import RULES
@@ -51,7 +52,7 @@ class RenderedNotice:
         terms = self.event.terms
         return shape(terms["gpus"], terms["model"], self.event.pool) if terms else ""
 
-    def lines(self, zone: tzinfo) -> list[str]:
+    def lines(self, zone: tzinfo, language: Language = ENGLISH) -> list[str]:
         """All but the title, as plain text."""
         summary = ""
         if self.period:
@@ -60,7 +61,7 @@ class RenderedNotice:
                 "reservation_summary", shape=self.shape, project=project, start=start, end=end, zone=zone
             )
         lines = [self.message, self.note, summary, self.access, self.url]
-        return [plain(worded(line, zone)) for line in lines if line]
+        return [plain(worded(line, zone, language)) for line in lines if line]
 
 
 def write(events: Sequence[Event], reader: Rights | None) -> list[RenderedNotice]:
@@ -70,12 +71,13 @@ def write(events: Sequence[Event], reader: Rights | None) -> list[RenderedNotice
     for event in events:
         about, path = subject(event)
         if event.pk in dates and event.reservation:
-            about, path = f"Series {event.reservation.series_id}", series_notices.path(event.reservation)
+            about = Phrase("Series {id}", id=event.reservation.series_id)
+            path = series_notices.path(event.reservation)
         rule = RULES.get(event.kind)
         rendered_notices.append(
             RenderedNotice(
                 event,
-                title=plain_line(": ".join(filter(None, [about, rule and rule.title]))) or "Compute Tide",
+                title=_title(about, rule.title if rule else ""),
                 tone=rule.tone if rule else "grey",
                 path=path,
                 note=note_for(reader, event),
@@ -86,6 +88,12 @@ def write(events: Sequence[Event], reader: Rights | None) -> list[RenderedNotice
     return rendered_notices
 
 
+def _title(about: str, what: str) -> str:
+    if about and what:
+        return Phrase("{about}: {what}", about=about, what=what)
+    return about or what or "Compute Tide"
+
+
 def note_for(reader: Rights | None, event: Event) -> str:
     return event.note if reader and reader.is_inside(event) else ""
 
@@ -93,17 +101,17 @@ def note_for(reader: Rights | None, event: Event) -> str:
 def subject(event: Event) -> tuple[str, str]:
     """The name and the page of what an event is about."""
     if event.kind in sweep_notices.OF_THE_SWEEP and event.task and event.task.sweep:
-        return f"Sweep {event.task.sweep.name}", event.task.sweep.get_absolute_url()
+        return Phrase("Sweep {name}", name=event.task.sweep.name), event.task.sweep.get_absolute_url()
     if event.task:
-        return f"Task {event.task.name}", event.task.get_absolute_url()
+        return Phrase("Task {name}", name=event.task.name), event.task.get_absolute_url()
     if event.reservation:
-        return f"Reservation {event.reservation.pk}", event.reservation.get_absolute_url()
+        return Phrase("Reservation {id}", id=event.reservation.pk), event.reservation.get_absolute_url()
     if event.node:
-        return f"Node {event.node}", event.node.get_absolute_url()
+        return Phrase("Node {name}", name=event.node), event.node.get_absolute_url()
     if event.pool:
-        return f"Pool {event.pool}", event.pool.get_absolute_url()
+        return Phrase("Pool {name}", name=event.pool), event.pool.get_absolute_url()
     if event.project:
-        return f"Project {event.project}", event.project.get_absolute_url()
+        return Phrase("Project {name}", name=event.project), event.project.get_absolute_url()
     return "", "/account/" if event.person_id else "/"
 
 

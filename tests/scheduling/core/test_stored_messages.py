@@ -2,10 +2,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from hardware.phrases import CODES
 from scheduling.core import bulk
 from scheduling.core.access import Rights
 from scheduling.engine.messages import Message
-from scheduling.engine.messages.wordings import WORDINGS
 from scheduling.models import Event, EventKind, Reservation
 from scheduling.models.message import loaded
 from scheduling.services import reservations
@@ -45,7 +45,7 @@ def test_an_old_row_keeps_its_text(stored):
 
 def test_a_stored_message_follows_a_rewording(stored, monkeypatch):
     said = Message("project_created", project="vision")
-    monkeypatch.setitem(WORDINGS, "project_created", "New project: {project}.")
+    monkeypatch.setitem(CODES, "project_created", "New project: {project}.")
     assert stored(said) == "New project: vision."
 
 

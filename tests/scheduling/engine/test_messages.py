@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from hardware.phrases import CODES
 from scheduling.engine.carbon.plans import AT_ONCE
 from scheduling.engine.messages import Message, sentences, worded
 from scheduling.engine.messages.wordings import WORDINGS
@@ -46,7 +47,7 @@ def needed(wording):
 def test_every_code_in_the_source_has_a_wording_and_is_given_its_parameters():
     found = list(calls())
     assert len(found) > 200
-    assert [code for code, given in found if code not in WORDINGS or needed(WORDINGS[code]) - given] == []
+    assert [code for code, given in found if code not in CODES or needed(CODES[code]) - given] == []
 
 
 @pytest.mark.parametrize(

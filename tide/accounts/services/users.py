@@ -116,15 +116,18 @@ def reactivate(user: User, *, by: User) -> None:
             )
 
 
-def set_profile(user: User, *, time_zone: str, email: str, by: User | None = None) -> None:
-    """`by` is an admin who does it for them."""
+def set_profile(
+    user: User, *, time_zone: str, email: str, language: str | None = None, by: User | None = None
+) -> None:
+    """`by` is an admin who does it for them. An empty `language` follows the browser, and None keeps it."""
     with ledger.locked():
         user.refresh_from_db()
-        changes = {"time_zone": user.time_zone != time_zone, "email": user.email != email}
-        if changed := [Message(name) for name, differs in changes.items() if differs]:
-            user.time_zone, user.email = time_zone, email
-            user.save(update_fields=["time_zone", "email"])
-            message = Message("profile_changed", changed=changed, user=user)
+        wanted = {"time_zone": time_zone, "email": email, "language": language}
+        if changed := [name for name, value in wanted.items() if value not in (None, getattr(user, name))]:
+            for name in changed:
+                setattr(user, name, wanted[name])
+            user.save(update_fields=changed)
+            message = Message("profile_changed", changed=list(map(Message, changed)), user=user)
             if by in (None, user):
                 events.record(EventKind.PEOPLE_CHANGED, None, message, by=user)
             else:

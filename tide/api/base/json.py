@@ -6,13 +6,14 @@ from typing import IO, Any
 
 import orjson
 from django.conf import settings
-from django.utils import timezone
+from django.utils import timezone, translation
 from rest_framework.exceptions import APIException, ParseError
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.utils.encoders import JSONEncoder
 
+from hardware.phrases import Phrase, worded
 from scheduling.engine.parts import Fractional
 
 DEEPEST_NESTING = 20
@@ -69,7 +70,18 @@ class JsonRenderer(BaseRenderer):
     ) -> bytes:
         if data is None:
             return b""
+        if translation.get_language() != settings.LANGUAGE_CODE:
+            data = _translated(data)
         return orjson.dumps(data, _plain, orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_NON_STR_KEYS)
+
+
+def _translated(data: Any) -> Any:
+    """Only phrases change, so codes and people's own text stay as they are."""
+    if isinstance(data, dict):
+        return {key: _translated(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_translated(each) for each in data]
+    return worded(data, language=translation) if isinstance(data, Phrase) else data
 
 
 def _plain(value: object) -> object:

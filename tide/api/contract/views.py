@@ -4,6 +4,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django.utils.cache import get_conditional_response
+from django.utils.translation import get_language
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -40,7 +41,8 @@ class Bootstrap(ContractView):
         """The whole snapshot. Send its ETag back in `If-None-Match` for a 304 while nothing has changed."""
         # Read before the snapshot: a change in between then costs one more download, never a stale 304.
         period = int(timezone.now().timestamp()) // ETAG_SECONDS
-        etag = f'W/"{events.latest()}-{review.progress()}-{period}-{self.user.time_zone}"'
+        reader = f"{self.user.time_zone}-{get_language()}"
+        etag = f'W/"{events.latest()}-{review.progress()}-{period}-{reader}"'
         response = get_conditional_response(request, etag) or Response({"snapshot": snapshot()})
         response["ETag"], response["Cache-Control"] = etag, "private, no-cache"
         return response

@@ -86,10 +86,10 @@ class TimeAxis:
     def _days(self, step_days: int) -> Iterator[tuple[datetime, str]]:
         for ordinal in range(self.start.toordinal(), self.end.toordinal() + 1, step_days):
             day = date.fromordinal(ordinal)
-            yield formats.start_of(day), f"{day.day} {day:%b}"
+            yield formats.start_of(day), formats.day_of_month(day)
 
     def _months(self, step_months: int) -> Iterator[tuple[datetime, str]]:
         first, last = (moment.year * 12 + moment.month - 1 for moment in (self.start, self.end))
         for months in range(first, last + 1, step_months):
             day = date(months // 12, months % 12 + 1, 1)
-            yield formats.start_of(day), f"{day:%b %Y}"
+            yield formats.start_of(day), formats.month(day)

@@ -8,10 +8,13 @@ from django.conf import settings
 from django.contrib.auth import authenticate, update_session_auth_hash
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils import translation
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
+from hardware.phrases import Phrase
 from scheduling.core import default_projects, ledger
 from scheduling.core.access import profile_of
 from scheduling.errors import Forbidden, Invalid
@@ -25,6 +28,12 @@ from tide.pages.support import Request, merge_edits, posted, refusals_on, succee
 class ProfileForm(forms.Form):
     full_name = FullNameField()
     time_zone = TimeZoneField()
+    language = forms.ChoiceField(
+        label=_("Language"),
+        choices=[("", _("As my browser")), *settings.LANGUAGES],
+        required=False,
+        help_text=_("For pages and mail. The Chinese translation was made by a model."),
+    )
     email = forms.EmailField(
         label="E-mail address", max_length=254, required=False, help_text="For notices and password links."
     )
@@ -51,7 +60,12 @@ def _require_password(request: Request, form: Any) -> None:
 
 def _profile_form(request: Request) -> ProfileForm:
     user = request.user
-    initial = {"full_name": user.full_name, "time_zone": user.time_zone, "email": user.email}
+    initial = {
+        "full_name": user.full_name,
+        "time_zone": user.time_zone,
+        "email": user.email,
+        "language": user.language,
+    }
     form = ProfileForm(posted(request), initial=initial)
     if not user.has_usable_password():
         del form.fields["current_password"]
@@ -73,8 +87,11 @@ def profile(request: Request) -> HttpResponse:
                 if (form := _profile_form(request)).is_valid():
                     typed = form.cleaned_data
                     users.set_full_name(user, typed["full_name"], by=user)
-                    users.set_profile(user, time_zone=typed["time_zone"], email=typed["email"])
-                    return succeed(request, "Saved.", "account")
+                    users.set_profile(
+                        user, time_zone=typed["time_zone"], email=typed["email"], language=typed["language"]
+                    )
+                    translation.activate(user.mail_language)
+                    return succeed(request, Phrase("Saved."), "account")
     context = {
         "form": form,
         "profile": profile_of(user),

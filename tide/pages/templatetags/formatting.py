@@ -8,6 +8,7 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
+from scheduling.engine.messages import Message
 from tide.common import formats
 
 register = template.Library()
@@ -19,6 +20,12 @@ register.filter(formats.percent)
 register.filter(formats.mass)
 register.filter(formats.duration)
 register.filter(formats.worded)
+
+
+@register.filter
+def counted(count: float, code: str) -> str:
+    """`{{ 0.5|counted:"gpus" }}`, since `blocktranslate` counts only in whole numbers."""
+    return Message(code, n=count)
 
 
 def _time_element(moment: datetime | None, words: Callable[[datetime], str]) -> str:
