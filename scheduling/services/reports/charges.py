@@ -43,7 +43,7 @@ class Account(NamedTuple):
     price: int
 
 
-def add_up(rows: Allocations, now: datetime) -> list[list[Any]]:
+def add_up(rows: Any, now: datetime) -> list[list[Any]]:
     """A list for each account: its parts, then its GPU time. Time without a price is left out."""
     table = prices.PriceList()
     if not table.prices:

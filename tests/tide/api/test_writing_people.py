@@ -34,7 +34,8 @@ def test_a_refused_change_leaves_nothing_behind(admin):
     assert [(each.username, each.full_name) for each in User.objects.all()] == [("admin", "")]
 
 
-def test_people_give_themselves_no_role(stranger):
+def test_people_give_themselves_no_role(stranger, admin):
+    assert problem(api(stranger).post(f"/api/v1/users/{admin.pk}/password-link"), 403)
     route = f"/api/v1/users/{stranger.pk}"
     for change in ({"is_admin": True}, {"trusted": True}, {"group": "default"}, {"email": "a@example.org"}):
         assert problem(api(stranger).patch(route, change), 403)

@@ -148,6 +148,7 @@ class Users(Collection):
     @post_action(responses=PasswordLink)
     def password_link(self, request: Request, pk: str) -> Response:
         """For admins: a link with which they choose a password."""
+        require_admin(self.user, "make a password link")
         return Response(
             {"url": links.absolute(request, passwords.reset_path(self.get_object(), by=self.user))}
         )

@@ -102,7 +102,7 @@ def export(request: Request) -> HttpResponse:
         raise Invalid(" ".join(f"{field}: {problems[0]}" for field, problems in form.errors.items()))
     report = form.report(request.user)
     header = [report.by, *usage.EXPORTED]
-    rows = [[row.name, *usage.exported(row.figures).values()] for row in report.rows]
+    rows: list[list[Any]] = [[row.name, *usage.exported(row.figures).values()] for row in report.rows]
     if report.currency:
         header += ["cost", "currency"]
         rows = [[*cells, row.cost, report.currency] for cells, row in zip(rows, report.rows, strict=True)]
