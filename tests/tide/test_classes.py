@@ -109,7 +109,7 @@ def test_a_students_tasks_stay_within_their_share(held, students):
     assert started() == {"b", "c"}
 
 
-def test_leaving_does_not_free_a_students_waiting_tasks_of_the_share(owner, course, held, students):
+def test_leaving_does_not_free_a_students_waiting_tasks_of_the_share(client, owner, course, held, students):
     for who, name in [(students[0], "a"), (students[0], "b"), (owner, "c"), (owner, "d")]:
         submit(who, name, gpus=0.25, reservation=held.pk)
     projects.remove_member(course, students[0], by=students[0])
@@ -117,6 +117,8 @@ def test_leaving_does_not_free_a_students_waiting_tasks_of_the_share(owner, cour
     assert reasons() == {"b": "student_share"}
     listed = [(seat.student, len(seat.tasks), seat.has_left) for seat in seats.of_project(course)]
     assert listed == [(students[0], 2, True), (students[1], 0, False)]
+    client.force_login(owner)
+    assert client.get(course.get_absolute_url()).text.count("Has left") == 1
 
 
 def test_sharing_is_not_switched_off_under_a_class(admin, lab, course):
