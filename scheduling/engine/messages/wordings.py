@@ -110,7 +110,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "node_or_others": _("{node} or {others:,} other nodes"),
     "no_account": _(
         "Its owner has no Unix account linked on {nodes}. To link yours, log in there and run "
-        "`tidectl link`, or ask an admin to add it under Usage → Login names."
+        "`tidectl link`, or ask an admin to add it under Settings → Login names."
     ),
     "some_nodes_lack_account": _(
         "It cannot run on {nodes}, where you have no Unix account linked. Run `tidectl link` there."
@@ -451,18 +451,20 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "at_once_opted_out": _("Starts as soon as it can: it was told not to wait for cleaner electricity."),
     "at_once_runs_on": _("Runs on without a pause: none would save much, or it has no time to spare."),
     "plan_pauses": _plural(
-        "Runs in the cleaner hours at {site}, with {n} pause: {gain}.",
-        "Runs in the cleaner hours at {site}, with {n} pauses: {gain}.",
+        "Runs in the cleaner hours at the site “{site}”, with {n} pause: {gain}.",
+        "Runs in the cleaner hours at the site “{site}”, with {n} pauses: {gain}.",
     ),
-    "advice_pauses": _("Advice only: running in {n} parts at {site} would emit {gain}."),
+    "advice_pauses": _("Advice only: running in {n} parts at the site “{site}” would emit {gain}."),
     "plan_yielded": _("Other work now needs the GPUs at its planned time. {change}"),
-    "plan_deferred": _("Waits for cleaner electricity at {site}: {gain}."),
-    "plan_moved": _("Goes to cleaner electricity at {site}: {gain}."),
-    "advice": _("Advice only: starting at {site} would emit {gain}."),
-    "advice_later": _("Advice only: starting {hours:.1f} h later at {site} would emit {gain}."),
+    "plan_deferred": _("Waits for cleaner electricity at the site “{site}”: {gain}."),
+    "plan_moved": _("Goes to cleaner electricity at the site “{site}”: {gain}."),
+    "advice": _("Advice only: starting at the site “{site}” would emit {gain}."),
+    "advice_later": _("Advice only: starting {hours:.1f} h later at the site “{site}” would emit {gain}."),
     "grams": _("{n:,.0f} g"),
     "kilograms": _("{n:,.1f} kg"),
-    "plan_gives_way": _("Goes to a time with more room at {site}, to leave some GPUs for urgent tasks."),
+    "plan_gives_way": _(
+        "Goes to a time with more room at the site “{site}”, to leave some GPUs for urgent tasks."
+    ),
     "advice_gives_way": _("Advice only: starting now takes GPUs that would be left for urgent tasks."),
     "carbon_gain": _("about {mass} of CO₂ instead of {at_once}, {share:.0%} less"),
     "replanned_site": _("Planned for another site. {reason}"),
@@ -575,7 +577,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
         "{who} is using {gpus} without a reservation. Book it, so that others can plan around it."
     ),
     "intruder": _("{who} is using {gpus}, which this reservation holds."),
-    "unknown_login": _("If that login is a member's, an admin can say so under Usage."),
+    "unknown_login": _("If that login is a member's, an admin can say so under Settings → Login names."),
     "pod_in_the_way": _(
         "The pod {pod} ({verdict}) holds {gpus:gpus} on {node}, which leaves {reservation} short. Its owner"
         " or a cluster admin must remove it."

@@ -60,7 +60,7 @@ def test_the_whole_run_counts_and_not_only_its_first_hour():
     assert (chosen.start, chosen.grams, chosen.grams_at_once) == (HOUR, 230, 320)
     assert (
         chosen.reason
-        == "Waits for cleaner electricity at home: about 230 g of CO₂ instead of 320 g, 28% less."
+        == "Waits for cleaner electricity at the site “home”: about 230 g of CO₂ instead of 320 g, 28% less."
     )
 
 

@@ -28,7 +28,7 @@ def held(lab, owner):
 def test_a_task_waits_for_the_cleanest_hour_and_says_where_when_and_why(held, clock):
     assert (held.deferral.site.name, held.deferral.start, held.estimated_start) == ("home", at(10), at(10))
     assert held.reason == held.deferral.reason
-    assert "at home: about 100 g of CO₂ instead of 400 g" in held.reason
+    assert "at the site “home”: about 100 g of CO₂ instead of 400 g" in held.reason
     for moment, expected in [(at(9), set()), (at(9, 59), set()), (at(10), {"train"})]:
         clock.move_to(moment)
         plan_queue()
@@ -153,7 +153,7 @@ def test_advise_only_releases_what_waits_and_only_advises_what_comes(held, owner
     new = submit(owner, "new")
     plan_queue()
     assert started() == {"train", "new"}
-    assert new.deferral.reason.startswith("Advice only: starting 2.0 h later at home")
+    assert new.deferral.reason.startswith("Advice only: starting 2.0 h later at the site “home”")
     assert not new.deferral.shifted
 
 
