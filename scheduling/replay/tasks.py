@@ -65,6 +65,7 @@ class TaskReplay:
         for name, terms in scenario.groups.items():
             self.accounts[self.groups[name]].weight = terms.weight
         self.evicted: set[int] = set()
+        self.cycle: Cycle | None = None  # the latest
         self.placements: list[Placement] = []
         self.resumables = Resumables(scenario)
         self.arrivals = Arrivals()
@@ -147,7 +148,8 @@ class TaskReplay:
             self.pause(pausing, now)
             return now
         snapshot = replace(snapshot, pending=pending)
-        decisions = Cycle(snapshot, self.policy).decide()
+        self.cycle = Cycle(snapshot, self.policy, earlier=self.cycle)
+        decisions = self.cycle.decide()
         self.tell(snapshot, decisions)
         self.pending |= decisions.with_changed_backfill(tasks, now)
         for start in decisions.starts:
@@ -193,7 +195,7 @@ class TaskReplay:
             if task not in self.told and self.gives_up_at.get(task, inf) > snapshot.now
         ]:
             allocations = self.learning.revised(snapshot.allocations, snapshot.now)
-            cycle = Cycle(replace(snapshot, allocations=allocations), self.policy)
+            cycle = Cycle(replace(snapshot, allocations=allocations), self.policy, earlier=self.cycle)
             cycle.decide()
             starts = self.estimator(cycle, waiting)
             self.told |= {task: starts[task] for task in waiting if task in starts}

@@ -13,6 +13,7 @@ from scheduling.engine import timeline
 from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.parts import WHOLE, is_part
 from scheduling.engine.queue.node_sets import Fleet, NodeSet
+from scheduling.engine.queue.occupancy import Occupancy
 from scheduling.engine.queue.packing import Arrivals, Floats, Idle, Mix, best_devices
 from scheduling.engine.queue.snapshot import PendingTask, Role, Snapshot
 from scheduling.engine.resources import (
@@ -25,7 +26,6 @@ from scheduling.engine.resources import (
     count,
     indices_of,
     suffice,
-    union,
     without,
 )
 
@@ -64,32 +64,17 @@ class Capacity:
         avoid: Mapping[int, Devices] = {},
         lenders: Container[int] = (),
         arrivals: Arrivals | None = None,
+        earlier: Occupancy | None = None,
     ) -> None:
         self.fleet, self.now, self.avoid, self.lenders = fleet, now, avoid, lenders
         self.arrivals = arrivals
         self.views: list[Capacity] = []  # made by `without`
-        self.timelines = list(timeline.by_node(fleet.index_of, allocations).values())  # by node index
-        size, cpus, memory_gib = len(self.timelines), fleet.cpus[:], fleet.memory_gib[:]
-        busy, drains_at = [NO_DEVICES] * size, [now] * size
-        self._sharers: list[tuple[int, Allocation]] = []  # those that now hold part of a GPU, by node index
-        for index, on_node in enumerate(self.timelines):
-            for each in on_node:
-                if each.start > now:
-                    break
-                busy[index] = union(busy[index], each.devices)
-                if each.cpus or each.memory_gib:
-                    cpus[index] -= each.cpus
-                    memory_gib[index] -= each.memory_gib
-                end = each.likely_end if now < each.likely_end < each.end else each.end
-                if end > drains_at[index] and each.devices:
-                    drains_at[index] = end
-                if each.share < WHOLE:
-                    self._sharers.append((index, each))
+        self.occupancy = Occupancy(fleet, now, allocations, earlier)  # before anything is taken
+        self.timelines = self.occupancy.timelines[:]  # by node index
+        self._sharers = [(index, each) for index, held in self.occupancy.sharers.items() for each in held]
         # These arrays describe the present moment. They rule nodes out and rank the rest.
-        self.drains_at = np.array(drains_at, float)  # when the last busy GPU is likely to come free
-        self.idle_gpus = np.array(list(map(count, map(without, fleet.devices, busy))), float)
-        self.idle_cpus, self.idle_memory_gib = np.array(cpus, float), np.array(memory_gib, float)
-        self._avoidance = np.zeros(size)
+        self.idle_gpus, self.idle_cpus, self.idle_memory_gib, self.drains_at = self.occupancy.idle()
+        self._avoidance = np.zeros(len(self.timelines))
         for node, avoided in avoid.items():
             self._avoidance[fleet.index_of[node]] = count(avoided) * PER_AVOIDED_GPU
         self._penalties: dict[NodeSet, Floats] = {}
@@ -130,8 +115,9 @@ class Capacity:
         """A view that lacks these allocations, and follows what is taken here from now on."""
         gone = set(map(id, absent))
         others = (each for on_node in self.timelines for each in on_node if id(each) not in gone)
-        self.views.append(Capacity(self.fleet, self.now, others, avoid, self.lenders, self.arrivals))
-        return self.views[-1]
+        view = Capacity(self.fleet, self.now, others, avoid, self.lenders, self.arrivals, self.occupancy)
+        self.views.append(view)
+        return view
 
     def take(
         self, assignments: Assignments, start: float, end: float, likely_end: float = inf
@@ -141,6 +127,7 @@ class Capacity:
         taken = [Allocation.of(each, start, end, Kind.TASK) for each in assignments]
         for each in taken:
             index = self.fleet.index_of[each.node]
+            self.timelines[index] = self.timelines[index][:]  # the occupancy keeps its own
             timeline.add(self.timelines[index], each)
             if start <= self.now:
                 if each.share == WHOLE:

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import dropwhile
 from math import inf
+from operator import attrgetter
 
 from scheduling.engine.fleet import Allocation
 from scheduling.engine.queue.backfill import Backfill
@@ -26,12 +28,22 @@ from scheduling.engine.resources import Devices
 
 # A borrower gets the longest of these that is on offer, besides its grace. Less is not worth a start.
 LOANS_S = (24 * HOUR, 4 * HOUR, HOUR, 600)
+TURNS_PER_LOOK = 8  # at whether the rest of the queue has any chance
 
 
 class Cycle:
-    """Call `decide` once. `explanation.explain` can then say why the other tasks wait."""
+    """Call `decide` once. `explanation.explain` can then say why the other tasks wait.
 
-    def __init__(self, snapshot: Snapshot, policy: QueuePolicy, avoid: Mapping[int, Devices] = {}) -> None:
+    An `earlier` cycle on the same fleet changes no decision. It spares working out the nodes again.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        policy: QueuePolicy,
+        avoid: Mapping[int, Devices] = {},
+        earlier: "Cycle | None" = None,
+    ) -> None:
         self.snapshot, self.policy, self.fleet, self.now = snapshot, policy, snapshot.fleet, snapshot.now
         self.decisions = Decisions()
         self.started: set[int] = set()
@@ -39,9 +51,8 @@ class Cycle:
         self.interiors = Interiors(snapshot)
         self.blocked = [blocking(each, self.now) for each in snapshot.blocked]
         self.lenders = {key: state for key, state in snapshot.reservations.items() if state.lends}
-        self.capacity = Capacity(
-            self.fleet, self.now, top_level(snapshot) + self.blocked, avoid, self.lenders, snapshot.arrivals
-        )
+        held, known = top_level(snapshot) + self.blocked, earlier.capacity.occupancy if earlier else None
+        self.capacity = Capacity(self.fleet, self.now, held, avoid, self.lenders, snapshot.arrivals, known)
         self.backfill = Backfill(self.capacity)
         self.kept: set[tuple[NodeSet, ...]] = set()  # the nodes that have a lasting backfill reservation
         self.inside: dict[int, Backfill] = {}  # by running reservation that has pending tasks
@@ -161,20 +172,31 @@ class Cycle:
 
     def take_turns(self, queued: list[PendingTask]) -> None:
         """The first task that must wait for a set of nodes gets a backfill reservation."""
-        need_idle_gpus = all(task.gpus and not task.preemptible for task in queued)
-        if need_idle_gpus and self.is_full:
+        if all(task.gpus and not task.preemptible for task in queued) and self.reclaim.room().is_full:
             return
-        for task in self.shares.turns(task for task in queued if task.id not in self.started):
+        hopeful = None
+        for turn, task in enumerate(self.shares.turns(t for t in queued if t.id not in self.started), 1):
             if task.id not in self.settled and not self.start(task) and self.needs_backfill(task):
                 self.reserve(task)
             if task.id in self.backfill.tasks:
                 self.backfill.close_behind(task)
-            if task.id in self.started and need_idle_gpus and self.is_full:
-                return
+            if turn % TURNS_PER_LOOK == 0:
+                hopeful = list(dropwhile(self.is_hopeless, hopeful or self.shortest_of_each_shape(queued)))
+                if not hopeful:
+                    return
 
-    @property
-    def is_full(self) -> bool:
-        return self.reclaim.room().is_full
+    def shortest_of_each_shape(self, tasks: list[PendingTask]) -> list[PendingTask]:
+        longest_first = sorted(tasks, key=attrgetter("limit_s"), reverse=True)
+        sets = self.fleet.node_sets
+        return list({(sets(t), t.roles, t.preemptible, t.least_run_s): t for t in longest_first}.values())
+
+    def is_hopeless(self, task: PendingTask) -> bool:
+        """Whether this cycle has neither room nor a reservation left for the task, or for a longer one."""
+        if task.preemptible and self.snapshot.reservations:
+            return False
+        if task.least_run_s is not None or self.could_be_overtaken(task):
+            return False
+        return not self.reclaim.room().fit(task)
 
     def lend_beyond_quotas(self, queued: list[PendingTask]) -> None:
         """Whatever is still idle. A cluster with its own scheduler lends none, since it starts tasks late."""
@@ -282,11 +304,13 @@ class Cycle:
         return self.interiors.for_borrowers([each for each in parents if each.node not in self.fleet.closed])
 
     def needs_backfill(self, task: PendingTask) -> bool:
-        """With no idle GPUs, no other task can overtake this one, so it needs no backfill reservation."""
+        return self.could_be_overtaken(task) and self.may_start and bool(self.runnable([task]))
+
+    def could_be_overtaken(self, task: PendingTask) -> bool:
+        """Whether it is first in line for its nodes, and they have idle GPUs on which others could start."""
         if not self.backfill.is_open_to(task):
             return False
-        idle = not task.gpus or any(map(self.reclaim.room().has_idle_gpus, self.fleet.node_sets(task)))
-        return idle and self.may_start and bool(self.runnable([task]))
+        return not task.gpus or any(map(self.reclaim.room().has_idle_gpus, self.fleet.node_sets(task)))
 
     def reserve(self, task: PendingTask) -> None:
         task = self.people.confined(task)

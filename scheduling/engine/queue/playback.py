@@ -73,7 +73,7 @@ class Playback:
         if moment == inf or not self.pending:
             return False
         self._advance(max(moment, min(map(self.may_start_from, self.pending.values()))))
-        cycle = Cycle(self.snapshot(), self.policy)
+        cycle = Cycle(self.snapshot(), self.policy, earlier=self.cycle)
         cycle.decide()
         self._follow(cycle)
         return True
@@ -88,7 +88,7 @@ class Playback:
             reservations=self.reservations,
             blocked=self.first.blocked if self.now < self.first.now + BLOCKED_FOR_S else (),
             max_starts=None,
-            personal_limits=self.people.limits,
+            personal_limits=self.cycle.people.limits,
         )
 
     def _advance(self, now: float) -> None:
@@ -135,7 +135,7 @@ class Playback:
             self.groups[allocation.group] = group._replace(spans=[s for s in spans if s.end > self.now])
 
     def _follow(self, cycle: Cycle) -> None:
-        self.people = cycle.people
+        self.cycle = cycle
         for start in cycle.decisions.starts:
             self._begin(self.pending.pop(start.task), start)
         self.pending |= cycle.decisions.with_changed_backfill(self.pending.values(), self.now)
@@ -147,7 +147,7 @@ class Playback:
     def _begin(self, task: PendingTask, start: Start) -> None:
         self.starts[task.id] = self.now
         for allocation in start.allocations(task, self.now):
-            allocation.limit = self.people.key_on(task, allocation.node)
+            allocation.limit = self.cycle.people.key_on(task, allocation.node)
             heapq.heappush(self.held, (self.release_of(allocation), next(self.order), allocation))
             self._count(allocation, self.now, 1)
             self._count_in_quota(allocation, self.now, 1)
