@@ -11,6 +11,7 @@ from django.db.backends.sqlite3.base import DatabaseWrapper
 from hypothesis import HealthCheck, settings
 
 from scheduling.models import Approver
+from scheduling.services.queue import estimates
 from tests.support import build, databases
 from tests.support.installation import ROOT, Installation
 from tests.support.servers import Postgres, Redis, program
@@ -87,8 +88,9 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(autouse=True)
-def _forget_request_rates():
+def _forget_what_the_process_remembers():
     rate_limiter.local.storage.reset()
+    estimates.estimator = estimates.Estimator()
 
 
 # The cast. The owner and the teammate are the project "vision"; the approver decides for `pool`.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from scheduling.engine.fleet import Allocation, Kind
-from scheduling.engine.queue import Cycle, PendingTask, RunTimes, Traits, estimate
+from scheduling.engine.queue import Cycle, Estimation, PendingTask, RunTimes, Traits
 from scheduling.engine.queue.estimates import MAX_EFFORT
 from scheduling.engine.queue.run_times import Run
 
@@ -16,7 +16,7 @@ Estimator = Callable[[Cycle, Sequence[int]], dict[int, float]]  # the starts of 
 
 def starts_of(cycle: Cycle, tasks: Sequence[int], *, likely: bool = True) -> dict[int, float]:
     effort = min(MAX_EFFORT, EFFORT_PER_CYCLE + EFFORT_PER_ARRIVAL * len(tasks))
-    return estimate(cycle, likely=likely, only=tasks, effort=effort)
+    return Estimation(cycle, likely=likely, only=tasks, effort=effort).finish()
 
 
 class Learning:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
@@ -16,6 +17,7 @@ from scheduling.services.carbon.deferrals import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.nodes.capacity import finish_drains
 from scheduling.services.notifications.deliveries import send_notices
+from scheduling.services.queue import estimates
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.queue.shares import sample_shares
 from scheduling.services.reservations.idle import release_idle
@@ -61,10 +63,13 @@ STEPS: list[Callable[[], object]] = [
 
 
 def tick() -> bool:
-    """Run each step once. False means that another tick holds the lease."""
+    """Run each step once, and use the rest after them for estimates. False if another has the lease."""
     holder = f"{os.getpid()}@{socket.gethostname()}"[:32]
     with try_lock(f"tick of {holder}") as is_alone:  # this shows the others that its holder is alive
-        return is_alone and _take_lease(holder) and _run_steps(holder)
+        if not (is_alone and _take_lease(holder) and _run_steps(holder)):
+            return False
+        estimates.estimator.carry_on(REST.total_seconds(), settings.TIDE_TICK_SECONDS / 2)
+        return True
 
 
 def rest() -> None:

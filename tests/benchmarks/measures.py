@@ -16,7 +16,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from scheduling.models import Scheduler, Task
-from scheduling.services.queue import cycle, waits
+from scheduling.services.queue import cycle, estimates, waits
 from scheduling.services.tick import tick
 from tests.benchmarks import routes, workload
 from tests.benchmarks.filling import POOL, Data, mark_started_as_running
@@ -30,10 +30,12 @@ LARGE_GPUS = (1, 2, 2, 4, 4, 4, 4, 4)  # so that about 3,000 fill 10,000 GPUs
 
 
 def timed_tick():
-    waits.throttle = waits.ExplainThrottle()  # so that it is a whole one, with every estimate
+    """A whole one, with every reason and estimate."""
+    waits.throttle, estimates.estimator = waits.ExplainThrottle(), estimates.Estimator()
     gc.collect()
     began = time.perf_counter()
     assert tick()
+    estimates.estimator.carry_on(math.inf, math.inf)
     seconds = time.perf_counter() - began
     assert not (error := Scheduler.get().last_tick_error), error
     return seconds

@@ -3,7 +3,7 @@
 from scheduling.engine.matching import Requirements
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Decisions, Eviction, Reason, Start, Wait
-from scheduling.engine.queue.estimates import estimate
+from scheduling.engine.queue.estimates import Estimation
 from scheduling.engine.queue.explanation import explain
 from scheduling.engine.queue.node_sets import Fleet
 from scheduling.engine.queue.policy import DEFAULT_POLICY, QueuePolicy

@@ -17,7 +17,7 @@ from scheduling.engine.queue.gangs import first_slot
 from scheduling.engine.queue.node_sets import NodeSet
 from scheduling.engine.queue.people import People
 from scheduling.engine.queue.pieces import longest_piece
-from scheduling.engine.queue.policy import HOUR, RANKS, QueuePolicy
+from scheduling.engine.queue.policy import DAY, HOUR, RANKS, QueuePolicy
 from scheduling.engine.queue.quotas import Quotas
 from scheduling.engine.queue.reclaim import Reclaim, guarantee
 from scheduling.engine.queue.refusals import why_never
@@ -28,6 +28,7 @@ from scheduling.engine.resources import Devices
 
 # A borrower gets the longest of these that is on offer, besides its grace. Less is not worth a start.
 LOANS_S = (24 * HOUR, 4 * HOUR, HOUR, 600)
+MAX_PASSING_S = 7 * DAY
 TURNS_PER_LOOK = 8  # at whether the rest of the queue has any chance
 
 
@@ -171,15 +172,24 @@ class Cycle:
         return bool(self.runnable(t for t in queued if t.group == task.group and RANKS[t.priority] < own))
 
     def take_turns(self, queued: list[PendingTask]) -> None:
-        """The first task that must wait for a set of nodes gets a backfill reservation."""
+        """The first task that must wait for a set of nodes gets a backfill reservation.
+
+        A group that backfilled beyond its share would never have the first turn, and its large task would
+        starve. So its tasks stop passing one of its own that came `MAX_PASSING_S` before them.
+        """
         if all(task.gpus and not task.preemptible for task in queued) and self.reclaim.room().is_full:
             return
-        hopeful = None
+        hopeful, cutoffs = None, dict[tuple[int, tuple[NodeSet, ...]], float]()
         for turn, task in enumerate(self.shares.turns(t for t in queued if t.id not in self.started), 1):
+            line, cutoff = (task.group, self.fleet.node_sets(task)), task.submitted + MAX_PASSING_S
+            if task.submitted > cutoffs.get(line, inf):
+                continue
             if task.id not in self.settled and not self.start(task) and self.needs_backfill(task):
                 self.reserve(task)
             if task.id in self.backfill.tasks:
                 self.backfill.close_behind(task)
+            if cutoff < self.now and line not in cutoffs and self.runnable([task]):
+                cutoffs[line] = cutoff
             if turn % TURNS_PER_LOOK == 0:
                 hopeful = list(dropwhile(self.is_hopeless, hopeful or self.shortest_of_each_shape(queued)))
                 if not hopeful:

@@ -80,5 +80,3 @@ class Reason(StrEnum):
 class Wait(NamedTuple):
     reason: Reason
     sentence: str
-    estimate: float | None = None  # if every task runs to its limit; None if only a person can end the wait
-    likely: float | None = None  # if every task runs for as long as is likely

@@ -1,41 +1,59 @@
 """When waiting tasks would start if nothing else arrived, and how good such estimates prove."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from scheduling.engine.queue.borrowing import most_gpus
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.lanes import RoughStarts
 from scheduling.engine.queue.playback import Playback
 from scheduling.engine.queue.refusals import why_never
-from scheduling.engine.queue.snapshot import PendingTask
+from scheduling.engine.queue.snapshot import PendingTask, Snapshot
 
 # The sum of `Playback.size` over its steps. It plays about 500 tasks through on a small fleet, and it is a
 # count so that the same queue always gets the same answers.
 MAX_EFFORT = 150_000
+ROUGH_EFFORT = 4  # of each start after that
 SHORT_WAIT_S = 600
 
 
-def estimate(
-    cycle: Cycle, *, likely: bool, only: Iterable[int] | None = None, effort: int = MAX_EFFORT
-) -> dict[int, float]:
-    """The starts of a decided cycle's waiting tasks, or at least of those in `only`.
+class Estimation:
+    """The `starts` of a decided cycle's waiting tasks, or at least of those in `only`.
 
-    The policy is played forward for as long as the effort lasts, and later starts are rough.
+    The policy is played forward for as long as the effort lasts, and later starts are rough. Iterating does
+    the work and gives each step's effort, so that the caller can do something else in between.
     """
-    if cycle.snapshot.paused:
-        return {}
-    playback = Playback(cycle, (t for t in cycle.snapshot.pending if _will_start(t, cycle)), likely=likely)
-    wanted = set(playback.pending if only is None else only)
-    while (wanted := playback.pending.keys() & wanted) and (effort := effort - playback.size) >= 0:
-        if not playback.step():
-            return playback.starts
-    starts = playback.starts
-    for task, start in RoughStarts(playback) if wanted else ():
-        starts[task] = start if likely else max(start, cycle.backfill.starts.get(task, start))
-        wanted.discard(task)
-        if not wanted:
-            break
-    return starts
+
+    def __init__(
+        self, cycle: Cycle, *, likely: bool, only: Iterable[int] | None = None, effort: int = MAX_EFFORT
+    ) -> None:
+        tasks = (t for t in cycle.snapshot.pending if not cycle.snapshot.paused and _will_start(t, cycle))
+        self.playback, self.effort = Playback(cycle, tasks, likely=likely), effort
+        self.starts, self.wanted = self.playback.starts, set(self.playback.pending if only is None else only)
+        self.not_before = {} if likely else cycle.backfill.starts
+
+    def __iter__(self) -> Iterator[int]:
+        playback, wanted, effort = self.playback, self.wanted, self.effort
+        while (wanted := playback.pending.keys() & wanted) and (effort := effort - playback.size) >= 0:
+            yield playback.size
+            if not playback.step():
+                return
+        for task, start in RoughStarts(playback) if wanted else ():
+            self.starts[task] = max(start, self.not_before.get(task, start))
+            wanted.discard(task)
+            if not wanted:
+                return
+            yield ROUGH_EFFORT
+
+    def finish(self) -> dict[int, float]:
+        for _ in self:
+            pass
+        return self.starts
+
+
+def has_predictions(snapshot: Snapshot) -> bool:
+    """Without any, likely starts are the same as those by limits."""
+    ends_early = any(each.likely_end < each.end for each in snapshot.allocations)
+    return ends_early or any(task.likely_s < task.limit_s for task in snapshot.pending)
 
 
 def _will_start(task: PendingTask, cycle: Cycle) -> bool:

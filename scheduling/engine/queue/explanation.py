@@ -1,4 +1,4 @@
-"""Why each task that did not start is waiting, and until about when.
+"""Why each task that did not start is waiting.
 
 A message stays the same while its cause does, so that it is seldom written.
 """
@@ -10,9 +10,8 @@ from scheduling.engine.messages import Message
 from scheduling.engine.queue.capacity import Capacity
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Reason, Wait
-from scheduling.engine.queue.estimates import estimate
 from scheduling.engine.queue.refusals import UNITS, why_never
-from scheduling.engine.queue.snapshot import PendingTask, Role, Snapshot
+from scheduling.engine.queue.snapshot import PendingTask, Role
 
 QUOTA_KEPT = Wait(Reason.QUOTA, Message("wait_quota_kept"))
 
@@ -25,16 +24,7 @@ def explain(cycle: Cycle) -> dict[int, Wait]:
     waits = Causes(cycle).of_all(queued)
     for reservation, tasks in owned.items():
         waits |= inside_reservation(cycle, reservation, [t for t in tasks if t.id not in cycle.started])
-    if not waits:
-        return waits
-    by_limits = estimate(cycle, likely=False)
-    likely = estimate(cycle, likely=True) if has_predictions(cycle.snapshot) else by_limits
-    return {key: Wait(*wait[:2], by_limits.get(key), likely.get(key)) for key, wait in waits.items()}
-
-
-def has_predictions(snapshot: Snapshot) -> bool:
-    ends_early = any(each.likely_end < each.end for each in snapshot.allocations)
-    return ends_early or any(task.likely_s < task.limit_s for task in snapshot.pending)
+    return waits
 
 
 @cache

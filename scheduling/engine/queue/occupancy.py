@@ -35,7 +35,7 @@ class Occupancy:
         self._update(earlier._by_id if earlier else {})
 
     def idle(self) -> Floats:
-        """New arrays by node index: whole GPUs, CPUs, memory, and when the last busy GPU is likely to be free."""
+        """New arrays by node index: whole GPUs, CPUs, memory, and when its last busy GPU is likely free."""
         return self._rows.T[:OUTDATED_AT].copy()
 
     def _update(self, before: dict[int, Allocation]) -> None:

@@ -8,6 +8,7 @@ from scheduling.engine.fleet import Allocation, Gpu, Kind, Node
 from scheduling.engine.queue import (
     DEFAULT_POLICY,
     Cycle,
+    Estimation,
     Fleet,
     Group,
     PendingTask,
@@ -69,8 +70,11 @@ class Outcome:
         self.started = list(self.starts)
         self.waits = explain(cycle)
         self.reasons = {key: wait.reason for key, wait in self.waits.items()}
-        self.likely = {key: wait.likely and wait.likely / HOUR for key, wait in self.waits.items()}
-        self.hours = {key: wait.estimate and wait.estimate / HOUR for key, wait in self.waits.items()}
+        self.hours, self.likely = (self._hours(Estimation(cycle, likely=each)) for each in (False, True))
+
+    def _hours(self, estimation):
+        starts = estimation.finish()
+        return {key: starts[key] / HOUR if key in starts else None for key in self.waits}
 
     def nodes(self, key):
         return [part.node for part in self.starts[key].assignments]

@@ -54,7 +54,7 @@ def test_the_newest_borrower_gives_way_within_its_grace_and_those_within_the_quo
     result = outcome({1: Group(quota_gpus=16, ceiling_gpus=32)}, tasks, holds)
     assert {each.task for each in result.decisions.evictions} == {12, 13}
     assert [result.reasons[key] for key in (0, 1)] == [Reason.EVICTING] * 2
-    assert result.waits[0].estimate == result.waits[1].estimate == GRACE_S
+    assert result.hours[0] == result.hours[1] == GRACE_S / HOUR
 
 
 def test_nobody_more_is_evicted_while_a_borrower_is_leaving_or_is_slow_to_go():

@@ -1,6 +1,6 @@
 import pytest
 
-from scheduling.engine.queue import DEFAULT_POLICY, Cycle, Fleet, Group, Reserved, Snapshot, Span, estimate
+from scheduling.engine.queue import DEFAULT_POLICY, Cycle, Estimation, Fleet, Group, Reserved, Snapshot, Span
 from scheduling.engine.queue.estimates import accuracy
 from tests.scheduling.engine.queue.builders import HOUR, Outcome, hold, node, reserved, task
 
@@ -28,7 +28,7 @@ def hours(tasks, holds, groups, **fields):
     """As played through, and with no effort to spare."""
     snapshot = Snapshot(0, Fleet([node(1, cpus=8)]), holds, tasks, {1: Group()} | groups, **fields)
     (cycle := Cycle(snapshot, DEFAULT_POLICY)).decide()
-    found = (estimate(cycle, likely=False, effort=effort) for effort in (10**6, 0))
+    found = (Estimation(cycle, likely=False, effort=effort).finish() for effort in (10**6, 0))
     return [{key: start / HOUR for key, start in starts.items()} for starts in found]
 
 

@@ -1,7 +1,6 @@
 import random
 from collections import Counter
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 from django.db import IntegrityError, connection
@@ -254,13 +253,3 @@ def test_the_tick_starts_what_the_replay_does_and_tells_the_same(lab, clock):
     told = Task.objects.exclude(first_likely_start=None).values_list("name", "first_likely_start")
     waiting = {each.name: each.expected_start for each in expected if each.start > submitted[each.name]}
     assert {name: start.timestamp() for name, start in told} == pytest.approx(waiting, abs=1)
-
-
-def test_an_explanation_that_was_costly_is_not_repeated_at_once():
-    def is_due(now, waiting):
-        return throttle.is_due(SimpleNamespace(now=now, pending=range(waiting)))
-
-    throttle = waits.ExplainThrottle()
-    assert [is_due(0, 500), is_due(1, 500)] == [True, True]
-    throttle.last_cost_s = 2
-    assert [is_due(20, 500), is_due(21, 500), is_due(22, 50)] == [False, True, True]
