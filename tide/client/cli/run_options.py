@@ -109,7 +109,5 @@ def _role(text: str) -> Role:
     parser.add_argument("--replicas", type=positive, default=1)
     add_amounts(parser)
     given = parser.parse_args(shlex.split(head))
-    if given.gpu_slice_gib or given.mig_profile:
-        raise ArgumentTypeError("--gpu-slice and --mig are for the whole task, so give them outside the role")
     each = 1 if given.gpus is None else given.gpus
     return Role(given.name, command, given.replicas, each, given.cpus, given.memory)
