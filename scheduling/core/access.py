@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 
 from hardware.models import Pool
 from hardware.names import name_key
+from hardware.phrases import Phrase
 from scheduling.core import default_projects, events
 from scheduling.core.validation import require_name
 from scheduling.engine.messages import Message
@@ -78,47 +79,66 @@ def full_members(project: Project) -> QuerySet[User]:
     return project.members.exclude(classes=project)
 
 
-def require_admin(user: User | None, doing: str = "do that") -> None:
+def require_admin(user: User | None, doing: str = Phrase("do that")) -> None:
     """None stands for a command, which runs with the service's own rights."""
     if user is not None and not user.is_superuser:
-        raise Forbidden(f"Only an admin may {doing}.")
+        raise Forbidden(Phrase("Only an admin may {doing}.", doing=doing))
 
 
 def require_approver(user: User, pool: Pool, doing: str) -> None:
     if not Rights(user).approves(pool.pk):
-        raise Forbidden(f"Only an admin or an approver of {pool} may {doing}.")
+        raise Forbidden(Phrase("Only an admin or an approver of {pool} may {doing}.", pool=pool, doing=doing))
 
 
 def require_inside(user: User, work: Reservation | Step, doing: str) -> None:
     if not (rights := Rights(user)).is_inside(work):
         if work.project_id in rights.classes:
-            raise Forbidden(f"As a student of {work.project}, you may not {doing}.")
-        raise Forbidden(f"Only members of {work.project} and approvers of {work.pool} may {doing}.")
+            raise Forbidden(
+                Phrase("As a student of {project}, you may not {doing}.", project=work.project, doing=doing)
+            )
+        raise Forbidden(
+            Phrase(
+                "Only members of {project} and approvers of {pool} may {doing}.",
+                project=work.project,
+                pool=work.pool,
+                doing=doing,
+            )
+        )
 
 
 def find_pool(id_or_name: str, field: str = "pool") -> Pool:
     if pool := Pool.find(id_or_name):
         return pool
-    known = ", ".join(Pool.objects.filter(status=Pool.Status.ACTIVE).values_list("name", flat=True)[:20])
-    raise Invalid.at(field, f"There is no pool {id_or_name!r}. The open pools are: {known or 'none yet'}.")
+    names = Pool.objects.filter(status=Pool.Status.ACTIVE).values_list("name", flat=True)[:20]
+    known = list(names) or Phrase("none yet")
+    raise Invalid.at(
+        field, Phrase("There is no pool {name!r}. The open pools are: {known}.", name=id_or_name, known=known)
+    )
 
 
 def require_pool(user: User, pool: Pool, group: Group, field: str = "pool") -> None:
     """The pool must be open, and open to the group that would be charged."""
     if not pool.is_open:
-        raise Invalid.at(field, f"{pool} is closed to new work. Choose another pool.")
+        raise Invalid.at(field, Phrase("{pool} is closed to new work. Choose another pool.", pool=pool))
     allowed = () if user.is_superuser else pool.access.values_list("group", flat=True)
     if allowed and group.pk not in allowed:
-        groups = ", ".join(pool.access.values_list("group__name", flat=True))
-        raise Forbidden(f"{pool} is limited to {groups}, and {group} is not among them. An admin can add it.")
+        groups = list(pool.access.values_list("group__name", flat=True))
+        raise Forbidden(
+            Phrase(
+                "{pool} is limited to {groups}, and {group} is not among them. An admin can add it.",
+                pool=pool,
+                groups=groups,
+                group=group,
+            )
+        )
 
 
 def find_project(user: User, name: str) -> Project:
     """The project of this name if the user may work in it; an unsaved one if the name is new."""
     if not name_key(name):
-        raise Invalid.at("project", "Name a project. A new name creates one.")
+        raise Invalid.at("project", Phrase("Name a project. A new name creates one."))
     if len(name.strip()) > 100:
-        raise Invalid.at("project", "A project's name has at most 100 characters.")
+        raise Invalid.at("project", Phrase("A project's name has at most 100 characters."))
     project = Project.named(name)
     if project is None:
         require_name("project", name)
@@ -126,12 +146,23 @@ def find_project(user: User, name: str) -> Project:
         return Project(name=name.strip(), group=profile_of(user).group)
     if not user.is_superuser and not full_members(project).contains(user):
         if project.students.contains(user):
-            raise Forbidden(f"Students of {project} work only inside its reservations. Name another project.")
+            raise Forbidden(
+                Phrase(
+                    "Students of {project} work only inside its reservations. Name another project.",
+                    project=project,
+                )
+            )
         members = (
             full_members(project).filter(is_active=True).order_by("id").values_list("username", flat=True)
         )
-        whom = ", ".join(members[:3]) or "an admin"
-        raise Forbidden(f"You are not a member of {project}. Ask {whom} to add you, or use another name.")
+        whom = list(members[:3]) or Phrase("an admin")
+        raise Forbidden(
+            Phrase(
+                "You are not a member of {project}. Ask {whom} to add you, or use another name.",
+                project=project,
+                whom=whom,
+            )
+        )
     return project
 
 

@@ -10,6 +10,7 @@ import re
 from django.contrib.auth import get_user_model
 
 from hardware.names import name_key
+from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 from scheduling.models import DefaultProject, Project, User
 
@@ -45,7 +46,10 @@ def require_unreserved(user: User, name: str, field: str) -> None:
     stem = NUMBER_SUFFIX.sub("", name_key(name))
     namesakes = get_user_model().objects.filter(username__iexact=stem).exclude(pk=user.pk)
     if stem != user.username and (other := namesakes.first()):
-        raise Invalid.at(field, f"That name is kept for the personal project of {other}. Choose another.")
+        raise Invalid.at(
+            field,
+            Phrase("That name is kept for the personal project of {other}. Choose another.", other=other),
+        )
 
 
 def remember(user: User, project: Project) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hardware import mig
 from hardware.models import Gpu, Node, Pool
+from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 
 
@@ -26,5 +27,7 @@ def full_name(words: str, pools: Sequence[Pool], node_ids: Sequence[int] = ()) -
     profile = mig.profile_in(words)  # a board's name never means one of its slices
     matches = [model for model in models if mig.profile_of(model) == profile and has_words(model, words)]
     if len(matches) > 1:
-        raise Invalid.at("gpu_model", f"{words} could mean {' or '.join(matches)}. Say which.")
+        raise Invalid.at(
+            "gpu_model", Phrase("{words} could mean {matches:or}. Say which.", words=words, matches=matches)
+        )
     return matches[0] if matches else words

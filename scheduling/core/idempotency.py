@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from django.db.models import Model
 
+from hardware.phrases import Phrase
 from scheduling.core import ledger
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import IdempotencyKey, User
@@ -20,12 +21,14 @@ def idempotent(user: User, key: str, model: type[Made], asked: object, make: Cal
     if not key:
         return make()
     if len(key) > 255 or not key.isprintable():
-        raise Invalid("An idempotency key is at most 255 printable characters.")
+        raise Invalid(Phrase("An idempotency key is at most 255 printable characters."))
     with ledger.locked() as now:
         IdempotencyKey.objects.filter(at__lt=now - REMEMBERED).delete()
         if earlier := IdempotencyKey.objects.filter(user=user, key=key).first():
             if earlier.fingerprint != _fingerprint(model, asked):
-                raise Conflict("This idempotency key was used for a different request. Use a new one.")
+                raise Conflict(
+                    Phrase("This idempotency key was used for a different request. Use a new one.")
+                )
             return model._default_manager.get(pk=earlier.made_id)
         made = make()
         IdempotencyKey.objects.create(

@@ -3,6 +3,7 @@
 from enum import Flag, auto
 from typing import NamedTuple
 
+from hardware.phrases import Phrase
 from scheduling.models import EventKind, Topic
 
 
@@ -27,64 +28,82 @@ OWNER, TEAM, APPROVERS, ADMINS = Who.OWNER, Who.OWNER | Who.MEMBERS, Who.APPROVE
 STUDENTS = Who.STUDENTS
 
 RULES: dict[str, Rule] = {
-    EventKind.RESERVATION_REQUESTED: Rule("Awaiting approval", OWNER | APPROVERS, Topic.APPROVALS, "amber"),
-    EventKind.RESERVATION_REOPENED: Rule("Room has appeared", OWNER | APPROVERS, Topic.APPROVALS, "amber"),
+    EventKind.RESERVATION_REQUESTED: Rule(
+        Phrase("Awaiting approval"), OWNER | APPROVERS, Topic.APPROVALS, "amber"
+    ),
+    EventKind.RESERVATION_REOPENED: Rule(
+        Phrase("Room has appeared"), OWNER | APPROVERS, Topic.APPROVALS, "amber"
+    ),
     EventKind.AMENDMENT_REQUESTED: Rule(
-        "A change awaits approval", OWNER | APPROVERS, Topic.APPROVALS, "amber"
+        Phrase("A change awaits approval"), OWNER | APPROVERS, Topic.APPROVALS, "amber"
     ),
     # Decisions
-    EventKind.RESERVATION_APPROVED: Rule("Approved", OWNER, Topic.DECISIONS, "blue"),
-    EventKind.RESERVATION_REJECTED: Rule("Rejected", OWNER, Topic.DECISIONS, "red"),
-    EventKind.RESERVATION_CANCELLED: Rule("Cancelled", OWNER | STUDENTS, Topic.DECISIONS, "grey"),
-    EventKind.RESERVATION_EXPIRED: Rule("Expired undecided", OWNER, Topic.DECISIONS, "grey"),
-    EventKind.RESERVATION_CONFLICT: Rule("In conflict", OWNER | APPROVERS, Topic.DECISIONS, "orange"),
-    EventKind.RESERVATION_CHANGED: Rule("Changed", OWNER | STUDENTS, Topic.DECISIONS, "blue"),
-    EventKind.AMENDMENT_APPROVED: Rule("Change approved", TEAM | STUDENTS, Topic.DECISIONS, "blue"),
-    EventKind.AMENDMENT_REJECTED: Rule("Change rejected", TEAM, Topic.DECISIONS, "red"),
-    EventKind.RESERVATION_EDITED: Rule("Edited", OWNER, Topic.DECISIONS, "grey"),
+    EventKind.RESERVATION_APPROVED: Rule(Phrase("Approved"), OWNER, Topic.DECISIONS, "blue"),
+    EventKind.RESERVATION_REJECTED: Rule(Phrase("Rejected"), OWNER, Topic.DECISIONS, "red"),
+    EventKind.RESERVATION_CANCELLED: Rule(Phrase("Cancelled"), OWNER | STUDENTS, Topic.DECISIONS, "grey"),
+    EventKind.RESERVATION_EXPIRED: Rule(Phrase("Expired undecided"), OWNER, Topic.DECISIONS, "grey"),
+    EventKind.RESERVATION_CONFLICT: Rule(Phrase("In conflict"), OWNER | APPROVERS, Topic.DECISIONS, "orange"),
+    EventKind.RESERVATION_CHANGED: Rule(Phrase("Changed"), OWNER | STUDENTS, Topic.DECISIONS, "blue"),
+    EventKind.AMENDMENT_APPROVED: Rule(Phrase("Change approved"), TEAM | STUDENTS, Topic.DECISIONS, "blue"),
+    EventKind.AMENDMENT_REJECTED: Rule(Phrase("Change rejected"), TEAM, Topic.DECISIONS, "red"),
+    EventKind.RESERVATION_EDITED: Rule(Phrase("Edited"), OWNER, Topic.DECISIONS, "grey"),
     # Reservations
-    EventKind.RESERVATION_LENT: Rule("Idle GPUs lent", OWNER, Topic.RESERVATIONS, "teal"),
-    EventKind.RESERVATION_RECLAIMED: Rule("Taking back lent GPUs", OWNER, Topic.RESERVATIONS, "teal"),
-    EventKind.RESERVATION_MOVED: Rule("Moved to other hosts", TEAM, Topic.RESERVATIONS, "blue"),
-    EventKind.RESERVATION_STARTED: Rule("Starting now", TEAM | STUDENTS, Topic.RESERVATIONS, "green"),
-    EventKind.RESERVATION_ENDING_SOON: Rule("Ending soon", TEAM, Topic.RESERVATIONS, "amber"),
-    EventKind.RESERVATION_ENDED: Rule("Ended", OWNER, Topic.RESERVATIONS, "grey"),
+    EventKind.RESERVATION_LENT: Rule(Phrase("Idle GPUs lent"), OWNER, Topic.RESERVATIONS, "teal"),
+    EventKind.RESERVATION_RECLAIMED: Rule(Phrase("Taking back lent GPUs"), OWNER, Topic.RESERVATIONS, "teal"),
+    EventKind.RESERVATION_MOVED: Rule(Phrase("Moved to other hosts"), TEAM, Topic.RESERVATIONS, "blue"),
+    EventKind.RESERVATION_STARTED: Rule(Phrase("Starting now"), TEAM | STUDENTS, Topic.RESERVATIONS, "green"),
+    EventKind.RESERVATION_ENDING_SOON: Rule(Phrase("Ending soon"), TEAM, Topic.RESERVATIONS, "amber"),
+    EventKind.RESERVATION_ENDED: Rule(Phrase("Ended"), OWNER, Topic.RESERVATIONS, "grey"),
     # Tasks
-    EventKind.TASK_FINISHED: Rule("Finished", OWNER, Topic.TASKS, "violet"),
-    EventKind.TASK_FAILED: Rule("Failed", OWNER, Topic.TASKS, "red"),
-    EventKind.TASK_STOPPED: Rule("Stopped", OWNER, Topic.TASKS, "grey"),
-    EventKind.SWEEP_FINISHED: Rule("Finished", OWNER, Topic.TASKS, "violet"),
-    EventKind.SWEEP_FAILED: Rule("Some runs failed", OWNER, Topic.TASKS, "red"),
-    EventKind.SWEEP_STOPPED: Rule("Stopped", OWNER, Topic.TASKS, "grey"),
-    EventKind.TASK_PREEMPTED: Rule("Preempted", OWNER, Topic.TASKS, "orange"),
-    EventKind.TASK_MISSED_DEADLINE: Rule("Missed its deadline", OWNER, Topic.TASKS, "red"),
-    EventKind.TASK_READY: Rule("Ready", OWNER, Topic.TASKS, "green"),
-    EventKind.TASK_ENDING_SOON: Rule("Ending soon", OWNER, Topic.TASKS, "amber"),
-    EventKind.TASK_IDLE: Rule("Idle", OWNER, Topic.TASKS, "amber"),
+    EventKind.TASK_FINISHED: Rule(Phrase("Finished"), OWNER, Topic.TASKS, "violet"),
+    EventKind.TASK_FAILED: Rule(Phrase("Failed"), OWNER, Topic.TASKS, "red"),
+    EventKind.TASK_STOPPED: Rule(Phrase("Stopped"), OWNER, Topic.TASKS, "grey"),
+    EventKind.SWEEP_FINISHED: Rule(Phrase("Finished"), OWNER, Topic.TASKS, "violet"),
+    EventKind.SWEEP_FAILED: Rule(Phrase("Some runs failed"), OWNER, Topic.TASKS, "red"),
+    EventKind.SWEEP_STOPPED: Rule(Phrase("Stopped"), OWNER, Topic.TASKS, "grey"),
+    EventKind.TASK_PREEMPTED: Rule(Phrase("Preempted"), OWNER, Topic.TASKS, "orange"),
+    EventKind.TASK_MISSED_DEADLINE: Rule(Phrase("Missed its deadline"), OWNER, Topic.TASKS, "red"),
+    EventKind.TASK_READY: Rule(Phrase("Ready"), OWNER, Topic.TASKS, "green"),
+    EventKind.TASK_ENDING_SOON: Rule(Phrase("Ending soon"), OWNER, Topic.TASKS, "amber"),
+    EventKind.TASK_IDLE: Rule(Phrase("Idle"), OWNER, Topic.TASKS, "amber"),
     # People
-    EventKind.MEMBER_ADDED: Rule("Member added", Who.PERSON | Who.MEMBERS, Topic.PEOPLE, "blue"),
-    EventKind.STUDENT_ADDED: Rule("You are a student", Who.PERSON, Topic.PEOPLE, "blue"),
-    EventKind.MEMBER_REMOVED: Rule("Member removed", Who.PERSON, Topic.PEOPLE, "grey"),
-    EventKind.MEMBER_DEACTIVATED: Rule("Work left behind", Who.MEMBERS, Topic.PEOPLE, "amber"),
-    EventKind.PROJECT_CHANGED: Rule("Changed", Who.MEMBERS | STUDENTS, Topic.PEOPLE, "blue"),
-    EventKind.ACCOUNT_CHANGED: Rule("Account changed", Who.PERSON, Topic.PEOPLE, "blue"),
+    EventKind.MEMBER_ADDED: Rule(Phrase("Member added"), Who.PERSON | Who.MEMBERS, Topic.PEOPLE, "blue"),
+    EventKind.STUDENT_ADDED: Rule(Phrase("You are a student"), Who.PERSON, Topic.PEOPLE, "blue"),
+    EventKind.MEMBER_REMOVED: Rule(Phrase("Member removed"), Who.PERSON, Topic.PEOPLE, "grey"),
+    EventKind.MEMBER_DEACTIVATED: Rule(Phrase("Work left behind"), Who.MEMBERS, Topic.PEOPLE, "amber"),
+    EventKind.PROJECT_CHANGED: Rule(Phrase("Changed"), Who.MEMBERS | STUDENTS, Topic.PEOPLE, "blue"),
+    EventKind.ACCOUNT_CHANGED: Rule(Phrase("Account changed"), Who.PERSON, Topic.PEOPLE, "blue"),
     # Alerts
-    EventKind.RESERVATION_IDLE: Rule("Booked but idle", TEAM, Topic.ALERTS, "amber"),
-    EventKind.USAGE_IDLE: Rule("Booked but idle", TEAM, Topic.ALERTS, "amber"),
-    EventKind.USAGE_UNBOOKED: Rule("Busy but not booked", Who.ACTOR | APPROVERS, Topic.ALERTS, "orange"),
-    EventKind.USAGE_INTRUDER: Rule("Used by someone else", Who.ACTOR | TEAM | APPROVERS, Topic.ALERTS, "red"),
-    EventKind.USAGE_WARNED: Rule("Using more than is booked", Who.PERSON | TEAM, Topic.ALERTS, "orange"),
-    EventKind.USAGE_STOPPED: Rule("Process stopped", Who.PERSON | TEAM | APPROVERS, Topic.ALERTS, "red"),
-    EventKind.USAGE_NOT_STOPPED: Rule("Process not stopped", TEAM | APPROVERS, Topic.ALERTS, "red"),
-    EventKind.RESERVATION_LOST_NODE: Rule("Lost a node", TEAM | APPROVERS, Topic.ALERTS, "red"),
-    EventKind.RESERVATION_NOT_HELD: Rule("Not held by its cluster", OWNER | APPROVERS, Topic.ALERTS, "red"),
-    EventKind.RESERVATION_HELD: Rule("Held by its cluster", OWNER | APPROVERS, Topic.ALERTS, "green"),
-    EventKind.RESERVATION_SQUATTED: Rule("Other work holds its GPUs", OWNER | ADMINS, Topic.ALERTS, "red"),
-    EventKind.TASK_LOST_NODE: Rule("Loses its node", OWNER, Topic.ALERTS, "red"),
-    EventKind.NODE_GPUS_DIFFER: Rule("A node's GPUs have changed", ADMINS | APPROVERS, Topic.ALERTS, "red"),
-    EventKind.RESERVATION_GPUS_DIFFER: Rule("Check your GPUs", TEAM, Topic.ALERTS, "red"),
-    EventKind.CLUSTER_UNREACHABLE: Rule("Cluster unreachable", ADMINS, Topic.ALERTS, "red"),
-    EventKind.CLUSTER_BACK: Rule("Cluster is back", ADMINS, Topic.ALERTS, "green"),
+    EventKind.RESERVATION_IDLE: Rule(Phrase("Booked but idle"), TEAM, Topic.ALERTS, "amber"),
+    EventKind.USAGE_IDLE: Rule(Phrase("Booked but idle"), TEAM, Topic.ALERTS, "amber"),
+    EventKind.USAGE_UNBOOKED: Rule(
+        Phrase("Busy but not booked"), Who.ACTOR | APPROVERS, Topic.ALERTS, "orange"
+    ),
+    EventKind.USAGE_INTRUDER: Rule(
+        Phrase("Used by someone else"), Who.ACTOR | TEAM | APPROVERS, Topic.ALERTS, "red"
+    ),
+    EventKind.USAGE_WARNED: Rule(
+        Phrase("Using more than is booked"), Who.PERSON | TEAM, Topic.ALERTS, "orange"
+    ),
+    EventKind.USAGE_STOPPED: Rule(
+        Phrase("Process stopped"), Who.PERSON | TEAM | APPROVERS, Topic.ALERTS, "red"
+    ),
+    EventKind.USAGE_NOT_STOPPED: Rule(Phrase("Process not stopped"), TEAM | APPROVERS, Topic.ALERTS, "red"),
+    EventKind.RESERVATION_LOST_NODE: Rule(Phrase("Lost a node"), TEAM | APPROVERS, Topic.ALERTS, "red"),
+    EventKind.RESERVATION_NOT_HELD: Rule(
+        Phrase("Not held by its cluster"), OWNER | APPROVERS, Topic.ALERTS, "red"
+    ),
+    EventKind.RESERVATION_HELD: Rule(Phrase("Held by its cluster"), OWNER | APPROVERS, Topic.ALERTS, "green"),
+    EventKind.RESERVATION_SQUATTED: Rule(
+        Phrase("Other work holds its GPUs"), OWNER | ADMINS, Topic.ALERTS, "red"
+    ),
+    EventKind.TASK_LOST_NODE: Rule(Phrase("Loses its node"), OWNER, Topic.ALERTS, "red"),
+    EventKind.NODE_GPUS_DIFFER: Rule(
+        Phrase("A node's GPUs have changed"), ADMINS | APPROVERS, Topic.ALERTS, "red"
+    ),
+    EventKind.RESERVATION_GPUS_DIFFER: Rule(Phrase("Check your GPUs"), TEAM, Topic.ALERTS, "red"),
+    EventKind.CLUSTER_UNREACHABLE: Rule(Phrase("Cluster unreachable"), ADMINS, Topic.ALERTS, "red"),
+    EventKind.CLUSTER_BACK: Rule(Phrase("Cluster is back"), ADMINS, Topic.ALERTS, "green"),
 }
 
 # Nobody is told of their own action, except where the notice brings them something that they need.

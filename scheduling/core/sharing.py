@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from hardware import mig
 from hardware.models import Gpu, Node, Pool
+from hardware.phrases import Phrase, sentences
 from scheduling.core.gpu_models import has_words
 from scheduling.engine import fleet
 from scheduling.engine.matching import Requirements, suitable_gpus
@@ -13,13 +14,15 @@ from scheduling.engine.parts import LEAST_GPUS, WHOLE, from_parts, is_part, shar
 from scheduling.errors import Invalid
 from scheduling.models import ClusterNode
 
-ONE_GPU = "A slice is part of one GPU, so it cannot go with several."
-ONE_KIND = "Ask for a MIG slice or for a slice of a GPU's memory, not both."
+ONE_GPU = Phrase("A slice is part of one GPU, so it cannot go with several.")
+ONE_KIND = Phrase("Ask for a MIG slice or for a slice of a GPU's memory, not both.")
 
 
 def amount_problem(gpus: float) -> str:
     if gpus % 1 and not LEAST_GPUS <= gpus < 1:
-        return f"Ask for whole GPUs, or for a part of one from {LEAST_GPUS} up, such as 0.25."
+        return Phrase(
+            "Ask for whole GPUs, or for a part of one from {least} up, such as 0.25.", least=LEAST_GPUS
+        )
     return ""
 
 
@@ -27,7 +30,10 @@ def refusal(pools: Iterable[Pool], field: str) -> Invalid | None:
     """Why part of a GPU cannot be had in all of these pools."""
     if pool := next((each for each in pools if not each.gpu_sharing), None):
         return Invalid.at(
-            field, f"{pool} gives out only whole GPUs. Ask for one, or ask an admin to allow parts."
+            field,
+            Phrase(
+                "{pool} gives out only whole GPUs. Ask for one, or ask an admin to allow parts.", pool=pool
+            ),
         )
     return None
 
@@ -62,12 +68,24 @@ def kinds_of_slice(nodes: QuerySet[Node], profile: str, words: str) -> list[flee
     if suitable := [gpu for gpu in kinds if has_words(gpu.model, words)]:
         return suitable
     if kinds:
-        models = " and ".join(sorted({mig.board_model(gpu.model) for gpu in kinds}))
-        raise Invalid.at("gpu_model", f"The slices of {profile} here are of {models}, not of {words}.")
+        models = sorted({mig.board_model(gpu.model) for gpu in kinds})
+        raise Invalid.at(
+            "gpu_model",
+            Phrase(
+                "The slices of {profile} here are of {models:and}, not of {words}.",
+                profile=profile,
+                models=models,
+                words=words,
+            ),
+        )
     others = (
-        f"There are slices of {', '.join(known)}." if (known := _profiles(nodes)) else "No GPU is divided."
+        Phrase("There are slices of {known}.", known=known)
+        if (known := _profiles(nodes))
+        else Phrase("No GPU is divided.")
     )
-    raise Invalid.at("mig_profile", f"There is no MIG slice of {profile} here. {others}")
+    raise Invalid.at(
+        "mig_profile", sentences(Phrase("There is no MIG slice of {profile} here.", profile=profile), others)
+    )
 
 
 def time_slice(gpus: float, nodes: QuerySet[Node], model: str, field: str) -> float | None:
@@ -83,6 +101,9 @@ def time_slice(gpus: float, nodes: QuerySet[Node], model: str, field: str) -> fl
         return from_parts(min(enough))
     if shares:
         raise Invalid.at(
-            field, f"The cluster's time-slicing gives at most {from_parts(max(shares))} of a GPU."
+            field,
+            Phrase("The cluster's time-slicing gives at most {most} of a GPU.", most=from_parts(max(shares))),
         )
-    raise Invalid.at(field, "The cluster does not time-slice those GPUs, so it gives only whole ones.")
+    raise Invalid.at(
+        field, Phrase("The cluster does not time-slice those GPUs, so it gives only whole ones.")
+    )

@@ -8,6 +8,7 @@ from django.db.models import CharField, Model
 
 from hardware.characters import name_problem
 from hardware.importers.description import clean
+from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 
 
@@ -28,14 +29,18 @@ def validate(row: Model, **options: Any) -> None:
     for field in row._meta.fields:
         value = getattr(row, field.attname)
         if isinstance(value, str) and "\0" in value:
-            raise Invalid.at(field.name, "Text cannot hold a NUL character.")
+            raise Invalid.at(field.name, Phrase("Text cannot hold a NUL character."))
         if isinstance(value, str) and isinstance(field, CharField):
             require_name(field.name, value)
         if isinstance(value, float) and not math.isfinite(value):  # NaN is neither too small nor too large
-            raise Invalid.at(field.name, "This must be a number.")
+            raise Invalid.at(field.name, Phrase("This must be a number."))
     try:
         row.full_clean(**options)
     except ValidationError as error:
         name, messages = next(iter(error.message_dict.items()))
-        sentence = messages[0] if name == NON_FIELD_ERRORS else f"{name}: {messages[0]}"
+        sentence = (
+            messages[0]
+            if name == NON_FIELD_ERRORS
+            else Phrase("{place}: {problem}", place=name, problem=messages[0])
+        )
         raise Invalid(sentence, fields=error.message_dict) from None

@@ -1,4 +1,6 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from scheduling.models.allocation import Allocation
 from scheduling.models.message import MessageField
@@ -6,21 +8,21 @@ from scheduling.models.task import Role, Task
 
 
 class StopCause(models.TextChoices):
-    OWNER = "owner", "Stopped by hand"
-    TIME_LIMIT = "time_limit", "It reached its time limit"
-    PREEMPTED = "preempted", "Its GPUs were wanted back"
-    PAUSED = "paused", "It was paused"
-    HOLD_ENDED = "hold_ended", "Its reservation ended"
-    NODE_LOST = "node_lost", "A node was taken away"
-    REPLICA_FAILED = "replica_failed", "A replica failed"
-    LOST = "lost", "A replica vanished"
-    CANNOT_START = "cannot_start", "A replica could not start"
-    SLOW_START = "slow_start", "Its replicas did not all start in time"
-    REJECTED = "rejected", "A node rejected a replica"
-    WAIT_LIMIT = "wait_limit", "It did not start in time"
-    DISCONNECTED = "disconnected", "Its terminal was lost"
-    IDLE = "idle", "It stayed idle"
-    OVER_SHARE = "over_share", "It used more than its share of a GPU"
+    OWNER = "owner", _("Stopped by hand")
+    TIME_LIMIT = "time_limit", _("It reached its time limit")
+    PREEMPTED = "preempted", _("Its GPUs were wanted back")
+    PAUSED = "paused", _("It was paused")
+    HOLD_ENDED = "hold_ended", _("Its reservation ended")
+    NODE_LOST = "node_lost", _("A node was taken away")
+    REPLICA_FAILED = "replica_failed", _("A replica failed")
+    LOST = "lost", _("A replica vanished")
+    CANNOT_START = "cannot_start", _("A replica could not start")
+    SLOW_START = "slow_start", _("Its replicas did not all start in time")
+    REJECTED = "rejected", _("A node rejected a replica")
+    WAIT_LIMIT = "wait_limit", _("It did not start in time")
+    DISCONNECTED = "disconnected", _("Its terminal was lost")
+    IDLE = "idle", _("It stayed idle")
+    OVER_SHARE = "over_share", _("It used more than its share of a GPU")
 
 
 class Attempt(models.Model):
@@ -51,10 +53,10 @@ class Attempt(models.Model):
 
 
 class ReplicaState(models.TextChoices):
-    RECORDED = "recorded"  # in the ledger, and not yet seen to exist
-    STARTING = "starting"
-    RUNNING = "running"
-    GONE = "gone"
+    RECORDED = "recorded", _("Recorded")  # in the ledger, and not yet seen to exist
+    STARTING = "starting", _("Starting")
+    RUNNING = "running", pgettext_lazy("task", "Running")
+    GONE = "gone", _("Gone")
 
 
 PRESENT = (ReplicaState.RECORDED, ReplicaState.STARTING, ReplicaState.RUNNING)

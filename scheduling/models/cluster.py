@@ -4,6 +4,7 @@ import secrets
 from datetime import timedelta
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool, Site
 from hardware.models.named import Named
@@ -20,19 +21,24 @@ def new_stamp() -> str:
 
 
 class Cluster(Named):
-    site = models.ForeignKey(Site, models.PROTECT, related_name="clusters")
+    site = models.ForeignKey(Site, models.PROTECT, verbose_name=_("site"), related_name="clusters")
     context = models.CharField(
-        "kubeconfig context", max_length=253, blank=True, help_text="Its name in the service's kubeconfig."
+        _("kubeconfig context"),
+        max_length=253,
+        blank=True,
+        help_text=_("Its name in the service's kubeconfig."),
     )
     in_cluster = models.BooleanField(
-        "use in-cluster credentials", default=False, help_text="Compute Tide itself runs in this cluster."
+        _("use in-cluster credentials"),
+        default=False,
+        help_text=_("Compute Tide itself runs in this cluster."),
     )
     node_grace_s = models.PositiveIntegerField(
-        "grace for failing nodes (s)",
+        _("grace for failing nodes (s)"),
         default=120,
-        help_text="How long a node may be missing, not ready or short of GPUs before its work is moved.",
+        help_text=_("How long a node may be missing, not ready or short of GPUs before its work is moved."),
     )
-    observe_only = models.BooleanField(default=True)
+    observe_only = models.BooleanField(_("observe only"), default=True)
     # On all that we create, so that another installation in the same cluster is left alone.
     stamp = models.CharField(max_length=12, default=new_stamp, editable=False)
 
@@ -41,6 +47,9 @@ class Cluster(Named):
     unreachable_since = models.DateTimeField(null=True, editable=False)
     error = models.TextField(blank=True, editable=False)
     notes = models.JSONField(default=list, editable=False)  # what the last sync left out, or could not do
+
+    class Meta(Named.Meta):
+        verbose_name, verbose_name_plural = _("cluster"), _("clusters")
 
     @property
     def health(self) -> str:
@@ -60,9 +69,11 @@ class ClusterPool(models.Model):
 
     pool = models.OneToOneField(Pool, models.CASCADE, primary_key=True, related_name="in_cluster")
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="pools")
-    node_selector = models.JSONField(default=dict, blank=True)  # labels of the new nodes that join it
-    open_taints = models.JSONField(default=list, blank=True)  # the widest tolerations that applicants may use
-    pod_template = models.TextField(blank=True)
+    # Labels of the new nodes that join it.
+    node_selector = models.JSONField(_("node selector"), default=dict, blank=True)
+    # The widest tolerations that applicants may use.
+    open_taints = models.JSONField(_("open taints"), default=list, blank=True)
+    pod_template = models.TextField(_("pod template"), blank=True)
 
     class Meta:
         ordering = ["pool_id"]
@@ -75,10 +86,12 @@ class ProjectNamespace(models.Model):
     """A project's namespace in a cluster, and what its pods are given there."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="namespaces")
-    project = models.ForeignKey(Project, models.CASCADE, related_name="namespaces")
-    namespace = models.CharField(max_length=63)
-    volumes = models.JSONField(default=list, blank=True)  # each as `claim:/path` or `claim:/path:ro`
-    secrets = models.JSONField(default=list, blank=True)  # each as `name` (variables) or `name:/path` (files)
+    project = models.ForeignKey(Project, models.CASCADE, verbose_name=_("project"), related_name="namespaces")
+    namespace = models.CharField(_("namespace"), max_length=63)
+    # Each as `claim:/path` or `claim:/path:ro`.
+    volumes = models.JSONField(_("volumes"), default=list, blank=True)
+    # Each as `name` (variables) or `name:/path` (files).
+    secrets = models.JSONField(_("secrets"), default=list, blank=True)
 
     class Meta:
         ordering = ["namespace"]

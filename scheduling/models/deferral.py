@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 from django.db import models
 
 from hardware.models import Pool, Site
+from hardware.phrases import Phrase
 from scheduling.engine.carbon import Plan, Verdict
 from scheduling.models.task import Task
 
@@ -55,7 +56,7 @@ class Deferral(models.Model):
     @property
     def reason(self) -> str:
         if self.shifted and self.verdict in (Verdict.NO_GAIN, Verdict.NO_TIME):
-            return "Its wait for cleaner electricity is over, and it starts as soon as it can."
+            return Phrase("Its wait for cleaner electricity is over, and it starts as soon as it can.")
         plan = Plan(
             Verdict(self.verdict),
             self.made_at.timestamp(),

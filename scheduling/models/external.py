@@ -7,8 +7,10 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.engine.attribution import ExternalWork
 from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
@@ -50,14 +52,14 @@ class ExternalWorkload(models.Model):
     """
 
     class Verdict(models.TextChoices):
-        USE = "use", "Uses its reservation"
-        WAITING = "waiting", "Waits for a node"
-        OUTSIDE = "outside", "Outside its reservation"
-        OVERSTAYING = "overstaying", "Overstaying"
-        UNBOOKED = "unbooked", "Not booked"
+        USE = "use", _("Uses its reservation")
+        WAITING = "waiting", _("Waits for a node")
+        OUTSIDE = "outside", _("Outside its reservation")
+        OVERSTAYING = "overstaying", _("Overstaying")
+        UNBOOKED = "unbooked", _("Not booked")
         # These two can be said only of work whose devices are known.
-        INTRUDER = "intruder", "On someone else's reservation"
-        MAINTENANCE = "maintenance", "During maintenance"
+        INTRUDER = "intruder", _("On someone else's reservation")
+        MAINTENANCE = "maintenance", _("During maintenance")
 
     key = models.CharField(max_length=100)
     node = models.ForeignKey(Node, models.CASCADE, null=True, related_name="workloads")
@@ -96,7 +98,9 @@ class ExternalWorkload(models.Model):
             return self.name
         if self.name:
             return f"{self.namespace}/{self.name}"
-        return str(self.user or (f"The login {self.login}" if self.login else "Someone"))
+        return str(
+            self.user or (Phrase("The login {login}", login=self.login) if self.login else Phrase("Someone"))
+        )
 
     @property
     def process(self) -> tuple[int | None, float | None]:

@@ -1,5 +1,6 @@
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models.named import Named
 
@@ -8,25 +9,27 @@ class Group(Named):
     """A department or team: what shares, quotas and budgets are counted by."""
 
     weight = models.PositiveIntegerField(
+        _("weight"),
         default=1,
         validators=[MinValueValidator(1)],
-        help_text="Its share of busy GPUs, against other groups'.",
+        help_text=_("Its share of busy GPUs, against other groups'."),
     )
     gpu_quota = models.PositiveIntegerField(
-        "GPU quota", null=True, blank=True, help_text="The most GPUs that it may hold at once."
+        _("GPU quota"), null=True, blank=True, help_text=_("The most GPUs that it may hold at once.")
     )
     guaranteed_gpus = models.PositiveIntegerField(
-        "guaranteed GPUs", default=0, help_text="Other groups' tasks may only borrow these."
+        _("guaranteed GPUs"), default=0, help_text=_("Other groups' tasks may only borrow these.")
     )
     gpu_ceiling = models.PositiveIntegerField(
-        "GPU ceiling",
+        _("GPU ceiling"),
         null=True,
         blank=True,
-        help_text="Its preemptible tasks may borrow idle GPUs beyond the quota, up to this many in all.",
+        help_text=_("Its preemptible tasks may borrow idle GPUs beyond the quota, up to this many in all."),
     )
-    monthly_gpu_hours = models.PositiveIntegerField("monthly budget (GPU-hours)", null=True, blank=True)
+    monthly_gpu_hours = models.PositiveIntegerField(_("monthly budget (GPU-hours)"), null=True, blank=True)
 
     class Meta(Named.Meta):
+        verbose_name, verbose_name_plural = _("group"), _("groups")
         constraints = [models.CheckConstraint(condition=models.Q(weight__gte=1), name="group_has_weight")]
 
     @classmethod

@@ -1,6 +1,7 @@
 """How backends and their nodes were last seen to be doing."""
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool
 
@@ -19,9 +20,9 @@ class NodeHealth(models.Model):
     """A node that has never had a problem has no row."""
 
     class Problem(models.TextChoices):
-        MISSING = "missing", "Gone from the cluster"
-        NOT_READY = "not_ready", "Not ready"
-        SHRUNK = "shrunk", "Offers less than before"
+        MISSING = "missing", _("Gone from the cluster")
+        NOT_READY = "not_ready", _("Not ready")
+        SHRUNK = "shrunk", _("Offers less than before")
 
     node = models.OneToOneField(Node, models.CASCADE, primary_key=True, related_name="health")
     problem = models.CharField(max_length=10, choices=Problem, blank=True)

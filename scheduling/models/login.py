@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node
 from scheduling.models.slurm import SlurmCluster
@@ -14,7 +15,7 @@ ASSIGNED = Q(node=None, cluster=None)  # by an admin, for every machine
 class Login(models.Model):
     """A user's account: on every machine if an admin said so, or on the node or cluster that proved it."""
 
-    name = models.CharField("login name", max_length=MAX_NAME)
+    name = models.CharField(_("login name"), max_length=MAX_NAME)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="logins")
     node = models.ForeignKey(Node, models.CASCADE, null=True, blank=True, related_name="logins")
     cluster = models.ForeignKey(SlurmCluster, models.CASCADE, null=True, blank=True, related_name="logins")

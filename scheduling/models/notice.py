@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Pool
 from hardware.models.encrypted import EncryptedField
@@ -20,12 +21,12 @@ SECRET_PREFIX = "whsec_"
 class Topic(models.TextChoices):
     """What people and webhooks choose among. Every kind of notice belongs to one."""
 
-    APPROVALS = "approvals", "Requests awaiting approval"
-    DECISIONS = "decisions", "Decisions and conflicts"
-    RESERVATIONS = "reservations", "Reservations starting and ending"
-    TASKS = "tasks", "Tasks finished, failed or preempted"
-    ALERTS = "alerts", "Lost nodes, idle or misused GPUs"
-    PEOPLE = "people", "Changes to projects, groups and roles"
+    APPROVALS = "approvals", _("Requests awaiting approval")
+    DECISIONS = "decisions", _("Decisions and conflicts")
+    RESERVATIONS = "reservations", _("Reservations starting and ending")
+    TASKS = "tasks", _("Tasks finished, failed or preempted")
+    ALERTS = "alerts", _("Lost nodes, idle or misused GPUs")
+    PEOPLE = "people", _("Changes to projects, groups and roles")
 
 
 class Notice(models.Model):
@@ -63,19 +64,25 @@ class Webhook(Named):
     """A receiver of notices. Its address is a secret too: for a chat service, it is the only one."""
 
     class Format(models.TextChoices):
-        JSON = "json", "JSON, for a program of your own"
-        CHAT = "chat", "Plain chat: Slack or Mattermost"
-        FEISHU = "feishu", "Feishu or Lark"
-        DINGTALK = "dingtalk", "DingTalk"
-        TEAMS = "teams", "Microsoft Teams"
+        JSON = "json", _("JSON, for a program of your own")
+        CHAT = "chat", _("Plain chat: Slack or Mattermost")
+        FEISHU = "feishu", _("Feishu or Lark")
+        DINGTALK = "dingtalk", _("DingTalk")
+        TEAMS = "teams", _("Microsoft Teams")
 
-    format = models.CharField(max_length=10, choices=Format.choices, default=Format.JSON)
-    url = EncryptedField("address", default="")
+    format = models.CharField(_("format"), max_length=10, choices=Format.choices, default=Format.JSON)
+    url = EncryptedField(_("address"), default="")
     secret = EncryptedField(default=new_secret, editable=False)
-    bot_secret = EncryptedField(default="", blank=True)  # issued by Feishu or DingTalk, for their signatures
-    topics = models.JSONField(default=list)
-    pool = models.ForeignKey(Pool, models.CASCADE, null=True, blank=True, related_name="webhooks")
-    enabled = models.BooleanField(default=True)
+    # Issued by Feishu or DingTalk, for their signatures.
+    bot_secret = EncryptedField(_("bot secret"), default="", blank=True)
+    topics = models.JSONField(_("topics"), default=list)
+    pool = models.ForeignKey(
+        Pool, models.CASCADE, verbose_name=_("pool"), null=True, blank=True, related_name="webhooks"
+    )
+    enabled = models.BooleanField(_("enabled"), default=True)
+
+    class Meta(Named.Meta):
+        verbose_name, verbose_name_plural = _("webhook"), _("webhooks")
 
     @property
     def host(self) -> str:

@@ -2,6 +2,7 @@ from decimal import Decimal
 
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool
 
@@ -11,21 +12,27 @@ ANY_MODEL = "any"
 class Price(models.Model):
     """What an hour of a whole GPU costs in a pool. A row never changes: a later one takes over from it."""
 
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="prices")
+    pool = models.ForeignKey(Pool, models.CASCADE, verbose_name=_("pool"), related_name="prices")
     gpu_model = models.CharField(
-        "GPU model", max_length=100, blank=True, help_text="Words of its name, such as A100. Empty is any."
+        _("GPU model"),
+        max_length=100,
+        blank=True,
+        help_text=_("Words of its name, such as A100. Empty is any."),
     )
-    start = models.DateField("first day")
+    start = models.DateField(_("first day"))
     per_gpu_hour = models.DecimalField(
-        "price of a GPU-hour", max_digits=12, decimal_places=4, validators=[MinValueValidator(Decimal(0))]
+        _("price of a GPU-hour"), max_digits=12, decimal_places=4, validators=[MinValueValidator(Decimal(0))]
     )
     currency = models.CharField(
-        max_length=3, validators=[RegexValidator(r"\A[A-Z]{3}\Z", "Give its three letters, such as EUR.")]
+        _("currency"),
+        max_length=3,
+        validators=[RegexValidator(r"\A[A-Z]{3}\Z", _("Give its three letters, such as EUR."))],
     )
     # The first day's midnight, or the moment it was set if that is later. So it changes no past figure.
     since = models.DateTimeField(editable=False)
 
     class Meta:
+        verbose_name, verbose_name_plural = _("price"), _("prices")
         ordering = ["pool_id", "gpu_model", "start", "id"]
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models.named import Named
 from scheduling.models.gpus import GpusField
@@ -7,23 +8,30 @@ from scheduling.models.group import Group
 
 
 class ProjectRole(models.TextChoices):
-    MEMBER = "member"
-    STUDENT = "student"  # runs tasks inside its reservations, and sees only their own
+    MEMBER = "member", _("Member")
+    STUDENT = "student", _("Student")  # runs tasks inside its reservations, and sees only their own
 
 
 class Project(Named):
     """People who share reservations. Its group is charged for their work."""
 
-    group = models.ForeignKey(Group, models.PROTECT, related_name="projects")
-    members = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="projects", blank=True)
+    group = models.ForeignKey(Group, models.PROTECT, verbose_name=_("group"), related_name="projects")
+    members = models.ManyToManyField(
+        settings.AUTH_USER_MODEL, verbose_name=_("members"), related_name="projects", blank=True
+    )
     # Each of them is also one of the `members`.
-    students = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="classes", blank=True)
+    students = models.ManyToManyField(
+        settings.AUTH_USER_MODEL, verbose_name=_("students"), related_name="classes", blank=True
+    )
     student_gpus = GpusField(
-        "GPUs for each student",
+        _("GPUs for each student"),
         default=0,
         db_column="student_gpu_parts",
-        help_text="The most that a student's tasks hold at once in a reservation. 0 sets no limit.",
+        help_text=_("The most that a student's tasks hold at once in a reservation. 0 sets no limit."),
     )
+
+    class Meta(Named.Meta):
+        verbose_name, verbose_name_plural = _("project"), _("projects")
 
     @property
     def is_class(self) -> bool:

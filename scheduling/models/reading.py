@@ -6,6 +6,7 @@ from functools import cached_property
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool
 from scheduling.models.external import FRESH_FOR, ExternalWorkload
@@ -19,9 +20,13 @@ KEPT_FOR = {60: timedelta(hours=3), 900: timedelta(days=2), 7200: timedelta(days
 class Reporter(models.Model):
     """A token that may post the readings of one node, or of a pool's, and do nothing else."""
 
-    name = models.CharField(max_length=100, unique=True)
-    node = models.ForeignKey(Node, models.CASCADE, null=True, blank=True, related_name="reporters")
-    pool = models.ForeignKey(Pool, models.CASCADE, null=True, blank=True, related_name="reporters")
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    node = models.ForeignKey(
+        Node, models.CASCADE, verbose_name=_("node"), null=True, blank=True, related_name="reporters"
+    )
+    pool = models.ForeignKey(
+        Pool, models.CASCADE, verbose_name=_("pool"), null=True, blank=True, related_name="reporters"
+    )
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(default=timezone.now)
     used_at = models.DateTimeField(null=True, blank=True)
@@ -29,6 +34,7 @@ class Reporter(models.Model):
     refusal = models.TextField(blank=True)  # kept for admins, since nobody reads cron's mail
 
     class Meta:
+        verbose_name, verbose_name_plural = _("reporter"), _("reporters")
         ordering = ["name"]
         constraints = [
             models.CheckConstraint(
@@ -58,9 +64,9 @@ class NodeReport(models.Model):
 class UseFlag(models.TextChoices):
     """What a reading shows of its GPU. The first two are verdicts of the work on it."""
 
-    UNBOOKED = "unbooked", "Busy but not booked"
-    INTRUDER = "intruder", "Used by someone else"
-    IDLE = "idle", "Booked but idle"
+    UNBOOKED = "unbooked", _("Busy but not booked")
+    INTRUDER = "intruder", _("Used by someone else")
+    IDLE = "idle", _("Booked but idle")
 
 
 class GpuReading(models.Model):
@@ -103,7 +109,7 @@ class GpuReading(models.Model):
         return next(flags, UseFlag.IDLE if self.idle_since else "")
 
     def get_flag_display(self) -> str:
-        return dict(UseFlag.choices).get(self.flag, "")
+        return str(dict(UseFlag.choices).get(self.flag, ""))
 
     @property
     def flag_since(self) -> datetime | None:

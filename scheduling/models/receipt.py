@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Site
 from hardware.models.carbon import BASES
@@ -13,9 +14,9 @@ from scheduling.models.task import Task
 
 
 class EnergySource(models.TextChoices):
-    RATED = "rated", "GPU-hours × rated board power × PUE"
-    SUBMITTED = "submitted", "The submitter's figure"
-    MEASURED = "measured", "Measured board energy × PUE"
+    RATED = "rated", _("GPU-hours × rated board power × PUE")
+    SUBMITTED = "submitted", _("The submitter's figure")
+    MEASURED = "measured", _("Measured board energy × PUE")
 
 
 class Receipt(models.Model):

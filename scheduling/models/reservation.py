@@ -1,9 +1,11 @@
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware import mig
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
 from scheduling.models.message import MessageField
@@ -11,20 +13,20 @@ from scheduling.models.project import Project
 
 
 class ReservationState(models.TextChoices):
-    PENDING = "pending"
-    CONFLICT = "conflict"
-    APPROVED = "approved"
-    RUNNING = "running"
-    ENDED = "ended"
-    REJECTED = "rejected"
-    CANCELLED = "cancelled"
-    EXPIRED = "expired"
+    PENDING = "pending", _("Pending")
+    CONFLICT = "conflict", _("Conflict")
+    APPROVED = "approved", _("Approved")
+    RUNNING = "running", _("Running")
+    ENDED = "ended", _("Ended")
+    REJECTED = "rejected", _("Rejected")
+    CANCELLED = "cancelled", _("Cancelled")
+    EXPIRED = "expired", _("Expired")
 
 
 class ConflictCause(models.TextChoices):
-    NO_ROOM = "no_room", "It does not fit now"
-    DISPLACED = "displaced", "It lost its nodes after approval"
-    FLAGGED = "flagged", "An approver flagged it"
+    NO_ROOM = "no_room", _("It does not fit now")
+    DISPLACED = "displaced", _("It lost its nodes after approval")
+    FLAGGED = "flagged", _("An approver flagged it")
 
 
 UNDECIDED = (ReservationState.PENDING, ReservationState.CONFLICT)
@@ -44,17 +46,18 @@ class Terms(models.Model):
     """What is wanted, and when: the part of a reservation that needs approval."""
 
     # The shape: totals, spread evenly over exactly this many nodes.
-    node_count = models.PositiveIntegerField("nodes", default=1)
-    gpus = GpusField("GPUs", db_column="gpu_parts")  # whole ones, or part of one
-    cpus = models.PositiveIntegerField("CPUs", default=0)
-    memory_gib = models.PositiveIntegerField("memory (GiB)", default=0)
-    gpu_model = models.CharField("GPU model", max_length=100, blank=True, help_text="Empty is any.")
-    gpu_memory_gib = models.PositiveIntegerField("least memory per GPU (GiB)", default=0)
-    named_nodes = models.JSONField(default=list, blank=True)  # node ids
-    tolerations = models.JSONField(default=list, blank=True)  # as hardware.taints.Toleration writes them
+    node_count = models.PositiveIntegerField(_("nodes"), default=1)
+    gpus = GpusField(_("GPUs"), db_column="gpu_parts")  # whole ones, or part of one
+    cpus = models.PositiveIntegerField(_("CPUs"), default=0)
+    memory_gib = models.PositiveIntegerField(_("memory (GiB)"), default=0)
+    gpu_model = models.CharField(_("GPU model"), max_length=100, blank=True, help_text=_("Empty is any."))
+    gpu_memory_gib = models.PositiveIntegerField(_("least memory per GPU (GiB)"), default=0)
+    named_nodes = models.JSONField(_("named nodes"), default=list, blank=True)  # node ids
+    # As hardware.taints.Toleration writes them.
+    tolerations = models.JSONField(_("tolerations"), default=list, blank=True)
 
-    start = models.DateTimeField()
-    end = models.DateTimeField()
+    start = models.DateTimeField(_("start"))
+    end = models.DateTimeField(_("end"))
 
     class Meta:
         abstract = True
@@ -76,8 +79,8 @@ class Series(models.Model):
     """Repeats that were asked for together. Each is a reservation of its own, and is decided by itself."""
 
     class Every(models.TextChoices):
-        DAY = "day"
-        WEEK = "week"
+        DAY = "day", _("Day")
+        WEEK = "week", _("Week")
 
     every = models.CharField(max_length=4, choices=Every)
     time_zone = models.CharField(max_length=64)  # whose clock the repeats keep
@@ -86,31 +89,40 @@ class Series(models.Model):
         verbose_name_plural = "series"
 
     def __str__(self) -> str:
-        return f"series {self.pk}"
+        return Phrase("series {id}", id=self.pk)
 
 
 class Reservation(Terms):
     """A request for GPUs over a period. Once approved, it holds them through its allocations."""
 
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="reservations")
-    project = models.ForeignKey(Project, models.PROTECT, related_name="reservations")
-    group = models.ForeignKey(Group, models.PROTECT, related_name="reservations")  # charged for it
-    pool = models.ForeignKey(Pool, models.PROTECT, related_name="reservations")
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, verbose_name=_("owner"), related_name="reservations"
+    )
+    project = models.ForeignKey(
+        Project, models.PROTECT, verbose_name=_("project"), related_name="reservations"
+    )
+    # The one that is charged for it.
+    group = models.ForeignKey(Group, models.PROTECT, verbose_name=_("group"), related_name="reservations")
+    pool = models.ForeignKey(Pool, models.PROTECT, verbose_name=_("pool"), related_name="reservations")
     series = models.ForeignKey(Series, models.PROTECT, null=True, blank=True, related_name="reservations")
     import_key = models.CharField(max_length=32, blank=True)  # of the sheet's row that it came from, if any
     # It counts against no one person's limits. Fixed when it is requested, so that its approver sees it.
-    for_class = models.BooleanField(default=False)
+    for_class = models.BooleanField(_("for class"), default=False)
 
     # What was written on the request. None of it gives any right.
-    applicant = models.CharField(max_length=100, blank=True)
-    department = models.CharField(max_length=100, blank=True)
-    task_type = models.CharField(max_length=100, blank=True)
-    purpose = models.TextField(max_length=2000, blank=True)
+    applicant = models.CharField(_("applicant"), max_length=100, blank=True)
+    department = models.CharField(_("department"), max_length=100, blank=True)
+    task_type = models.CharField(_("task type"), max_length=100, blank=True)
+    purpose = models.TextField(_("purpose"), max_length=2000, blank=True)
     lends_idle = models.BooleanField(
-        "lend idle GPUs", default=True, help_text="Preemptible tasks may borrow them until you need them."
+        _("lend idle GPUs"),
+        default=True,
+        help_text=_("Preemptible tasks may borrow them until you need them."),
     )
 
-    state = models.CharField(max_length=10, choices=ReservationState, default=ReservationState.PENDING)
+    state = models.CharField(
+        _("state"), max_length=10, choices=ReservationState, default=ReservationState.PENDING
+    )
     conflict_cause = models.CharField(max_length=10, choices=ConflictCause, blank=True)
     remark = MessageField(blank=True)  # what is in its way, or what it has lost; anyone may read it
     given_model = models.CharField(max_length=100, blank=True)  # fixed by approval, and kept if it moves
@@ -131,6 +143,7 @@ class Reservation(Terms):
     reviewed_event = models.BigIntegerField(default=0)  # the round of review that it was last part of
 
     class Meta:
+        verbose_name, verbose_name_plural = _("reservation"), _("reservations")
         ordering = ["-id"]
         indexes = [
             models.Index(fields=["state", "start"]),
@@ -143,7 +156,7 @@ class Reservation(Terms):
         ]
 
     def __str__(self) -> str:
-        return f"reservation {self.pk}"
+        return Phrase("reservation {id}", id=self.pk)
 
     def get_absolute_url(self) -> str:
         return f"/reservations/{self.pk}/"

@@ -1,12 +1,17 @@
 from dataclasses import fields
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from scheduling.engine.carbon import Rules
 from scheduling.engine.queue import DEFAULT_POLICY, QueuePolicy
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 CARBON = Rules()
 STALLED_AFTER_TICKS = 10
@@ -15,10 +20,10 @@ POLICY_FIELDS = tuple(each.name for each in fields(QueuePolicy))
 MAX_POLICY_H = 366 * 24
 
 
-def _hours(name: str, label: str, help_text: str, least: int = 0) -> models.FloatField:
+def _hours(name: str, label: "StrOrPromise", help_text: "StrOrPromise", least: int = 0) -> models.FloatField:
     limits = [MinValueValidator(least), MaxValueValidator(MAX_POLICY_H)]
     default = getattr(DEFAULT_POLICY, name)
-    return models.FloatField(f"{label} (h)", default=default, validators=limits, help_text=help_text)
+    return models.FloatField(label, default=default, validators=limits, help_text=help_text)
 
 
 class Scheduler(models.Model):
@@ -29,34 +34,42 @@ class Scheduler(models.Model):
     carbon_advise_only = models.BooleanField(default=False)
     carbon_across_bases = models.BooleanField(default=CARBON.across_bases)
     carbon_min_gain_pct = models.FloatField(
-        "least saving worth a shift (%)",
+        _("least saving worth a shift (%)"),
         default=CARBON.min_gain_pct,
         validators=[MinValueValidator(0), MaxValueValidator(100)],
     )
     carbon_min_gain_grams = models.FloatField(
-        "least saving worth a shift (g)",
+        _("least saving worth a shift (g)"),
         default=CARBON.min_gain_grams,
         validators=[MinValueValidator(0), MaxValueValidator(10**9)],
     )
     carbon_urgent_room_pct = models.FloatField(
-        "GPUs that shifted work leaves for urgent tasks (%)",
+        _("GPUs that shifted work leaves for urgent tasks (%)"),
         default=CARBON.urgent_room_pct,
         validators=[MinValueValidator(0), MaxValueValidator(100)],
     )
     carbon_changed_at = models.DateTimeField(null=True, blank=True)  # plans made before this are stale
 
     length_penalty_h = _hours(
-        "length_penalty_h", "length penalty", "The most that a long task waits for shorter, later ones."
+        "length_penalty_h",
+        _("length penalty (h)"),
+        _("The most that a long task waits for shorter, later ones."),
     )
     long_task_h = _hours(
-        "long_task_h", "long task", "A task this long gets half the length penalty.", least=1
+        "long_task_h", _("long task (h)"), _("A task this long gets half the length penalty."), least=1
     )
     use_penalty_h = _hours(
-        "use_penalty_h", "use penalty", "For a tenth of all recent use. Each further tenth about doubles it."
+        "use_penalty_h",
+        _("use penalty (h)"),
+        _("For a tenth of all recent use. Each further tenth about doubles it."),
     )
-    half_life_h = _hours("half_life_h", "half-life of use", "Keep it many times the longest tasks.", least=1)
+    half_life_h = _hours(
+        "half_life_h", _("half-life of use (h)"), _("Keep it many times the longest tasks."), least=1
+    )
     overdue_credit_h = _hours(
-        "overdue_credit_h", "overdue credit", "Waiting counts until this long after the length penalty."
+        "overdue_credit_h",
+        _("overdue credit (h)"),
+        _("Waiting counts until this long after the length penalty."),
     )
 
     lease_holder = models.CharField(max_length=32, blank=True)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool, Site
 from hardware.models.named import Named
@@ -12,8 +13,8 @@ SILENT_AFTER = timedelta(minutes=3)  # an agent may wait a minute or more for a 
 
 
 class SlurmCluster(Named):
-    site = models.ForeignKey(Site, models.PROTECT, related_name="slurm_clusters")
-    observe_only = models.BooleanField(default=True)
+    site = models.ForeignKey(Site, models.PROTECT, verbose_name=_("site"), related_name="slurm_clusters")
+    observe_only = models.BooleanField(_("observe only"), default=True)
     # In the name of all that we create, so that another installation's reservations and jobs are left alone.
     stamp = models.CharField(max_length=12, editable=False)
 
@@ -25,7 +26,7 @@ class SlurmCluster(Named):
     changes = models.JSONField(default=list, editable=False)  # the commands that are still to be run
 
     class Meta(Named.Meta):
-        verbose_name = "Slurm cluster"
+        verbose_name, verbose_name_plural = _("Slurm cluster"), _("Slurm clusters")
 
     def get_absolute_url(self) -> str:
         return f"/clusters/slurm/{self.pk}/"

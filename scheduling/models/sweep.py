@@ -1,8 +1,10 @@
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.models.project import Project
 from scheduling.models.task import Task
 
@@ -25,10 +27,11 @@ class Sweep(models.Model):
     outcome = models.CharField(max_length=10, blank=True)  # finished, failed or stopped, once it has ended
 
     class Meta:
+        verbose_name, verbose_name_plural = _("sweep"), _("sweeps")
         ordering = ["-id"]
 
     def __str__(self) -> str:
-        return f"sweep {self.name}"
+        return Phrase("sweep {name}", name=self.name)
 
     def get_absolute_url(self) -> str:
         return f"/tasks/sweeps/{self.pk}/"

@@ -3,10 +3,13 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from hardware.importers.description import MAX_GPUS
 from hardware.models import Node, Pool
 from hardware.models.encrypted import EncryptedField
+from hardware.phrases import Phrase
 from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
 from scheduling.models.message import MessageField
@@ -22,26 +25,34 @@ MAX_AMOUNT = 10**6  # of CPUs, or GiB of memory
 
 
 class TaskState(models.TextChoices):
-    PENDING = "pending"
-    STARTING = "starting"
-    RUNNING = "running"
-    STOPPING = "stopping"
-    FINISHED = "finished"
-    FAILED = "failed"
-    STOPPED = "stopped"
+    PENDING = "pending", pgettext_lazy("task", "Pending")
+    STARTING = "starting", _("Starting")
+    RUNNING = "running", pgettext_lazy("task", "Running")
+    STOPPING = "stopping", _("Stopping")
+    FINISHED = "finished", _("Finished")
+    FAILED = "failed", _("Failed")
+    STOPPED = "stopped", _("Stopped")
+
+    @property
+    def word(self) -> str:
+        """For a refusal. It is in the reader's language already, since a phrase has no context."""
+        return self.label.lower()
 
 
 class TaskKind(models.TextChoices):
-    BATCH = "batch"
-    SHELL = "shell"
-    NOTEBOOK = "notebook"
+    BATCH = "batch", _("Batch")
+    SHELL = "shell", _("Shell")
+    NOTEBOOK = "notebook", _("Notebook")
+
+
+KIND_NOUNS: dict[str, str] = {TaskKind.SHELL: Phrase("shell"), TaskKind.NOTEBOOK: Phrase("notebook")}
 
 
 class Priority(models.TextChoices):
-    URGENT = "urgent"
-    HIGH = "high"
-    NORMAL = "normal"
-    LOW = "low"
+    URGENT = "urgent", _("Urgent")
+    HIGH = "high", _("High")
+    NORMAL = "normal", _("Normal")
+    LOW = "low", _("Low")
 
 
 ACTIVE = (TaskState.STARTING, TaskState.RUNNING, TaskState.STOPPING)
@@ -65,115 +76,136 @@ class Task(models.Model):
     A field that `TaskSpec` also has is an option. The form, the API and the checks take its limits from here.
     """
 
-    name = models.CharField(max_length=100, db_index=True, help_text="Without one, a name is made up.")
+    name = models.CharField(
+        _("name"), max_length=100, db_index=True, help_text=_("Without one, a name is made up.")
+    )
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="tasks")
     project = models.ForeignKey(Project, models.PROTECT, related_name="tasks")
     group = models.ForeignKey(Group, models.PROTECT, related_name="tasks")  # charged for it
     reservation = models.ForeignKey(Reservation, models.PROTECT, null=True, blank=True, related_name="tasks")
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="tasks")  # its home: the first that it names
     pools = models.ManyToManyField(Pool, related_name="allowed_tasks")  # all that it names
-    gpus = GpusField("GPUs", db_column="gpu_parts")  # over all roles
+    gpus = GpusField(_("GPUs"), db_column="gpu_parts")  # over all roles
 
     kind = models.CharField(
+        _("kind"),
         max_length=8,
         choices=TaskKind,
         default=TaskKind.BATCH,
-        help_text="A shell or notebook has no command.",
+        help_text=_("A shell or notebook has no command."),
     )
     priority = models.CharField(
-        max_length=6, choices=Priority, default=Priority.NORMAL, help_text="Within your group."
+        _("priority"),
+        max_length=6,
+        choices=Priority,
+        default=Priority.NORMAL,
+        help_text=_("Within your group."),
     )
-    limit_s = models.PositiveIntegerField("time limit (s)", validators=between(1, MAX_LIMIT_S))
+    limit_s = models.PositiveIntegerField(_("time limit (s)"), validators=between(1, MAX_LIMIT_S))
     wait_limit_s = models.PositiveIntegerField(
-        "wait at most (s)",
+        _("wait at most (s)"),
         null=True,
         blank=True,
         validators=between(1, MAX_LIMIT_S),
-        help_text="It gives up if it has not started by then.",
+        help_text=_("It gives up if it has not started by then."),
     )
     preemptible = models.BooleanField(
+        _("preemptible"),
         default=False,
-        help_text="It may borrow idle reserved GPUs, and goes back to the queue when they are wanted.",
+        help_text=_("It may borrow idle reserved GPUs, and goes back to the queue when they are wanted."),
     )
     deferrable = models.BooleanField(
-        default=False, help_text="May wait for cleaner electricity. The default is the pool's."
+        _("deferrable"),
+        default=False,
+        help_text=_("May wait for cleaner electricity. The default is the pool's."),
     )
     resumable = models.BooleanField(
+        _("resumable"),
         default=False,
-        help_text="It saves on SIGTERM and carries on when run again, so it can pause for bookings and "
-        "through dirty hours.",
+        help_text=_(
+            "It saves on SIGTERM and carries on when run again, so it can pause for bookings and "
+            "through dirty hours."
+        ),
     )
     restart_s = models.PositiveIntegerField(
-        "restart cost (s)",
+        _("restart cost (s)"),
         null=True,
         blank=True,
         validators=between(0, MAX_RESTART_S),
-        help_text="If resumable: the time lost to each pause.",
+        help_text=_("If resumable: the time lost to each pause."),
     )
     least_run_s = models.PositiveIntegerField(
-        "least run (s)",
+        _("least run (s)"),
         null=True,
         blank=True,
         validators=between(1, MAX_LIMIT_S),
-        help_text="If resumable: between two pauses.",
+        help_text=_("If resumable: between two pauses."),
     )
-    deadline = models.DateTimeField("finish by", null=True, blank=True)
+    deadline = models.DateTimeField(_("finish by"), null=True, blank=True)
     image = models.CharField(
-        "container image", max_length=255, blank=True, help_text="For pools that run containers."
+        _("container image"), max_length=255, blank=True, help_text=_("For pools that run containers.")
     )
-    environment = EncryptedField(default=dict, blank=True)
+    environment = EncryptedField(_("environment"), default=dict, blank=True)
 
     # For pools that run it as its owner.
     directory = models.TextField(
-        "folder", max_length=4096, blank=True, default="", help_text="A full path. Without one, your home."
+        _("folder"),
+        max_length=4096,
+        blank=True,
+        default="",
+        help_text=_("A full path. Without one, your home."),
     )
     setup = models.TextField(
-        "set-up lines",
+        _("set-up lines"),
         max_length=10_000,
         blank=True,
         default="",
-        help_text="Your shell runs them before the command. If one fails, so does the task.",
+        help_text=_("Your shell runs them before the command. If one fails, so does the task."),
     )
     node = models.ForeignKey(Node, models.PROTECT, null=True, blank=True, related_name="+")  # its only one
     was_captured = models.BooleanField(default=False)  # whether it ever had a `CapturedEnvironment`
 
     # For pools with a queue of their own.
     sbatch_options = models.TextField(
-        "sbatch options",
+        _("sbatch options"),
         max_length=4000,
         blank=True,
         default="",
-        help_text="For Slurm pools, such as --account=vision --qos=long.",
+        help_text=_("For Slurm pools, such as --account=vision --qos=long."),
     )
     is_handed_over = models.BooleanField(default=False)  # pending, but in that queue and no longer in ours
 
-    gpu_model = models.CharField("GPU model", max_length=100, blank=True)
-    gpu_vendor = models.CharField("GPU vendor", max_length=50, blank=True)
+    gpu_model = models.CharField(_("GPU model"), max_length=100, blank=True)
+    gpu_vendor = models.CharField(_("GPU vendor"), max_length=50, blank=True)
     gpu_memory_gib = models.PositiveIntegerField(
-        "least GPU memory (GiB)", default=0, validators=between(0, MAX_AMOUNT)
+        _("least GPU memory (GiB)"), default=0, validators=between(0, MAX_AMOUNT)
     )
     # A role's `gpus` is then the most that the slice can come to, as is the task's until it is placed.
     gpu_slice_gib = models.FloatField(
-        "GPU slice (GiB)",
+        _("GPU slice (GiB)"),
         default=0,
         validators=between(0, MAX_AMOUNT),
-        help_text="Each replica shares one GPU, and gets this much of its memory.",
+        help_text=_("Each replica shares one GPU, and gets this much of its memory."),
     )
     mig_profile = models.CharField(
-        "MIG slice",
+        _("MIG slice"),
         max_length=30,
         blank=True,
         default="",
-        help_text="Each replica gets one slice of this profile, such as 1g.10gb, in place of a GPU.",
+        help_text=_("Each replica gets one slice of this profile, such as 1g.10gb, in place of a GPU."),
     )
-    node_labels = models.JSONField(default=dict, blank=True)
-    tolerations = models.JSONField(default=list, blank=True)  # as hardware.taints.Toleration writes them
-    retries = models.PositiveSmallIntegerField(default=0, validators=between(0, 100))
+    node_labels = models.JSONField(_("node labels"), default=dict, blank=True)
+    # As hardware.taints.Toleration writes them.
+    tolerations = models.JSONField(_("tolerations"), default=list, blank=True)
+    retries = models.PositiveSmallIntegerField(_("retries"), default=0, validators=between(0, 100))
     grace_s = models.PositiveIntegerField(
-        "grace period (s)", default=30, validators=between(0, 3600), help_text="From SIGTERM to SIGKILL."
+        _("grace period (s)"),
+        default=30,
+        validators=between(0, 3600),
+        help_text=_("From SIGTERM to SIGKILL."),
     )
     energy_kwh = models.FloatField(
-        "energy (kWh)", null=True, blank=True, validators=between(0, 10**9), help_text="If you know it."
+        _("energy (kWh)"), null=True, blank=True, validators=between(0, 10**9), help_text=_("If you know it.")
     )
 
     sweep = models.ForeignKey("Sweep", models.PROTECT, null=True, blank=True, related_name="runs")
@@ -198,7 +230,7 @@ class Task(models.Model):
 
     missed_deadline = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=TaskState, default=TaskState.PENDING)
-    reason_code = models.CharField(max_length=30, blank=True)
+    reason_code = models.CharField(_("reason code"), max_length=30, blank=True)
     reason = MessageField(blank=True)  # why it waits, or how it ended; anyone may read it
     estimated_start = models.DateTimeField(null=True, blank=True)  # if every task runs to its limit
     likely_start = models.DateTimeField(null=True, blank=True)
@@ -213,6 +245,7 @@ class Task(models.Model):
     objects = TaskQuerySet.as_manager()
 
     class Meta:
+        verbose_name, verbose_name_plural = _("task"), _("tasks")
         ordering = ["-id"]
         indexes = [models.Index(fields=["state", "id"])]
         constraints = [
@@ -222,7 +255,7 @@ class Task(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"task {self.name}"
+        return Phrase("task {name}", name=self.name)
 
     def get_absolute_url(self) -> str:
         return f"/tasks/{self.pk}/"
@@ -285,12 +318,12 @@ class Role(models.Model):
     """A set of identical replicas of a task, such as its workers. The amounts are per replica."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="roles")
-    name = models.CharField(max_length=40, default="main")
-    command = models.TextField(max_length=10_000, help_text="Run by a shell.")
-    replicas = models.PositiveIntegerField(default=1, validators=between(1, MAX_REPLICAS))
-    gpus = GpusField("GPUs", db_column="gpu_parts", default=1, validators=between(0, MAX_GPUS))
-    cpus = models.PositiveIntegerField("CPUs", default=0, validators=between(0, MAX_AMOUNT))
-    memory_gib = models.PositiveIntegerField("memory (GiB)", default=0, validators=between(0, MAX_AMOUNT))
+    name = models.CharField(_("name"), max_length=40, default="main")
+    command = models.TextField(_("command"), max_length=10_000, help_text=_("Run by a shell."))
+    replicas = models.PositiveIntegerField(_("replicas"), default=1, validators=between(1, MAX_REPLICAS))
+    gpus = GpusField(_("GPUs"), db_column="gpu_parts", default=1, validators=between(0, MAX_GPUS))
+    cpus = models.PositiveIntegerField(_("CPUs"), default=0, validators=between(0, MAX_AMOUNT))
+    memory_gib = models.PositiveIntegerField(_("memory (GiB)"), default=0, validators=between(0, MAX_AMOUNT))
 
     class Meta:
         ordering = ["id"]  # ranks are given in this order

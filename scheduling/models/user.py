@@ -7,6 +7,7 @@ from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import models
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
+from django.utils.translation import gettext_lazy as _
 
 MAX_FULL_NAME = 150
 
@@ -27,8 +28,8 @@ def installation_zone() -> str:
 class User(AbstractUser):
     """Someone who signs in. An admin is a superuser; `UserProfile` holds their other rights."""
 
-    time_zone = models.CharField(max_length=64, default=installation_zone)
-    language = models.CharField(max_length=10, blank=True)  # empty follows the browser
+    time_zone = models.CharField(_("time zone"), max_length=64, default=installation_zone)
+    language = models.CharField(_("language"), max_length=10, blank=True)  # empty follows the browser
     browser_language = models.CharField(max_length=10, blank=True)  # as last seen
     session_epoch = models.PositiveIntegerField(default=0)  # raising it ends every session
 
