@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 from math import inf
+from typing import Protocol
 
+from scheduling.engine.carbon.plans import Plan
 from scheduling.engine.fleet import Allocation
 from scheduling.engine.queue import (
     Cycle,
@@ -31,9 +33,14 @@ from scheduling.replay.submissions import as_submitted
 
 Progress = Callable[[int, int], None]  # how many are done, of how many
 
-# Runs before each cycle. It gives back the snapshot's pending tasks, with `not_before` and `site` set as
-# it sees fit, the running tasks to pause, and when it wants the next cycle if nothing happens sooner.
-Deferral = Callable[[Snapshot, Resumables], tuple[Sequence[PendingTask], set[int], float]]
+
+class Deferral(Protocol):
+    plans: dict[int, Plan]  # by task
+
+    def __call__(
+        self, snapshot: Snapshot, resumables: Resumables
+    ) -> tuple[Sequence[PendingTask], set[int], float]:
+        """Runs before each cycle. Gives the tasks that may start, those to pause, and when to run next."""
 
 
 class TaskReplay:
@@ -184,11 +191,16 @@ class TaskReplay:
         self.endings = sorted((now, *each[1:]) if each[1] in tasks else each for each in self.endings)
 
     def tell(self, snapshot: Snapshot, decisions: Decisions) -> None:
-        """Estimate the starts of new arrivals. That has a cycle of its own, so it changes no decision."""
+        """Estimate the starts of new arrivals. That has a cycle of its own, so it changes no decision.
+
+        As in a tick, a deferred task is told its planned start.
+        """
         arrived, self.untold = self.untold, set()
         if not self.estimator:
             return
         self.told |= {start.task: snapshot.now for start in decisions.starts if start.task in arrived}
+        plans = self.defer.plans if self.defer else {}
+        self.told |= {t: plans[t].start for t in arrived if t in plans and plans[t].start > snapshot.now}
         if waiting := [
             task
             for task in arrived

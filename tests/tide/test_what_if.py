@@ -50,6 +50,13 @@ def test_deleting_a_question_stops_its_replay(history, client, monkeypatch):
     assert not WhatIf.objects.exists()
 
 
+def test_a_tab_that_shows_a_deleted_question_is_told_so(history, client):
+    address = client.post(PAGE, ASKED).url
+    client.post(address, {"action": "delete"})
+    assert "has been deleted" in client.post(address, {"action": "delete"}, follow=True).text
+    assert client.get(address, headers={"HX-Request": "true"})["HX-Redirect"] == PAGE
+
+
 def test_a_question_that_cannot_be_answered_is_refused_at_once(history, client, clock, admin):
     assert "Say what would change" in client.post(PAGE, ASKED | {"gpus": 0}).text
     assert "Choose the group" in client.post(PAGE, ASKED | {"weight": 2}).text

@@ -86,6 +86,13 @@ def test_a_large_long_task_starts_though_the_fleet_is_never_short_of_short_ones(
     assert next(each.start for each in placed if each.name == "large") < small[-1].submit - 24 * HOUR
 
 
+def test_a_group_that_stays_over_its_share_by_backfilling_does_not_starve_its_own_large_task():
+    rivals = [job(f"rival-{n}", "rival", 0, 12, 6) for n in range(130)]
+    small = [job(f"small-{n}", "own", n * 6, 12, 2) for n in range(120)]
+    placed = replay([*rivals, *small, job("large", "own", 49, 2, 8, 2)], nodes=2, weights={"rival": 6})
+    assert 7 * 24 * HOUR < next(each.start for each in placed if each.name == "large") < 21 * 24 * HOUR
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_with_exact_limits_and_no_later_arrivals_the_estimates_are_exact(seed):
     rng = random.Random(seed)

@@ -1,7 +1,12 @@
+import json
 import random
+import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
+from django.core.management import call_command
 
 from scheduling.replay.scenario import Scenario, Site, Task
 from scheduling.replay.tasks import TaskReplay
@@ -84,3 +89,18 @@ def test_times_may_be_before_1970():
 
 def test_a_task_is_stopped_at_its_limit():
     assert [each.end for each in replay([job("slow", "a", 0, 5, limit_h=2)])] == [2 * HOUR]
+
+
+def test_the_referee_finds_no_fault_and_shorter_waits_than_fair_share_backfill(shared, tmp_path):
+    """The start of a real history, on a third of its nodes so that a queue soon forms."""
+    folder, out = tmp_path / "queue", tmp_path / "placements.csv"
+    folder.mkdir()
+    shutil.copyfile(shared / "scenarios/busy-queue/sites.csv", folder / "sites.csv")
+    for name, rows in {"nodes.csv": 30, "tasks.csv": 600}.items():
+        lines = (shared / "scenarios/busy-queue" / name).read_text().splitlines()
+        (folder / name).write_text("\n".join(lines[: rows + 1]))
+    call_command("simulate", folder, out=out)
+    referee = [sys.executable, "-B", shared / "referee/referee.py", folder, out]
+    verdict = json.loads(subprocess.run(referee, capture_output=True, check=True).stdout)
+    assert verdict["schedule"]["mean_wait_h"] < verdict["fair_backfill"]["mean_wait_h"]
+    assert "estimate_within_2x_pct" in verdict["schedule"]

@@ -3,7 +3,8 @@
 from typing import Any
 
 from django import forms
-from django.http import Http404, HttpResponse
+from django.contrib import messages
+from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
@@ -13,7 +14,7 @@ from scheduling.models.scheduler import POLICY_FIELDS
 from scheduling.replay.comparison import COPIES, MAX_COPIES
 from scheduling.replay.variants import MAX_AMOUNT, TERMS, Change
 from scheduling.services.queue import history, what_if
-from tide.pages.support import Request, posted, refusals_on, render_page
+from tide.pages.support import Request, is_htmx, posted, refusals_on, render_page
 from tide.pages.tasks import comparisons
 from tide.pages.tasks.listing import TASK_POOLS
 
@@ -70,7 +71,10 @@ def page(request: Request) -> HttpResponse:
     key = request.GET.get("id", next(iter(questions), ""))
     shown = WhatIf.objects.filter(pk=key).first() if key in questions else None
     if "id" in request.GET and not shown:
-        raise Http404
+        messages.warning(request, "That question has been deleted.")
+        if is_htmx(request):  # its progress was on show
+            return HttpResponse(headers={"HX-Redirect": reverse("what-if")})
+        return redirect("what-if")
     if shown and request.POST.get("action") == "delete":
         what_if.delete(request.user, shown)
         return redirect("what-if")
