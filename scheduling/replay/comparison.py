@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardware.phrases import Phrase
 from scheduling.engine.carbon.plans import mass
 from scheduling.replay.carbon import emitted_grams
 from scheduling.replay.placements import Placement
@@ -23,20 +24,20 @@ LARGEST_PART = 0.01  # of the tasks
 
 
 def _hours(value: float) -> str:
-    return f"{value:,.2f} h"
+    return Phrase("{n} h", n=f"{value:,.2f}")
 
 
 MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "gpus": ("GPUs", "{:,.0f}".format),
-    "tasks": ("Tasks that ran", "{:,.0f}".format),
-    "mean_wait_h": ("Mean wait", _hours),
-    "p95_wait_h": ("95th percentile wait", _hours),
-    "longest_wait_h": ("Longest wait", _hours),
-    "largest_wait_h": ("Largest tasks' mean wait", _hours),
-    "median_group_wait_h": ("Median group's mean wait", _hours),
-    "started_at_once": ("Started at once", "{:.0%}".format),
-    "in_use": ("GPUs in use until the last start", "{:.0%}".format),
-    "grams": ("Estimated operational emissions", mass),
+    "gpus": (Phrase("GPUs"), "{:,.0f}".format),
+    "tasks": (Phrase("Tasks that ran"), "{:,.0f}".format),
+    "mean_wait_h": (Phrase("Mean wait"), _hours),
+    "p95_wait_h": (Phrase("95th percentile wait"), _hours),
+    "longest_wait_h": (Phrase("Longest wait"), _hours),
+    "largest_wait_h": (Phrase("Largest tasks' mean wait"), _hours),
+    "median_group_wait_h": (Phrase("Median group's mean wait"), _hours),
+    "started_at_once": (Phrase("Started at once"), "{:.0%}".format),
+    "in_use": (Phrase("GPUs in use until the last start"), "{:.0%}".format),
+    "grams": (Phrase("Estimated operational emissions"), mass),
 }
 PERCENTAGES = ("started_at_once", "in_use")  # a change in percent of these would be misread
 
@@ -69,7 +70,9 @@ class Comparison:
 def _cell(figures: list[float], first: float, written: Callable[[float], str]) -> Cell:
     mean, least, most = fmean(figures), written(min(figures)), written(max(figures))
     change = f"{mean / first - 1:+.0%}" if first and abs(mean / first - 1) >= 0.005 else ""
-    return Cell(written(mean), "" if least == most else f"{least} to {most}", change)
+    return Cell(
+        written(mean), "" if least == most else Phrase("{least} to {most}", least=least, most=most), change
+    )
 
 
 def compare(
@@ -80,15 +83,23 @@ def compare(
 ) -> Comparison:
     """The scenario as it is, and then each variant. Raises BadChange before it replays anything."""
     if not 1 <= copies <= MAX_COPIES or len(variants) > MAX_VARIANTS:
-        raise BadChange(f"Compare at most {MAX_VARIANTS} variants, over 1 to {MAX_COPIES} copies.")
+        raise BadChange(
+            Phrase(
+                "Compare at most {most} variants, over 1 to {copies} copies.",
+                most=MAX_VARIANTS,
+                copies=MAX_COPIES,
+            )
+        )
     names = [name_of(changes) for changes in ((), *variants)]
     worlds = [runnable(changed(scenario, changes)) for changes in ((), *variants)]
     notes, done = list(scenario.notes), 0
     for name, world in zip(names, worlds, strict=True):
         if not world.tasks:
-            raise BadChange(f"{name}: no task could run.")
+            raise BadChange(Phrase("{name}: no task could run.", name=name))
         if lost := len(scenario.tasks) - len(world.tasks):
-            notes.append(f"{name}: tasks that could never run are left out: {lost:,}.")
+            notes.append(
+                Phrase("{name}: tasks that could never run are left out: {lost:,}.", name=name, lost=lost)
+            )
     total = copies * sum(len(world.tasks) + len(world.requests) for world in worlds)
     edges = np.linspace(scenario.tasks[0].submit, _horizon(worlds[0]), POINTS)
     outcomes: list[list[Outcome]] = [[] for _ in worlds]
@@ -103,7 +114,7 @@ def compare(
             done += len(world.tasks) + len(world.requests)
     keys = [key for key in MEASURES if all(key in each.measures for results in outcomes for each in results)]
     if "grams" not in keys:
-        notes.append("Emissions are left out, for lack of carbon intensities for most of this work.")
+        notes.append(Phrase("Emissions are left out, for lack of carbon intensities for most of this work."))
     return Comparison(
         names,
         copies,
@@ -131,7 +142,7 @@ class Outcome:
     ) -> None:
         starts = first_starts(ran)
         if not (tasks := [task for task in scenario.tasks if task.name in starts]):
-            raise BadChange("Every task gave up waiting, so there is nothing to compare.")
+            raise BadChange(Phrase("Every task gave up waiting, so there is nothing to compare."))
         submits, began = np.array([(task.submit, starts[task.name]) for task in tasks]).T
         waits, gpus = (began - submits) / HOUR, np.array([task.replicas * task.gpus_each for task in tasks])
         by_group = defaultdict(list)

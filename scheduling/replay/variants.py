@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hardware.errors import quoted
 from hardware.importers.formats import MAX_NODES
+from hardware.phrases import Phrase, joined
 from scheduling.engine.fleet import Gpu, Node
 from scheduling.engine.queue import Fleet, Group, QueuePolicy
 from scheduling.engine.queue.borrowing import check_terms
@@ -20,6 +21,12 @@ MAX_POLICY_H = 366 * 24
 PARAMETERS = tuple(each.name for each in fields(QueuePolicy))
 DIVISORS = ("long_task_h", "half_life_h")
 TERMS = {"weight": "weight", "quota": "quota_gpus", "guarantee": "guaranteed_gpus", "ceiling": "ceiling_gpus"}
+TERM_NAMES = {
+    "weight": Phrase("weight"),
+    "quota": Phrase("quota"),
+    "guarantee": Phrase("guarantee"),
+    "ceiling": Phrase("ceiling"),
+}
 KINDS = ("nodes", "gpus", "policy", "defer", *TERMS)
 MAX_AMOUNT = 10**6
 
@@ -35,21 +42,25 @@ class Change(NamedTuple):
     node_gpus: int = 0  # of each new node, unless it is to be like the pool's commonest
 
     def __str__(self) -> str:
-        amount = "none" if self.value is None else f"{self.value:,.10g}"
+        amount = Phrase("none") if self.value is None else f"{self.value:,.10g}"
         if self.kind in ("nodes", "gpus"):
-            what = {"nodes": "node", "gpus": "GPU"}[self.kind] + "s" * (abs(self.value or 0) != 1)
-            size, where = (
-                f" of {self.node_gpus}" * bool(self.node_gpus),
-                f" in {self.target}" * bool(self.target),
-            )
-            return f"{int(self.value or 0):+,} {what}{size}{where}"
+            counts = {"n": abs(int(self.value or 0)), "more": int(self.value or 0)}
+            what = Phrase.plural("{more:+,} GPU", "{more:+,} GPUs", **counts)
+            if self.kind == "nodes":
+                what = Phrase.plural("{more:+,} node", "{more:+,} nodes", **counts)
+            if self.node_gpus:
+                what = Phrase("{added} of {gpus}", added=what, gpus=self.node_gpus)
+            return Phrase("{added} in {pool}", added=what, pool=self.target) if self.target else what
         if self.kind == "defer":
-            return "every task deferrable" if self.value else "no task deferrable"
-        return f"{self.target} {amount}" if self.kind == "policy" else f"{self.target}: {self.kind} {amount}"
+            return Phrase("every task deferrable") if self.value else Phrase("no task deferrable")
+        if self.kind == "policy":
+            return f"{self.target} {amount}"
+        term = TERM_NAMES.get(self.kind, self.kind)
+        return Phrase("{group}: {term} {amount}", group=self.target, term=term, amount=amount)
 
 
 def name_of(changes: Iterable[Change]) -> str:
-    return ", ".join(map(str, changes)) or "As it is"
+    return joined(map(str, changes)) or Phrase("As it is")
 
 
 def jittered(scenario: Scenario, seed: int) -> Scenario:
@@ -74,7 +85,7 @@ def changed(scenario: Scenario, changes: Sequence[Change]) -> Scenario:
             scenario = _with_parameter(scenario, change.target, change.value)
         elif change.kind == "defer":
             if not any(site.has_grid for site in scenario.sites.values()):
-                raise BadChange("No site has carbon intensities, so no task could be deferred.")
+                raise BadChange(Phrase("No site has carbon intensities, so no task could be deferred."))
             tasks = [replace(task, deferrable=bool(change.value)) for task in scenario.tasks]
             scenario = replace(scenario, tasks=tasks)
         else:
@@ -87,25 +98,38 @@ def changed(scenario: Scenario, changes: Sequence[Change]) -> Scenario:
 
 def _require_among(name: str, known: Iterable[str], noun: str) -> None:
     if name not in (names := sorted(known)):
-        raise BadChange(f"There is no {noun} {quoted(name)}. There are: {', '.join(names[:20])}.")
+        raise BadChange(
+            Phrase(
+                "There is no {noun} {name}. There are: {names}.",
+                noun=noun,
+                name=quoted(name),
+                names=names[:20],
+            )
+        )
 
 
 def _with_term(scenario: Scenario, change: Change) -> Scenario:
-    _require_among(change.target, {*scenario.groups, *(task.group for task in scenario.tasks)}, "group")
+    _require_among(
+        change.target, {*scenario.groups, *(task.group for task in scenario.tasks)}, Phrase("group")
+    )
     if change.kind == "weight" and not change.value:
-        raise BadChange("A weight must be above 0.")
+        raise BadChange(Phrase("A weight must be above 0."))
     if (change.value or 0) < 0:
-        raise BadChange(f"A {change.kind} cannot be negative.")
+        raise BadChange(Phrase("A {term} cannot be negative.", term=TERM_NAMES[change.kind]))
     value = change.value or 0 if change.kind == "guarantee" else change.value
     terms = scenario.groups.get(change.target, Group())._replace(**{TERMS[change.kind]: value})  # type: ignore[arg-type]
     return replace(scenario, groups={**scenario.groups, change.target: terms})
 
 
 def _with_parameter(scenario: Scenario, name: str, hours: float | None) -> Scenario:
-    _require_among(name, PARAMETERS, "parameter")
+    _require_among(name, PARAMETERS, Phrase("parameter"))
     least = int(name in DIVISORS)
     if hours is None or not least <= hours <= MAX_POLICY_H:
-        raise BadChange(f"{name} must be from {least} to {MAX_POLICY_H:,} hours.")
+        raise BadChange(
+            Phrase(
+                "{name} must be from {least} to {most:,} hours.", name=name, least=least, most=MAX_POLICY_H
+            )
+        )
     return replace(scenario, policy=replace(scenario.policy, **{name: hours}))
 
 
@@ -123,10 +147,20 @@ def _resized(scenario: Scenario, change: Change) -> Scenario:
     size = change.node_gpus or len(model.gpus)
     gpus = count * size if change.kind == "nodes" else count
     if size > MAX_GPUS_PER_NODE or len(scenario.nodes) + gpus / size > MAX_NODES:
-        raise BadChange(f"The limits are {MAX_NODES:,} nodes, of {MAX_GPUS_PER_NODE:,} GPUs each.")
+        raise BadChange(
+            Phrase(
+                "The limits are {most:,} nodes, of {gpus:,} GPUs each.",
+                most=MAX_NODES,
+                gpus=MAX_GPUS_PER_NODE,
+            )
+        )
     if count < 0 and (change.kind != "nodes" or -count >= len(members)):
         raise BadChange(
-            f"Only whole nodes can be taken away, and one of {pool}'s {len(members):,} must stay."
+            Phrase(
+                "Only whole nodes can be taken away, and one of {pool}'s {count:,} must stay.",
+                pool=pool,
+                count=len(members),
+            )
         )
     gone = {node.id for node in members[count:]} if count < 0 else set()
     nodes = [node for node in scenario.nodes if node.id not in gone]

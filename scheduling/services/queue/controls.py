@@ -1,5 +1,6 @@
 """The operators' switches. None of them touches a task that has already started."""
 
+from hardware.phrases import Phrase
 from scheduling.core import access, events, ledger
 from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
@@ -21,11 +22,13 @@ def resume(user: User) -> None:
 
 def limit_starting(user: User | None, limit: int | None) -> None:
     """At most this many tasks are in the state `starting` at once. None lifts the limit."""
-    access.require_admin(user, "control the scheduler")
+    access.require_admin(user, Phrase("control the scheduler"))
     if limit is not None and not 1 <= limit <= MAX_STARTING:
         raise Invalid.at(
             "max_starting",
-            f"The limit must be from 1 to {MAX_STARTING:,}, or empty. To start nothing, pause.",
+            Phrase(
+                "The limit must be from 1 to {most:,}, or empty. To start nothing, pause.", most=MAX_STARTING
+            ),
         )
     message = Message("starts_limited", limit=limit) if limit else Message("starts_unlimited")
     _switch(user, "max_starting", limit, message)
@@ -33,9 +36,9 @@ def limit_starting(user: User | None, limit: int | None) -> None:
 
 def set_policy(user: User | None, **changes: float) -> None:
     """Change any of the fields of `QueuePolicy`."""
-    access.require_admin(user, "control the scheduler")
+    access.require_admin(user, Phrase("control the scheduler"))
     if unknown := changes.keys() - set(POLICY_FIELDS):
-        raise Invalid.at(min(unknown), "The policy has no such parameter.")
+        raise Invalid.at(min(unknown), Phrase("The policy has no such parameter."))
     with ledger.locked():
         scheduler = Scheduler.get()
         changes = {name: value for name, value in changes.items() if getattr(scheduler, name) != value}
@@ -48,7 +51,7 @@ def set_policy(user: User | None, **changes: float) -> None:
 
 
 def _switch(user: User | None, field: str, value: object, message: str) -> None:
-    access.require_admin(user, "control the scheduler")
+    access.require_admin(user, Phrase("control the scheduler"))
     with ledger.locked():
         if getattr(Scheduler.get(), field) != value:
             Scheduler.set(**{field: value})

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.backends.deadlines import runs_to_limit, signal_time
 from scheduling.backends.registry import capabilities
 from scheduling.core import access, events, ledger, snapshots
@@ -15,16 +16,18 @@ from scheduling.engine.messages import Message
 from scheduling.engine.queue import Cycle, Reason
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Attempt, EventKind, Reservation, Scheduler, Task, TaskState, User
-from scheduling.models.task import MAX_SESSION_S
+from scheduling.models.task import KIND_NOUNS, MAX_SESSION_S
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.reservations import Allowance
 
 
 def extend(user: User, task: Task, by: timedelta) -> datetime:
     """Returns the new end. A refusal names what is in the way, and changes nothing."""
-    access.require_inside(user, task, "extend this task")
+    access.require_inside(user, task, Phrase("extend this task"))
     if not task.is_interactive:
-        raise Invalid("Only a shell or a notebook can be extended. Other tasks keep their time limit.")
+        raise Invalid(
+            Phrase("Only a shell or a notebook can be extended. Other tasks keep their time limit.")
+        )
     kept = _kept_for_the_queue(task)
     with ledger.locked() as now:
         task.refresh_from_db()
@@ -58,14 +61,22 @@ def _kept_for_the_queue(task: Task) -> list[fleet.Allocation]:
 
 def _running(task: Task, now: datetime) -> tuple[Attempt, Allocation]:
     if task.state != TaskState.RUNNING:
-        raise Conflict(f"{task.name} is {task.state}. It can be extended only while it runs.")
+        raise Conflict(
+            Phrase(
+                "{name} is {state}. It can be extended only while it runs.",
+                name=task.name,
+                state=TaskState(task.state).word,
+            )
+        )
     attempt = task.attempts.get(ended_at=None)
     held = Allocation.objects.select_related("node", "pool", "parent").get(replica__attempt=attempt)
     if signal_time(held.start, held.end, task.limit_s, task.grace_s) <= now:
-        raise Conflict(f"{task.name} has already been told to stop.")
+        raise Conflict(Phrase("{name} has already been told to stop.", name=task.name))
     was_cut_short = not task.reservation_id and not runs_to_limit(attempt.started_at, held.end, task.limit_s)
     if was_cut_short or held.node.state != Node.State.IN_SERVICE:
-        raise Conflict(f"{task.name} cannot be extended: it has to leave {held.node}.")
+        raise Conflict(
+            Phrase("{name} cannot be extended: it has to leave {node}.", name=task.name, node=held.node)
+        )
     return attempt, held
 
 
@@ -76,9 +87,18 @@ def _require_allowed(task: Task, held: Allocation, end: datetime, limit_s: int) 
         )
     pools_hours = None if task.reservation_id else held.pool.longest_task_hours
     if limit_s > (most_s := min(MAX_SESSION_S, (pools_hours or MAX_SESSION_S) * 3600)):
-        raise Conflict(f"A {task.kind} in {held.pool} runs for at most {most_s // 3600} h in all.")
+        raise Conflict(
+            Phrase(
+                "A {kind} in {pool} runs for at most {hours} h in all.",
+                kind=KIND_NOUNS[task.kind],
+                pool=held.pool,
+                hours=most_s // 3600,
+            )
+        )
     if capabilities(held.pool).has_own_scheduler:
-        raise Conflict(f"A job in {held.pool} keeps the time limit with which it was submitted.")
+        raise Conflict(
+            Phrase("A job in {pool} keeps the time limit with which it was submitted.", pool=held.pool)
+        )
     if not task.reservation_id:
         access.require_pool(task.owner, held.pool, task.group)
         # It counts as a booking of that time does.

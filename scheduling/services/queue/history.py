@@ -11,6 +11,7 @@ from django.utils import timezone
 from hardware.grid import forecast, store
 from hardware.grid.series import DAY, Basis, Readings
 from hardware.models import CarbonSource, Site
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import snapshots
 from scheduling.core.bulk import Seconds
@@ -23,7 +24,7 @@ from scheduling.models.task import DEFAULT_RESTART_S
 from scheduling.replay import scenario as replayed
 
 MAX_DAYS, MAX_TASKS = 366, 100_000
-ASSUMED = (
+ASSUMED = Phrase(
     "Tasks that were still running count as far as they had come. Limits for each person are not replayed."
 )
 
@@ -33,9 +34,14 @@ def as_it_is(days: int) -> replayed.Scenario:
     now = timezone.now()
     since = now - timedelta(days=days)
     if not (count := _tasks(since).count()):
-        raise Invalid.at("days", f"No task was submitted to the queue and run in the last {days} days.")
+        raise Invalid.at(
+            "days", Phrase("No task was submitted to the queue and run in the last {days} days.", days=days)
+        )
     if count > MAX_TASKS:
-        raise Invalid.at("days", f"Those days had {count:,} tasks, and the limit is {MAX_TASKS:,}.")
+        raise Invalid.at(
+            "days",
+            Phrase("Those days had {count:,} tasks, and the limit is {most:,}.", count=count, most=MAX_TASKS),
+        )
     serving = snapshots.serving().filter(pool__backend__in=registry.backends_with(runs_tasks=True))
     found = snapshots.nodes(serving.order_by("id"))
     nodes = [replace(node, id=key, occupants=(), is_delegated=False) for key, node in enumerate(found)]
@@ -53,7 +59,10 @@ def scenario(days: int) -> replayed.Scenario:
     since, notes = now - timedelta(days=days), [ASSUMED]
     if waiting := Task.objects.filter(state=TaskState.PENDING, reservation=None, started_at=None).count():
         notes.append(
-            f"Tasks that have yet to start are left out, as their run times are unknown: {waiting:,}."
+            Phrase(
+                "Tasks that have yet to start are left out, as their run times are unknown: {waiting:,}.",
+                waiting=waiting,
+            )
         )
     pools = {node.pool: node.site for node in present.nodes}
     tasks = sorted(_replayed(_tasks(since), pools, now), key=lambda task: task.submit)

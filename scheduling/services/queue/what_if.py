@@ -2,22 +2,26 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import reduce
+from typing import Any
 
 from django.db import transaction
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase, marked
 from scheduling.core import access, jobs
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import User, WhatIf
+from scheduling.models.message import loaded, stored
 from scheduling.replay.comparison import COPIES, MAX_COPIES, MAX_VARIANTS, Comparison, compare
 from scheduling.replay.variants import BadChange, Change, changed, name_of
 from scheduling.services.queue import history
 
 log = logging.getLogger(__name__)
 
-ASKING = "replay the queue's history"
+ASKING = Phrase("replay the queue's history")
 DAYS = 30
 KEPT, MAX_OPEN = 20, 3
 PROGRESS_EVERY_S = 2
@@ -30,11 +34,11 @@ class Withdrawn(Exception):
 def ask(user: User, variants: Sequence[Sequence[Change]], days: int = DAYS, copies: int = COPIES) -> WhatIf:
     access.require_admin(user, ASKING)
     if not 1 <= days <= history.MAX_DAYS:
-        raise Invalid.at("days", f"It must be from 1 to {history.MAX_DAYS}.")
+        raise Invalid.at("days", Phrase("It must be from 1 to {most}.", most=history.MAX_DAYS))
     if not 1 <= copies <= MAX_COPIES:
-        raise Invalid.at("copies", f"It must be from 1 to {MAX_COPIES}.")
+        raise Invalid.at("copies", Phrase("It must be from 1 to {most}.", most=MAX_COPIES))
     if not 1 <= len(variants) <= MAX_VARIANTS or not all(variants):
-        raise Invalid(f"Say what would change, in 1 to {MAX_VARIANTS} variants.")
+        raise Invalid(Phrase("Say what would change, in 1 to {most} variants.", most=MAX_VARIANTS))
     try:
         present = history.as_it_is(days)
         for changes in variants:
@@ -43,7 +47,9 @@ def ask(user: User, variants: Sequence[Sequence[Change]], days: int = DAYS, copi
         raise Invalid(str(error)) from None
     with transaction.atomic():
         if WhatIf.objects.filter(answer__isnull=True, error="").count() >= MAX_OPEN:
-            raise Conflict(f"{MAX_OPEN} questions are being answered. Wait for one, or delete one.")
+            raise Conflict(
+                Phrase("{most} questions are being answered. Wait for one, or delete one.", most=MAX_OPEN)
+            )
         question = WhatIf.objects.create(asked_by=user, days=days, copies=copies, variants=variants)
         WhatIf.objects.filter(pk__in=list(WhatIf.objects.values_list("pk", flat=True)[KEPT:])).delete()
         jobs.send("queue.answer_what_ifs")
@@ -61,11 +67,18 @@ def variants_of(question: WhatIf) -> list[list[Change]]:
 
 
 def title_of(question: WhatIf) -> str:
-    return "; or ".join(map(name_of, variants_of(question)))
+    return reduce(
+        lambda a, b: Phrase("{one}; or {other}", one=a, other=b), map(name_of, variants_of(question))
+    )
 
 
 def comparison_of(question: WhatIf) -> Comparison | None:
-    return question.answer and Comparison(**question.answer)
+    return question.answer and Comparison(**_with_words(question.answer, loaded))
+
+
+def _with_words(answer: dict[str, Any], convert: Callable[[str], str]) -> dict[str, Any]:
+    """JSON alone would keep only the English of its phrases."""
+    return answer | {key: list(map(convert, answer[key])) for key in ("names", "notes")}
 
 
 def answer_all() -> None:
@@ -73,14 +86,14 @@ def answer_all() -> None:
     while question := WhatIf.objects.filter(answer__isnull=True, error="").last():
         row = WhatIf.objects.filter(pk=question.pk)
         try:
-            row.update(answer=asdict(_answer(question)), percent=100)
+            row.update(answer=_with_words(asdict(_answer(question)), stored), percent=100)
         except Withdrawn:
             continue
         except (BadChange, BadFile, Invalid) as error:
             row.update(error=str(error))
         except Exception:  # or it would be tried for ever, ahead of later questions
             log.exception("Could not answer %s", question)
-            row.update(error="The replay failed. The worker's log has more.")
+            row.update(error=marked("The replay failed. The worker's log has more."))
 
 
 def _answer(question: WhatIf) -> Comparison:

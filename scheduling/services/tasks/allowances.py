@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from django.utils import timezone
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.engine.messages import Message
 from scheduling.errors import Invalid
 from scheduling.models import Group, Task, User
@@ -37,7 +38,15 @@ def require_within_share(task: Task) -> None:
     project = task.project
     if project.is_class and task.gpus > project.student_gpus and project.students.contains(task.owner):
         needs, share = (Message("gpus", n=n) for n in (task.gpus, project.student_gpus))
-        raise Invalid.at("roles", f"It needs {needs} at once, and a student of {project} may hold {share}.")
+        raise Invalid.at(
+            "roles",
+            Phrase(
+                "It needs {needs} at once, and a student of {project} may hold {share}.",
+                needs=needs,
+                project=project,
+                share=share,
+            ),
+        )
 
 
 def _affordable_s(limits: Limits, gpus: float) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db.models import Max, Q, QuerySet
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.core import access, events
 from scheduling.engine.messages import Message
@@ -32,7 +33,7 @@ def predecessors(user: User, spec: TaskSpec) -> list[Predecessor]:
                 step = names.resolve(user, text)
             except Refusal as refusal:
                 raise Invalid.at(field, refusal.message) from None
-            access.require_inside(user, step, f"make a task follow {step.name}")
+            access.require_inside(user, step, Phrase("make a task follow {name}", name=step.name))
             found.setdefault(step, field == "after")
     return [Predecessor(*each) for each in found.items()]
 

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from hardware.models import Pool
 from hardware.names import name_key
+from hardware.phrases import Phrase, sentences
 from scheduling.backends import registry
 from scheduling.core import access, default_projects, events, gpu_models, ledger
 from scheduling.engine.messages import Message
@@ -109,8 +110,12 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     if allowances and not spec.limit_s and (most := allowances.affordable(gpus))[0] < limit_s:
         limit_s, budget = int(most[0]), most[1]
         warnings.append(
-            f"Its time limit is {limit_s / 3600:.2g} h, which takes half of what is left of {budget}. "
-            "If it needs longer, give it a limit."
+            Phrase(
+                "Its time limit is {hours:.2g} h, which takes half of what is left of {budget}. If it needs "
+                "longer, give it a limit.",
+                hours=limit_s / 3600,
+                budget=budget,
+            )
         )
     by_default = pools[0].defer_by_default and not spec.wait_limit_s  # or it would give up while deferred
     by_default |= spec.resumable and spec.deadline is not None  # it has said how long it can spare
@@ -160,17 +165,40 @@ def _reservation(user: User, spec: TaskSpec) -> Reservation:
         Reservation.objects.select_related("pool", "project__group").filter(pk=spec.reservation or 0).first()
     )
     if found is None:
-        raise Invalid.at("reservation", f"There is no reservation {spec.reservation}.")
+        raise Invalid.at("reservation", Phrase("There is no reservation {id}.", id=spec.reservation))
     if not user.is_superuser and not found.project.members.contains(user):
-        raise Forbidden(f"Only members of {found.project} may run tasks in {found}.")
+        raise Forbidden(
+            Phrase(
+                "Only members of {project} may run tasks in {reservation}.",
+                project=found.project,
+                reservation=found,
+            )
+        )
     if not found.is_holding:
         raise Conflict(
-            f"Tasks run only in an approved or running reservation, and this one is {found.state}."
+            Phrase(
+                "Tasks run only in an approved or running reservation, and this one is {state}.",
+                state=found.get_state_display().lower(),
+            )
         )
     if any(Pool.find(name) != found.pool for name in spec.pools):
-        raise Invalid.at("pools", f"A task in {found} runs in its pool, {found.pool}. Name no other.")
+        raise Invalid.at(
+            "pools",
+            Phrase(
+                "A task in {reservation} runs in its pool, {pool}. Name no other.",
+                reservation=found,
+                pool=found.pool,
+            ),
+        )
     if name_key(spec.project) not in ("", found.project.key):
-        raise Invalid.at("project", f"A task in {found} belongs to its project, {found.project}.")
+        raise Invalid.at(
+            "project",
+            Phrase(
+                "A task in {reservation} belongs to its project, {project}.",
+                reservation=found,
+                project=found.project,
+            ),
+        )
     return found
 
 
@@ -193,15 +221,23 @@ def require_rights(user: User, spec: TaskSpec, pools: list[Pool]) -> None:
         if not registry.capabilities(pool).runs_tasks:
             raise Invalid.at(
                 "pools" if spec.reservation is None else "reservation",
-                f"{pool} runs no tasks: people log in to its machines. Reserve GPUs there instead.",
+                Phrase(
+                    "{pool} runs no tasks: people log in to its machines. Reserve GPUs there instead.",
+                    pool=pool,
+                ),
             )
         if registry.capabilities(pool).runs_as_service and not (user.is_superuser or profile.trusted):
             raise Forbidden(
-                f"{pool} runs commands as the service's own account, so only admins and trusted users may "
-                "submit to it. Ask an admin."
+                Phrase(
+                    "{pool} runs commands as the service's own account, so only admins and trusted users may "
+                    "submit to it. Ask an admin.",
+                    pool=pool,
+                )
             )
     if spec.priority == Priority.URGENT and not (user.is_superuser or profile.may_use_urgent):
-        raise Forbidden("You may not use the priority urgent. Use high, or ask an admin for the right.")
+        raise Forbidden(
+            Phrase("You may not use the priority urgent. Use high, or ask an admin for the right.")
+        )
 
 
 def _limit_s(spec: TaskSpec, pools: list[Pool], reservation: Reservation | None) -> int:
@@ -214,18 +250,24 @@ def _limit_s(spec: TaskSpec, pools: list[Pool], reservation: Reservation | None)
     rules = [(pool.longest_task_hours, pool.name) for pool in pools if pool.longest_task_hours]
     hours, pool = min(rules, default=(MAX_LIMIT_S // 3600, ""))
     if spec.limit_s and spec.limit_s > hours * 3600 and not spec.resumable:
-        advice = "reserve GPUs, or make it resumable" if is_batch else "reserve GPUs"
-        raise Invalid.at("limit_s", f"Tasks in {pool} run for at most {hours} h. For longer, {advice}.")
+        advice = (
+            Phrase("For longer, reserve GPUs, or make it resumable.")
+            if is_batch
+            else Phrase("For longer, reserve GPUs.")
+        )
+        rule = Phrase("Tasks in {pool} run for at most {hours} h.", pool=pool, hours=hours)
+        raise Invalid.at("limit_s", sentences(rule, advice))
     return spec.limit_s or min(DEFAULT_LIMIT_S if is_batch else session_options.DEFAULT_LIMIT_S, hours * 3600)
 
 
 def _require_sensible(task: Task, pools: list[Pool]) -> None:
     if task.grace_s >= task.limit_s:
         raise Invalid.at(
-            "grace_s", "The grace period is the last part of the time limit, so it must be shorter than that."
+            "grace_s",
+            Phrase("The grace period is the last part of the time limit, so it must be shorter than that."),
         )
     if task.deadline and task.deadline <= timezone.now():
-        raise Invalid.at("deadline", "The deadline has already passed.")
+        raise Invalid.at("deadline", Phrase("The deadline has already passed."))
     for pool in pools:
         if registry.capabilities(pool).runs_containers and not task.image:
-            raise Invalid.at("image", f"{pool} runs containers, so name an image.")
+            raise Invalid.at("image", Phrase("{pool} runs containers, so name an image.", pool=pool))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.errors import Invalid
 from scheduling.services.tasks.spec import TaskSpec
@@ -18,10 +19,11 @@ def completed(spec: TaskSpec, pools: Sequence[Pool], default_limit_s: int) -> Ta
     if not (theirs := pools_among(pools)):
         return spec
     if len(spec.roles) > 1:
-        raise Invalid.at("roles", f"A task in {theirs[0]} is one job, so it has one role.")
+        raise Invalid.at("roles", Phrase("A task in {pool} is one job, so it has one role.", pool=theirs[0]))
     if spec.preemptible and spec.reservation is None:
         raise Invalid.at(
-            "preemptible", f"{theirs[0]} lends no reserved GPUs, so no task there is preemptible."
+            "preemptible",
+            Phrase("{pool} lends no reserved GPUs, so no task there is preemptible.", pool=theirs[0]),
         )
     most_s = min(registry.setup_of(pool).max_limit_s or default_limit_s for pool in theirs)
     is_capped = most_s < default_limit_s and not spec.limit_s and not spec.resumable

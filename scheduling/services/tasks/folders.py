@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import Reason
@@ -18,7 +19,10 @@ def choose_node(task: Task, spec: TaskSpec, roles: list[Role], pools: list[Pool]
     if name := spec.node.strip():
         task.node = _node_called(name, as_owner)
         if not task.node:
-            raise Invalid.at("node", f"Its pools have no machine {name!r} that runs tasks as their owner.")
+            raise Invalid.at(
+                "node",
+                Phrase("Its pools have no machine {name!r} that runs tasks as their owner.", name=name),
+            )
         return []
     here = _node_called(spec.submitted_from, as_owner)
     if here and not here.pool.shared_folders:

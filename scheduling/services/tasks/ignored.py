@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.engine.messages import Message
 from scheduling.models import EventKind, Task
@@ -10,25 +11,32 @@ from scheduling.services.tasks.spec import TaskSpec
 
 
 def warnings(spec: TaskSpec, pools: Sequence[Pool]) -> Iterator[str]:
-    on_host = " or ".join(pool.name for pool in pools if not capabilities(pool).runs_containers)
+    on_host = [pool.name for pool in pools if not capabilities(pool).runs_containers]
     if on_host and spec.image.strip():
-        yield f"The image is ignored in {on_host}: the command runs directly on the host, in no container."
-    unlimited = " or ".join(pool.name for pool in pools if not capabilities(pool).limits_resources)
+        yield Phrase(
+            "The image is ignored in {pools:or}: the command runs directly on the host, in no container.",
+            pools=on_host,
+        )
+    unlimited = [pool.name for pool in pools if not capabilities(pool).limits_resources]
     if unlimited and any(role.cpus or role.memory_gib for role in spec.roles):
-        yield f"CPUs and memory are counted in {unlimited}, but the command is not held to them."
+        yield Phrase(
+            "CPUs and memory are counted in {pools:or}, but the command is not held to them.", pools=unlimited
+        )
     as_others = [pool.name for pool in pools if not capabilities(pool).runs_as_user]
     if as_others and (spec.directory or spec.setup.strip() or spec.captured_environment):
         yield Message("folder_ignored", pools=as_others)
     direct = [pool.name for pool in pools if not capabilities(pool).has_own_scheduler]
     if direct and spec.sbatch_options.strip():
-        yield f"Its sbatch options are ignored in {' or '.join(direct)}, where no Slurm runs it."
+        yield Phrase("Its sbatch options are ignored in {pools:or}, where no Slurm runs it.", pools=direct)
     for name in sorted(spec.environment):
         if ignoring := [pool.name for pool in pools if name in capabilities(pool).ignored_variables]:
-            yield f"{name} is ignored in {' or '.join(ignoring)}: the cluster picks the devices."
+            yield Phrase(
+                "{name} is ignored in {pools:or}: the cluster picks the devices.", name=name, pools=ignoring
+            )
     if spec.reservation is not None and spec.preemptible:
-        yield "Being preemptible is ignored inside a reservation, whose GPUs are its own."
+        yield Phrase("Being preemptible is ignored inside a reservation, whose GPUs are its own.")
     if spec.reservation is not None and spec.deferrable:
-        yield "Waiting for cleaner electricity is ignored inside a reservation, whose time is set."
+        yield Phrase("Waiting for cleaner electricity is ignored inside a reservation, whose time is set.")
 
 
 def warnings_of(task: Task) -> list[str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from django.conf import settings
 
+from hardware.phrases import Phrase, sentences
 from scheduling.backends.base import Unreachable
 from scheduling.backends.registry import BACKENDS
 from scheduling.backends.state import LogChunk
@@ -67,7 +68,7 @@ class Log:
     """The output of one replica: of the latest attempt, unless one is named by its number."""
 
     def __init__(self, user: User, task: Task, rank: int = 0, attempt: int | None = None) -> None:
-        access.require_inside(user, task, "read its logs")
+        access.require_inside(user, task, Phrase("read its logs"))
         _check(rank=rank, attempt=attempt or 0)
         self.task, self.rank, self._replica = task, rank, _find(task, rank, attempt)
         self.attempt = self._replica.attempt.number if self._replica else 0
@@ -126,7 +127,7 @@ class Log:
     def search(self, text: str) -> Search:
         """Lines that contain it in any case, whatever their colours. A progress bar counts once."""
         if not 0 < len(text) <= MAX_SEARCH_LENGTH:
-            raise Invalid.at("text", f"Search for 1 to {MAX_SEARCH_LENGTH} characters.")
+            raise Invalid.at("text", Phrase("Search for 1 to {most} characters.", most=MAX_SEARCH_LENGTH))
         pattern = re.compile(re.escape(text), re.IGNORECASE)
         matches: list[Match] = []
         total = offset = 0
@@ -151,7 +152,7 @@ class Log:
                 return BACKENDS[self._replica.attempt.backend].logs(self._replica.handle, offset, limit)
         except Unreachable as error:
             if not self.has_ended:
-                raise Conflict(f"The log cannot be read just now. {error}") from None
+                raise Conflict(sentences(Phrase("The log cannot be read just now."), str(error))) from None
         return LogChunk()
 
 
@@ -177,7 +178,9 @@ def tail(user: User, task: Task) -> str:
 def _check(**numbers: int) -> None:
     for field, number in numbers.items():
         if not 0 <= number <= MAX_NUMBER:
-            raise Invalid.at(field, f"The {field} must be between 0 and {MAX_NUMBER:,}.")
+            raise Invalid.at(
+                field, Phrase("The {field} must be between 0 and {most:,}.", field=field, most=MAX_NUMBER)
+            )
 
 
 def _start_of_last(data: bytes, lines: int) -> int:
@@ -200,10 +203,17 @@ def _as_text(data: bytes) -> str:
 def _find(task: Task, rank: int, attempt: int | None) -> Replica | None:
     total = sum(task.roles.values_list("replicas", flat=True))
     if rank >= total:
-        raise NotFound(f"{task.name} has no replica {rank}. Its ranks go from 0 to {total - 1}.")
+        raise NotFound(
+            Phrase(
+                "{name} has no replica {rank}. Its ranks go from 0 to {last}.",
+                name=task.name,
+                rank=rank,
+                last=total - 1,
+            )
+        )
     replicas = Replica.objects.filter(attempt__task=task, rank=rank).select_related("attempt")
     if not attempt:
         return replicas.last()
     if found := replicas.filter(attempt__number=attempt).first():
         return found
-    raise NotFound(f"{task.name} has had no attempt {attempt}.")
+    raise NotFound(Phrase("{name} has had no attempt {attempt}.", name=task.name, attempt=attempt))

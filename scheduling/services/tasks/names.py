@@ -6,6 +6,7 @@ from typing import TypeVar
 from django.db.models import Case, QuerySet, When
 
 from hardware.names import name_key
+from hardware.phrases import Phrase, sentences
 from scheduling.core.access import Rights
 from scheduling.errors import Conflict, NotFound
 from scheduling.models import Project, Step, Sweep, Task, User
@@ -26,9 +27,14 @@ def holder(project: Project, name: str) -> Step | None:
 
 def require_free(project: Project, name: str) -> None:
     if project.pk and (other := holder(project, name)):
-        kind = "sweep" if isinstance(other, Sweep) else "task"
-        problem = f"There is already a {kind} called {name} in {project}, and it has not ended."
-        raise Conflict(problem, fields={"name": [f"{problem} Choose another name."]})
+        kind = Phrase("sweep") if isinstance(other, Sweep) else Phrase("task")
+        problem = Phrase(
+            "There is already a {kind} called {name} in {project}, and it has not ended.",
+            kind=kind,
+            name=name,
+            project=project,
+        )
+        raise Conflict(problem, fields={"name": [sentences(problem, Phrase("Choose another name."))]})
 
 
 def closest_first(user: User, rows: QuerySet[S]) -> QuerySet[S]:
@@ -43,7 +49,7 @@ def find(user: User, name: str) -> Step:
     tasks, sweeps = Task.objects.filter(name=key), Sweep.objects.filter(name=key)
     found: list[Step] = [*closest_first(user, tasks)[:1], *closest_first(user, sweeps)[:1]]
     if not found:
-        raise NotFound(f"There is no task {name[:100]!r}.")
+        raise NotFound(Phrase("There is no task {name!r}.", name=name[:100]))
 
     def closeness(step: Step) -> tuple[bool, bool, int]:
         first_task = step.first_run_id if isinstance(step, Sweep) else step.pk
@@ -54,8 +60,16 @@ def find(user: User, name: str) -> Step:
         return best
     live: list[Step] = [*tasks.filter(ended_at=None)[:2], *sweeps.filter(ended_at=None)[:2]]
     if len(live) > 1:
-        choices = " or ".join(f"{number(step)} of {step.project}" for step in live)
-        raise Conflict(f"{key} is not yours, and several projects have one. Give its number: {choices}.")
+        choices = [
+            Phrase("{number} of {project}", number=number(step), project=step.project) for step in live
+        ]
+        raise Conflict(
+            Phrase(
+                "{name} is not yours, and several projects have one. Give its number: {choices:or}.",
+                name=key,
+                choices=choices,
+            )
+        )
     return live[0] if live else best
 
 
@@ -65,7 +79,11 @@ def resolve(user: User, text: str) -> Step:
         return find(user, text)
     found = (Sweep.objects if numbered[1] else Task.objects).filter(pk=numbered[2]).first()
     if found is None:
-        raise NotFound(f"There is no {'sweep' if numbered[1] else 'task'} {numbered[2]}.")
+        raise NotFound(
+            Phrase("There is no sweep {number}.", number=numbered[2])
+            if numbered[1]
+            else Phrase("There is no task {number}.", number=numbered[2])
+        )
     return found
 
 

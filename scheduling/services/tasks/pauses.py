@@ -1,5 +1,6 @@
 """Pausing a resumable task by hand, and resuming it. Repeating either changes nothing."""
 
+from hardware.phrases import Phrase
 from scheduling.core import access, events, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict
@@ -9,14 +10,14 @@ from scheduling.services.tasks import attempts, transitions
 
 def pause(user: User, task: Task) -> None:
     """It gets SIGTERM if it is running, and then stays out of the queue until `resume`."""
-    access.require_inside(user, task, "pause this task")
+    access.require_inside(user, task, Phrase("pause this task"))
     with ledger.locked():
         _require_live_and_resumable(task)
         if task.is_paused:
             return
         attempt = task.attempts.filter(ended_at=None).first()
         if attempt and attempt.stop_cause == StopCause.OWNER:
-            raise Conflict(f"{task.name} is being stopped, so it cannot be paused.")
+            raise Conflict(Phrase("{name} is being stopped, so it cannot be paused.", name=task.name))
         _set_paused(task, True)
         reason = Message("paused_by_hand")
         if not attempt:
@@ -30,7 +31,7 @@ def pause(user: User, task: Task) -> None:
 
 def resume(user: User, task: Task) -> None:
     """It goes back to the queue, where a deferrable task follows its plan."""
-    access.require_inside(user, task, "resume this task")
+    access.require_inside(user, task, Phrase("resume this task"))
     with ledger.locked():
         _require_live_and_resumable(task)
         if task.is_paused:
@@ -48,8 +49,12 @@ def _set_paused(task: Task, is_paused: bool) -> None:
 def _require_live_and_resumable(task: Task) -> None:
     task.refresh_from_db()
     if task.ended_at:
-        raise Conflict(f"{task.name} has already {task.state}.")
+        raise Conflict(
+            Phrase("{name} has already {state}.", name=task.name, state=TaskState(task.state).word)
+        )
     if not task.resumable:
-        raise Conflict(f"{task.name} was not submitted as resumable, so a pause would lose its work.")
+        raise Conflict(
+            Phrase("{name} was not submitted as resumable, so a pause would lose its work.", name=task.name)
+        )
     if task.is_held:
-        raise Conflict(f"{task.name} is not in the queue yet: it waits for other tasks.")
+        raise Conflict(Phrase("{name} is not in the queue yet: it waits for other tasks.", name=task.name))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Min, Q, QuerySet
 
+from hardware.phrases import Phrase, sentences
 from scheduling.core import access, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Forbidden, Refusal
@@ -21,6 +22,7 @@ from scheduling.models import (
     UsageSummary,
     User,
 )
+from scheduling.models.task import KIND_NOUNS
 from scheduling.services.tasks import captured, chains, create, names, sweeps, transitions
 from scheduling.services.tasks.spec import TaskSpec
 
@@ -35,7 +37,10 @@ class Retried:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{step.name} stays stopped. {why}" for step, why in self.left_stopped.items()]
+        return [
+            sentences(Phrase("{name} stays stopped.", name=step.name), why)
+            for step, why in self.left_stopped.items()
+        ]
 
 
 def retry(
@@ -48,9 +53,15 @@ def retry(
 ) -> Retried:
     """Runs that finished are left alone. The environment is used only if the task's own has been erased."""
     if not may_retry(user, step):
-        raise Forbidden(f"Only {step.owner} may retry {step.name}, since it runs for them. Use Run again.")
+        raise Forbidden(
+            Phrase(
+                "Only {owner} may retry {name}, since it runs for them. Use Run again.",
+                owner=step.owner,
+                name=step.name,
+            )
+        )
     if isinstance(step, Task) and step.is_interactive:
-        raise Conflict(f"A {step.kind} is not retried. Open another.")
+        raise Conflict(Phrase("A {kind} is not retried. Open another.", kind=KIND_NOUNS[step.kind]))
     with ledger.locked():
         step.refresh_from_db()
         rows = sweeps.tasks_of(step).filter(state__in=[TaskState.FAILED] if failed_only else UNSUCCESSFUL)
@@ -82,12 +93,21 @@ def why_not(step: Step) -> str:
 
 def _why_nothing(step: Step, failed_only: bool) -> str:
     if isinstance(step, Sweep):
-        return f"No run of {step.name} has failed{'' if failed_only else ' or been stopped'}."
+        if failed_only:
+            return Phrase("No run of {name} has failed.", name=step.name)
+        return Phrase("No run of {name} has failed or been stopped.", name=step.name)
     if step.state == TaskState.STOPPED:
-        return f"{step.name} was stopped, and did not fail. Retry it without --failed."
+        return Phrase("{name} was stopped, and did not fail. Retry it without --failed.", name=step.name)
     if step.state == TaskState.FINISHED:
-        return f"{step.name} has finished, so there is nothing to retry. To run it again, submit it again."
-    return f"{step.name} is {step.state}, so there is nothing to retry yet."
+        return Phrase(
+            "{name} has finished, so there is nothing to retry. To run it again, submit it again.",
+            name=step.name,
+        )
+    return Phrase(
+        "{name} is {state}, so there is nothing to retry yet.",
+        name=step.name,
+        state=TaskState(step.state).word,
+    )
 
 
 def _capture_again(task: Task, variables: Mapping[str, str], umask: int | None) -> None:
@@ -107,13 +127,14 @@ def _require_retryable(step: Step) -> None:
     """Its owner must still be allowed what they were when they submitted it."""
     whole, task, owner = whole_of(step), sweeps.first_task(step), step.owner
     if task.is_interactive:
-        raise Conflict(f"A {task.kind} is not retried. Open a new one.")
+        raise Conflict(Phrase("A {kind} is not retried. Open a new one.", kind=KIND_NOUNS[task.kind]))
     if cause := chains.failed_predecessor(whole):
-        raise Conflict(f"{chains.why_stopped(cause)} Retry {cause.name}, which brings {whole.name} back.")
+        advice = Phrase("Retry {cause}, which brings {name} back.", cause=cause.name, name=whole.name)
+        raise Conflict(sentences(chains.why_stopped(cause), advice))
     if whole.ended_at:
         names.require_free(whole.project, whole.name)
     if not owner.is_active:
-        raise Conflict(f"Its owner, {owner}, has been deactivated.")
+        raise Conflict(Phrase("Its owner, {owner}, has been deactivated.", owner=owner))
     if not (task.reservation and task.project.students.contains(owner)):
         access.find_project(owner, task.project.name)
     pools = list(task.pools.all())
@@ -121,13 +142,21 @@ def _require_retryable(step: Step) -> None:
         for pool in pools:
             access.require_pool(owner, pool, task.group)
     elif not task.reservation.is_holding:
-        raise Conflict(f"It ran inside {task.reservation}, which is over. Submit it again.")
+        raise Conflict(
+            Phrase(
+                "It ran inside {reservation}, which is over. Submit it again.", reservation=task.reservation
+            )
+        )
     spec = TaskSpec(roles=(), priority=task.priority, reservation=task.reservation_id)
     create.require_rights(owner, spec, pools)
     if captured.is_erased(task):
         raise Conflict(
-            f"The environment that {whole.name} was submitted from has been erased. "
-            f"Its owner can run `tidectl retry {names.number(step)}` in a shell like that one.",
+            Phrase(
+                "The environment that {name} was submitted from has been erased. Its owner can run `tidectl "
+                "retry {number}` in a shell like that one.",
+                name=whole.name,
+                number=names.number(step),
+            ),
             reason="environment_erased",
         )
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import ledger
 from scheduling.core.logins import Accounts
@@ -57,9 +58,13 @@ def open_notebook(user: User, project: Project) -> Task:
     """The one that they have in the present reservation, or else a new one."""
     with ledger.locked():
         if not user.is_superuser and not project.members.contains(user):
-            raise Forbidden(f"Only members of {project} may open a notebook in it.")
+            raise Forbidden(Phrase("Only members of {project} may open a notebook in it.", project=project))
         if not (held := next_date(project)) or not is_open(held):
-            raise Conflict(f"{project} has no reservation now. A notebook can be opened during one.")
+            raise Conflict(
+                Phrase(
+                    "{project} has no reservation now. A notebook can be opened during one.", project=project
+                )
+            )
         theirs = held.tasks.filter(owner=user, kind=TaskKind.NOTEBOOK, state__in=LIVE)
         if present := theirs.exclude(state=TaskState.STOPPING).first():
             return present

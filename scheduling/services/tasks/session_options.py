@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.errors import Invalid
-from scheduling.models.task import MAX_SESSION_S
+from scheduling.models.task import KIND_NOUNS, MAX_SESSION_S
 from scheduling.services.tasks.spec import TaskSpec
 
 DEFAULT_LIMIT_S = 4 * 3600  # in the queue; inside a reservation it lasts until that ends
 # Each of these could start it while nobody is there.
 ONLY_FOR_BATCH = {
-    "deferrable": "wait for cleaner electricity",
-    "preemptible": "be preemptible",
-    "resumable": "be paused",
-    "retries": "have retries",
-    "array": "be a sweep",
-    "each": "be a sweep",
+    "deferrable": Phrase("wait for cleaner electricity"),
+    "preemptible": Phrase("be preemptible"),
+    "resumable": Phrase("be paused"),
+    "retries": Phrase("have retries"),
+    "array": Phrase("be a sweep"),
+    "each": Phrase("be a sweep"),
 }
 
 
@@ -26,14 +27,23 @@ def completed(spec: TaskSpec, pools: Sequence[Pool]) -> TaskSpec:
     """Raises Invalid."""
     for option, what in ONLY_FOR_BATCH.items():
         if getattr(spec, option, None):
-            raise Invalid.at(option, f"A {spec.kind} cannot {what}.")
+            raise Invalid.at(option, Phrase("A {kind} cannot {what}.", kind=KIND_NOUNS[spec.kind], what=what))
     if [role.replicas for role in spec.roles] != [1] or spec.roles[0].command.strip():
-        raise Invalid.at("roles", f"A {spec.kind} has one replica, and no command.")
+        raise Invalid.at(
+            "roles", Phrase("A {kind} has one replica, and no command.", kind=KIND_NOUNS[spec.kind])
+        )
     if spec.limit_s and spec.limit_s > MAX_SESSION_S:
-        raise Invalid.at("limit_s", f"A {spec.kind} runs for at most {MAX_SESSION_S // 3600} h.")
+        raise Invalid.at(
+            "limit_s",
+            Phrase(
+                "A {kind} runs for at most {hours} h.",
+                kind=KIND_NOUNS[spec.kind],
+                hours=MAX_SESSION_S // 3600,
+            ),
+        )
     for pool in pools:
         if not capabilities(pool).runs_sessions:
-            raise Invalid.at("pools", f"{pool} has no shells or notebooks.")
+            raise Invalid.at("pools", Phrase("{pool} has no shells or notebooks.", pool=pool))
     images = (pool.session_image for pool in pools if capabilities(pool).runs_containers)
     return replace(
         spec,

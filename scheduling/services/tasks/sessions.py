@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.backends import sessions
 from scheduling.backends.base import Unreachable
 from scheduling.backends.registry import BACKENDS
@@ -27,13 +28,19 @@ class Access:
 
 def access(user: User, task: Task, rank: int = 0, local_port: int | None = None) -> Access:
     """`local_port` is the near end of a notebook's tunnel, and by default the same as the far end."""
-    _require_owner(user, task, "open it")
+    _require_owner(user, task, Phrase("open it"))
     if task.state != TaskState.RUNNING:
-        raise Conflict(f"{task.name} is {task.state}. Only a running task can be opened.")
+        raise Conflict(
+            Phrase(
+                "{name} is {state}. Only a running task can be opened.",
+                name=task.name,
+                state=TaskState(task.state).word,
+            )
+        )
     running = Replica.objects.filter(attempt__task=task, rank=rank, state=ReplicaState.RUNNING)
     replica = running.select_related("attempt__task", "allocation__node", "allocation__pool").first()
     if not replica:
-        raise NotFound(f"{task.name} has no running replica {rank}.")
+        raise NotFound(Phrase("{name} has no running replica {rank}.", name=task.name, rank=rank))
     ip, port = _listening(user, task) if task.kind == TaskKind.NOTEBOOK else ("", 0)
     ports = Ports(local_port or port, port) if ip == LOOPBACK else None
     backend = BACKENDS[replica.attempt.backend]
@@ -53,16 +60,23 @@ def access(user: User, task: Task, rank: int = 0, local_port: int | None = None)
 
 def keep_alive(user: User, task: Task) -> None:
     """From the first call on, the shell is stopped once `LEASE` passes without another."""
-    _require_owner(user, task, "keep it alive")
+    _require_owner(user, task, Phrase("keep it alive"))
     if task.kind != TaskKind.SHELL:
-        raise Invalid("Only a shell is tied to a terminal.")
+        raise Invalid(Phrase("Only a shell is tied to a terminal."))
     Task.objects.filter(pk=task.pk, ended_at=None).update(lease_until=timezone.now() + LEASE)
 
 
 def _require_owner(user: User, task: Task, doing: str) -> None:
     """Not even an admin: whoever has a prompt or a notebook acts as its owner."""
     if user.pk != task.owner_id:
-        raise Forbidden(f"{task.name} belongs to {task.owner}, and only they may {doing}.")
+        raise Forbidden(
+            Phrase(
+                "{name} belongs to {owner}, and only they may {doing}.",
+                name=task.name,
+                owner=task.owner,
+                doing=doing,
+            )
+        )
 
 
 def _listening(user: User, task: Task) -> tuple[str, int]:

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from hardware import mig
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.core import gpu_models, sharing
 from scheduling.engine.matching import Requirements
 from scheduling.engine.parts import exact, from_parts, is_part
@@ -45,13 +46,15 @@ def _as_mig_slices(
     if spec.gpu_slice_gib:
         raise Invalid.at("mig_profile", sharing.ONE_KIND)
     if not 0 < (most := max(role.gpus for role in spec.roles)) <= 1:
-        problem = "A replica can use one MIG slice. For more, ask for more replicas."
-        raise Invalid.at("mig_profile", problem if most else "A task without GPUs can have no slice of one.")
+        problem = Phrase("A replica can use one MIG slice. For more, ask for more replicas.")
+        raise Invalid.at(
+            "mig_profile", problem if most else Phrase("A task without GPUs can have no slice of one.")
+        )
     words = spec.gpu_model.strip()
     kinds = sharing.kinds_of_slice(_nodes(pools, reservation), profile, words)
     models = sorted({gpu.model for gpu in kinds})
     if len({gpu.model if words else gpu.parts for gpu in kinds}) > 1:
-        raise Invalid.at("gpu_model", f"That could mean {' or '.join(models)}. Say which model.")
+        raise Invalid.at("gpu_model", Phrase("That could mean {models:or}. Say which model.", models=models))
     spec = replace(spec, mig_profile=kinds[0].mig_profile, gpu_model=words and models[0])
     return _with_gpus(spec, from_parts(kinds[0].parts))
 
@@ -63,7 +66,9 @@ def _as_time_slices(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservat
     if not (share := sharing.time_slice(min(amounts), _nodes(pools, reservation), model, "roles")):
         return spec
     if max(amounts) > share:
-        raise Invalid.at("roles", "In a cluster, all the roles with GPUs must ask for the same part of one.")
+        raise Invalid.at(
+            "roles", Phrase("In a cluster, all the roles with GPUs must ask for the same part of one.")
+        )
     least_gib = int(spec.gpu_slice_gib and (_smallest_gib(spec, pools, reservation) or 0))
     return _with_gpus(
         replace(spec, gpu_slice_gib=0, gpu_memory_gib=max(spec.gpu_memory_gib, least_gib)), share

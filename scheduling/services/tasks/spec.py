@@ -13,6 +13,7 @@ from django.utils.text import capfirst
 
 from hardware.characters import name_problem
 from hardware.names import name_key
+from hardware.phrases import Phrase, sentences
 from hardware.taints import Toleration, check_label
 from scheduling.core import sharing
 from scheduling.errors import Invalid
@@ -128,7 +129,7 @@ class TaskSpec:
             for name, problem in check(self):
                 found[name].append(problem)
         if found:
-            raise Invalid(" ".join(problems[0] for problems in found.values()), fields=found)
+            raise Invalid(sentences(*(problems[0] for problems in found.values())), fields=found)
 
 
 def _stored_fields(model: type[Model], spec: type) -> dict[str, Field]:
@@ -149,9 +150,10 @@ def bounds(option: Field) -> tuple[float, float]:
 
 
 def _against_model(key: str, option: Field, value: object, of: str = "") -> Problems:
-    label = f"{capfirst(option.verbose_name)}{of}"
+    label = str(capfirst(option.verbose_name))  # in the reader's language already
+    label = Phrase("{label} of {whole}", label=label, whole=of) if of else label
     if option.choices and value not in (choices := dict(option.flatchoices)):
-        yield key, f"{label} must be one of {', '.join(choices)}."
+        yield key, Phrase("{label} must be one of {choices}.", label=label, choices=list(choices))
     elif isinstance(value, str):
         yield from _text(key, label, value, option.max_length or MAX_ENVIRONMENT)
         if isinstance(option, CharField) and (problem := name_problem(value)):
@@ -164,48 +166,65 @@ def _options(spec: TaskSpec) -> Problems:
     name = name_key(spec.name)  # as it is stored, which may be longer
     odd = any(unicodedata.category(c)[0] not in "LMN" and c not in "-_." for c in name)
     if odd or name[:1] in ("-", "."):
-        yield "name", "A name has letters, digits, '-', '_' and '.', and does not start with '-' or '.'."
+        yield (
+            "name",
+            Phrase("A name has letters, digits, '-', '_' and '.', and does not start with '-' or '.'."),
+        )
     for key, option in TASK_OPTIONS.items():
         yield from _against_model(key, option, name if key == "name" else getattr(spec, key))
     yield from _against_model("kind", KIND, spec.kind)
     if re.search(r"\s", spec.image.strip()):
-        yield "image", "An image's name has no spaces."
-    yield from _against_model("project", Project._meta.get_field("name"), spec.project, " of the project")
-    yield from _between("reservation", "A reservation's id", spec.reservation, 1, 2**63 - 1)
+        yield "image", Phrase("An image's name has no spaces.")
+    yield from _against_model("project", Project._meta.get_field("name"), spec.project, Phrase("the project"))
+    yield from _between("reservation", Phrase("A reservation's id"), spec.reservation, 1, 2**63 - 1)
 
 
 def _roles(spec: TaskSpec) -> Problems:
     if not 1 <= len(spec.roles) <= MAX_ROLES:
-        yield "roles", f"A task has from 1 to {MAX_ROLES} roles."
+        yield "roles", Phrase("A task has from 1 to {most} roles.", most=MAX_ROLES)
         return
     if len({role.name for role in spec.roles}) < len(spec.roles):
-        yield "roles", "Each role needs a name of its own."
+        yield "roles", Phrase("Each role needs a name of its own.")
     for role in spec.roles:
         if not ROLE_NAME.fullmatch(role.name):
-            yield "roles", "A role's name is 1 to 40 lower-case ASCII letters and digits, with '-' between."
+            yield (
+                "roles",
+                Phrase("A role's name is 1 to 40 lower-case ASCII letters and digits, with '-' between."),
+            )
             continue
-        of = f" of {role.name}" if len(spec.roles) > 1 else ""
+        of = role.name if len(spec.roles) > 1 else ""
         if not role.command.strip() and spec.kind == TaskKind.BATCH:
-            yield "roles", f"The command{of} is empty."
+            yield (
+                "roles",
+                Phrase("The command of {role} is empty.", role=of) if of else Phrase("The command is empty."),
+            )
         for key, option in ROLE_OPTIONS.items():
             yield from _against_model("roles", option, getattr(role, key), of)
         if problem := sharing.amount_problem(role.gpus):
             yield "roles", problem
     if spec.gpu_slice_gib and not 0 < (most := max(role.gpus for role in spec.roles)) <= 1:
-        yield "gpu_slice_gib", sharing.ONE_GPU if most else "A task without GPUs can have no slice of one."
+        yield (
+            "gpu_slice_gib",
+            sharing.ONE_GPU if most else Phrase("A task without GPUs can have no slice of one."),
+        )
     if len(spec.roles) > 1 and sum(role.replicas for role in spec.roles) > MAX_REPLICAS:
-        yield "roles", f"A task has at most {MAX_REPLICAS:,} replicas in all."
+        yield "roles", Phrase("A task has at most {most:,} replicas in all.", most=MAX_REPLICAS)
 
 
 def _placement(spec: TaskSpec) -> Problems:
-    for key in ("pools", "node_labels", "tolerations"):
+    lists = {
+        "pools": Phrase("pools"),
+        "node_labels": Phrase("node labels"),
+        "tolerations": Phrase("tolerations"),
+    }
+    for key, entries in lists.items():
         if len(getattr(spec, key)) > MAX_ENTRIES:
-            yield key, f"A task has at most {MAX_ENTRIES} {key.replace('_', ' ')}."
+            yield key, Phrase("A task has at most {most} {entries}.", most=MAX_ENTRIES, entries=entries)
             return
     if spec.reservation is None and not spec.pools:
-        yield "pools", "Name a pool to queue in, or a reservation to run inside."
+        yield "pools", Phrase("Name a pool to queue in, or a reservation to run inside.")
     for pool in spec.pools:
-        yield from _text("pools", "A pool's name", pool, 100)
+        yield from _text("pools", Phrase("A pool's name"), pool, 100)
     for key, value in spec.node_labels.items():
         try:
             check_label(key, value)
@@ -221,23 +240,36 @@ def _placement(spec: TaskSpec) -> Problems:
 def _environment(spec: TaskSpec) -> Problems:
     size = sum(len(name) + len(value) for name, value in spec.environment.items())
     if len(spec.environment) > MAX_ENTRIES or size > MAX_ENVIRONMENT:
-        yield "environment", f"At most {MAX_ENTRIES} variables and {MAX_ENVIRONMENT:,} characters fit."
+        yield (
+            "environment",
+            Phrase(
+                "At most {most} variables and {characters:,} characters fit.",
+                most=MAX_ENTRIES,
+                characters=MAX_ENVIRONMENT,
+            ),
+        )
         return
     for name, value in spec.environment.items():
         if not VARIABLE.fullmatch(name):
-            yield "environment", f"{name[:40]!r} is not a variable's name: use ASCII letters, digits and '_'."
+            yield (
+                "environment",
+                Phrase(
+                    "{name} is not a variable's name: use ASCII letters, digits and '_'.",
+                    name=repr(name[:40]),
+                ),
+            )
         elif OUR_VARIABLES.fullmatch(name):
-            yield "environment", f"{name} is set by the scheduler."
+            yield "environment", Phrase("{name} is set by the scheduler.", name=name)
         else:
             yield from _text("environment", name, value, MAX_ENVIRONMENT)
 
 
 def _folder(spec: TaskSpec) -> Problems:
     if spec.directory not in ("", "~") and not spec.directory.startswith(("/", "~/")):
-        yield "directory", "Give the folder's full path, beginning with / or ~/."
-    yield from _text("node", "A machine's name", spec.node, 253)
-    yield from _text("submitted_from", "A host's name", spec.submitted_from, 253)
-    yield from _between("umask", "A umask", spec.umask, 0, 0o777)
+        yield "directory", Phrase("Give the folder's full path, beginning with / or ~/.")
+    yield from _text("node", Phrase("A machine's name"), spec.node, 253)
+    yield from _text("submitted_from", Phrase("A host's name"), spec.submitted_from, 253)
+    yield from _between("umask", Phrase("A umask"), spec.umask, 0, 0o777)
 
 
 def _captured(spec: TaskSpec) -> Problems:
@@ -245,51 +277,73 @@ def _captured(spec: TaskSpec) -> Problems:
     key, sizes = "captured_environment", {}
     for name, value in spec.captured_environment.items():
         if not name or "=" in name or UNSTORABLE.search(name + value):
-            yield key, f"No process can have the variable {name[:40]!a}."
+            yield key, Phrase("No process can have the variable {name}.", name=ascii(name[:40]))
             return
         sizes[name] = len(f"{name}={value}".encode())
     if len(sizes) > MAX_CAPTURED_VARIABLES:
-        yield key, f"The environment has over {MAX_CAPTURED_VARIABLES:,} variables. Use --clean-env."
+        yield (
+            key,
+            Phrase(
+                "The environment has over {most:,} variables. Use --clean-env.", most=MAX_CAPTURED_VARIABLES
+            ),
+        )
     elif sizes:
         largest, total = max(sizes, key=sizes.__getitem__), sum(sizes.values())
         if total > MAX_CAPTURED_BYTES or sizes[largest] > MAX_VARIABLE_BYTES:
-            size = f"The environment has {total:,} bytes, {sizes[largest]:,} of them in {largest[:40]}."
-            limit = f"At most {MAX_CAPTURED_BYTES:,} fit, and {MAX_VARIABLE_BYTES:,} in one variable."
-            yield key, f"{size} {limit} Unset some, or use --clean-env."
+            size = Phrase(
+                "The environment has {total:,} bytes, {size:,} of them in {name}.",
+                total=total,
+                size=sizes[largest],
+                name=largest[:40],
+            )
+            limit = Phrase(
+                "At most {most:,} fit, and {each:,} in one variable.",
+                most=MAX_CAPTURED_BYTES,
+                each=MAX_VARIABLE_BYTES,
+            )
+            yield key, sentences(size, limit, Phrase("Unset some, or use --clean-env."))
 
 
 def _chain(spec: TaskSpec) -> Problems:
     for key in ("after", "after_any"):
         if len(getattr(spec, key)) > MAX_ENTRIES:
-            yield key, f"A task follows at most {MAX_ENTRIES} others. To follow more, make them a sweep."
+            yield (
+                key,
+                Phrase(
+                    "A task follows at most {most} others. To follow more, make them a sweep.",
+                    most=MAX_ENTRIES,
+                ),
+            )
             return
         for name in getattr(spec, key):
-            yield from _text(key, "A task's name", name, 100)
+            yield from _text(key, Phrase("A task's name"), name, 100)
 
 
 def _sweep(spec: TaskSpec) -> Problems:
     key = "each" if spec.each else "array"
     if spec.each and spec.array.strip():
-        yield key, "Give either an array or lines, not both."
-    yield from _between("max_running", "The most to run at once", spec.max_running, 1, arrays.MAX_RUNS)
+        yield key, Phrase("Give either an array or lines, not both.")
+    yield from _between(
+        "max_running", Phrase("The most to run at once"), spec.max_running, 1, arrays.MAX_RUNS
+    )
     try:
         runs = spec.runs()
     except ValueError as error:
         yield key, str(error)
         return
     if runs is None and spec.max_running:
-        yield "max_running", "Only a sweep has a most to run at once. Give an array or lines."
+        yield "max_running", Phrase("Only a sweep has a most to run at once. Give an array or lines.")
     if any(map(UNSTORABLE.search, spec.each)):
-        yield key, "A line has a NUL character or broken Unicode."
+        yield key, Phrase("A line has a NUL character or broken Unicode.")
 
 
 def _text(key: str, label: str, text: str, most: int) -> Problems:
     if len(text) > most:
-        yield key, f"{label} has at most {most:,} characters."
+        yield key, Phrase("{label} has at most {most:,} characters.", label=label, most=most)
     elif UNSTORABLE.search(text):
-        yield key, f"{label} has a NUL character or broken Unicode."
+        yield key, Phrase("{label} has a NUL character or broken Unicode.", label=label)
 
 
 def _between(key: str, label: str, number: float | None, least: float, most: float) -> Problems:
     if number is not None and not least <= number <= most:
-        yield key, f"{label} must be from {least:,} to {most:,}."
+        yield key, Phrase("{label} must be from {least:,} to {most:,}.", label=label, least=least, most=most)

@@ -11,6 +11,7 @@ from scheduling.core import events, ledger
 from scheduling.core.batch import change_each
 from scheduling.engine.messages import Message
 from scheduling.models import Allocation, Attempt, EventKind, Replica, ReplicaState, StopCause, TaskState
+from scheduling.models.task import KIND_NOUNS
 from scheduling.services.tasks import attempts, charges, resuming, transitions
 
 LOOKS_AWAY_AFTER = timedelta(minutes=1)  # whoever waits longer for a shell or notebook is told of its start
@@ -76,7 +77,7 @@ def _apply(attempt: Attempt, updates: dict[int, ReplicaStatus]) -> None:
     if task.state == TaskState.STARTING and has_begun:
         transitions.move(EventKind.TASK_RUNNING, {task: Message("task_running")})
         if task.is_interactive and ledger.now() - task.submitted_at >= LOOKS_AWAY_AFTER:
-            events.record(EventKind.TASK_READY, task, Message("session_ready", kind=task.kind))
+            events.record(EventKind.TASK_READY, task, Message("session_ready", kind=KIND_NOUNS[task.kind]))
 
 
 def _exited_by_themselves(replicas: Sequence[Replica], ends: Mapping[Replica, datetime]) -> bool:

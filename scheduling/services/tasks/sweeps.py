@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, Min, Model, OuterRef, Q, QuerySet
 
+from hardware.phrases import Phrase
 from scheduling.core import bulk, events, ledger
 from scheduling.engine.messages import Message, sentences
 from scheduling.errors import Invalid
@@ -114,7 +115,7 @@ class Row(NamedTuple):
 
     task: Task
     step: Step
-    state: str
+    state: TaskState
     progress: Progress | None
 
 
@@ -126,26 +127,32 @@ def rows(tasks: Iterable[Task]) -> list[Row]:
     return [
         Row(task, sweeps[key], runs[key].state, runs[key])
         if (key := task.sweep_id)
-        else Row(task, task, task.state, None)
+        else Row(task, task, TaskState(task.state), None)
         for task in tasks
     ]
 
 
 def require_sensible(task: Task, roles: Sequence[Role], runs: Runs) -> None:
     if task.is_interactive:
-        raise Invalid.at("array", "A sweep's runs are commands, and cannot be shells or notebooks.")
+        raise Invalid.at("array", Phrase("A sweep's runs are commands, and cannot be shells or notebooks."))
     longest = Task._meta.get_field("name").max_length or 0
     if (excess := len(names.of_run(task.name, max(runs.items))) - longest) > 0:
         most = len(task.name) - excess
         raise Invalid.at(
-            "name", f"Its runs add their index to it, so the name has at most {most} characters."
+            "name",
+            Phrase("Its runs add their index to it, so the name has at most {most} characters.", most=most),
         )
     texts = [task.setup, task.directory, *(role.command for role in roles), *task.environment.values()]
     if (size := sum(map(len, texts))) > (most := MAX_TEXT // len(runs.items)):
         raise Invalid.at(
             "roles",
-            f"A sweep of {len(runs.items):,} runs has at most {most:,} characters of commands, set-up lines "
-            f"and variables, and this has {size:,}. Put them in a script.",
+            Phrase(
+                "A sweep of {runs:,} runs has at most {most:,} characters of commands, set-up lines and "
+                "variables, and this has {size:,}. Put them in a script.",
+                runs=len(runs.items),
+                most=most,
+                size=size,
+            ),
         )
 
 

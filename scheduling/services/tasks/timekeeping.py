@@ -10,7 +10,7 @@ from scheduling.core.batch import ROWS_PER_TICK, change_each
 from scheduling.core.bulk import Seconds
 from scheduling.engine.messages import Message, sentences
 from scheduling.models import EventKind, Scheduler, StopCause, Task, TaskState
-from scheduling.models.task import ELIGIBLE_AT, TaskKind
+from scheduling.models.task import ELIGIBLE_AT, KIND_NOUNS, TaskKind
 from scheduling.services.tasks import stops, transitions
 from scheduling.services.tasks.sessions import LEASE
 
@@ -65,7 +65,9 @@ def _announce(task: Task, end: datetime) -> None:
     task.announced_end = end
     task.save(update_fields=["announced_end"])
     signal_at = end - timedelta(seconds=task.grace_s)
-    warn(task, EventKind.TASK_ENDING_SOON, Message("session_ending", kind=task.kind, end=signal_at))
+    warn(
+        task, EventKind.TASK_ENDING_SOON, Message("session_ending", kind=KIND_NOUNS[task.kind], end=signal_at)
+    )
 
 
 def warn(task: Task, kind: EventKind, message: str) -> None:

@@ -7,11 +7,16 @@ from typing import Any
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 
+from hardware.phrases import Phrase
 from scheduling.core.snapshots import moment
 from scheduling.replay.comparison import Comparison
 from tide.pages.charts import BarChart, Series, TimeChart
 
-WAITS = {"mean_wait_h": "Mean", "p95_wait_h": "95th pct.", "largest_wait_h": "Largest tasks"}
+WAITS = {
+    "mean_wait_h": Phrase("Mean"),
+    "p95_wait_h": Phrase("95th pct."),
+    "largest_wait_h": Phrase("Largest tasks"),
+}
 CHARTED_GROUPS = 8
 STYLES = ("tokens", "base", "layout", "cards", "tables", "charts")
 
@@ -27,19 +32,30 @@ def context(comparison: Comparison) -> dict[str, Any]:
         return BarChart(title=title, unit=unit, labels=list(rows), series=by_variant(list(rows.values())))
 
     charts = [
-        bars("Waits", "hours", {label: means(key) for key, label in WAITS.items()}),
-        bars("Mean waits of the groups that used most", "hours", dict(comparison.groups[:CHARTED_GROUPS])),
+        bars(Phrase("Waits"), Phrase("hours"), {label: means(key) for key, label in WAITS.items()}),
         bars(
-            "Use",
+            Phrase("Mean waits of the groups that used most"),
+            Phrase("hours"),
+            dict(comparison.groups[:CHARTED_GROUPS]),
+        ),
+        bars(
+            Phrase("Use"),
             "%",
-            {"GPUs in use": means("in_use", 100), "Started at once": means("started_at_once", 100)},
+            {
+                Phrase("GPUs in use"): means("in_use", 100),
+                Phrase("Started at once"): means("started_at_once", 100),
+            },
         ),
     ]
     if "grams" in comparison.measures:
-        charts.append(bars("Estimated operational emissions", "kg", {"All tasks": means("grams", 0.001)}))
+        charts.append(
+            bars(
+                Phrase("Estimated operational emissions"), "kg", {Phrase("All tasks"): means("grams", 0.001)}
+            )
+        )
     course = TimeChart(
-        title="GPUs waited for",
-        unit="GPUs",
+        title=Phrase("GPUs waited for"),
+        unit=Phrase("GPUs"),
         times=[moment(each) for each in comparison.times],
         series=[Series(*each) for each in zip(comparison.names, comparison.waiting_gpus, strict=True)],
         steps=True,

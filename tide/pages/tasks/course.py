@@ -4,6 +4,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.models import Task
 from scheduling.services.carbon.course import course
 from tide.pages.carbon.sites import intensity_series
@@ -13,16 +14,16 @@ from tide.pages.charts import Span, TimeChart
 def card(task: Task) -> dict[str, Any] | None:
     if not (found := course(task)):
         return None
-    ahead = "Advised" if found.plan and found.plan.advisory else "Planned"
+    ahead = Phrase("Advised") if found.plan and found.plan.advisory else Phrase("Planned")
     chart = TimeChart(
-        title=f"Its runs over the carbon intensity at {found.source.site}",
+        title=Phrase("Its runs over the carbon intensity at {site}", site=found.source.site),
         unit="g/kWh",
         times=[point.start for point in found.hours],
         series=intensity_series(found.hours),
         steps=True,
         now=timezone.now(),
         spans=[
-            *(Span("Ran", *period, "green") for period in found.ran),
+            *(Span(Phrase("Ran"), *period, "green") for period in found.ran),
             *(Span(ahead, *period, "amber") for period in found.planned),
         ],
         height_px=180,

@@ -5,9 +5,11 @@ from django.contrib import messages
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from hardware.models import Pool
+from hardware.phrases import Phrase, sentences
 from scheduling.backends import registry
 from scheduling.core import access, default_projects, holdings
 from scheduling.core.idempotency import idempotent_form
@@ -63,7 +65,7 @@ class TaskForms:
             )
         self.form = TaskForm(data, initial=initial, pools=self.pools, reservation=self.reservation)
         if earlier and earlier.pool not in self.pools and not self.reservation:
-            self.form.fields["pool"].empty_label = "Choose a pool"  # type: ignore[attr-defined]
+            self.form.fields["pool"].empty_label = _("Choose a pool")  # type: ignore[attr-defined]
         self.roles = Roles(data, initial=roles, prefix="roles", form_kwargs={"empty_permitted": False})
 
     def spec(self) -> tasks.TaskSpec | None:
@@ -81,7 +83,7 @@ def new(request: Request) -> HttpResponse:
             if draft.form.runs_as_user:
                 typed = {name: getattr(spec, name) for name in TaskForm.AS_USER}
                 TaskDefaults.objects.update_or_create(typed, user=request.user)
-            messages.success(request, f"Submitted {(task.sweep or task).name}.")
+            messages.success(request, Phrase("Submitted {name}.", name=(task.sweep or task).name))
             for warning in ignored.warnings_of(task):
                 messages.warning(request, warning)
             return redirect(task.sweep or task)
@@ -127,7 +129,7 @@ def linked(request: Request, name: str, model: type[Any]) -> Any:
     if not (pk := request.GET.get(name, "")[:18]).isdecimal():
         return None
     work = get_object_or_404(model, pk=pk)
-    access.require_inside(request.user, work, "base a task on it")
+    access.require_inside(request.user, work, Phrase("base a task on it"))
     return work
 
 
@@ -143,25 +145,38 @@ def _retyped_roles(data: QueryDict) -> list[dict[str, Any]]:
 def _differences_of_account(earlier: Task, user: User) -> Iterator[str]:
     runs_as_user = any(registry.capabilities(pool).runs_as_user for pool in earlier.pools.all())
     if runs_as_user and earlier.owner != user:
-        yield f"It was {earlier.owner}’s, and this one runs as you. Check its command and set-up lines."
+        yield Phrase(
+            "It was {owner}’s, and this one runs as you. Check its command and set-up lines.",
+            owner=earlier.owner,
+        )
     if earlier.was_captured:
-        yield "It had the environment of the shell that submitted it. Give set-up lines in its place."
+        yield Phrase("It had the environment of the shell that submitted it. Give set-up lines in its place.")
 
 
 def _differences(earlier: Task, open_pools: Collection[Pool], reservation: Reservation | None) -> list[str]:
     """A sentence for each thing that "Run again" cannot carry over. The new task runs in `reservation`."""
     found = []
     if followed := [each.predecessor.name for each in (earlier.sweep or earlier).dependencies.all()]:
-        found.append(f"It followed {', '.join(followed)}. This one waits only for what you name below.")
+        found.append(
+            Phrase("It followed {followed}. This one waits only for what you name below.", followed=followed)
+        )
     if earlier.reservation and not reservation:
-        found.append(f"It ran inside {earlier.reservation}. This one joins the queue instead.")
+        found.append(
+            Phrase(
+                "It ran inside {reservation}. This one joins the queue instead.",
+                reservation=earlier.reservation,
+            )
+        )
     if not reservation:
         for pool in dict.fromkeys([earlier.pool, *earlier.pools.all()]):
             if pool not in open_pools:
-                advice = "Choose another pool." if pool == earlier.pool else "It is left out."
-                found.append(f"{pool} takes no tasks now. {advice}")
+                advice = Phrase("Choose another pool.") if pool == earlier.pool else Phrase("It is left out.")
+                found.append(sentences(Phrase("{pool} takes no tasks now.", pool=pool), advice))
     if earlier.deadline and earlier.deadline <= timezone.now():
         found.append(
-            f"Its deadline, {formats.when(earlier.deadline)}, has passed. Give a new one if it needs one."
+            Phrase(
+                "Its deadline, {deadline}, has passed. Give a new one if it needs one.",
+                deadline=formats.when(earlier.deadline),
+            )
         )
     return found

@@ -4,8 +4,10 @@ from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext
 from django.views.decorators.http import require_POST
 
+from hardware.phrases import Phrase, marked
 from scheduling.core.access import Rights
 from scheduling.errors import Invalid
 from scheduling.models import Deferral, Replica, Task
@@ -22,16 +24,19 @@ FIRST_REPLICAS = 64
 LATEST_EVENTS = 30
 
 ACTIONS = {
-    "stop": (tasks.stop, "Told {} to stop."),
-    "run-now": (deferrals.run_now, "{} no longer waits for cleaner electricity."),
-    "pause": (tasks.pause, "Told {} to pause."),
-    "resume": (tasks.resume, "{} is back in the queue."),
+    "stop": (tasks.stop, marked("Told {name} to stop.")),
+    "run-now": (deferrals.run_now, marked("{name} no longer waits for cleaner electricity.")),
+    "pause": (tasks.pause, marked("Told {name} to pause.")),
+    "resume": (tasks.resume, marked("{name} is back in the queue.")),
     "defer": (
         lambda user, task: deferrals.set_deferrable(user, task, True),
-        "{} may wait for cleaner electricity.",
+        marked("{name} may wait for cleaner electricity."),
     ),
-    "extend": (lambda user, task: extension.extend(user, task, timedelta(hours=1)), "{} has another hour."),
-    "write-off": (stops.write_off, "Wrote off {}."),
+    "extend": (
+        lambda user, task: extension.extend(user, task, timedelta(hours=1)),
+        marked("{name} has another hour."),
+    ),
+    "write-off": (stops.write_off, marked("Wrote off {name}.")),
 }
 
 
@@ -70,9 +75,9 @@ def act(request: Request, pk: int) -> HttpResponse:
     if request.POST.get("action") == "retry":
         return sweeps.retry(request, task)
     if (chosen := ACTIONS.get(request.POST.get("action", ""))) is None:
-        raise Invalid(f"The action must be one of retry, {', '.join(ACTIONS)}.")
+        raise Invalid(Phrase("The action must be one of {actions}.", actions=["retry", *ACTIONS]))
     service, done = chosen
     with refusals_as_messages(request):
         service(request.user, task)
-        messages.success(request, done.format(task.name))
+        messages.success(request, gettext(done).format(name=task.name))
     return go_back(request, task)

@@ -5,9 +5,11 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
-from django.utils.text import capfirst
+from django.utils.text import capfirst, format_lazy
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.core import sharing
 from scheduling.models import Reservation, Task
@@ -35,10 +37,12 @@ def _input(option: models.Field) -> forms.Field:
 class Pairs(EntriesField):
     def clean(self, value: Any) -> dict[str, str]:
         lines = [line.partition("=") for line in super().clean(value)]
-        for number, (_, sign, _) in enumerate(lines, start=1):
+        for number, (_key, sign, _text) in enumerate(lines, start=1):
             if not sign:
-                raise ValidationError(f"Line {number} needs an equals sign, as in NAME=value.")
-        return {key.strip(): text for key, _, text in lines}
+                raise ValidationError(
+                    Phrase("Line {number} needs an equals sign, as in NAME=value.", number=number)
+                )
+        return {key.strip(): text for key, _sign, text in lines}
 
 
 class Lines(forms.CharField):
@@ -49,7 +53,7 @@ class Lines(forms.CharField):
 
 
 class RoleForm(forms.Form):
-    LABELS = {"name": "Role name", "replicas": "Copies (replicas)"}
+    LABELS = {"name": _("Role name"), "replicas": _("Copies (replicas)")}
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -58,7 +62,9 @@ class RoleForm(forms.Form):
             field = self.fields[name] = _input(option)
             field.label, field.initial = self.LABELS.get(name, field.label), option.get_default() or None
             field.required = option.default != 0
-        self.fields["replicas"].help_text = "They start together. Each gets the GPUs, CPUs and memory given."
+        self.fields["replicas"].help_text = _(
+            "They start together. Each gets the GPUs, CPUs and memory given."
+        )
         self.fields["command"].widget = forms.Textarea(
             {"rows": 3, "class": "mono", "spellcheck": "false", "placeholder": "python train.py"}
         )
@@ -86,49 +92,56 @@ class TaskForm(FollowsPools):
 
     idempotency_key = IdempotencyKeyField()
     project = forms.CharField(
+        label=_("Project"),
         max_length=100,
         widget=forms.TextInput({"list": "projects"}),
-        help_text="A new name creates a project.",
+        help_text=_("A new name creates a project."),
     )
-    pool = forms.ModelChoiceField(Pool.objects.none(), empty_label=None, widget=OfferingSelect)
+    pool = forms.ModelChoiceField(
+        Pool.objects.none(), label=_("Pool"), empty_label=None, widget=OfferingSelect
+    )
     other_pools = forms.ModelMultipleChoiceField(
-        Pool.objects.none(), label="May also run in", required=False, widget=OfferingCheckboxes
+        Pool.objects.none(), label=_("May also run in"), required=False, widget=OfferingCheckboxes
     )
     hours = forms.FloatField(
-        label="Time limit (hours)",
+        label=_("Time limit (hours)"),
         required=False,
         min_value=0.001,
         max_value=MAX_LIMIT_S // 3600,
-        help_text="A close limit fits into more gaps.",
+        help_text=_("A close limit fits into more gaps."),
     )
     deferrable = forms.NullBooleanField(
-        label="Wait for cleaner electricity",
+        label=_("Wait for cleaner electricity"),
         required=False,
-        widget=forms.Select(choices=[("", "As the pool does"), (True, "Yes"), (False, "No")]),
-        help_text="Up to 4 h if high, 8 h if normal, 24 h if low. If resumable, up to its deadline.",
+        widget=forms.Select(choices=[("", _("As the pool does")), (True, _("Yes")), (False, _("No"))]),
+        help_text=_("Up to 4 h if high, 8 h if normal, 24 h if low. If resumable, up to its deadline."),
     )
-    node = forms.ChoiceField(label="Machine", required=False, help_text="If only one has the folder.")
-    environment = Pairs(help_text="NAME=value, one to a line.")
-    node_labels = Pairs(help_text="key=value, one to a line.")
-    tolerations = EntriesField(help_text="key or key=value, with :Effect if only one.")
+    node = forms.ChoiceField(label=_("Machine"), required=False, help_text=_("If only one has the folder."))
+    environment = Pairs(label=_("Environment"), help_text=_("NAME=value, one to a line."))
+    node_labels = Pairs(label=_("Node labels"), help_text=_("key=value, one to a line."))
+    tolerations = EntriesField(
+        label=_("Tolerations"), help_text=_("key or key=value, with :Effect if only one.")
+    )
     array = forms.CharField(
-        label="A run for each index",
+        label=_("A run for each index"),
         required=False,
         widget=forms.TextInput({"class": "mono", "placeholder": "1-50"}),
-        help_text=f"It is in $TIDE_INDEX. At most {arrays.MAX_RUNS:,} runs.",
+        help_text=format_lazy(_("It is in $TIDE_INDEX. At most {most:,} runs."), most=arrays.MAX_RUNS),
     )
     each = Lines(
-        label="Or for each line",
+        label=_("Or for each line"),
         required=False,
         strip=False,
         widget=forms.Textarea({"rows": 3, "class": "mono", "spellcheck": "false"}),
-        help_text='It is in $TIDE_ITEM. If the lines are commands, run eval "$TIDE_ITEM".',
+        help_text=_('It is in $TIDE_ITEM. If the lines are commands, run eval "$TIDE_ITEM".'),
     )
     max_running = forms.IntegerField(
-        label="Most runs at once", required=False, min_value=1, max_value=arrays.MAX_RUNS
+        label=_("Most runs at once"), required=False, min_value=1, max_value=arrays.MAX_RUNS
     )
-    after = EntriesField(label="After these succeed", commas=True, help_text="Names of tasks or sweeps.")
-    after_any = EntriesField(label="After these end", commas=True, help_text="However they end.")
+    after = EntriesField(
+        label=_("After these succeed"), commas=True, help_text=_("Names of tasks or sweeps.")
+    )
+    after_any = EntriesField(label=_("After these end"), commas=True, help_text=_("However they end."))
 
     def __init__(
         self, *args: Any, pools: list[Pool], reservation: Reservation | None, **options: Any
@@ -144,15 +157,15 @@ class TaskForm(FollowsPools):
         ]
         nodes = Node.objects.filter(pool__in=as_user).exclude(state=Node.State.RETIRED).order_by("name")
         names = nodes.values_list("name", "name")
-        self.fields["node"].choices = [("", "Any"), *names]  # type: ignore[attr-defined]
+        self.fields["node"].choices = [("", _("Any")), *names]  # type: ignore[attr-defined]
         code = {"class": "mono", "spellcheck": "false"}
         self.fields["directory"].widget = forms.TextInput(code | {"placeholder": "~/project"})
-        self.fields["directory"].help_text = "It begins with / or ~/. Without one, your home."
+        self.fields["directory"].help_text = _("It begins with / or ~/. Without one, your home.")
         self.fields["setup"].widget = forms.Textarea(
             code | {"rows": "2", "placeholder": "source .venv/bin/activate"}
         )
         self.fields["sbatch_options"].widget = forms.TextInput(code)
-        offer_mig_profiles(self, [] if reservation else sharing.mig_profiles(pools), "MIG slice")
+        offer_mig_profiles(self, [] if reservation else sharing.mig_profiles(pools), _("MIG slice"))
         for name in self.FOR_THE_QUEUE if reservation else ():
             del self.fields[name]
         self.follow([reservation.pool] if reservation else pools)

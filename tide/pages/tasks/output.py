@@ -11,6 +11,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.safestring import SafeString, mark_safe
 
+from hardware.phrases import Phrase
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Task
 from scheduling.services.tasks import logs, terminal
@@ -95,5 +96,5 @@ def _spans(row: terminal.Row) -> Iterable[str]:
 
 def _position(request: Request) -> dict[str, int]:
     if not (form := LogPosition(request.GET)).is_valid():
-        raise Invalid("The rank, the attempt and the place in the log must be whole numbers.")
+        raise Invalid(Phrase("The rank, the attempt and the place in the log must be whole numbers."))
     return {name: number for name, number in form.cleaned_data.items() if number is not None}

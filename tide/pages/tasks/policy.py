@@ -4,6 +4,7 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from hardware.phrases import Phrase
 from scheduling.core import access
 from scheduling.engine.queue.policy import DAY, HOUR
 from scheduling.models import Scheduler
@@ -20,14 +21,14 @@ class PolicyForm(forms.ModelForm):
 
 @edit_view
 def edit(request: Request) -> HttpResponse:
-    access.require_admin(request.user, "control the scheduler")
+    access.require_admin(request.user, Phrase("control the scheduler"))
     stored = Scheduler.get()
     policy, form = stored.policy, PolicyForm(posted(request), instance=stored)
     merge_edits(form)
     if form.is_valid():
         with refusals_on(form):
             controls.set_policy(request.user, **form.cleaned_data)
-            return succeed(request, "Saved. The next tick follows it.", "queue-policy")
+            return succeed(request, Phrase("Saved. The next tick follows it."), "queue-policy")
     context = {
         "form": form,
         "by_length": [(run_s, policy.length_penalty_s(run_s)) for run_s in (600, 4 * HOUR, DAY, 7 * DAY)],

@@ -7,8 +7,10 @@ from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Pool
+from hardware.phrases import Phrase, marked
 from scheduling.core import access
 from scheduling.models import Scheduler, Task, TaskState
 from scheduling.services.queue import accuracy, controls, overview, shares
@@ -27,16 +29,16 @@ from tide.pages.support import (
 )
 from tide.pages.tasks.listing import TASK_POOLS
 
-SPANS = {"6h": timedelta(hours=6), "24h": timedelta(days=1), "7d": timedelta(days=7)}
+SPANS = {marked("6h"): timedelta(hours=6), marked("24h"): timedelta(days=1), marked("7d"): timedelta(days=7)}
 CHARTED_GROUPS = 6
 LISTED = 100
 
 
 class StartingLimit(forms.Form):
     max_starting = forms.IntegerField(
-        label="Most tasks starting at once",
+        label=_("Most tasks starting at once"),
         required=False,
-        help_text="Spares an image registry or a file server. Empty is no limit.",
+        help_text=_("Spares an image registry or a file server. Empty is no limit."),
     )
 
 
@@ -72,12 +74,14 @@ def queue(request: Request) -> HttpResponse:
 
 def _chart(history: shares.ShareHistory) -> TimeChart:
     series = [
-        Series("Held", history.held_gpus, tone="green", area=True),
-        Series("Waiting for", history.waiting_gpus, tone="amber"),
-        Series("Due", history.entitled_gpus, tone="blue", dashed=True),
+        Series(Phrase("Held"), history.held_gpus, tone="green", area=True),
+        Series(Phrase("Waiting for"), history.waiting_gpus, tone="amber"),
+        Series(Phrase("Due"), history.entitled_gpus, tone="blue", dashed=True),
     ]
-    title = f"The share of {history.group}"
-    return TimeChart(title=title, unit="GPUs", times=history.times, series=series, steps=True, height_px=140)
+    title = Phrase("The share of {group}", group=history.group)
+    return TimeChart(
+        title=title, unit=Phrase("GPUs"), times=history.times, series=series, steps=True, height_px=140
+    )
 
 
 @edit_view
@@ -86,19 +90,20 @@ def scheduler(request: Request) -> HttpResponse:
     form = StartingLimit(posted(request), initial={"max_starting": status.max_starting})
     merge_edits(form)
     if form.is_bound:
-        access.require_admin(request.user, "control the scheduler")
+        access.require_admin(request.user, Phrase("control the scheduler"))
         if switch := {"pause": controls.pause, "resume": controls.resume}.get(request.POST.get("action", "")):
             switch(request.user)
             return redirect("scheduler")
         if form.is_valid():
             with refusals_on(form):
                 controls.limit_starting(request.user, form.cleaned_data["max_starting"])
-                return succeed(request, "Saved the limit.", "scheduler")
+                return succeed(request, Phrase("Saved the limit."), "scheduler")
     troubles = health.outages()
     context = {
         "form": form,
         "status": status,
-        "summary": overview.summary(),
+        "summary": (summary := overview.summary()),
+        "tally": [(TaskState(state), count) for state, count in summary.tasks.items()],
         "queues": overview.queues()[:LISTED],
         "starting": overview.starting()[:LISTED],
         "troubles": [(pool, troubles[pool.pk]) for pool in Pool.objects.filter(pk__in=troubles)],

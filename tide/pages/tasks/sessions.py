@@ -7,10 +7,12 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import default_projects, prices
 from scheduling.core.idempotency import idempotent_form
@@ -32,7 +34,7 @@ SESSION_POOLS = Pool.objects.filter(
 class SessionForm(TaskForm):
     """Part of the task form, with one role's amounts."""
 
-    AMOUNTS = {"gpus": "GPUs", "cpus": "CPUs", "memory_gib": "Memory (GiB)"}
+    AMOUNTS = {"gpus": _("GPUs"), "cpus": _("CPUs"), "memory_gib": _("Memory (GiB)")}
     KEPT = (
         "idempotency_key",
         "pool",
@@ -55,10 +57,13 @@ class SessionForm(TaskForm):
             self.fields[name] = deepcopy(RoleForm().fields[name])
             self.fields[name].label = label
         hours = session_options.DEFAULT_LIMIT_S // 3600
-        usual = "Until the reservation ends" if reservation else f"{hours} h"
-        self.fields["hours"].help_text = f"{usual}, if empty."
+        self.fields["hours"].help_text = (
+            _("Until the reservation ends, if empty.")
+            if reservation
+            else _("{hours} h, if empty.").format(hours=hours)
+        )
         self.fields["minutes"] = forms.IntegerField(
-            label="Wait at most (minutes)", required=False, min_value=1, max_value=100_000
+            label=_("Wait at most (minutes)"), required=False, min_value=1, max_value=100_000
         )
         usable = [reservation.pool] if reservation else pools
         containers = [pool for pool in usable if registry.capabilities(pool).runs_containers]
@@ -131,7 +136,7 @@ def open_notebook(request: Request, pk: int) -> HttpResponse:
     """A redirect, so that no page holds the token."""
     task = get_object_or_404(Task, pk=pk)
     if not (url := sessions.access(request.user, task).url):
-        raise Conflict(f"{task.name} has no JupyterLab that is ready.")
+        raise Conflict(Phrase("{name} has no JupyterLab that is ready.", name=task.name))
     return HttpResponseRedirect(url)
 
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext
 from django.views.decorators.http import require_POST, require_safe
 
+from hardware.phrases import Phrase, marked, sentences
 from scheduling.core.access import Rights
-from scheduling.engine.messages import Message
 from scheduling.errors import Invalid
 from scheduling.models import Step, Sweep, TaskState, User
 from scheduling.models.task import ACTIVE
@@ -19,8 +20,8 @@ from tide.pages.support import Request, go_back, paginate, refusals_as_messages,
 
 RETRIES = {"retry": False, "retry-failed": True}  # whether the action takes only what failed
 ACTIONS: dict[str, tuple[Callable[[User, Sweep], None], str]] = {
-    "stop": (tasks.stop, "Told {} to stop."),
-    "run-now": (deferrals.run_sweep_now, "{} no longer waits for cleaner electricity."),
+    "stop": (tasks.stop, marked("Told {name} to stop.")),
+    "run-now": (deferrals.run_sweep_now, marked("{name} no longer waits for cleaner electricity.")),
 }
 
 
@@ -37,7 +38,8 @@ def show(request: Request, pk: int) -> HttpResponse:
         "progress": progress,
         "is_inside": Rights(request.user).is_inside(sweep),
         "may_wait": sweep.runs.filter(state=TaskState.PENDING, deferrable=True).exists(),
-        "state": state if state in progress.counts else "",
+        "counts": [(TaskState(name), count) for name, count in progress.counts.items()],
+        "state": TaskState(state) if state in progress.counts else "",
         "page": paginate(request, runs),
     }
     return render_page(request, "tasks/sweep.html", context, fragment="tasks/_sweep.html")
@@ -49,24 +51,22 @@ def act(request: Request, pk: int) -> HttpResponse:
     if action in RETRIES:
         return retry(request, sweep, failed_only=RETRIES[action])
     if action not in ACTIONS:
-        raise Invalid(f"The action must be one of {', '.join([*ACTIONS, *RETRIES])}.")
+        raise Invalid(Phrase("The action must be one of {actions}.", actions=[*ACTIONS, *RETRIES]))
     service, done = ACTIONS[action]
     with refusals_as_messages(request):
         service(request.user, sweep)
-        messages.success(request, done.format(sweep.name))
+        messages.success(request, gettext(done).format(name=sweep.name))
     return go_back(request, sweep)
 
 
 def retry(request: Request, step: Step, *, failed_only: bool = False) -> HttpResponse:
     with refusals_as_messages(request):
         retried = tasks.retry(request.user, step, failed_only=failed_only)
-        what = (
-            f"{Message('sweep_runs', n=retried.count)} of {step.name}"
-            if isinstance(step, Sweep)
-            else step.name
-        )
-        back = f" Waiting again: {', '.join(retried.followers)}." if retried.followers else ""
-        messages.success(request, f"Retrying {what}.{back}")
+        said = Phrase("Retrying {name}.", name=step.name)
+        if isinstance(step, Sweep):
+            said = Phrase("Retrying {count:sweep_runs} of {name}.", count=retried.count, name=step.name)
+        back = Phrase("Waiting again: {followers}.", followers=retried.followers) if retried.followers else ""
+        messages.success(request, sentences(said, back))
         for warning in retried.warnings:
             messages.warning(request, warning)
     return go_back(request, step)
