@@ -14,7 +14,8 @@ from scheduling.models.scheduler import POLICY_FIELDS
 from scheduling.replay.comparison import COPIES, MAX_COPIES
 from scheduling.replay.variants import MAX_AMOUNT, TERMS, Change
 from scheduling.services.queue import history, what_if
-from tide.pages.support import Request, is_htmx, posted, refusals_on, render_page
+from tide.pages.support import Request, posted, refusals_on, render_page
+from tide.pages.support.responses import is_htmx
 from tide.pages.tasks import comparisons
 from tide.pages.tasks.listing import TASK_POOLS
 
