@@ -24,22 +24,24 @@ if step == 3000:
 """
 GRACE_S = 6  # its least run is twice this
 FORECAST = """
+import time
 from datetime import datetime
 from hardware.models import Pool
 from tests.support.carbon import give_hours
+time.sleep(max(0, {at} - time.time()))
 give_hours(Pool.objects.get(pk="lab").site, datetime.fromisoformat({start!r}), {values})
 """
 
 
 def test_it_pauses_twice_survives_a_restart_of_the_server_and_ends_as_an_unbroken_run_does():
-    with labs.lab(people=["ada"], machines=["ws1"]) as lab:
+    with labs.lab(people=["ada"], machines=["ws1"], TIDE_TICK_SECONDS="1") as lab:
         home, now = lab.accounts["ada"].home, datetime.now(UTC)
         (home / "train.py").write_text(SCRIPT)
         (home / "train.py").chmod(0o644)
 
-        def forecast(*values):
+        def forecast(values, at):
             hour = now.replace(minute=0, second=0, microsecond=0).isoformat()
-            lab.installation.python(FORECAST.format(start=hour, values=values))
+            lab.installation.python(FORECAST.format(start=hour, values=values, at=at))
 
         def log(task, attempt):
             return lab.call("ada", "GET", f"tasks/{task}/logs?attempt={attempt}")["text"].splitlines()
@@ -49,9 +51,8 @@ def test_it_pauses_twice_survives_a_restart_of_the_server_and_ends_as_an_unbroke
         task = lab.run("ada", "python3 train.py 1000 2000", deadline=deadline, **terms)
         unbroken = lab.run("ada", "mkdir unbroken && cd unbroken && python3 ../train.py")
         wait_for((home / "at-1000").exists, "the first part")
-        may_pause_at = datetime.now(UTC) + timedelta(seconds=2 * GRACE_S)
-        wait_for(lambda: datetime.now(UTC) > may_pause_at, "its least run")
-        forecast(800, 800, 800, 50, 50, 50)
+        began = datetime.fromisoformat(lab.task(task)["attempts"][0]["started_at"])
+        forecast([800, 800, 800, 50, 50, 50], at=began.timestamp() + 2 * GRACE_S + 1)
         assert lab.until(task, "pending")["plan"]["verdict"] == "deferred"
 
         lab.stop_server()

@@ -81,11 +81,11 @@ def judged(shared, folder, tmp_path):
         [sys.executable, "-B", shared / "referee/referee.py", folder, out], capture_output=True
     )
     assert referee.returncode == 0, referee.stdout
-    return scenario, json.loads(referee.stdout)["schedule"], summary
+    return scenario, json.loads(referee.stdout), summary
 
 
-def test_the_referee_finds_that_pausing_saves_most_of_the_possible(shared, tmp_path):
-    """A tenth of the tasks and nodes, since the whole takes a minute. A small pool saves less."""
+def test_pausing_by_a_forecast_saves_more_than_any_unbroken_runs_could_with_hindsight(shared, tmp_path):
+    """On a tenth of the tasks and nodes, since the whole takes a minute."""
     whole = shared / "scenarios/green-pauses"
     for name in ("tasks.csv", "nodes.csv"):
         header, *rows = (whole / name).read_text().splitlines()
@@ -93,15 +93,17 @@ def test_the_referee_finds_that_pausing_saves_most_of_the_possible(shared, tmp_p
     (tmp_path / "sites.csv").write_text(
         (whole / "sites.csv").read_text().replace("../..", str(shared.resolve()))
     )
-    _, score, _ = judged(shared, tmp_path, tmp_path)
-    assert score["share_of_ceiling_pct"] >= 60
+    _, verdict, _ = judged(shared, tmp_path, tmp_path)
+    score = verdict["schedule"]
+    assert score["saved_pct"] > verdict["unbroken_ceiling"]["saved_pct"]
     assert (score["ended_late"], score["mean_pauses"] <= 4) == (0, True)
 
 
-@pytest.mark.parametrize(("name", "share_pct"), [("green-hours", 80), ("green-regions", 88)])
-def test_the_referee_finds_most_of_the_possible_saving_and_few_late_starts(shared, tmp_path, name, share_pct):
-    scenario, score, summary = judged(shared, shared / "scenarios" / name, tmp_path)
-    assert score["share_of_ceiling_pct"] >= share_pct
+@pytest.mark.parametrize("name", ["green-hours", "green-regions"])
+def test_the_referee_finds_most_of_the_possible_saving_and_few_late_starts(shared, tmp_path, name):
+    scenario, verdict, summary = judged(shared, shared / "scenarios" / name, tmp_path)
+    score = verdict["schedule"]
+    assert score["share_of_ceiling_pct"] >= 90
     assert score["started_late"] <= 0.005 * len(scenario.tasks)
     assert score["urgent_late"] <= 5
     assert score["worst_late_h"] <= 2
