@@ -2,19 +2,25 @@ import re
 import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
+from django.utils.translation import gettext_lazy as _
 
+from hardware.phrases import Phrase
 from scheduling.engine.parts import exact
 from tide.common import formats
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 YEARS = range(1970, 3000)
 MAX_ID = 2**53  # JavaScript reads every whole number up to this exactly
 MAX_ENTRIES = 1000  # of any list in a form, or in the API, that states no lower limit
+SEARCH, OR_A_MIG_SLICE = _("Search"), _("Or a MIG slice")
 
 
 def _parse(text: str) -> datetime | None:
@@ -61,18 +67,29 @@ class LocalDateTimeField(forms.Field):
             return None
         moment = _parse(str(value))
         if moment is None:
-            raise ValidationError("Enter a date and time such as 2030-01-07 14:30.")
+            raise ValidationError(Phrase("Enter a date and time such as 2030-01-07 14:30."))
         if moment.tzinfo:
             return moment.astimezone(UTC)
         local = moment.replace(tzinfo=timezone.get_current_timezone())
-        said = f"{local:%H:%M} on {local.day} {local:%B %Y}"
+        said = Phrase("{clock} on {day:%-d %B %Y}", clock=f"{local:%H:%M}", day=local.date())
         if formats.is_skipped(local):
-            raise ValidationError(f"{said} does not exist in {local.tzinfo}: the clocks go forward over it.")
+            raise ValidationError(
+                Phrase(
+                    "{time} does not exist in {zone}: the clocks go forward over it.",
+                    time=said,
+                    zone=local.tzinfo,
+                )
+            )
         if formats.is_repeated(local):
             first, second = (local.replace(fold=fold).isoformat()[-6:] for fold in (0, 1))
             raise ValidationError(
-                f"{said} happens twice in {local.tzinfo}. "
-                f"Add {first} for the first or {second} for the second."
+                Phrase(
+                    "{time} happens twice in {zone}. Add {first} for the first or {second} for the second.",
+                    time=said,
+                    zone=local.tzinfo,
+                    first=first,
+                    second=second,
+                )
             )
         # Python subtracts two times of one zone by the wall clock, which is wrong across a clock change.
         return local.astimezone(UTC)
@@ -109,12 +126,16 @@ class EntriesField(forms.CharField):
             entry for each in re.split(self.separator, super().clean(value)) if (entry := each.strip())
         ]
         if len(entries) > MAX_ENTRIES:
-            raise ValidationError(f"This has {len(entries):,} entries. At most {MAX_ENTRIES:,} are allowed.")
+            raise ValidationError(
+                Phrase(
+                    "This has {n:,} entries. At most {most:,} are allowed.", n=len(entries), most=MAX_ENTRIES
+                )
+            )
         return entries
 
 
 class SearchField(forms.CharField):
-    def __init__(self, placeholder: str = "", label: str = "Search") -> None:
+    def __init__(self, placeholder: "StrOrPromise" = "", label: "StrOrPromise" = SEARCH) -> None:
         widget = forms.SearchInput({"placeholder": placeholder})
         super().__init__(label=label, required=False, max_length=200, widget=widget)
 
@@ -126,13 +147,15 @@ class RowsField(forms.ModelMultipleChoiceField):
         try:
             return super().clean(value)
         except OverflowError:
-            raise ValidationError("Choose among those that are listed.") from None
+            raise ValidationError(Phrase("Choose among those that are listed.")) from None
 
 
-def offer_mig_profiles(form: forms.Form, profiles: Sequence[str], label: str = "Or a MIG slice") -> None:
+def offer_mig_profiles(
+    form: forms.Form, profiles: Sequence[str], label: "StrOrPromise" = OR_A_MIG_SLICE
+) -> None:
     """Make the form's `mig_profile` a choice among these, or remove it if there are none."""
     if profiles:
-        choices = [("", "None"), *((each, each) for each in profiles)]
+        choices = [("", _("None")), *((each, each) for each in profiles)]
         form.fields["mig_profile"] = forms.ChoiceField(label=label, required=False, choices=choices)
     else:
         del form.fields["mig_profile"]

@@ -10,6 +10,7 @@ from zipfile import ZipFile
 from django.conf import settings
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase
 from scheduling.models import User
 
 LIFETIME_S = 3600
@@ -31,7 +32,7 @@ def stage(user: User, files: list[tuple[str, bytes]]) -> StagedUpload:
 
 def fetch(user: User, key: str) -> StagedUpload:
     if not re.fullmatch("[0-9a-f]{32}-[0-9]{1,12}", key):
-        raise BadFile("Choose one or more files.")
+        raise BadFile(Phrase("Choose one or more files."))
     delete_expired()
     try:
         with ZipFile(_path(user, key)) as archive:
@@ -40,7 +41,7 @@ def fetch(user: User, key: str) -> StagedUpload:
             )
     except FileNotFoundError:
         raise BadFile(
-            "Those files were imported already, or uploaded over an hour ago. Choose them again."
+            Phrase("Those files were imported already, or uploaded over an hour ago. Choose them again.")
         ) from None
 
 

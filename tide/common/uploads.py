@@ -7,14 +7,21 @@ from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase
 from hardware.tables.text import MAX_BYTES
 
-LIMITS = f"{settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files and {MAX_BYTES >> 20} MiB in all"
-TOO_LARGE = f"An upload is limited to {LIMITS}. Split it, or use `tide import_nodes` on the server."
+LIMITS = Phrase(
+    "{files:,} files and {mib} MiB in all", files=settings.DATA_UPLOAD_MAX_NUMBER_FILES, mib=MAX_BYTES >> 20
+)
+TOO_LARGE = Phrase(
+    "An upload is limited to {limits}. Split it, or use `tide import_nodes` on the server.", limits=LIMITS
+)
 MAX_BODY_BYTES = MAX_BYTES + settings.DATA_UPLOAD_MAX_MEMORY_SIZE  # the files, and the form around them
 
 MAX_SHEET_BYTES = 700 * 1024  # a booking sheet travels in its form, as base64
-SHEET_TOO_LARGE = f"It is larger than {MAX_SHEET_BYTES >> 10} KiB. Split it, or use `tide import_bookings`."
+SHEET_TOO_LARGE = Phrase(
+    "It is larger than {kib} KiB. Split it, or use `tide import_bookings`.", kib=MAX_SHEET_BYTES >> 10
+)
 DAY_FIRST = {"day_first": True, "month_first": False}  # by the sheet's `date_order`
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
+from hardware.phrases import Phrase
 from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.queue.snapshot import Group, PendingTask, Snapshot
 from scheduling.engine.resources import gpus_of
@@ -21,11 +22,15 @@ def check_terms(group: Group) -> tuple[str, str] | None:
     """The mark that is out of order, and why."""
     quota, ceiling = group.quota_gpus, group.ceiling_gpus
     if quota is not None and group.guaranteed_gpus > quota:
-        return "guarantee", f"The guarantee cannot be more than the quota of {quota:,.0f}."
+        return "guarantee", Phrase(
+            "The guarantee cannot be more than the quota of {quota:,.0f}.", quota=quota
+        )
     if ceiling is not None and quota is None:
-        return "ceiling", "A ceiling is for borrowing beyond a quota, so it needs one."
+        return "ceiling", Phrase("A ceiling is for borrowing beyond a quota, so it needs one.")
     if ceiling is not None and quota is not None and ceiling < quota:
-        return "ceiling", f"The ceiling includes the quota, so it cannot be less than {quota:,.0f}."
+        return "ceiling", Phrase(
+            "The ceiling includes the quota, so it cannot be less than {quota:,.0f}.", quota=quota
+        )
     return None
 
 

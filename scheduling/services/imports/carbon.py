@@ -9,6 +9,7 @@ from hardware.grid import store
 from hardware.grid.files import read_intensities
 from hardware.grid.series import HOUR, Basis, Hourly
 from hardware.models import CarbonSource, Site
+from hardware.phrases import Phrase
 from hardware.tables import Spelling
 from scheduling.core import access, hardware_lock, snapshots
 from scheduling.core.validation import validate
@@ -46,7 +47,7 @@ def import_carbon(
     An unsaved site is created once the file has been read. No user means the command line.
     """
     if user:
-        access.require_admin(user, "import carbon intensities")
+        access.require_admin(user, Phrase("import carbon intensities"))
     present = CarbonSource.objects.filter(site=site.pk).exclude(kind=Kind.FIXED).first()
     try:
         readings = read_intensities(
@@ -64,16 +65,24 @@ def import_carbon(
         if not source or not source.is_feed:
             replaced = _replacement(source, readings.basis) if source else ""
             if replaced and not replace_source:
-                problem = f"The file would replace {replaced}. To go ahead, tick Replace or pass --replace."
+                problem = Phrase(
+                    "The file would replace {replaced}. To go ahead, tick Replace or pass --replace.",
+                    replaced=replaced,
+                )
                 raise Conflict(problem, fields={"replace": [problem]})
             source = CarbonSource(site=site, kind=Kind.FILE, basis=readings.basis.value, fetched_at=now)
             source.refresh_at = now + REFRESH_EVERY
             source.save()
         elif source.basis != readings.basis:
-            problem = (
-                f"{source} gives {site} figures that are {Basis(source.basis).label}, and the file's are not."
+            raise Conflict(
+                Phrase(
+                    "{source} gives {site} figures that are {basis}, and the file's are not. "
+                    "Import the same basis, or remove the source first.",
+                    source=source,
+                    site=site,
+                    basis=Basis(source.basis).label,
+                )
             )
-            raise Conflict(f"{problem} Import the same basis, or remove the source first.")
         ahead = {hour: grams for hour, grams in readings.actual.items() if hour > now.timestamp()}
         changed = store.save(source, replace(readings, forecast=ahead))
         said = (Message("source_replaced", replaced=replaced),) if replaced else ()
@@ -86,7 +95,9 @@ def import_carbon(
         not source.is_feed
         and not store.outlooks([source], now.timestamp()).get(site.pk, Hourly.of({})).known()
     ):
-        notes += ("The figures end over a day ago, so they price past work but cannot guide new work.",)
+        notes += (
+            Phrase("The figures end over a day ago, so they price past work but cannot guide new work."),
+        )
     mean = fmean(readings.actual.values())
     return Imported(
         source,
@@ -103,6 +114,13 @@ def _replacement(source: CarbonSource, basis: Basis) -> str:
     """What a file on this basis would take the place of, if anything."""
     was = Basis(source.basis).label
     if source.kind == Kind.FIXED:
-        fixed = f"{source.fixed_grams_per_kwh:g} g/kWh ({was})"
-        return f"the fixed figure of {source.site}, {fixed}, leaving it no figure outside the file's hours"
-    return f"the basis of {source.site}, '{was}', with '{basis.label}'" if basis != source.basis else ""
+        return Phrase(
+            "the fixed figure of {site}, {grams:g} g/kWh ({basis}), leaving it no figure outside the file's "
+            "hours",
+            site=source.site,
+            grams=source.fixed_grams_per_kwh,
+            basis=was,
+        )
+    if basis == source.basis:
+        return ""
+    return Phrase("the basis of {site}, '{old}', with '{new}'", site=source.site, old=was, new=basis.label)

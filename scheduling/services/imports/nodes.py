@@ -7,6 +7,7 @@ from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
 from hardware.models import Pool, Site
 from hardware.names import DEFAULT_SITE, caseless, name_key
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core.access import require_admin
 from scheduling.core.validation import line, validate
@@ -38,12 +39,12 @@ def import_nodes(
 ) -> Report:
     """Add and update nodes. Those that the inventory leaves out are left alone."""
     if by:
-        require_admin(by, "import nodes")
+        require_admin(by, Phrase("import nodes"))
     if ignore_reserve:
         nodes = [node.without_reserve() for node in nodes]
     if max_gpus is not None:
         if max_gpus < 0:
-            raise Invalid.at("max_gpus", "The most GPUs to take from a node cannot be negative.")
+            raise Invalid.at("max_gpus", Phrase("The most GPUs to take from a node cannot be negative."))
         nodes = [node.with_at_most(max_gpus) for node in nodes]
     return merge.save(by, lambda: _plan(nodes, to), handling, preview)
 
@@ -57,7 +58,9 @@ def _plan(nodes: Sequence[NodeDescription], to: Destination) -> Report:
         for node in nodes:
             name = to.pool or node.pool
             if not name_key(name):
-                raise Invalid.at("pool", f"Name a pool for {node.name}. A new name creates one.")
+                raise Invalid.at(
+                    "pool", Phrase("Name a pool for {node}. A new name creates one.", node=node.name)
+                )
             if name_key(name) not in pools:
                 site = to.site if to.pool else to.site or node.site
                 pool = _pool(line("pool", name), line("site", site), to.backend, sites)
@@ -71,9 +74,22 @@ def _plan(nodes: Sequence[NodeDescription], to: Destination) -> Report:
 def _pool(name: str, site_name: str, backend: str, sites: dict[str, Site]) -> Pool:
     if pool := Pool.find(name):
         if site_name and caseless(site_name) != caseless(pool.site.name):
-            raise Invalid.at("site", f"{pool} is at {pool.site}, not {site_name}. Name another pool.")
+            raise Invalid.at(
+                "site",
+                Phrase(
+                    "{pool} is at {site}, not {other}. Name another pool.",
+                    pool=pool,
+                    site=pool.site,
+                    other=site_name,
+                ),
+            )
         if backend and backend != pool.backend:
-            raise Invalid.at("backend", f"{pool} has the {pool.backend} backend. Name another pool.")
+            raise Invalid.at(
+                "backend",
+                Phrase(
+                    "{pool} has the {backend} backend. Name another pool.", pool=pool, backend=pool.backend
+                ),
+            )
         return pool
     site_name = site_name or DEFAULT_SITE
     site = Site.named(site_name) or sites.setdefault(caseless(site_name), Site(name=site_name))

@@ -4,12 +4,23 @@ import re
 
 from django.contrib.auth import get_user_model
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool
 from scheduling.core.access import Rights
 from scheduling.models import EventKind, Project, Task
 
-AREAS = {area: area.capitalize() for area in sorted({kind.partition(".")[0] for kind in EventKind})}
+AREAS = {  # what an event's kind begins with
+    "amendment": _("Amendment"),
+    "cluster": _("Cluster"),
+    "node": _("Node"),
+    "people": _("People"),
+    "pool": _("Pool"),
+    "reservation": _("Reservation"),
+    "settings": _("Settings"),
+    "task": _("Task"),
+    "usage": _("Usage"),
+}
 MAX_WORDS = 8
 LISTED_IDS = 500
 SUBJECTS = ("reservation", "task", "node", "pool", "project")

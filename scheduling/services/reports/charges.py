@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Gpu
 from scheduling.core import prices
@@ -19,9 +20,9 @@ from scheduling.services.reports import sources
 
 
 class Use(models.TextChoices):
-    RESERVED = "reserved"
-    TASKS = "tasks"
-    LENT = "lent"
+    RESERVED = "reserved", _("Reserved")
+    TASKS = "tasks", _("Tasks")
+    LENT = "lent", _("Lent")
 
 
 # How each of the reports' figures counts. A reservation has paid for its own tasks, and is credited with what

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core import prices
 from scheduling.core.access import profile_of
 from scheduling.errors import Forbidden
@@ -81,7 +82,7 @@ def visible_groups(user: User) -> QuerySet[Group]:
 def statement(user: User, group: Group, month: str = "") -> Statement:
     """Of a month such as 2030-01, by default this one, up to this moment."""
     if not visible_groups(user).contains(group):
-        raise Forbidden(f"Only admins and the people of {group} may see its statements.")
+        raise Forbidden(Phrase("Only admins and the people of {group} may see its statements.", group=group))
     now = timezone.now()
     month = month or months.current(now)
     months.number("month", month)

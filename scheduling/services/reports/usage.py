@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.core import prices
 from scheduling.models import Group, Project, User
 from scheduling.services.reports import months, statements, summary
@@ -17,13 +19,14 @@ from scheduling.services.reports.sources import NOBODY, Cell, Figures, add_up
 
 
 class By(models.TextChoices):
-    GROUP = "group"
-    PROJECT = "project"
-    POOL = "pool"
-    MONTH = "month"
+    GROUP = "group", _("Group")
+    PROJECT = "project", _("Project")
+    POOL = "pool", _("Pool")
+    MONTH = "month", _("Month")
 
 
 NAMED: dict[str, Any] = {By.GROUP: Group, By.PROJECT: Project, By.POOL: Pool}
+UNNAMED: dict[str, str] = {By.GROUP: Phrase("(no group)"), By.PROJECT: Phrase("(no project)")}
 
 
 class Row(NamedTuple):
@@ -81,9 +84,10 @@ def report(
     if by == By.MONTH:
         rows = [Row(month, month, _sum(parts[month]), cost(charged[month])) for month in covered]
     else:
-        names = dict(NAMED[by].objects.values_list("pk", "name")) | {NOBODY: f"(no {by})"}
+        names = dict(NAMED[by].objects.values_list("pk", "name")) | {NOBODY: UNNAMED.get(by, "")}
         rows = [
-            Row(pk, names.get(pk, "(removed)"), _sum(each), cost(charged[pk])) for pk, each in parts.items()
+            Row(pk, names.get(pk, Phrase("(removed)")), _sum(each), cost(charged[pk]))
+            for pk, each in parts.items()
         ]
         rows.sort(key=lambda row: (-_held_gpu_hours(row.figures), row.name))
     return Report(by, covered, rows, _sum([row.figures for row in rows]), cost(lines), currency)

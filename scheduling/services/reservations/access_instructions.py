@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.utils.translation import gettext
+
 from scheduling.backends import registry
 from scheduling.backends.environment import (
     device_names,
@@ -43,7 +45,7 @@ class Access:
             f"{each.address}: {each.exports}" if each.exports else each.address for each in self.machines
         ]
         if self.is_provisional:
-            lines.append("These are provisional until the reservation starts.")
+            lines.append(gettext("These are provisional until the reservation starts."))
         return "\n".join(lines)
 
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 from math import inf
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.engine import timeline
-from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid, Refusal
 from scheduling.models import Group, Reservation, User
 from scheduling.services.reservations.spending import (
@@ -70,7 +70,9 @@ class Limits(ABC):
     def task_refusal(self, gpus: float, limit_s: int, may_borrow: bool = False) -> Refusal | None:
         """For a new queued task. One that needs more than is left, but not more than there is, waits."""
         if self._quota is not None and gpus > self._quota and not may_borrow:
-            return Invalid.at("roles", f"It needs {gpus} GPUs, and {self._at_most()}.")
+            return Invalid.at(
+                "roles", Phrase("It needs {gpus} GPUs, and {quota}.", gpus=gpus, quota=self._at_most())
+            )
         if not (balance := self.balance()):
             return None
         if balance.left <= ROUNDING_HOURS:
@@ -78,8 +80,13 @@ class Limits(ABC):
         if (needed := gpus * min(limit_s, self.longest_charge_s) / HOUR.total_seconds()) > balance.budget:
             return Invalid.at(
                 "limit_s",
-                f"To its time limit it needs {needed:,.1f} GPU-hours, and {self.budget_name} is "
-                f"{balance.budget:,}. Give it a shorter limit, or fewer GPUs.",
+                Phrase(
+                    "To its time limit it needs {needed:,.1f} GPU-hours, and {name} is {budget:,}. "
+                    "Give it a shorter limit, or fewer GPUs.",
+                    needed=needed,
+                    name=self.budget_name,
+                    budget=balance.budget,
+                ),
             )
         return None
 
@@ -153,7 +160,7 @@ class Limits(ABC):
             return None
         asked = max((each.gpus for each in self._asked(wanted)), default=0)
         if asked > self._quota:
-            said = f"{self._at_most()}."
+            said = Phrase("{statement}.", statement=self._at_most())
             return Invalid(said, fields={"gpus": [said]}, limit=self.quota_code)
         peak = timeline.peak(
             (each.start.timestamp(), each.end.timestamp(), each.gpus)
@@ -165,8 +172,12 @@ class Limits(ABC):
         if peak + asked <= self._quota:
             return None
         return Conflict(
-            f"{self._at_most()}, and already holds {peak:,} in this period. "
-            "Ask for fewer GPUs, or for another time.",
+            Phrase(
+                "{quota}, and already holds {held:,} in this period. "
+                "Ask for fewer GPUs, or for another time.",
+                quota=self._at_most(),
+                held=peak,
+            ),
             limit=self.quota_code,
         )
 
@@ -178,22 +189,37 @@ class PersonalAllowance(Limits):
     def __init__(self, person: User, pool: Pool, now: datetime, spending: Spending | None = None) -> None:
         spending = spending or PersonalSpending([person.pk], pool.pk, now)
         super().__init__(person.pk, pool.gpus_per_person, pool.weekly_gpu_hours_per_person, spending)
-        self.person, self.pool, self.budget_name = person, pool, f"the weekly budget of {person} in {pool}"
+        self.person, self.pool = person, pool
+        self.budget_name = Phrase("the weekly budget of {person} in {pool}", person=person, pool=pool)
 
     def _at_most(self) -> str:
-        return f"{self.person} may hold at most {Message('gpus', n=self._quota)} at once in {self.pool}"
+        return Phrase(
+            "{person} may hold at most {quota:gpus} at once in {pool}",
+            person=self.person,
+            quota=self._quota,
+            pool=self.pool,
+        )
 
     def _too_few_hours(self, balance: Balance) -> str:
-        return (
-            f"It needs {balance.asked:,.1f} GPU-hours in the week from {balance.first_day:%-d %B}, and "
-            f"{self.person} has {max(0, balance.budget - balance.spent):,.1f} left of the {balance.budget:,} "
-            f"that each person has in {self.pool}. Ask for less or for another week, or release something."
+        return Phrase(
+            "It needs {asked:,.1f} GPU-hours in the week from {day:%-d %B}, and {person} has {left:,.1f} "
+            "left of the {budget:,} that each person has in {pool}. "
+            "Ask for less or for another week, or release something.",
+            asked=balance.asked,
+            day=balance.first_day,
+            person=self.person,
+            left=max(0, balance.budget - balance.spent),
+            budget=balance.budget,
+            pool=self.pool,
         )
 
     def _used_up(self, balance: Balance) -> str:
-        return (
-            f"{self.person} has used or booked all {balance.budget:,} GPU-hours that each person has in "
-            f"{self.pool} this week. Run it inside a reservation, in another pool, or from Monday."
+        return Phrase(
+            "{person} has used or booked all {budget:,} GPU-hours that each person has in {pool} this week. "
+            "Run it inside a reservation, in another pool, or from Monday.",
+            person=self.person,
+            budget=balance.budget,
+            pool=self.pool,
         )
 
 
@@ -205,7 +231,7 @@ class Allowance(Limits):
     def __init__(self, group: Group, now: datetime, spending: Spending | None = None) -> None:
         spending = spending or Spending([group.pk], now)
         super().__init__(group.pk, group.gpu_quota, group.monthly_gpu_hours, spending)
-        self.group, self.budget_name = group, f"the monthly budget of {group}"
+        self.group, self.budget_name = group, Phrase("the monthly budget of {group}", group=group)
         self._of_owners: dict[tuple[int, str], PersonalAllowance] = {}
 
     def refusal(self, wanted: Reservation) -> Refusal | None:
@@ -240,17 +266,25 @@ class Allowance(Limits):
         return self._of_owners[key]
 
     def _at_most(self) -> str:
-        return f"{self.group} may hold at most {Message('gpus', n=self._quota)} at once"
+        return Phrase("{group} may hold at most {quota:gpus} at once", group=self.group, quota=self._quota)
 
     def _too_few_hours(self, balance: Balance) -> str:
-        return (
-            f"It needs {balance.asked:,.1f} GPU-hours in {balance.first_day:%B %Y}, and {self.group} has "
-            f"{max(0, balance.budget - balance.spent):,.1f} left of its budget of {balance.budget:,}. "
-            "Ask for less, release another reservation, or ask an admin for a larger budget."
+        return Phrase(
+            "It needs {asked:,.1f} GPU-hours in {month:%B %Y}, and {group} has {left:,.1f} left of its "
+            "budget of {budget:,}. Ask for less, release another reservation, or ask an admin for a larger "
+            "budget.",
+            asked=balance.asked,
+            month=balance.first_day,
+            group=self.group,
+            left=max(0, balance.budget - balance.spent),
+            budget=balance.budget,
         )
 
     def _used_up(self, balance: Balance) -> str:
-        return (
-            f"{self.group} has used or booked all {balance.budget:,} GPU-hours of its budget for "
-            f"{balance.first_day:%B %Y}. Run it inside a reservation, or ask an admin for a larger budget."
+        return Phrase(
+            "{group} has used or booked all {budget:,} GPU-hours of its budget for {month:%B %Y}. "
+            "Run it inside a reservation, or ask an admin for a larger budget.",
+            group=self.group,
+            budget=balance.budget,
+            month=balance.first_day,
         )

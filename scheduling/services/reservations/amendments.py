@@ -1,5 +1,6 @@
 """Deciding on a change that asks for more."""
 
+from hardware.phrases import Phrase
 from scheduling.core import access, events, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, NotFound
@@ -7,6 +8,11 @@ from scheduling.models import Amendment, EventKind, User
 from scheduling.services.reservations import lifecycle, update
 
 State = Amendment.State
+CLOSED: dict[str, str] = {
+    State.APPROVED: Phrase("approved"),
+    State.REJECTED: Phrase("rejected"),
+    State.WITHDRAWN: Phrase("withdrawn"),
+}
 
 
 def approve_amendment(user: User, amendment_id: int, reason: str = "") -> Amendment:
@@ -26,16 +32,24 @@ def _close(user: User, amendment_id: int, state: State, reason: str) -> Amendmen
     lifecycle.check_reason(reason)
     with ledger.locked() as now:
         if not (amendment := Amendment.objects.filter(pk=amendment_id).first()):
-            raise NotFound(f"There is no amendment {amendment_id}.")
+            raise NotFound(Phrase("There is no amendment {number}.", number=amendment_id))
         reservation = amendment.reservation
         if state is State.WITHDRAWN:
-            access.require_inside(user, reservation, f"withdraw {amendment}")
+            access.require_inside(user, reservation, Phrase("withdraw {amendment}", amendment=amendment))
         else:
-            access.require_approver(user, reservation.pool, f"decide on {amendment}")
+            access.require_approver(
+                user, reservation.pool, Phrase("decide on {amendment}", amendment=amendment)
+            )
         if amendment.state == state:
             return amendment
         if amendment.state != State.PENDING:
-            raise Conflict(f"Nothing is left to decide: {amendment} is {amendment.state}.")
+            raise Conflict(
+                Phrase(
+                    "Nothing is left to decide: {amendment} is {state}.",
+                    amendment=amendment,
+                    state=CLOSED[amendment.state],
+                )
+            )
         if state is State.APPROVED:
             update.grant(amendment, user, reason)
             reservation.refresh_from_db()

@@ -4,6 +4,7 @@ from django.contrib.auth import get_user_model
 from django.db.models import Count
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.core import access
 from scheduling.errors import Invalid
 from scheduling.models import User
@@ -14,10 +15,10 @@ def owner(by: User, username: str) -> User:
     """An admin may name someone else, whose projects, pools and budget then count."""
     if username in ("", by.username):
         return by
-    access.require_admin(by, "book for someone else")
+    access.require_admin(by, Phrase("book for someone else"))
     if person := get_user_model().objects.filter(username=username, is_active=True).first():
         return person
-    raise Invalid.at("owner", f"There is no active user {username!r}.")
+    raise Invalid.at("owner", Phrase("There is no active user {name!r}.", name=username))
 
 
 def usual_pool(user: User) -> Pool | None:

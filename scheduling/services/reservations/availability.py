@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from hardware import mig
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import access, gpu_models, sharing, snapshots
 from scheduling.engine import booking
@@ -60,7 +61,7 @@ def find(user: User, search: Search) -> Found:
     """The earliest start in each pool, on as few nodes as can hold the GPUs."""
     now = timezone.now()
     if not search.gpus > 0:
-        raise Invalid.at("gpus", "Search for at least one GPU, or for part of one.")
+        raise Invalid.at("gpus", Phrase("Search for at least one GPU, or for part of one."))
     start, end = _period(search.after, search.hours, now)
     named = bool(search.project)
     project = (
@@ -91,12 +92,16 @@ def find(user: User, search: Search) -> Found:
             if not refusal
         )
         if all(refusals):
-            gpus = f"{search.gpus:,} such GPUs at once" if search.gpus > 1 else "such a GPU"
-            why = str(refusals[0]) if refusals else f"It cannot hold {gpus}."
-            found.left_out.append((pool, why))
+            found.left_out.append((pool, str(refusals[0]) if refusals else _cannot_hold(search.gpus)))
     # The larger part that a slice is, the smaller is its GPU.
     found.offers.sort(key=lambda o: (o.spec.start, bool(o.warnings), o.spec.node_count, -o.spec.gpus))
     return found
+
+
+def _cannot_hold(gpus: float) -> str:
+    if gpus > 1:
+        return Phrase("It cannot hold {gpus:,} such GPUs at once.", gpus=gpus)
+    return Phrase("It cannot hold such a GPU.")
 
 
 def alternatives(
@@ -193,9 +198,9 @@ def _earliest(search: Search, wanted: Reservation, calendar: booking.Calendar) -
 
 def _period(after: datetime | None, hours: float, now: datetime) -> tuple[datetime, datetime]:
     if not 1 / 60 <= hours <= MAX_HOURS:
-        raise Invalid.at("hours", f"This must be from one minute to {MAX_HOURS:,} hours.")
+        raise Invalid.at("hours", Phrase("This must be from one minute to {most:,} hours.", most=MAX_HOURS))
     if after and after > now + create.FURTHEST_END:
-        raise Invalid.at("after", "This must be within ten years.")
+        raise Invalid.at("after", Phrase("This must be within ten years."))
     start = max(after or now, now).astimezone(now.tzinfo)
     return start, start + hours * HOUR
 

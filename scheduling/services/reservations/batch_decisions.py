@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
+from hardware.phrases import Phrase
 from scheduling.core import access, ledger
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import ReservationState, User
@@ -32,9 +33,11 @@ def decide(
         partial(lifecycle.act, action=Action.APPROVE, seen=seen) if approve else _reject_request
     )
     steps: list[tuple[str, Callable[..., object]]] = [
-        (f"Change {pk}", partial(change, user, pk)) for pk in sorted(set(changes))
+        (Phrase("Change {number}", number=pk), partial(change, user, pk)) for pk in sorted(set(changes))
     ]
-    steps += [(f"Request {pk}", partial(request, user, pk)) for pk in sorted(set(requests))]
+    steps += [
+        (Phrase("Request {number}", number=pk), partial(request, user, pk)) for pk in sorted(set(requests))
+    ]
     decided = Decided()
     for what, step in steps:
         try:
@@ -49,7 +52,11 @@ def _reject_request(user: User, reservation_id: int, reason: str) -> object:
     """Refuses if another approver has approved it since the inbox was loaded."""
     with ledger.locked():
         reservation = lifecycle.get(reservation_id)
-        access.require_approver(user, reservation.pool, f"reject {reservation}")
+        access.require_approver(
+            user, reservation.pool, Phrase("reject {reservation}", reservation=reservation)
+        )
         if reservation.state == ReservationState.APPROVED:
-            raise Conflict("It has been approved in the meantime. To take that back, reject it on its page.")
+            raise Conflict(
+                Phrase("It has been approved in the meantime. To take that back, reject it on its page.")
+            )
         return lifecycle.act(user, reservation_id, Action.REJECT, reason)

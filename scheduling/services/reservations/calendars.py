@@ -10,6 +10,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core import external, snapshots
 from scheduling.engine import booking, fleet
 from scheduling.engine.messages import Message, sentences
@@ -128,7 +129,11 @@ def refusal(no_fit: booking.NoFit) -> Conflict:
     for row in rows.only(
         "kind", "start", "end", "reservation__project__name", "task__name", "maintenance__node__name"
     ):
-        name = f"{row.holder} ({row.reservation.project})" if row.reservation else str(row.holder)
+        name: str = (
+            Phrase("{holder} ({project})", holder=row.holder, project=row.reservation.project)
+            if row.reservation
+            else str(row.holder)
+        )
         holder = row.reservation_id or row.task_id or row.maintenance_id
         blockers[name] = {"kind": row.kind, "id": holder, "name": name, "start": row.start, "end": row.end}
     outside = {-each.id: each for each in in_order if each.id < 0 and each.id in holders[:LISTED_BLOCKERS]}

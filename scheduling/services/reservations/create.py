@@ -9,6 +9,7 @@ from typing import Any, cast
 from hardware import mig
 from hardware.characters import plain, plain_line
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import access, events, gpu_models, ledger, sharing, snapshots
 from scheduling.engine import booking
@@ -90,7 +91,7 @@ def request_event(reservation: Reservation, by: User | None) -> Event:
     """The event to record once the draft is saved. Only an admin may request on another's behalf."""
     by, message = by or reservation.owner, Message("requested")
     if by != reservation.owner:
-        access.require_admin(by, "book for someone else")
+        access.require_admin(by, Phrase("book for someone else"))
         message = Message("requested_for", username=reservation.owner.username)
     return events.draft(EventKind.RESERVATION_REQUESTED, reservation, message, by=by)
 
@@ -152,7 +153,9 @@ def _with_slice(
 def _with_mig_slice(spec: ReservationSpec, pool: Pool, now: datetime) -> ReservationSpec:
     """A model that is a slice says the same as its profile. A slice is always booked whole."""
     if spec.gpus > 1 or spec.node_count > 1:
-        raise Invalid.at("gpus", "A reservation holds one MIG slice. Make one for each slice that you need.")
+        raise Invalid.at(
+            "gpus", Phrase("A reservation holds one MIG slice. Make one for each slice that you need.")
+        )
     if spec.gpu_slice_gib:
         raise Invalid.at("gpu_slice_gib", sharing.ONE_KIND)
     model = spec.gpu_model
@@ -205,17 +208,22 @@ def whole_nodes(spec: ReservationSpec, pool: Pool) -> dict[str, int]:
 def check_period(start: datetime, end: datetime, now: datetime) -> None:
     for field, moment in (("start", start), ("end", end)):
         if not 1 < moment.year < 9999:
-            raise Invalid.at(field, f"The year {moment.year} is out of range.")
+            raise Invalid.at(field, Phrase("The year {year} is out of range.", year=moment.year))
         if not booking.exists(moment):
-            skipped = f"{moment:%H:%M on %Y-%m-%d} does not exist in {moment.tzinfo}"
-            raise Invalid.at(field, f"{skipped}: the clocks go forward then.")
+            skipped = Phrase(
+                "{clock} on {day:%Y-%m-%d} does not exist in {zone}: the clocks go forward then.",
+                clock=f"{moment:%H:%M}",
+                day=moment.date(),
+                zone=moment.tzinfo,
+            )
+            raise Invalid.at(field, skipped)
     # Timestamps, because two times of one zone compare by their clock faces.
     if end.timestamp() <= start.timestamp():
-        raise Invalid.at("end", "The end must be after the start.")
+        raise Invalid.at("end", Phrase("The end must be after the start."))
     if end <= now:
-        raise Invalid.at("end", "The end is in the past.")
+        raise Invalid.at("end", Phrase("The end is in the past."))
     if end > now + FURTHEST_END:
-        raise Invalid.at("end", "The end must be within ten years.")
+        raise Invalid.at("end", Phrase("The end must be within ten years."))
 
 
 def objection(reservation: Reservation, calendar: PoolCalendar, allowance: Allowance) -> Refusal | None:
@@ -244,14 +252,14 @@ def misfit(reservation: Reservation, calendar: PoolCalendar) -> Invalid | None:
 def check_fields(spec: ReservationSpec) -> None:
     for field in AMOUNTS:
         if not 0 <= getattr(spec, field) <= MAX_AMOUNT:
-            raise Invalid.at(field, f"This must be from 0 to {MAX_AMOUNT:,}.")
+            raise Invalid.at(field, Phrase("This must be from 0 to {most:,}.", most=MAX_AMOUNT))
     if problem := sharing.amount_problem(spec.gpus):
         raise Invalid.at("gpus", problem)
     if spec.gpu_slice_gib and spec.gpus > 1:
         raise Invalid.at("gpu_slice_gib", sharing.ONE_GPU)
     for field, longest in (TEXTS | {"mig_profile": 30}).items():
         if len(getattr(spec, field)) > longest:
-            raise Invalid.at(field, f"This may have at most {longest:,} characters.")
+            raise Invalid.at(field, Phrase("This may have at most {most:,} characters.", most=longest))
     try:
         snapshots.tolerations(spec.tolerations)
     except ValueError as error:

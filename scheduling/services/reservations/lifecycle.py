@@ -3,10 +3,13 @@
 from datetime import datetime
 from enum import StrEnum
 
+from django.utils.translation import pgettext_lazy
+
+from hardware.phrases import Phrase, sentences
 from scheduling.core import access, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid, NotFound
-from scheduling.models import Amendment, ConflictCause, EventKind, Reservation, User
+from scheduling.models import Amendment, ConflictCause, EventKind, Reservation, ReservationState, User
 from scheduling.services.reservations import approval, placement, transitions, versions
 
 MAX_REASON = 2000
@@ -37,6 +40,25 @@ EVENTS = {
 }
 MOVES = {action: transitions.MOVES[kind] for action, kind in EVENTS.items()}
 FOR_MEMBERS = (Action.END, Action.CANCEL)
+# Not phrases, which have no context: "start" and "end" are also the names of fields.
+VERBS = {
+    Action.APPROVE: pgettext_lazy("verb", "approve"),
+    Action.REJECT: pgettext_lazy("verb", "reject"),
+    Action.START: pgettext_lazy("verb", "start"),
+    Action.END: pgettext_lazy("verb", "end"),
+    Action.FLAG: pgettext_lazy("verb", "flag"),
+    Action.CANCEL: pgettext_lazy("verb", "cancel"),
+}
+STATES: dict[str, str] = {
+    ReservationState.PENDING: Phrase("pending"),
+    ReservationState.CONFLICT: Phrase("conflict"),
+    ReservationState.APPROVED: Phrase("approved"),
+    ReservationState.RUNNING: Phrase("running"),
+    ReservationState.ENDED: Phrase("ended"),
+    ReservationState.REJECTED: Phrase("rejected"),
+    ReservationState.CANCELLED: Phrase("cancelled"),
+    ReservationState.EXPIRED: Phrase("expired"),
+}
 
 
 def allowed_actions(rights: access.Rights, reservation: Reservation) -> list[Action]:
@@ -55,9 +77,9 @@ def act(
     with ledger.locked() as now:
         reservation = get(reservation_id)
         if action in FOR_MEMBERS:
-            access.require_inside(user, reservation, f"{action.verb} {reservation}")
+            access.require_inside(user, reservation, _doing(action, reservation))
         else:
-            access.require_approver(user, reservation.pool, f"{action.verb} {reservation}")
+            access.require_approver(user, reservation.pool, _doing(action, reservation))
         # Flagging one that is in conflict for want of room keeps it from being approved when room appears.
         is_unflagged_conflict = reservation.conflict_cause not in ("", ConflictCause.FLAGGED)
         if action in _possible(reservation) or (action is Action.FLAG and is_unflagged_conflict):
@@ -65,22 +87,20 @@ def act(
                 versions.require_unchanged(reservation, seen)
             _apply(reservation, action, now, user, reason)
         elif reservation.state != MOVES[action].target:
-            instead = " or ".join(each.verb for each in _possible(reservation))
-            hint = f"You could {instead} it." if instead else "Make a new request instead."
-            raise Conflict(f"Cannot {action.verb} {reservation}: its state is {reservation.state}. {hint}")
+            raise _wrong_state(reservation, action)
     return reservation
 
 
 def check_reason(reason: str) -> None:
     if len(reason) > MAX_REASON:
-        raise Invalid.at("reason", f"A reason may have at most {MAX_REASON:,} characters.")
+        raise Invalid.at("reason", Phrase("A reason may have at most {most:,} characters.", most=MAX_REASON))
 
 
 def get(reservation_id: int) -> Reservation:
     rows = Reservation.objects.select_related("pool", "group")
     if found := rows.filter(pk=reservation_id).first():
         return found
-    raise NotFound(f"There is no reservation {reservation_id}.")
+    raise NotFound(Phrase("There is no reservation {number}.", number=reservation_id))
 
 
 def _possible(reservation: Reservation) -> list[Action]:
@@ -89,9 +109,27 @@ def _possible(reservation: Reservation) -> list[Action]:
     ]
 
 
+def _doing(action: Action, reservation: Reservation) -> str:
+    return Phrase("{verb} {reservation}", verb=str(VERBS[action]), reservation=reservation)
+
+
+def _wrong_state(reservation: Reservation, action: Action) -> Conflict:
+    doing, state = _doing(action, reservation), STATES[reservation.state]
+    verbs = [str(VERBS[each]) for each in _possible(reservation)]
+    hint = Phrase("You could {verbs:or} it.", verbs=verbs) if verbs else Phrase("Make a new request instead.")
+    return Conflict(
+        sentences(Phrase("Cannot {doing}: its state is {state}.", doing=doing, state=state), hint)
+    )
+
+
 def _apply(reservation: Reservation, action: Action, now: datetime, user: User, reason: str) -> None:
     if action in (Action.APPROVE, Action.START) and reservation.end <= now:
-        raise Conflict(f"Cannot {action.verb} {reservation}: its period is over. Make a new request instead.")
+        raise Conflict(
+            Phrase(
+                "Cannot {doing}: its period is over. Make a new request instead.",
+                doing=_doing(action, reservation),
+            )
+        )
     match action:
         case Action.APPROVE:
             _approve(reservation, now, user, reason)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core import snapshots
 from scheduling.core.batch import change_each
 from scheduling.engine import booking
@@ -27,16 +28,21 @@ def warnings(reservation: Reservation, assignments: Sequence[Assignment]) -> lis
     found: dict[tuple[str, str, bool], set[int]] = defaultdict(set)
     for work in _others(reservation).filter(node__in=devices).select_related("node", "user"):
         if taken := {index for index in work.gpu_indices if includes(devices[work.node_id or 0], index)}:
-            pod = f"The pod {work}" if reservation.started_at else "A pod"
+            pod = Phrase("The pod {name}", name=work) if reservation.started_at else Phrase("A pod")
             found[str(work.node), pod if work.name else str(work), work.knows_devices] |= taken
-    ending = "" if reservation.started_at else ", and may not finish in time"
-    sentences = []
+    sentences: list[str] = []
     for (node, who, knows_devices), indices in sorted(found.items()):
         code = "gpus_of_node" if knows_devices else "some_gpus_of_node"
         gpus = Message(code, n=len(indices), indices=sorted(indices), node=node)
-        sentences.append(f"{who} is using {gpus} without a booking{ending}.")
+        sentences.append(
+            Phrase("{who} is using {gpus} without a booking.", who=who, gpus=gpus)
+            if reservation.started_at
+            else Phrase(
+                "{who} is using {gpus} without a booking, and may not finish in time.", who=who, gpus=gpus
+            )
+        )
     if len(sentences) > MAX_WARNINGS:
-        sentences[MAX_WARNINGS:] = [f"And {len(sentences) - MAX_WARNINGS:,} more."]
+        sentences[MAX_WARNINGS:] = [Phrase("And {n:,} more.", n=len(sentences) - MAX_WARNINGS)]
     return sentences
 
 

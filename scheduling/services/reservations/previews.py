@@ -8,9 +8,9 @@ from functools import cached_property
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from hardware.phrases import Phrase, sentences
 from scheduling.core import access, prices, snapshots
 from scheduling.engine import booking, resources
-from scheduling.engine.messages import Message
 from scheduling.engine.parts import is_part
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import Amendment, Reservation, User
@@ -71,13 +71,15 @@ class Preview:
     def sentence(self) -> str:
         if self.fit is None:
             return str(self.refusal or self.conflict)
-        effects = []
+        effects: list[str] = []
         if self.fit.moved:
-            effects.append(f"moving {Message('reservations', n=len(self.fit.moved))} to other GPUs")
+            effects.append(Phrase("moving {count:reservations} to other GPUs", count=len(self.fit.moved)))
         if self.fit.cut:
-            effects.append("ending preemptible tasks at its start")
-        fits = f"It fits, by {' and '.join(effects)}." if effects else "It fits."
-        return f"{fits} {'It needs no approval.' if self.automatic else 'An approver will decide.'}"
+            effects.append(Phrase("ending preemptible tasks at its start"))
+        fits = Phrase("It fits, by {effects:and}.", effects=effects) if effects else Phrase("It fits.")
+        return sentences(
+            fits, Phrase("It needs no approval.") if self.automatic else Phrase("An approver will decide.")
+        )
 
 
 def preview(user: User, spec: ReservationSpec) -> Preview:
@@ -108,7 +110,7 @@ def refusal_of(user: User, spec: ReservationSpec) -> Refusal | None:
 def preview_edit(user: User, reservation_id: int, changes: update.Changes) -> Preview:
     """With no changes, this is a stored request as its approver would find it."""
     now, reservation = timezone.now(), lifecycle.get(reservation_id)
-    access.require_inside(user, reservation, f"change {reservation}")
+    access.require_inside(user, reservation, Phrase("change {reservation}", reservation=reservation))
     wanted = update.with_changes(user, reservation, changes, now)
     approves = access.Rights(user).approves(wanted.pool_id)
     if reservation.is_undecided and approves:

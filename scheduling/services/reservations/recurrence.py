@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core import access, bulk, events, ledger, prices, snapshots
 from scheduling.engine import booking
 from scheduling.errors import Conflict, Invalid, Refusal
@@ -21,6 +22,10 @@ from scheduling.services.reservations.create import ReservationSpec
 
 MAX_DATES = 100
 STEPS = {Series.Every.DAY.value: timedelta(days=1), Series.Every.WEEK.value: timedelta(weeks=1)}
+TOO_LONG = {
+    Series.Every.DAY.value: Phrase("It lasts longer than a day, so the repeats would overlap."),
+    Series.Every.WEEK.value: Phrase("It lasts longer than a week, so the repeats would overlap."),
+}
 
 Idempotently = Callable[[Callable[[], Series]], Series]
 
@@ -163,7 +168,7 @@ def _store(repeats: Repeats, user: User, spec: ReservationSpec, by: User | None)
                     wanted.append(each.reservation)
         if not wanted:
             first = repeats.dates[0]
-            raise first.refusal or first.conflict or Conflict("No date could be requested.")
+            raise first.refusal or first.conflict or Conflict(Phrase("No date could be requested."))
         if over_cap := request_limit.refusal(user, len(wanted)):
             raise over_cap
         requested = [create.request_event(reservation, by) for reservation in wanted]
@@ -183,16 +188,22 @@ def _objection(reservation: Reservation, allowance: Allowance) -> Refusal | None
 
 def _dates(first: Reservation, spec: ReservationSpec, repeat: Repeat, user: User) -> list[Date]:
     if not (step := STEPS.get(repeat.every)):
-        raise Invalid.at("every", f"Repeat every {' or every '.join(STEPS)}.")
+        raise Invalid.at("every", Phrase("Repeat every day or every week."))
     start, end = spec.start.astimezone(user.zone), spec.end.astimezone(user.zone)
     if end - start > step:  # by the clock face, as the repeats are
-        raise Invalid.at("every", f"It lasts longer than a {repeat.every}, so the repeats would overlap.")
+        raise Invalid.at("every", TOO_LONG[repeat.every])
     if not 0 <= (repeat.until - start.date()) // step < MAX_DATES:
         last = start.date() + (MAX_DATES - 1) * step
         raise Invalid.at(
-            "until", f"This must be from {start.date()} to {last}: a series has at most {MAX_DATES} dates."
+            "until",
+            Phrase(
+                "This must be from {first:%Y-%m-%d} to {last:%Y-%m-%d}: a series has at most {most} dates.",
+                first=start.date(),
+                last=last,
+                most=MAX_DATES,
+            ),
         )
-    skipped = Invalid.at("start", "The clocks go forward that day, and skip its start or its end.")
+    skipped = Invalid.at("start", Phrase("The clocks go forward that day, and skip its start or its end."))
     return [
         Date(day, _at(first, *period)) if period else Date(day, None, skipped)
         for day, period in booking.occurrences(start, end, user.zone, step, repeat.until).items()

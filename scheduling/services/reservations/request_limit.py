@@ -2,6 +2,7 @@
 
 from django.conf import settings
 
+from hardware.phrases import Phrase
 from scheduling.errors import Conflict
 from scheduling.models import Amendment, Reservation, User
 from scheduling.models.reservation import UNDECIDED
@@ -23,8 +24,15 @@ def refusal(person: User, adding: int = 1) -> Conflict | None:
         return None
     most, waiting = settings.TIDE_MAX_UNDECIDED_REQUESTS, undecided(person)
     return Conflict(
-        f"One person may have at most {most:,} undecided requests. {person} has {waiting:,}, and this would "
-        f"add {adding:,}. Cancel some, or wait for an approver to decide them.",
+        Phrase(
+            "One person may have at most {most:,} undecided requests. "
+            "{person} has {waiting:,}, and this would add {adding:,}. "
+            "Cancel some, or wait for an approver to decide them.",
+            most=most,
+            person=person,
+            waiting=waiting,
+            adding=adding,
+        ),
         limit=LIMIT,
     )
 

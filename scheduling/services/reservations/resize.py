@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from hardware.phrases import Phrase
 from scheduling.core import ledger, snapshots
 from scheduling.core.eviction import evict
 from scheduling.core.holdings import held_to_the_end
@@ -45,10 +46,11 @@ def plan(
         kept = None if asks_more(reservation, wanted) else booking.narrow(request, held, {})
         return booking.Fit(kept, reservation.given_model) if kept else calendar.find(request, now)
     if wanted.start != reservation.start:
-        raise Invalid.at("start", "It has started, so its start cannot change.")
+        raise Invalid.at("start", Phrase("It has started, so its start cannot change."))
     if field := _wider(reservation, wanted):
         raise Invalid.at(
-            field, "A running reservation can be extended or made smaller. For more, make a new request."
+            field,
+            Phrase("A running reservation can be extended or made smaller. For more, make a new request."),
         )
     if any(getattr(wanted, field) != getattr(reservation, field) for field in (*AMOUNTS, "named_nodes")):
         held = _narrowed(reservation, request, held, now)
@@ -85,12 +87,15 @@ def _narrowed(
         busy[task.node] = resources.union(busy[task.node], task.devices)
     if not (kept := booking.narrow(request, held, busy)):
         raise Invalid(
-            "A running reservation cannot move, so on each node it can only keep part of what it has."
+            Phrase("A running reservation cannot move, so on each node it can only keep part of what it has.")
         )
     if stranded := _stranded(tasks, kept):
         names = own.filter(id__in=stranded).order_by("task__name").values_list("task__name", flat=True)
         raise Conflict(
-            f"Its tasks use more than would be left. Stop some first: {', '.join(names.distinct()[:5])}."
+            Phrase(
+                "Its tasks use more than would be left. Stop some first: {names}.",
+                names=list(names.distinct()[:5]),
+            )
         )
     return kept
 

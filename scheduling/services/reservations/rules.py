@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from hardware.phrases import Phrase
 from scheduling.core import sharing
 from scheduling.engine.parts import is_part
 from scheduling.errors import Invalid
@@ -17,11 +18,24 @@ def refusal(reservation: Reservation, now: datetime) -> Invalid | None:
     ):
         return refused
     if pool.longest_reservation_hours is not None and reservation.hours > pool.longest_reservation_hours:
-        longest = f"A reservation in {pool} may last at most {pool.longest_reservation_hours:,} hours"
-        return Invalid.at("end", f"{longest}, and this one would last {reservation.hours:,.1f}.")
+        return Invalid.at(
+            "end",
+            Phrase(
+                "A reservation in {pool} may last at most {most:,} hours, and this one would last "
+                "{hours:,.1f}.",
+                pool=pool,
+                most=pool.longest_reservation_hours,
+                hours=reservation.hours,
+            ),
+        )
     if pool.horizon_days is not None and (reservation.end - now) / timedelta(days=1) > pool.horizon_days:
         return Invalid.at(
-            "end", f"A reservation in {pool} must end within {pool.horizon_days:,} days from now."
+            "end",
+            Phrase(
+                "A reservation in {pool} must end within {days:,} days from now.",
+                pool=pool,
+                days=pool.horizon_days,
+            ),
         )
     return None
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from zoneinfo import ZoneInfo
 
+from hardware.phrases import Phrase
 from scheduling.core import access, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Forbidden, NotFound
@@ -40,7 +41,9 @@ def cancellable_dates(user: User, series_id: int, from_date: date | None = None)
     series, rights = _get(series_id), access.Rights(user)
     dates = [each for each in series.reservations.order_by("start") if rights.is_inside(each)]
     if not dates:
-        raise Forbidden(f"Only its project's members and its pool's approvers may cancel {series}.")
+        raise Forbidden(
+            Phrase("Only its project's members and its pool's approvers may cancel {series}.", series=series)
+        )
     return _from(from_date or date.min, [each for each in dates if each.state in NOT_STARTED], series)
 
 
@@ -63,7 +66,9 @@ def decide_series(
     series, rights = _get(series_id), access.Rights(user)
     dates = list(series.reservations.all())
     if not any(rights.approves(each.pool_id) for each in dates):
-        raise Forbidden(f"Only an admin or an approver of its pool may decide {series}.")
+        raise Forbidden(
+            Phrase("Only an admin or an approver of its pool may decide {series}.", series=series)
+        )
     ids = [each.pk for each in _decidable(rights, dates)]
     return batch_decisions.decide(user, ids, [], approve=approve, reason=reason, seen=seen)
 
@@ -71,7 +76,7 @@ def decide_series(
 def _get(series_id: int) -> Series:
     if series := Series.objects.filter(pk=series_id).first():
         return series
-    raise NotFound(f"There is no series {series_id}.")
+    raise NotFound(Phrase("There is no series {number}.", number=series_id))
 
 
 def _decidable(rights: access.Rights, dates: list[Reservation]) -> list[Reservation]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from django.db.models import QuerySet
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.core import sharing, snapshots
 from scheduling.engine import booking
 from scheduling.engine.parts import from_parts
@@ -22,7 +23,9 @@ def as_part(
     It is a lesser part of a larger GPU, which may be all that a quota or a budget leaves.
     """
     if not (choices := parts_of_each_kind(request, slice_gib, pool)):
-        problem = f"No GPU that it may use in {pool} is known to have {slice_gib:g} GiB."
+        problem = Phrase(
+            "No GPU that it may use in {pool} is known to have {gib:g} GiB.", pool=pool, gib=slice_gib
+        )
         raise Invalid.at("gpu_slice_gib", problem)
     return first_with_room([each for each in choices if is_affordable(each.gpus)] or choices, pool)
 

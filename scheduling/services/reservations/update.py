@@ -8,6 +8,7 @@ from typing import Any
 
 from hardware.characters import plain
 from hardware.names import name_key
+from hardware.phrases import Phrase
 from scheduling.core import access, events, ledger, sharing
 from scheduling.engine import booking
 from scheduling.engine.messages import Message
@@ -43,7 +44,7 @@ def edit(user: User, reservation_id: int, changes: Changes, reason: str = "") ->
     lifecycle.check_reason(reason)
     with ledger.locked() as now:
         reservation = lifecycle.get(reservation_id)
-        access.require_inside(user, reservation, f"change {reservation}")
+        access.require_inside(user, reservation, Phrase("change {reservation}", reservation=reservation))
         wanted = with_changes(user, reservation, changes, now)
         _set_details(reservation, wanted, user)
         if not changes_terms(reservation, wanted):
@@ -65,9 +66,13 @@ def adjust_and_approve(user: User, reservation_id: int, changes: Changes, reason
     lifecycle.check_reason(reason)
     with ledger.locked() as now:
         reservation = lifecycle.get(reservation_id)
-        access.require_approver(user, reservation.pool, f"adjust {reservation}")
+        access.require_approver(
+            user, reservation.pool, Phrase("adjust {reservation}", reservation=reservation)
+        )
         wanted = with_changes(user, reservation, changes, now)
-        access.require_approver(user, wanted.pool, f"approve {reservation} there")
+        access.require_approver(
+            user, wanted.pool, Phrase("approve {reservation} there", reservation=reservation)
+        )
         _set_details(reservation, wanted, user)
         if changes_terms(reservation, wanted):
             calendar = PoolCalendar(wanted.pool_id)
@@ -100,13 +105,21 @@ def as_changes(amendment: Amendment, now: datetime) -> Changes:
 def with_changes(user: User, reservation: Reservation, changes: Changes, now: datetime) -> Reservation:
     """An unsaved copy with the changes, or a refusal of whatever is wrong with them."""
     if reservation.state not in LIVE or reservation.end <= now:
-        state = "over" if reservation.state in LIVE else reservation.state
-        raise Conflict(f"Cannot change {reservation}: it is {state}. Make a new request instead.")
+        state = Phrase("over") if reservation.state in LIVE else lifecycle.STATES[reservation.state]
+        raise Conflict(
+            Phrase(
+                "Cannot change {reservation}: it is {state}. Make a new request instead.",
+                reservation=reservation,
+                state=state,
+            )
+        )
     if unknown := sorted(changes.keys() - set(create.STORED)):
-        raise Invalid.at(unknown[0], f"A reservation has no {unknown[0]!r} to change.")
+        raise Invalid.at(unknown[0], Phrase("A reservation has no {field!r} to change.", field=unknown[0]))
     spec = replace(create.as_spec(reservation), **changes)
     if name_key(spec.project) != reservation.project.key:
-        raise Invalid.at("project", "A reservation stays with its project. Make a new request for another.")
+        raise Invalid.at(
+            "project", Phrase("A reservation stays with its project. Make a new request for another.")
+        )
     values, wanted = create.cleaned(spec, now), copy(reservation)
     for field in (*TERMS, *DETAILS, "pool"):
         setattr(wanted, field, values[field])
@@ -117,7 +130,9 @@ def with_changes(user: User, reservation: Reservation, changes: Changes, now: da
             setattr(wanted, field, old)
     if wanted.pool != reservation.pool:
         if reservation.is_holding:
-            raise Invalid.at("pool", "Once approved, it stays in its pool. Make a new request in the other.")
+            raise Invalid.at(
+                "pool", Phrase("Once approved, it stays in its pool. Make a new request in the other.")
+            )
         access.require_pool(user, wanted.pool, reservation.group)
     becomes_part = is_part(wanted.gpus) and not wanted.mig_profile and not is_part(reservation.gpus)
     if becomes_part and (refused := sharing.refusal([wanted.pool], "gpus")):
@@ -185,7 +200,7 @@ def _rewrite(
         moves or resize.asks_more(reservation, wanted)
     )
     wanted.save()
-    pools = [Message("from_to", what="pool", old=reservation.pool, new=wanted.pool)] if moves else []
+    pools = [Message("from_to", what=Phrase("pool"), old=reservation.pool, new=wanted.pool)] if moves else []
     message = Message("changed", changes=pools + described(reservation, wanted))
     events.record(EventKind.RESERVATION_CHANGED, wanted, message, by=user, note=reason)
     anew = Message("requested_anew", pool=wanted.pool)  # its approvers have not been told of it yet

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from django.db.models import Prefetch
 
+from hardware.phrases import Phrase
 from scheduling.core import access, ledger
 from scheduling.engine.messages import Message, sentences
 from scheduling.errors import Conflict
@@ -45,6 +46,6 @@ def unchanged_since(user: User, reservation_id: int, version: int | None) -> Ite
     """The lock, for a change that is refused if the reservation was edited after `version`."""
     with ledger.locked():
         if version is not None and (reservation := Reservation.objects.filter(pk=reservation_id).first()):
-            access.require_inside(user, reservation, f"change {reservation}")
+            access.require_inside(user, reservation, Phrase("change {reservation}", reservation=reservation))
             require_unchanged(reservation, version)
         yield

@@ -1,16 +1,21 @@
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from hardware.models import Pool
 from hardware.names import name_key
+from hardware.phrases import Phrase
 from tide.common.fields import MAX_ID, LocalDateTimeField
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 
 class ListFilter(filters.FilterSet):
@@ -31,12 +36,14 @@ class ListFilter(filters.FilterSet):
         return any(field.data for field in self.form)
 
 
-def select(blank: str, choices: Callable[[], Iterable[tuple[Any, str]]]) -> forms.Select:
+def select(
+    blank: "StrOrPromise", choices: Callable[[], Iterable[tuple[Any, "StrOrPromise"]]]
+) -> forms.Select:
     """For a text filter. The choices are read only when a page draws them."""
     return forms.Select(choices=lambda: [("", blank), *choices()])  # type: ignore[arg-type]
 
 
-def pool_select(blank: str, **only: Any) -> forms.Select:
+def pool_select(blank: "StrOrPromise", **only: Any) -> forms.Select:
     return select(blank, lambda: Pool.objects.filter(**only).values_list("id", "name"))
 
 
@@ -46,9 +53,9 @@ class TextFilter(filters.CharFilter):
         extend_schema_field({"type": "string", "maxLength": max_length})(self)
 
 
-def search_filter(placeholder: str, *args: str, **options: Any) -> TextFilter:
+def search_filter(placeholder: "StrOrPromise", *args: str, **options: Any) -> TextFilter:
     widget = forms.SearchInput({"placeholder": placeholder})
-    return TextFilter(*args, label="Search", max_length=200, widget=widget, **options)
+    return TextFilter(*args, label=_("Search"), max_length=200, widget=widget, **options)
 
 
 class IntegerFilter(filters.Filter):
@@ -80,7 +87,7 @@ class FlagField(forms.Field):
         try:
             return serializers.BooleanField(allow_null=True).run_validation(value)
         except serializers.ValidationError:
-            raise forms.ValidationError("This must be true or false.") from None
+            raise forms.ValidationError(Phrase("This must be true or false.")) from None
 
 
 class FlagFilter(filters.BooleanFilter):
@@ -107,4 +114,4 @@ class SelectOne(forms.Select):
         return [value for value in data.getlist(name) if value]
 
     def optgroups(self, *args: Any, **options: Any) -> Any:
-        return forms.Select(choices=[("", "Any"), *self.choices]).optgroups(*args, **options)
+        return forms.Select(choices=[("", _("Any")), *self.choices]).optgroups(*args, **options)

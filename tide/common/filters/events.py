@@ -1,8 +1,11 @@
 from datetime import date, timedelta
+from typing import TYPE_CHECKING
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from django_filters import rest_framework as filters
 
 from scheduling.core.access import Rights
@@ -18,8 +21,11 @@ from tide.common.filters.base import (
     select,
 )
 
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
-def _day(label: str, method: str) -> filters.DateFilter:
+
+def _day(label: "StrOrPromise", method: str) -> filters.DateFilter:
     limits = [MinValueValidator(date(1970, 1, 1)), MaxValueValidator(date(2999, 12, 31))]
     widget = forms.DateInput({"type": "date"})
     return filters.DateFilter(
@@ -30,19 +36,25 @@ def _day(label: str, method: str) -> filters.DateFilter:
 class EventFilter(ListFilter):
     page_filters = ("text", "kind", "actor", "pool", "first", "last")
 
-    text = search_filter("Words or names", method="_text", help_text="Words that must all occur.")
+    text = search_filter(_("Words or names"), method="_text", help_text="Words that must all occur.")
     kind = TextFilter(
-        label="About",
+        label=pgettext_lazy("subject", "About"),
         method="_kind",
-        widget=select("Anything", audit_log.AREAS.items),
+        widget=select(_("Anything"), audit_log.AREAS.items),
         help_text="Such as task.failed, or task for all of its kinds.",
     )
-    actor = TextFilter("actor__username", "iexact", label="By", max_length=150, help_text="A user name.")
+    actor = TextFilter(
+        "actor__username",
+        "iexact",
+        label=pgettext_lazy("actor", "By"),
+        max_length=150,
+        help_text="A user name.",
+    )
     since = MomentFilter("at", "gte")
     before = MomentFilter("at", "lt")
-    first = _day("From", "_first")
-    last = _day("To", "_last")
-    pool = TextFilter(label="Pool", widget=pool_select("All pools"), help_text="Its id.")
+    first = _day(pgettext_lazy("period", "From"), "_first")
+    last = _day(pgettext_lazy("period", "To"), "_last")
+    pool = TextFilter(label=_("Pool"), widget=pool_select(_("All pools")), help_text="Its id.")
     project = IntegerFilter()
     reservation = IntegerFilter()
     task = IntegerFilter()
@@ -66,5 +78,5 @@ class NoticeFilter(ListFilter):
 
     unread = filters.BooleanFilter("read_at", "isnull")
     show = filters.ChoiceFilter(
-        choices=[("unread", "Unread")], method=lambda rows, name, value: rows.filter(read_at=None)
+        choices=[("unread", _("Unread"))], method=lambda rows, name, value: rows.filter(read_at=None)
     )

@@ -1,12 +1,14 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils.translation import gettext_lazy as _
 
 from hardware.importers.description import MAX_CPUS, MAX_GPU_MEMORY_GIB, MAX_GPUS, MAX_MEMORY_GIB
 from hardware.models import Gpu, Node, Pool, Site
 from hardware.names import caseless, name_key
+from hardware.phrases import Phrase, sentences
 from scheduling.errors import Invalid
 from scheduling.services.nodes import catalogue
 from tide.common.filters.base import (
@@ -19,6 +21,9 @@ from tide.common.filters.base import (
     search_filter,
     select,
 )
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 SORTS = {
     "name": "name",
@@ -33,11 +38,18 @@ SORTS = {
     "cpus": "cpus",
     "memory": "memory_gib",
 }
+NOUNS = {
+    "site": Phrase("site"),
+    "pool": Phrase("pool"),
+    "type": Phrase("type"),
+    "state": Phrase("state"),
+    "sort": Phrase("sort"),
+}
 Nodes = QuerySet[Node]
 
 
-def _either(label: str, yes: str, no: str, **options: Any) -> FlagFilter:
-    return FlagFilter(label=label, widget=select("Any", lambda: [("true", yes), ("false", no)]), **options)
+def _either(label: "StrOrPromise", yes: "StrOrPromise", no: "StrOrPromise", **options: Any) -> FlagFilter:
+    return FlagFilter(label=label, widget=select(_("Any"), lambda: [("true", yes), ("false", no)]), **options)
 
 
 class NodeFilter(ListFilter):
@@ -56,52 +68,56 @@ class NodeFilter(ListFilter):
         ),
     )
 
-    search = search_filter("Name, processor, address…", method="_search", help_text="Every word must occur.")
+    search = search_filter(
+        _("Name, processor, address…"), method="_search", help_text="Every word must occur."
+    )
     name = TextFilter(max_length=200, help_text="The whole name.")
     site = TextFilter(
-        label="Site",
+        label=_("Site"),
         method="_site",
-        widget=select("All sites", lambda: Site.objects.values_list("name", "name")),
+        widget=select(_("All sites"), lambda: Site.objects.values_list("name", "name")),
     )
     pool = TextFilter(
-        label="Pool", method="_pool", widget=pool_select("All pools"), help_text="Its id or name."
+        label=_("Pool"), method="_pool", widget=pool_select(_("All pools")), help_text="Its id or name."
     )
     type = TextFilter(
-        label="Type",
+        label=_("Type"),
         method="_type",
-        widget=select("Any", lambda: [(each, each) for each in catalogue.known_types()]),
+        widget=select(_("Any"), lambda: [(each, each) for each in catalogue.known_types()]),
         help_text="One of the known types.",
     )
     state = TextFilter(
-        label="State",
+        label=_("State"),
         method="_state",
-        widget=select("Not retired", lambda: Node.State.choices),
+        widget=select(_("Not retired"), lambda: Node.State.choices),
         help_text="By default, all but retired.",
     )
-    is_device = _either("Kind", "Edge devices", "Machines")
-    has_gpus = _either("GPUs", "With GPUs", "Without GPUs", method="_has_gpus")
+    is_device = _either(_("Kind"), _("Edge devices"), _("Machines"))
+    has_gpus = _either(_("GPUs"), _("With GPUs"), _("Without GPUs"), method="_has_gpus")
     gpu_model = TextFilter(
-        label="GPU model",
+        label=_("GPU model"),
         method="_later",
-        widget=forms.TextInput({"list": "models", "placeholder": "Any"}),
+        widget=forms.TextInput({"list": "models", "placeholder": _("Any")}),
         help_text="Any part of its name.",
     )
-    gpu_vendor = TextFilter(label="GPU vendor", method="_later")
-    least_gpus = IntegerFilter("gpu_count", "gte", label="Least GPUs", max_value=MAX_GPUS)
+    gpu_vendor = TextFilter(label=_("GPU vendor"), method="_later")
+    least_gpus = IntegerFilter("gpu_count", "gte", label=_("Least GPUs"), max_value=MAX_GPUS)
     least_gpu_memory_gib = FloatFilter(
-        label="Least GiB per GPU", method="_later", max_value=MAX_GPU_MEMORY_GIB
+        label=_("Least GiB per GPU"), method="_later", max_value=MAX_GPU_MEMORY_GIB
     )
-    least_cpus = IntegerFilter("cpus", "gte", label="Least CPU threads", max_value=MAX_CPUS)
-    least_memory_gib = FloatFilter("memory_gib", "gte", label="Least memory (GiB)", max_value=MAX_MEMORY_GIB)
-    reservable = _either("Reservable", "Yes", "No")
-    free_now = FlagFilter("is_free", label="Free now", help_text="In service, with nothing at all on it.")
+    least_cpus = IntegerFilter("cpus", "gte", label=_("Least CPU threads"), max_value=MAX_CPUS)
+    least_memory_gib = FloatFilter(
+        "memory_gib", "gte", label=_("Least memory (GiB)"), max_value=MAX_MEMORY_GIB
+    )
+    reservable = _either(_("Reservable"), _("Yes"), _("No"))
+    free_now = FlagFilter("is_free", label=_("Free now"), help_text="In service, with nothing at all on it.")
     all_devices = FlagFilter(
-        label="Also devices that I may not book",
+        label=_("Also devices that I may not book"),
         method="_later",
         help_text="Also devices that you may not book.",
     )
     sort = TextFilter(
-        label="Sort",
+        label=_("Sort"),
         method="_sort",
         widget=forms.HiddenInput,
         help_text=f"One of {', '.join(SORTS)}; after - for descending.",
@@ -168,5 +184,7 @@ def _has_gpu(*conditions: Q) -> Exists:
 
 
 def _unknown(field: str, value: str, known: Iterable[str]) -> Invalid:
-    choices = f"Choose one of: {names}." if (names := ", ".join(known)) else "None is known yet."
-    return Invalid.at(field, f"There is no {field} {value!r}. {choices}")
+    names = list(known)
+    choices = Phrase("Choose one of: {names}.", names=names) if names else Phrase("None is known yet.")
+    problem = Phrase("There is no {what} {value!r}.", what=NOUNS[field], value=value)
+    return Invalid.at(field, sentences(problem, choices))

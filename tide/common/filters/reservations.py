@@ -1,5 +1,6 @@
 from django import forms
 from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
 from django_filters import rest_framework as filters
 
 from scheduling.core.access import Rights
@@ -18,7 +19,7 @@ from tide.common.filters.base import (
 
 
 class PeriodFilter(ListFilter):
-    pool = NameFilter("pool", label="Pool", widget=pool_select("All"))
+    pool = NameFilter("pool", label=_("Pool"), widget=pool_select(_("All")))
     since = MomentFilter("end", "gt", help_text="Those that end after this.")
     before = MomentFilter("start", "lt", help_text="Those that start before this.")
 
@@ -26,9 +27,11 @@ class PeriodFilter(ListFilter):
 class ReservationFilter(PeriodFilter):
     page_filters = ("q", "pool", "state", "series")
 
-    q = search_filter("Project, owner, purpose or number", method="_search", help_text="Text to search for.")
+    q = search_filter(
+        _("Project, owner, purpose or number"), method="_search", help_text="Text to search for."
+    )
     state = filters.MultipleChoiceFilter(
-        label="State", choices=ReservationState.choices, distinct=False, widget=SelectOne
+        label=_("State"), choices=ReservationState.choices, distinct=False, widget=SelectOne
     )
     project = NameFilter("project__key")
     group = NameFilter("group__key")

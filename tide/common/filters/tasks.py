@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext_lazy as _
 from django_filters import rest_framework as filters
 
 from scheduling.backends import registry
@@ -38,18 +39,18 @@ class WorkFilter(ListFilter):
 class TaskFilter(WorkFilter):
     page_filters = ("text", "whose", "state", "pool", "reservation")
 
-    text = search_filter("Task's name", "name", lookup_expr="icontains", help_text="Any part of the name.")
+    text = search_filter(_("Task's name"), "name", lookup_expr="icontains", help_text="Any part of the name.")
     state = filters.MultipleChoiceFilter(
-        label="State", choices=TaskState.choices, distinct=False, widget=SelectOne
+        label=_("State"), choices=TaskState.choices, distinct=False, widget=SelectOne
     )
     whose = filters.ChoiceFilter(
-        label="Whose", choices=[("mine", "My projects'")], empty_label="Everyone's", method="_mine"
+        label=_("Whose"), choices=[("mine", _("My projects'"))], empty_label=_("Everyone's"), method="_mine"
     )
     group = filters.CharFilter("group__name")
     pool = filters.CharFilter(
         "pools",
-        label="Pool",
-        widget=pool_select("All pools", backend__in=registry.backends_with(runs_tasks=True)),
+        label=_("Pool"),
+        widget=pool_select(_("All pools"), backend__in=registry.backends_with(runs_tasks=True)),
     )
     reservation = IntegerFilter("reservation__id", widget=forms.HiddenInput)
     sweep = IntegerFilter("sweep__id", help_text="Only the runs of this sweep.")

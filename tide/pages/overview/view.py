@@ -6,7 +6,9 @@ from typing import Any
 from django.db.models import F
 from django.http import HttpResponse
 from django.utils import timezone
+from django.utils.translation import gettext, pgettext
 
+from hardware.phrases import Phrase, marked
 from scheduling.core import capacity
 from scheduling.core.access import Rights, profile_of
 from scheduling.engine.fleet import Kind
@@ -26,12 +28,13 @@ from tide.pages.support import Request, render_page
 MAX_OWN_ROWS = 4
 DECISIONS = {"requests", "changes", "own_conflicts", "conflicts", "idle"}  # other concerns are faults
 LAYERS: dict[Kind, tuple[str, Tone]] = {
-    Kind.RESERVATION: ("Reservations", "blue"),
-    Kind.TASK: ("Tasks", "green"),
-    Kind.MAINTENANCE: ("Maintenance", "pink"),
+    Kind.RESERVATION: (marked("Reservations"), "blue"),
+    Kind.TASK: (marked("Tasks"), "green"),
+    Kind.MAINTENANCE: (marked("Maintenance"), "pink"),
 }
 # The chart's spans, as hours back and hours ahead.
 SPANS = {"day": (12, 12), "week": (72, 96), "fortnight": (168, 168)}
+SPAN_LABELS = {"day": Phrase("Day"), "week": Phrase("Week"), "fortnight": Phrase("Fortnight")}
 
 
 def overview(request: Request) -> HttpResponse:
@@ -45,7 +48,7 @@ def overview(request: Request) -> HttpResponse:
         "credits": sorted({site.credit for site in sites if site.credit and site.grams_per_kwh is not None}),
         "gpus": gpus,
         "work": capacity.work(),
-        "spans": list(SPANS),
+        "spans": SPAN_LABELS.items(),
         "span": span,
         "chart": _chart(now, gpus.total, *SPANS[span]),
         "decisions": [each for each in concerns if each.kind in DECISIONS],
@@ -61,13 +64,19 @@ def _chart(now: datetime, total: int, hours_back: int, hours_ahead: int) -> Time
     times, gpus = occupancy.around(now, hours_back, hours_ahead)
     # A zero is left as a gap, or its line would be drawn over the edge of the layer below.
     series = [
-        Series(name, [value or None for value in gpus[kind]], tone)
+        Series(gettext(name), [value or None for value in gpus[kind]], tone)
         for kind, (name, tone) in LAYERS.items()
         if any(gpus[kind])
     ]
-    series.append(Series("All GPUs today", [total] * len(times), "grey", dashed=True))
+    series.append(Series(gettext("All GPUs today"), [total] * len(times), "grey", dashed=True))
     return TimeChart(
-        title="GPUs held", unit="GPUs", times=times, series=series, steps=True, stacked=True, now=now
+        title=gettext("GPUs held"),
+        unit=pgettext("unit", "GPUs"),
+        times=times,
+        series=series,
+        steps=True,
+        stacked=True,
+        now=now,
     )
 
 

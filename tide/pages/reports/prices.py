@@ -3,9 +3,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.core.prices import PriceList, currency
 from scheduling.models import Price
@@ -16,7 +18,9 @@ from tide.pages.support import Request, paginate, posted, refusals_as_messages, 
 
 class PriceForm(forms.ModelForm):
     currency = forms.CharField(
-        max_length=3, help_text="Three letters, such as EUR or CNY. All prices share it."
+        label=_("Currency"),
+        max_length=3,
+        help_text=_("Three letters, such as EUR or CNY. All prices share it."),
     )
 
     field_order = ["pool", "gpu_model", "per_gpu_hour", "currency"]
@@ -26,8 +30,8 @@ class PriceForm(forms.ModelForm):
         fields = ["pool", "gpu_model", "per_gpu_hour", "start"]
         widgets = {"start": forms.DateInput({"type": "date"}, format="%Y-%m-%d")}
         help_texts = {
-            "per_gpu_hour": "Of a whole GPU. A part or a MIG slice costs its part.",
-            "start": "A price never holds for time that has already passed.",
+            "per_gpu_hour": _("Of a whole GPU. A part or a MIG slice costs its part."),
+            "start": _("A price never holds for time that has already passed."),
         }
 
 
@@ -41,14 +45,18 @@ def index(request: Request) -> HttpResponse:
 
 
 def new(request: Request) -> HttpResponse:
-    require_admin(request.user, "set prices")
+    require_admin(request.user, Phrase("set prices"))
     today = timezone.localdate(timezone=timezone.get_default_timezone())
     linked = {name: request.GET.get(name) for name in ("pool", "gpu_model")}
     form = PriceForm(posted(request), initial={"start": today, "currency": currency(), **linked})
     if form.is_valid():
         with refusals_on(form):
             price = prices.set_price(request.user, **form.cleaned_data)
-            return succeed(request, f"Saved {price} an hour, from {formats.when(price.since)}.", "prices")
+            return succeed(
+                request,
+                Phrase("Saved {price} an hour, from {since}.", price=price, since=formats.when(price.since)),
+                "prices",
+            )
     return render(request, "reports/price_form.html", {"form": form})
 
 
@@ -56,5 +64,5 @@ def new(request: Request) -> HttpResponse:
 def withdraw(request: Request, pk: int) -> HttpResponse:
     with refusals_as_messages(request):
         prices.remove_price(request.user, get_object_or_404(Price, pk=pk))
-        messages.success(request, "The price is withdrawn.")
+        messages.success(request, Phrase("The price is withdrawn."))
     return redirect("prices")

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.http import content_disposition_header
+from django.utils.translation import gettext_lazy as _
 
 from hardware.names import slug
 from hardware.tables import write_csv
@@ -19,9 +20,12 @@ from tide.pages.support import Request, paginate
 
 
 class StatementForm(forms.Form):
-    group = forms.ModelChoiceField(Group.objects.all(), empty_label=None)
+    group = forms.ModelChoiceField(Group.objects.all(), label=_("Group"), empty_label=None)
     month = forms.RegexField(
-        rf"\A{months.MONTH.pattern}\Z", widget=MONTH_INPUT, error_messages={"invalid": months.HOW_TO_WRITE}
+        rf"\A{months.MONTH.pattern}\Z",
+        label=_("Month"),
+        widget=MONTH_INPUT,
+        error_messages={"invalid": months.HOW_TO_WRITE},
     )
 
     def __init__(self, request: Request) -> None:

@@ -5,7 +5,10 @@ from django import forms
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils import dateformat
 from django.utils.http import content_disposition_header
+from django.utils.translation import gettext, pgettext_lazy
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Pool
 from hardware.tables import write_csv
@@ -13,20 +16,28 @@ from scheduling.errors import Invalid
 from scheduling.models import Group, Project, User
 from scheduling.services.reports import usage
 from scheduling.services.reports.usage import By, Report
+from tide.common import formats
 from tide.pages.charts import BarChart, Series
 from tide.pages.support import Request, paginate, refusals_on
 
 MAX_BARS = 10
+TABS = {"group": _("By group"), "project": _("By project"), "pool": _("By pool"), "month": _("By month")}
 MONTH_INPUT = forms.TextInput({"type": "month", "placeholder": "2030-01"})
 
 
 class ReportForm(forms.Form):
     by = forms.ChoiceField(choices=By.choices, required=False, widget=forms.HiddenInput)
-    first = forms.CharField(label="From", required=False, widget=MONTH_INPUT)
-    last = forms.CharField(label="To", required=False, widget=MONTH_INPUT)
-    group = forms.ModelChoiceField(Group.objects.all(), required=False, empty_label="All groups")
-    project = forms.ModelChoiceField(Project.objects.all(), required=False, empty_label="All projects")
-    pool = forms.ModelChoiceField(Pool.objects.all(), required=False, empty_label="All pools")
+    first = forms.CharField(label=pgettext_lazy("period", "From"), required=False, widget=MONTH_INPUT)
+    last = forms.CharField(label=pgettext_lazy("period", "To"), required=False, widget=MONTH_INPUT)
+    group = forms.ModelChoiceField(
+        Group.objects.all(), label=_("Group"), required=False, empty_label=_("All groups")
+    )
+    project = forms.ModelChoiceField(
+        Project.objects.all(), label=_("Project"), required=False, empty_label=_("All projects")
+    )
+    pool = forms.ModelChoiceField(
+        Pool.objects.all(), label=_("Pool"), required=False, empty_label=_("All pools")
+    )
 
     def report(self, viewer: User) -> Report:
         asked = {name: getattr(value, "pk", value) for name, value in self.cleaned_data.items() if value}
@@ -35,7 +46,7 @@ class ReportForm(forms.Form):
 
 def index(request: Request) -> HttpResponse:
     form = ReportForm(request.GET.dict())
-    context: dict[str, Any] = {"form": form, "choices": By.choices, "zone": settings.TIME_ZONE}
+    context: dict[str, Any] = {"form": form, "choices": TABS.items(), "zone": settings.TIME_ZONE}
     if form.is_valid():
         with refusals_on(form):
             report = form.report(request.user)
@@ -47,10 +58,10 @@ def index(request: Request) -> HttpResponse:
 def _present(request: Request, report: Report) -> dict[str, Any]:
     rows = [(_label(report, row), row, _narrowed(request, report, row)) for row in report.rows]
     drawn = rows if report.by == By.MONTH else rows[:MAX_BARS]
-    labels = [label for label, _, _ in drawn]
+    labels = [label for label, row, query in drawn]
 
     def series(name: str, field: str, tone: Any, per_unit: float = 1) -> Series:
-        values = (getattr(row.figures, field) for _, row, _ in drawn)
+        values = (getattr(row.figures, field) for label, row, query in drawn)
         return Series(name, [None if value is None else value / per_unit for value in values], tone=tone)
 
     def chart(title: str, unit: str, *each: Series, height_px: int = 140) -> BarChart:
@@ -58,29 +69,34 @@ def _present(request: Request, report: Report) -> dict[str, Any]:
 
     return {
         "report": report,
+        "heading": By(report.by).label,
         "page": paginate(request, rows[::-1] if report.by == By.MONTH else rows),
         "drawn": len(drawn),
         "hours_chart": chart(
-            "GPU time",
-            "GPU-hours",
-            series("Booked", "booked_gpu_hours", "blue"),
-            series("Used", "used_gpu_hours", "green"),
-            series("Lent", "lent_gpu_hours", "violet"),
-            series("Unbooked", "unbooked_gpu_hours", "orange"),
+            gettext("GPU time"),
+            gettext("GPU-hours"),
+            series(gettext("Booked"), "booked_gpu_hours", "blue"),
+            series(gettext("Used"), "used_gpu_hours", "green"),
+            series(gettext("Lent"), "lent_gpu_hours", "violet"),
+            series(gettext("Unbooked"), "unbooked_gpu_hours", "orange"),
             height_px=200,
         ),
         "waits_chart": chart(
-            "Mean waits",
-            "minutes",
-            series("For a task to start", "mean_task_wait_s", "teal", 60),
-            series("For a decision", "mean_decision_wait_s", "amber", 60),
+            gettext("Mean waits"),
+            gettext("minutes"),
+            series(gettext("For a task to start"), "mean_task_wait_s", "teal", 60),
+            series(gettext("For a decision"), "mean_decision_wait_s", "amber", 60),
         ),
-        "carbon_chart": chart("Estimated emissions", "kg CO₂e", series("Emitted", "co2e_kg", "grey")),
+        "carbon_chart": chart(
+            gettext("Estimated emissions"), "kg CO₂e", series(gettext("Emitted"), "co2e_kg", "grey")
+        ),
     }
 
 
 def _label(report: Report, row: usage.Row) -> str:
-    return f"{date.fromisoformat(f'{row.id}-01'):%b %y}" if report.by == By.MONTH else row.name
+    if report.by == By.MONTH:
+        return dateformat.format(date.fromisoformat(f"{row.id}-01"), gettext("M y"))
+    return formats.worded(row.name)
 
 
 def _narrowed(request: Request, report: Report, row: usage.Row) -> str:

@@ -9,25 +9,26 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
+from django.utils.translation import gettext
 from django.views.decorators.http import require_POST
 
 from hardware.characters import plain
+from hardware.phrases import Phrase, marked
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Amendment
 from scheduling.services import reservations
-from scheduling.services.reservations import Action, versions
-from tide.common.formats import counted
+from scheduling.services.reservations import Action, amendments, versions
 from tide.pages.reservations import offers
 from tide.pages.reservations.forms import ReasonForm
 from tide.pages.support import Request, go_back, refusals_as_messages
 
 OUTCOMES = {
-    Action.APPROVE: "is approved",
-    Action.REJECT: "is rejected",
-    Action.START: "has started",
-    Action.END: "is released. Its remaining hours are not charged",
-    Action.FLAG: "is flagged, and holds no GPUs until it is approved",
-    Action.CANCEL: "is cancelled",
+    Action.APPROVE: marked("Reservation {number} is approved."),
+    Action.REJECT: marked("Reservation {number} is rejected."),
+    Action.START: marked("Reservation {number} has started."),
+    Action.END: marked("Reservation {number} is released. Its remaining hours are not charged."),
+    Action.FLAG: marked("Reservation {number} is flagged, and holds no GPUs until it is approved."),
+    Action.CANCEL: marked("Reservation {number} is cancelled."),
 }
 AMENDMENT_ACTIONS: dict[str, Callable[..., Amendment]] = {
     "approve": reservations.approve_amendment,
@@ -40,10 +41,10 @@ def reason_given(request: Request, *, rejecting: bool = False) -> str:
     """The box for a rejection's reason is required, and browsers count spaces as filling it."""
     form = ReasonForm(request.POST)
     if not form.is_valid():
-        raise Invalid(f"The reason cannot be used. {form.errors['reason'][0]}")
+        raise Invalid(Phrase("The reason cannot be used. {problem}", problem=form.errors["reason"][0]))
     reason = plain(form.cleaned_data["reason"])
     if rejecting and "reason" in request.POST and not reason:
-        raise Invalid("Nothing was rejected: give a reason, which its owner will read.")
+        raise Invalid(Phrase("Nothing was rejected: give a reason, which its owner will read."))
     return reason
 
 
@@ -64,7 +65,7 @@ def act(request: Request, pk: str, verb: str) -> HttpResponse:
             reason_given(request, rejecting=action is Action.REJECT),
             seen=seen(request),
         )
-        messages.success(request, f"Reservation {pk} {OUTCOMES[action]}.")
+        messages.success(request, gettext(OUTCOMES[action]).format(number=pk))
     return go_back(request, "reservation", pk)
 
 
@@ -75,7 +76,7 @@ def close_amendment(request: Request, pk: str, verb: str) -> HttpResponse:
         closed = AMENDMENT_ACTIONS[verb](
             request.user, amendment.pk, reason_given(request, rejecting=verb == "reject")
         )
-        messages.success(request, f"The change is {closed.state}.")
+        messages.success(request, Phrase("The change is {state}.", state=amendments.CLOSED[closed.state]))
     return go_back(request, amendment.reservation)
 
 
@@ -85,9 +86,11 @@ def cancel_series(request: Request, pk: int) -> HttpResponse:
         try:
             from_date = forms.DateField(required=False).clean(request.POST.get("from_date"))
         except forms.ValidationError as error:
-            raise Invalid(f"The first date to cancel cannot be used. {error.messages[0]}") from None
+            raise Invalid(
+                Phrase("The first date to cancel cannot be used. {problem}", problem=error.messages[0])
+            ) from None
         cancelled = reservations.cancel_series(request.user, pk, reason_given(request), from_date)
-        messages.success(request, f"Cancelled {counted(len(cancelled), 'date')}.")
+        messages.success(request, Phrase("Cancelled {count:dates}.", count=len(cancelled)))
     return go_back(request, "reservations")
 
 
@@ -101,7 +104,7 @@ def change(request: Request, pk: int) -> HttpResponse:
     except versions.Stale as stale:  # the button's terms were worked out from the old ones
         messages.error(request, str(stale))
     except (Conflict, Invalid):
-        messages.error(request, "Nothing was changed.")
+        messages.error(request, Phrase("Nothing was changed."))
         return redirect(f"{reverse('reservation-edit', args=[pk])}?{urlencode(terms)}")
     return go_back(request, "reservation", pk)
 
@@ -109,8 +112,10 @@ def change(request: Request, pk: int) -> HttpResponse:
 def apply_changes(request: Request, pk: int, changes: dict[str, Any], reason: str) -> None:
     if "approve" in request.POST:
         reservations.adjust_and_approve(request.user, pk, changes, reason)
-        messages.success(request, f"Reservation {pk} is approved on these terms.")
+        messages.success(request, Phrase("Reservation {number} is approved on these terms.", number=pk))
     elif reservations.edit(request.user, pk, changes, reason).amendment:
-        messages.success(request, "The change awaits an approver. The present terms stand until then.")
+        messages.success(
+            request, Phrase("The change awaits an approver. The present terms stand until then.")
+        )
     else:
-        messages.success(request, "The change is made.")
+        messages.success(request, Phrase("The change is made."))

@@ -9,13 +9,14 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
+from hardware.phrases import Phrase
 from scheduling.core import events
 from scheduling.core.access import Rights
+from scheduling.engine.messages import Message
 from scheduling.errors import Forbidden, Invalid, Refusal
 from scheduling.models import Amendment
 from scheduling.services import reservations
 from scheduling.services.reservations import approval, batch_decisions, listing
-from tide.common.formats import counted
 from tide.pages.reservations.actions import reason_given, seen
 from tide.pages.support import Request, go_back, paginate, refusals_as_messages
 
@@ -71,12 +72,12 @@ def decide(request: Request, verb: str) -> HttpResponse:
     with refusals_as_messages(request):
         requests, changes = _ticked(request, "requests"), _ticked(request, "changes")
         if not requests and not changes:
-            raise Invalid("Tick at least one request first.")
+            raise Invalid(Phrase("Tick at least one request first."))
         approve, reason = verb == "approve", reason_given(request, rejecting=verb == "reject")
         decided = batch_decisions.decide(
             request.user, requests, changes, approve=approve, reason=reason, seen=seen(request)
         )
-        _report(request, decided, approve, "request")
+        _report(request, decided, approve, Phrase.plural("{n:,} request", "{n:,} requests", n=decided.count))
     return go_back(request, "approvals")
 
 
@@ -88,30 +89,38 @@ def decide_series(request: Request, pk: str, verb: str) -> HttpResponse:
             request.user, int(pk), approve=approve, reason=reason, seen=seen(request)
         )
         if not (decided.count or decided.refusals):
-            messages.info(request, "None of its dates awaits a decision.")
-        _report(request, decided, approve, "date")
+            messages.info(request, Phrase("None of its dates awaits a decision."))
+        _report(request, decided, approve, Message("dates", n=decided.count))
     return go_back(request, "approvals")
 
 
-def _report(request: Request, decided: batch_decisions.Decided, approve: bool, noun: str) -> None:
+def _report(request: Request, decided: batch_decisions.Decided, approve: bool, count: str) -> None:
     if decided.count:
-        done = "Approved" if approve else "Rejected"
-        messages.success(request, f"{done} {counted(decided.count, noun)}.")
+        done = (
+            Phrase("Approved {count}.", count=count) if approve else Phrase("Rejected {count}.", count=count)
+        )
+        messages.success(request, done)
     for what, refusal in decided.refusals[:MAX_MESSAGES]:
-        messages.error(request, f"{what}: {refusal}")
+        messages.error(request, Phrase("{place}: {problem}", place=what, problem=refusal))
     if (more := len(decided.refusals) - MAX_MESSAGES) > 0:
-        messages.error(request, f"{more} more could not be decided.")
+        messages.error(request, Phrase("{n} more could not be decided.", n=more))
 
 
 def _approver(request: Request) -> Rights:
     rights = Rights(request.user)
     if not rights.is_approver:
-        raise Forbidden("Only admins and approvers have an inbox. Your requests are under Reservations.")
+        raise Forbidden(
+            Phrase("Only admins and approvers have an inbox. Your requests are under Reservations.")
+        )
     return rights
 
 
 def _ticked(request: Request, name: str) -> list[int]:
     ids = request.POST.getlist(name)
     if len(ids) > PER_PAGE or not all(each.isdecimal() and len(each) < 10 for each in ids):
-        raise Invalid(f"Choose up to {PER_PAGE} {name} from the list.")
+        raise Invalid(
+            Phrase("Choose up to {most} requests from the list.", most=PER_PAGE)
+            if name == "requests"
+            else Phrase("Choose up to {most} changes from the list.", most=PER_PAGE)
+        )
     return [int(each) for each in ids]

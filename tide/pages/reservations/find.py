@@ -4,6 +4,7 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from hardware.models import Pool
@@ -19,18 +20,18 @@ USUAL = {"gpus": "1", "hours": "4"}
 
 
 class SearchForm(forms.Form):
-    gpus = GpusInput(label="GPUs", min_value=LEAST_GPUS, max_value=MAX_AMOUNT)
-    hours = forms.FloatField(min_value=0)
+    gpus = GpusInput(label=_("GPUs"), min_value=LEAST_GPUS, max_value=MAX_AMOUNT)
+    hours = forms.FloatField(label=_("Hours"), min_value=0)
     gpu_model = forms.CharField(
-        label="GPU model",
+        label=_("GPU model"),
         required=False,
         max_length=100,
-        widget=forms.TextInput({"list": "models", "placeholder": "Any", "autocomplete": "off"}),
+        widget=forms.TextInput({"list": "models", "placeholder": _("Any"), "autocomplete": "off"}),
     )
-    gpu_memory_gib = Amount("Memory per GPU (GiB)", "Any")
+    gpu_memory_gib = Amount(_("Memory per GPU (GiB)"), _("Any"))
     gpu_slice_gib = slice_input()
     mig_profile = forms.CharField()
-    after = LocalDateTimeField(label="Not before", required=False)
+    after = LocalDateTimeField(label=_("Not before"), required=False)
 
     def __init__(self, data: dict[str, Any]) -> None:
         super().__init__(data)

@@ -11,8 +11,10 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.formats import date_format
+from django.utils.translation import gettext
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.core import access, default_projects, events, ledger
 from scheduling.core.idempotency import idempotent_form
 from scheduling.models import Amendment, Reservation, ReservationState, Series
@@ -20,7 +22,6 @@ from scheduling.models.reservation import TERMS
 from scheduling.services import reservations
 from scheduling.services.carbon.suggestions import suggest
 from scheduling.services.reservations import applicants, lifecycle, node_counts, versions
-from tide.common.formats import counted
 from tide.pages.reservations import offers
 from tide.pages.reservations.actions import apply_changes, seen
 from tide.pages.reservations.forms import EditForm, RequestForm, as_typed, project_names
@@ -54,7 +55,9 @@ def edit(request: Request, pk: int) -> HttpResponse:
     # Not an `edit_view`, as the preview is too slow for the lock.
     with ledger.locked() if is_saving else nullcontext():
         latest, reservation = events.latest(), lifecycle.get(pk)
-        access.require_inside(request.user, reservation, f"change {reservation}")
+        access.require_inside(
+            request.user, reservation, Phrase("change {reservation}", reservation=reservation)
+        )
         amendment = reservation.amendments.filter(state=Amendment.State.PENDING).first()
         stored = as_typed(reservations.as_spec(reservation))
         initial = stored | offers.given(request.GET)
@@ -115,7 +118,7 @@ def _copied(request: Request) -> dict[str, Any]:
     if not (pk.isdecimal() and len(pk) < 10):
         return {}
     earlier = lifecycle.get(int(pk))
-    access.require_inside(request.user, earlier, "base a request on it")
+    access.require_inside(request.user, earlier, Phrase("base a request on it"))
     typed = as_typed(reservations.as_spec(earlier))
     return {name: value for name, value in typed.items() if name not in ("start", "end")}
 
@@ -136,15 +139,24 @@ def _send(request: Request, form: RequestForm) -> HttpResponse:
     if repeat := form.repeat():
         only_once = partial(idempotent_form, user, key, Series, asked)
         repeats = reservations.request_series(owner, spec, repeat, by=user, idempotently=only_once)
-        messages.success(request, f"Requested {counted(repeats.series.reservations.count(), 'date')}.")
+        messages.success(
+            request, Phrase("Requested {count:dates}.", count=repeats.series.reservations.count())
+        )
         if left_out := repeats.left_out:
-            first, days = left_out[0], ", ".join(date_format(each.day, "D j M") for each in left_out)
-            why = f"{date_format(first.day, 'D j M')}: {first.refusal or first.conflict}"
-            messages.warning(request, f"Left out {counted(len(left_out), 'date')}: {days}. {why}")
+            days = [date_format(each.day, gettext("D j M")) for each in left_out]
+            why = left_out[0].refusal or left_out[0].conflict
+            said = Phrase(
+                "Left out {count:dates}: {days}. {first}: {why}",
+                count=len(days),
+                days=days,
+                first=days[0],
+                why=why,
+            )
+            messages.warning(request, said)
         return redirect(f"{reverse('reservations')}?show=all&series={repeats.series.pk}&sort=start")
     made = idempotent_form(user, key, Reservation, asked, lambda: reservations.request(owner, spec, by=user))
     if made.is_holding:
-        messages.success(request, "Approved automatically. The GPUs are yours.")
+        messages.success(request, Phrase("Approved automatically. The GPUs are yours."))
     elif made.state == ReservationState.PENDING:
-        messages.success(request, "Requested. You will get a notice when an approver has decided.")
+        messages.success(request, Phrase("Requested. You will get a notice when an approver has decided."))
     return redirect(made)

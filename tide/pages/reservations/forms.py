@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django import forms
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from hardware.models import Gpu, Node, Pool
+from hardware.phrases import Phrase
 from scheduling.core import sharing
 from scheduling.core.access import managed_projects
 from scheduling.models import Reservation, Series, User
@@ -20,13 +23,16 @@ from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField, merge_edits
 from tide.pages.support.features import FollowsPools, OfferingSelect
 
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
 ASK_FIELDS = {field.name for field in fields(ReservationSpec)}
 
 
 class Amount(forms.IntegerField):
     """Empty is none."""
 
-    def __init__(self, label: str, placeholder: str = "", **options: Any) -> None:
+    def __init__(self, label: "StrOrPromise", placeholder: "StrOrPromise" = "", **options: Any) -> None:
         widget = forms.NumberInput({"placeholder": placeholder})
         limits: dict[str, Any] = {"required": False, "min_value": 0, "max_value": MAX_AMOUNT}
         super().__init__(label=label, widget=widget, **limits | options)
@@ -37,40 +43,44 @@ class Amount(forms.IntegerField):
 
 def slice_input() -> forms.FloatField:
     return forms.FloatField(
-        label="Or a slice of one GPU (GiB)", required=False, min_value=0, max_value=MAX_AMOUNT
+        label=_("Or a slice of one GPU (GiB)"), required=False, min_value=0, max_value=MAX_AMOUNT
     )
 
 
 class TermsForm(FollowsPools):
-    pool = forms.ChoiceField(widget=OfferingSelect)
-    gpus = GpusInput(label="GPUs", min_value=0, max_value=MAX_AMOUNT)
-    gpu_model = forms.CharField(label="GPU model", required=False, widget=forms.Select)
-    node_count = Amount("Nodes", "As few as possible", min_value=1)
-    start = LocalDateTimeField()
-    end = LocalDateTimeField()
+    pool = forms.ChoiceField(label=_("Pool"), widget=OfferingSelect)
+    gpus = GpusInput(label=_("GPUs"), min_value=0, max_value=MAX_AMOUNT)
+    gpu_model = forms.CharField(label=_("GPU model"), required=False, widget=forms.Select)
+    node_count = Amount(_("Nodes"), _("As few as possible"), min_value=1)
+    start = LocalDateTimeField(label=_("Start"))
+    end = LocalDateTimeField(label=_("End"))
     purpose = forms.CharField(
+        label=_("Purpose"),
         required=False,
         max_length=TEXTS["purpose"],
         widget=forms.Textarea({"rows": 2}),
-        help_text="Only the project's members and the pool's approvers can read this.",
+        help_text=_("Only the project's members and the pool's approvers can read this."),
     )
     task_type = forms.CharField(
+        label=_("Task type"),
         required=False,
         max_length=TEXTS["task_type"],
-        widget=forms.TextInput({"placeholder": "Training, inference…"}),
+        widget=forms.TextInput({"placeholder": _("Training, inference…")}),
     )
-    cpus = Amount("CPUs in all")
-    memory_gib = Amount("Memory in all (GiB)")
-    gpu_memory_gib = Amount("Memory per GPU (GiB)", "Any")
-    named_nodes = EntriesField(commas=True, label="Only these nodes", help_text="Names, separated by commas.")
+    cpus = Amount(_("CPUs in all"))
+    memory_gib = Amount(_("Memory in all (GiB)"))
+    gpu_memory_gib = Amount(_("Memory per GPU (GiB)"), _("Any"))
+    named_nodes = EntriesField(
+        commas=True, label=_("Only these nodes"), help_text=_("Names, separated by commas.")
+    )
     tolerations = EntriesField(
-        commas=True, label="Tolerations", help_text="As key=value:Effect, separated by commas."
+        commas=True, label=_("Tolerations"), help_text=_("As key=value:Effect, separated by commas.")
     )
     lends_idle = forms.BooleanField(
-        label="Lend idle GPUs",
+        label=_("Lend idle GPUs"),
         initial=True,
         required=False,
-        help_text="Preemptible tasks may borrow them until your own tasks need them.",
+        help_text=_("Preemptible tasks may borrow them until your own tasks need them."),
     )
 
     def __init__(self, data: Any, initial: dict[str, Any]) -> None:
@@ -78,7 +88,7 @@ class TermsForm(FollowsPools):
         usable = Pool.objects.filter(status=Pool.Status.ACTIVE) | Pool.objects.filter(pk=initial.get("pool"))
         pools = {pool.pk: pool.name for pool in usable}
         if any(pool.gpu_sharing for pool in usable):
-            self.fields["gpus"].help_text = "Or part of one, such as 0.25, where the pool allows it."
+            self.fields["gpus"].help_text = _("Or part of one, such as 0.25, where the pool allows it.")
         if "mig_profile" in self.fields:
             offer_mig_profiles(self, sharing.mig_profiles(pools))
         self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
@@ -90,7 +100,7 @@ class TermsForm(FollowsPools):
         names = self.cleaned_data["named_nodes"]
         ids = dict(Node.objects.filter(name__in=names).values_list("name", "id"))
         if unknown := [name for name in names if name not in ids]:
-            raise forms.ValidationError(f"There is no node {unknown[0]!r}.")
+            raise forms.ValidationError(Phrase("There is no node {name!r}.", name=unknown[0]))
         return list(ids.values())
 
     def filled_in(self, spec: ReservationSpec | None = None) -> ReservationSpec:
@@ -107,28 +117,33 @@ class RequestForm(TermsForm):
     gpu_slice_gib = slice_input()
     mig_profile = forms.CharField()
     project = forms.CharField(
+        label=_("Project"),
         max_length=100,
         widget=forms.TextInput({"list": "projects", "autocomplete": "off"}),
-        help_text="Its members share it. A new name makes one.",
+        help_text=_("Its members share it. A new name makes one."),
     )
     every = forms.ChoiceField(
-        label="Repeat",
+        label=_("Repeat"),
         required=False,
-        choices=[("", "Never"), *((each, f"Every {each}") for each in Series.Every.values)],
+        choices=[
+            ("", pgettext_lazy("repeat", "Never")),
+            (Series.Every.DAY.value, _("Every day")),
+            (Series.Every.WEEK.value, _("Every week")),
+        ],
     )
-    until = forms.DateField(label="Last day", required=False, widget=forms.DateInput({"type": "date"}))
-    skip_collisions = forms.BooleanField(label="Leave out dates that collide", required=False)
+    until = forms.DateField(label=_("Last day"), required=False, widget=forms.DateInput({"type": "date"}))
+    skip_collisions = forms.BooleanField(label=_("Leave out dates that collide"), required=False)
     owner = forms.CharField(
-        label="On behalf of",
+        label=_("On behalf of"),
         required=False,
         max_length=150,
-        help_text="A user name. Their projects and their group's budget count.",
+        help_text=_("A user name. Their projects and their group's budget count."),
     )
     idempotency_key = IdempotencyKeyField()
 
     def clean_until(self) -> Any:
         if self.cleaned_data.get("every") and not self.cleaned_data["until"]:
-            raise forms.ValidationError("Say on which day the repeats stop.")
+            raise forms.ValidationError(Phrase("Say on which day the repeats stop."))
         return self.cleaned_data["until"]
 
     def repeat(self) -> Repeat | None:
@@ -137,7 +152,7 @@ class RequestForm(TermsForm):
 
 
 class ReasonForm(forms.Form):
-    reason = forms.CharField(label="Reason for the change", required=False, max_length=MAX_REASON)
+    reason = forms.CharField(label=_("Reason for the change"), required=False, max_length=MAX_REASON)
 
 
 class EditForm(TermsForm, ReasonForm):
@@ -176,4 +191,4 @@ def _models(pools: Mapping[str, str], chosen: str | None) -> list[Any]:
         by_pool[pool].append((model, model))
     is_listed = not chosen or any((chosen, chosen) in models for models in by_pool.values())
     groups = [(name, by_pool[pool]) for pool, name in pools.items() if pool in by_pool]
-    return [("", "Any"), *([] if is_listed else [(chosen, chosen)]), *groups]
+    return [("", _("Any")), *([] if is_listed else [(chosen, chosen)]), *groups]

@@ -11,9 +11,11 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.errors import BadFile
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase, joined
 from scheduling.core.access import require_admin
 from scheduling.core.digests import digest
 from scheduling.models import User
@@ -27,7 +29,6 @@ from scheduling.services.imports.bookings import (
     Topic,
     import_bookings,
 )
-from tide.common.formats import counted
 from tide.common.uploads import DAY_FIRST, MAX_SHEET_BYTES, SHEET_TOO_LARGE
 from tide.pages.support import Request, posted, refusals_on, succeed
 from tide.pages.support.table_form import TableForm
@@ -43,6 +44,29 @@ TONES = {
     Outcome.PRESENT: "blue",
     Outcome.LEFT_OUT: "grey",
 }
+LABELS = {
+    "email": Phrase("E-mail address"),
+    "person": Phrase("Person"),
+    "project": Phrase("Project"),
+    "pool": Phrase("Pool"),
+    "machine": Phrase("Machine"),
+    "gpu_ids": Phrase("Which GPUs"),
+    "gpus": Phrase("How many GPUs"),
+    "gpu_model": Phrase("GPU model"),
+    "start": Phrase("Start"),
+    "start_time": Phrase("Start time"),
+    "end": Phrase("End"),
+    "end_time": Phrase("End time"),
+    "date": Phrase("Date"),
+    "time": Phrase("Time"),
+    "duration": Phrase("Duration"),
+    "hours": Phrase("Hours"),
+    "days": Phrase("Days"),
+    "purpose": Phrase("Purpose"),
+    "status": Phrase("Status"),
+    "approved": Phrase("Approved"),
+    "cancelled": Phrase("Cancelled"),
+}
 
 
 @cache
@@ -52,47 +76,42 @@ def zone_choices() -> list[tuple[str, str]]:
 
 class SheetForm(TableForm):
     columns = COLUMNS
-    column_labels = {name: name.replace("_", " ").capitalize() for name in COLUMNS} | {
-        "email": "E-mail address",
-        "gpus": "How many GPUs",
-        "gpu_ids": "Which GPUs",
-        "gpu_model": "GPU model",
-    }
+    column_labels = LABELS
 
     file = forms.FileField(
-        label="Sheet", required=False, widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.xlsx"})
+        label=_("Sheet"), required=False, widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.xlsx"})
     )
     kept = forms.CharField(required=False, widget=forms.HiddenInput)
     kept_name = forms.CharField(required=False, max_length=255, widget=forms.HiddenInput)
-    time_zone = forms.ChoiceField(choices=zone_choices, label="Times are in")
+    time_zone = forms.ChoiceField(choices=zone_choices, label=_("Times are in"))
     date_order = forms.ChoiceField(
-        label="01/02/2027 means",
+        label=_("01/02/2027 means"),
         required=False,
         choices=[
-            ("", "Ask if unclear"),
-            ("day_first", "1 February"),
-            ("month_first", "2 January"),
+            ("", _("Ask if unclear")),
+            ("day_first", _("1 February")),
+            ("month_first", _("2 January")),
         ],
     )
     pool = forms.ModelChoiceField(
         Pool.objects.filter(status=Pool.Status.ACTIVE),
-        label="Pool for rows that name none",
+        label=_("Pool for rows that name none"),
         required=False,
-        empty_label="None",
+        empty_label=_("None"),
     )
     collisions = forms.ChoiceField(
-        label="Rows that collide",
+        label=_("Rows that collide"),
         choices=[
-            (Collisions.REFUSE, "Stop the import"),
-            (Collisions.SKIP, "Are left out"),
-            (Collisions.KEEP, "Go to the approvers as conflicts"),
+            (Collisions.REFUSE, _("Stop the import")),
+            (Collisions.SKIP, _("Are left out")),
+            (Collisions.KEEP, _("Go to the approvers as conflicts")),
         ],
     )
     stand_in = forms.CharField(
-        label="Stand-in",
+        label=_("Stand-in"),
         required=False,
         max_length=150,
-        help_text="A user who holds the bookings of people without an account.",
+        help_text=_("A user who holds the bookings of people without an account."),
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -110,7 +129,7 @@ class SheetForm(TableForm):
         except ValueError:
             data = b""
         if not data and "file" not in self.errors:
-            raise forms.ValidationError({"file": "Choose a CSV or XLSX file."})
+            raise forms.ValidationError({"file": Phrase("Choose a CSV or XLSX file.")})
         return values | {"data": data, "name": values.get("kept_name", "")}
 
     def options(self) -> Options:
@@ -131,7 +150,7 @@ class SheetForm(TableForm):
 
 
 def import_sheet(request: Request) -> HttpResponse:
-    require_admin(request.user, "import bookings")
+    require_admin(request.user, Phrase("import bookings"))
     form = SheetForm(posted(request), request.FILES or None, initial={"time_zone": request.user.time_zone})
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
@@ -153,7 +172,9 @@ def import_sheet(request: Request) -> HttpResponse:
                 if report.is_saved:
                     return succeed(
                         request,
-                        f"Imported {counted(len(report.to_save), 'booking')}.",
+                        Phrase.plural(
+                            "Imported {n:,} booking.", "Imported {n:,} bookings.", n=len(report.to_save)
+                        ),
                         f"{reverse('reservations')}?show=all",
                     )
                 timezone.activate(options.zone)  # so that the preview can be compared with the sheet
@@ -167,9 +188,11 @@ def _questions(open_: list[Question], options: Options) -> list[dict[str, Any]]:
     return [
         {
             "field": ANSWER + name,
-            "topic": name.partition(":")[0],
+            "topic": (topic := name.partition(":")[0]),
+            "label": Phrase("GPUs") if topic == Topic.GPUS else LABELS.get(topic, topic.capitalize()),
             "written": name.partition(":")[2],
             "open": asked.get(name),
+            "examples": joined(asked[name].choices, "or") if name in asked else "",
             "answer": options.answers.get(name, ""),
         }
         for name in {**asked, **options.answers}

@@ -1,13 +1,18 @@
 """An entry as SVG. A page has thousands of them, so they skip the template engine."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 
+from django.utils.translation import get_language, gettext
+
 from scheduling.engine.fleet import Kind
+from scheduling.engine.messages import Message
+from scheduling.engine.parts import exact
+from scheduling.models import ReservationState, TaskState
 from scheduling.services.reports.calendars import Entry
 from scheduling.services.reports.outside_work import STATE as OUTSIDE
-from tide.common.formats import counted
+from tide.common import formats
 from tide.pages.timeline.window import Window
 
 LABELLED_HEIGHT_PX = 14
@@ -22,13 +27,14 @@ def draw(entry: Entry, runs: Iterable[Run], window: Window, *, has_tasks: bool =
     """One link, with a box for each run. Users' text is escaped here."""
     x = window.at(entry.start)
     width = round(max(window.at(entry.end) - x, MIN_WIDTH_PCT), 3)
-    name, detail = escape(entry.name or "Maintenance"), escape(_detail(entry))
+    name, detail = escape(entry.name or gettext("Maintenance")), escape(_detail(entry))
     boxes = "".join(
         f'<svg x="{x}%" y="{y}" width="{width}%" height="{height}">{_box(height)}'
         f"{_label(entry, name, detail, height) if width >= LABELLED_WIDTH_PCT else ''}</svg>"
         for y, height in runs
     )
-    tooltip = f"{name}\n{_what(entry.kind, entry.state)} · {detail}\n{window.period(entry.start, entry.end)}"
+    what = _what(get_language(), entry.kind, entry.state)
+    tooltip = f"{name}\n{what} · {detail}\n{window.period(entry.start, entry.end)}"
     css = f"bar {entry.kind.value} state-{entry.state}{' with-tasks' if has_tasks else ''}"
     return f'<a class="{css}" href="{_address(entry)}"><title>{tooltip}</title>{boxes}</a>'
 
@@ -64,16 +70,26 @@ def _label(entry: Entry, name: str, detail: str, height: int) -> str:
 
 
 def _detail(entry: Entry) -> str:
-    size = counted(entry.gpus, "GPU") if entry.gpus else "no GPUs"
+    size = _size(get_language(), entry.gpus)
     number = f"#{entry.id}" if entry.kind is Kind.RESERVATION else ""
     return " · ".join(filter(None, (size, entry.owner, number)))
 
 
+@lru_cache(maxsize=512)
+def _size(active_language: str, gpus: float) -> str:
+    """Here and in `_what`, the language is only the cache's key."""
+    return formats.worded(Message("gpus", n=exact(gpus))) if gpus else gettext("no GPUs")
+
+
 @cache
-def _what(kind: Kind, state: str) -> str:
+def _what(active_language: str, kind: Kind, state: str) -> str:
     if state == OUTSIDE:
-        return "Outside work"
-    return "Maintenance" if kind is Kind.MAINTENANCE else f"{kind.value.capitalize()}, {state}"
+        return gettext("Outside work")
+    if kind is Kind.MAINTENANCE:
+        return gettext("Maintenance")
+    if kind is Kind.TASK:
+        return gettext("Task, {state}").format(state=TaskState(state).label.lower())
+    return gettext("Reservation, {state}").format(state=ReservationState(state).label.lower())
 
 
 def _address(entry: Entry) -> str:

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.engine.fleet import Kind
 from scheduling.models.reservation import UNDECIDED
@@ -62,8 +63,8 @@ class Timeline:
         drawable, rest = lanes.split_drawable(calendars.wanted(pool.pk, ids, *period, closed=closed), held)
         self.bars = self._in_lanes([*held, *drawable])
         unplaced = {
-            "Competing requests": [each for each in rest if each.state in UNDECIDED],
-            "Closed requests": [each for each in rest if each.state not in UNDECIDED],
+            Phrase("Competing requests"): [each for each in rest if each.state in UNDECIDED],
+            Phrase("Closed requests"): [each for each in rest if each.state not in UNDECIDED],
         }
         self.overflow_rows = [
             self._overflow_row(title, entries) for title, entries in unplaced.items() if entries

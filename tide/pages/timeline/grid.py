@@ -34,7 +34,7 @@ def label(lane: Lane) -> str:
 def lines(lane: Lane) -> str:
     """With what a drag needs to know of the node, and hatching over what cannot be booked."""
     node = lane.node
-    why = "Draining" if node.state == Node.State.DRAINING else "Out of service"
+    why = STATES[Node.State.DRAINING if node.state == Node.State.DRAINING else Node.State.OUT_OF_SERVICE]
     return "".join(
         [
             f'<line class="lane-top" x2="100%" y1="{lane.y}" y2="{lane.y}" data-node="{node.pk}" '

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from django.utils import timezone
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext
 
 from hardware.grid import store
 from hardware.grid.series import HOUR
 from hardware.models import CarbonSource, Pool
+from hardware.phrases import Phrase
 from scheduling.core import capacity, holdings, snapshots
 from tide.common import formats
 from tide.pages.charts.drawing import Column, drawn
@@ -46,11 +48,16 @@ def carbon(pool: Pool, window: Window) -> Strip | None:
         varies = most - least > MIN_SPREAD * most
         tone = CARBON_TONES[min(int(3 * (grams - least) / (most - least)), 2)] if varies else "grey"
         origin = "forecast" if rows[hour].actual is None else "actual"
-        tooltip = f"{grams:,.0f} g CO₂e/kWh, {origin}\n{formats.when(start)}"
+        reading = (
+            gettext("{grams:,.0f} g CO₂e/kWh, forecast")
+            if origin == "forecast"
+            else gettext("{grams:,.0f} g CO₂e/kWh, actual")
+        )
+        tooltip = f"{reading.format(grams=grams)}\n{formats.when(start)}"
         x, y = window.at(start), round(100 - 100 * grams / (most or 1), 1)
         columns.append(Column(x, round(window.at(end) - x, 3), tooltip, f"tone-{tone} {origin}", y))
     scale = f"{least:,.0f}–{most:,.0f}" if round(most) > round(least) else f"{most:,.0f}"
-    return Strip("Grid carbon", f"{scale} g/kWh", columns)
+    return Strip(Phrase("Grid carbon"), f"{scale} g/kWh", columns)
 
 
 def load(pool: Pool, gpus: int, window: Window) -> Strip:
@@ -62,7 +69,8 @@ def load(pool: Pool, gpus: int, window: Window) -> Strip:
         return max(ceil(held), gpus + sum(lost for left_at, lost in departed if left_at > moment))
 
     def out_of(total: int) -> str:
-        return f"of {total:,}" if total == gpus else f"of the {total:,} then"
+        wording = gettext("of {total:,}") if total == gpus else gettext("of the {total:,} then")
+        return wording.format(total=total)
 
     length = (window.end - window.start) / LOAD_COLUMNS
     peaks: list[tuple[float, int]] = [
@@ -78,7 +86,9 @@ def load(pool: Pool, gpus: int, window: Window) -> Strip:
     width, columns = 100 / LOAD_COLUMNS, []
     for index, (peak, total) in enumerate(peaks):
         since = window.start + index * length
-        tooltip = f"Reserved: up to {peak:,} GPUs {out_of(total)}\n{formats.period(since, since + length)}"
+        reading = gettext("Reserved: up to {peak:,} GPUs {of_all}").format(peak=peak, of_all=out_of(total))
+        tooltip = f"{reading}\n{formats.period(since, since + length)}"
         columns.append(Column(round(index * width, 3), round(width, 3), tooltip, "reading"))
     peak, total = max(peaks)
-    return Strip("Reserved", f"peak {peak:,} {out_of(total)}", columns, f"M-1 101{outline}H101V101")
+    scale = gettext("peak {peak:,} {of_all}").format(peak=peak, of_all=out_of(total))
+    return Strip(Phrase("Reserved"), scale, columns, f"M-1 101{outline}H101V101")

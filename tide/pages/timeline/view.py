@@ -2,6 +2,7 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from hardware.models import Node, Pool
@@ -19,9 +20,9 @@ NODES_PER_PAGE = 128
 
 class Options(forms.Form):
     pool = forms.CharField(required=False)
-    q = SearchField("Node or GPU model")
-    closed = forms.BooleanField(label="Closed requests", required=False)
-    tall = forms.BooleanField(label="Tall rows", required=False)
+    q = SearchField(_("Node or GPU model"))
+    closed = forms.BooleanField(label=_("Closed requests"), required=False)
+    tall = forms.BooleanField(label=_("Tall rows"), required=False)
 
 
 @require_safe

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from django.http import QueryDict
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from tide.common import formats
 from tide.common.fields import YEARS
 
@@ -20,7 +21,11 @@ class View(NamedTuple):
     snap_minutes: int  # a drag moves in these steps
 
 
-VIEWS = {"day": View("Day", 1, 2, 15), "days": View("3 days", 3, 6, 30), "week": View("Week", 7, 12, 60)}
+VIEWS = {
+    "day": View(Phrase("Day"), 1, 2, 15),
+    "days": View(Phrase("3 days"), 3, 6, 30),
+    "week": View(Phrase("Week"), 7, 12, 60),
+}
 
 
 class Day(NamedTuple):

@@ -7,6 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from hardware.errors import quoted
+from hardware.phrases import Phrase
 from hardware.tables.numbers import SECONDS, parse_number
 
 UNITS = SECONDS | dict.fromkeys(("w", "week", "weeks", "周"), 7 * 86400)
@@ -70,7 +71,7 @@ def parse_clock(text: str) -> Clock | None:
     hour, half_of_day = int(parts["hour"]), parts["before"] or parts["after"]
     minute, second = 30 if parts["half"] else int(parts["minute"] or 0), int(parts["second"] or 0)
     if (hour, minute, second) > (24, 0, 0) or max(minute, second) > 59 or (parts["after"] and hour > 12):
-        raise ValueError(f"{quoted(text)} is not a time of day.")
+        raise ValueError(Phrase("{text} is not a time of day.", text=quoted(text)))
     if half_of_day in ("晚上", "晚") and hour == 12:
         hour = 24
     elif half_of_day == "中午":
@@ -119,9 +120,15 @@ def parse_length(text: str, unit: str, decimal: str | None) -> timedelta:
     amounts = AMOUNT.findall(plain)
     if "".join(amounts) != plain:
         if unit not in UNITS:
-            raise ValueError(f"{quoted(text)} needs a unit. Write 8 h, or call the column 'Hours' or 'Days'.")
+            raise ValueError(
+                Phrase(
+                    "{text} needs a unit. Write 8 h, or call the column 'Hours' or 'Days'.", text=quoted(text)
+                )
+            )
         amounts = [text]
     seconds = sum(parse_number(amount, UNITS, unit, decimal, unmistakable=".") for amount in amounts)
     if not 0 < seconds <= 3653 * 86400:
-        raise ValueError(f"{quoted(text)} must be more than nothing, and at most ten years.")
+        raise ValueError(
+            Phrase("{text} must be more than nothing, and at most ten years.", text=quoted(text))
+        )
     return timedelta(seconds=round(seconds))

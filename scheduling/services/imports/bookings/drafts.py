@@ -11,6 +11,7 @@ from typing import Any
 from hardware.errors import BadFile, quoted
 from hardware.models import Node, Pool
 from hardware.names import name_key
+from hardware.phrases import Phrase, sentences
 from hardware.tables.numbers import is_missing
 from scheduling.core import access, default_projects
 from scheduling.errors import Forbidden, Invalid, Refusal
@@ -75,18 +76,20 @@ class Drafts:
             except (ValueError, Refusal) as problem:
                 entry.mark(Outcome.INVALID, str(problem))
             if len(self.rows_by_key) > MAX_BOOKINGS:
-                too_many = f"It has more than the limit of {MAX_BOOKINGS:,} bookings to come. Split it."
+                too_many = Phrase(
+                    "It has more than the limit of {most:,} bookings to come. Split it.", most=MAX_BOOKINGS
+                )
                 raise BadFile(too_many, self.sheet.table.file)
         return entries
 
     def _stand_in(self, name: str) -> User:
         if (found := self.people.named(name)) is None:
-            raise Invalid.at("stand_in", f"There is no active user {quoted(name)}.")
+            raise Invalid.at("stand_in", Phrase("There is no active user {text}.", text=quoted(name)))
         return found
 
     def _read(self, entry: Entry, cells: dict[str, str]) -> None:
         if _is_vacant(cells):
-            return entry.mark(Outcome.LEFT_OUT, "Nobody has booked it.")
+            return entry.mark(Outcome.LEFT_OUT, Phrase("Nobody has booked it."))
         entry.place = (cells["machine"] or cells["pool"])[:100]
         # Nothing is asked about a row that is left out whatever the answer.
         with suppress(ValueError):
@@ -98,11 +101,11 @@ class Drafts:
             return entry.mark(Outcome.LEFT_OUT, marked)
         start, end = (entry.start, entry.end) if entry.start and entry.end else self.periods.read(cells)
         if source := self.sheet.dated_by.get(entry.row):
-            entry.remark(f"It has the date of row {source}.")
+            entry.remark(Phrase("It has the date of row {row}.", row=source))
         pool, nodes = self.places.find(cells["pool"], cells["machine"])
         entry.place, gpus = ", ".join(map(str, nodes)) or str(pool), read_gpus(cells, self.answers)
         if not entry.person:
-            raise ValueError("It names nobody.")
+            raise ValueError(Phrase("It names nobody."))
         known = self.people.find(cells["person"], cells["email"])
         # By the written name too, so that a row is still recognised after its person gets an account.
         terms = (
@@ -113,9 +116,11 @@ class Drafts:
         )
         keys = [_key(who, *terms) for who in (known and known.pk, spelling(entry.person)) if who]
         if earlier := next((self.imported[key] for key in keys if key in self.imported), None):
-            return entry.mark(Outcome.PRESENT, f"It was imported as reservation {earlier}.")
+            return entry.mark(
+                Outcome.PRESENT, Phrase("It was imported as reservation {number}.", number=earlier)
+            )
         if (twin := self.rows_by_key.setdefault(keys[0], entry.row)) != entry.row:
-            return entry.mark(Outcome.LEFT_OUT, f"It repeats row {twin}.")
+            return entry.mark(Outcome.LEFT_OUT, Phrase("It repeats row {row}.", row=twin))
         entry.question = None if known else self.people.ask_about(cells["person"] or cells["email"])
         if not (owner := known or self.stand_in):
             return entry.mark(Outcome.UNKNOWN, str(entry.question))
@@ -132,12 +137,14 @@ class Drafts:
         )
         draft = self._draft(owner, self._sized(spec, pool, nodes, gpus), pool)
         if same := self.booked.get((owner.pk, pool.pk, draft.gpus, start, end)):
-            return entry.mark(Outcome.PRESENT, f"It was already booked, as reservation {same}.")
+            return entry.mark(
+                Outcome.PRESENT, Phrase("It was already booked, as reservation {number}.", number=same)
+            )
         draft.import_key = keys[0]
         if draft.gpus and not (cells["gpus"] or cells["gpu_ids"]):
-            entry.remark("It gives no number of GPUs, so it takes them all.")
+            entry.remark(Phrase("It gives no number of GPUs, so it takes them all."))
         if len(cells["purpose"]) > MAX_PURPOSE:
-            entry.remark(f"Its purpose is cut to {MAX_PURPOSE:,} characters.")
+            entry.remark(Phrase("Its purpose is cut to {most:,} characters.", most=MAX_PURPOSE))
         if status is Status.PENDING:
             entry.outcome = Outcome.PENDING
             entry.remark(_as_a_request(marked, draft, gpus))
@@ -156,12 +163,14 @@ class Drafts:
     def _sized(self, spec: ReservationSpec, pool: Pool, nodes: Sequence[Node], gpus: Gpus) -> ReservationSpec:
         if gpus.indices:
             if not nodes:
-                raise ValueError("It says which GPUs, but not of which machine.")
+                raise ValueError(Phrase("It says which GPUs, but not of which machine."))
             if gpus.number not in (0, listed := len(gpus.indices) * len(nodes)):
-                raise ValueError(f"It counts {gpus.number} GPUs, but lists {listed}.")
+                raise ValueError(
+                    Phrase("It counts {count} GPUs, but lists {listed}.", count=gpus.number, listed=listed)
+                )
             spec = replace(spec, gpus=listed)
         if not spec.gpus and not nodes:
-            raise ValueError("It needs a number of GPUs, or a machine to book whole.")
+            raise ValueError(Phrase("It needs a number of GPUs, or a machine to book whole."))
         shape = (pool.pk, tuple(nodes), spec.gpus, spec.gpu_model)
         if shape not in self.sizes:
             spread = node_counts.on_fewest_nodes(spec)
@@ -179,7 +188,13 @@ class Drafts:
         try:
             project = self.find_project(owner, spec.project)
         except Forbidden:
-            raise ValueError(f"{owner} is not a member of {quoted(spec.project)}. Add them to it.") from None
+            raise ValueError(
+                Phrase(
+                    "{person} is not a member of {project}. Add them to it.",
+                    person=owner,
+                    project=quoted(spec.project),
+                )
+            ) from None
         return project if project.pk else self.new_projects.setdefault(name_key(spec.project), project)
 
 
@@ -188,12 +203,13 @@ def _is_vacant(cells: Mapping[str, str]) -> bool:
     return cells["person"].casefold() in NOBODY and all(map(is_missing, others))
 
 
-def _as_a_request(marked: str, draft: Reservation, gpus: Gpus) -> str:
+def _as_a_request(reason: str, draft: Reservation, gpus: Gpus) -> str:
     fate = (
-        "which the pool approves by itself if it fits" if rules.is_automatic(draft) else "for the approvers"
+        Phrase("It becomes a request, which the pool approves by itself if it fits.")
+        if rules.is_automatic(draft)
+        else Phrase("It becomes a request, for the approvers.")
     )
-    which = " A request cannot name its GPUs." if gpus.indices else ""
-    return f"{marked} It becomes a request, {fate}.{which}"
+    return sentences(reason, fate, Phrase("A request cannot name its GPUs.") if gpus.indices else "")
 
 
 def _key(*parts: object) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hardware.errors import BadFile, quoted
 from hardware.importers.description import MAX_GPUS
+from hardware.phrases import Phrase
 from hardware.tables import Table
 from hardware.tables.columns import key
 from hardware.tables.numbers import is_missing, parse_number
@@ -38,7 +39,7 @@ def lists_indices(table: Table) -> bool:
     if key(header := table.headers["gpus"]) not in ("gpu", "显卡") or "machine" not in table:
         return False
     if "0" not in cells and any(map(WHOLE.fullmatch, cells)):
-        problem = "It could say how many GPUs, or which. Map the column to 'gpus' or to 'gpu_ids'."
+        problem = Phrase("It could say how many GPUs, or which. Map the column to 'gpus' or to 'gpu_ids'.")
         raise BadFile(problem, table.file, field=header)
     return "0" in cells
 
@@ -54,7 +55,7 @@ def read_gpus(cells: Mapping[str, str], answers: Answers) -> Gpus:
         count, listed = count or listed, ""
     gpus = _counted(count)
     if gpus is None:
-        problem = f"{quoted(count)} is not a number of GPUs. How many does it mean?"
+        problem = Phrase("{text} is not a number of GPUs. How many does it mean?", text=quoted(count))
         question = Question(Topic.GPUS, count, problem, ("1", "all"))
         if (gpus := _counted(answers.to(question))) is None:
             raise question
@@ -81,7 +82,7 @@ def _indices(text: str) -> tuple[int, ...]:
     spans = re.findall(r"(\d+)(?:-(\d+))?", listed) if INDICES.fullmatch(listed) else []
     ranges = [range(int(low), int(high or low) + 1) for low, high in spans]
     if not ranges or not all(each and each.stop <= MAX_GPUS for each in ranges):
-        raise ValueError(f"{quoted(text)} is not a list of GPUs, such as 0,1 or 4-7.")
+        raise ValueError(Phrase("{text} is not a list of GPUs, such as 0,1 or 4-7.", text=quoted(text)))
     return tuple(sorted({index for each in ranges for index in each}))
 
 

@@ -11,6 +11,7 @@ from hardware.errors import quoted
 from hardware.importers.host_ranges import expand
 from hardware.models import Gpu, Node, Pool
 from hardware.names import name_key
+from hardware.phrases import Phrase
 from scheduling.models import User
 from scheduling.services.imports.bookings.questions import Answers, Question, Topic, spelling
 
@@ -58,11 +59,13 @@ class People:
         if answer := self.answers.get(Topic.PERSON, written):
             if user := self.named(answer):
                 return user
-            raise Question(Topic.PERSON, written, f"There is no active user {quoted(answer)}.")
+            raise Question(
+                Topic.PERSON, written, Phrase("There is no active user {text}.", text=quoted(answer))
+            )
         found = self._matching(name, address)
         if len(found) > 1:
             candidates = tuple(sorted(user.username for user in found))[:MAX_SUGGESTIONS]
-            problem = f"{quoted(written)} could be {' or '.join(candidates)}."
+            problem = Phrase("{text} could be {names:or}.", text=quoted(written), names=candidates)
             raise Question(Topic.PERSON, written, problem, candidates)
         return next(iter(found), None)
 
@@ -75,7 +78,12 @@ class People:
         """Suggests those who share a word of the name."""
         alike = Counter(user for word in _words(written) for user in self.by_word.get(word, ()))
         likely = sorted(alike, key=lambda user: (-alike[user], user))[:MAX_SUGGESTIONS]
-        return Question(Topic.PERSON, written, f"No active account matches {quoted(written)}.", tuple(likely))
+        return Question(
+            Topic.PERSON,
+            written,
+            Phrase("No active account matches {text}.", text=quoted(written)),
+            tuple(likely),
+        )
 
     def _matching(self, name: str, address: str) -> set[User]:
         written = ADDRESS.search(f"{address[:300]} {name[:300]}")
@@ -107,9 +115,11 @@ class Places:
                 nodes.update(self._node(name, written) for name in self._names(text))
         pools.update(self.by_id[node.pool_id] for node in nodes)
         if len(pools) > 1:
-            raise ValueError(f"A booking is in one pool, not in {' and '.join(sorted(map(str, pools)))}.")
+            raise ValueError(
+                Phrase("A booking is in one pool, not in {pools:and}.", pools=sorted(map(str, pools)))
+            )
         if not (pool := next(iter(pools), self.default)):
-            raise ValueError("It names no pool or machine. Add one, or choose a pool for such rows.")
+            raise ValueError(Phrase("It names no pool or machine. Add one, or choose a pool for such rows."))
         return pool, sorted(nodes, key=lambda node: node.pk)
 
     def model(self, written: str, pool: Pool, nodes: list[Node]) -> str:
@@ -130,9 +140,11 @@ class Places:
     def _node(self, name: str, cell: str) -> Node:
         found = self.nodes.get(spelling(name), set())
         if not found:
-            raise Question(Topic.MACHINE, cell, f"There is no machine or pool called {quoted(name)}.")
+            raise Question(
+                Topic.MACHINE, cell, Phrase("There is no machine or pool called {text}.", text=quoted(name))
+            )
         if len(found) > 1:
             candidates = tuple(sorted(map(str, found))[:MAX_SUGGESTIONS])
-            problem = f"{quoted(name)} could be {' or '.join(candidates)}."
+            problem = Phrase("{text} could be {names:or}.", text=quoted(name), names=candidates)
             raise Question(Topic.MACHINE, cell, problem, candidates)
         return next(iter(found))

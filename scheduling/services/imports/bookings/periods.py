@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import product
 
 from hardware.errors import quoted
+from hardware.phrases import Phrase
 from hardware.tables import Table
 from hardware.tables.columns import Header
 from hardware.tables.numbers import decimal_mark, is_missing
@@ -49,7 +50,8 @@ class Periods:
         names = [name for name in TIME_COLUMNS if name in table]
         in_utc = any(Header(table.headers[name]).last_word in ("utc", "gmt") for name in names)
         self.zone = UTC if in_utc else zone
-        self.notes = {f"Times without an offset are in {self.zone}.": None}  # an ordered set
+        # An ordered set.
+        self.notes: dict[str, None] = {Phrase("Times without an offset are in {zone}.", zone=self.zone): None}
         self.units = {"duration": table.units.get("duration", ""), "hours": "h", "days": "d"}
         lengths = (cell for name in self.units for cell in table.cells.get(name, ()))
         self.decimal = table.spelling.decimal or decimal_mark(lengths)
@@ -68,7 +70,12 @@ class Periods:
             proofs = {True: dates[0][0]}  # no country puts the month first and dots between
         if len(proofs) == 1 and not self.year_in_doubt:
             [(self.day_first, proof)] = proofs.items()
-            self.notes[f"The {'day' if self.day_first else 'month'} comes first, as {proof} shows."] = None
+            note = (
+                Phrase("The day comes first, as {date} shows.", date=proof)
+                if self.day_first
+                else Phrase("The month comes first, as {date} shows.", date=proof)
+            )
+            self.notes[note] = None
 
     def read(self, cells: Cells) -> tuple[datetime, datetime]:
         """In UTC. Raises ValueError, Ambiguous or Question."""
@@ -77,7 +84,7 @@ class Periods:
         first, opens = _sorted_out(cells["start"], cells["start_time"], times[0])
         last, closes = _sorted_out(cells["end"], cells["end_time"], times[1], days[1])
         if not (first := first or days[0]):
-            raise ValueError("It has no date.")
+            raise ValueError(Phrase("It has no date."))
         is_one_day = last in ("", first)
         if closes and not (opens or last) and (both := DATE_AND_TIME.fullmatch(first[:100])):
             first, opens = both[1], parse_clock(both[2])
@@ -87,11 +94,11 @@ class Periods:
         start = self._moment(first, opens)
         has_time = bool(opens or HAS_TIME.search(first))
         if not has_time and (closes or cells["hours"] or cells["duration"]):
-            self.notes["A booking without a start time begins at midnight."] = None
+            self.notes[Phrase("A booking without a start time begins at midnight.")] = None
         if last:
             end = self._moment(last, closes)
             if not (closes or HAS_TIME.search(last) or (self.serials_have_times and SERIAL.fullmatch(last))):
-                self.notes["An end date without a time includes that whole day."] = None
+                self.notes[Phrase("An end date without a time includes that whole day.")] = None
                 end += DAY
         elif closes:
             end = self._same_or_next_day(start, closes)
@@ -99,12 +106,12 @@ class Periods:
             # Whole days keep to the calendar when the clocks change, and hours to the stopwatch.
             end = (self._instant(start) if has_time or length % DAY else start) + length
         elif has_time:
-            raise ValueError("It has neither an end nor a duration.")
+            raise ValueError(Phrase("It has neither an end nor a duration."))
         else:
-            self.notes["A date without a time or an end is that whole day."] = None
+            self.notes[Phrase("A date without a time or an end is that whole day.")] = None
             end = start + DAY
         if (period := (self._instant(start), self._instant(end)))[1] <= period[0]:
-            raise ValueError("Its end is not after its start.")
+            raise ValueError(Phrase("Its end is not after its start."))
         return period
 
     def _plain(self, written: Cells) -> Cells:
@@ -118,7 +125,7 @@ class Periods:
             if both := DATE_AND_TIMES.fullmatch(unicodedata.normalize("NFKC", cells[name][:100])):
                 cells |= {name: ""} | {"date": both[1], "time": both[2]}
         if has_end and blanks.keys() & {"start", "start_time"} and not cells["time"]:
-            raise ValueError("It does not say when it starts.")
+            raise ValueError(Phrase("It does not say when it starts."))
         if cells["time"] and is_time_of_day(cells["time"]) and not _holds_clocks(cells["time"]):
             cells["time"] = self._times_meant_by(cells["time"])
         elif blanks and "date" not in blanks and not (has_end or cells["time"] or cells["start_time"]):
@@ -126,7 +133,9 @@ class Periods:
         return cells
 
     def _times_meant_by(self, word: str) -> str:
-        problem = f"{quoted(word)} does not say when. Give times such as 09:00-17:00, or all day."
+        problem = Phrase(
+            "{text} does not say when. Give times such as 09:00-17:00, or all day.", text=quoted(word)
+        )
         question = Question(Topic.TIME, word, problem, ("09:00-17:00", "all day"))
         if is_all_day(answer := self.answers.to(question)):
             return ""
@@ -151,7 +160,9 @@ class Periods:
         chosen = list(choices[0])
         if len(choices) > 1:
             text, *offered = ("-".join(map(str, each)) for each in (written, *choices[:2]))
-            problem = f"{text} could be morning or afternoon: {' or '.join(offered)}?"
+            problem = Phrase(
+                "{text} could be morning or afternoon: {choices:or}?", text=text, choices=offered
+            )
             question = Question(Topic.TIME, text, problem, tuple(offered))
             chosen = [clock for clock in _clocks(self.answers.to(question)) if clock]
             if len(chosen) != len(written):
@@ -165,16 +176,16 @@ class Periods:
         if date and self.day_first is None:
             one, other = int(date[1]), int(date[3])
             if self.year_in_doubt:
-                raise Ambiguous(f"{quoted(text)} could begin or end with the year.")
+                raise Ambiguous(Phrase("{text} could begin or end with the year.", text=quoted(text)))
             if one != other and max(one, other) <= 12:
-                raise Ambiguous(f"{quoted(text)} could have the day or the month first.")
+                raise Ambiguous(Phrase("{text} could have the day or the month first.", text=quoted(text)))
         moment = parse_time(text, self.day_first)
         return _midnight(moment) + clock.since_midnight if clock else moment
 
     def _same_or_next_day(self, start: datetime, closes: Clock) -> datetime:
         end = _midnight(start) + closes.since_midnight
         if end <= start:
-            self.notes["An end time that is not after the start is on the next day."] = None
+            self.notes[Phrase("An end time that is not after the start is on the next day.")] = None
             return end + DAY
         return end
 
@@ -185,9 +196,19 @@ class Periods:
     def _instant(self, moment: datetime) -> datetime:
         instants, shown = readings(moment, self.zone), f"{moment:%Y-%m-%d %H:%M}"
         if not instants:
-            raise ValueError(f"{shown} does not exist in {self.zone}: the clocks go forward then.")
+            raise ValueError(
+                Phrase(
+                    "{time} does not exist in {zone}: the clocks go forward then.", time=shown, zone=self.zone
+                )
+            )
         if len(instants) > 1:
-            raise ValueError(f"{shown} comes twice in {self.zone}. Add its offset, such as +01:00.")
+            raise ValueError(
+                Phrase(
+                    "{time} comes twice in {zone}. Add its offset, such as +01:00.",
+                    time=shown,
+                    zone=self.zone,
+                )
+            )
         return instants[0]
 
 
@@ -217,5 +238,5 @@ def _sorted_out(*texts: str) -> tuple[str, Clock | None]:
     read = [(text, parse_clock(text)) for text in texts if text]
     dates = [text for text, clock in read if clock is None]
     if len(set(dates)) > 1:
-        raise ValueError(f"{quoted(dates[1])} is not a time of day. Write it like 14:00.")
+        raise ValueError(Phrase("{text} is not a time of day. Write it like 14:00.", text=quoted(dates[1])))
     return dates[0] if dates else "", next((clock for _, clock in read if clock), None)

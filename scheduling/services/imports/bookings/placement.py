@@ -6,9 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 
+from hardware.phrases import Phrase
 from scheduling.core import snapshots
 from scheduling.engine import booking
 from scheduling.engine.fleet import Node
+from scheduling.engine.messages import Message
 from scheduling.models import Reservation
 from scheduling.services.imports.bookings.plan import Entry, Outcome
 from scheduling.services.reservations.allowance import PersonalAllowance
@@ -74,7 +76,12 @@ def _search(
     nodes = list(calendar.nodes.values())
     if short := next((node for node in nodes if len(node.gpus) < len(entry.gpu_indices)), None):
         absent = min(set(entry.gpu_indices) - {gpu.index for gpu in short.gpus})
-        entry.mark(Outcome.INVALID, f"{short.name} has no GPU {absent} in service. The first is GPU 0.")
+        entry.mark(
+            Outcome.INVALID,
+            Phrase(
+                "{node} has no GPU {index} in service. The first is GPU 0.", node=short.name, index=absent
+            ),
+        )
     elif isinstance(found := booking.book(request, calendar, now.timestamp()), booking.Fit):
         return found
     elif misfit := booking.never_fits(request, nodes):
@@ -97,7 +104,7 @@ def _only(node: Node, indices: tuple[int, ...]) -> Node:
 def _in_the_way(no_fit: booking.NoFit) -> str:
     rows = sorted({-each.holder for each in no_fit.blockers if each.holder < 0})
     stored = refusal(no_fit).facts["blockers"]
-    names = [*(f"row {row}" for row in rows), *(blocker["name"] for blocker in stored)]
+    names = [*(Phrase("row {number}", number=row) for row in rows), *(blocker["name"] for blocker in stored)]
     if len(names) > NAMED_BLOCKERS:
-        names[NAMED_BLOCKERS:] = ["more"]
-    return f"In the way: {', '.join(names)}." if names else no_fit.sentence
+        names[NAMED_BLOCKERS:] = [Phrase("more")]
+    return Message("in_the_way", names=names) if names else no_fit.sentence

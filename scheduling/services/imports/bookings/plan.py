@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from enum import StrEnum
 
+from hardware.phrases import Phrase, sentences
 from hardware.tables import Spelling
 from scheduling.engine import booking
 from scheduling.models import Reservation
 from scheduling.services.imports.bookings.questions import Question
 
-OVER = "It is over."
+OVER = Phrase("It is over.")
 
 
 class Collisions(StrEnum):
@@ -44,9 +45,19 @@ class Outcome(StrEnum):
 
     @property
     def label(self) -> str:
-        return self.replace("_", " ").capitalize()
+        return LABELS[self]
 
 
+LABELS = {
+    Outcome.AMBIGUOUS: Phrase("Ambiguous date"),
+    Outcome.UNKNOWN: Phrase("Unknown person"),
+    Outcome.INVALID: Phrase("Invalid"),
+    Outcome.COLLIDES: Phrase("Collision"),
+    Outcome.NEW: Phrase("New"),
+    Outcome.PENDING: Phrase("Awaiting approval"),
+    Outcome.PRESENT: Phrase("Already there"),
+    Outcome.LEFT_OUT: Phrase("Left out"),
+}
 UNREAD = (Outcome.AMBIGUOUS, Outcome.UNKNOWN, Outcome.INVALID)
 
 
@@ -66,10 +77,10 @@ class Entry:
 
     @property
     def label(self) -> str:
-        return "Question" if self.question and self.outcome is Outcome.INVALID else self.outcome.label
+        return Phrase("Question") if self.question and self.outcome is Outcome.INVALID else self.outcome.label
 
     def remark(self, sentence: str) -> None:
-        self.detail = f"{self.detail} {sentence}".strip()
+        self.detail = sentences(self.detail, sentence)
 
     def mark(self, outcome: Outcome, detail: str) -> None:
         self.outcome, self.detail = outcome, detail
@@ -112,4 +123,7 @@ class Report:
         return self.having(Outcome.NEW, Outcome.PENDING, *kept)
 
     def __str__(self) -> str:
-        return ", ".join(f"{label}: {count:,}" for label, count in self.counts.items()) + "."
+        counts = [
+            Phrase("{label}: {count:,}", label=label, count=count) for label, count in self.counts.items()
+        ]
+        return Phrase("{statement}.", statement=counts)

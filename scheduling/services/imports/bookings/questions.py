@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from hardware.errors import quoted
 from hardware.names import name_key
+from hardware.phrases import Phrase
 
 MAX_WRITTEN = 200
 
@@ -51,7 +52,11 @@ def parse_answer(text: str) -> tuple[str, str]:
     topic, _, written = name.partition(":")
     if topic not in tuple(Topic) or not written.strip() or not answer.strip():
         raise ValueError(
-            f"{quoted(text)} must be like 'person:J. Doe=jdoe', and begin with one of {', '.join(Topic)}."
+            Phrase(
+                "{text} must be like 'person:J. Doe=jdoe', and begin with one of {topics}.",
+                text=quoted(text),
+                topics=list(Topic),
+            )
         )
     return name, answer.strip()
 

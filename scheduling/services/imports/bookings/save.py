@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from django.utils import timezone
 
+from hardware.phrases import Phrase, sentences
 from scheduling.core import access, bulk, events, ledger
 from scheduling.engine.messages import Message
 from scheduling.models import EventKind, Project, Reservation, User
@@ -26,7 +27,7 @@ def import_bookings(
     Raises BadFile if the sheet as a whole cannot be read.
     """
     if by:
-        access.require_admin(by, "import bookings")
+        access.require_admin(by, Phrase("import bookings"))
     sheet, last_change = Sheet(data, file, options.spelling), events.latest()
     drafts = Drafts(sheet, options, timezone.now())
     report = _plan(drafts, {})
@@ -55,7 +56,9 @@ def _plan(drafts: Drafts, earlier: Mapping[int, Entry]) -> Report:
         entries = _without_bad_rows(entries, drafts.sheet)
     notes = [*drafts.periods.notes, *drafts.sheet.notes]
     if created := [project.name for project in drafts.new_projects.values()]:
-        notes.append(f"It names {Message('new_projects', n=len(created))}: {', '.join(created[:20])}.")
+        notes.append(
+            Phrase("It names {count:new_projects}: {names}.", count=len(created), names=created[:20])
+        )
     return Report(entries, notes, drafts.options.collisions)
 
 
@@ -68,7 +71,7 @@ def _apply_cap(entries: list[Entry]) -> None:
     for owner, requests in by_owner.items():
         if over_cap := request_limit.refusal(owner, len(requests)):
             for entry in requests[request_limit.spare(owner) :]:
-                entry.mark(Outcome.INVALID, f"{entry.detail} {over_cap}")
+                entry.mark(Outcome.INVALID, sentences(entry.detail, str(over_cap)))
 
 
 def _without_bad_rows(entries: list[Entry], sheet: Sheet) -> list[Entry]:

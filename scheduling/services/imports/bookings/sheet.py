@@ -1,6 +1,7 @@
 """A lab's booking sheet: which column is which, and each row's cells."""
 
 from hardware.errors import BadFile, quoted
+from hardware.phrases import Phrase
 from hardware.tables import Column, Spelling, Table, read_table
 from hardware.tables.numbers import is_missing
 from scheduling.services.imports.bookings.clocks import UNITS, is_time_of_day
@@ -49,7 +50,10 @@ COLUMNS = {
     "approved": _column("approval, confirmed, is approved, 是否批准, 是否通过, 审批"),
     "cancelled": _column("canceled, is cancelled, 是否取消"),
 }
-NEEDED = {"the person": ("person", "email"), "the start": ("start", "start_time", "date", "time")}
+NEEDED = {
+    Phrase("the person"): ("person", "email"),
+    Phrase("the start"): ("start", "start_time", "date", "time"),
+}
 # In these columns "n/a" or "?" is as good as empty. In the others, empty may mean yes or all.
 NAMING = ("email", "person", "project", "pool", "machine", "gpu_model", "purpose")
 DASHES = {"-", "--", "–", "—", "/"}
@@ -61,15 +65,26 @@ class Sheet:
         self.table = table = read_table(data, file, COLUMNS, spelling, MAX_ROWS)
         for what, names in NEEDED.items():
             if not any(name in table for name in names):
-                headers = ", ".join(map(quoted, [*table.headers.values(), *table.unknown][:12]))
-                raise BadFile(f"No column for {what} was found. The header has {headers}.", file)
+                headers = list(map(quoted, [*table.headers.values(), *table.unknown][:12]))
+                raise BadFile(
+                    Phrase(
+                        "No column for {what} was found. The header has {headers}.",
+                        what=what,
+                        headers=headers,
+                    ),
+                    file,
+                )
         table.optional = frozenset({"purpose"})
         self.rows = table.read(_cells)
         self.notes = list(dict.fromkeys(table.notes))
         if table.unknown:
-            self.notes.append(f"These columns were not used: {', '.join(map(quoted, table.unknown[:20]))}.")
+            self.notes.append(
+                Phrase("These columns were not used: {names}.", names=list(map(quoted, table.unknown[:20])))
+            )
         if lists_indices(table):
-            self.notes.append(f"{quoted(table.headers['gpus'])} was read as which GPUs, not how many.")
+            self.notes.append(
+                Phrase("{text} was read as which GPUs, not how many.", text=quoted(table.headers["gpus"]))
+            )
             for cells in self.rows:
                 cells["gpu_ids"], cells["gpus"] = cells["gpus"], ""
         self.dated_by = self._carry_dates()

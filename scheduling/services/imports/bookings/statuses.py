@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from hardware.errors import quoted
+from hardware.phrases import Phrase
 from scheduling.services.imports.bookings.questions import Answers, Question, Topic
 
 
@@ -53,24 +54,26 @@ class Statuses:
 
     def read(self, cells: Mapping[str, str]) -> tuple[Status, str]:
         """With the reason in words. Of columns that disagree, the least generous wins. Raises Question."""
-        marks = [
-            (self._meaning(cells[name]), f"It is marked {quoted(cells[name])}.")
+        marks: list[tuple[Status, str]] = [
+            (self._meaning(cells[name]), Phrase("It is marked {text}.", text=quoted(cells[name])))
             for name in ("status", "approved")
             if cells[name]
-        ] or [(self.unmarked, "The sheet does not mark it as approved.")]
+        ] or [(self.unmarked, Phrase("The sheet does not mark it as approved."))]
         if (flag := cells["cancelled"]) and _plain(flag) not in NO:
             is_set = _plain(flag) in YES or _known(flag) is Status.CANCELLED
             status = Status.CANCELLED if is_set else self._ask(flag)
-            marks.append((status, f"It has {quoted(flag)} under 'Cancelled'."))
+            marks.append((status, Phrase("It has {text} under 'Cancelled'.", text=quoted(flag))))
         if NOTED_AS_CANCELLED.match(note := cells["purpose"]) and marks[0][0] is not Status.CANCELLED:
-            marks.append((self._ask(note), f"Its note says {quoted(note)}."))
+            marks.append((self._ask(note), Phrase("Its note says {text}.", text=quoted(note))))
         return min(marks, key=lambda mark: list(Status).index(mark[0]))
 
     def _meaning(self, word: str) -> Status:
         return (None if self.answers.get(Topic.STATUS, word) else _known(word)) or self._ask(word)
 
     def _ask(self, word: str) -> Status:
-        problem = f"{quoted(word)} does not say whether it is approved, pending or cancelled."
+        problem = Phrase(
+            "{text} does not say whether it is approved, pending or cancelled.", text=quoted(word)
+        )
         question = Question(Topic.STATUS, word, problem, tuple(each.value for each in Status))
         if status := _known(self.answers.to(question)):
             return status
