@@ -139,7 +139,9 @@ def _resized(scenario: Scenario, change: Change) -> Scenario:
     for node in scenario.nodes:
         sizes[node.pool] += len(node.gpus)
     _require_among(
-        pool := change.target or max(sizes, key=sizes.__getitem__, default=""), +sizes, "pool with GPUs"
+        pool := change.target or max(sizes, key=sizes.__getitem__, default=""),
+        +sizes,
+        Phrase("pool with GPUs"),
     )
     members = [node for node in scenario.nodes if node.pool == pool and node.gpus]
     commonest = Counter(node.gpus for node in members).most_common(1)[0][0]

@@ -20,6 +20,7 @@ from scheduling.models.reservation import HOLDING
 from scheduling.services import tasks
 from scheduling.services.carbon.preview import preview
 from scheduling.services.tasks import accounts, costs, ignored, seats
+from scheduling.services.tasks.create import Draft
 from scheduling.services.tasks.spec import MAX_ROLES, ROLE_OPTIONS
 from tide.common import formats
 from tide.pages.support import Request, posted, refusals_on
@@ -116,12 +117,24 @@ def _preview_context(draft: TaskForms, spec: tasks.TaskSpec | None) -> dict[str,
     return {
         "task": checked.task,
         "runs": len(checked.runs.items) if checked.runs else 0,
-        "follows": [each.step.name for each in checked.predecessors],
+        "summary": _summary(checked),
         "warnings": checked.warnings,
         "cost": costs.estimate(checked),
         "carbon": preview(checked),
         "by_default": spec.deferrable is None,
     }
+
+
+def _summary(draft: Draft) -> str:
+    task = draft.task
+    needs = Phrase("{gpus:gpus} for up to {limit}", gpus=task.gpus, limit=formats.duration(task.limit_s))
+    if task.gpu_slice_gib:
+        needs = Phrase("At most {needs}", needs=needs)
+    if draft.runs:
+        needs = Phrase("{runs:sweep_runs}, each with {needs}", runs=len(draft.runs.items), needs=needs)
+    if follows := [each.step.name for each in draft.predecessors]:
+        return Phrase("{needs}, after {names}.", needs=needs, names=follows)
+    return Phrase("{needs}.", needs=needs)
 
 
 def linked(request: Request, name: str, model: type[Any]) -> Any:

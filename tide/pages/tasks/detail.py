@@ -9,12 +9,15 @@ from django.views.decorators.http import require_POST
 
 from hardware.phrases import Phrase, marked
 from scheduling.core.access import Rights
+from scheduling.engine.messages import Message
 from scheduling.errors import Invalid
-from scheduling.models import Deferral, Replica, Task
+from scheduling.models import Deferral, Replica, Role, Task
+from scheduling.models.task import KIND_NOUNS
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.queue import accuracy, extension
 from scheduling.services.tasks import accounts, results, stops
+from tide.common import formats
 from tide.pages.support import Request, go_back, refusals_as_messages
 from tide.pages.support.responses import is_htmx
 from tide.pages.tasks import course, output, sessions, sweeps
@@ -50,6 +53,7 @@ def show(request: Request, pk: int) -> HttpResponse:
         "is_inside": (is_inside := Rights(request.user).is_inside(task)),
         "access": sessions.card(request.user, task),
         "roles": roles,
+        "shapes": [(role, _shape(task, role)) for role in roles],
         "environment": list(task.environment.items()),  # a template would mistake a key called "items"
         "accounts": accounts.names(task) if is_inside else [],
         "results": results.locations(task) if is_inside else [],
@@ -67,6 +71,21 @@ def show(request: Request, pk: int) -> HttpResponse:
     if is_inside and not is_htmx(request):  # the output follows by itself
         context["output"] = output.card(request, task)
     return render(request, "tasks/detail.html", context)
+
+
+def _shape(task: Task, role: Role) -> str:
+    gpus: str = Message("gpus", n=role.gpus)
+    if role.gpus and task.mig_profile:
+        gpus = Phrase("a MIG slice of {profile}", profile=task.mig_profile)
+    elif role.gpus and task.gpu_slice_gib:
+        gpus = Phrase("{gib} GiB of a GPU", gib=formats.number(task.gpu_slice_gib))
+    cpus = Message("cpus", n=role.cpus)
+    amounts = [gpus, *([cpus] if role.cpus else []), *([f"{role.memory_gib} GiB"] if role.memory_gib else [])]
+    if task.is_interactive:
+        return Phrase("A {kind} with {amounts}", kind=KIND_NOUNS[task.kind], amounts=amounts)
+    return Phrase.plural(
+        "{n} replica with {amounts}", "{n} replicas with {amounts} each", n=role.replicas, amounts=amounts
+    )
 
 
 @require_POST

@@ -1,13 +1,15 @@
 """Asking how the last days would have gone with more GPUs, or under other rules. For admins."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
 
+from hardware.phrases import Phrase
 from scheduling.core import access
 from scheduling.models import Group, Scheduler, WhatIf
 from scheduling.models.scheduler import POLICY_FIELDS
@@ -19,22 +21,31 @@ from tide.pages.support.responses import is_htmx
 from tide.pages.tasks import comparisons
 from tide.pages.tasks.listing import TASK_POOLS
 
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
-def amount(label: str, least: int = 0, **options: Any) -> forms.IntegerField:
+
+def amount(label: "StrOrPromise", least: int = 0, **options: Any) -> forms.IntegerField:
     return forms.IntegerField(label=label, min_value=least, max_value=MAX_AMOUNT, required=False, **options)
 
 
 class Question(forms.Form):
-    gpus = amount("More GPUs", initial=16, help_text="In nodes like the pool's commonest.")
-    pool = forms.ModelChoiceField(TASK_POOLS, required=False, empty_label="The largest")
+    gpus = amount(_("More GPUs"), initial=16, help_text=_("In nodes like the pool's commonest."))
+    pool = forms.ModelChoiceField(TASK_POOLS, label=_("Pool"), required=False, empty_label=_("The largest"))
     days = forms.IntegerField(
-        label="Over the last (days)", initial=what_if.DAYS, min_value=1, max_value=history.MAX_DAYS
+        label=_("Over the last (days)"), initial=what_if.DAYS, min_value=1, max_value=history.MAX_DAYS
     )
-    group = forms.ModelChoiceField(Group.objects.all(), required=False, empty_label="None")
-    weight, quota = amount("Weight", least=1), amount("GPU quota")
-    guarantee, ceiling = amount("Guaranteed GPUs"), amount("GPU ceiling")
+    group = forms.ModelChoiceField(
+        Group.objects.all(), label=_("Group"), required=False, empty_label=_("None")
+    )
+    weight, quota = amount(_("Weight"), least=1), amount(_("GPU quota"))
+    guarantee, ceiling = amount(_("Guaranteed GPUs")), amount(_("GPU ceiling"))
     copies = forms.IntegerField(
-        initial=COPIES, min_value=1, max_value=MAX_COPIES, help_text="Each has its arrivals moved by seconds."
+        label=_("Copies"),
+        initial=COPIES,
+        min_value=1,
+        max_value=MAX_COPIES,
+        help_text=_("Each has its arrivals moved by seconds."),
     )
 
     def __init__(self, data: Any) -> None:
@@ -54,7 +65,7 @@ class Question(forms.Form):
 
     def clean(self) -> None:
         if not self.cleaned_data.get("group") and any(self.cleaned_data.get(k) is not None for k in TERMS):
-            self.add_error("group", "Choose the group whose terms would change.")
+            self.add_error("group", Phrase("Choose the group whose terms would change."))
 
     def changes(self) -> list[Change]:
         given = {name: value for name, value in self.cleaned_data.items() if value is not None}
@@ -72,7 +83,7 @@ def page(request: Request) -> HttpResponse:
     key = request.GET.get("id", next(iter(questions), ""))
     shown = WhatIf.objects.filter(pk=key).first() if key in questions else None
     if "id" in request.GET and not shown:
-        messages.warning(request, "That question has been deleted.")
+        messages.warning(request, Phrase("That question has been deleted."))
         if is_htmx(request):  # its progress was on show
             return HttpResponse(headers={"HX-Redirect": reverse("what-if")})
         return redirect("what-if")
