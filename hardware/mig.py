@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
+from hardware.phrases import Phrase
+
 # Compute units, perhaps fewer of them for one of several compute instances, memory, and attributes.
 PROFILE = re.compile(r"(?:([1-7])c\.)?([1-7])g\.\d{1,3}gb(?:[+.-][a-z.,]{1,12})?")
 SUFFIX = re.compile(rf" \(MIG ({PROFILE.pattern})\)$")
@@ -69,7 +71,10 @@ def excess(gpus: Sequence[tuple[str, str]]) -> str:
     for model, name in gpus:
         parts[board_uuid(name)] += part_of(model)
     if board := min((each for each in divided if parts[each] > 1), default=""):
-        return f"What is listed for {board} adds up to more than one GPU. List only its present MIG slices."
+        return Phrase(
+            "What is listed for {board} adds up to more than one GPU. List only its present MIG slices.",
+            board=board,
+        )
     return ""
 
 

@@ -5,9 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from hardware.phrases import Phrase
+
 NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
 PREFIX = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
-NAME_RULE = "1 to 63 ASCII letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
+NAME_RULE = Phrase(
+    "1 to 63 ASCII letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
+)
 
 
 class Effect(StrEnum):
@@ -20,11 +24,17 @@ def check_label(key: str, value: str) -> None:
     """Raise ValueError, naming the part at fault. Taints follow the same rules."""
     prefix, slash, name = key.rpartition("/")
     if slash and (len(prefix) > 253 or not PREFIX.fullmatch(prefix)):
-        raise ValueError(f"The prefix of {key!r} must be a lower-case DNS name of at most 253 characters.")
+        raise ValueError(
+            Phrase(
+                "The prefix of {key} must be a lower-case DNS name of at most 253 characters.", key=repr(key)
+            )
+        )
     if not NAME.fullmatch(name):
-        raise ValueError(f"The key {key!r} must be {NAME_RULE}.")
+        raise ValueError(Phrase("The key {key} must be {rule}.", key=repr(key), rule=NAME_RULE))
     if value and not NAME.fullmatch(value):
-        raise ValueError(f"The value {value!r} must be empty, or {NAME_RULE}.")
+        raise ValueError(
+            Phrase("The value {value} must be empty, or {rule}.", value=repr(value), rule=NAME_RULE)
+        )
 
 
 def parse_label(text: str) -> tuple[str, str]:
@@ -38,7 +48,9 @@ def parse_effect(text: str) -> Effect:
     try:
         return Effect(text)
     except ValueError:
-        raise ValueError(f"The effect {text!r} must be one of {', '.join(Effect)}.") from None
+        raise ValueError(
+            Phrase("The effect {value} must be one of {effects}.", value=repr(text), effects=list(Effect))
+        ) from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +64,9 @@ class Taint:
         """Read `key=value:Effect` or `key:Effect`."""
         label, colon, effect = text.rpartition(":")
         if not colon:
-            raise ValueError(f"The taint {text!r} needs an effect, as in 'key=value:NoSchedule'.")
+            raise ValueError(
+                Phrase("The taint {value} needs an effect, as in 'key=value:NoSchedule'.", value=repr(text))
+            )
         return cls(*parse_label(label), parse_effect(effect))
 
     def __str__(self) -> str:

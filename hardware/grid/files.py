@@ -18,6 +18,7 @@ from hardware.grid.series import (
     Readings,
     by_hour,
 )
+from hardware.phrases import Phrase, sentences
 from hardware.tables import Column, Spelling, Table, read_table
 from hardware.tables.columns import key
 from hardware.tables.numbers import is_missing
@@ -80,7 +81,10 @@ def read_intensities(
     table = read_table(data, file, COLUMNS, spelling, headerless=("time", "intensity (g/kWh)"))
     column, basis = _value_column(table, basis)
     if len(zones := _distinct(table, "zone id")) > 1:
-        raise BadFile(f"It mixes the regions {', '.join(zones[:5])}. Give each site a file of its own.", file)
+        raise BadFile(
+            Phrase("It mixes the regions {regions}. Give each site a file of its own.", regions=zones[:5]),
+            file,
+        )
     starts, grams = _starts(table, zone), _grams(table, column)
     step_s = _step_s(table, starts)
 
@@ -92,16 +96,18 @@ def read_intensities(
     first_value: dict[float, float | None] = {}
     for index, (start, value) in enumerate(zip(starts, grams, strict=True)):
         if first_value.setdefault(start, value) != value:
-            problem = "This time came before with another value. If times are local, say in which zone."
+            problem = Phrase(
+                "This time came before with another value. If times are local, say in which zone."
+            )
             raise table.error(index, "datetime", problem)
     if not (actual := hours(grams)):
-        raise BadFile("No row has a value.", file, field=table.headers[column])
+        raise BadFile(Phrase("No row has a value."), file, field=table.headers[column])
     if missing := grams.count(None):
-        table.notes.append(f"Rows without a value, left as gaps: {missing:,}.")
+        table.notes.append(Phrase("Rows without a value, left as gaps: {missing:,}.", missing=missing))
     renewable_pct = hours(_renewable_pct(table))
     others = [table.headers[name] for name in (*Basis, "intensity") if name in table and name != column]
     if unread := others + table.unknown:
-        table.notes.append(f"Columns left out: {', '.join(map(quoted, unread))}.")
+        table.notes.append(Phrase("Columns left out: {columns}.", columns=list(map(quoted, unread))))
     return Readings(basis, actual, renewable_pct=renewable_pct, notes=tuple(table.notes))
 
 
@@ -118,20 +124,38 @@ def _value_column(table: Table, basis: Basis | None) -> tuple[str, Basis]:
     if "intensity" in table:
         stated = _stated_basis(table)
         if stated and basis and basis != stated:
-            problem = f"Its figures are {stated.label}, and not on the basis wanted ({basis.label})."
-            raise BadFile(f"{problem} Choose the basis {stated}.", table.file)
+            problem = Phrase(
+                "Its figures are {stated}, and not on the basis wanted ({basis}). Choose the basis {code}.",
+                stated=stated.label,
+                basis=basis.label,
+                code=stated,
+            )
+            raise BadFile(problem, table.file)
         return "intensity", stated or basis or Basis.LIFECYCLE
     seen = ", ".join(map(repr, [*table.headers.values(), *table.unknown][:12]))
     if basis and any(name in table for name in (*Basis, "intensity")):
-        raise BadFile(f"None of {seen} is on the basis wanted ({basis.label}). Choose another.", table.file)
-    raise BadFile(f"No column of intensity was found among {seen}. Name it 'intensity'.", table.file)
+        raise BadFile(
+            Phrase(
+                "None of {headers} is on the basis wanted ({basis}). Choose another.",
+                headers=seen,
+                basis=basis.label,
+            ),
+            table.file,
+        )
+    raise BadFile(
+        Phrase("No column of intensity was found among {headers}. Name it 'intensity'.", headers=seen),
+        table.file,
+    )
 
 
 def _stated_basis(table: Table) -> Basis | None:
     """The basis that the file states for its only intensity column."""
     signals = _distinct(table, "signal type")
     if len(signals) > 1 or (signals and not any(word in key(signals[0]) for word in SIGNALS)):
-        problem = f"It holds {', '.join(map(quoted, signals[:5]))}. Give one signal of CO₂, like co2_moer."
+        problem = Phrase(
+            "It holds {signals}. Give one signal of CO₂, like co2_moer.",
+            signals=list(map(quoted, signals[:5])),
+        )
         raise BadFile(problem, table.file, field=table.headers["signal type"])
     for text in (*signals, table.headers["intensity"], table.file if _is_watttime(table) else ""):
         if word := next((word for word in SIGNALS if word in key(text)), None):
@@ -165,9 +189,11 @@ def _grams(table: Table, column: str) -> list[float | None]:
         return grams
     least, most = PLAUSIBLE_GRAMS_PER_KWH
     if median(known) > most or (max(known) < least and not all(each.is_integer() for each in known)):
-        problem = "Its figures are unlikely as g/kWh. Name the unit, like 'intensity (kg/kWh)' or '(lb/MWh)'."
+        problem = Phrase(
+            "Its figures are unlikely as g/kWh. Name the unit, like 'intensity (kg/kWh)' or '(lb/MWh)'."
+        )
         raise BadFile(problem, table.file, field=header)
-    table.notes.append(f"{quoted(header)} names no unit, and was read as g/kWh.")
+    table.notes.append(Phrase("{header} names no unit, and was read as g/kWh.", header=quoted(header)))
     return grams
 
 
@@ -181,16 +207,20 @@ def _unit(table: Table, column: str) -> str:
         title = unicodedata.normalize("NFKC", table.title).casefold()
         named = [key(found[0]) for found in UNIT_IN_HEADER.finditer(title)]
     if len({UNITS.get(unit) for unit in named}) > 1:
-        problem = f"It has several units: {', '.join(named[:5])}. Give all its figures in one."
+        problem = Phrase("It has several units: {units}. Give all its figures in one.", units=named[:5])
     elif named and named[0] in UNITS:
         return named[0]
     elif named or SIGN_OF_A_UNIT.search(header) or "damage" in key(table.file):
-        problem = "Its unit is not clear. Name g/kWh, kg/kWh, t/MWh or lb/MWh, like 'intensity (lb/MWh)'."
+        problem = Phrase(
+            "Its unit is not clear. Name g/kWh, kg/kWh, t/MWh or lb/MWh, like 'intensity (lb/MWh)'."
+        )
     elif _is_watttime(table):
-        table.notes.append("It has WattTime's columns, so its figures were read as lb/MWh.")
+        table.notes.append(Phrase("It has WattTime's columns, so its figures were read as lb/MWh."))
         return "lbmwh"
     elif re.search("[ma]oer|watttime", key(" ".join([header, table.file, *_distinct(table, "signal type")]))):
-        problem = "WattTime's figures are in pounds. Name the unit: 'MOER (lb/MWh)' or 'MOER (g/kWh)'."
+        problem = Phrase(
+            "WattTime's figures are in pounds. Name the unit: 'MOER (lb/MWh)' or 'MOER (g/kWh)'."
+        )
     else:
         return ""
     raise BadFile(problem, table.file, field=table.headers[column])
@@ -205,20 +235,24 @@ def _renewable_pct(table: Table) -> list[float | None]:
     known = [each for each in shares if each is not None]
     is_marked = re.search("%|perc|pct", " ".join([key(header), unit, *table.cells.get(column, ())]))
     if not is_marked and (faults or unit or 0 < max(known, default=0) <= 1):
-        advice = "If it is in per cent, name it 'renewable %'."
-        table.notes.append(f"The column {quoted(header)} was left out: it may not be a percentage. {advice}")
+        advice = Phrase("If it is in per cent, name it 'renewable %'.")
+        doubt = Phrase("The column {header} was left out: it may not be a percentage.", header=quoted(header))
+        table.notes.append(sentences(doubt, advice))
         return [None] * len(table)
     if faults:
-        table.notes.append(faults[0] + (f" So were {len(faults) - 1:,} more." if faults[1:] else ""))
+        more = Phrase("So were {count:,} more.", count=len(faults) - 1)
+        table.notes.append(sentences(faults[0], more if faults[1:] else ""))
     return shares
 
 
 def _step_s(table: Table, starts: list[float]) -> float:
     """How long a row lasts: the usual distance between rows, unless they are hourly rows with gaps."""
     if max(starts) - min(starts) > MAX_YEARS * 366 * DAY:
-        raise BadFile(f"Its times span more than {MAX_YEARS} years. Is a date mistyped?", table.file)
+        raise BadFile(
+            Phrase("Its times span more than {limit} years. Is a date mistyped?", limit=MAX_YEARS), table.file
+        )
     gaps = Counter(later - earlier for earlier, later in pairwise(sorted(set(starts))))
     usual = min(gaps, key=lambda gap: (-gaps[gap], gap), default=HOUR)
     if usual > DAY:
-        raise BadFile("Its rows are more than a day apart. Give hourly or daily figures.", table.file)
+        raise BadFile(Phrase("Its rows are more than a day apart. Give hourly or daily figures."), table.file)
     return usual if usual <= HOUR or min(gaps) > HOUR else HOUR

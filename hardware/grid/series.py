@@ -9,6 +9,8 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from hardware.phrases import Phrase
+
 HOUR = 3600
 DAY = 24 * HOUR
 GRAMS_PER_KWH_IN_LB_PER_MWH = 0.45359237
@@ -27,9 +29,9 @@ class Basis(StrEnum):
     @property
     def label(self) -> str:
         return {
-            Basis.LIFECYCLE: "average, life-cycle",
-            Basis.DIRECT: "average, direct",
-            Basis.MARGINAL: "marginal, direct",
+            Basis.LIFECYCLE: Phrase("average, life-cycle"),
+            Basis.DIRECT: Phrase("average, direct"),
+            Basis.MARGINAL: Phrase("marginal, direct"),
         }[self]
 
 

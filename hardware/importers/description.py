@@ -9,6 +9,7 @@ from typing import Any
 
 from hardware.characters import CONTROL, INVISIBLE
 from hardware.errors import BadFile, quoted
+from hardware.phrases import Phrase
 from hardware.taints import Taint
 
 MAX_GPUS = 63  # the ledger keeps a node's GPUs as the bits of a signed 64-bit integer
@@ -82,12 +83,19 @@ class NodeDescription:
 
     def __post_init__(self) -> None:
         if not self.name:
-            raise self.error("The node has no name.", "name")
+            raise self.error(Phrase("The node has no name."), "name")
         if len(self.gpus) > MAX_GPUS:
-            raise self.error(f"A node can have at most {MAX_GPUS} GPUs, not {len(self.gpus)}.", "gpus")
+            raise self.error(
+                Phrase(
+                    "A node can have at most {limit} GPUs, not {count}.", limit=MAX_GPUS, count=len(self.gpus)
+                ),
+                "gpus",
+            )
         indices = [gpu.index for gpu in self.gpus]
         if len(set(indices)) < len(indices) or not all(0 <= index < MAX_GPUS for index in indices):
-            raise self.error(f"GPU indices must differ, and lie between 0 and {MAX_GPUS - 1}.", "gpus")
+            raise self.error(
+                Phrase("GPU indices must differ, and lie between 0 and {limit}.", limit=MAX_GPUS - 1), "gpus"
+            )
 
     def error(self, problem: str, field: str = "") -> BadFile:
         return BadFile(problem, self.file, self.row, field)
@@ -117,9 +125,11 @@ def clean(text: str) -> str:
     """One line of printable text. Raises ValueError."""
     text = " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
     if len(text) > MAX_TEXT_LENGTH:
-        raise ValueError(f"{quoted(text)} is longer than {MAX_TEXT_LENGTH} characters.")
+        raise ValueError(
+            Phrase("{value} is longer than {limit} characters.", value=quoted(text), limit=MAX_TEXT_LENGTH)
+        )
     if CONTROL.search(text):
-        raise ValueError(f"{quoted(text)} holds a character that cannot be shown.")
+        raise ValueError(Phrase("{value} holds a character that cannot be shown.", value=quoted(text)))
     return text
 
 

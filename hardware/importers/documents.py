@@ -11,6 +11,7 @@ import yaml
 
 from hardware.errors import BadFile, quoted
 from hardware.importers.description import clean
+from hardware.phrases import Phrase, sentences
 from hardware.tables.columns import key
 from hardware.tables.numbers import GIB, is_missing, parse_number
 from hardware.tables.table import NO, YES
@@ -22,7 +23,7 @@ MAX_DEPTH = 64
 MAX_JSON_VALUES = 2_000_000
 MAX_DOCUMENTS = 50_000
 MAX_YAML_VALUES = 300_000  # its parser is much slower
-TOO_DEEP = f"It is nested deeper than the limit of {MAX_DEPTH} levels."
+TOO_DEEP = Phrase("It is nested deeper than the limit of {limit} levels.", limit=MAX_DEPTH)
 SPACE = re.compile(r"\s*")
 BYTES = {unit: gib * 2**30 for unit, gib in GIB.items()}
 
@@ -38,7 +39,9 @@ TextLoader.add_constructor("tag:yaml.org,2002:null", lambda loader, node: None)
 def load_json(text: str, file: str) -> list[Any]:
     """Every document in the text: one, or one after another as `cat` and JSON Lines give them."""
     if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
-        raise BadFile(f"It has more than the limit of {MAX_JSON_VALUES:,} values. Split it.", file)
+        raise BadFile(
+            Phrase("It has more than the limit of {limit:,} values. Split it.", limit=MAX_JSON_VALUES), file
+        )
     text = text.strip()
     documents: list[Any] = []
     position, decoder = 0, json.JSONDecoder()
@@ -48,13 +51,19 @@ def load_json(text: str, file: str) -> list[Any]:
             documents.append(document)
             position = space.end() if (space := SPACE.match(text, position)) else position
     except json.JSONDecodeError as error:
-        raise BadFile(f"It is not valid JSON: {error.msg}.", file, f"line {error.lineno}") from None
+        raise BadFile(
+            Phrase("It is not valid JSON: {cause}.", cause=error.msg),
+            file,
+            Phrase("line {number}", number=error.lineno),
+        ) from None
     except RecursionError:
         raise BadFile(TOO_DEEP, file) from None
     except ValueError:
-        raise BadFile("It holds a number with too many digits.", file) from None
+        raise BadFile(Phrase("It holds a number with too many digits."), file) from None
     if position < len(text):
-        raise BadFile(f"It has more than the limit of {MAX_DOCUMENTS:,} documents. Split it.", file)
+        raise BadFile(
+            Phrase("It has more than the limit of {limit:,} documents. Split it.", limit=MAX_DOCUMENTS), file
+        )
     level = documents
     for _ in range(MAX_DEPTH + 1):
         containers = [each for each in level if isinstance(each, dict | list)]
@@ -75,7 +84,9 @@ def compose_yaml(text: str, file: str) -> list[yaml.Node]:
 
 def _read_yaml(text: str, file: str, read_all: Callable[[str, Any], Iterable[T]]) -> list[T]:
     if sum(map(text.count, "\n,")) > MAX_YAML_VALUES:
-        raise BadFile(f"YAML is limited to {MAX_YAML_VALUES:,} values. Save it as JSON.", file)
+        raise BadFile(
+            Phrase("YAML is limited to {limit:,} values. Save it as JSON.", limit=MAX_YAML_VALUES), file
+        )
     try:
         depth = 0
         for event in yaml.parse(text, TextLoader):
@@ -83,27 +94,26 @@ def _read_yaml(text: str, file: str, read_all: Callable[[str, Any], Iterable[T]]
             if depth > MAX_DEPTH:
                 raise BadFile(TOO_DEEP, file, line_of(event.start_mark))
             if isinstance(event, yaml.AliasEvent):
-                problem = "YAML aliases are not read. Write the value out, or save it as JSON."
+                problem = Phrase("YAML aliases are not read. Write the value out, or save it as JSON.")
                 raise BadFile(problem, file, line_of(event.start_mark))
         return list(read_all(text, TextLoader))
     except yaml.YAMLError as error:
-        problem = getattr(error, "problem", "it holds a forbidden character")
+        cause = getattr(error, "problem", Phrase("it holds a forbidden character"))
         mark = getattr(error, "problem_mark", None)
-        raise BadFile(
-            f"It is not valid YAML: {problem}.{_unseen_cause(text, mark)}", file, line_of(mark)
-        ) from None
+        problem = Phrase("It is not valid YAML: {cause}.", cause=cause)
+        raise BadFile(sentences(problem, _unseen_cause(text, mark)), file, line_of(mark)) from None
 
 
 def _unseen_cause(text: str, mark: Any) -> str:
     """A tab or a no-break space, on the faulty line or the one before, looks like a plain space."""
     near = text.split("\n")[max(mark.line - 1, 0) : mark.line + 1] if mark else []
     if any(line.lstrip(" ").startswith("\t") for line in near):
-        return " Indent with spaces, not tabs."
-    return " There is a no-break space near here." if any("\xa0" in line for line in near) else ""
+        return Phrase("Indent with spaces, not tabs.")
+    return Phrase("There is a no-break space near here.") if any("\xa0" in line for line in near) else ""
 
 
 def line_of(mark: Any) -> str | None:
-    return mark and f"line {mark.line + 1}"
+    return mark and Phrase("line {number}", number=mark.line + 1)
 
 
 def optional(read: Callable[[], T], notes: list[str]) -> T | None:
@@ -111,7 +121,7 @@ def optional(read: Callable[[], T], notes: list[str]) -> T | None:
     try:
         return read()
     except BadFile as error:
-        notes.append(f"{error.field} was left out. {error.problem}")
+        notes.append(Phrase("{field} was left out. {problem}", field=error.field, problem=error.problem))
         return None
 
 
@@ -164,7 +174,7 @@ class Record:
                 check_label(name.strip(), value)
                 labels[name.strip()] = value
             except ValueError as error:
-                notes.append(f"A label was left out. {error}")
+                notes.append(Phrase("A label was left out. {error}", error=error))
         return labels
 
     def number(
@@ -179,13 +189,15 @@ class Record:
         except ValueError as error:
             raise self.error(path, str(error)) from None
         if not 0 <= number <= most:
-            raise self.error(path, f"{quoted(text)} is not between 0 and {most:,}.")
+            raise self.error(
+                path, Phrase("{value} is not between 0 and {limit:,}.", value=quoted(text), limit=most)
+            )
         return number
 
     def count(self, path: str, most: int = 2**53) -> int | None:
         number = self.number(path, most)
         if number is not None and not number.is_integer():
-            raise self.error(path, f"{number} is not a whole number.")
+            raise self.error(path, Phrase("{value} is not a whole number.", value=number))
         return None if number is None else int(number)
 
     def gib(self, path: str, most: int) -> float | None:
@@ -196,17 +208,17 @@ class Record:
     def flag(self, path: str) -> bool | None:
         text = self.text(path).lower()
         if text and text not in YES and text not in NO:
-            raise self.error(path, f"{quoted(text)} must be true or false.")
+            raise self.error(path, Phrase("{value} must be true or false.", value=quoted(text)))
         return text in YES if text else None
 
     def _child(self, value: Any, path: str) -> "Record":
         if value and not isinstance(value, dict):
-            raise self.error(path, "An object was expected here.")
+            raise self.error(path, Phrase("An object was expected here."))
         return Record(value or {}, self.file, self.row, f"{self.path}{path}.")
 
     def _text(self, value: Any, path: str) -> str:
         if isinstance(value, dict | list):
-            raise self.error(path, "A single value was expected here.")
+            raise self.error(path, Phrase("A single value was expected here."))
         if isinstance(value, bool):
             return str(value).lower()
         if isinstance(value, float) and value.is_integer():

@@ -2,6 +2,7 @@
 
 from hardware.importers.description import NodeDescription
 from hardware.importers.documents import Record
+from hardware.phrases import Phrase
 
 SOURCE = "chi-edge"
 
@@ -12,7 +13,7 @@ def recognises(record: Record) -> bool:
 
 def describe(device: Record) -> NodeDescription:
     if not device.text("device_type"):
-        raise device.error("device_type", "The device has no type.")
+        raise device.error("device_type", Phrase("The device has no type."))
     return NodeDescription(
         name=device.text("device_name"),
         source=SOURCE,

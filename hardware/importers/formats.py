@@ -14,13 +14,14 @@ from hardware.importers.documents import Record, load_json, load_yaml
 from hardware.importers.slurm import configuration as slurm_conf
 from hardware.importers.slurm import listings as slurm_output
 from hardware.importers.table_columns import HARDWARE
+from hardware.phrases import Phrase, joined, sentences
 from hardware.tables import Spelling, decode, read_file, read_headers, read_table
 from hardware.tables.columns import Header
 
 MAX_NODES = 50_000
 MAX_FILES = 20_000
 SUFFIXES = {".json", ".jsonl", ".yaml", ".yml", ".xml", ".csv", ".tsv", ".xlsx"}
-FORMATS = (
+FORMATS = Phrase(
     "GPUStack workers, Chameleon or Grid'5000 nodes, CHI@Edge devices, Kubernetes nodes, "
     "Slurm's nodes, nvidia-smi output or a table"
 )
@@ -28,7 +29,7 @@ FORMATS = (
 JSON = re.compile(r"\s*(\{|//|/\*|\[\s*([\[\]{\"\d]|$))")
 YAML = re.compile(r"^(---\s*$|(- +)?(apiVersion|kind|items|metadata):( |$))", re.MULTILINE | re.IGNORECASE)
 NVIDIA_SMI_HEADERS = {"index", "uuid", "memorytotal", "pcibusid", "driverversion", "utilizationgpu"}
-TOO_MANY = f"An import is limited to {MAX_NODES:,} nodes. Split it."
+TOO_MANY = Phrase("An import is limited to {limit:,} nodes. Split it.", limit=MAX_NODES)
 
 
 @dataclass
@@ -49,7 +50,7 @@ def read_paths(paths: Iterable[Path], name: str = "", spelling: Spelling | None 
             if file == path or (file.is_file() and not hidden and _may_hold_nodes(file)):
                 files.setdefault(file.resolve(), file)
             elif file.is_file() and not hidden:
-                skipped.append(f"{file} does not have the extension of an inventory file.")
+                skipped.append(Phrase("{file} does not have the extension of an inventory file.", file=file))
     inventory = read_files(((str(file), read_file(file)) for file in files.values()), name, spelling)
     inventory.skipped += skipped
     return inventory
@@ -69,7 +70,7 @@ def read_files(
     inventory = Inventory()
     for count, (file, data) in enumerate(files, 1):
         if count > MAX_FILES:
-            raise BadFile(f"An import is limited to {MAX_FILES:,} files. Split it.")
+            raise BadFile(Phrase("An import is limited to {limit:,} files. Split it.", limit=MAX_FILES))
         inventory.nodes += _read(data, file, spelling or Spelling(), inventory)
         if len(inventory.nodes) > MAX_NODES:
             raise BadFile(TOO_MANY, file)
@@ -78,17 +79,19 @@ def read_files(
         inventory.nodes += nodes
         inventory.notes += remarks
     if not inventory.nodes:
-        raise BadFile(" ".join(["No nodes were found.", *inventory.skipped[:3]]))
+        raise BadFile(sentences(Phrase("No nodes were found."), *inventory.skipped[:3]))
     if name:
         if len(inventory.nodes) > 1:
-            raise BadFile(f"A name can be given to one node, but there are {len(inventory.nodes)}.")
+            raise BadFile(
+                Phrase("A name can be given to one node, but there are {count}.", count=len(inventory.nodes))
+            )
         node = inventory.nodes[0]
         notes = tuple(note for note in node.notes if note != NAMED_AFTER_FILE)
         inventory.nodes = [replace(node, name=node_name(name), notes=notes)]
     return inventory
 
 
-NAMED_AFTER_FILE = "nvidia-smi does not name the machine, so it is named after the file."
+NAMED_AFTER_FILE = Phrase("nvidia-smi does not name the machine, so it is named after the file.")
 
 
 def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> list[NodeDescription]:
@@ -97,7 +100,9 @@ def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> l
         if _is_xml(text):
             return [_machine(nvidia_smi.read_xml(text, file), file)]
         if "==NVSMI LOG==" in text[:200] or "| NVIDIA-SMI" in text[:400]:
-            raise BadFile("This is nvidia-smi's display for people. Save `nvidia-smi -q -x` instead.", file)
+            raise BadFile(
+                Phrase("This is nvidia-smi's display for people. Save `nvidia-smi -q -x` instead."), file
+            )
         if load := _loader(text):
             inventory.notes += notes
             return list(_described(load(text, file), file, inventory, spelling.skip_bad_rows))
@@ -112,13 +117,21 @@ def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> l
     if _is_nvidia_smi(sheet.cells, sheet.unknown):
         return [_machine(nvidia_smi.read_csv(data, file, spelling), file)]
     if not any(name in sheet for name in HARDWARE):
-        seen = ", ".join(quoted(title) for title in sheet.unknown[:12]) or "no other column"
-        raise BadFile(f"No column for gpus, cpus or memory was found. It has {seen}.", file)
+        seen = joined(map(quoted, sheet.unknown[:12])) or Phrase("no other column")
+        raise BadFile(
+            Phrase("No column for gpus, cpus or memory was found. It has {headers}.", headers=seen), file
+        )
     nodes = table.describe(sheet)
     inventory.notes += dict.fromkeys(sheet.notes)
     inventory.skipped += map(str, sorted(sheet.left_out, key=lambda error: error.row or 0))
     if sheet.unknown:
-        inventory.notes.append(f"Columns of {file} not read: {', '.join(map(quoted, sheet.unknown[:20]))}.")
+        inventory.notes.append(
+            Phrase(
+                "Columns of {file} not read: {columns}.",
+                file=file,
+                columns=list(map(quoted, sheet.unknown[:20])),
+            )
+        )
     return nodes
 
 
@@ -168,9 +181,9 @@ def _described(
     if len(items) > MAX_NODES:
         raise BadFile(TOO_MANY, file)
     if not items:
-        inventory.skipped.append(f"{file} lists nothing.")
+        inventory.skipped.append(Phrase("{file} lists nothing.", file=file))
     for number, item in enumerate(items, 1):
-        row = f"item {number}" if len(items) > 1 else None
+        row = Phrase("item {number}", number=number) if len(items) > 1 else None
         record = Record(item if isinstance(item, dict) else {}, file, row)
         reader = next(
             (each for each in (kubernetes, edge, grid5000, chameleon, gpustack) if each.recognises(record)),
@@ -184,9 +197,13 @@ def _described(
                     raise
                 inventory.skipped.append(str(error))
         elif kind := _other_kind(record):
-            inventory.skipped.append(f"{file}{f', {row},' if row else ''} is a {kind}, not a node.")
+            inventory.skipped.append(
+                Phrase("{file}, {row}, is a {kind}, not a node.", file=file, row=row, kind=kind)
+                if row
+                else Phrase("{file} is a {kind}, not a node.", file=file, kind=kind)
+            )
         else:
-            raise BadFile(f"It is not in a known format: {FORMATS}.", file, row)
+            raise BadFile(Phrase("It is not in a known format: {formats}.", formats=FORMATS), file, row)
 
 
 def _items(document: Any, file: str) -> list[Any]:

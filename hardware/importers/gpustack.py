@@ -16,6 +16,7 @@ from hardware.importers.description import (
     vendor_of,
 )
 from hardware.importers.documents import Record, optional
+from hardware.phrases import Phrase
 
 SOURCE = "gpustack"
 
@@ -89,6 +90,8 @@ def _gpus(devices: list[Record], reserved_gib: float, notes: list[str]) -> tuple
         for index, device in zip(indices, devices, strict=True)
     ]
     if None in indices or len(set(indices)) < len(indices):
-        notes.append("Its GPU indices repeat or are missing, so the GPUs are numbered in the file's order.")
+        notes.append(
+            Phrase("Its GPU indices repeat or are missing, so the GPUs are numbered in the file's order.")
+        )
         return numbered(gpus)
     return tuple(sorted(gpus, key=lambda gpu: gpu.index))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from hardware.errors import BadFile
 from hardware.importers.description import MAX_GPU_MEMORY_GIB, GpuDescription, boards
 from hardware.importers.documents import Record, load_json
+from hardware.phrases import Phrase
 
 FIELDS = ("id", "count", "devmem", "devcore", "type", "numa", "health")  # in the older, plain form
 
@@ -27,7 +28,7 @@ def devices(node: Record, resource: str) -> list[Record]:
     except BadFile as error:
         raise annotations.error(name, error.problem) from None
     if not all(isinstance(entry, dict) and "type" in entry for entry in entries):
-        raise annotations.error(name, "It is not HAMi's list of devices.")
+        raise annotations.error(name, Phrase("It is not HAMi's list of devices."))
     return [Record(entry, node.file, node.row, f"{annotations.path}{name}.") for entry in entries]
 
 

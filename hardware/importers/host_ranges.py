@@ -6,6 +6,7 @@ import unicodedata
 from itertools import product
 
 from hardware.errors import quoted
+from hardware.phrases import Phrase
 
 MAX_HOSTS = 50_000
 SPAN = re.compile(r"(\d{1,9})(?: ?(?:-|–|~|:|\.\.) ?(\d{1,9}))?", re.ASCII)
@@ -30,7 +31,13 @@ def expand(text: str, most: int = MAX_HOSTS) -> list[str]:
         pieces = GROUP.split(part)
         groups = [[_span(each, text) for each in group.split(",")] for group in pieces[1::2]]
         if len(names) + math.prod(sum(len(span) for span, _ in group) for group in groups) > most:
-            raise ValueError(f"With {quoted(text)} there are more than the limit of {MAX_HOSTS:,} nodes.")
+            raise ValueError(
+                Phrase(
+                    "With {value} there are more than the limit of {limit:,} nodes.",
+                    value=quoted(text),
+                    limit=MAX_HOSTS,
+                )
+            )
         numbers = [[f"{n:0{width}}" for span, width in group for n in span] for group in groups]
         for chosen in product(*numbers):
             names.append("".join(a + b for a, b in zip(pieces[::2], (*chosen, ""), strict=True)))
@@ -50,5 +57,7 @@ def _span(text: str, whole: str) -> tuple[range, int]:
     """The numbers, and the width that they are padded to."""
     found = SPAN.fullmatch(text.strip())
     if not found or int(found[1]) > int(found[2] or found[1]):
-        raise ValueError(f"{quoted(whole)} is not a range of hosts, such as gpu[01-04,07].")
+        raise ValueError(
+            Phrase("{value} is not a range of hosts, such as gpu[01-04,07].", value=quoted(whole))
+        )
     return range(int(found[1]), int(found[2] or found[1]) + 1), len(found[1])

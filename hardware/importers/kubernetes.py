@@ -22,6 +22,7 @@ from hardware.importers.description import (
     numbered,
 )
 from hardware.importers.documents import Record, optional
+from hardware.phrases import Phrase
 from hardware.tables.columns import key
 from hardware.tables.numbers import MIB
 from hardware.taints import Effect, Taint, check_label, parse_effect
@@ -131,10 +132,12 @@ def _quantity(resources: Record, name: str) -> float | None:
     if not text:
         return None
     if not (parts := QUANTITY.fullmatch(text)):
-        raise resources.error(name, f"{quoted(text)} is not a Kubernetes quantity, such as 64 or 512Gi.")
+        raise resources.error(
+            name, Phrase("{value} is not a Kubernetes quantity, such as 64 or 512Gi.", value=quoted(text))
+        )
     amount = float(parts[1] + (parts[2] or "")) * SUFFIXES[parts[3] or ""]
     if amount >= 2**63:
-        raise resources.error(name, f"{quoted(text)} is too large.")
+        raise resources.error(name, Phrase("{value} is too large.", value=quoted(text)))
     return amount
 
 
@@ -145,7 +148,9 @@ def _total_and_reserve(
     if total is None:
         return None, 0
     if total > most * unit:
-        raise capacity.error(name, f"{quoted(capacity.text(name))} is more than one node can have.")
+        raise capacity.error(
+            name, Phrase("{value} is more than one node can have.", value=quoted(capacity.text(name)))
+        )
     return total / unit, 0 if usable is None else max(total - usable, 0) / unit
 
 
@@ -156,16 +161,27 @@ def _nvidia(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
     advertised = int(_quantity(capacity, resource) or 0)
     count = labels.count("nvidia.com/gpu.count") or 0
     if profile and not mig.PROFILE.fullmatch(profile):
-        notes.append(f"Its MIG slices were left out, since their profile is given as {quoted(profile)}.")
+        notes.append(
+            Phrase(
+                "Its MIG slices were left out, since their profile is given as {profile}.",
+                profile=quoted(profile),
+            )
+        )
         return []
     layout = labels.text("nvidia.com/mig.config")  # an admin's label, which outlasts a gap in the others
     if advertised and not (model or profile) and layout.startswith("all-") and layout != "all-disabled":
         notes.append(
-            f"Its {advertised} MIG slices ({layout}) were left out, since no label names their board."
+            Phrase(
+                "Its {advertised} MIG slices ({layout}) were left out, since no label names their board.",
+                advertised=advertised,
+                layout=layout,
+            )
         )
         return []
     if count and not advertised and not any(map(mig_profile, capacity.data)):
-        notes.append(f"Its labels tell of {count} GPUs, but the cluster offers none of them whole.")
+        notes.append(
+            Phrase("Its labels tell of {count} GPUs, but the cluster offers none of them whole.", count=count)
+        )
     # The replicas label can be 0 or 1 when nothing is shared, and can lag behind the device plugin.
     replicas = labels.count("nvidia.com/gpu.replicas") or 1
     replicas = labels.count("cloud.google.com/gke-max-shared-clients-per-gpu") or replicas
@@ -222,7 +238,13 @@ def _others(labels: Record, capacity: Record, notes: list[str]) -> list[Offer]:
             and not mig_profile(resource)
             and (slices := _quantity(capacity, resource))
         ):
-            notes.append(f"Its {slices:.0f} slices of {resource} are not whole GPUs and were left out.")
+            notes.append(
+                Phrase(
+                    "Its {slices:.0f} slices of {resource} are not whole GPUs and were left out.",
+                    slices=slices,
+                    resource=resource,
+                )
+            )
     return offers
 
 
@@ -233,7 +255,13 @@ def _amd(resource: str, labels: Record, capacity: Record, notes: list[str]) -> l
     partition = label("compute-memory-partition")
     if resource == "amd.com/gpu" and partition and not partition.startswith("spx"):
         slices = capacity.text(resource)
-        notes.append(f"Its {slices} {partition} partitions are not whole GPUs and were left out.")
+        notes.append(
+            Phrase(
+                "Its {slices} {partition} partitions are not whole GPUs and were left out.",
+                slices=slices,
+                partition=partition,
+            )
+        )
         return []
     vram = re.fullmatch(r"(\d{1,3})G", label("gpu.vram"))
     return [Offer(resource, "AMD", label("gpu.product-name").replace("_", " "), vram and float(vram[1]))]
@@ -252,7 +280,11 @@ def _unread(capacity: Record, possible: list[Offer], counted: list[Offer], notes
         and capacity.text(name) not in ("", "0")
     ]
     notes += [
-        f"Its resource {quoted(name)}, of {capacity.text(name)}, is not a known kind of GPU and was left out."
+        Phrase(
+            "Its resource {name}, of {amount}, is not a known kind of GPU and was left out.",
+            name=quoted(name),
+            amount=capacity.text(name),
+        )
         for name in unread
     ]
     return unread
@@ -269,9 +301,21 @@ def _boards(
     offered = int(_quantity(allocatable, offer.resource) or 0) // shares
     healthy = [device for device in devices if device.flag("health")][:offered]
     if shares > 1:
-        notes.append(f"HAMi advertises each of its {len(devices)} GPUs {shares} times; each counts once.")
+        notes.append(
+            Phrase(
+                "HAMi advertises each of its {count} GPUs {shares} times; each counts once.",
+                count=len(devices),
+                shares=shares,
+            )
+        )
     if lost := len(devices) - len(healthy):
-        notes.append(f"{lost} of its {len(devices)} GPUs are not healthy or allocatable and were left out.")
+        notes.append(
+            Phrase(
+                "{lost} of its {count} GPUs are not healthy or allocatable and were left out.",
+                lost=lost,
+                count=len(devices),
+            )
+        )
     return tuple(hami.board(device, offer.vendor, offer.memory_gib) for device in healthy)
 
 
@@ -280,14 +324,28 @@ def _board_count(offer: Offer, capacity: Record, allocatable: Record, notes: lis
     fitted = advertised // offer.replicas
     healthy = min(int(_quantity(allocatable, offer.resource) or 0) // offer.replicas, fitted)
     if fitted > MAX_GPUS:
-        problem = (
-            f"{fitted} is more than {MAX_GPUS} GPUs. If they are shared, label the node with their count."
+        problem = Phrase(
+            "{fitted} is more than {limit} GPUs. If they are shared, label the node with their count.",
+            fitted=fitted,
+            limit=MAX_GPUS,
         )
         raise capacity.error(offer.resource, problem)
     if fitted and offer.replicas > 1:
-        notes.append(f"Its {fitted} GPUs are advertised as {advertised} by time-slicing; each counts once.")
+        notes.append(
+            Phrase(
+                "Its {fitted} GPUs are advertised as {advertised} by time-slicing; each counts once.",
+                fitted=fitted,
+                advertised=advertised,
+            )
+        )
     if healthy < fitted:
-        notes.append(f"{fitted - healthy} of its {fitted} GPUs are not allocatable and were left out.")
+        notes.append(
+            Phrase(
+                "{lost} of its {fitted} GPUs are not allocatable and were left out.",
+                lost=fitted - healthy,
+                fitted=fitted,
+            )
+        )
     return healthy
 
 

@@ -22,6 +22,7 @@ from hardware.importers.description import (
     known,
 )
 from hardware.importers.documents import MAX_DEPTH, TOO_DEEP
+from hardware.phrases import Phrase
 from hardware.tables import Column, Spelling, read_table
 from hardware.tables.numbers import MIB, is_missing, parse_number
 
@@ -93,11 +94,13 @@ def read_xml(text: str, file: str) -> list[Reading]:
     """`nvidia-smi -L` may follow the document. The driver's warnings, and other text, are passed over."""
     document, end, rest = text.partition(END)
     if START in rest:
-        raise BadFile("It holds several outputs of nvidia-smi. Give each machine a file with one.", file)
+        raise BadFile(
+            Phrase("It holds several outputs of nvidia-smi. Give each machine a file with one."), file
+        )
     start = min((at for mark in ("<?xml", "<!DOCTYPE", START) if (at := document.find(mark)) >= 0), default=0)
     root = _parse(document[start:].lstrip() + end, file)
     if root.tag != "nvidia_smi_log":
-        raise BadFile("This XML is not the output of `nvidia-smi -q -x`.", file)
+        raise BadFile(Phrase("This XML is not the output of `nvidia-smi -q -x`."), file)
     readings, listed = [], nvidia_mig.listed(rest)
     # `attached_gpus` is ignored: it counts boards that `-i` left out of the listing.
     for number, gpu in enumerate(root.findall("gpu"), 1):
@@ -166,7 +169,7 @@ def read_csv(data: bytes, file: str, spelling: Spelling | None = None) -> list[R
     }
     table = read_table(data, file, columns | {"host": Column("hostname", "node", "server")}, spelling)
     if len(set(table.texts("host"))) > 1:
-        problem = "It lists several machines. Give each a file, or head the GPUs' names gpu_model."
+        problem = Phrase("It lists several machines. Give each a file, or head the GPUs' names gpu_model.")
         raise BadFile(problem, file, field=table.headers["host"])
     cells = {name: table.texts(name) for name in FIELDS}
     readings = [
@@ -182,7 +185,13 @@ def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
     spare = range(max((board.index for board in readings), default=0) + 1, MAX_GPUS)
     others = [each for board in readings for each in board.slices[1:]]
     left_out = len(others[len(spare) :])
-    too_many = [f"{left_out} MIG slices were left out: a node has at most {MAX_GPUS} GPUs and slices."]
+    too_many = [
+        Phrase(
+            "{count} MIG slices were left out: a node has at most {limit} GPUs and slices.",
+            count=left_out,
+            limit=MAX_GPUS,
+        )
+    ]
     gpus = tuple(
         GpuDescription(
             index=index,
@@ -210,11 +219,17 @@ def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
 
 def _notes(gpu: Reading) -> Iterator[str]:
     if gpu.mig and not gpu.slices:
-        yield f"GPU {gpu.index} is in MIG mode, and no slices are listed, so it counts as one GPU."
+        yield Phrase(
+            "GPU {index} is in MIG mode, and no slices are listed, so it counts as one GPU.", index=gpu.index
+        )
     if gpu.fault:
-        yield f"GPU {gpu.index} is faulty: the driver says {gpu.fault!r}. Take it out of service, or mend it."
+        yield Phrase(
+            "GPU {index} is faulty: the driver says {fault}. Take it out of service, or mend it.",
+            index=gpu.index,
+            fault=repr(gpu.fault),
+        )
     for problem in gpu.unread:
-        yield f"A figure of GPU {gpu.index} was left out. {problem}"
+        yield Phrase("A figure of GPU {index} was left out. {problem}", index=gpu.index, problem=problem)
 
 
 def _parse(text: str, file: str) -> Element:
@@ -225,12 +240,14 @@ def _parse(text: str, file: str) -> Element:
             if depth > MAX_DEPTH:
                 raise BadFile(TOO_DEEP, file)
             if count > 2 * MAX_ELEMENTS:
-                raise BadFile(f"It has more than the limit of {MAX_ELEMENTS:,} elements.", file)
+                raise BadFile(
+                    Phrase("It has more than the limit of {limit:,} elements.", limit=MAX_ELEMENTS), file
+                )
             root = element  # the last to end
     except DefusedXmlException:
-        raise BadFile("It declares XML entities, which are not read.", file) from None
+        raise BadFile(Phrase("It declares XML entities, which are not read."), file) from None
     except ParseError as error:
-        raise BadFile(f"It is not valid XML: {error}.", file) from None
+        raise BadFile(Phrase("It is not valid XML: {error}.", error=error), file) from None
     return root
 
 
@@ -248,11 +265,13 @@ def _reading(values: dict[str, str], file: str, row: int | str) -> Reading:
             # The driver writes whole numbers, so the mark in `15.360` or `15,360` came from a spreadsheet.
             value = parse_number(cell, units, decimal="," if "." in cell else ".") if cell else None
             if value is not None and not 0 <= value <= most:
-                raise ValueError(f"{cell!r} is not between 0 and {most:,}.")
+                raise ValueError(
+                    Phrase("{value} is not between 0 and {limit:,}.", value=repr(cell), limit=most)
+                )
         except ValueError as error:
             if name == "index":
                 raise BadFile(str(error), file, row, FIELDS[name][0]) from None
-            unread.append(f"{FIELDS[name][0]}: {error}")
+            unread.append(Phrase("{place}: {problem}", place=FIELDS[name][0], problem=error))
             return None
         return value
 
@@ -287,5 +306,5 @@ def _one_per_board(readings: list[Reading], file: str) -> list[Reading]:
     if any(each.index < 0 for each in ordered):
         return [replace(each, index=index) for index, each in enumerate(ordered)]
     if len({each.index for each in ordered}) < len(ordered):
-        raise BadFile("Different GPUs share an index. Give each machine a file.", file, field="index")
+        raise BadFile(Phrase("Different GPUs share an index. Give each machine a file."), file, field="index")
     return ordered

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from hardware.errors import BadFile, quoted
 from hardware.importers import nvidia_smi
+from hardware.phrases import Phrase, sentences
 from supervision.processes import DESKTOP
 
 MAX_BYTES = 4 * 2**20  # a GPU takes up to 70 kB, most of it a list of clock speeds
 BUSY_FROM_PERCENT = 20  # above what a desktop draws
-FILE = "The report"
+FILE = Phrase("The report")
 WORK_FROM_MIB = 1024  # more than a desktop's program holds
 INTERPRETER = re.compile(r"(python|julia|matlab)[\w.]*|", re.IGNORECASE)  # or a name that is hidden
 OWNER = re.compile(r"\s*([0-9]{1,10})\s+(\S.{0,63}?)\s*")
@@ -52,8 +53,14 @@ def read_report(data: bytes) -> list[Sample]:
     text = data.decode(errors="replace")
     xml, end, listing = text.partition(nvidia_smi.END)
     if not end:
-        began = f"It begins {quoted(text.strip())}." if text.strip() else "It is empty."
-        raise BadFile(f"It does not hold the whole output of `nvidia-smi -q -x`. {began}", FILE)
+        began = (
+            Phrase("It begins {value}.", value=quoted(text.strip()))
+            if text.strip()
+            else Phrase("It is empty.")
+        )
+        raise BadFile(
+            sentences(Phrase("It does not hold the whole output of `nvidia-smi -q -x`."), began), FILE
+        )
     return samples(nvidia_smi.read_xml(xml + end, FILE), _owners(listing))
 
 

@@ -23,6 +23,7 @@ from hardware.importers.documents import load_json
 from hardware.importers.gpu_lists import listed_models
 from hardware.importers.table_columns import settle
 from hardware.importers.table_rows import expanded, has_a_row_per_gpu, joined
+from hardware.phrases import Phrase, sentences
 from hardware.tables import GIB, Column, Table
 from hardware.tables.numbers import Ambiguous, is_missing, parse_number
 from hardware.tables.table import NO, YES
@@ -94,25 +95,25 @@ COLUMNS = {
     "details": _column(),
 }
 LABELS = {  # of the columns that an admin may map a header to
-    "name": "Node name",
-    "gpus": "Number of GPUs",
-    "gpu_model": "GPU model",
-    "gpu_memory": "Memory of each GPU",
-    "gpu_vendor": "GPU vendor",
-    "gpu_indices": "GPU index",
+    "name": Phrase("Node name"),
+    "gpus": Phrase("Number of GPUs"),
+    "gpu_model": Phrase("GPU model"),
+    "gpu_memory": Phrase("Memory of each GPU"),
+    "gpu_vendor": Phrase("GPU vendor"),
+    "gpu_indices": Phrase("GPU index"),
     "gpu_uuids": "GPU UUID",
-    "cpus": "CPU threads",
-    "memory": "Memory",
-    "processor": "Processor",
-    "architecture": "Architecture",
-    "node_type": "Node type",
-    "address": "Login address",
-    "rack": "Rack",
-    "labels": "Labels",
-    "taints": "Taints",
-    "reservable": "Reservable",
-    "pool": "Pool",
-    "site": "Site",
+    "cpus": Phrase("CPU threads"),
+    "memory": Phrase("Memory"),
+    "processor": Phrase("Processor"),
+    "architecture": Phrase("Architecture"),
+    "node_type": Phrase("Node type"),
+    "address": Phrase("Login address"),
+    "rack": Phrase("Rack"),
+    "labels": Phrase("Labels"),
+    "taints": Phrase("Taints"),
+    "reservable": Phrase("Reservable"),
+    "pool": Phrase("Pool"),
+    "site": Phrase("Site"),
 }
 # The other columns give a node's identity, GPU count and access, so a bad value there is an error.
 OPTIONAL = frozenset(
@@ -162,7 +163,12 @@ def _nodes(table: Table) -> list[NodeDescription]:
 def _ask_for_units(table: Table) -> None:
     def check(cell: str, least: int) -> None:
         if re.fullmatch(r"[0-9]{4,20}(\.0+)?", cell) and float(cell) >= least:
-            raise Ambiguous(f"{quoted(cell)} is too large for GiB. Name its unit in the header, as in (MiB).")
+            raise Ambiguous(
+                Phrase(
+                    "{value} is too large for GiB. Name its unit in the header, as in (MiB).",
+                    value=quoted(cell),
+                )
+            )
 
     for name, least in LIKELIER_MIB.items():
         if not table.units.get(name):
@@ -179,7 +185,9 @@ def _reservable(table: Table) -> list[bool | None]:
     cells = table.texts("reservable")
     for index, cell in enumerate(cells):
         if cell and cell.lower() not in YES | NO:
-            problem = f"{quoted(cell)} is neither yes nor no, so the node is not reservable."
+            problem = Phrase(
+                "{value} is neither yes nor no, so the node is not reservable.", value=quoted(cell)
+            )
             table.notes.append(str(table.error(index, "reservable", problem)))
     return [cell.lower() in YES if cell else None for cell in cells]
 
@@ -194,7 +202,12 @@ def _threads(table: Table) -> list[float | None]:
 
 def _doubts(gpus: tuple[GpuDescription, ...]) -> tuple[str, ...]:
     if len(gpus) > 1 and (gib := gpus[0].memory_gib or 0) > MAX_BOARD_GIB:
-        return (f"Each GPU was read as having {gib:g} GiB. If that is their total, give one GPU's memory.",)
+        return (
+            Phrase(
+                "Each GPU was read as having {gib:g} GiB. If that is their total, give one GPU's memory.",
+                gib=gib,
+            ),
+        )
     return ()
 
 
@@ -219,7 +232,7 @@ def _details(table: Table) -> list[dict[str, Any]]:
     def parse(cell: str) -> dict[str, Any]:
         details, *others = load_json(cell, "")
         if others or not isinstance(details, dict) or re.search(r"\\u(0000|d[89a-f])|NaN|Infinity", cell):
-            raise ValueError("It must be one JSON object of plain values, as an export writes it.")
+            raise ValueError(Phrase("It must be one JSON object of plain values, as an export writes it."))
         return details
 
     rows = zip(table.values("details", parse), _texts(table, "processor"), _texts(table, "rack"), strict=True)
@@ -252,7 +265,13 @@ def _gpu_memory(table: Table) -> list[list[float | None]]:
     def parse(text: str) -> float | None:
         gib = None if is_missing(text) else parse_number(text, GIB, table.units["gpu_memory"], decimal=".")
         if gib is not None and not 0 <= gib <= MAX_GPU_MEMORY_GIB:
-            raise ValueError(f"{quoted(text)} is not between 0 and {MAX_GPU_MEMORY_GIB:,} GiB.")
+            raise ValueError(
+                Phrase(
+                    "{value} is not between 0 and {limit:,} GiB.",
+                    value=quoted(text),
+                    limit=MAX_GPU_MEMORY_GIB,
+                )
+            )
         return gib
 
     cells = table.texts("gpu_memory")
@@ -277,20 +296,41 @@ def _row_gpus(
         return ()
     if models and (counted := listed_models(models[0]) if len(models) == 1 else models) is not None:
         if count is not None and count != len(counted):
-            raise table.error(row, "gpus", f"It says {count} GPUs, but the model's cell has {len(counted)}.")
+            raise table.error(
+                row,
+                "gpus",
+                Phrase(
+                    "It says {count} GPUs, but the model's cell has {listed}.",
+                    count=count,
+                    listed=len(counted),
+                ),
+            )
         count, models = len(counted), counted
     count = count or usual_count
     if count is None:
         unread = "" if "gpus" in table else ", ".join(map(quoted, table.unknown[:20]))
-        hint = f", or map one of the columns that were not read to gpus: {unread}" if unread else ""
-        raise table.error(row, "gpus", f"The row names a GPU model but not how many. Add the number{hint}.")
+        advice = (
+            Phrase(
+                "Add the number, or map one of the columns that were not read to gpus: {unread}.",
+                unread=unread,
+            )
+            if unread
+            else Phrase("Add the number.")
+        )
+        raise table.error(
+            row, "gpus", sentences(Phrase("The row names a GPU model but not how many."), advice)
+        )
 
     if models and len(set(models)) == 1 and (named := boards(1, models[0])[0].memory_gib):
         memories = [named] if memories == [named * count] else memories  # the column holds their total
 
     def spread(name: str, values: list[T], shared: bool = True) -> list[T]:
         if len(values) != count and not (shared and len(values) == 1):
-            raise table.error(row, name, f"It lists {len(values)} values for {count} GPUs.")
+            raise table.error(
+                row,
+                name,
+                Phrase("It lists {listed} values for {count} GPUs.", listed=len(values), count=count),
+            )
         return values * count if len(values) == 1 else values
 
     kinds = list(

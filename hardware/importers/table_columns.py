@@ -10,6 +10,7 @@ from hardware.importers.description import MAX_TEXT_LENGTH, vendor_of
 from hardware.importers.gpu_lists import listed_models
 from hardware.importers.host_ranges import MAX_HOSTS, expand
 from hardware.importers.processors import PROCESSOR, cpus_named
+from hardware.phrases import Phrase
 from hardware.tables import Table
 from hardware.tables.columns import key
 
@@ -68,9 +69,21 @@ def _drop_section_titles(table: Table) -> None:
         if is_node or not stems or any(name in row for name in HARDWARE):
             keep.append(index)
         else:
-            title = "".join(f", {quoted(text)}," for text in row.values())
-            place = f"Row {table.rows[index]} of {table.file}{title}"
-            table.notes.append(f"{place} describes no hardware and was left out.")
+            number, title = table.rows[index], "".join(map(quoted, row.values()))
+            table.notes.append(
+                Phrase(
+                    "Row {number} of {file}, {title}, describes no hardware and was left out.",
+                    number=number,
+                    file=table.file,
+                    title=title,
+                )
+                if title
+                else Phrase(
+                    "Row {number} of {file} describes no hardware and was left out.",
+                    number=number,
+                    file=table.file,
+                )
+            )
     table.keep(keep)
 
 
@@ -93,9 +106,13 @@ def _part_processors_from_counts(table: Table) -> None:
         table.cells["cpus"] = counts
         table.headers.setdefault("cpus", table.headers["processor"])
     table.notes += [
-        f"{quoted(name)} in {table.file} was read as {count} CPUs."
+        Phrase("{name} in {file} was read as {count} CPUs.", name=quoted(name), file=table.file, count=count)
         if count
-        else f"{quoted(name)} in {table.file} gives no number of CPUs. Add a column for them."
+        else Phrase(
+            "{name} in {file} gives no number of CPUs. Add a column for them.",
+            name=quoted(name),
+            file=table.file,
+        )
         for name, count in found.items()
     ]
 

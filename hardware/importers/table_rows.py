@@ -7,6 +7,7 @@ from typing import Any
 from hardware.errors import quoted
 from hardware.importers.description import NodeDescription, numbered
 from hardware.importers.host_ranges import MAX_HOSTS, expand, may_be_a_range
+from hardware.phrases import Phrase
 from hardware.tables import Table
 
 SHARED = [each.name for each in fields(NodeDescription) if each.name not in ("name", "row", "gpus", "notes")]
@@ -22,22 +23,38 @@ def expanded(rows: list[NodeDescription], table: Table) -> list[NodeDescription]
     nodes: list[NodeDescription] = []
     notes: list[str] = []
 
+    def place(row: NodeDescription) -> str:
+        return Phrase(
+            "Row {number} of {file}, {name},", number=row.row, file=table.file, name=quoted(row.name)
+        )
+
     def add(index: int, row: NodeDescription) -> None:
         try:
             names = [row.name] if sources[index] else expand(row.name, MAX_HOSTS - len(nodes))
             addresses = expand(row.address) if len(names) > 1 else [row.address]
         except ValueError as error:
             raise table.error(index, "name", str(error)) from None
-        place = f"Row {row.row} of {table.file}, {quoted(row.name)},"
         if len(names) == 1:
             if may_be_a_range(row.name) and not sources[index]:
-                notes.append(f"{place} was read as one node. Write a range as gpu[01-04].")
+                notes.append(
+                    Phrase("{place} was read as one node. Write a range as gpu[01-04].", place=place(row))
+                )
             nodes.append(row if names == [row.name] else replace(row, name=names[0]))
             return
-        notes.append(f"{place} was read as {len(names):,} nodes, each with all that the row lists.")
+        notes.append(
+            Phrase(
+                "{place} was read as {count:,} nodes, each with all that the row lists.",
+                place=place(row),
+                count=len(names),
+            )
+        )
         if len(addresses) != len(names):
             if row.address:
-                notes.append(f"{place} does not have an address for each node, so none has one.")
+                notes.append(
+                    Phrase(
+                        "{place} does not have an address for each node, so none has one.", place=place(row)
+                    )
+                )
             addresses = [""] * len(names)
         gpus = tuple(replace(gpu, uuid="") for gpu in row.gpus)
         nodes.extend(
@@ -62,7 +79,7 @@ def joined(rows: list[NodeDescription], table: Table) -> list[NodeDescription]:
         gpus = tuple(gpu for row in group for gpu in row.gpus)
         singles = per_gpu and all(len(row.gpus) == 1 for row in group)
         if len(group) > 1 and (singles or _list_different_gpus(group)) and (shared := _agreed(group)):
-            note = f"Its GPUs were gathered from {len(group)} rows."
+            note = Phrase("Its GPUs were gathered from {count} rows.", count=len(group))
             gpus = gpus if "gpu_indices" in table else numbered(gpus)
             nodes.append(replace(group[0], **shared, gpus=gpus, notes=(*group[0].notes, note)))
         else:

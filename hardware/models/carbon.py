@@ -1,11 +1,13 @@
 from django.conf import settings
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.grid.series import MAX_GRAMS_PER_KWH, Basis
 from hardware.models.encrypted import EncryptedField
 from hardware.models.named import Named
 from hardware.models.pool import Site
+from hardware.phrases import Phrase, joined
 
 BASES = [(basis.value, basis.label) for basis in Basis]
 
@@ -17,22 +19,25 @@ class CarbonSource(models.Model):
         GB = "gb", "GB Carbon Intensity"
         ELECTRICITY_MAPS = "electricity_maps", "Electricity Maps"
         WATTTIME = "watttime", "WattTime"
-        FILE = "file", "Uploaded file"
-        FIXED = "fixed", "Fixed figure"
+        FILE = "file", _("Uploaded file")
+        FIXED = "fixed", _("Fixed figure")
 
     site = models.OneToOneField(Site, models.CASCADE, primary_key=True, related_name="carbon_source")
-    kind = models.CharField(max_length=20, choices=Kind)
-    basis = models.CharField(max_length=10, choices=BASES, default=Basis.LIFECYCLE.value)
+    kind = models.CharField(_("kind"), max_length=20, choices=Kind)
+    basis = models.CharField(_("basis"), max_length=10, choices=BASES, default=Basis.LIFECYCLE.value)
     region = models.CharField(
+        _("region"),
         max_length=50,
         blank=True,
-        help_text="GB: a postcode or region number, or empty for all. Others: their id for the grid.",
+        help_text=_("GB: a postcode or region number, or empty for all. Others: their id for the grid."),
     )
-    username = models.CharField(max_length=150, blank=True, help_text="For WattTime.")
+    username = models.CharField(_("username"), max_length=150, blank=True, help_text=_("For WattTime."))
     # Never shown or logged.
-    secret = EncryptedField("key or password", default="", blank=True, validators=[MaxLengthValidator(500)])
+    secret = EncryptedField(
+        _("key or password"), default="", blank=True, validators=[MaxLengthValidator(500)]
+    )
     fixed_grams_per_kwh = models.FloatField(
-        "fixed figure (g/kWh)",
+        _("fixed figure (g/kWh)"),
         null=True,
         blank=True,
         validators=[MinValueValidator(0), MaxValueValidator(MAX_GRAMS_PER_KWH)],
@@ -49,7 +54,8 @@ class CarbonSource(models.Model):
     error_days = models.PositiveSmallIntegerField(default=0)
 
     def __str__(self) -> str:
-        return f"{self.get_kind_display()} ({self.region})" if self.region else self.get_kind_display()
+        kind = dict(self.Kind.choices).get(self.kind, self.kind)
+        return Phrase("{kind} ({region})", kind=kind, region=self.region) if self.region else joined([kind])
 
     @property
     def is_feed(self) -> bool:
@@ -59,7 +65,7 @@ class CarbonSource(models.Model):
     def credit(self) -> str:
         """To show wherever its figures are."""
         if self.kind in CREDITS and settings.TIDE_IS_DEMO:  # the provider never gave these figures
-            return f"made up by a stand-in for {self.get_kind_display()}"
+            return Phrase("made up by a stand-in for {provider}", provider=self.Kind(self.kind).label)
         return CREDITS.get(self.kind, "")
 
 
@@ -94,4 +100,8 @@ class Intensity(models.Model):
 class BoardPower(Named):
     """An admin's addition to, or correction of, the built-in table of rated power."""
 
-    watts = models.FloatField(validators=[MinValueValidator(1), MaxValueValidator(10_000)])
+    watts = models.FloatField(_("watts"), validators=[MinValueValidator(1), MaxValueValidator(10_000)])
+
+    class Meta(Named.Meta):
+        verbose_name = _("board power")
+        verbose_name_plural = _("board powers")

@@ -2,15 +2,17 @@ from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.characters import name_problem
 from hardware.names import caseless, name_key
+from hardware.phrases import Phrase
 
 
 class Named(models.Model):
     """Has a name that is shown as typed, and is unique after trimming and NFKC."""
 
-    name = models.CharField(max_length=100)
+    name = models.CharField(_("name"), max_length=100)
     key = models.TextField(unique=True, editable=False)
 
     ignores_case = False  # if so, older rows whose names differ only in case still go by their exact names
@@ -31,7 +33,13 @@ class Named(models.Model):
             raise ValidationError({"name": problem})
         is_renamed = self.key != name_key(self.name)
         if is_renamed and (twin := self._among(type(self)._default_manager.exclude(pk=self.pk), self.name)):
-            raise ValidationError({"name": f"There is already a {self._meta.verbose_name} called {twin}."})
+            raise ValidationError(
+                {
+                    "name": Phrase(
+                        "There is already a {kind} called {name}.", kind=self._meta.verbose_name, name=twin
+                    )
+                }
+            )
 
     @classmethod
     def named(cls, name: str) -> Self | None:

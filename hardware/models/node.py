@@ -1,42 +1,54 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware import mig
 from hardware.importers.description import MAX_GPUS
 from hardware.models.pool import Pool
+from hardware.phrases import Phrase
 
 
 class Node(models.Model):
     """A machine or edge device. Its CPUs and memory are less what the system keeps, or None if unknown."""
 
     class State(models.TextChoices):
-        IN_SERVICE = "in_service", "In service"
-        DRAINING = "draining", "Draining"
-        OUT_OF_SERVICE = "out_of_service", "Out of service"
-        RETIRED = "retired", "Retired"
+        IN_SERVICE = "in_service", _("In service")
+        DRAINING = "draining", _("Draining")
+        OUT_OF_SERVICE = "out_of_service", _("Out of service")
+        RETIRED = "retired", _("Retired")
 
-    name = models.CharField(max_length=253, unique=True)
-    pool = models.ForeignKey(Pool, models.PROTECT, related_name="nodes")
-    state = models.CharField(max_length=16, choices=State, default=State.IN_SERVICE)
-    state_reason = models.CharField(max_length=200, blank=True, help_text="Why it is not in service.")
-    reservable = models.BooleanField(default=True)
-    address = models.CharField("login address", max_length=255, blank=True)
-    cpus = models.PositiveIntegerField("CPU threads", null=True, blank=True)
-    memory_gib = models.FloatField("memory (GiB)", null=True, blank=True)
-    labels = models.JSONField(default=dict, blank=True, help_text="Its own; the pool's policies add more.")
-    taints = models.JSONField(default=list, blank=True, help_text="Its own, each as key=value:Effect.")
+    name = models.CharField(_("name"), max_length=253, unique=True)
+    pool = models.ForeignKey(Pool, models.PROTECT, verbose_name=_("pool"), related_name="nodes")
+    state = models.CharField(_("state"), max_length=16, choices=State, default=State.IN_SERVICE)
+    state_reason = models.CharField(max_length=200, blank=True, help_text=_("Why it is not in service."))
+    reservable = models.BooleanField(_("reservable"), default=True)
+    address = models.CharField(_("login address"), max_length=255, blank=True)
+    cpus = models.PositiveIntegerField(_("CPU threads"), null=True, blank=True)
+    memory_gib = models.FloatField(_("memory (GiB)"), null=True, blank=True)
+    labels = models.JSONField(
+        _("labels"), default=dict, blank=True, help_text=_("Its own; the pool's policies add more.")
+    )
+    taints = models.JSONField(
+        _("taints"), default=list, blank=True, help_text=_("Its own, each as key=value:Effect.")
+    )
 
-    type = models.CharField(max_length=100, blank=True)
-    is_device = models.BooleanField("edge device", default=False)
-    architecture = models.CharField(max_length=50, blank=True)
-    specification = models.JSONField(default=dict, blank=True, help_text="Whatever else its source knew.")
-    source = models.CharField(max_length=30, blank=True, help_text="The format that it was imported from.")
-    source_id = models.CharField(max_length=255, blank=True)
-    source_version = models.CharField(max_length=100, blank=True)
+    type = models.CharField(_("type"), max_length=100, blank=True)
+    is_device = models.BooleanField(_("edge device"), default=False)
+    architecture = models.CharField(_("architecture"), max_length=50, blank=True)
+    specification = models.JSONField(
+        _("specification"), default=dict, blank=True, help_text=_("Whatever else its source knew.")
+    )
+    source = models.CharField(
+        _("source"), max_length=30, blank=True, help_text=_("The format that it was imported from.")
+    )
+    source_id = models.CharField(_("source id"), max_length=255, blank=True)
+    source_version = models.CharField(_("source version"), max_length=100, blank=True)
     imported_into = models.CharField(
         max_length=100, blank=True, editable=False
     )  # a pool that it may have left
 
     class Meta:
+        verbose_name = _("node")
+        verbose_name_plural = _("nodes")
         ordering = ["id"]
 
     def __str__(self) -> str:
@@ -53,7 +65,7 @@ class Gpu(models.Model):
     index = models.PositiveSmallIntegerField()
     vendor = models.CharField(max_length=50, blank=True)
     model = models.CharField(max_length=100, blank=True)
-    memory_gib = models.FloatField("memory (GiB)", null=True, blank=True)
+    memory_gib = models.FloatField(_("memory (GiB)"), null=True, blank=True)
     uuid = models.CharField(max_length=100, blank=True)  # not unique: some sources repeat UUIDs
     in_service = models.BooleanField(default=True)
     # Only a slice has these. They follow from its model and UUID, and are stored for the database to count.
@@ -69,7 +81,7 @@ class Gpu(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"GPU {self.index} of {self.node}"
+        return Phrase("GPU {index} of {node}", index=self.index, node=self.node)
 
     @property
     def mig_profile(self) -> str:

@@ -1,5 +1,6 @@
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models.pool import Pool
 from hardware.taints import Effect, Taint, parse_label
@@ -15,21 +16,25 @@ def validate_key_value(text: str) -> None:
 class Policy(models.Model):
     """A label and a taint that a pool puts on its nodes while enabled."""
 
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="policies")
-    name = models.CharField(max_length=100)
+    pool = models.ForeignKey(Pool, models.CASCADE, verbose_name=_("pool"), related_name="policies")
+    name = models.CharField(_("name"), max_length=100)
     label = models.CharField(
-        max_length=381, blank=True, validators=[validate_key_value], help_text="key=value"
+        _("label"), max_length=381, blank=True, validators=[validate_key_value], help_text="key=value"
     )
     taint = models.CharField(
-        max_length=381, blank=True, validators=[validate_key_value], help_text="key=value"
+        _("taint"), max_length=381, blank=True, validators=[validate_key_value], help_text="key=value"
     )
     effect = models.CharField(
-        max_length=20, choices=[(e.value, e.value) for e in Effect], default=Effect.NO_SCHEDULE.value
+        _("effect"),
+        max_length=20,
+        choices=[(e.value, e.value) for e in Effect],
+        default=Effect.NO_SCHEDULE.value,
     )
-    enabled = models.BooleanField(default=True)
+    enabled = models.BooleanField(_("enabled"), default=True)
 
     class Meta:
-        verbose_name_plural = "policies"
+        verbose_name = _("policy")
+        verbose_name_plural = _("policies")
         ordering = ["pool_id", "name"]
         constraints = [models.UniqueConstraint(fields=["pool", "name"], name="one_policy_per_name")]
 

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from hardware.phrases import Phrase
+
 IGNORED = "-"  # what a user maps a header to, so that it is not read
 BRACKETS = re.compile(r"(.*?)[(\[【]([^()\[\]【】]*)[)\]】]\W*")
 
@@ -17,7 +19,7 @@ def parse_mapping(text: str) -> tuple[str, str]:
     """Read `HEADER=NAME`. Raises ValueError."""
     header, _, name = text.rpartition("=")
     if not key(header) or not name.strip():
-        raise ValueError("Write a header, = and a column's name, as in Rechner=name.")
+        raise ValueError(Phrase("Write a header, = and a column's name, as in Rechner=name."))
     return header, name.strip()
 
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 
 from hardware.errors import quoted
+from hardware.phrases import Phrase
 from hardware.tables.columns import key
 from hardware.tables.sheets import Exact
 
@@ -79,13 +80,17 @@ def parse_number(
         return float(text) * units.get(unit, 1)
     parts = _parts(text)
     if not parts or not any(character.isdigit() for character in parts[2]):
-        raise ValueError(f"{quoted(text)} is not a number.")
+        raise ValueError(Phrase("{value} is not a number.", value=quoted(text)))
     sign, digits, exponent, own_unit = parts.groups("")
     if own_unit and key(own_unit) not in units and not (own_unit == "%" and not units):
-        raise ValueError(f"{quoted(text)} is not a number" + (" in a known unit." if units else "."))
+        raise ValueError(
+            Phrase("{value} is not a number in a known unit.", value=quoted(text))
+            if units
+            else Phrase("{value} is not a number.", value=quoted(text))
+        )
     marks = [mark for mark, pattern in GROUPED.items() if pattern.fullmatch(digits)]
     if not marks:
-        raise ValueError(f"{quoted(text)} is not a number.")
+        raise ValueError(Phrase("{value} is not a number.", value=quoted(text)))
     mark = marks[0]
     if doubt := AMBIGUOUS.fullmatch(digits):
         if type(text) is Exact or exponent:
@@ -96,11 +101,16 @@ def parse_number(
             mark = "." if doubt[1] == "," else ","
         else:
             raise Ambiguous(
-                f"{quoted(text)} could be {digits.replace(',', '.')} or {re.sub('[.,]', '', digits)}. "
-                "Write it without a thousands mark, or say which decimal mark the file uses."
+                Phrase(
+                    "{value} could be {fraction} or {whole}. "
+                    "Write it without a thousands mark, or say which decimal mark the file uses.",
+                    value=quoted(text),
+                    fraction=digits.replace(",", "."),
+                    whole=re.sub("[.,]", "", digits),
+                )
             )
     plain = re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".")
     value = float(sign + plain + exponent) * units.get(key(own_unit) or unit, 1)
     if not math.isfinite(value):
-        raise ValueError(f"{quoted(text)} is too large.")
+        raise ValueError(Phrase("{value} is too large.", value=quoted(text)))
     return value

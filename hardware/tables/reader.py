@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from hardware.errors import BadFile, BadRows, quoted
+from hardware.phrases import Phrase, joined
 from hardware.tables.columns import IGNORED, Column, key, match_headers
 from hardware.tables.numbers import GIB, SECONDS
 from hardware.tables.sheets import (
@@ -58,9 +59,16 @@ def read_table(
     check_length(sum(number > header.row[0] for number, _ in rows), max_rows, file)
     titles = header.row[1]
     body = list(_data_rows(header, rows, file, notes))
-    problem = "It has {} values but the header has {}. Does a value need quotes?"
     too_long = [
-        BadFile(problem.format(len(cells), len(titles)), file, number)
+        BadFile(
+            Phrase(
+                "It has {count} values but the header has {width}. Does a value need quotes?",
+                count=len(cells),
+                width=len(titles),
+            ),
+            file,
+            number,
+        )
         for number, cells in body
         if len(cells) > len(titles)
     ]
@@ -70,10 +78,12 @@ def read_table(
     units = {name: matches[0][1] for name, matches in header.found.items()}
     if body and _is_units_row(body[0][1], header, columns):
         number, below = body.pop(0)
-        notes.append(f"Row {number} of {file} was read as the columns' units.")
+        notes.append(
+            Phrase("Row {number} of {file} was read as the columns' units.", number=number, file=file)
+        )
         units = {name: key(below[found[0][0]]) or units[name] for name, found in header.found.items()}
     if not body:
-        raise BadFile("It has a header but no rows.", file)
+        raise BadFile(Phrase("It has a header but no rows."), file)
     cells = {name: _column(found, body, titles, file) for name, found in header.found.items()}
     used = {position for found in header.found.values() for position, _ in found}
     return Table(
@@ -111,7 +121,14 @@ def _locate(
     check_size(data, file)
     mapped = {key(title): name for title, name in spelling.columns.items()}
     for name in set(mapped.values()) - {*columns, IGNORED}:
-        raise BadFile(f"There is no column {quoted(name)} to map to. Choose from {', '.join(columns)}.", file)
+        raise BadFile(
+            Phrase(
+                "There is no column {name} to map to. Choose from {columns}.",
+                name=quoted(name),
+                columns=list(columns),
+            ),
+            file,
+        )
     if data.startswith(b"PK\x03\x04"):
         from hardware.tables.workbooks import (
             workbook_sheets,  # openpyxl would slow the start of every process
@@ -125,7 +142,13 @@ def _locate(
     header = headers[separator]
     if header.missing and (bare := _bare_separator(text, len(headerless), file)):
         separator, header = bare, _best_header([(0, list(headerless))], columns, {})
-        notes.append(f"{file} has no header, so its columns were read as {' and '.join(headerless)}.")
+        notes.append(
+            Phrase(
+                "{file} has no header, so its columns were read as {columns:and}.",
+                file=file,
+                columns=list(headerless),
+            )
+        )
     rows = filled(csv_rows(text, separator, file), file) if header.found else ()
     return header, list(islice(rows, max_rows + HEADER_WITHIN_ROWS + 1)), notes, separator
 
@@ -180,20 +203,34 @@ def _best_sheet(
 ) -> tuple[Candidate, list[Row], list[str]]:
     sheets = [(_best_header(rows, columns, mapped), title, rows) for title, rows in book if rows]
     if not sheets:
-        raise BadFile("It is empty.", file)
+        raise BadFile(Phrase("It is empty."), file)
     header, title, rows = max(sheets, key=lambda sheet: sheet[0].score)
     rivals = [repr(name) for each, name, _ in sheets if each.score == header.score]
     if len(rivals) > 1 and header.found and not header.missing:
-        problem = f"The sheets {' and '.join(rivals)} each hold such a table. Save one sheet to a file."
+        problem = Phrase(
+            "The sheets {sheets:and} each hold such a table. Save one sheet to a file.", sheets=rivals
+        )
         raise BadFile(problem, file)
-    return header, rows, [f"Of {file}, only the sheet {title!r} was read."] if len(sheets) > 1 else []
+    return (
+        header,
+        rows,
+        [Phrase("Of {file}, only the sheet {title} was read.", file=file, title=repr(title))]
+        if len(sheets) > 1
+        else [],
+    )
 
 
 def _check_header(header: Candidate, file: str, columns: Mapping[str, Column]) -> None:
     if header.missing or not header.found:
-        wanted = " and ".join(map(repr, header.missing)) or "any of " + ", ".join(columns)
-        seen = ", ".join(quoted(cell) for cell in header.row[1][:12]) or "nothing readable"
-        raise BadFile(f"No column for {wanted} was found. The header has {seen}.", file, header.row[0])
+        wanted = joined(map(repr, header.missing), "and") or Phrase("any of {columns}", columns=list(columns))
+        seen = joined(map(quoted, header.row[1][:12])) or Phrase("nothing readable")
+        raise BadFile(
+            Phrase(
+                "No column for {wanted} was found. The header has {headers}.", wanted=wanted, headers=seen
+            ),
+            file,
+            header.row[0],
+        )
 
 
 def _data_rows(header: Candidate, rows: list[Row], file: str, notes: list[str]) -> Iterator[Row]:
@@ -205,7 +242,14 @@ def _data_rows(header: Candidate, rows: list[Row], file: str, notes: list[str]) 
         first = cells[0] or next(cell for cell in cells if cell)
         is_comment = type(first) is Banner or (first.startswith("# ") and (len(cells) < width or width == 1))
         if is_comment or (TOTAL.fullmatch(first) and _is_total(first, number, cells, rows[-1][0], width)):
-            notes.append(f"Row {number} of {file}, {quoted(first)}, is not data and was left out.")
+            notes.append(
+                Phrase(
+                    "Row {number} of {file}, {text}, is not data and was left out.",
+                    number=number,
+                    file=file,
+                    text=quoted(first),
+                )
+            )
         else:
             yield number, cells + [""] * (width - len(cells))
 
@@ -231,6 +275,9 @@ def _is_units_row(cells: list[str], header: Candidate, columns: Mapping[str, Col
 def _column(found: list[tuple[int, str]], body: list[Row], titles: list[str], file: str) -> list[str]:
     first, *others = ([cells[position] for _, cells in body] for position, _ in found)
     if any(other != first for other in others):
-        both = " and ".join(quoted(titles[position]) for position, _ in found)
-        raise BadFile(f"The columns {both} mean the same but differ. Remove or rename one.", file)
+        both = joined((quoted(titles[position]) for position, _ in found), "and")
+        raise BadFile(
+            Phrase("The columns {columns} mean the same but differ. Remove or rename one.", columns=both),
+            file,
+        )
     return first

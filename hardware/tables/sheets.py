@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase
 
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000
@@ -30,11 +31,13 @@ def csv_rows(text: str, separator: str, file: str) -> Iterator[Row]:
     try:
         for cells in reader:
             if reader.line_num > line and _runs_to_the_end(cells[-1], text):
-                raise BadFile("A quotation mark is opened here and never closed.", file, line)
+                raise BadFile(Phrase("A quotation mark is opened here and never closed."), file, line)
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise BadFile(f"It is not valid CSV: {error}. Is a quotation mark left open?", file, line) from None
+        raise BadFile(
+            Phrase("It is not valid CSV: {error}. Is a quotation mark left open?", error=error), file, line
+        ) from None
 
 
 def _runs_to_the_end(cell: str, text: str) -> bool:
@@ -43,7 +46,7 @@ def _runs_to_the_end(cell: str, text: str) -> bool:
 
 def check_length(rows: int, max_rows: int, file: str) -> None:
     if rows > max_rows:
-        raise BadFile(f"It has more than the limit of {max_rows:,} rows. Split it.", file)
+        raise BadFile(Phrase("It has more than the limit of {limit:,} rows. Split it.", limit=max_rows), file)
 
 
 def filled(rows: Iterable[Row], file: str) -> Iterator[Row]:
@@ -52,11 +55,15 @@ def filled(rows: Iterable[Row], file: str) -> Iterator[Row]:
     for number, cells in rows:
         cell_count += len(cells)
         if cell_count > MAX_CELLS:
-            raise BadFile(f"It has more than the limit of {MAX_CELLS:,} cells. Split it.", file)
+            raise BadFile(
+                Phrase("It has more than the limit of {limit:,} cells. Split it.", limit=MAX_CELLS), file
+            )
         cells = [cell if type(cell) is Exact else cell.strip() for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         if len(cells) > MAX_COLUMNS:
-            raise BadFile(f"It has more than the limit of {MAX_COLUMNS:,} columns.", file, number)
+            raise BadFile(
+                Phrase("It has more than the limit of {limit:,} columns.", limit=MAX_COLUMNS), file, number
+            )
         if cells:
             yield number, cells

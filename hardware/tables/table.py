@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from hardware.errors import BadFile, BadRows, quoted
+from hardware.phrases import Phrase, sentences
 from hardware.tables.columns import Column, Header
 from hardware.tables.numbers import Ambiguous, decimal_mark, is_missing, parse_number
 from hardware.tables.text import Spelling
@@ -93,15 +94,15 @@ class Table:
         def read(index: int, cell: str) -> T | None:
             try:
                 if cell in SHEET_ERRORS:
-                    raise ValueError(f"It holds the spreadsheet error {cell}.")
+                    raise ValueError(Phrase("It holds the spreadsheet error {value}.", value=cell))
                 if required and not cell:
-                    raise ValueError("It is empty, and a value is needed.")
+                    raise ValueError(Phrase("It is empty, and a value is needed."))
                 return parse(unguarded(cell))
             except ValueError as fault:
                 error = self.error(index, name, str(fault))
                 if name not in self.optional or isinstance(fault, Ambiguous):
                     raise error from None
-                self.notes.append(f"{error} The value was left out.")
+                self.notes.append(sentences(str(error), Phrase("The value was left out.")))
                 return None
 
         if name not in self and not required:
@@ -122,7 +123,7 @@ class Table:
     def flags(self, name: str) -> list[bool | None]:
         def parse(cell: str) -> bool:
             if cell.lower() not in YES and cell.lower() not in NO:
-                raise ValueError(f"{quoted(cell)} must be yes or no.")
+                raise ValueError(Phrase("{value} must be yes or no.", value=quoted(cell)))
             return cell.lower() in YES
 
         return self.values(name, parse)
@@ -146,9 +147,21 @@ class Table:
         def parse(cell: str) -> datetime:
             instants = readings(parse_time(cell, day_first), zone)
             if not instants:
-                raise ValueError(f"{quoted(cell)} does not exist in {zone}: the clocks go forward then.")
+                raise ValueError(
+                    Phrase(
+                        "{value} does not exist in {zone}: the clocks go forward then.",
+                        value=quoted(cell),
+                        zone=zone,
+                    )
+                )
             if len(instants) > 1 and not in_order:
-                raise ValueError(f"{quoted(cell)} comes twice in {zone}. Add its offset, such as +01:00.")
+                raise ValueError(
+                    Phrase(
+                        "{value} comes twice in {zone}. Add its offset, such as +01:00.",
+                        value=quoted(cell),
+                        zone=zone,
+                    )
+                )
             instant = instants[-1] if instants[0] in seen else instants[0]
             seen.add(instant)
             return instant
@@ -158,7 +171,7 @@ class Table:
     def _number_parser(self, name: str, least: float, most: float, whole: bool) -> Callable[[str], float]:
         units, unit = self.columns[name].units, self.units.get(name, "")
         if units and unit and unit not in units:
-            problem = f"The unit {unit!r} is not one of {', '.join(units)}."
+            problem = Phrase("The unit {unit} is not one of {units}.", unit=repr(unit), units=list(units))
             raise BadFile(problem, self.file, field=self.headers[name])
         decimal = self.spelling.decimal or decimal_mark(self.cells.get(name, ())) or self._decimal
         # Only files separated by semicolons are likely to use points between thousands.
@@ -166,11 +179,16 @@ class Table:
 
         def parse(cell: str) -> float:
             value = parse_number(cell, units, unit, decimal, unmistakable, whole)
-            if not least <= value <= most:
-                bound = f"less than {least:,.15g}" if value < least else f"more than {most:,.15g}"
-                raise ValueError(f"{quoted(cell)} is {bound}.")
+            if value < least:
+                raise ValueError(
+                    Phrase("{value} is less than {least:,.15g}.", value=quoted(cell), least=least)
+                )
+            if value > most:
+                raise ValueError(
+                    Phrase("{value} is more than {limit:,.15g}.", value=quoted(cell), limit=most)
+                )
             if whole and abs(value - round(value)) > 1e-9:
-                raise ValueError(f"{quoted(cell)} is not a whole number.")
+                raise ValueError(Phrase("{value} is not a whole number.", value=quoted(cell)))
             return value
 
         return parse

@@ -9,13 +9,17 @@ from pathlib import Path
 import chardet
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase
 
 MAX_BYTES = 32 * 2**20
 
 OTHER_FILES = (
-    (b"\xd0\xcf\x11\xe0", "an old or password-protected Excel file. Save it as a plain .xlsx or .csv file"),
-    (b"\x1f\x8b", "a gzip archive. Unpack it first"),
-    (b"%PDF-", "a PDF. Export the data itself"),
+    (
+        b"\xd0\xcf\x11\xe0",
+        Phrase("This is an old or password-protected Excel file. Save it as a plain .xlsx or .csv file."),
+    ),
+    (b"\x1f\x8b", Phrase("This is a gzip archive. Unpack it first.")),
+    (b"%PDF-", Phrase("This is a PDF. Export the data itself.")),
 )
 # With more candidates, a few accented names are often taken for a neighbouring code page.
 ENCODINGS = (
@@ -42,7 +46,9 @@ class Spelling:
 
 def check_size(data: bytes, file: str) -> None:
     if len(data) > MAX_BYTES:
-        raise BadFile(f"It is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.", file)
+        raise BadFile(
+            Phrase("It is larger than the limit of {limit} MiB. Split it.", limit=MAX_BYTES >> 20), file
+        )
 
 
 def read_file(path: Path) -> bytes:
@@ -51,7 +57,7 @@ def read_file(path: Path) -> bytes:
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
-        raise BadFile(f"It cannot be read: {error.strerror}.", str(path)) from None
+        raise BadFile(Phrase("It cannot be read: {cause}.", cause=error.strerror), str(path)) from None
     check_size(data, str(path))
     return data
 
@@ -59,32 +65,46 @@ def read_file(path: Path) -> bytes:
 def decode(data: bytes, file: str, encoding: str | None = None) -> tuple[str, list[str]]:
     """The text, in NFC with Unix line ends, and a note if its encoding had to be inferred."""
     check_size(data, file)
-    for start, what in OTHER_FILES:
+    for start, problem in OTHER_FILES:
         if data.startswith(start):
-            raise BadFile(f"This is {what}.", file)
-    notes = []
+            raise BadFile(problem, file)
+    notes: list[str] = []
     if encoding is None:
         sample = ASCII_WORDS.sub(b"", data)
         found = chardet.detect(sample, include_encodings=ENCODINGS, prefer_superset=True, max_bytes=MAX_BYTES)
         encoding = (found["encoding"] or "utf-8").lower()
         if not data.isascii() and not encoding.startswith("utf"):
             notes.append(
-                f"{file} is not UTF-8 and was read as {encoding}. If names look wrong, give its encoding."
+                Phrase(
+                    "{file} is not UTF-8 and was read as {encoding}. If names look wrong, give its encoding.",
+                    file=file,
+                    encoding=encoding,
+                )
             )
     try:
         text = data.decode(encoding)
     except LookupError:
-        raise BadFile(f"{encoding!r} is not a known encoding.", file) from None
+        raise BadFile(Phrase("{encoding} is not a known encoding.", encoding=repr(encoding)), file) from None
     except ValueError:
         raise BadFile(
-            f"It is not valid {encoding} text. Save it as UTF-8, or give its encoding.", file
+            Phrase(
+                "It is not valid {encoding} text. Save it as UTF-8, or give its encoding.", encoding=encoding
+            ),
+            file,
         ) from None
     text = COLOUR.sub("", text.lstrip("\ufeff").rstrip("\x1a")).replace("\r\n", "\n").replace("\r", "\n")
     if control := CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
-        raise BadFile(f"It holds the control character {control[0]!r}, so it is not plain text.", file, line)
+        raise BadFile(
+            Phrase(
+                "It holds the control character {character}, so it is not plain text.",
+                character=repr(control[0]),
+            ),
+            file,
+            line,
+        )
     if not text.strip():
-        raise BadFile("It is empty.", file)
+        raise BadFile(Phrase("It is empty."), file)
     if fenced := FENCED.fullmatch(text):
         text = fenced[1]
     return unicodedata.normalize("NFC", text), notes

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from hardware.errors import quoted
+from hardware.phrases import Phrase
 
 MONTHS = "january february march april may june july august september october november december"
 DATES = (
@@ -48,26 +49,40 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
         try:
             return _in_range(datetime.fromisoformat(text), text)
         except ValueError:
-            raise ValueError(f"{quoted(text)} is not a date that exists.") from None
+            raise ValueError(Phrase("{value} is not a date that exists.", value=quoted(text))) from None
     if re.fullmatch(r"\d{1,13}([.,]\d+)?", text, re.ASCII):
         return _from_count(text)
     fields = _fields(text)
     if fields is None:
-        raise ValueError(f"{quoted(text)} is not a date and time. Write it like 2027-01-31 14:00.")
+        raise ValueError(
+            Phrase("{value} is not a date and time. Write it like 2027-01-31 14:00.", value=quoted(text))
+        )
     if "first" in fields:
         first, second = fields["first"], fields["second"]
         if day_first is None and int(first) != int(second) and max(int(first), int(second)) <= 12:
             raise ValueError(
-                f"{quoted(text)} could have the day or the month first. "
-                "Say which comes first, or write dates like 2027-01-31."
+                Phrase(
+                    "{value} could have the day or the month first. "
+                    "Say which comes first, or write dates like 2027-01-31.",
+                    value=quoted(text),
+                )
             )
         day_first = int(first) > 12 if day_first is None else day_first
         fields["day"], fields["month"] = (first, second) if day_first else (second, first)
     try:
         return _in_range(_from_fields(fields), text)
     except (ValueError, OverflowError):
-        order = f", with the {'day' if day_first else 'month'} first" if "first" in fields else ""
-        raise ValueError(f"{quoted(text)} is not a date and time that exists{order}.") from None
+        if "first" not in fields:
+            problem = Phrase("{value} is not a date and time that exists.", value=quoted(text))
+        elif day_first:
+            problem = Phrase(
+                "{value} is not a date and time that exists, with the day first.", value=quoted(text)
+            )
+        else:
+            problem = Phrase(
+                "{value} is not a date and time that exists, with the month first.", value=quoted(text)
+            )
+        raise ValueError(problem) from None
 
 
 def _in_range(moment: datetime, text: str) -> datetime:
@@ -85,7 +100,9 @@ def _from_count(text: str) -> datetime:
     for per_second in (1, 1000):
         if 1e8 <= count / per_second < 5e9:
             return datetime.fromtimestamp(count / per_second, UTC)
-    raise ValueError(f"{quoted(text)} is not a date and time. Write it like 2027-01-31 14:00.")
+    raise ValueError(
+        Phrase("{value} is not a date and time. Write it like 2027-01-31 14:00.", value=quoted(text))
+    )
 
 
 def _from_fields(fields: dict[str, str]) -> datetime:

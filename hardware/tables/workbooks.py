@@ -13,6 +13,7 @@ from openpyxl.styles.numbers import is_datetime
 from openpyxl.utils import range_boundaries
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase
 from hardware.tables.sheets import HEADER_WITHIN_ROWS, MAX_CELLS, Banner, Exact, Row, check_length, filled
 
 MAX_UNPACKED_BYTES = 40 * 2**20
@@ -31,21 +32,26 @@ def workbook_sheets(data: bytes, file: str, max_rows: int) -> list[tuple[str, li
             # zipfile never reads past a member's declared size, so the declared sizes bound the work.
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 limit = MAX_UNPACKED_BYTES >> 20
-                raise BadFile(f"It unpacks to more than the limit of {limit} MiB. Save it as CSV.", file)
+                raise BadFile(
+                    Phrase("It unpacks to more than the limit of {limit} MiB. Save it as CSV.", limit=limit),
+                    file,
+                )
             if not any(name.startswith("xl/") for name in archive.namelist()):
-                raise BadFile("This archive is not an XLSX workbook. Save it as .xlsx or .csv.", file)
+                raise BadFile(Phrase("This archive is not an XLSX workbook. Save it as .xlsx or .csv."), file)
             sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
             rows = sum(len(FILLED_ROW.findall(archive.read(name))) for name in sheets)
             check_length(rows - HEADER_WITHIN_ROWS, max_rows, file)  # before the slow parser sees them
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             if len(book.worksheets) > MAX_SHEETS:
-                raise BadFile(f"It has more than the limit of {MAX_SHEETS} sheets.", file)
+                raise BadFile(Phrase("It has more than the limit of {limit} sheets.", limit=MAX_SHEETS), file)
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             return [(sheet.title, _sheet_rows(sheet, archive, file)) for sheet in visible]
     except BadFile:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
-        raise BadFile("The workbook is damaged or unsafe. Save it again as .xlsx or .csv.", file) from error
+        raise BadFile(
+            Phrase("The workbook is damaged or unsafe. Save it again as .xlsx or .csv."), file
+        ) from error
 
 
 def _sheet_rows(sheet: Any, archive: zipfile.ZipFile, file: str) -> list[Row]:
@@ -53,7 +59,10 @@ def _sheet_rows(sheet: Any, archive: zipfile.ZipFile, file: str) -> list[Row]:
     source = archive.read(sheet._worksheet_path)
     if formula := UNCALCULATED.search(source):
         cell = formula[1].decode()
-        raise BadFile(f"The formula in {cell} has no result. Open the workbook and save it again.", file)
+        raise BadFile(
+            Phrase("The formula in {cell} has no result. Open the workbook and save it again.", cell=cell),
+            file,
+        )
     sheet.reset_dimensions()
     numbered = enumerate(([_cell_text(cell) for cell in row] for row in sheet.iter_rows()), 1)
     rows = dict(filled(_up_to_the_last_row(numbered, file), file))
@@ -65,7 +74,7 @@ def _up_to_the_last_row(rows: Iterable[Row], file: str) -> Iterator[Row]:
     """openpyxl invents an empty row for each number that a sheet skips, however many."""
     for row in rows:
         if row[0] > 2**20:
-            raise BadFile("It has more rows than a workbook can hold.", file)
+            raise BadFile(Phrase("It has more rows than a workbook can hold."), file)
         yield row
 
 
@@ -76,7 +85,10 @@ def _fill_merged(rows: dict[int, list[str]], ranges: list[bytes], file: str) -> 
         left, top, right, bottom = (edge or 1 for edge in range_boundaries(cells_range.decode()))
         covered += max(bottom - top, 0) * left
         if covered > MAX_CELLS:
-            raise BadFile(f"Its merged cells cover more than the limit of {MAX_CELLS:,} cells.", file)
+            raise BadFile(
+                Phrase("Its merged cells cover more than the limit of {limit:,} cells.", limit=MAX_CELLS),
+                file,
+            )
         value = rows.get(top, [])[left - 1 : left]
         if right > left and top == bottom and value and [cell for cell in rows[top] if cell] == value:
             rows[top][left - 1] = Banner(value[0])

@@ -4,6 +4,7 @@ from typing import Any
 
 from hardware.grid.feeds.responses import FeedError, figure, get_json, moment, rows, spell
 from hardware.grid.series import DAY, HOUR, MAX_GRAMS_PER_KWH, Basis, Readings, by_hour, hour_of
+from hardware.phrases import Phrase, sentences
 
 MAX_RANGE_S = 10 * DAY
 
@@ -18,28 +19,36 @@ def fetch(base_url: str, zone: str, key: str, basis: Basis, since: float, now: f
         points = rows(reply.get("history") or reply.get("forecast") or reply.get("data"))
         for part in (reply, *points):
             if str(part.get("zone") or zone).casefold() != zone.casefold():
-                raise FeedError(f"The provider answered for a zone other than {zone}. Check the zone's id.")
+                raise FeedError(
+                    Phrase(
+                        "The provider answered for a zone other than {zone}. Check the zone's id.", zone=zone
+                    )
+                )
             if part.get("emissionFactorType") not in (None, basis.value):
-                raise FeedError(f"The provider's figures are not on the basis asked for ({basis.label}).")
+                raise FeedError(
+                    Phrase(
+                        "The provider's figures are not on the basis asked for ({basis}).", basis=basis.label
+                    )
+                )
         return points
 
-    def ask_if_offered(what: str, path: str, **params: str) -> list[dict[str, Any]]:
+    def ask_if_offered(if_not: str, path: str, **params: str) -> list[dict[str, Any]]:
         try:
             return ask(path, **params)
         except FeedError as error:
             if error.retry_after_s is not None:
                 raise
-            notes.append(f"No {what}. {error}")
+            notes.append(sentences(if_not, str(error)))
             return []
 
     history = ask("carbon-intensity/history")
-    forecast = ask_if_offered("forecast", "carbon-intensity/forecast", horizonHours="48")
-    shares = ask_if_offered("renewable share", "renewable-energy/history")
+    forecast = ask_if_offered(Phrase("No forecast."), "carbon-intensity/forecast", horizonHours="48")
+    shares = ask_if_offered(Phrase("No renewable share."), "renewable-energy/history")
     older = []
     if since < hour_of(now) - DAY:
         start = max(hour_of(since), hour_of(now) - MAX_RANGE_S)
         period = {"start": spell(start), "end": spell(hour_of(now))}
-        older = ask_if_offered("history beyond a day", "carbon-intensity/past-range", **period)
+        older = ask_if_offered(Phrase("No history beyond a day."), "carbon-intensity/past-range", **period)
     return Readings(
         basis,
         actual=_hours(older, "carbonIntensity") | _hours(history, "carbonIntensity"),

@@ -5,6 +5,7 @@ from typing import Any
 
 from hardware.grid.feeds.responses import FeedError, figure, get_json, mapping, moment, rows, spell
 from hardware.grid.series import DAY, Basis, Readings, by_hour, hour_of
+from hardware.phrases import Phrase
 
 SLOT_S = 1800
 RENEWABLE_FUELS = ("wind", "solar", "hydro", "biomass")
@@ -19,7 +20,11 @@ def region_path(region: str) -> str:
         return f"/regionid/{region}"
     if postcode := re.fullmatch(r"([A-Z]{1,2}[0-9][A-Z0-9]?)( ?[0-9][A-Z]{2})?", region):
         return f"/postcode/{postcode[1]}"
-    raise FeedError(f"“{region}” is neither a GB region number (1 to 18) nor a postcode such as RG10.")
+    raise FeedError(
+        Phrase(
+            "“{region}” is neither a GB region number (1 to 18) nor a postcode such as RG10.", region=region
+        )
+    )
 
 
 def fetch(base_url: str, region: str, since: float, now: float) -> Readings:
@@ -39,7 +44,7 @@ def fetch(base_url: str, region: str, since: float, now: float) -> Readings:
     except FeedError as error:
         if error.retry_after_s is not None:
             raise
-        notes.append(f"Some history or the generation mix is missing. {error}")
+        notes.append(Phrase("Some history or the generation mix is missing. {error}", error=error))
 
     def hours(key: str, until: float = float("inf")) -> dict[int, float]:
         return by_hour(

@@ -11,6 +11,7 @@ import requests
 from requests.auth import AuthBase
 
 from hardware.grid.series import DAY, HOUR, MAX_GRAMS_PER_KWH
+from hardware.phrases import Phrase
 
 TIMEOUT_S = 15
 MAX_REPLY_BYTES = 8 * 2**20
@@ -51,15 +52,17 @@ def get_json(
     # The library's errors quote headers, so they are dropped rather than chained.
     except (TimeoutError, requests.Timeout):
         given_up.set()
-        raise FeedError(f"The provider did not answer within {TIMEOUT_S} seconds.") from None
+        raise FeedError(
+            Phrase("The provider did not answer within {seconds} seconds.", seconds=TIMEOUT_S)
+        ) from None
     except (requests.exceptions.InvalidHeader, UnicodeError):
-        raise FeedError("The key holds characters that cannot be sent. Enter it again.") from None
+        raise FeedError(Phrase("The key holds characters that cannot be sent. Enter it again.")) from None
     except requests.RequestException:
-        raise FeedError("The provider could not be reached.") from None
+        raise FeedError(Phrase("The provider could not be reached.")) from None
     try:
         return mapping(json.loads(body or b"null"))
     except (ValueError, RecursionError):
-        raise FeedError("The provider's reply is not JSON.") from None
+        raise FeedError(Phrase("The provider's reply is not JSON.")) from None
 
 
 def _body(response: requests.Response, given_up: threading.Event) -> bytes:
@@ -71,20 +74,29 @@ def _body(response: requests.Response, given_up: threading.Event) -> bytes:
             break
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
-            raise FeedError(f"The provider's reply is over {MAX_REPLY_BYTES // 2**20} MiB.")
+            raise FeedError(
+                Phrase("The provider's reply is over {limit} MiB.", limit=MAX_REPLY_BYTES // 2**20)
+            )
     return bytes(body)
 
 
 def _refusal(response: requests.Response) -> FeedError:
     status = response.status_code
     if status == 429:
-        return FeedError("The provider asks for fewer requests (HTTP 429).", status, _retry_after_s(response))
+        return FeedError(
+            Phrase("The provider asks for fewer requests (HTTP 429)."), status, _retry_after_s(response)
+        )
     if status in (401, 403):
-        message = f"The provider refused the credentials, or the plan leaves out this region (HTTP {status})."
+        message = Phrase(
+            "The provider refused the credentials, or the plan leaves out this region (HTTP {status}).",
+            status=status,
+        )
     elif status in (400, 404):
-        message = f"The provider did not understand the request (HTTP {status}). Check the region."
+        message = Phrase(
+            "The provider did not understand the request (HTTP {status}). Check the region.", status=status
+        )
     else:
-        message = f"The provider answered with HTTP {status}."
+        message = Phrase("The provider answered with HTTP {status}.", status=status)
     return FeedError(message, status)
 
 

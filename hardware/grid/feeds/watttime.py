@@ -14,6 +14,7 @@ from hardware.grid.series import (
     by_hour,
     hour_of,
 )
+from hardware.phrases import Phrase
 
 UNITS = "lbs_co2_per_mwh"
 
@@ -23,7 +24,7 @@ def fetch(base_url: str, region: str, username: str, password: str, since: float
         credentials = HTTPBasicAuth(username.encode(), password.encode())  # as text, only Latin-1 would do
         token = get_json(f"{base_url}/login", auth=credentials).get("token")
         if not token:
-            raise FeedError("The provider accepted the login but gave no token.")
+            raise FeedError(Phrase("The provider accepted the login but gave no token."))
         return {"Authorization": f"Bearer {token}"}
 
     # A token expires by the next refresh, so tokens are not stored.
@@ -45,14 +46,16 @@ def fetch(base_url: str, region: str, username: str, password: str, since: float
     except FeedError as error:
         if error.retry_after_s is not None:
             raise
-        return Readings(Basis.MARGINAL, forecast=forecast, notes=(f"No history. {error}",))
+        return Readings(
+            Basis.MARGINAL, forecast=forecast, notes=(Phrase("No history. {error}", error=error),)
+        )
     return Readings(Basis.MARGINAL, actual, forecast)
 
 
 def _hours(reply: dict[str, Any]) -> dict[int, float]:
     meta, points = mapping(reply.get("meta")), rows(reply.get("data"))
     if points and meta.get("units") != UNITS:
-        raise FeedError(f"The provider's figures are not in {UNITS}.")
+        raise FeedError(Phrase("The provider's figures are not in {unit}.", unit=UNITS))
     period_s = figure(meta.get("data_point_period_seconds"), most=HOUR) or 300
     most = MAX_GRAMS_PER_KWH / GRAMS_PER_KWH_IN_LB_PER_MWH
     return by_hour(

@@ -9,6 +9,7 @@ from hardware.importers.description import NodeDescription
 from hardware.importers.host_ranges import MAX_HOSTS
 from hardware.importers.slurm import nodes, syntax
 from hardware.importers.slurm.syntax import Fields
+from hardware.phrases import Phrase
 
 SETTING = re.compile(
     r"^[ \t]*(NodeName|NodeSet|PartitionName|SlurmctldHost|ControlMachine|AutoDetect|Name[ \t]*=[ \t]*gpu\b)"
@@ -29,10 +30,10 @@ def describe(files: Mapping[str, str]) -> tuple[list[NodeDescription], list[str]
             try:
                 cluster.read(line, file)
             except ValueError as error:
-                raise BadFile(str(error), file, f"line {number}") from None
+                raise BadFile(str(error), file, Phrase("line {number}", number=number)) from None
     if not cluster.nodes:
-        missing = "Give slurm.conf as well, and any file that it includes."
-        raise BadFile(f"No line defines a node. {missing}", ", ".join(files))
+        problem = Phrase("No line defines a node. Give slurm.conf as well, and any file that it includes.")
+        raise BadFile(problem, ", ".join(files))
     return cluster.descriptions(), cluster.notes
 
 
@@ -64,7 +65,11 @@ class _Cluster:
         given, kind = syntax.fields(line), line.partition("=")[0].lower()
         if line.lower().startswith("include "):
             self.notes.append(
-                f"{file} includes {line[8:200].strip()}, which is read only if you give it too."
+                Phrase(
+                    "{file} includes {other}, which is read only if you give it too.",
+                    file=file,
+                    other=line[8:200].strip(),
+                )
             )
         elif "name" in given or "autodetect" in given:
             self._read_gres(given)
@@ -90,10 +95,10 @@ class _Cluster:
             return
         for name in syntax.hosts(given.get("nodename", "")):
             if name in self.nodes:
-                raise ValueError(f"The node {name} is defined twice.")
+                raise ValueError(Phrase("The node {name} is defined twice.", name=name))
             self.nodes[name] = file, {"gres": ""} | self.node_defaults | given | {"nodename": name}
         if len(self.nodes) > MAX_HOSTS:
-            raise ValueError(f"There are more than the limit of {MAX_HOSTS:,} nodes.")
+            raise ValueError(Phrase("There are more than the limit of {limit:,} nodes.", limit=MAX_HOSTS))
 
     def _read_gres(self, given: Fields) -> None:
         if given.get("name", "").lower() == "gpu":

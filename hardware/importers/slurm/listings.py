@@ -7,6 +7,7 @@ from hardware.importers.description import NodeDescription
 from hardware.importers.host_ranges import MAX_HOSTS
 from hardware.importers.slurm import nodes, syntax
 from hardware.importers.slurm.syntax import Fields
+from hardware.phrases import Phrase
 
 SCONTROL = re.compile(r"^[ \t]*NodeName=\S+\s[^#]{0,300}?\bCPU(Alloc|Tot)=", re.MULTILINE)
 SINFO_HEADER = re.compile(
@@ -40,7 +41,13 @@ def describe(text: str, file: str) -> tuple[list[NodeDescription], list[str]]:
     found = [nodes.describe(each, default, file) for each in records]
     if "GRES" in header[0]:
         return found, []
-    return found, [f"{file} does not list GPUs. For those, save the output of {WITH_GPUS}."]
+    return found, [
+        Phrase(
+            "{file} does not list GPUs. For those, save the output of {command}.",
+            file=file,
+            command=WITH_GPUS,
+        )
+    ]
 
 
 def node_records(text: str) -> list[Fields]:
@@ -65,9 +72,9 @@ def _sinfo_records(header: str, lines: list[str], file: str) -> tuple[list[Field
             row = {name: cells[title] for title, name in COLUMNS.items() if title in cells}
             hosts = syntax.hosts(row.get("nodename", ""))
             if len(found) + len(hosts) > MAX_HOSTS:
-                raise ValueError(f"There are more than the limit of {MAX_HOSTS:,} nodes.")
+                raise ValueError(Phrase("There are more than the limit of {limit:,} nodes.", limit=MAX_HOSTS))
         except ValueError as error:
-            raise BadFile(str(error), file, f"line {number} under the titles") from None
+            raise BadFile(str(error), file, Phrase("line {number} under the titles", number=number)) from None
         partition = row.pop("partitions", "")
         default = partition[:-1] if partition.endswith("*") else default
         row = {name: value for name, value in row.items() if name == "gres" or value not in syntax.UNSET}
@@ -83,5 +90,9 @@ def _cells(line: str, header: str, titles: list[str]) -> list[str]:
     cells = line.split(maxsplit=len(titles) - 1)  # a reason, which has spaces, comes last
     is_empty_partition = titles[-1] == "NODELIST" and len(cells) == len(titles) - 1 and "0" in cells
     if len(cells) < len(titles) and not is_empty_partition:
-        raise ValueError(f"Its columns run together or are cut short. Save the output of {WITH_GPUS}.")
+        raise ValueError(
+            Phrase(
+                "Its columns run together or are cut short. Save the output of {command}.", command=WITH_GPUS
+            )
+        )
     return cells

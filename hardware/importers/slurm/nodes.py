@@ -18,6 +18,7 @@ from hardware.importers.description import (
 )
 from hardware.importers.slurm import syntax
 from hardware.importers.slurm.syntax import Fields
+from hardware.phrases import Phrase
 from hardware.taints import check_label
 
 SOURCE = "slurm"
@@ -55,7 +56,7 @@ def describe(record: Fields, default_partition: str = "", file: str = "") -> Nod
     except BadFile:
         raise
     except ValueError as error:
-        raise BadFile(str(error), file, f"node {name[:60]}") from None
+        raise BadFile(str(error), file, Phrase("node {name}", name=name[:60])) from None
 
 
 def _description(record: Fields, name: str, default_partition: str, file: str) -> NodeDescription:
@@ -63,15 +64,17 @@ def _description(record: Fields, name: str, default_partition: str, file: str) -
     features, pool = syntax.items(named), home_partition(record, default_partition)
     cpus, memory_mib = _cpus(record), syntax.number(record, "realmemory") or 0
     if (cpus or 0) > MAX_CPUS or memory_mib > MAX_MEMORY_GIB * 1024:
-        raise ValueError("It has more CPUs or memory than any machine has.")
+        raise ValueError(Phrase("It has more CPUs or memory than any machine has."))
     notes = []
     if is_out := bool(states(record) & (DOWN | DRAINING)):
-        notes.append(f"Slurm has it as {clean(record['state'])}, so it cannot be reserved.")
+        notes.append(
+            Phrase("Slurm has it as {state}, so it cannot be reserved.", state=clean(record["state"]))
+        )
     return NodeDescription(
         name=name,
         source=SOURCE,
         file=file,
-        row=f"node {name}",
+        row=Phrase("node {name}", name=name),
         source_id=name,
         pool=clean(pool),
         gpus=_gpus(record.get("gres", ""), features),
@@ -101,7 +104,9 @@ def _gpus(gres: str, features: list[str]) -> tuple[GpuDescription, ...]:
     hints = [found[1] for each in features if (found := GPU_FEATURE.fullmatch(each))]
     kinds = syntax.gpus(gres)
     if (total := sum(count for _, count in kinds)) > MAX_GPUS:
-        raise ValueError(f"A node can have at most {MAX_GPUS} GPUs, not {total:,}.")
+        raise ValueError(
+            Phrase("A node can have at most {limit} GPUs, not {count:,}.", limit=MAX_GPUS, count=total)
+        )
     gpus = []
     for kind, count in kinds:
         model = clean(kind or max(hints, key=len, default=""))

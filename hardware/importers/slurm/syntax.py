@@ -4,6 +4,7 @@ import re
 
 from hardware.errors import quoted
 from hardware.importers import host_ranges
+from hardware.phrases import Phrase
 
 Fields = dict[str, str]  # by lower-case name, without those that Slurm shows as unset
 
@@ -40,7 +41,7 @@ def hosts(text: str) -> list[str]:
         elif part not in UNSET:
             names.append(part)
     if any("[" in name or "]" in name for name in names):
-        raise ValueError(f"{quoted(text)} is not a list of hosts, such as gpu[01-04,07].")
+        raise ValueError(Phrase("{value} is not a list of hosts, such as gpu[01-04,07].", value=quoted(text)))
     return names
 
 
@@ -65,7 +66,9 @@ def number(record: Fields, name: str) -> int | None:
     if name not in record:
         return None
     if not re.fullmatch(r"[0-9]{1,12}\+?", record[name]):
-        raise ValueError(f"{quoted(record[name])} is not a number, as {name} must be.")
+        raise ValueError(
+            Phrase("{value} is not a number, as {name} must be.", value=quoted(record[name]), name=name)
+        )
     return int(record[name].rstrip("+"))
 
 
@@ -74,6 +77,6 @@ def length_s(text: str) -> int | None:
     if text.upper() in ("UNLIMITED", "INFINITE"):
         return None
     if not (found := LENGTH.fullmatch(text)):
-        raise ValueError(f"{quoted(text)} is not a length of time, such as 1-12:00:00.")
+        raise ValueError(Phrase("{value} is not a length of time, such as 1-12:00:00.", value=quoted(text)))
     days, hours, minutes, seconds = (int(each or 0) for each in found.groups())
     return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

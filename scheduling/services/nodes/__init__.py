@@ -12,6 +12,7 @@ from scheduling.services.nodes.catalogue import (
     known_types,
     labels_and_taints,
     next_free_slot,
+    state_reason,
 )
 from scheduling.services.nodes.edit import add_node, edit_node, set_device_access
 from scheduling.services.nodes.export import export_nodes

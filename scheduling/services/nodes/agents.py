@@ -11,6 +11,7 @@ from hardware import mig
 from hardware.importers.description import NodeDescription
 from hardware.models import Node, Pool, Site
 from hardware.names import DEFAULT_SITE
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import events, hardware_lock, ledger
 from scheduling.core.access import require_admin
@@ -41,7 +42,7 @@ def issue_token(
 ) -> tuple[JoinToken, str]:
     """The token and its secret, which is not kept. A new pool is made, and a manual one gets agents."""
     if by:
-        require_admin(by, "issue a join token")
+        require_admin(by, Phrase("issue a join token"))
     secret = new_secret(hours)
     with hardware_lock.with_ledger() as now:
         pool = _agent_pool(by, line("pool", pool_name), line("site", site_name))
@@ -56,13 +57,15 @@ def issue_token(
 
 def new_secret(hours: int) -> str:
     if not 1 <= hours <= MAX_TOKEN_HOURS:
-        raise Invalid.at("hours", f"A join token lasts from 1 to {MAX_TOKEN_HOURS:,} hours.")
+        raise Invalid.at(
+            "hours", Phrase("A join token lasts from 1 to {limit:,} hours.", limit=MAX_TOKEN_HOURS)
+        )
     return f"tide_join_{secrets.token_urlsafe(32)}"
 
 
 def _agent_pool(by: User | None, name: str, site_name: str) -> Pool:
     if not name:
-        raise Invalid.at("pool", "Name a pool. A new name creates one.")
+        raise Invalid.at("pool", Phrase("Name a pool. A new name creates one."))
     pool = Pool.find(name)
     if pool is None:
         site = Site.named(site_name or DEFAULT_SITE) or Site(name=site_name or DEFAULT_SITE)
@@ -73,7 +76,15 @@ def _agent_pool(by: User | None, name: str, site_name: str) -> Pool:
         pool.save()
         events.record(EventKind.POOL_CHANGED, pool, Message("agent_pool_made", pool=pool, site=site), by=by)
     elif site_name and Site.named(site_name) != pool.site:
-        raise Invalid.at("site", f"{pool} is at {pool.site}, not {site_name}. Name another pool.")
+        raise Invalid.at(
+            "site",
+            Phrase(
+                "{pool} is at {site}, not {other}. Name another pool.",
+                pool=pool,
+                site=pool.site,
+                other=site_name,
+            ),
+        )
     elif not registry.capabilities(pool).runs_tasks:
         pool.backend = BACKEND
         pool.save()
@@ -84,7 +95,13 @@ def _agent_pool(by: User | None, name: str, site_name: str) -> Pool:
 
 def _require_agents(pool: Pool) -> None:
     if not registry.capabilities(pool).has_agents:
-        raise Conflict(f"{pool} is a {pool.backend} pool, so no agent can join it. Name another pool.")
+        raise Conflict(
+            Phrase(
+                "{pool} is a {backend} pool, so no agent can join it. Name another pool.",
+                pool=pool,
+                backend=pool.backend,
+            )
+        )
 
 
 def valid_tokens() -> QuerySet[JoinToken]:
@@ -96,10 +113,10 @@ def valid_tokens() -> QuerySet[JoinToken]:
 def revoke_token(by: User | None, pk: int) -> JoinToken:
     """The nodes that joined with it keep their credentials."""
     if by:
-        require_admin(by, "revoke a join token")
+        require_admin(by, Phrase("revoke a join token"))
     with ledger.locked():
         if not (token := JoinToken.objects.filter(pk=pk, cluster=None).first()):
-            raise NotFound("There is no such join token.")
+            raise NotFound(Phrase("There is no such join token."))
         token.delete()
         message = Message("join_token_revoked", pool=token.pool)
         events.record(EventKind.SETTINGS_CHANGED, token.pool, message, by=by)
@@ -109,7 +126,9 @@ def revoke_token(by: User | None, pk: int) -> JoinToken:
 def join(token: JoinToken, machine: Machine, version: str) -> tuple[Agent, str]:
     """The node's agent and its credential, which is not kept."""
     if token.pool_id is None:
-        raise Conflict(f"That token is for the Slurm cluster {token.cluster}. Add --slurm.")
+        raise Conflict(
+            Phrase("That token is for the Slurm cluster {cluster}. Add --slurm.", cluster=token.cluster)
+        )
     secret = f"tide_node_{secrets.token_urlsafe(32)}"
     with hardware_lock.with_ledger():
         pool = Pool.objects.get(pk=token.pool_id)
@@ -119,7 +138,12 @@ def join(token: JoinToken, machine: Machine, version: str) -> tuple[Agent, str]:
         else:
             (entry,) = merge.add_discovered(pool.pk, [machine.description]).entries
             if entry.outcome is not merge.Outcome.ADDED:  # an import equates more spellings than SQL does
-                raise Conflict(f"There is already a node called {entry.name}. Give that --name, or another.")
+                raise Conflict(
+                    Phrase(
+                        "There is already a node called {name}. Give that --name, or another.",
+                        name=entry.name,
+                    )
+                )
             node = Node.objects.get(name=entry.name)
         agent = Agent.objects.create(node=node, digest=digest(secret), version=version)
         events.record(EventKind.NODE_CHANGED, node, Message("agent_joined", node=node, pool=pool))
@@ -141,14 +165,21 @@ def _matching_node(pool: Pool, seen: NodeDescription) -> Node | None:
         return None
     if node.pool_id != pool.pk:
         raise Conflict(
-            f"A node of another pool is called {node}. Migrate it to {pool}, or join with another --name."
+            Phrase(
+                "A node of another pool is called {node}. Migrate it to {pool}, or join with another --name.",
+                node=node,
+                pool=pool,
+            )
         )
     if node.state == Node.State.RETIRED:
-        raise Conflict(f"{node} is retired. Return it to service first.")
+        raise Conflict(Phrase("{node} is retired. Return it to service first.", node=node))
     if hasattr(node, "agent"):  # a name is only the caller's word, so it takes over nothing
         raise Conflict(
-            f"{node} has an agent already. If this is that machine, have an admin revoke its credential on "
-            "the node's page. If it is another, join with another --name."
+            Phrase(
+                "{node} has an agent already. If this is that machine, have an admin revoke its "
+                "credential on the node's page. If it is another, join with another --name.",
+                node=node,
+            )
         )
     return node
 
@@ -179,10 +210,10 @@ def complete(node: Node, seen: NodeDescription) -> None:
 
 def revoke(by: User, node: Node) -> None:
     """The node's tasks run on to their limits, and count as lost then unless it has joined again."""
-    require_admin(by, "revoke a node's credential")
+    require_admin(by, Phrase("revoke a node's credential"))
     with ledger.locked():
         if not Agent.objects.filter(node=node).delete()[0]:
-            raise NotFound(f"{node} has no agent.")
+            raise NotFound(Phrase("{node} has no agent.", node=node))
         _forget_proofs(by, node)
         events.record(EventKind.NODE_CHANGED, node, Message("agent_revoked", node=node), by=by)
 

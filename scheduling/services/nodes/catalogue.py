@@ -25,15 +25,18 @@ from django.utils import timezone
 from hardware import mig
 from hardware.models import Gpu, Node
 from hardware.names import name_key
+from hardware.phrases import Phrase
 from hardware.taints import Taint
 from scheduling.core import external, snapshots
 from scheduling.core.access import Rights
 from scheduling.engine import booking
 from scheduling.engine.fleet import Kind
+from scheduling.engine.messages import Message
 from scheduling.engine.parts import to_parts
 from scheduling.errors import Invalid
 from scheduling.models import Allocation, DeviceAccess, User
 from scheduling.models.gpus import ITS_PART, ONE_PER_BOARD, GpusField
+from scheduling.models.message import loaded
 from scheduling.services.reservations.calendars import PoolCalendar
 
 SEARCHED = ("name", "address", "type", "architecture", "source_id", "pool__name", "pool__site__name")
@@ -91,6 +94,15 @@ def labels_and_taints(node: Node) -> tuple[dict[str, str], list[Taint]]:
     return labels, list(dict.fromkeys(taints))
 
 
+def state_reason(node: Node) -> str:
+    """The column holds only English, but a drain's reason can be worded again."""
+    if node.state == Node.State.DRAINING and hasattr(node, "drain") and "words" in node.drain.change:
+        said = Message("once_drained", change=loaded(node.drain.change["words"]))
+        if said == node.state_reason:
+            return said
+    return node.state_reason
+
+
 def allocations_now(node: Node) -> dict[int, list[Allocation]]:
     """What holds each of its GPUs, by index."""
     rows = node.allocations.top_level().at(timezone.now()).select_related("reservation__project", "task")
@@ -104,7 +116,9 @@ def allocations_now(node: Node) -> dict[int, list[Allocation]]:
 def next_free_slot(node: Node, hours: float) -> tuple[datetime, datetime | None] | None:
     """When the whole node is next free for this long, and until when. None if it cannot be booked at all."""
     if not 0 < hours <= MAX_SLOT_HOURS:
-        raise Invalid.at("hours", f"Ask for more than 0 hours, and at most {MAX_SLOT_HOURS:,}.")
+        raise Invalid.at(
+            "hours", Phrase("Ask for more than 0 hours, and at most {limit:,}.", limit=MAX_SLOT_HOURS)
+        )
     now, calendar = timezone.now().timestamp(), PoolCalendar(node.pool_id, only=[node.pk])
     # The user is not known here, so taints and projects are left to the booking itself.
     if not (calendar.nodes and calendar.nodes[0].reservable):

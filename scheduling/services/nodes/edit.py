@@ -8,6 +8,7 @@ from hardware import mig
 from hardware.importers.description import MAX_CPUS, MAX_GPU_MEMORY_GIB, MAX_GPUS, MAX_MEMORY_GIB, vendor_of
 from hardware.models import Gpu, Node, Pool
 from hardware.names import caseless
+from hardware.phrases import Phrase
 from hardware.taints import Taint, check_label
 from scheduling.core import events, hardware_lock
 from scheduling.core.access import require_admin
@@ -27,7 +28,7 @@ EDITABLE = (*TEXTS, "reservable", "cpus", "memory_gib", "labels", "taints", "is_
 
 def add_node(by: User, pool: Pool, fields: Mapping[str, Any], gpus: Iterable[GpuSpec] = ()) -> Node:
     """`fields` are some of `EDITABLE`."""
-    require_admin(by, "add a node")
+    require_admin(by, Phrase("add a node"))
     with hardware_lock.with_ledger():
         node = Node(pool=pool, imported_into=pool.pk)
         _set(node, fields)
@@ -50,7 +51,7 @@ def edit_node(
 ) -> Impact:
     """Change these fields, and replace its GPUs if they are given."""
     with changing(preview):
-        reread(by, node, "edit a node")
+        reread(by, node, Phrase("edit a node"))
         edited = Node.objects.get(pk=node.pk)
         _set(edited, fields)
         values = {name: getattr(edited, name) for name in (*fields, "specification")}
@@ -72,7 +73,7 @@ def set_device_access(
     keys = sorted({project.key for project in authorised})
     access = Access(owner=owner.key if owner else "", authorised=keys, open_to_all=open_to_all)
     with changing(preview):
-        reread(by, node, "say who may book a device")
+        reread(by, node, Phrase("say who may book a device"))
         return _bring_up_to_date(by, node, stored_nodes.StoredNode({}, None, access), handling, preview)
 
 
@@ -88,12 +89,12 @@ def _set(node: Node, fields: Mapping[str, Any]) -> None:
     old_name = node.name
     for name, value in fields.items():
         if name not in EDITABLE:
-            raise Invalid.at(name, f"{name} cannot be edited here.")
+            raise Invalid.at(name, Phrase("{name} cannot be edited here.", name=name))
         setattr(node, name, line(name, value) if name in TEXTS else value)
     if node.name != old_name:
         others = Node.objects.exclude(pk=node.pk).values_list("name", flat=True)
         if caseless(node.name) in map(caseless, others):
-            raise Invalid.at("name", f"There is already a node called {node.name}.")
+            raise Invalid.at("name", Phrase("There is already a node called {name}.", name=node.name))
     validate(node)
     _check_amount("cpus", node.cpus, MAX_CPUS)
     _check_amount("memory_gib", node.memory_gib, MAX_MEMORY_GIB)
@@ -107,19 +108,21 @@ def _set(node: Node, fields: Mapping[str, Any]) -> None:
     except ValueError as error:
         raise Invalid.at("taints", str(error)) from None
     if len({(taint.key, taint.effect) for taint in taints}) < len(taints):
-        raise Invalid.at("taints", "Two taints cannot have the same key and effect.")
+        raise Invalid.at("taints", Phrase("Two taints cannot have the same key and effect."))
 
 
 def _checked(gpus: Iterable[GpuSpec]) -> list[GpuSpec]:
     checked = sorted((gpu.copy() for gpu in gpus), key=lambda gpu: gpu["index"])
     indices = [gpu["index"] for gpu in checked]
     if len(set(indices)) < len(indices) or not all(0 <= index < MAX_GPUS for index in indices):
-        raise Invalid.at("gpus", f"GPU indices must differ, and lie between 0 and {MAX_GPUS - 1}.")
+        raise Invalid.at(
+            "gpus", Phrase("GPU indices must differ, and lie between 0 and {limit}.", limit=MAX_GPUS - 1)
+        )
     for gpu in checked:
         gpu["model"], gpu["uuid"] = line("gpus", gpu["model"]), line("gpus", gpu["uuid"])
         gpu["vendor"] = vendor_of(line("gpus", gpu["vendor"]), gpu["model"])
         if not gpu["model"]:
-            raise Invalid.at("gpus", "Name the GPUs' model.")
+            raise Invalid.at("gpus", Phrase("Name the GPUs' model."))
         _check_amount("gpus", gpu["memory_gib"], MAX_GPU_MEMORY_GIB)
         validate(Gpu(**gpu), exclude=["node", "index"])
     if problem := mig.excess([(gpu["model"], gpu["uuid"]) for gpu in checked]):
@@ -129,4 +132,4 @@ def _checked(gpus: Iterable[GpuSpec]) -> list[GpuSpec]:
 
 def _check_amount(name: str, amount: float | None, most: int) -> None:
     if amount is not None and (math.isnan(amount) or not 0 <= amount <= most):
-        raise Invalid.at(name, f"{amount} is not between 0 and {most:,}.")
+        raise Invalid.at(name, Phrase("{value} is not between 0 and {limit:,}.", value=amount, limit=most))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hardware.models import Node, Policy
 from hardware.models.named import Named
+from hardware.phrases import Phrase, sentences
 from hardware.taints import Effect
 from scheduling.backends import registry
 from scheduling.engine.messages import Message
@@ -32,15 +33,28 @@ def confirming(confirmed: bool) -> Iterator[None]:
     yield
     if not confirmed and (new := _evicting_taints() - before):
         taints = sorted({each.taint for each in new})
-        clusters = ", ".join(sorted({str(each.cluster) for each in new}))
+        clusters = sorted({str(each.cluster) for each in new})
         nodes = Message("nodes", n=len({each.node for each in new if each.node}))
-        joining = ", and on any that join later" if any(each.node is None for each in new) else ""
-        message = (
-            f"This puts {', '.join(taints)} on {nodes} of the cluster {clusters}{joining}. "
-            "That evicts every pod there that does not tolerate it, which may include running tasks and the "
-            "GPU device plugin."
+        if any(each.node is None for each in new):
+            change = Phrase(
+                "This puts {taints} on {nodes} of the cluster {clusters}, and on any that join later.",
+                taints=taints,
+                nodes=nodes,
+                clusters=clusters,
+            )
+        else:
+            change = Phrase(
+                "This puts {taints} on {nodes} of the cluster {clusters}.",
+                taints=taints,
+                nodes=nodes,
+                clusters=clusters,
+            )
+        effect = Phrase(
+            "That evicts every pod there that does not tolerate it, which may include running tasks "
+            "and the GPU device plugin."
         )
-        raise Conflict(f"{message} To go ahead, set {FIELD}.", fields={FIELD: [message]}, taints=taints)
+        message, advice = sentences(change, effect), Phrase("To go ahead, set {field}.", field=FIELD)
+        raise Conflict(sentences(message, advice), fields={FIELD: [message]}, taints=taints)
 
 
 def _evicting_taints() -> set[EvictingTaint]:

@@ -7,6 +7,7 @@ from itertools import count, islice, zip_longest
 
 from hardware.importers.description import MAX_GPUS
 from hardware.models import Gpu
+from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 from scheduling.services.nodes.changes import GpuSpec
 
@@ -26,7 +27,7 @@ def kinds_of(gpus: Iterable[Gpu]) -> list[GpuKind]:
 def regrouped(gpus: Iterable[Gpu], wanted: Sequence[GpuKind]) -> list[GpuSpec]:
     """`wanted` is an edited `kinds_of(gpus)`. GPUs that stay keep their indices, and so their bookings."""
     if not 0 <= sum(kind.count for kind in wanted) <= MAX_GPUS:
-        raise Invalid.at("gpus", f"A node has between 0 and {MAX_GPUS} GPUs.")
+        raise Invalid.at("gpus", Phrase("A node has between 0 and {limit} GPUs.", limit=MAX_GPUS))
     before = list(_indices(gpus).values())[: len(wanted)]
     kept = [(kind, (old or [])[: kind.count]) for kind, old in zip_longest(wanted, before)]
     taken = {index for _, indices in kept for index in indices}

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from django.utils import timezone
 
+from hardware.phrases import Phrase, marked
 from scheduling.errors import Conflict
 from scheduling.models import Reservation, Task
 
@@ -21,13 +22,13 @@ class Handling(StrEnum):
 
 
 class Outcome(StrEnum):
-    MOVED = "is moved"
-    CONFLICT = "loses its GPUs and goes back to the approvers"
-    SHRUNK = "keeps the rest of what it holds"
-    INTERRUPTED = "gets the node back afterwards"
-    ENDED = "ends early"
-    STOPPED = "is stopped"
-    NO_ROOM = "no longer fits, and waits as a conflict"
+    MOVED = marked("is moved")
+    CONFLICT = marked("loses its GPUs and goes back to the approvers")
+    SHRUNK = marked("keeps the rest of what it holds")
+    INTERRUPTED = marked("gets the node back afterwards")
+    ENDED = marked("ends early")
+    STOPPED = marked("is stopped")
+    NO_ROOM = marked("no longer fits, and waits as a conflict")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,18 @@ class Affected:
 
     def __str__(self) -> str:
         start, end = (f"{timezone.localtime(moment):%Y-%m-%d %H:%M}" for moment in (self.start, self.end))
-        return f"{self.work} ({self.work.project}, {start} to {end} {timezone.localtime(self.end):%Z})"
+        return Phrase(
+            "{work} ({project}, {start} to {end} {zone})",
+            work=self.work,
+            project=self.work.project,
+            start=start,
+            end=end,
+            zone=timezone.localtime(self.end).tzname(),
+        )
+
+    @property
+    def title(self) -> str:
+        return str(self.work)
 
 
 @dataclass(frozen=True)
@@ -72,11 +84,14 @@ class Impact:
     def refusal(self) -> Conflict:
         named = [str(each) for each in self.in_the_way[:NAMED_IN_A_REFUSAL]]
         if more := len(self.in_the_way) - len(named):
-            named.append(f"and {more} more")
+            named.append(Phrase("and {count} more", count=more))
         work = [each.work for each in self.in_the_way]
         return Conflict(
-            f"Work that cannot be moved is in the way: {'; '.join(named)}. "
-            "Wait until it is over, or force the change, which tells its owners.",
+            Phrase(
+                "Work that cannot be moved is in the way: {work:semicolon}. "
+                "Wait until it is over, or force the change, which tells its owners.",
+                work=named,
+            ),
             reservations=[each.pk for each in work if isinstance(each, Reservation)],
             tasks=[each.name for each in work if isinstance(each, Task)],
         )

@@ -6,6 +6,7 @@ and with `preview` nothing is kept. Each function returns who is, or would be, a
 
 from hardware.models import Gpu, Node, Pool
 from hardware.models.named import Named
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import events, hardware_lock
 from scheduling.core.access import require_admin
@@ -25,7 +26,7 @@ def reread(by: User | None, node: Node, doing: str) -> None:
         require_admin(by, doing)
     node.refresh_from_db()
     if node.state == Node.State.RETIRED:
-        raise Conflict(f"{node} is retired. Return it to service first.")
+        raise Conflict(Phrase("{node} is retired. Return it to service first.", node=node))
 
 
 def change_node(by: User | None, node: Node, change: Change, handling: Handling, preview: bool) -> Impact:
@@ -46,14 +47,29 @@ def migrate(
 ) -> Impact:
     """Its labels and taints follow by themselves: a pool's are never copied onto its nodes."""
     with changing(preview), evictions.confirming(confirm_evictions):
-        reread(by, node, "migrate a node")
+        reread(by, node, Phrase("migrate a node"))
         target.refresh_from_db()
         if target.pk == node.pool_id:
             return Impact()
         if target.site_id != node.pool.site_id:
-            raise Conflict(f"{node} is at {node.pool.site}, so it cannot join {target}, at {target.site}.")
+            raise Conflict(
+                Phrase(
+                    "{node} is at {site}, so it cannot join {target}, at {other_site}.",
+                    node=node,
+                    site=node.pool.site,
+                    target=target,
+                    other_site=target.site,
+                )
+            )
         if _cluster(target) != _cluster(node.pool):
-            raise Conflict(f"{node} cannot join {target}, which is not in the same cluster as {node.pool}.")
+            raise Conflict(
+                Phrase(
+                    "{node} cannot join {target}, which is not in the same cluster as {pool}.",
+                    node=node,
+                    target=target,
+                    pool=node.pool,
+                )
+            )
         change = Change(Message("node_moves", origin=node.pool, target=target), {"pool": target.pk})
         return change_node(by, node, change, handling, preview)
 
@@ -72,7 +88,7 @@ def take_out_of_service(
 ) -> Impact:
     reason = line("reason", reason)
     with changing(preview):
-        reread(by, node, "take a node out of service")
+        reread(by, node, Phrase("take a node out of service"))
         if node.state == Node.State.OUT_OF_SERVICE:
             return Impact()
         fields = {"state": Node.State.OUT_OF_SERVICE.value, "state_reason": reason}
@@ -87,7 +103,7 @@ def retire(
     """Nodes are never deleted: the ledger's history points at them."""
     with changing(preview):
         if by:
-            require_admin(by, "retire a node")
+            require_admin(by, Phrase("retire a node"))
         node.refresh_from_db()
         if node.state == Node.State.RETIRED:
             return Impact()
@@ -98,7 +114,7 @@ def retire(
 def return_to_service(by: User | None, node: Node) -> None:
     """Also brings back a retired node, and calls off a drain."""
     if by:
-        require_admin(by, "return a node to service")
+        require_admin(by, Phrase("return a node to service"))
     with hardware_lock.with_ledger():
         node.refresh_from_db()
         if node.state == Node.State.DRAINING:
@@ -123,7 +139,7 @@ def take_gpu_out_of_service(
 ) -> Impact:
     reason = line("reason", reason)
     with changing(preview):
-        reread(by, node, "take a GPU out of service")
+        reread(by, node, Phrase("take a GPU out of service"))
         if not _gpu(node, index).in_service:
             return Impact()
         change = Change(_because(Message("gpu_leaves", index=index), reason), gpus_out=[index])
@@ -132,7 +148,7 @@ def take_gpu_out_of_service(
 
 def return_gpu_to_service(by: User | None, node: Node, index: int) -> None:
     with hardware_lock.with_ledger():
-        reread(by, node, "return a GPU to service")
+        reread(by, node, Phrase("return a GPU to service"))
         if not (gpu := _gpu(node, index)).in_service:
             Gpu.objects.filter(pk=gpu.pk).update(in_service=True)
             events.record(EventKind.NODE_CHANGED, node, Message("back_in_service", what=gpu), by=by)
@@ -141,7 +157,7 @@ def return_gpu_to_service(by: User | None, node: Node, index: int) -> None:
 def _gpu(node: Node, index: int) -> Gpu:
     if gpu := node.gpus.filter(index=index).first():
         return gpu
-    raise NotFound(f"{node} has no GPU {index}.")
+    raise NotFound(Phrase("{node} has no GPU {index}.", node=node, index=index))
 
 
 def _because(words: str, reason: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger, snapshots
 from scheduling.core.access import require_admin
 from scheduling.core.validation import line
@@ -33,7 +34,7 @@ def schedule_maintenance(
 ) -> tuple[Maintenance, Impact]:
     """To wait is to put the window off, as long as it was, until nothing immovable lies in it."""
     with changing(preview) as now:
-        reread(by, node, "schedule maintenance")
+        reread(by, node, Phrase("schedule maintenance"))
         start, end = _period(start, end, now)
         window = Maintenance(node=node, start=start, end=end, reason=line("reason", reason))
         waited_for, side_effects = Impact(), SideEffects([node.pk])
@@ -58,9 +59,11 @@ def schedule_maintenance(
 
 def _period(start: datetime, end: datetime, now: datetime) -> tuple[datetime, datetime]:
     if end <= max(start, now):
-        raise Invalid.at("end", "The end must come after the start, and lie in the future.")
+        raise Invalid.at("end", Phrase("The end must come after the start, and lie in the future."))
     if end > now + FURTHEST:
-        raise Invalid.at("end", "The end must lie within ten years. Take the node out of service instead.")
+        raise Invalid.at(
+            "end", Phrase("The end must lie within ten years. Take the node out of service instead.")
+        )
     return max(start, now).astimezone(UTC), end.astimezone(UTC)
 
 
@@ -86,11 +89,11 @@ def _loss(row: Allocation, window: Maintenance) -> Loss:
 
 def end_maintenance(by: User, window: Maintenance) -> None:
     """Call off a window that has not begun, or end one early."""
-    require_admin(by, "end maintenance")
+    require_admin(by, Phrase("end maintenance"))
     with ledger.locked() as now:
         current = Maintenance.objects.filter(pk=window.pk).first()
         if current is None:
-            raise NotFound("That maintenance has been called off already.")
+            raise NotFound(Phrase("That maintenance has been called off already."))
         if current.end <= now:
             return
         ledger.cut(current.allocations.all(), now)

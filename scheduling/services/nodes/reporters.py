@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from hardware.errors import quoted
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import access, events, ledger
 from scheduling.core.digests import digest
@@ -18,7 +19,7 @@ from scheduling.models import EventKind, Reporter, User
 
 def issue(user: User, name: str, scope: Node | Pool) -> tuple[Reporter, str]:
     """The new reporter and its secret, which is not kept."""
-    access.require_admin(user, "issue a reporter token")
+    access.require_admin(user, Phrase("issue a reporter token"))
     _require_takes_reporters(scope.pool if isinstance(scope, Node) else scope)
     secret = f"tide_reporter_{secrets.token_urlsafe(32)}"
     reporter = Reporter(name=name.strip(), digest=digest(secret), **{str(scope._meta.model_name): scope})
@@ -32,10 +33,10 @@ def issue(user: User, name: str, scope: Node | Pool) -> tuple[Reporter, str]:
 
 
 def revoke(user: User, pk: int) -> Reporter:
-    access.require_admin(user, "revoke a reporter token")
+    access.require_admin(user, Phrase("revoke a reporter token"))
     with ledger.locked():
         if not (reporter := Reporter.objects.filter(pk=pk).first()):
-            raise NotFound("There is no such reporter token.")
+            raise NotFound(Phrase("There is no such reporter token."))
         reporter.delete()
         message = Message("reporter_revoked", reporter=reporter)
         events.record(EventKind.SETTINGS_CHANGED, reporter.node or reporter.pool, message, by=user)
@@ -51,7 +52,8 @@ def node_of(reporter: Reporter, host: str) -> Node:
     nodes = _in_scope(reporter, Node.objects.select_related("pool"))
     if not host and not reporter.node_id:
         raise Invalid.at(
-            "node", f"This token is for all of {reporter.pool}, so add ?node=NAME to the address."
+            "node",
+            Phrase("This token is for all of {pool}, so add ?node=NAME to the address.", pool=reporter.pool),
         )
     matches = [
         Q(name=host),
@@ -63,8 +65,18 @@ def node_of(reporter: Reporter, host: str) -> Node:
         if len(found := nodes.filter(match)[:2]) == 1:
             _require_takes_reporters(found[0].pool)
             return found[0]
-    covered = f"the node {reporter.node}" if reporter.node_id else f"the nodes of {reporter.pool}"
-    raise Forbidden(f"This token reports only for {covered}, unless retired. It cannot for {quoted(host)}.")
+    covered = (
+        Phrase("the node {node}", node=reporter.node)
+        if reporter.node_id
+        else Phrase("the nodes of {pool}", pool=reporter.pool)
+    )
+    raise Forbidden(
+        Phrase(
+            "This token reports only for {covered}, unless retired. It cannot for {host}.",
+            covered=covered,
+            host=quoted(host),
+        )
+    )
 
 
 def coverage(nodes: QuerySet[Node]) -> set[tuple[str, str]]:
@@ -91,5 +103,9 @@ def note_outcome(reporter: Reporter, refusal: str = "") -> None:
 def _require_takes_reporters(pool: Pool) -> None:
     if not registry.capabilities(pool).takes_reporters:
         raise Conflict(
-            f"{pool} is a {pool.backend} pool, which sees its own use. Reporters serve manual pools."
+            Phrase(
+                "{pool} is a {backend} pool, which sees its own use. Reporters serve manual pools.",
+                pool=pool,
+                backend=pool.backend,
+            )
         )

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.core import ledger
 from scheduling.engine import booking
 from scheduling.models import Reservation, ReservationState
@@ -21,7 +22,10 @@ class SideEffects:
 
     def impact(self) -> Impact:
         lost = sorted(self.coverage - reporters.coverage(self.nodes))
-        cut_off = [f"The reporter token {token} can no longer report for {node}." for token, node in lost]
+        cut_off: list[str] = [
+            Phrase("The reporter token {token} can no longer report for {node}.", token=token, node=node)
+            for token, node in lost
+        ]
         return Impact(without_room=self._without_room(), cut_off=cut_off)
 
     def _without_room(self) -> list[Affected]:

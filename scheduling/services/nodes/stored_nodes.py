@@ -13,6 +13,7 @@ from hardware import mig
 from hardware.importers import edge, kubernetes
 from hardware.importers.description import UNKNOWN_MODEL, NodeDescription, known
 from hardware.models import Gpu, Node
+from hardware.phrases import Phrase, joined
 from scheduling.engine.messages import Message
 from scheduling.services.nodes import partitions
 from scheduling.services.nodes.changes import (
@@ -125,7 +126,7 @@ def _check_lengths(node: NodeDescription, row: StoredNode) -> None:
     ]
     for name, text, most in texts:
         if len(text) > most:
-            raise node.error(f"It is longer than {most} characters.", name)
+            raise node.error(Phrase("It is longer than {limit} characters.", limit=most), name)
 
 
 def difference(old: StoredNode, new: StoredNode) -> tuple[Change | None, list[str]]:
@@ -226,9 +227,9 @@ def _is_same_gpu(new: GpuSpec, old: GpuSpec) -> bool:
 
 
 def _phrase(name: str, was: Any, now: Any) -> str:
-    label = str(getattr(Node._meta.get_field(name), "verbose_name", name))
+    label = getattr(Node._meta.get_field(name), "verbose_name", name)
     if isinstance(now, dict | list):
-        return label
+        return joined([label])  # as a phrase, which is English whoever asks
     was, now = (
         Message("unknown") if each in (None, "") else str(each).removesuffix(".0") for each in (was, now)
     )
@@ -238,4 +239,4 @@ def _phrase(name: str, was: Any, now: Any) -> str:
 def summary(gpus: Iterable[GpuSpec]) -> str:
     """As in "4 × A100 + 2 × T4"."""
     counts = Counter(gpu["model"] for gpu in gpus)
-    return " + ".join(f"{count} × {model}" for model, count in counts.items()) or "none"
+    return " + ".join(f"{count} × {model}" for model, count in counts.items()) or Phrase("none")

@@ -10,9 +10,11 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.core import default_projects
 from scheduling.engine.parts import WHOLE, from_parts
 from scheduling.errors import Invalid, Refusal
@@ -34,7 +36,7 @@ ALWAYS_SHOWN = ("search", "site", "pool", "gpu_model", "least_gpus", "free_now")
 
 class SlotForm(forms.Form):
     hours = forms.FloatField(
-        label="For at least (hours)",
+        label=_("For at least (hours)"),
         min_value=0.25,
         max_value=MAX_SLOT_HOURS,
         widget=forms.NumberInput({"step": "any"}),
@@ -52,6 +54,7 @@ def detail(request: Request, pk: int) -> HttpResponse:
     context = {
         "node": node,
         "now": now,
+        "state_reason": nodes.state_reason(node),
         "gpus": [
             (gpu, holds.get(gpu.index, []), 0 if gpu.mig_profile else _left_of(holds.get(gpu.index, [])))
             for gpu in gpus
@@ -120,7 +123,9 @@ def _refusal(user: User, project: str, node: Node, start: datetime, end: datetim
 def bring_back(request: Request, pk: int) -> HttpResponse:
     node = admins_node(request, pk)
     nodes.return_to_service(request.user, node)
-    return succeed(request, f"{node} is {node.get_state_display().lower()}.", node)
+    if node.state == Node.State.DRAINING:
+        return succeed(request, Phrase("{node} is draining.", node=node), node)
+    return succeed(request, Phrase("{node} is in service.", node=node), node)
 
 
 @require_POST
@@ -128,7 +133,7 @@ def bring_gpu_back(request: Request, pk: int, index: int) -> HttpResponse:
     node = admins_node(request, pk)
     with refusals_as_messages(request):
         nodes.return_gpu_to_service(request.user, node, index)
-        messages.success(request, f"GPU {index} is back in service.")
+        messages.success(request, Phrase("GPU {index} is back in service.", index=index))
     return redirect(node)
 
 
@@ -136,7 +141,7 @@ def bring_gpu_back(request: Request, pk: int, index: int) -> HttpResponse:
 def end_maintenance(request: Request, pk: int) -> HttpResponse:
     window = get_object_or_404(Maintenance, pk=pk)
     nodes.end_maintenance(request.user, window)
-    return succeed(request, "The maintenance no longer holds the node.", window.node)
+    return succeed(request, Phrase("The maintenance no longer holds the node."), window.node)
 
 
 @require_safe

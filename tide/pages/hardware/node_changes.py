@@ -10,8 +10,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.models import Project
 from scheduling.services import nodes
@@ -36,43 +39,47 @@ class Wording:
     lead: str
     confirm: str
     done: str
-    wait: str = "The node takes no new work. The change is made once this work is over, expected by"
-    put_off: str = "The node is draining. The change is made once its work is over, expected by"
+    wait: str = Phrase("The node takes no new work. The change is made once this work is over, expected by")
+    put_off: str = Phrase("The node is draining. The change is made once its work is over, expected by")
 
 
 class ReasonForm(forms.Form):
-    reason = forms.CharField(required=False, max_length=200, help_text="Everyone can read this.")
+    reason = forms.CharField(
+        label=_("Reason"), required=False, max_length=200, help_text=_("Everyone can read this.")
+    )
 
 
 class MaintenanceForm(ReasonForm):
-    start = LocalDateTimeField()
-    end = LocalDateTimeField()
+    start = LocalDateTimeField(label=_("Start"))
+    end = LocalDateTimeField(label=_("End"))
     field_order = ["start", "end"]
 
 
 class MigrationForm(ConfirmsEvictions):
-    target = forms.ModelChoiceField(Pool.objects.none(), label="New pool", empty_label="Choose a pool")
+    target = forms.ModelChoiceField(Pool.objects.none(), label=pgettext_lazy("target", "New pool"), empty_label=_("Choose a pool"))
 
     def __init__(self, data: Any, node: Node) -> None:
         super().__init__(data)
         others = node.pool.site.pools.exclude(pk=node.pool_id)
         self.fields["target"].queryset = others  # type: ignore[attr-defined]
         if not others:
-            self.fields["target"].help_text = "Its site has no other pool yet. Create one first."
+            self.fields["target"].help_text = _("Its site has no other pool yet. Create one first.")
 
 
 class AccessForm(forms.Form):
     owner = forms.ModelChoiceField(
-        Project.objects.all(), label="Owning project", required=False, empty_label="None"
+        Project.objects.all(), label=_("Owning project"), required=False, empty_label=_("None")
     )
     authorised = RowsField(
         Project.objects.all(),
-        label="Authorised projects",
+        label=_("Authorised projects"),
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
     open_to_all = forms.BooleanField(
-        label="Every project may book it", required=False, help_text="Clear this to keep it to those above."
+        label=_("Every project may book it"),
+        required=False,
+        help_text=_("Clear this to keep it to those above."),
     )
 
     def clean_authorised(self) -> list[Project]:
@@ -80,14 +87,18 @@ class AccessForm(forms.Form):
 
 
 def admins_node(request: Request, pk: int) -> Node:
-    require_admin(request.user, "change nodes")
+    require_admin(request.user, Phrase("change nodes"))
     return get_object_or_404(Node.objects.select_related("pool__site"), pk=pk)
 
 
 def migrate(request: Request, pk: int) -> HttpResponse:
     node = admins_node(request, pk)
-    lead = f"It leaves {node.pool}, and swaps that pool's labels and taints for the new one's."
-    words = Wording(f"Migrate {node}", lead, "Migrate", f"{node} has moved.")
+    lead = Phrase(
+        "It leaves {pool}, and swaps that pool's labels and taints for the new one's.", pool=node.pool
+    )
+    words = Wording(
+        Phrase("Migrate {node}", node=node), lead, Phrase("Migrate"), Phrase("{node} has moved.", node=node)
+    )
     return _page(request, node, MigrationForm(posted(request), node), nodes.migrate, words)
 
 
@@ -96,28 +107,41 @@ def maintenance(request: Request, pk: int) -> HttpResponse:
     start = timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
     form = MaintenanceForm(posted(request), initial={"start": start, "end": start + USUAL_WINDOW})
     words = Wording(
-        f"Maintenance of {node}",
-        f"The node takes no work in this window. Times are in {request.user.time_zone}.",
-        "Schedule maintenance",
-        "The maintenance is scheduled.",
-        wait="The window keeps its length, and is put off until",
-        put_off="The maintenance is scheduled, but put off until",
+        Phrase("Maintenance of {node}", node=node),
+        Phrase(
+            "The node takes no work in this window. Times are in {time_zone}.",
+            time_zone=request.user.time_zone,
+        ),
+        Phrase("Schedule maintenance"),
+        Phrase("The maintenance is scheduled."),
+        wait=Phrase("The window keeps its length, and is put off until"),
+        put_off=Phrase("The maintenance is scheduled, but put off until"),
     )
     return _page(request, node, form, lambda *to, **asked: nodes.schedule_maintenance(*to, **asked)[1], words)
 
 
 def take_out(request: Request, pk: int) -> HttpResponse:
     node = admins_node(request, pk)
-    lead = "Until you bring it back. If you know when that will be, schedule maintenance instead."
-    words = Wording(f"Take {node} out of service", lead, "Take out of service", f"{node} is out of service.")
+    lead = Phrase("Until you bring it back. If you know when that will be, schedule maintenance instead.")
+    words = Wording(
+        Phrase("Take {what} out of service", what=node),
+        lead,
+        Phrase("Take out of service"),
+        Phrase("{what} is out of service.", what=node),
+    )
     return _page(request, node, ReasonForm(posted(request)), nodes.take_out_of_service, words)
 
 
 def take_gpu_out(request: Request, pk: int, index: int) -> HttpResponse:
     node = admins_node(request, pk)
     gpu = get_object_or_404(node.gpus, index=index)
-    lead = "The node's other GPUs stay in service."
-    words = Wording(f"Take {gpu} out of service", lead, "Take out of service", f"{gpu} is out of service.")
+    lead = Phrase("The node's other GPUs stay in service.")
+    words = Wording(
+        Phrase("Take {what} out of service", what=gpu),
+        lead,
+        Phrase("Take out of service"),
+        Phrase("{what} is out of service.", what=gpu),
+    )
     return _page(
         request, node, ReasonForm(posted(request)), nodes.take_gpu_out_of_service, words, index=index
     )
@@ -125,8 +149,10 @@ def take_gpu_out(request: Request, pk: int, index: int) -> HttpResponse:
 
 def retire(request: Request, pk: int) -> HttpResponse:
     node = admins_node(request, pk)
-    lead = "It leaves lists, exports and capacity. Its history stays, and it can be brought back."
-    words = Wording(f"Retire {node}", lead, "Retire", f"{node} is retired.")
+    lead = Phrase("It leaves lists, exports and capacity. Its history stays, and it can be brought back.")
+    words = Wording(
+        Phrase("Retire {node}", node=node), lead, Phrase("Retire"), Phrase("{node} is retired.", node=node)
+    )
     return _page(request, node, forms.Form(posted(request)), nodes.retire, words)
 
 
@@ -135,8 +161,10 @@ def access(request: Request, pk: int) -> HttpResponse:
     node = admins_node(request, pk)
     now = getattr(node, "access", None)
     initial = forms.model_to_dict(now) if now else {"open_to_all": True}
-    lead = "Only these projects may book it, and lists hide it from everyone else."
-    words = Wording(f"Who may book {node}", lead, "Save", "Saved who may book it.")
+    lead = Phrase("Only these projects may book it, and lists hide it from everyone else.")
+    words = Wording(
+        Phrase("Who may book {node}", node=node), lead, Phrase("Save"), Phrase("Saved who may book it.")
+    )
     form = AccessForm(posted(request), initial=initial)
     merge_edits(form)
     return _page(request, node, form, nodes.set_device_access, words)
@@ -179,7 +207,7 @@ def decide(
     if seen.handling is None and (ask_if_harmless or impact.affects_anyone):
         return seen
     if seen.is_declined:
-        messages.info(request, "Nothing was changed.")
+        messages.info(request, Phrase("Nothing was changed."))
     else:
         tell(request, words.done, seen.carry_out(lambda handling: attempt(handling, False)), words.put_off)
     return None

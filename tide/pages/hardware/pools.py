@@ -8,9 +8,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
 from hardware.models import Policy, Pool, Site
+from hardware.phrases import Phrase, sentences
 from scheduling.backends import registry
 from scheduling.core import capacity
 from scheduling.core.access import require_admin
@@ -44,24 +46,29 @@ class SiteForm(forms.ModelForm):
 
 
 class PoolForm(forms.ModelForm):
-    site = forms.ModelChoiceField(Site.objects.all(), empty_label="Choose a site")
+    site = forms.ModelChoiceField(Site.objects.all(), label=_("Site"), empty_label=_("Choose a site"))
     backend = forms.ChoiceField(
         choices=registry.CHOICES,
-        label="What runs its tasks",
+        label=_("What runs its tasks"),
         widget=features.OfferingSelect,
-        help_text=" ".join(
-            f"{label}: {registry.BACKENDS[name].summary}." for name, label in registry.CHOICES
+        help_text=sentences(
+            *(
+                Phrase("{backend}: {summary}.", backend=label, summary=registry.BACKENDS[name].summary)
+                for name, label in registry.CHOICES
+            )
         ),
     )
     groups = RowsField(
         Group.objects.all(),
-        label="Limit it to these groups",
+        label=_("Limit it to these groups"),
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="With none ticked, it is open to everyone.",
+        help_text=_("With none ticked, it is open to everyone."),
     )
     exempt_accounts = EntriesField(
-        commas=True, help_text="Unix accounts, with commas between. Root and desktops are always exempt."
+        label=_("Exempt accounts"),
+        commas=True,
+        help_text=_("Unix accounts, with commas between. Root and desktops are always exempt."),
     )
 
     SHARING = ("shared_folders", "shared_accounts")  # only where tasks run as their owner
@@ -84,17 +91,17 @@ class PoolForm(forms.ModelForm):
             "gpu_sharing",
         ]
         labels = {
-            "longest_reservation_hours": "Longest reservation (hours)",
-            "horizon_days": "Book ahead (days)",
-            "longest_task_hours": "Longest task (hours)",
-            "auto_approve_gpus": "Up to (GPUs)",
-            "auto_approve_hours": "Up to (hours)",
-            "idle_warn_minutes": "Warn after (minutes)",
-            "idle_release_minutes": "Then release after (minutes)",
-            "enforcement": "What happens",
-            "defer_by_default": "Wait for cleaner electricity",
+            "longest_reservation_hours": _("Longest reservation (hours)"),
+            "horizon_days": _("Book ahead (days)"),
+            "longest_task_hours": _("Longest task (hours)"),
+            "auto_approve_gpus": _("Up to (GPUs)"),
+            "auto_approve_hours": _("Up to (hours)"),
+            "idle_warn_minutes": _("Warn after (minutes)"),
+            "idle_release_minutes": _("Then release after (minutes)"),
+            "enforcement": _("What happens"),
+            "defer_by_default": _("Wait for cleaner electricity"),
         }
-        help_texts = {"host": "If empty, this server."}
+        help_texts = {"host": _("If empty, this server.")}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -150,7 +157,7 @@ def detail(request: Request, pk: str) -> HttpResponse:
 
 @edit_view
 def edit(request: Request, pk: str | None = None) -> HttpResponse:
-    require_admin(request.user, "change pools")
+    require_admin(request.user, Phrase("change pools"))
     pool = get_object_or_404(Pool, pk=pk) if pk else None
     sites = Site.objects.all()
     initial = {"groups": Group.objects.filter(pool_access__pool=pool)} if pool else {"site": sites.first()}
@@ -163,7 +170,7 @@ def edit(request: Request, pk: str | None = None) -> HttpResponse:
         with refusals_on(form):
             groups = form.cleaned_data.pop("groups")
             saved = pools.save_pool(request.user, pool, form.cleaned_data, groups)
-            return succeed(request, f"Saved the pool {saved}.", saved)
+            return succeed(request, Phrase("Saved the pool {name}.", name=saved), saved)
     return render(
         request, "hardware/pool_form.html", {"form": form, "pool": pool, "has_sites": sites.exists()}
     )
@@ -179,16 +186,15 @@ def delete(request: Request, pk: str) -> HttpResponse:
 
 @edit_view
 def edit_site(request: Request, pk: int | None = None) -> HttpResponse:
-    require_admin(request.user, "change sites")
+    require_admin(request.user, Phrase("change sites"))
     site = None if pk is None else get_object_or_404(Site, pk=pk)
     form = SiteForm(posted(request), instance=copy(site))
     if site:
         merge_edits(form)
     if form.is_valid():
         with refusals_on(form):
-            messages.success(
-                request, f"Saved the site {pools.save_site(request.user, site, form.cleaned_data)}."
-            )
+            saved = pools.save_site(request.user, site, form.cleaned_data)
+            messages.success(request, Phrase("Saved the site {name}.", name=saved))
             return redirect("pools")
     return render(request, "hardware/site_form.html", {"form": form, "site": site})
 
@@ -202,16 +208,18 @@ def delete_site(request: Request, pk: int) -> HttpResponse:
 
 
 class PolicyForm(ConfirmsEvictions, forms.ModelForm):
-    pool = forms.ModelChoiceField(Pool.objects.all(), empty_label="Choose a pool")
+    pool = forms.ModelChoiceField(Pool.objects.all(), label=_("Pool"), empty_label=_("Choose a pool"))
 
     class Meta:
         model = Policy
         fields = ["name", "pool", "label", "taint", "effect", "enabled"]
         help_texts = {
-            "label": "As key=value, such as workload=training.",
-            "taint": "As key=value, such as dedicated=training.",
-            "effect": "On work that does not tolerate the taint. NoSchedule keeps it off, "
-            "PreferNoSchedule places it there last, and NoExecute also makes it leave.",
+            "label": _("As key=value, such as workload=training."),
+            "taint": _("As key=value, such as dedicated=training."),
+            "effect": _(
+                "On work that does not tolerate the taint. NoSchedule keeps it off, "
+                "PreferNoSchedule places it there last, and NoExecute also makes it leave."
+            ),
         }
 
 
@@ -223,7 +231,7 @@ def policies(request: Request) -> HttpResponse:
 
 @edit_view
 def edit_policy(request: Request, pk: int | None = None) -> HttpResponse:
-    require_admin(request.user, "change policies")
+    require_admin(request.user, Phrase("change policies"))
     policy = None if pk is None else get_object_or_404(Policy, pk=pk)
     initial = {} if policy else {"pool": request.GET.get("pool")}
     form = PolicyForm(posted(request), instance=copy(policy), initial=initial)
@@ -233,7 +241,7 @@ def edit_policy(request: Request, pk: int | None = None) -> HttpResponse:
         with refusals_on(form):
             confirmed = form.cleaned_data.pop("confirm_evictions", False)
             saved = pools.save_policy(request.user, policy, form.cleaned_data, confirm_evictions=confirmed)
-            return succeed(request, f"Saved {saved}.", "policies")
+            return succeed(request, Phrase("Saved {name}.", name=saved), "policies")
     return render(request, "hardware/policy_form.html", {"form": form, "policy": policy})
 
 
@@ -241,4 +249,4 @@ def edit_policy(request: Request, pk: int | None = None) -> HttpResponse:
 def delete_policy(request: Request, pk: int) -> HttpResponse:
     policy = get_object_or_404(Policy, pk=pk)
     pools.delete_policy(request.user, policy)
-    return succeed(request, f"Deleted {policy}.", "policies")
+    return succeed(request, Phrase("Deleted {name}.", name=policy), "policies")

@@ -9,11 +9,11 @@ from typing import TypeVar
 from django.contrib import messages
 from django.db import transaction
 
+from hardware.phrases import Phrase, sentences
 from scheduling.errors import Conflict
 from scheduling.services.nodes import Handling, Impact
 from scheduling.services.nodes.merge import Report
 from tide.common import formats
-from tide.common.formats import counted
 from tide.pages.support import Request
 
 Made = TypeVar("Made", Impact, Report)
@@ -39,7 +39,9 @@ class Review:
             made = change(Handling.FORCE)
             # A booking can be approved between the check of the seal and the change's own lock.
             if _in_the_way(made.impact if isinstance(made, Report) else made) != _in_the_way(self.impact):
-                raise Conflict("The work in the way has just changed, so nothing was done. Preview it again.")
+                raise Conflict(
+                    Phrase("The work in the way has just changed, so nothing was done. Preview it again.")
+                )
             return made
 
 
@@ -61,16 +63,24 @@ def review(request: Request, asked: object, impact: Impact, if_waiting: Callable
 
 def tell(request: Request, done: str, impact: Impact, put_off: str) -> None:
     """Show a message with a change's outcome. `put_off` is followed by the time of a delayed change."""
-    moved = f" Moved {counted(len(impact.moved), 'reservation')} to other GPUs." if impact.moved else ""
+    count = len(impact.moved)
+    moved = Phrase("Moved {count:reservations} to other GPUs.", count=count) if count else ""
     if impact.waits_until:
-        messages.info(request, f"{put_off} {formats.when(impact.waits_until)}.{moved}")
+        delay = Phrase("{put_off} {time}.", put_off=put_off, time=formats.when(impact.waits_until))
+        messages.info(request, sentences(delay, moved))
     elif impact.in_the_way:
-        messages.warning(request, f"{done}{moved} The owners of the work in the way have been told.")
+        told = Phrase("The owners of the work in the way have been told.")
+        messages.warning(request, sentences(done, moved, told))
     else:
-        messages.success(request, f"{done}{moved}")
+        messages.success(request, sentences(done, moved))
     if impact.without_room:
         messages.warning(
-            request, f"There is no room now for {counted(len(impact.without_room), 'pending request')}."
+            request,
+            Phrase.plural(
+                "There is no room now for {n:,} pending request.",
+                "There is no room now for {n:,} pending requests.",
+                n=len(impact.without_room),
+            ),
         )
     if impact.cut_off:
-        messages.warning(request, " ".join(impact.cut_off[:MAX_SENTENCES]))
+        messages.warning(request, sentences(*impact.cut_off[:MAX_SENTENCES]))

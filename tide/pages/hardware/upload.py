@@ -6,12 +6,14 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
 
 from hardware.errors import BadFile
 from hardware.importers import table
 from hardware.importers.description import MAX_GPUS
 from hardware.importers.formats import Inventory, is_table, read_files
 from hardware.models import Pool, Site
+from hardware.phrases import Phrase
 from hardware.tables import Spelling
 from scheduling.backends import registry
 from scheduling.core.access import require_admin
@@ -24,7 +26,7 @@ from tide.pages.support import Request, posted, refusals_on
 from tide.pages.support.table_form import TableForm
 
 LISTED = 200  # lines of each kind in a preview
-PUT_OFF = "Imported. Busy nodes are draining, and change once their work is over, expected by"
+PUT_OFF = Phrase("Imported. Busy nodes are draining, and change once their work is over, expected by")
 OUTCOMES = (Outcome.CHANGED, Outcome.SKIPPED, Outcome.ADDED, Outcome.UNCHANGED)
 
 
@@ -32,33 +34,42 @@ class UploadForm(TableForm):
     columns, column_labels = table.COLUMNS, table.LABELS
 
     pool = forms.CharField(
+        label=_("Pool"),
         required=False,
         max_length=100,
         widget=forms.TextInput({"list": "pools"}),
-        help_text="A new name creates one. Needed unless the table has a pool column.",
+        help_text=_("A new name creates one. Needed unless the table has a pool column."),
     )
     site = forms.CharField(
+        label=_("Site"),
         required=False,
         max_length=100,
         widget=forms.TextInput({"list": "sites"}),
-        help_text="For a new pool. A new name creates one.",
+        help_text=_("For a new pool. A new name creates one."),
     )
     backend = forms.ChoiceField(
-        required=False, choices=[("", "The pool's own, or manual if it is new"), *registry.CHOICES]
+        label=_("Backend"),
+        required=False,
+        choices=[("", _("The pool's own, or manual if it is new")), *registry.CHOICES],
     )
     name = forms.CharField(
-        label="Node name", required=False, max_length=200, help_text="For one node, as nvidia-smi gives none."
-    )
-    max_gpus = forms.IntegerField(label="Most GPUs per node", required=False, min_value=0, max_value=MAX_GPUS)
-    decimal = forms.ChoiceField(
-        label="Decimal mark",
+        label=_("Node name"),
         required=False,
-        choices=[("", "Work it out"), (".", "Point, as in 1,234.5"), (",", "Comma, as in 1.234,5")],
+        max_length=200,
+        help_text=_("For one node, as nvidia-smi gives none."),
+    )
+    max_gpus = forms.IntegerField(
+        label=_("Most GPUs per node"), required=False, min_value=0, max_value=MAX_GPUS
+    )
+    decimal = forms.ChoiceField(
+        label=_("Decimal mark"),
+        required=False,
+        choices=[("", _("Work it out")), (".", _("Point, as in 1,234.5")), (",", _("Comma, as in 1.234,5"))],
     )
     ignore_reserve = forms.BooleanField(
-        label="Ignore the system's reserve",
+        label=_("Ignore the system's reserve"),
         required=False,
-        help_text="Also offer the CPUs, RAM and VRAM that the source says the system keeps.",
+        help_text=_("Also offer the CPUs, RAM and VRAM that the source says the system keeps."),
     )
 
     def uses_options(self) -> bool:
@@ -66,7 +77,7 @@ class UploadForm(TableForm):
 
 
 def upload(request: Request) -> HttpResponse:
-    require_admin(request.user, "import nodes")
+    require_admin(request.user, Phrase("import nodes"))
     form = UploadForm(posted(request), initial={"pool": request.GET.get("pool")})
     context: dict[str, Any] = {"form": form, "limits": uploads.LIMITS}
     try:
@@ -111,17 +122,17 @@ def _import(
     if seen.handling is None:
         return {"review": seen, **_preview(inventory, report)}
     if seen.is_declined:
-        messages.info(request, "Nothing was imported.")
+        messages.info(request, Phrase("Nothing was imported."))
     else:
         report = seen.carry_out(lambda handling: attempt(handling, False))
-        tell(request, f"Imported {report}", report.impact, PUT_OFF)
+        tell(request, Phrase("Imported {report}", report=report), report.impact, PUT_OFF)
     return None
 
 
 def _preview(inventory: Inventory, report: Report) -> dict[str, Any]:
     """What needs a second look comes first, since a long list is cut."""
     entries = sorted(report.entries, key=lambda entry: (not entry.warnings, OUTCOMES.index(entry.outcome)))
-    notes = [*(f"Left out: {text}" for text in inventory.skipped), *inventory.notes]
+    notes = [*(Phrase("Left out: {text}", text=text) for text in inventory.skipped), *inventory.notes]
     return {
         "report": report,
         "counts": report.counts | {"skipped": report.counts["skipped"] + len(inventory.skipped)},

@@ -6,6 +6,7 @@ from functools import cache
 from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext
 from lucide.templatetags.lucide import lucide
 
 from tide.common.tones import PALETTE, STATE_ICONS
@@ -29,7 +30,7 @@ def state_badge(state: str, label: str = "") -> SafeString:
         '<span class="badge state-{}">{}{}</span>',
         state,
         icon(STATE_ICONS[state]),
-        label or state.capitalize(),
+        label or gettext(state.capitalize()),
     )
 
 

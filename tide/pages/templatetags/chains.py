@@ -4,6 +4,7 @@ from typing import Any
 
 from django import template
 
+from hardware.phrases import Phrase
 from scheduling.models import Step, Sweep, User
 from scheduling.services.tasks import chains, retries, sweeps
 
@@ -18,11 +19,17 @@ def chain_card(step: Step) -> dict[str, Any]:
     later = step.followers.select_related(*chains.STEPS)[:MAX_FOLLOWERS]
     links = [
         *(
-            (each.predecessor, "Must succeed first" if each.needs_success else "Must end first")
+            (
+                each.predecessor,
+                Phrase("Must succeed first") if each.needs_success else Phrase("Must end first"),
+            )
             for each in earlier
         ),
         *(
-            (each.follower, "Follows its success" if each.needs_success else "Follows its end")
+            (
+                each.follower,
+                Phrase("Follows its success") if each.needs_success else Phrase("Follows its end"),
+            )
             for each in later
         ),
     ]

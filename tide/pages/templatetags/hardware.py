@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 
 from hardware import mig
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core.access import Rights, profile_of
 from scheduling.models import Reservation, ReservationState, Task, User
@@ -29,7 +30,7 @@ MAX_PROCESSES = 20
 @register.filter
 def gpu_memory(node: Node) -> str:
     sizes = dict.fromkeys(formats.number(gpu.memory_gib, 0) for gpu in node.gpus.all() if gpu.memory_gib)
-    return f"{' or '.join(sizes)} GiB each" if sizes else ""
+    return Phrase("{sizes:or} GiB each", sizes=list(sizes)) if sizes else ""
 
 
 @register.inclusion_tag("usage/_card.html")
@@ -75,6 +76,11 @@ def unbooked_processes(context: template.RequestContext, **where: Any) -> dict[s
 @register.filter
 def gib(mib: float | None) -> float | None:
     return None if mib is None else mib / 1024
+
+
+@register.filter
+def backend_name(pool: Pool) -> str:
+    return dict(registry.CHOICES).get(pool.backend, pool.backend)
 
 
 @register.filter

@@ -7,11 +7,12 @@ from django import template
 from django.utils.text import capfirst
 
 from hardware import mig
+from hardware.phrases import Phrase
 from scheduling.core import holdings
+from scheduling.engine.messages import Message
 from scheduling.models import Amendment
 from scheduling.models.reservation import Reservation, Terms
 from tide.common import formats
-from tide.common.formats import counted
 from tide.pages.reservations import offers
 
 register = template.Library()
@@ -25,14 +26,15 @@ EVENT_STATES = {"requested": "pending", "reopened": "pending", "started": "runni
 @register.filter
 def shape(terms: Any) -> str:
     """The size of a reservation or a spec: 16 × A100 on 2 nodes."""
-    nodes = counted(terms.node_count, "node")
+    nodes = Message("nodes", n=terms.node_count)
     if not terms.gpus:
-        return f"{counted(terms.cpus, 'CPU')} on {nodes}" if terms.cpus else nodes
+        cpus = terms.cpus and Phrase.plural("{n:,} CPU", "{n:,} CPUs", n=terms.cpus)
+        return Phrase("{size} on {nodes}", size=cpus, nodes=nodes) if cpus else nodes
     model = getattr(terms, "given_model", "") or terms.gpu_model
     if mig.profile_of(model):
         return f"1 × {model}"
-    gpus = f"{terms.gpus:,} × {model}" if model else counted(terms.gpus, "GPU")
-    return f"{gpus} on {nodes}" if terms.node_count > 1 else gpus
+    gpus = f"{terms.gpus:,} × {model}" if model else Message("gpus", n=terms.gpus)
+    return Phrase("{size} on {nodes}", size=gpus, nodes=nodes) if terms.node_count > 1 else gpus
 
 
 @register.filter
@@ -41,7 +43,8 @@ def held_shape(reservation: Reservation) -> str:
     if (held := holdings.held_gpus(reservation)) == reservation.gpus:
         return shape(reservation)
     model = reservation.given_model or reservation.gpu_model
-    return f"{f'{held:,} × {model}' if model else counted(held, 'GPU')} ({reservation.gpus:,} booked)"
+    gpus = f"{held:,} × {model}" if model else Message("gpus", n=held)
+    return Phrase("{held} ({booked:,} booked)", held=gpus, booked=reservation.gpus)
 
 
 @register.filter
@@ -70,4 +73,4 @@ def differences(amendment: Amendment) -> list[tuple[str, str, str]]:
 def _words(value: object) -> str:
     if isinstance(value, datetime):
         return formats.when(value)
-    return (", ".join(map(str, value)) if isinstance(value, list) else f"{value}") or "any"
+    return (", ".join(map(str, value)) if isinstance(value, list) else f"{value}") or Phrase("any")

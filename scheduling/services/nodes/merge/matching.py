@@ -11,6 +11,7 @@ from pathlib import PurePath
 from hardware.importers.description import NodeDescription
 from hardware.models import Node, Pool
 from hardware.names import caseless, name_key
+from hardware.phrases import Phrase
 from scheduling.services.nodes import stored_nodes
 from scheduling.services.nodes.changes import Change
 from scheduling.services.nodes.stored_nodes import StoredNode
@@ -70,7 +71,13 @@ def match(entries: list[Entry], stored: list[StoredNode]) -> None:
         for entry, other in unnamed:
             entry.name = entry.description.name if entry is heir else other
             if entry is not heir:
-                entry.warnings.append(f"Another node is called {entry.description.name}, so this is {other}.")
+                entry.warnings.append(
+                    Phrase(
+                        "Another node is called {name}, so this is {other}.",
+                        name=entry.description.name,
+                        other=other,
+                    )
+                )
             if existing := by_name.get(key_of(entry.name)):
                 _compare(entry, existing)
 
@@ -130,12 +137,14 @@ def _compare(entry: Entry, existing: StoredNode) -> None:
     pool = existing.fields["pool__name"]
     if existing.fields["state"] == Node.State.RETIRED:
         entry.outcome = Outcome.SKIPPED
-        entry.warnings.append("It is retired. Return it to service to import it again.")
+        entry.warnings.append(Phrase("It is retired. Return it to service to import it again."))
     elif not _is_ours(entry, existing):
         entry.outcome = Outcome.SKIPPED
-        entry.warnings.append(f"It is already in {pool}. Migrate it, or rename it if it is another machine.")
+        entry.warnings.append(
+            Phrase("It is already in {pool}. Migrate it, or rename it if it is another machine.", pool=pool)
+        )
     else:
         entry.change, entry.differences = stored_nodes.difference(existing, entry.wanted)
         entry.outcome = Outcome.CHANGED if entry.change else Outcome.UNCHANGED
         if existing.fields["pool_id"] != entry.pool.pk:
-            entry.warnings.append(f"It was migrated to {pool}, and stays there.")
+            entry.warnings.append(Phrase("It was migrated to {pool}, and stays there.", pool=pool))
