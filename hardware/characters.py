@@ -24,12 +24,3 @@ def plain(text: str) -> str:
 
 def plain_line(text: str) -> str:
     return LINE_FEED_OR_TAB.sub(" ", plain(text))
-
-
-def name_problem(name: str) -> str:
-    """Why this text is not a valid name. Empty if it is valid."""
-    for pattern in (LINE_FEED_OR_TAB, LINE_BREAK, CONTROL, INVISIBLE):
-        if found := pattern.search(name.strip()):
-            code = f"U+{ord(found[0][0]):04X}"
-            return f"This has {code}. Write one line, with no line breaks, control or invisible characters."
-    return ""

@@ -4,8 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from hardware.characters import name_problem
-from hardware.names import caseless, name_key
+from hardware.names import caseless, name_key, name_problem
 from hardware.phrases import Phrase
 
 

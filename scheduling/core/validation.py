@@ -6,8 +6,8 @@ from typing import Any
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import CharField, Model
 
-from hardware.characters import name_problem
 from hardware.importers.description import clean
+from hardware.names import name_problem
 from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 

@@ -3,8 +3,9 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from hardware.characters import name_problem, plain
+from hardware.characters import plain
 from hardware.importers.description import clean
+from hardware.names import name_problem
 from scheduling.models import Event, Group, Reservation
 from scheduling.services.notifications import feed
 from tests.support.api import api, problem

@@ -11,8 +11,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import CharField, Field, Model
 from django.utils.text import capfirst
 
-from hardware.characters import name_problem
-from hardware.names import name_key
+from hardware.names import name_key, name_problem
 from hardware.phrases import Phrase, sentences
 from hardware.taints import Toleration, check_label
 from scheduling.core import sharing

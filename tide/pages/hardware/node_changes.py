@@ -56,7 +56,9 @@ class MaintenanceForm(ReasonForm):
 
 
 class MigrationForm(ConfirmsEvictions):
-    target = forms.ModelChoiceField(Pool.objects.none(), label=pgettext_lazy("target", "New pool"), empty_label=_("Choose a pool"))
+    target = forms.ModelChoiceField(
+        Pool.objects.none(), label=pgettext_lazy("target", "New pool"), empty_label=_("Choose a pool")
+    )
 
     def __init__(self, data: Any, node: Node) -> None:
         super().__init__(data)
