@@ -39,11 +39,14 @@ function selected({ plot, rows, from }, to) {
   return { start, end, chosen, gpus, left: percent(start), right: percent(end), isPast: end <= now };
 }
 
-function words({ start, end, gpus, isPast }, timeZone) {
-  if (isPast) return "That time has passed";
-  const format = new Intl.DateTimeFormat("en-GB", { timeZone, weekday: "short", hour: "2-digit", minute: "2-digit" });
-  const size = gpus.length ? `${gpus.length} GPU${gpus.length > 1 ? "s" : ""}` : "This node";
-  return `${size} for ${+((end - start) / 3_600_000).toFixed(1)} h\n${format.format(start)} – ${format.format(end)}`;
+// The wordings are the page's, in the reader's language.
+function words({ start, end, gpus, isPast }, { zone, past, wholeNode, oneGpu, manyGpus }) {
+  if (isPast) return past;
+  const language = document.documentElement.lang.replace(/^en.*/, "en-GB");
+  const format = new Intl.DateTimeFormat(language, { timeZone: zone, weekday: "short", hour: "2-digit", minute: "2-digit" });
+  const wording = [wholeNode, oneGpu][gpus.length] ?? manyGpus;
+  const size = wording.replace("{count}", gpus.length).replace("{hours}", +((end - start) / 3_600_000).toFixed(1));
+  return `${size}\n${format.format(start)} – ${format.format(end)}`;
 }
 
 function address(plot, { start, end, chosen, gpus }) {
@@ -80,7 +83,7 @@ document.addEventListener("pointermove", (event) => {
   const box = { x: `${left}%`, width: `${Math.max(right - left, 0)}%`, y: chosen[0].top, height: chosen.at(-1).bottom - chosen[0].top };
   for (const [name, value] of Object.entries(box)) drag.plot.querySelector(".selection").setAttribute(name, value);
   drag.plot.classList.add("dragging");
-  readout.textContent = words(drag.choice, drag.plot.dataset.zone);
+  readout.textContent = words(drag.choice, drag.plot.dataset);
   readout.hidden = false;
   readout.style.left = `${Math.min(event.clientX + 14, innerWidth - 180)}px`;
   readout.style.top = `${Math.min(event.clientY + 14, innerHeight - 64)}px`;
