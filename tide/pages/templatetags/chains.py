@@ -5,7 +5,7 @@ from typing import Any
 from django import template
 
 from hardware.phrases import Phrase
-from scheduling.models import Step, Sweep, User
+from scheduling.models import Step, Sweep, TaskState, User
 from scheduling.services.tasks import chains, retries, sweeps
 
 register = template.Library()
@@ -36,7 +36,7 @@ def chain_card(step: Step) -> dict[str, Any]:
     progress = sweeps.progress(other.pk for other, _ in links if isinstance(other, Sweep))
     return {
         "links": [
-            (other, how, progress[other.pk].state if isinstance(other, Sweep) else other.state)
+            (other, how, progress[other.pk].state if isinstance(other, Sweep) else TaskState(other.state))
             for other, how in links
         ]
     }
