@@ -9,6 +9,7 @@ from django.db.models import Case, Exists, OuterRef, Q, When
 from django.utils import timezone
 
 from hardware.models import Gpu, Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends import stored_logs
 from scheduling.backends.base import Backend, HaltedNode, PoolSetup
 from scheduling.backends.capabilities import Capabilities
@@ -28,7 +29,7 @@ class AgentBackend(Backend):
     """A target is a pool. A handle is the replica's key, and is set when its launch is first sent."""
 
     name = "agent"
-    summary = "workstations that run tasks as their owners"
+    summary = Phrase("workstations that run tasks as their owners")
     capabilities = Capabilities(
         runs_tasks=True,
         runs_sessions=True,

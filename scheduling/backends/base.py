@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from hardware.models import Pool
 from hardware.models.named import Named
+from hardware.phrases import Phrase
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.results import Location
 from scheduling.backends.routes import Ports, Route
@@ -73,7 +74,7 @@ class Backend(ABC):
 
     def route(self, replica: Replica, ports: Ports | None) -> Route:
         """How its owner reaches a running replica, with a tunnel if `ports` asks for one."""
-        raise Unreachable(f"No prompt can be opened in a task of a {self.name} pool.")
+        raise Unreachable(Phrase("No prompt can be opened in a task of a {backend} pool.", backend=self.name))
 
     @abstractmethod
     def targets(self, pools: Sequence[Pool]) -> list[Target]:

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 from hardware.models import Pool
+from hardware.phrases import Phrase, marked
 from scheduling.backends.base import Backend
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.state import Desired, LogChunk, Observed, ReplicaStatus, Target
 from scheduling.models import ReplicaState
 
-REFUSAL = "Its pool runs no tasks. Book its machines and log in to them instead."
+REFUSAL = marked("Its pool runs no tasks. Book its machines and log in to them instead.")
 
 
 class ManualBackend(Backend):
     name = "manual"
-    summary = "people log in"
+    summary = Phrase("people log in")
     capabilities = Capabilities(
         pins_devices=True, shares_gpus=True, allows_direct_use=True, takes_reporters=True
     )

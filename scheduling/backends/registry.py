@@ -4,6 +4,7 @@ import socket
 from collections.abc import Iterable, Sequence
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends.agent import AgentBackend
 from scheduling.backends.base import Backend, HaltedNode, PoolSetup, Spec
 from scheduling.backends.capabilities import Capabilities
@@ -38,7 +39,10 @@ def backends_with(**wanted: bool) -> list[str]:
 def prepare(pool: Pool) -> None:
     """Before a pool is saved: check that its backend exists, and give it this host if it needs one."""
     if pool.backend not in BACKENDS:
-        raise Invalid.at("backend", f"There is no backend {pool.backend!r}. Choose {', '.join(BACKENDS)}.")
+        raise Invalid.at(
+            "backend",
+            Phrase("There is no backend {name!r}. Choose {names}.", name=pool.backend, names=list(BACKENDS)),
+        )
     if capabilities(pool).runs_on_one_host and not pool.host:
         pool.host = socket.gethostname()
 

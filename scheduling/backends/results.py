@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
+from hardware.phrases import Phrase
 from scheduling.models import Task
 
 SOME_FILE = "FILE"  # stands in a line whose folder is too wide to copy whole
@@ -25,7 +26,7 @@ def by_rsync(machine: str, account: str, address: str, folder: str, into: str) -
     if path:
         source, note = f"{path}/", ""
     else:
-        source, note = SOME_FILE, f"Replace {SOME_FILE} with what you want from there."
+        source, note = SOME_FILE, Phrase("Replace {file} with what you want from there.", file=SOME_FILE)
     words = ["rsync", flags, "--", f"{account}@{host}:{source}", f"{into}/"]
     return Location(machine, folder, shlex.join(words), note)
 

@@ -17,6 +17,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from tide.accounts import links
 from tide.demo import lab, samples, tour
@@ -56,7 +57,7 @@ def show_tour(request: Request) -> HttpResponseBase:
 @only_in_the_demo
 def mail(request: Request) -> HttpResponseBase:
     # Admins only: anyone can give their account another's address, and password links are here.
-    require_admin(request.user, "read the stand-in mailbox")
+    require_admin(request.user, Phrase("read the stand-in mailbox"))
     page = paginate(request, received.read(received.MAIL), PER_PAGE)
     return render(request, "demo/mail.html", {"page": page, "letters": list(map(_letter, page))})
 
@@ -75,7 +76,7 @@ def _letter(content: bytes) -> dict[str, Any]:
 
 @only_in_the_demo
 def posts(request: Request) -> HttpResponseBase:
-    require_admin(request.user, "read what the stand-in receiver was sent")
+    require_admin(request.user, Phrase("read what the stand-in receiver was sent"))
     page = paginate(request, received.read(received.POSTS), PER_PAGE)
     return render(request, "demo/posts.html", {"page": page, "posts": list(map(_post, page))})
 

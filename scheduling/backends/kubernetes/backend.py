@@ -9,6 +9,7 @@ from typing import Any
 from django.utils import timezone
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import replicas, stored_logs
 from scheduling.backends.base import Backend, PoolSetup, Problems, Spec, Unreachable
 from scheduling.backends.capabilities import Capabilities
@@ -40,7 +41,7 @@ MAX_LOG_AGE = timedelta(seconds=2)  # for someone who is reading it
 
 class KubernetesBackend(Backend):
     name = "kubernetes"
-    summary = "tasks run as pods"
+    summary = Phrase("tasks run as pods")
     capabilities = Capabilities(
         runs_tasks=True,
         runs_sessions=True,
@@ -94,7 +95,7 @@ class KubernetesBackend(Backend):
 
     def reconcile(self, desired: Desired) -> Observed:
         if not desired.target.id:
-            raise Unreachable("It is not connected to a cluster.")
+            raise Unreachable(Phrase("It is not connected to a cluster."))
         cluster = Cluster.objects.get(pk=desired.target.id)
         if desired.nodes is None:
             if cluster.error:  # wait for the next listing, which backs off

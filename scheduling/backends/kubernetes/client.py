@@ -12,6 +12,7 @@ from django.conf import settings
 from urllib3.exceptions import HTTPError, SSLError
 from urllib3.exceptions import TimeoutError as TimedOut
 
+from hardware.phrases import Phrase
 from scheduling.backends.base import Unreachable
 from scheduling.models import Cluster
 
@@ -128,7 +129,9 @@ class Client:
                 _pause_or_raise(error, next(pauses, None))
             except ValueError as error:
                 if "Invalid header value" in str(error):  # its text quotes the token
-                    raise Unreachable("The kubeconfig's token has a line break in it or after it.") from None
+                    raise Unreachable(
+                        Phrase("The kubeconfig's token has a line break in it or after it.")
+                    ) from None
                 # Newer clients check a manifest before they send it.
                 raise Refused(400, " ".join(str(error).split())[:500]) from None
 
@@ -137,7 +140,7 @@ def _parsed(reply: bytes) -> Object:
     try:
         return orjson.loads(reply)
     except ValueError:
-        raise Unreachable("What answers at the kubeconfig's address is not an API server.") from None
+        raise Unreachable(Phrase("What answers at the kubeconfig's address is not an API server.")) from None
 
 
 def _pause_or_raise(error: Any, pause_s: float | None) -> None:
@@ -145,14 +148,16 @@ def _pause_or_raise(error: Any, pause_s: float | None) -> None:
         raise Unreachable(_network_trouble(SSLError())) from None
     if error.status == 401:
         _api.cache_clear()  # so that renewed credentials are read
-        raise Unreachable("The API server does not accept our credentials.") from None
+        raise Unreachable(Phrase("The API server does not accept our credentials.")) from None
     # A broken webhook answers 500 for what it guards, while the rest of the cluster is well.
     if (error.status != 429 and error.status < 500) or "failed calling webhook" in _message(error):
         raise Refused(error.status, _message(error)) from None
     asked = (error.headers or {}).get("Retry-After", "")
     asked_s = int(asked) if asked.isdecimal() else 0
     if pause_s is None or asked_s > MAX_PAUSE_S:
-        raise Unreachable(f"The API server answers {error.status}: {_message(error)}") from None
+        raise Unreachable(
+            Phrase("The API server answers {status}: {message}", status=error.status, message=_message(error))
+        ) from None
     sleep(max(asked_s, pause_s * random.uniform(0.5, 1)))
 
 
@@ -165,10 +170,12 @@ def _message(error: Any) -> str:
 
 def _network_trouble(error: HTTPError) -> str:
     if isinstance(error, SSLError):
-        return "The TLS handshake with the API server failed. Check the kubeconfig's certificate authority."
+        return Phrase(
+            "The TLS handshake with the API server failed. Check the kubeconfig's certificate authority."
+        )
     if isinstance(error, TimedOut):
-        return "The API server does not answer."
-    return "The connection to the API server broke."
+        return Phrase("The API server does not answer.")
+    return Phrase("The connection to the API server broke.")
 
 
 def connect(cluster: Cluster) -> Client:
@@ -176,7 +183,9 @@ def connect(cluster: Cluster) -> Client:
         return Client(_api(None, "", 0))
     path = Path(settings.TIDE_KUBECONFIG)
     if not path.is_file():
-        raise Unreachable(f"There is no kubeconfig at {path}. Put one there, or set TIDE_KUBECONFIG.")
+        raise Unreachable(
+            Phrase("There is no kubeconfig at {path}. Put one there, or set TIDE_KUBECONFIG.", path=path)
+        )
     return Client(_api(path, cluster.context, path.stat().st_mtime_ns))
 
 
@@ -193,9 +202,15 @@ def _api(kubeconfig: Path | None, context: str, edited_ns: int) -> Any:
             config.load_incluster_config(configuration)
     except Exception:  # the loaders raise all sorts, and their messages can quote credentials
         raise Unreachable(
-            f"{kubeconfig} cannot be read, or has no usable context called {context!r}."
+            Phrase(
+                "{kubeconfig} cannot be read, or has no usable context called {context!r}.",
+                kubeconfig=kubeconfig,
+                context=context,
+            )
             if kubeconfig
-            else "There are no in-cluster credentials: this process does not run in a pod with a token."
+            else Phrase(
+                "There are no in-cluster credentials: this process does not run in a pod with a token."
+            )
         ) from None
     configuration.retries = False
     return client.CoreV1Api(client.ApiClient(configuration))

@@ -3,6 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
+from hardware.phrases import Phrase
 from scheduling.backends.kubernetes.names import DNS_NAME
 
 SHARED_MEMORY = "/dev/shm"
@@ -18,7 +19,7 @@ def parse_volume(text: str) -> Mount:
     """Read `claim:/path` or `claim:/path:ro`. Raises ValueError."""
     source, _, path = text.removesuffix(":ro").partition(":")
     if not path:
-        raise ValueError(f"Write {text!r} as claim:/path, or claim:/path:ro for read-only.")
+        raise ValueError(Phrase("Write {text!r} as claim:/path, or claim:/path:ro for read-only.", text=text))
     return Mount(_source(source), _path(path), text.endswith(":ro"))
 
 
@@ -30,14 +31,18 @@ def parse_secret(text: str) -> Mount:
 
 def _source(name: str) -> str:
     if not DNS_NAME.fullmatch(name):
-        raise ValueError(f"{name!r} is not a Kubernetes name: use lower-case letters, digits, '-' and '.'.")
+        raise ValueError(
+            Phrase(
+                "{name!r} is not a Kubernetes name: use lower-case letters, digits, '-' and '.'.", name=name
+            )
+        )
     return name
 
 
 def _path(path: str) -> str:
     if not path.startswith("/") or ":" in path or not path.isprintable():
-        raise ValueError(f"{path!r} must be an absolute path without ':'.")
+        raise ValueError(Phrase("{path!r} must be an absolute path without ':'.", path=path))
     path = posixpath.normpath("/" + path.lstrip("/"))
     if path in ("/", SHARED_MEMORY):
-        raise ValueError(f"Nothing can be mounted at {path}.")
+        raise ValueError(Phrase("Nothing can be mounted at {path}.", path=path))
     return path

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from django.utils import timezone
 
+from hardware.phrases import marked
 from scheduling.backends.kubernetes import logs, manifests, names, pod_events, status
 from scheduling.backends.kubernetes.client import Client, Object, Refused
 from scheduling.backends.replicas import PermanentError, RetryableError
@@ -35,7 +36,7 @@ class PodRunner:
         if cluster.observe_only:
             raise RetryableError(f"{cluster} is only being observed.")
         if pauses > 0 and timezone.now() < attempt.started_at + pauses * REJECTION_PAUSE:
-            raise RetryableError("Nodes keep rejecting its pods, so it pauses before the next.")
+            raise RetryableError(marked("Nodes keep rejecting its pods, so it pauses before the next."))
         if (namespace := cluster.namespaces.filter(project=launch.project).first()) is None:
             project = Project.objects.get(pk=launch.project)
             raise PermanentError(f"{project} has no namespace in {cluster}. An admin can give it one.")

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator
 
+from hardware.phrases import Phrase, sentences
 from scheduling.backends.kubernetes import admission, mounts, names, template
 from scheduling.backends.kubernetes.client import Object
 from scheduling.backends.results import SOME_FILE, Location, destination
@@ -32,17 +33,21 @@ def locations(task: Task, replica: Replica) -> Iterator[Location]:
             line = _copy(pod.namespace, pod.name, volume.path, into)
         else:
             line = _copy_through_new_pod(pod.namespace, reader_pod(task, base, volume), volume.path, into)
-        how = "" if is_running else " The line starts a pod to read it, and deletes that afterwards."
-        yield Location(machine, volume.path, line, f"It is the project's volume {volume.source}.{how}")
+        what = Phrase("It is the project's volume {name}.", name=volume.source)
+        how = "" if is_running else Phrase("The line starts a pod to read it, and deletes that afterwards.")
+        yield Location(machine, volume.path, line, sentences(what, how))
     if volumes:
         return
-    folder = own_folder or "The image's working folder"
+    folder = own_folder or Phrase("The image's working folder")
     if is_running:
         line = _copy(pod.namespace, pod.name, own_folder or SOME_FILE, into)
-        hint = "" if own_folder else f" Replace {SOME_FILE} with what you want."
-        yield Location(machine, folder, line, f"Its project has no volume, so copy before it ends.{hint}")
+        hint = "" if own_folder else Phrase("Replace {file} with what you want.", file=SOME_FILE)
+        note = sentences(Phrase("Its project has no volume, so copy before it ends."), hint)
+        yield Location(machine, folder, line, note)
     elif replica.state == ReplicaState.GONE:
-        yield Location(machine, folder, note="Its pod has ended, and its project has no volume to copy from.")
+        yield Location(
+            machine, folder, note=Phrase("Its pod has ended, and its project has no volume to copy from.")
+        )
 
 
 def reader_pod(task: Task, base: template.Template, volume: mounts.Mount) -> Object:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from django.utils.dateparse import parse_datetime
 
+from hardware.phrases import marked
 from scheduling.backends.kubernetes import names, shell
 from scheduling.backends.kubernetes.client import Object
 from scheduling.backends.state import ReplicaStatus
@@ -28,15 +29,15 @@ PERMANENT_CAUSES = (
     "runasnonroot",
 )
 ENDINGS = {
-    "OOMKilled": "It ran out of memory",
-    "DeadlineExceeded": "It reached its time limit",
-    "Evicted": "The node evicted it",
-    "StartError": "Its command could not be started",
+    "OOMKilled": marked("It ran out of memory."),
+    "DeadlineExceeded": marked("It reached its time limit."),
+    "Evicted": marked("The node evicted it."),
+    "StartError": marked("Its command could not be started."),
 }
 # How a rejection's reason begins. Older kubelets have no fixed words in the message.
 REJECTIONS = ("OutOf", "UnexpectedAdmissionError", "NodeAffinity", "TopologyAffinityError")
 EVICTED = "The cluster evicted its pod"
-DELETED = "Its pod was deleted by someone else."
+DELETED = marked("Its pod was deleted by someone else.")
 
 
 def has_ended(pod: Object) -> bool:
@@ -148,4 +149,5 @@ def _condition(pod: Object, kind: str) -> Object:
 
 
 def sentence(what: str, why: str | None) -> str:
+    what = what.removesuffix(".")
     return f"{what}: {why[:500].rstrip('. ')}." if why else f"{what}."

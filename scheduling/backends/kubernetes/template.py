@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from hardware.phrases import Phrase
 from hardware.taints import Toleration, check_label, parse_effect
 from scheduling.backends.kubernetes import names
 
@@ -34,7 +35,7 @@ CONTAINER = {
     "volumeMounts": list,
     "workingDir": str,
 }
-KINDS = {dict: "a mapping", list: "a list of mappings", str: "text"}
+KINDS = {dict: Phrase("a mapping"), list: Phrase("a list of mappings"), str: Phrase("text")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +49,16 @@ class Template:
 def parse(text: str) -> Template:
     """Raises ValueError, naming the field at fault. The API server checks the details when a pod is made."""
     top = {"apiVersion": str, "kind": str, "metadata": dict, "spec": dict}
-    pod = _fields(_load(text), top, "The template")
+    pod = _fields(_load(text), top, Phrase("The template"))
     metadata = _fields(pod.get("metadata"), METADATA, "metadata")
     spec = _fields(pod.get("spec"), SPEC, "spec")
     containers = spec.pop("containers", [])
     if len(containers) > 1:
-        raise ValueError("spec.containers may describe one container: the task's own.")
-    container = _fields(containers[0] if containers else None, CONTAINER, "The container")
+        raise ValueError(Phrase("spec.containers may describe one container: the task's own."))
+    container = _fields(containers[0] if containers else None, CONTAINER, Phrase("The container"))
     _fields(container.get("resources"), {"limits": dict, "requests": dict}, "resources")
     if not all(isinstance(variable.get("name"), str) for variable in container.get("env", [])):
-        raise ValueError("Each entry of env needs a name.")
+        raise ValueError(Phrase("Each entry of env needs a name."))
     _check_metadata(metadata)
     _check_unprivileged(spec, container)
     return Template(metadata, spec, container, tuple(map(_toleration, spec.get("tolerations", []))))
@@ -65,32 +66,43 @@ def parse(text: str) -> Template:
 
 def _load(text: str) -> object:
     if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"A template has at most {MAX_CHARACTERS:,} characters.")
+        raise ValueError(Phrase("A template has at most {most:,} characters.", most=MAX_CHARACTERS))
     depth = 0
     try:
         for event in yaml.parse(text, yaml.SafeLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if isinstance(event, yaml.AliasEvent) or depth > MAX_DEPTH:
-                raise ValueError(f"A template may not use aliases, or nest more than {MAX_DEPTH} deep.")
+                raise ValueError(
+                    Phrase("A template may not use aliases, or nest more than {most} deep.", most=MAX_DEPTH)
+                )
         return yaml.safe_load(text)
     except yaml.MarkedYAMLError as error:
-        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ValueError(f"This is not YAML: {error.problem}{line}.") from None
+        problem = str(error.problem)
+        if error.problem_mark:
+            problem = Phrase("{problem} on line {line}", problem=problem, line=error.problem_mark.line + 1)
+        raise ValueError(Phrase("This is not YAML: {problem}.", problem=problem)) from None
     except yaml.YAMLError:
-        raise ValueError("This is not YAML: it holds a control character.") from None
+        raise ValueError(Phrase("This is not YAML: it holds a control character.")) from None
 
 
 def _fields(value: object, allowed: dict[str, Any], where: str) -> dict[str, Any]:
     if value is None:
         return {}
     if not isinstance(value, dict):
-        raise ValueError(f"{where} must be a mapping.")
+        raise ValueError(Phrase("{where} must be a mapping.", where=where))
     for name, item in value.items():
         if name not in allowed:
-            raise ValueError(f"{where} may not set {name!r}. It may set {', '.join(allowed)}.")
+            raise ValueError(
+                Phrase(
+                    "{where} may not set {name!r}. It may set {allowed}.",
+                    where=where,
+                    name=name,
+                    allowed=list(allowed),
+                )
+            )
         kind = allowed[name]
         if not isinstance(item, kind) or (kind is list and not all(isinstance(i, dict) for i in item)):
-            raise ValueError(f"{name} must be {KINDS[kind]}.")
+            raise ValueError(Phrase("{name} must be {kind}.", name=name, kind=KINDS[kind]))
     return value
 
 
@@ -98,26 +110,44 @@ def _check_metadata(metadata: dict[str, Any]) -> None:
     for section, entries in metadata.items():
         for key, value in entries.items():
             if not isinstance(key, str) or not isinstance(value, str):
-                raise ValueError(f"In {section}, put {key}'s value in quotes: it must be text.")
+                raise ValueError(
+                    Phrase(
+                        "In {section}, put {key}'s value in quotes: it must be text.",
+                        section=section,
+                        key=key,
+                    )
+                )
             if key.startswith(names.PREFIX):
-                raise ValueError(f"In {section}, the prefix {names.PREFIX} is Compute Tide's own.")
+                raise ValueError(
+                    Phrase(
+                        "In {section}, the prefix {prefix} is Compute Tide's own.",
+                        section=section,
+                        prefix=names.PREFIX,
+                    )
+                )
             check_label(key, value if section == "labels" else "")
 
 
 def _check_unprivileged(spec: dict[str, Any], container: dict[str, Any]) -> None:
     if not isinstance(container.get("securityContext", {}).get("capabilities", {}), dict):
-        raise ValueError("capabilities must be a mapping, as in {add: [IPC_LOCK]}.")
+        raise ValueError(Phrase("capabilities must be a mapping, as in {add: [IPC_LOCK]}."))
     for name in ("privileged", "allowPrivilegeEscalation"):
         if container.get("securityContext", {}).get(name):
-            raise ValueError(f"Tasks are unprivileged, so {name} may not be set. Add a capability instead.")
+            raise ValueError(
+                Phrase(
+                    "Tasks are unprivileged, so {name} may not be set. Add a capability instead.", name=name
+                )
+            )
     if any("serviceAccountToken" in str(volume.get("projected")) for volume in spec.get("volumes", [])):
-        raise ValueError("Tasks get no service-account token, so a volume may not project one.")
+        raise ValueError(Phrase("Tasks get no service-account token, so a volume may not project one."))
 
 
 def _toleration(written: dict[str, Any]) -> Toleration:
     operator = written.get("operator", "Equal")
     if operator not in ("Equal", "Exists"):
-        raise ValueError(f"A toleration's operator must be Equal or Exists, not {operator!r}.")
+        raise ValueError(
+            Phrase("A toleration's operator must be Equal or Exists, not {operator!r}.", operator=operator)
+        )
     value = None if operator == "Exists" else str(written.get("value", ""))
     effect = parse_effect(str(written["effect"])) if written.get("effect") else None
     return Toleration(str(written.get("key", "")), value, effect)

@@ -13,6 +13,7 @@ from pathlib import Path
 from django.conf import settings
 
 from hardware.models import Pool
+from hardware.phrases import Phrase, marked
 from scheduling.backends import replicas, runs
 from scheduling.backends.base import MAX_LOG_BYTES, Backend, Unreachable
 from scheduling.backends.capabilities import Capabilities
@@ -41,7 +42,7 @@ class LocalBackend(Backend):
     """A target is a host, and a handle is the host and the name of the replica's folder."""
 
     name = "local"
-    summary = "tasks run on one host"
+    summary = Phrase("tasks run on one host")
     capabilities = Capabilities(
         runs_tasks=True,
         runs_sessions=True,
@@ -106,7 +107,7 @@ class LocalBackend(Backend):
         except OSError as error:
             raise RetryableError(f"This host cannot start a process: {error.strerror}.") from error
         except subprocess.SubprocessError as error:
-            raise RetryableError("This host could not start the replica's supervisor.") from error
+            raise RetryableError(marked("This host could not start the replica's supervisor.")) from error
 
     def stop(self, attempt: DesiredAttempt, replica: DesiredReplica) -> None:
         control.stop(runs.folder(replica.id, attempt.started_at))
@@ -129,7 +130,9 @@ def _work_folder(folder_id: int) -> Path:
 
 def _require_host(host: str) -> None:
     if host not in ("", socket.gethostname()):
-        raise Unreachable(f"Its tasks run on {host}, and this is {socket.gethostname()}.")
+        raise Unreachable(
+            Phrase("Its tasks run on {host}, and this is {here}.", host=host, here=socket.gethostname())
+        )
 
 
 def _inherited() -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import stored_logs
 from scheduling.backends.base import Backend, PoolSetup, Problems, Spec, Unreachable
 from scheduling.backends.capabilities import Capabilities
@@ -22,7 +23,7 @@ class SlurmBackend(Backend):
     """A target is a cluster. A handle is the key of the replica's handover, and its rank."""
 
     name = "slurm"
-    summary = "Slurm runs the jobs and keeps the reservations"
+    summary = Phrase("Slurm runs the jobs and keeps the reservations")
     capabilities = Capabilities(
         runs_tasks=True,
         runs_sessions=True,
@@ -70,7 +71,7 @@ class SlurmBackend(Backend):
     def route(self, replica: Replica, ports: Ports | None) -> Route:
         handover = Handover.objects.filter(attempt=replica.attempt_id).first()
         if not handover or not (partition := _partition(handover.pool)):
-            raise Unreachable("Its job has ended.")
+            raise Unreachable(Phrase("Its job has ended."))
         task, host = replica.attempt.task, partition.cluster.host
         where = [f"--jobid={handover.job_id}", f"--nodelist={replica.allocation.node.source_id}"]
         where += [f"--chdir={task.directory}"] if task.directory.startswith("/") else []
@@ -109,7 +110,12 @@ def _setup(pool: Pool, partition: SlurmPartition | None) -> PoolSetup:
 
 def _task_problems(task: Task, partition: SlurmPartition) -> Problems:
     if task.kind == TaskKind.NOTEBOOK:
-        yield "pools", f"{partition.pool} has no notebooks. Open a shell there, and start Jupyter in it."
+        yield (
+            "pools",
+            Phrase(
+                "{pool} has no notebooks. Open a shell there, and start Jupyter in it.", pool=partition.pool
+            ),
+        )
     try:
         own = sbatch.parse(task.sbatch_options)
     except ValueError as error:
@@ -117,4 +123,11 @@ def _task_problems(task: Task, partition: SlurmPartition) -> Problems:
         return
     most_s = None if task.resumable or "partition" in own else partition.max_time_s
     if most_s and task.limit_s > most_s:
-        yield "limit_s", f"Jobs in the partition {partition} run for at most {most_s / 3600:.4g} h."
+        yield (
+            "limit_s",
+            Phrase(
+                "Jobs in the partition {partition} run for at most {hours:.4g} h.",
+                partition=partition,
+                hours=most_s / 3600,
+            ),
+        )

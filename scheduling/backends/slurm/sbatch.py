@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 from hardware.importers.slurm import syntax
+from hardware.phrases import Phrase
 from scheduling.backends.delegation import Submission
 from scheduling.backends.slurm import names
 from scheduling.backends.slurm.look import Look
@@ -35,13 +36,18 @@ def parse(text: str) -> dict[str, str | None]:
     for word in shlex.split(text):
         name, equals, value = word.partition("=")
         if not name.startswith("--"):
-            raise ValueError(f"Write {word[:40]!r} as a long option, such as --account=NAME.")
+            raise ValueError(
+                Phrase("Write {word!r} as a long option, such as --account=NAME.", word=word[:40])
+            )
         if name[2:] not in ALLOWED or (name == "--gres" and syntax.gpus(value)):
             raise ValueError(
-                f"{word[:40]} cannot be passed on to sbatch. Use the task's own options for that."
+                Phrase(
+                    "{word} cannot be passed on to sbatch. Use the task's own options for that.",
+                    word=word[:40],
+                )
             )
         if not equals and name[2:] not in FLAGS:
-            raise ValueError(f"{name} needs a value, as in {name}=VALUE.")
+            raise ValueError(Phrase("{name} needs a value, as in {name}=VALUE.", name=name))
         found[name[2:]] = value if equals else None
     return found
 

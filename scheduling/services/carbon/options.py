@@ -7,6 +7,7 @@ from django.db.models import Count
 from hardware.grid import store
 from hardware.grid.gpu_power import COMMON_BOARDS, Rating, words_of
 from hardware.models import BoardPower, Gpu, Node
+from hardware.phrases import Phrase
 from scheduling.core import access, events, ledger
 from scheduling.core.snapshots.carbon import deferrable_tasks
 from scheduling.core.validation import validate
@@ -15,20 +16,21 @@ from scheduling.errors import Invalid, NotFound
 from scheduling.models import Deferral, EventKind, Scheduler, Task, User
 from scheduling.services.carbon.sources import record_change
 
-OPTIONS = (
-    "carbon_advise_only",
-    "carbon_across_bases",
-    "carbon_min_gain_pct",
-    "carbon_min_gain_grams",
-    "carbon_urgent_room_pct",
-)
+OPTION_NAMES = {
+    "carbon_advise_only": Phrase("carbon advise only"),
+    "carbon_across_bases": Phrase("carbon across bases"),
+    "carbon_min_gain_pct": Phrase("carbon min gain pct"),
+    "carbon_min_gain_grams": Phrase("carbon min gain grams"),
+    "carbon_urgent_room_pct": Phrase("carbon urgent room pct"),
+}
+OPTIONS = tuple(OPTION_NAMES)
 
 
 def set_options(user: User | None, **changes: float) -> None:
     """Change any of `OPTIONS`, which are fields of the scheduler."""
-    access.require_admin(user, "change how work is shifted")
+    access.require_admin(user, Phrase("change how work is shifted"))
     if unknown := changes.keys() - set(OPTIONS):
-        raise Invalid.at(min(unknown), "There is no such option.")
+        raise Invalid.at(min(unknown), Phrase("There is no such option."))
     with ledger.locked() as now:
         scheduler = Scheduler.get()
         changes = {name: value for name, value in changes.items() if getattr(scheduler, name) != value}
@@ -38,7 +40,7 @@ def set_options(user: User | None, **changes: float) -> None:
         if changes:
             Scheduler.set(carbon_changed_at=now, **changes)
             listed = [
-                Message("option_value", option=name.replace("_", " "), value=value)
+                Message("option_value", option=OPTION_NAMES[name], value=value)
                 for name, value in changes.items()
             ]
             events.record(EventKind.SETTINGS_CHANGED, None, Message("options_set", listed=listed), by=user)
@@ -90,9 +92,9 @@ def fleet_models() -> list[FleetModel]:
 
 def set_board(user: User | None, name: str, watts: float) -> None:
     """Receipts that exist keep the power that they were issued with."""
-    access.require_admin(user, "change a board's power")
+    access.require_admin(user, Phrase("change a board's power"))
     if not words_of(name):
-        raise Invalid.at("name", "Name a model, such as A100 PCIe.")
+        raise Invalid.at("name", Phrase("Name a model, such as A100 PCIe."))
     with ledger.locked():
         row = edited_board(name) or BoardPower(name=name.strip())
         row.watts = watts
@@ -103,10 +105,10 @@ def set_board(user: User | None, name: str, watts: float) -> None:
 
 def reset_board(user: User, name: str) -> None:
     """Back to the built-in figure, or out of the table if there is none."""
-    access.require_admin(user, "change a board's power")
+    access.require_admin(user, Phrase("change a board's power"))
     with ledger.locked():
         if not (row := edited_board(name)):
-            raise NotFound(f"No admin has set the power of {name}.")
+            raise NotFound(Phrase("No admin has set the power of {name}.", name=name))
         row.delete()
         record_change(Message("power_removed", model=row), user)
 

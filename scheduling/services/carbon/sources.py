@@ -12,6 +12,7 @@ from hardware.grid.feeds import gb
 from hardware.grid.feeds.responses import FeedError
 from hardware.grid.series import HOUR, Basis, Readings
 from hardware.models import CarbonSource, Site
+from hardware.phrases import Phrase, marked
 from scheduling.core import access, events, jobs, ledger
 from scheduling.core.jobs import request_tick
 from scheduling.core.validation import validate
@@ -53,7 +54,7 @@ class SourceSpec:
 @sensitive_variables()
 def configure(user: User | None, site: Site, spec: SourceSpec) -> CarbonSource:
     """Keep the history of each basis, and delete forecasts from another grid or provider."""
-    access.require_admin(user, "choose a site's carbon source")
+    access.require_admin(user, Phrase("choose a site's carbon source"))
     with ledger.locked() as now:
         old = CarbonSource.objects.filter(site=site).first()
         if old and old.kind == spec.kind and not spec.secret:
@@ -72,7 +73,7 @@ def configure(user: User | None, site: Site, spec: SourceSpec) -> CarbonSource:
 
 def disconnect(user: User, site: Site) -> None:
     """Forget the source and its key. History and receipts stay."""
-    access.require_admin(user, "remove a site's carbon source")
+    access.require_admin(user, Phrase("remove a site's carbon source"))
     with ledger.locked():
         if CarbonSource.objects.filter(site=site).delete()[0]:
             record_change(Message("source_removed", site=site), user)
@@ -80,16 +81,16 @@ def disconnect(user: User, site: Site) -> None:
 
 def _draft(site: Site, spec: SourceSpec) -> CarbonSource:
     if not (bases := BASES_OFFERED.get(spec.kind)):
-        raise Invalid.at("kind", f"Choose one of {', '.join(Kind.values)}.")
+        raise Invalid.at("kind", Phrase("Choose one of {choices}.", choices=Kind.values))
     basis = spec.basis if spec.basis and len(bases) > 1 else bases[0]
     if basis not in bases:
-        raise Invalid.at("basis", f"This source offers {' or '.join(bases)}.")
+        raise Invalid.at("basis", Phrase("This source offers {bases:or}.", bases=list(bases)))
     source = CarbonSource(site=site, kind=spec.kind, basis=str(basis))
     for name in NEEDS.get(spec.kind, ()):
         value = getattr(spec, name)
         setattr(source, name, value.strip() if isinstance(value, str) else value)
         if getattr(source, name) in ("", None):
-            raise Invalid.at(name, f"{source.get_kind_display()} needs this.")
+            raise Invalid.at(name, Phrase("{source} needs this.", source=Kind(source.kind).label))
     if spec.kind == Kind.GB:
         source.region = spec.region.strip().upper()
         try:
@@ -139,7 +140,7 @@ def refresh(site: int) -> None:
 def _fetch(source: CarbonSource, now: datetime) -> Readings:
     readings = providers.fetch(source, now.timestamp())
     if not (readings.actual or readings.forecast):
-        raise FeedError("The provider answered with no figures.")
+        raise FeedError(marked("The provider answered with no figures."))
     return readings
 
 

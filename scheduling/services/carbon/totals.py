@@ -7,6 +7,7 @@ from typing import Literal
 from django.db.models import Count, F, Q, QuerySet, Sum
 
 from hardware.grid.series import HOUR
+from hardware.phrases import Phrase
 from scheduling.models import Group, Project, Receipt
 
 By = Literal["group", "project", "month"]
@@ -33,7 +34,7 @@ class Total:
     """Savings are net of losses. Receipts that lack intensities add energy, and no grams."""
 
     key: int | date | None = None  # a group's or project's id, or the first of a month
-    name: str = "All"
+    name: str = Phrase("All")
     receipts: int = 0
     priced: int = 0
     compared: int = 0  # those whose saving is known

@@ -6,12 +6,20 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.engine.messages import Message, sentences
 from scheduling.models import Event, EventKind, ExternalWorkload, Reservation, SentAlert
 
 UNBOOKED_TOLD_AFTER = timedelta(minutes=5)  # a quick test is not worth a notice
 FORGOTTEN_AFTER = timedelta(hours=12)  # so a loop of short jobs is told once
+VERDICTS: dict[str, str] = {  # as they stand inside a sentence
+    ExternalWorkload.Verdict.USE: Phrase("uses its reservation"),
+    ExternalWorkload.Verdict.WAITING: Phrase("waits for a node"),
+    ExternalWorkload.Verdict.OUTSIDE: Phrase("outside its reservation"),
+    ExternalWorkload.Verdict.OVERSTAYING: Phrase("overstaying"),
+    ExternalWorkload.Verdict.UNBOOKED: Phrase("not booked"),
+}
 
 
 class Alert(NamedTuple):
@@ -75,7 +83,7 @@ def _draft(rows: list[ExternalWorkload], reservation_id: int | None) -> Event:
     message = Message(
         "pod_in_the_way",
         pod=first,
-        verdict=first.get_verdict_display().lower(),
+        verdict=VERDICTS[first.verdict],
         gpus=first.gpus,
         node=first.node,
         reservation=reservation,

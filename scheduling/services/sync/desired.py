@@ -8,6 +8,7 @@ from itertools import groupby
 from django.db.models import Count, Q, QuerySet
 
 from hardware.models import Node, Policy
+from hardware.phrases import marked
 from hardware.taints import Taint
 from scheduling.backends import sessions
 from scheduling.backends.deadlines import signal_time
@@ -27,9 +28,11 @@ from scheduling.models import Attempt, CapturedEnvironment, Replica, ReplicaStat
 from scheduling.models.attempt import PRESENT
 from scheduling.services.tasks import captured
 
-BLOCKED = ReplicaStatus(ReplicaState.RECORDED, detail="Its GPUs' last occupant has not gone yet.")
+BLOCKED = ReplicaStatus(ReplicaState.RECORDED, detail=marked("Its GPUs' last occupant has not gone yet."))
 NO_ACCOUNT = ReplicaStatus(
-    ReplicaState.RECORDED, detail="Its owner no longer has a Unix account linked here.", unrecoverable=True
+    ReplicaState.RECORDED,
+    detail=marked("Its owner no longer has a Unix account linked here."),
+    unrecoverable=True,
 )
 # A target may have thousands of live replicas, so only those about to launch are loaded whole.
 COLUMNS = (

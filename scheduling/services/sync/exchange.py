@@ -19,6 +19,7 @@ from django.utils import timezone
 from hardware.errors import BadFile
 from hardware.importers import nvidia_smi, reporter
 from hardware.models import Node, Pool
+from hardware.phrases import marked
 from scheduling.backends import runs, stored_logs
 from scheduling.backends.base import MAX_LOG_BYTES
 from scheduling.backends.environment import master_port, rendezvous, visible_devices
@@ -181,7 +182,7 @@ def _status(replica: Replica, said: ReplicaReport, *, is_log_whole: bool) -> Rep
     if not is_log_whole:  # whoever follows the log stops reading once its replica has gone
         return ReplicaStatus(ReplicaState.RUNNING)
     if replica.state == ReplicaState.RECORDED and not status.started_at and status.exit_code is None:
-        detail = replica.detail or ("" if replica.attempt.stop_cause else "Its launch came too late.")
+        detail = replica.detail or ("" if replica.attempt.stop_cause else marked("Its launch came too late."))
         return replace(status, detail=detail, rejected=True, ended_at=replica.attempt.started_at)
     return status
 

@@ -6,6 +6,7 @@ from django.db.models import Min
 from django.utils import timezone
 
 from hardware.models import Pool
+from hardware.phrases import Phrase, sentences
 from scheduling.backends import registry
 from scheduling.models import BackendHealth, Replica
 from scheduling.models.attempt import PRESENT
@@ -36,8 +37,18 @@ def outages() -> dict[str, str]:
         health = getattr(pool, "health", None)
         asked_at = max(busy_since[pool.pk], health.asked_at) if health else busy_since[pool.pk]
         if now - asked_at > MAX_SILENCE:
-            where = f" on {pool.host}" if registry.capabilities(pool).runs_on_one_host and pool.host else ""
-            found[pool.pk] = f"No worker{where} has looked at the tasks of {pool} for over a minute."
+            found[pool.pk] = _unwatched(pool)
         elif health and health.error:
-            found[pool.pk] = f"{pool} cannot be reached. {health.error}"
+            error = Phrase.make("text", health.error, {})  # stored in English
+            found[pool.pk] = sentences(Phrase("{pool} cannot be reached.", pool=pool), error)
     return found
+
+
+def _unwatched(pool: Pool) -> str:
+    if registry.capabilities(pool).runs_on_one_host and pool.host:
+        return Phrase(
+            "No worker on {host} has looked at the tasks of {pool} for over a minute.",
+            host=pool.host,
+            pool=pool,
+        )
+    return Phrase("No worker has looked at the tasks of {pool} for over a minute.", pool=pool)

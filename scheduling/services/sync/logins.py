@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.core import access, events, ledger
 from scheduling.core.digests import digest
 from scheduling.engine.messages import Message
@@ -32,21 +33,31 @@ class Proof(NamedTuple):
 
 def require_account_name(name: str) -> None:
     if name in NOBODY_IN_PARTICULAR:
-        raise Invalid.at("name", "Name a person's login. Root runs no tasks, and counts as a GPU's holder.")
+        raise Invalid.at(
+            "name", Phrase("Name a person's login. Root runs no tasks, and counts as a GPU's holder.")
+        )
     if not ACCOUNT.fullmatch(name) or not name.isprintable():
-        raise Invalid.at("name", f"A login name has up to {MAX_NAME} characters, and no space, ':' or '/'.")
+        raise Invalid.at(
+            "name",
+            Phrase("A login name has up to {most} characters, and no space, ':' or '/'.", most=MAX_NAME),
+        )
 
 
 def assign(by: User | None, name: str, user: User, *, runs_tasks: bool = False) -> Login:
     """Say whose a login name is, on every machine. `by` is None for the command line."""
     if by:
-        access.require_admin(by, "say whose a login name is")
+        access.require_admin(by, Phrase("say whose a login name is"))
     require_account_name(name := name.strip())
     with ledger.locked():
         proved = Login.objects.filter(~ASSIGNED, name=name).exclude(user=user).first()
         if proved and runs_tasks:
             raise Conflict(
-                f"{proved.user} has proved {name} theirs on {proved.proved_on}. Remove that first."
+                Phrase(
+                    "{user} has proved {name} theirs on {place}. Remove that first.",
+                    user=proved.user,
+                    name=name,
+                    place=proved.proved_on,
+                )
             )
         assigned = Login.objects.filter(ASSIGNED)
         if taken := assigned.filter(name=name).exclude(user=user).first():
@@ -70,7 +81,7 @@ def remove(by: User, pk: int) -> Login:
     with ledger.locked():
         rows = Login.objects.all() if by.is_superuser else Login.objects.filter(user=by, runs_tasks=True)
         if not (login := rows.filter(pk=pk).first()):
-            raise NotFound("There is no such login name.")
+            raise NotFound(Phrase("There is no such login name."))
         if by.is_superuser or login.proved_on:
             _delete(login, by)
         else:
@@ -95,12 +106,20 @@ def redeem(user: User, secret: str) -> Login:
     with ledger.locked() as now:
         live = LoginProof.objects.filter(is_used=False, at__gt=now - PROOF_LASTS, username=user.username)
         if not (proof := live.filter(digest=digest(secret)).select_related("node__pool").first()):
-            raise Forbidden("This proof is unknown, used, too old or not yours. Run `tidectl link` again.")
+            raise Forbidden(
+                Phrase("This proof is unknown, used, too old or not yours. Run `tidectl link` again.")
+            )
         name, node = proof.account, proof.node
         require_account_name(name if proof.uid else "root")
         others = Login.objects.filter(name=name).exclude(user=user)
         if assigned := others.filter(ASSIGNED, runs_tasks=True).first():
-            raise Conflict(f"An admin has linked {name} to {assigned.user}. Ask an admin to change that.")
+            raise Conflict(
+                Phrase(
+                    "An admin has linked {name} to {user}. Ask an admin to change that.",
+                    name=name,
+                    user=assigned.user,
+                )
+            )
         proof.is_used = True
         proof.save(update_fields=["is_used"])
         place = {"node": node, "cluster": proof.cluster}
@@ -121,8 +140,13 @@ def _require_no_exposure(user: User, name: str) -> None:
     for shell in CapturedEnvironment.objects.filter(task__owner=user).select_related("task__sweep"):
         if shell.variables.get("USER") != name:
             raise Conflict(
-                f"{(shell.task.sweep or shell.task).name} carries the environment of another account of "
-                f"{user}'s, which {name} could then read. Wait until it has ended, or stop it."
+                Phrase(
+                    "{task} carries the environment of another account of "
+                    "{user}'s, which {name} could then read. Wait until it has ended, or stop it.",
+                    task=(shell.task.sweep or shell.task).name,
+                    user=user,
+                    name=name,
+                )
             )
 
 

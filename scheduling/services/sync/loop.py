@@ -9,6 +9,7 @@ from dataclasses import replace
 from django.db import DatabaseError
 
 from hardware.models import Pool
+from hardware.phrases import marked
 from scheduling.backends import registry
 from scheduling.backends.base import Unreachable
 from scheduling.backends.state import Desired, Observed, Target
@@ -71,7 +72,7 @@ def _reconcile(backend: str, wanted: Desired) -> Observed:
     try:
         return registry.BACKENDS[backend].reconcile(wanted)
     except Unreachable as error:
-        return Observed(error=str(error) or "It did not answer.")
+        return Observed(error=str(error) or marked("It did not answer."))
     except DatabaseError:
         raise
     except Exception as error:

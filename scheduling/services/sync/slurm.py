@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from hardware.characters import plain_line
 from hardware.models import Pool
+from hardware.phrases import marked
 from scheduling.backends.delegation import ClusterDesired, ReservationStatus
 from scheduling.backends.registry import SLURM, capabilities
 from scheduling.core import events, hardware_lock, ledger
@@ -75,7 +76,9 @@ def _take_look(cluster: SlurmCluster, look: Mapping[str, Any], logs: Mapping[str
     wanted = ClusterDesired(nodes, confirmations.desired(pools), handovers.desired(pools))
     notes += seen.notes
     if abs(timezone.now().timestamp() - look["at"]) > MAX_CLOCK_ERROR.total_seconds():
-        notes.insert(0, "The cluster's clock and ours differ by minutes, and so its reservations will too.")
+        notes.insert(
+            0, marked("The cluster's clock and ours differ by minutes, and so its reservations will too.")
+        )
     changes = [str(change) for change in survey.changes(wanted)[:MAX_CHANGES_SHOWN]]
     _update(cluster, seen_at=timezone.now(), notes=notes[:MAX_NOTES], changes=changes)
     _record_health(cluster, "")

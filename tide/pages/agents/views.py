@@ -6,10 +6,12 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.core.access import require_admin
 from scheduling.services.nodes import agents
@@ -27,17 +29,18 @@ echo {secret} | sudo /usr/local/sbin/tide-agent join {origin}"""
 
 class TokenForm(forms.Form):
     pool = forms.CharField(
+        label=_("Pool"),
         max_length=100,
-        help_text="A new name makes a pool. A manual pool becomes an agent pool, and keeps its bookings.",
+        help_text=_("A new name makes a pool. A manual pool becomes an agent pool, and keeps its bookings."),
     )
     hours = forms.IntegerField(
-        label="Good for (hours)", min_value=1, max_value=agents.MAX_TOKEN_HOURS, initial=agents.TOKEN_HOURS
+        label=_("Good for (hours)"), min_value=1, max_value=agents.MAX_TOKEN_HOURS, initial=agents.TOKEN_HOURS
     )
 
 
 @never_cache
 def tokens(request: Request) -> HttpResponse:
-    require_admin(request.user, "add workstations")
+    require_admin(request.user, Phrase("add workstations"))
     lab = Pool.find("lab")
     suggestion = "" if lab and not capabilities(lab).takes_reporters else "lab"  # only workstations do
     form = TokenForm(posted(request), initial={"pool": request.GET.get("pool", suggestion)})
@@ -45,7 +48,7 @@ def tokens(request: Request) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             asked = form.cleaned_data
-            _, secret = agents.issue_token(request.user, asked["pool"], hours=asked["hours"])
+            _token, secret = agents.issue_token(request.user, asked["pool"], hours=asked["hours"])
             context |= installation(request, secret)
     return render(request, "agents/tokens.html", context | {"page": paginate(request, agents.valid_tokens())})
 
@@ -60,13 +63,15 @@ def installation(request: Request, secret: str, *options: str) -> dict[str, obje
 
 @require_POST
 def revoke_token(request: Request, pk: int) -> HttpResponse:
-    return succeed(request, f"Revoked the {agents.revoke_token(request.user, pk)}.", "join-tokens")
+    token = agents.revoke_token(request.user, pk)
+    done = Phrase("Revoked the join token for {pool}.", pool=token.pool)
+    return succeed(request, done, "join-tokens")
 
 
 @require_POST
 def revoke_credential(request: Request, pk: int) -> HttpResponse:
     agents.revoke(request.user, node := get_object_or_404(Node, pk=pk))
-    return succeed(request, f"Revoked the credential of {node}.", node)
+    return succeed(request, Phrase("Revoked the credential of {node}.", node=node), node)
 
 
 @login_not_required

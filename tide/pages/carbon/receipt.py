@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from hardware.phrases import Phrase
 from scheduling.core.snapshots import moment
 from scheduling.engine.carbon.receipts import Part
 from scheduling.models import Receipt
@@ -16,9 +17,15 @@ from tide.pages.support import Request
 # In each part. What is left out is added up in one row, and the CSV has it all.
 MAX_RUNS, MAX_LINES = 50, 240
 TITLES = {
-    Part.RAN: ("As it ran", "What it emitted"),
-    Part.AT_HOME: ("At home, at the same times", "What it would have emitted had it not moved"),
-    Part.UNSHIFTED: ("Unshifted", "At home, from when it first could have started, with no pause or restart"),
+    Part.RAN: (Phrase("As it ran"), Phrase("What it emitted")),
+    Part.AT_HOME: (
+        Phrase("At home, at the same times"),
+        Phrase("What it would have emitted had it not moved"),
+    ),
+    Part.UNSHIFTED: (
+        Phrase("Unshifted"),
+        Phrase("At home, from when it first could have started, with no pause or restart"),
+    ),
 }
 
 

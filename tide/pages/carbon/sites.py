@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from hardware.phrases import Phrase
 from scheduling.models import Scheduler
 from scheduling.services.carbon.outlook import Outlook, Point, outlooks
 from tide.common.tones import Tone
@@ -15,9 +16,9 @@ from tide.pages.support import Request, paginate, render_page
 
 SITES_A_PAGE = 12
 LINES: dict[str, tuple[str, Tone]] = {
-    "actual": ("Actual", "teal"),
-    "forecast": ("The source's forecast", "blue"),
-    "own_forecast": ("Our forecast", "violet"),
+    "actual": (Phrase("Actual"), "teal"),
+    "forecast": (Phrase("The source's forecast"), "blue"),
+    "own_forecast": (Phrase("Our forecast"), "violet"),
 }
 
 
@@ -54,12 +55,15 @@ def _chart(outlook: Outlook) -> TimeChart | None:
         return None
     stretches = (list(run) for planned, run in groupby(hours, lambda p: p.planned_gpus > 0) if planned)
     return TimeChart(
-        title=f"Carbon intensity at {outlook.site}",
+        title=Phrase("Carbon intensity at {site}", site=outlook.site),
         unit="g/kWh",
         times=[point.start for point in hours],
         series=series,
         steps=True,
         now=timezone.now(),
-        spans=[Span("Planned work", run[0].start, run[-1].start + timedelta(hours=1)) for run in stretches],
+        spans=[
+            Span(Phrase("Planned work"), run[0].start, run[-1].start + timedelta(hours=1))
+            for run in stretches
+        ],
         height_px=180,
     )

@@ -7,12 +7,14 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 from django.views.decorators.http import require_POST
 
 from hardware.grid.series import Basis
 from hardware.models import CarbonSource, Site
 from hardware.models.carbon import BASES
+from hardware.phrases import Phrase
 from hardware.tables import Spelling
 from hardware.tables.text import MAX_BYTES
 from scheduling.core.access import require_admin
@@ -22,50 +24,66 @@ from tide.common import formats
 from tide.pages.support import Request, edit_view, merge_edits, posted, refusals_on, succeed
 
 SHOWN_AGAIN = ("kind", "basis", "region", "username", "fixed_grams_per_kwh")
-WORK_IT_OUT = ("", "Work it out")
+WORK_IT_OUT = ("", _("Work it out"))
 
 
 class SourceForm(forms.Form):
-    kind = forms.ChoiceField(label="Source", choices=CarbonSource.Kind.choices)
+    kind = forms.ChoiceField(label=_("Source"), choices=CarbonSource.Kind.choices)
     basis = forms.ChoiceField(
-        choices=[("", "The source's usual"), *BASES],
+        label=_("Basis"),
+        choices=[("", _("The source's usual")), *BASES],
         required=False,
-        help_text="What the figures count. Electricity Maps offers the two averages.",
+        help_text=_("What the figures count. Electricity Maps offers the two averages."),
     )
     region = forms.CharField(
+        label=_("Region"),
         max_length=50,
         required=False,
-        help_text="GB: a postcode or region number, or empty for the whole country. "
-        "Electricity Maps: a zone such as DE. WattTime: a region such as CAISO_NORTH.",
+        help_text=_(
+            "GB: a postcode or region number, or empty for the whole country. "
+            "Electricity Maps: a zone such as DE. WattTime: a region such as CAISO_NORTH."
+        ),
     )
-    username = forms.CharField(max_length=150, required=False, help_text="For WattTime.")
+    username = forms.CharField(
+        label=_("Username"), max_length=150, required=False, help_text=_("For WattTime.")
+    )
     secret = forms.CharField(
-        label="Key or password",
+        label=_("Key or password"),
         max_length=500,
         required=False,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="It is never shown again. Leave it empty to keep the stored one.",
+        help_text=_("It is never shown again. Leave it empty to keep the stored one."),
     )
-    fixed_grams_per_kwh = forms.FloatField(label="Fixed figure (g/kWh)", required=False)
+    fixed_grams_per_kwh = forms.FloatField(label=_("Fixed figure (g/kWh)"), required=False)
 
 
 class UploadForm(forms.Form):
-    file = forms.FileField(help_text="An Electricity Maps export, or a CSV or XLSX table of times and g/kWh.")
-    basis = forms.ChoiceField(choices=[("", "As the site's, or else life-cycle"), *BASES], required=False)
-    time_zone = forms.CharField(required=False, initial="UTC", help_text="Of times that have no offset.")
+    file = forms.FileField(
+        label=_("File"), help_text=_("An Electricity Maps export, or a CSV or XLSX table of times and g/kWh.")
+    )
+    basis = forms.ChoiceField(
+        label=_("Basis"), choices=[("", _("As the site's, or else life-cycle")), *BASES], required=False
+    )
+    time_zone = forms.CharField(
+        label=_("Time zone"), required=False, initial="UTC", help_text=_("Of times that have no offset.")
+    )
     dates = forms.ChoiceField(
-        choices=[WORK_IT_OUT, ("day-first", "Day first"), ("month-first", "Month first")], required=False
+        label=_("Dates"),
+        choices=[WORK_IT_OUT, ("day-first", _("Day first")), ("month-first", _("Month first"))],
+        required=False,
     )
     decimal = forms.ChoiceField(
-        label="Decimal mark", choices=[WORK_IT_OUT, (".", "Point"), (",", "Comma")], required=False
+        label=_("Decimal mark"), choices=[WORK_IT_OUT, (".", _("Point")), (",", _("Comma"))], required=False
     )
-    encoding = forms.CharField(max_length=30, required=False, help_text="Such as cp1252.")
-    replace = forms.BooleanField(label="Replace the site's fixed figure or basis", required=False)
+    encoding = forms.CharField(
+        label=_("Encoding"), max_length=30, required=False, help_text=_("Such as cp1252.")
+    )
+    replace = forms.BooleanField(label=_("Replace the site's fixed figure or basis"), required=False)
 
     def clean_time_zone(self) -> ZoneInfo | None:
         name = self.cleaned_data["time_zone"]
         if name and name not in available_timezones():
-            raise forms.ValidationError("Name a time zone like Europe/Berlin.")
+            raise forms.ValidationError(Phrase("Name a time zone like Europe/Berlin."))
         return ZoneInfo(name) if name else None
 
     def store(self, request: Request, site: Site) -> Imported:
@@ -87,7 +105,7 @@ class UploadForm(forms.Form):
 @sensitive_variables()
 @edit_view
 def choose(request: Request, pk: int) -> HttpResponse:
-    require_admin(request.user, "choose a site's carbon source")
+    require_admin(request.user, Phrase("choose a site's carbon source"))
     site = get_object_or_404(Site, pk=pk)
     source = CarbonSource.objects.filter(site=site).defer("secret").first()
     initial = {name: getattr(source, name) for name in SHOWN_AGAIN} if source else {}
@@ -96,13 +114,15 @@ def choose(request: Request, pk: int) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             source = sources.configure(request.user, site, sources.SourceSpec(**form.cleaned_data))
-            messages.success(request, f"The source of {site} is now {source}.")
+            messages.success(
+                request, Phrase("The source of {site} is now {source}.", site=site, source=source)
+            )
             return redirect("carbon-upload", pk) if source.kind == source.Kind.FILE else redirect("carbon")
     return render(request, "carbon/source.html", {"site": site, "source": source, "form": form})
 
 
 def upload(request: Request, pk: int) -> HttpResponse:
-    require_admin(request.user, "import carbon intensities")
+    require_admin(request.user, Phrase("import carbon intensities"))
     site = get_object_or_404(Site, pk=pk)
     form = UploadForm(posted(request), request.FILES or None)
     if form.is_valid():
@@ -110,9 +130,16 @@ def upload(request: Request, pk: int) -> HttpResponse:
             done = form.store(request, site)
             messages.success(
                 request,
-                f"Read {done.hours:,} hours for {site}, {done.changed:,} of them new or changed: "
-                f"{formats.period(done.start, done.end)}, mean {done.mean_grams_per_kwh:,.0f} g/kWh "
-                f"({done.source.get_basis_display()}).",
+                Phrase(
+                    "Read {hours:,} hours for {site}, {changed:,} of them new or changed: "
+                    "{period}, mean {mean:,.0f} g/kWh ({basis}).",
+                    hours=done.hours,
+                    site=site,
+                    changed=done.changed,
+                    period=formats.period(done.start, done.end),
+                    mean=done.mean_grams_per_kwh,
+                    basis=done.source.get_basis_display(),
+                ),
             )
             for note in done.notes:
                 messages.warning(request, note)
@@ -125,4 +152,6 @@ def upload(request: Request, pk: int) -> HttpResponse:
 def disconnect(request: Request, pk: int) -> HttpResponse:
     site = get_object_or_404(Site, pk=pk)
     sources.disconnect(request.user, site)
-    return succeed(request, f"{site} has no source now. Its history and receipts stay.", "carbon")
+    return succeed(
+        request, Phrase("{site} has no source now. Its history and receipts stay.", site=site), "carbon"
+    )

@@ -1,7 +1,10 @@
 from typing import Any
 
 from django import forms
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 
+from hardware.phrases import Phrase
 from scheduling.models import Cluster, Project
 from tide.pages.support import EntriesField
 from tide.pages.support.evictions import ConfirmsEvictions
@@ -18,21 +21,23 @@ spec:
 """
 
 
-def code_box(rows: int, example: str) -> forms.Textarea:
+def code_box(rows: int, example: object) -> forms.Textarea:
     return forms.Textarea({"rows": rows, "class": "mono", "placeholder": example, "spellcheck": "false"})
 
 
 class LinesField(EntriesField):
     def __init__(self, example: str, **options: Any) -> None:
-        super().__init__(widget=code_box(3, f"e.g. {example}"), **options)
+        super().__init__(widget=code_box(3, format_lazy(_("e.g. {example}"), example=example)), **options)
 
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(value) if isinstance(value, list) else value
 
 
 class ClusterForm(forms.Form):
-    name = forms.CharField(max_length=100)
-    site = forms.CharField(max_length=100, help_text="Where it stands. A new name creates the site.")
+    name = forms.CharField(label=_("Name"), max_length=100)
+    site = forms.CharField(
+        label=_("Site"), max_length=100, help_text=_("Where it stands. A new name creates the site.")
+    )
     context = Cluster._meta.get_field("context").formfield()
     in_cluster = Cluster._meta.get_field("in_cluster").formfield()
     node_grace_s = Cluster._meta.get_field("node_grace_s").formfield()
@@ -40,43 +45,52 @@ class ClusterForm(forms.Form):
 
 class PoolForm(ConfirmsEvictions):
     pool_name = forms.CharField(
-        label="Pool", max_length=100, help_text="A pool at the cluster's site. A new name creates one."
+        label=_("Pool"), max_length=100, help_text=_("A pool at the cluster's site. A new name creates one.")
     )
     node_selector = LinesField(
         "nvidia.com/gpu.present=true",
-        label="New nodes join it if they have these labels",
-        help_text="One key=value per line. With none, it takes every node that no other pool selects.",
+        label=_("New nodes join it if they have these labels"),
+        help_text=_("One key=value per line. With none, it takes every node that no other pool selects."),
     )
     open_taints = LinesField(
         "experimental=true:NoSchedule",
-        label="Taints that applicants may tolerate",
-        help_text="One per line, as key, key=value or key=value:Effect. The pool's own need not be listed.",
+        label=_("Taints that applicants may tolerate"),
+        help_text=_(
+            "One per line, as key, key=value or key=value:Effect. The pool's own need not be listed."
+        ),
     )
     pod_template = forms.CharField(
+        label=_("Pod template"),
         required=False,
         strip=False,
         widget=code_box(10, EXAMPLE_TEMPLATE),
-        help_text="YAML that every pod here starts from: pull secrets, runtime class, RDMA and the like.",
+        help_text=_("YAML that every pod here starts from: pull secrets, runtime class, RDMA and the like."),
     )
 
     def clean_node_selector(self) -> dict[str, str]:
         pairs = [line.partition("=") for line in self.cleaned_data["node_selector"]]
-        labels = {key.strip(): value.strip() for key, _, value in pairs}
+        labels = {key.strip(): value.strip() for key, _equals, value in pairs}
         if len(labels) < len(pairs):
-            raise forms.ValidationError("A node has one value for each key, so name each key once.")
+            raise forms.ValidationError(Phrase("A node has one value for each key, so name each key once."))
         return labels
 
 
 class NamespaceForm(forms.Form):
-    project = forms.ModelChoiceField(Project.objects.all())
+    project = forms.ModelChoiceField(Project.objects.all(), label=_("Project"))
     namespace = forms.CharField(
+        label=_("Namespace"),
         max_length=63,
-        help_text="It must exist, and have the role binding from deploy/kubernetes/project.yaml.",
+        help_text=_("It must exist, and have the role binding from deploy/kubernetes/project.yaml."),
     )
     volumes = LinesField(
-        "datasets:/data:ro", help_text="A PersistentVolumeClaim per line, as claim:/path or claim:/path:ro."
+        "datasets:/data:ro",
+        label=_("Volumes"),
+        help_text=_("A PersistentVolumeClaim per line, as claim:/path or claim:/path:ro."),
     )
     secrets = LinesField(
         "wandb",
-        help_text="A Secret per line: name gives its keys as variables, and name:/path gives them as files.",
+        label=_("Secrets"),
+        help_text=_(
+            "A Secret per line: name gives its keys as variables, and name:/path gives them as files."
+        ),
     )

@@ -4,9 +4,11 @@ from django import forms
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.models import SlurmCluster, Task
 from scheduling.services.admin import slurm_setup
@@ -15,20 +17,23 @@ from tide.pages.support import Request, posted, refusals_as_messages, refusals_o
 
 
 class ConnectForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="What your users call the cluster.")
+    name = forms.CharField(label=_("Name"), max_length=100, help_text=_("What your users call the cluster."))
     site = forms.CharField(
-        max_length=100, required=False, help_text="Its data centre, for carbon figures. A new name makes one."
+        label=_("Site"),
+        max_length=100,
+        required=False,
+        help_text=_("Its data centre, for carbon figures. A new name makes one."),
     )
 
 
 def _cluster(request: Request, pk: int) -> SlurmCluster:
-    require_admin(request.user, "manage clusters")
+    require_admin(request.user, Phrase("manage clusters"))
     return get_object_or_404(SlurmCluster.objects.select_related("site"), pk=pk)
 
 
 @never_cache
 def connect(request: Request) -> HttpResponse:
-    require_admin(request.user, "manage clusters")
+    require_admin(request.user, Phrase("manage clusters"))
     form = ConnectForm(posted(request), initial={"name": request.GET.get("name", "")})
     context: dict[str, object] = {"form": form}
     if form.is_valid():
@@ -54,7 +59,9 @@ def detail(request: Request, pk: int) -> HttpResponse:
 @require_POST
 def set_mode(request: Request, pk: int, observe_only: bool) -> HttpResponse:
     slurm_setup.set_mode(request.user, cluster := _cluster(request, pk), observe_only=observe_only)
-    return succeed(request, f"{cluster} is now {'only observed' if observe_only else 'enforced'}.", cluster)
+    if observe_only:
+        return succeed(request, Phrase("{cluster} is now only observed.", cluster=cluster), cluster)
+    return succeed(request, Phrase("{cluster} is now enforced.", cluster=cluster), cluster)
 
 
 @require_POST

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.models import Cluster, SlurmCluster
 from scheduling.services.admin import cluster_setup
@@ -26,12 +27,12 @@ MAX_ROWS = 100  # of nodes or pods; the API has the rest
 
 
 def _cluster(request: Request, pk: int | None) -> Cluster:
-    require_admin(request.user, "manage clusters")
+    require_admin(request.user, Phrase("manage clusters"))
     return Cluster() if pk is None else get_object_or_404(Cluster.objects.select_related("site"), pk=pk)
 
 
 def index(request: Request) -> HttpResponse:
-    require_admin(request.user, "manage clusters")
+    require_admin(request.user, Phrase("manage clusters"))
     clusters = Cluster.objects.select_related("site").prefetch_related("pools__pool")
     slurm = SlurmCluster.objects.select_related("site").prefetch_related("partitions__pool")
     context = {
@@ -76,7 +77,7 @@ def edit(request: Request, pk: int | None = None) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             cluster_setup.save_cluster(request.user, cluster, **form.cleaned_data)
-            return succeed(request, f"Saved {cluster}.", "cluster", cluster.pk)
+            return succeed(request, Phrase("Saved {name}.", name=cluster), "cluster", cluster.pk)
     return render(request, "clusters/form.html", {"form": form, **context})
 
 
@@ -85,7 +86,10 @@ def set_mode(request: Request, pk: int, observe_only: bool) -> HttpResponse:
     cluster = _cluster(request, pk)
     with refusals_as_messages(request):  # the button's dialog has warned of evictions
         cluster_setup.save_cluster(request.user, cluster, observe_only=observe_only, confirm_evictions=True)
-        messages.success(request, f"{cluster} is {'only observed' if observe_only else 'enforced'} now.")
+        if observe_only:
+            messages.success(request, Phrase("{cluster} is only observed now.", cluster=cluster))
+        else:
+            messages.success(request, Phrase("{cluster} is enforced now.", cluster=cluster))
     return redirect("cluster", pk)
 
 
@@ -94,7 +98,7 @@ def delete(request: Request, pk: int) -> HttpResponse:
     cluster = _cluster(request, pk)
     with refusals_as_messages(request):
         cluster_setup.delete_cluster(request.user, cluster)
-        return succeed(request, f"Removed {cluster}.", "clusters")
+        return succeed(request, Phrase("Removed {name}.", name=cluster), "clusters")
     return redirect("cluster", pk)
 
 
@@ -113,7 +117,7 @@ def edit_pool(request: Request, pk: int, pool: str | None = None) -> HttpRespons
     if form.is_valid():
         with refusals_on(form, pool="pool_name", name="pool_name"):
             saved = cluster_setup.connect_pool(request.user, cluster, **form.cleaned_data)
-            return succeed(request, f"Saved {saved}.", "cluster", pk)
+            return succeed(request, Phrase("Saved {name}.", name=saved), "cluster", pk)
     return render(request, "clusters/pool_form.html", {"form": form, "cluster": cluster, "link": link})
 
 
@@ -123,7 +127,7 @@ def disconnect_pool(request: Request, pk: int, pool: str) -> HttpResponse:
     name = link.pool.name
     with refusals_as_messages(request):
         cluster_setup.disconnect_pool(request.user, link)
-        messages.success(request, f"{name} is a manual pool now.")
+        messages.success(request, Phrase("{name} is a manual pool now.", name=name))
     return redirect("cluster", pk)
 
 
@@ -140,7 +144,12 @@ def edit_namespace(request: Request, pk: int, project: int | None = None) -> Htt
     if form.is_valid():
         with refusals_on(form):
             saved = cluster_setup.save_namespace(request.user, cluster, **form.cleaned_data)
-            return succeed(request, f"{saved.project} works in {saved}.", "cluster", pk)
+            return succeed(
+                request,
+                Phrase("{project} works in {namespace}.", project=saved.project, namespace=saved),
+                "cluster",
+                pk,
+            )
     context = {"form": form, "cluster": cluster, "project_namespace": project_namespace}
     return render(request, "clusters/namespace_form.html", context)
 
@@ -150,5 +159,7 @@ def delete_namespace(request: Request, pk: int, project: int) -> HttpResponse:
     project_namespace = get_object_or_404(_cluster(request, pk).namespaces, project=project)
     with refusals_as_messages(request):
         cluster_setup.delete_namespace(request.user, project_namespace)
-        messages.success(request, f"{project_namespace.project} can no longer run tasks here.")
+        messages.success(
+            request, Phrase("{project} can no longer run tasks here.", project=project_namespace.project)
+        )
     return redirect("cluster", pk)

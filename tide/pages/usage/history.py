@@ -3,8 +3,10 @@
 from typing import Any
 
 from django.http import HttpRequest
+from django.utils.translation import pgettext_lazy
 
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.models import Task
 from scheduling.models.reading import KEPT_FOR
@@ -16,9 +18,9 @@ from tide.pages.support.responses import is_htmx
 
 STEPS = {str(step_s): step_s for step_s in KEPT_FOR}
 CHARTS = (  # the figure, its title, its unit, and how many of the figure make one unit
-    ("utilisation_percent", "Utilisation", "%", 1),
-    ("memory_used_mib", "Memory", "GiB", 1024),
-    ("watts", "Power", "W", 1),
+    ("utilisation_percent", Phrase("Utilisation"), "%", 1),
+    ("memory_used_mib", pgettext_lazy("GPU", "Memory"), "GiB", 1024),
+    ("watts", Phrase("Power"), "W", 1),
 )
 
 
@@ -46,7 +48,9 @@ def _is_live(subject: history.Subject) -> bool:
     return not has_ended and registry.capabilities(subject.pool).takes_reporters
 
 
-def _chart(found: history.History, figure: str, title: str, unit: str, scale: int) -> dict[str, Any] | None:
+def _chart(
+    found: history.History, figure: str, title: object, unit: str, scale: int
+) -> dict[str, Any] | None:
     several_nodes = len({gpu.node for gpu in found.gpus}) > 1
     lines = {
         f"{gpu.node_name if several_nodes else 'GPU'} {gpu.index}": gpu.means[figure] for gpu in found.gpus
@@ -54,13 +58,14 @@ def _chart(found: history.History, figure: str, title: str, unit: str, scale: in
     if all(value is None for values in lines.values() for value in values):
         return None
     if len(lines) > len(PALETTE):
-        lines = {f"Mean of {len(lines)} GPUs": list(map(history.mean_of, zip(*lines.values(), strict=True)))}
+        name = Phrase("Mean of {count} GPUs", count=len(lines))
+        lines = {name: list(map(history.mean_of, zip(*lines.values(), strict=True)))}
     series = [
         Series(name, [*(value and value / scale for value in values), None], area=len(lines) == 1)
         for name, values in lines.items()
     ]
     chart = TimeChart(
-        title=title,
+        title=str(title),
         unit=unit,
         times=found.times,
         series=series,

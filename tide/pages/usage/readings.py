@@ -1,29 +1,32 @@
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
 from hardware.models import Pool
 from scheduling.backends import registry
-from scheduling.engine.messages import worded
 from scheduling.errors import NotFound
 from scheduling.models import UseFlag
 from scheduling.services.sync.enforcement import stops
 from scheduling.services.sync.usage import latest
+from tide.common import formats
 from tide.pages.support import Request, SearchField, go_back, paginate, refusals_as_messages, render_page
 
 NODES_A_PAGE = 15
 
 
 class Filters(forms.Form):
-    q = SearchField(label="Node")
+    q = SearchField(label=_("Node"))
     pool = forms.ModelChoiceField(
         Pool.objects.filter(backend__in=registry.backends_with(takes_reporters=True)),
+        label=_("Pool"),
         required=False,
-        empty_label="All pools",
+        empty_label=_("All pools"),
     )
     show = forms.ChoiceField(
-        choices=[("", "Everything"), *UseFlag.choices, ("faulty", "Faulty"), ("silent", "Silent")],
+        label=_("Show"),
+        choices=[("", _("Everything")), *UseFlag.choices, ("faulty", _("Faulty")), ("silent", _("Silent"))],
         required=False,
     )
 
@@ -65,5 +68,5 @@ def stop(request: Request, pk: int) -> HttpResponse:
         except NotFound as refusal:  # processes end by themselves, so this is no wrong address
             messages.info(request, refusal.message)
         else:
-            messages.success(request, worded(outcome, request.user.zone))
+            messages.success(request, formats.worded(outcome))
     return go_back(request, "usage")

@@ -6,10 +6,12 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from hardware.models import Node, Pool
+from hardware.phrases import Phrase, sentences
 from scheduling.backends import registry
 from scheduling.core.access import require_admin
 from scheduling.models import Login, Reporter, User
@@ -34,16 +36,17 @@ END"""
 
 
 class ReporterForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="To tell it from the others.")
+    name = forms.CharField(label=_("Name"), max_length=100, help_text=_("To tell it from the others."))
     pool = forms.ModelChoiceField(
         Pool.objects.filter(backend__in=registry.backends_with(takes_reporters=True)),
-        empty_label="Choose one",
+        label=_("Pool"),
+        empty_label=_("Choose one"),
     )
     node = forms.CharField(
-        label="Only this node",
+        label=_("Only this node"),
         required=False,
         max_length=253,
-        help_text="With none, one token serves all of the pool's nodes, and each could speak for another.",
+        help_text=_("With none, one token serves all of the pool's nodes, and each could speak for another."),
     )
 
     def clean(self) -> dict[str, Any]:
@@ -52,30 +55,30 @@ class ReporterForm(forms.Form):
         if pool and asked.get("node"):
             asked["scope"] = Node.objects.filter(pool=pool, name=asked["node"]).first()
             if not asked["scope"]:
-                self.add_error("node", f"{pool} has no node of this name.")
+                self.add_error("node", Phrase("{pool} has no node of this name.", pool=pool))
         return asked
 
 
 class LoginForm(forms.Form):
-    name = forms.CharField(label="Login name", max_length=64)
+    name = forms.CharField(label=_("Login name"), max_length=64)
     user = forms.ModelChoiceField(
         User.objects.filter(is_active=True),
         to_field_name="username",
         widget=forms.TextInput,  # there may be thousands
-        label="Belongs to",
-        help_text="Their username here.",
-        error_messages={"invalid_choice": "There is no active user of that name."},
+        label=_("Belongs to"),
+        help_text=_("Their username here."),
+        error_messages={"invalid_choice": _("There is no active user of that name.")},
     )
     runs_tasks = forms.BooleanField(
-        label="Their tasks run as it",
+        label=_("Their tasks run as it"),
         required=False,
-        help_text="On every machine with an agent. They can then do all that this account can.",
+        help_text=_("On every machine with an agent. They can then do all that this account can."),
     )
 
 
 @never_cache
 def tokens(request: Request) -> HttpResponse:
-    require_admin(request.user, "manage reporter tokens")
+    require_admin(request.user, Phrase("manage reporter tokens"))
     form, install = ReporterForm(posted(request)), ""
     if form.is_valid():
         with refusals_on(form):  # names are unique, so reloading the page that shows a secret is harmless
@@ -91,17 +94,18 @@ def tokens(request: Request) -> HttpResponse:
 
 @require_POST
 def revoke(request: Request, pk: int) -> HttpResponse:
-    return succeed(request, f"Revoked {reporters.revoke(request.user, pk)}.", "reporters")
+    return succeed(request, Phrase("Revoked {name}.", name=reporters.revoke(request.user, pk)), "reporters")
 
 
 def logins(request: Request) -> HttpResponse:
-    require_admin(request.user, "say whose a login name is")
+    require_admin(request.user, Phrase("say whose a login name is"))
     form = LoginForm(posted(request), initial={"name": request.GET.get("name")})
     if form.is_valid():
         with refusals_on(form):
             login = assign(request.user, **form.cleaned_data)
-            tasks = " Their tasks run as it." if login.runs_tasks else ""
-            return succeed(request, f"From the next report on, {login} is {login.user}.{tasks}", "logins")
+            whose = Phrase("From the next report on, {login} is {user}.", login=login, user=login.user)
+            tasks = Phrase("Their tasks run as it.") if login.runs_tasks else ""
+            return succeed(request, sentences(whose, tasks), "logins")
     page = paginate(request, Login.objects.select_related("user", "node__pool"))
     return render(
         request, "usage/logins.html", {"form": form, "page": page, "unknown": owners.unknown_logins()}
@@ -110,5 +114,5 @@ def logins(request: Request) -> HttpResponse:
 
 @require_POST
 def forget_login(request: Request, pk: int) -> HttpResponse:
-    require_admin(request.user, "say whose a login name is")
-    return succeed(request, f"Removed {remove(request.user, pk)}.", "logins")
+    require_admin(request.user, Phrase("say whose a login name is"))
+    return succeed(request, Phrase("Removed {name}.", name=remove(request.user, pk)), "logins")

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import access, events, ledger
 from scheduling.engine.enforcement import Step
@@ -45,8 +46,8 @@ def stop(by: User, pk: int, *, at_once: bool = False) -> str:
     with ledger.locked() as now:
         row = unbooked_processes().filter(pk=pk).first()
         if not row or not row.node:
-            raise NotFound("There is no such unbooked process. It may have ended, or been booked.")
-        access.require_approver(by, row.node.pool, "stop a process")
+            raise NotFound(Phrase("There is no such unbooked process. It may have ended, or been booked."))
+        access.require_approver(by, row.node.pool, Phrase("stop a process"))
         case = Case(row.node, now)
         if not (outlook := _outlook(case, row)).can_stop:
             raise Conflict(outlook.effect)

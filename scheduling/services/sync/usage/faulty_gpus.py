@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from hardware import mig
 from hardware.importers.nvidia_smi import Reading
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.services.nodes import lifecycle
 from scheduling.services.nodes.impact import Handling
 from scheduling.services.sync.usage import gpu_checks
 
-MISSING = "the driver no longer lists it"
+MISSING = Phrase("the driver no longer lists it")
 
 
 def withdraw(node: Node, readings: Sequence[Reading]) -> None:

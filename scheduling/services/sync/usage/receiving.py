@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from hardware.importers.reporter import Sample
 from hardware.models import Gpu, Node
+from hardware.phrases import Phrase
 from scheduling.core.locks import try_lock
 from scheduling.engine.attribution import ExternalWork
 from scheduling.errors import Conflict
@@ -91,8 +92,13 @@ def _by_index(node: Node, boards: Sequence[Gpu], samples: Sequence[Sample]) -> d
     matched = gpu_checks.match(boards, [each.reading.uuid for each in samples])
     if not matched:
         raise Conflict(
-            f"The report has {len(samples)} GPUs and {node} has {len(boards)}, with no UUID in common, so "
-            "there is no telling which is which. Import the node again from `nvidia-smi -q -x`."
+            Phrase(
+                "The report has {reported} GPUs and {node} has {recorded}, with no UUID in common, so "
+                "there is no telling which is which. Import the node again from `nvidia-smi -q -x`.",
+                reported=len(samples),
+                node=node,
+                recorded=len(boards),
+            )
         )
     return {index: samples[position] for index, position in matched.items()}
 
