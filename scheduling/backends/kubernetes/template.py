@@ -130,7 +130,9 @@ def _check_metadata(metadata: dict[str, Any]) -> None:
 
 def _check_unprivileged(spec: dict[str, Any], container: dict[str, Any]) -> None:
     if not isinstance(container.get("securityContext", {}).get("capabilities", {}), dict):
-        raise ValueError(Phrase("capabilities must be a mapping, as in {add: [IPC_LOCK]}."))
+        raise ValueError(
+            Phrase("capabilities must be a mapping, as in {example}.", example="{add: [IPC_LOCK]}")
+        )
     for name in ("privileged", "allowPrivilegeEscalation"):
         if container.get("securityContext", {}).get(name):
             raise ValueError(

@@ -10,6 +10,7 @@ from django.utils import timezone
 from hardware.grid import store
 from hardware.grid.series import HOUR
 from hardware.models import Pool, Site
+from hardware.phrases import Phrase
 from scheduling.core import access, events, ledger, snapshots
 from scheduling.core.batch import ROWS_PER_TICK, change_each
 from scheduling.core.snapshots import resumables
@@ -20,7 +21,7 @@ from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Attempt, Deferral, EventKind, Scheduler, StopCause, Sweep, Task, TaskState, User
-from scheduling.models.task import ACTIVE
+from scheduling.models.task import ACTIVE, KIND_NOUNS
 from scheduling.services.tasks import attempts
 from scheduling.services.tasks.snapshot import as_waiting
 
@@ -141,25 +142,40 @@ def run_now(user: User, task: Task) -> None:
 
 
 def set_deferrable(user: User, task: Task, deferrable: bool) -> None:
-    access.require_inside(user, task, "change whether it waits for cleaner electricity")
+    access.require_inside(user, task, Phrase("change whether it waits for cleaner electricity"))
     with ledger.locked():
         task.refresh_from_db()
         if task.deferrable == deferrable:
             return
         if task.state != TaskState.PENDING and not (task.resumable and task.state in ACTIVE):
-            raise Conflict(f"{task.name} is no longer waiting: it is {task.state}.")
+            raise Conflict(
+                Phrase(
+                    "{name} is no longer waiting: it is {state}.",
+                    name=task.name,
+                    state=TaskState(task.state).word,
+                )
+            )
         if task.is_handed_over and not task.resumable:
-            raise Conflict(f"{task.name} is in its cluster's own queue already. Stop it, and run it again.")
+            raise Conflict(
+                Phrase(
+                    "{name} is in its cluster's own queue already. Stop it, and run it again.", name=task.name
+                )
+            )
         if task.is_interactive:
-            raise Invalid.at("deferrable", f"A {task.kind} never waits for cleaner electricity.")
+            raise Invalid.at(
+                "deferrable",
+                Phrase("A {kind} never waits for cleaner electricity.", kind=KIND_NOUNS[task.kind]),
+            )
         if task.reservation_id:
-            raise Invalid.at("deferrable", "A task inside a reservation runs when the reservation does.")
+            raise Invalid.at(
+                "deferrable", Phrase("A task inside a reservation runs when the reservation does.")
+            )
         task.deferrable = deferrable
         _change_deferrable(user, Task.objects.filter(pk=task.pk), deferrable)
 
 
 def run_sweep_now(user: User, sweep: Sweep) -> None:
-    access.require_inside(user, sweep, "change whether it waits for cleaner electricity")
+    access.require_inside(user, sweep, Phrase("change whether it waits for cleaner electricity"))
     with ledger.locked():
         _change_deferrable(user, sweep.runs.filter(state=TaskState.PENDING, deferrable=True), False)
 

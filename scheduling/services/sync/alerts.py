@@ -19,6 +19,8 @@ VERDICTS: dict[str, str] = {  # as they stand inside a sentence
     ExternalWorkload.Verdict.OUTSIDE: Phrase("outside its reservation"),
     ExternalWorkload.Verdict.OVERSTAYING: Phrase("overstaying"),
     ExternalWorkload.Verdict.UNBOOKED: Phrase("not booked"),
+    ExternalWorkload.Verdict.INTRUDER: Phrase("on someone else's reservation"),
+    ExternalWorkload.Verdict.MAINTENANCE: Phrase("during maintenance"),
 }
 
 

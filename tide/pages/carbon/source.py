@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 from django.views.decorators.http import require_POST
 
@@ -28,7 +29,7 @@ WORK_IT_OUT = ("", _("Work it out"))
 
 
 class SourceForm(forms.Form):
-    kind = forms.ChoiceField(label=_("Source"), choices=CarbonSource.Kind.choices)
+    kind = forms.ChoiceField(label=pgettext_lazy("carbon", "Source"), choices=CarbonSource.Kind.choices)
     basis = forms.ChoiceField(
         label=_("Basis"),
         choices=[("", _("The source's usual")), *BASES],
