@@ -12,8 +12,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.decorators import method_decorator
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Site
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Forbidden
@@ -23,7 +25,7 @@ from tide.pages.support import edit_view, merge_edits
 
 class ConfigurationSite(admin.AdminSite):
     site_header = site_title = "Compute Tide"
-    index_title = "Configuration"
+    index_title = _("Configuration")
     enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
@@ -35,7 +37,7 @@ class ConfigurationSite(admin.AdminSite):
         if self.has_permission(request):
             return redirect("admin:index")
         if request.user.is_authenticated:
-            raise Forbidden("Only an admin may change the configuration.")
+            raise Forbidden(Phrase("Only an admin may change the configuration."))
         return redirect_to_login(reverse("admin:index"))
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:

@@ -7,6 +7,7 @@ from functools import cached_property
 from django.urls import reverse
 
 from hardware.models import CarbonSource, Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import prices
 from scheduling.core.access import Rights
@@ -82,94 +83,101 @@ def _undecided(viewer: Viewer) -> int:
 
 
 SECTIONS = (
-    Section("Home", "house", (Tab("overview", "Home"),)),
+    Section(Phrase("Home"), "house", (Tab("overview", Phrase("Home")),)),
     Section(
-        "Book",
+        Phrase("Book"),
         "calendar-plus",
         (
-            Tab("find", "Book GPUs", also=("/reservations/new/",)),
-            Tab("timeline", "Timeline"),
-            Tab("reservations", "Reservations"),
+            Tab("find", Phrase("Book GPUs"), also=("/reservations/new/",)),
+            Tab("timeline", Phrase("Timeline")),
+            Tab("reservations", Phrase("Reservations")),
         ),
     ),
     Section(
-        "Tasks",
+        Phrase("Tasks"),
         "square-terminal",
         (
-            Tab("tasks", "Tasks"),
-            Tab("queue", "Queue"),
-            Tab("scheduler", "Scheduler"),
-            Tab("what-if", "What if", _is_admin),
+            Tab("tasks", Phrase("Tasks")),
+            Tab("queue", Phrase("Queue")),
+            Tab("scheduler", Phrase("Scheduler")),
+            Tab("what-if", Phrase("What if"), _is_admin),
         ),
         lambda viewer: viewer.has_tasks,
     ),
     Section(
-        "Approvals", "inbox", (Tab("approvals", "Approvals"),), lambda viewer: viewer.is_approver, _undecided
+        Phrase("Approvals"),
+        "inbox",
+        (Tab("approvals", Phrase("Approvals")),),
+        lambda viewer: viewer.is_approver,
+        _undecided,
     ),
     Section(
-        "Notices", "bell", (Tab("notices", "Notices"),), count=lambda viewer: inbox.unread_count(viewer.user)
+        Phrase("Notices"),
+        "bell",
+        (Tab("notices", Phrase("Notices")),),
+        count=lambda viewer: inbox.unread_count(viewer.user),
     ),
     Section(
-        "Pools",
+        Phrase("Pools"),
         "layers",
         (
-            Tab("pools", "Pools", also=("/sites/",)),
-            Tab("nodes", "Nodes"),
-            Tab("usage", "Live use"),
-            Tab("policies", "Labels and taints", _is_admin),
-            Tab("clusters", "Clusters", _is_admin),
-            Tab("join-tokens", "Add workstations", _is_admin),
+            Tab("pools", Phrase("Pools"), also=("/sites/",)),
+            Tab("nodes", Phrase("Nodes")),
+            Tab("usage", Phrase("Live use")),
+            Tab("policies", Phrase("Labels and taints"), _is_admin),
+            Tab("clusters", Phrase("Clusters"), _is_admin),
+            Tab("join-tokens", Phrase("Add workstations"), _is_admin),
         ),
     ),
     Section(
-        "Reports",
+        Phrase("Reports"),
         "chart-column",
         (
-            Tab("reports", "GPU-hours"),
-            Tab("statement", "Statement", lambda viewer: bool(prices.currency()), also=("/prices/",)),
-            Tab("groups", "Groups", lambda viewer: not viewer.is_approver),
-            Tab("carbon", "Carbon", lambda viewer: viewer.is_admin or viewer.has_carbon),
-            Tab("carbon-totals", "Carbon totals", lambda viewer: viewer.has_carbon),
-            Tab("audit", "Audit trail"),
+            Tab("reports", Phrase("GPU-hours")),
+            Tab("statement", Phrase("Statement"), lambda viewer: bool(prices.currency()), also=("/prices/",)),
+            Tab("groups", Phrase("Groups"), lambda viewer: not viewer.is_approver),
+            Tab("carbon", Phrase("Carbon"), lambda viewer: viewer.is_admin or viewer.has_carbon),
+            Tab("carbon-totals", Phrase("Carbon totals"), lambda viewer: viewer.has_carbon),
+            Tab("audit", Phrase("Audit trail")),
         ),
     ),
     Section(
-        "People",
+        Phrase("People"),
         "users",
         (
-            Tab("people", "Users"),
-            Tab("groups", "Groups"),
-            Tab("projects", "Projects"),
-            Tab("invitations", "Invitations", _is_admin),
+            Tab("people", Phrase("Users")),
+            Tab("groups", Phrase("Groups")),
+            Tab("projects", Phrase("Projects")),
+            Tab("invitations", Phrase("Invitations"), _is_admin),
         ),
         lambda viewer: viewer.is_approver,
     ),
     Section(
-        "Settings",
+        Phrase("Settings"),
         "settings",
         (
-            Tab("delivery", "Delivery"),
-            Tab("queue-policy", "Queue policy", lambda viewer: viewer.has_tasks),
-            Tab("prices", "Prices"),
-            Tab("carbon-options", "Carbon options"),
-            Tab("carbon-boards", "Board power"),
-            Tab("reporters", "Reporters"),
-            Tab("logins", "Login names"),
+            Tab("delivery", Phrase("Delivery")),
+            Tab("queue-policy", Phrase("Queue policy"), lambda viewer: viewer.has_tasks),
+            Tab("prices", Phrase("Prices")),
+            Tab("carbon-options", Phrase("Carbon options")),
+            Tab("carbon-boards", Phrase("Board power")),
+            Tab("reporters", Phrase("Reporters")),
+            Tab("logins", Phrase("Login names")),
         ),
         _is_admin,
     ),
 )
 # The viewer's name, at the foot of the side bar, leads to this one.
 ACCOUNT = Section(
-    "My account",
+    Phrase("My account"),
     "circle-user",
     (
-        Tab("account", "Profile"),
-        Tab("projects", "Projects", lambda viewer: not viewer.is_approver),
-        Tab("account-password", "Password", lambda viewer: viewer.user.has_usable_password()),
-        Tab("account-tokens", "API tokens", also=("/api/",)),
-        Tab("account-logins", "Unix accounts", lambda viewer: viewer.has_unix_accounts),
-        Tab("account-notices", "E-mail and calendar"),
+        Tab("account", Phrase("Profile")),
+        Tab("projects", Phrase("Projects"), lambda viewer: not viewer.is_approver),
+        Tab("account-password", Phrase("Password"), lambda viewer: viewer.user.has_usable_password()),
+        Tab("account-tokens", Phrase("API tokens"), also=("/api/",)),
+        Tab("account-logins", Phrase("Unix accounts"), lambda viewer: viewer.has_unix_accounts),
+        Tab("account-notices", Phrase("E-mail and calendar")),
     ),
 )
 

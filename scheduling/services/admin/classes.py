@@ -11,6 +11,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import access, default_projects, ledger, sharing
 from scheduling.engine.parts import LEAST_GPUS, WHOLE, from_parts
@@ -79,10 +80,13 @@ def set_up(teacher: User, spec: ClassSpec) -> tuple[Project, recurrence.Repeats]
 
 def add_students(project: Project, roster: str, *, by: User) -> Enrolled:
     """The roster has user names or e-mail addresses. An address counts only if one account has it."""
-    projects.require_member(by, project, "add students")
+    projects.require_member(by, project, Phrase("add students"))
     entries = roster_entries(roster)
     if not 0 < len(entries) <= MAX_SEATS:
-        raise Invalid.at("roster", f"A roster has 1 to {MAX_SEATS:,} people, and this has {len(entries):,}.")
+        raise Invalid.at(
+            "roster",
+            Phrase("A roster has 1 to {most:,} people, and this has {n:,}.", most=MAX_SEATS, n=len(entries)),
+        )
     enrolled = Enrolled()
     with ledger.locked():
         by_name = _people(entries, "username")
@@ -128,15 +132,17 @@ def _check(spec: ClassSpec, pool: Pool) -> None:
     limits = {"seats": MAX_SEATS, "gpus": MAX_SEATS, "weeks": recurrence.MAX_DATES}
     for name, most in limits.items():
         if not 1 <= getattr(spec, name) <= most:
-            raise Invalid.at(name, f"This must be from 1 to {most:,}.")
+            raise Invalid.at(name, Phrase("This must be from 1 to {most:,}.", most=most))
     if spec.end <= spec.start:
-        raise Invalid.at("end", "The end must be after the start, on the same day.")
+        raise Invalid.at("end", Phrase("The end must be after the start, on the same day."))
     if spec.not_before and spec.not_before.year > timezone.now().year + 10:
-        raise Invalid.at("not_before", "It must begin within ten years.")
+        raise Invalid.at("not_before", Phrase("It must begin within ten years."))
     if not registry.capabilities(pool).runs_sessions:
-        raise Invalid.at("pool", f"{pool} has no notebooks. Choose another pool.")
+        raise Invalid.at("pool", Phrase("{pool} has no notebooks. Choose another pool.", pool=pool))
     if share_for(spec.seats, spec.gpus) < LEAST_GPUS:
-        raise Invalid.at("seats", f"At most {round(1 / LEAST_GPUS)} seats can share each GPU.")
+        raise Invalid.at(
+            "seats", Phrase("At most {most} seats can share each GPU.", most=round(1 / LEAST_GPUS))
+        )
     if spec.seats > spec.gpus and (refused := sharing.refusal([pool], "pool")):
         raise refused
 

@@ -3,6 +3,7 @@
 from django.apps import apps
 from django.db.models import Model
 
+from hardware.phrases import Phrase
 from scheduling.engine.messages import Message
 
 
@@ -14,7 +15,8 @@ def delete(row: Model) -> str:
     others = []
     for label, count in sorted(counts.items()):
         kind = apps.get_model(label)._meta
-        others.append(f"{count:,} {kind.verbose_name if count == 1 else kind.verbose_name_plural}")
+        noun = kind.verbose_name if count == 1 else kind.verbose_name_plural
+        others.append(Phrase("{count:,} {kind}", count=count, kind=noun))
     return Message(
         "deleted_with" if others else "deleted", kind=row._meta.verbose_name, name=row, others=others
     )

@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import ProtectedError
 
 from hardware.names import name_key
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.snapshots.groups import terms_of
@@ -22,14 +23,14 @@ LIMITS = ("gpu_quota", "monthly_gpu_hours", *MARKS.values())
 
 def save(group: Group, *, by: User | None, **changes: Any) -> Group:
     """Create a group, or change these fields of one. Lower limits leave approved reservations alone."""
-    require_admin(by, "change groups")
+    require_admin(by, Phrase("change groups"))
     for field, value in changes.items():
         if isinstance(value, int) and value > MAX_VALUE:
-            raise Invalid.at(field, f"It may be at most {MAX_VALUE:,}.")
+            raise Invalid.at(field, Phrase("It may be at most {most:,}.", most=MAX_VALUE))
     with ledger.locked():
         default, name = Group.default(), changes.get("name", group.name)
         if group == default and name_key(name) != default.key:
-            raise Invalid.at("name", "New users go to the default group, so it keeps its name.")
+            raise Invalid.at("name", Phrase("New users go to the default group, so it keeps its name."))
         done = Message("group_changed", group=group) if group.pk else Message("group_created", name=name)
         if group.pk and name != group.name:
             done = Message("group_renamed", group=group, name=name)
@@ -69,16 +70,19 @@ def _quota_in_words(group: Group) -> Message:
 
 
 def delete(group: Group, *, by: User) -> str:
-    require_admin(by, "delete groups")
+    require_admin(by, Phrase("delete groups"))
     with ledger.locked():
         if group == Group.default():
-            raise Conflict("New users go to the default group, so it cannot be deleted.")
+            raise Conflict(Phrase("New users go to the default group, so it cannot be deleted."))
         try:
             outcome = deletion.delete(group)
         except ProtectedError:
             raise Conflict(
-                f"{group} still has people, projects, pool access or past work. "
-                "Move those first, or set its quota to 0 to retire it."
+                Phrase(
+                    "{group} still has people, projects, pool access or past work. "
+                    "Move those first, or set its quota to 0 to retire it.",
+                    group=group,
+                )
             ) from None
         if outcome:
             events.record(EventKind.PEOPLE_CHANGED, None, outcome, by=by)

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Model
 
 from hardware.models import Node, Policy, Pool, Site
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import events, hardware_lock, ledger
 from scheduling.core.access import require_admin
@@ -30,7 +31,7 @@ MAX_RULE = 100_000  # even as days, this can still be added to a date
 
 def save_site(by: User | None, site: Site | None, fields: Mapping[str, Any]) -> Site:
     """Create a site, or change these fields of one."""
-    require_admin(by, "change sites")
+    require_admin(by, Phrase("change sites"))
     with hardware_lock.with_ledger():
         row = Site.objects.get(pk=site.pk) if site else Site()
         changed = _set(row, fields)
@@ -44,10 +45,12 @@ def save_site(by: User | None, site: Site | None, fields: Mapping[str, Any]) -> 
 
 
 def delete_site(by: User, site: Site) -> str:
-    require_admin(by, "delete a site")
+    require_admin(by, Phrase("delete a site"))
     with hardware_lock.with_ledger():
         if site.pools.exists() or site.clusters.exists() or site.receipts.exists():
-            raise Conflict(f"{site} has pools, clusters or a history, so it cannot be deleted.")
+            raise Conflict(
+                Phrase("{site} has pools, clusters or a history, so it cannot be deleted.", site=site)
+            )
         if outcome := deletion.delete(site):
             events.record(EventKind.POOL_CHANGED, None, outcome, by=by)
     return outcome
@@ -60,7 +63,7 @@ def save_pool(
 
     Closing or limiting a pool stops new work only: approved reservations are kept.
     """
-    require_admin(by, "change pools")
+    require_admin(by, Phrase("change pools"))
     with hardware_lock.with_ledger() as now:
         row = Pool.objects.get(pk=pool.pk) if pool else Pool()
         cluster = registry.setup_of(row).cluster if pool else None
@@ -71,20 +74,31 @@ def save_pool(
         _check_enforcement(row)
         _check_sessions(row)
         if row.gpu_sharing and not registry.capabilities(row).shares_gpus:
-            raise Invalid.at("gpu_sharing", f"A {row.backend} pool can give out only whole GPUs.")
+            raise Invalid.at(
+                "gpu_sharing", Phrase("A {backend} pool can give out only whole GPUs.", backend=row.backend)
+            )
         if pool and "gpu_sharing" in changed and not row.gpu_sharing:
             _require_no_shared_seats(row)
         if (twin := Pool.find(row.name)) and twin.pk != row.pk:
-            raise Invalid.at("name", f"{row.name} is the id of the pool {twin}.")
+            raise Invalid.at("name", Phrase("{name} is the id of the pool {twin}.", name=row.name, twin=twin))
         if cluster and {"backend", "site"} & changed.keys():
-            raise Conflict(f"{row} is part of the cluster {cluster}. Disconnect it first.")
+            raise Conflict(
+                Phrase(
+                    "{pool} is part of the cluster {cluster}. Disconnect it first.", pool=row, cluster=cluster
+                )
+            )
         if pool and {"backend", "host"} & changed.keys():
             _require_no_tasks(row)
         if pool and "site" in changed and Allocation.objects.filter(pool=row, start__lt=now).exists():
-            raise Conflict(f"The past use of {row} is charged to its site's grid, so it cannot change site.")
+            raise Conflict(
+                Phrase(
+                    "The past use of {pool} is charged to its site's grid, so it cannot change site.",
+                    pool=row,
+                )
+            )
         row.save()
         if groups is not None and _set_groups(row, set(groups)):
-            changed["groups"] = "groups"
+            changed["groups"] = Phrase("groups")
         if changed:
             events.record(
                 EventKind.POOL_CHANGED, row, _summary(Message("the_pool", name=row), pool, changed), by=by
@@ -94,17 +108,31 @@ def save_pool(
 
 def delete_pool(by: User, pool: Pool) -> str:
     """Only a pool that was never used can go. Any other is closed instead."""
-    require_admin(by, "delete a pool")
+    require_admin(by, Phrase("delete a pool"))
     with hardware_lock.with_ledger():
         uses = (pool.nodes, pool.reservations, pool.tasks, pool.allowed_tasks, pool.allocations)
         if any(rows.exists() for rows in uses):
-            raise Conflict(f"{pool} has nodes or a history, so it cannot be deleted. Close it instead.")
+            raise Conflict(
+                Phrase("{pool} has nodes or a history, so it cannot be deleted. Close it instead.", pool=pool)
+            )
         for drain in Drain.objects.select_related("node"):
             if drain.change["fields"].get("pool") == pool.pk:
-                raise Conflict(f"{drain.node} is draining to join {pool}. Return it to service first.")
+                raise Conflict(
+                    Phrase(
+                        "{node} is draining to join {pool}. Return it to service first.",
+                        node=drain.node,
+                        pool=pool,
+                    )
+                )
         # Deleting the pool would delete its webhooks, whose addresses are never shown and would be lost.
-        if names := ", ".join(pool.webhooks.values_list("name", flat=True)):
-            raise Conflict(f"{pool} has webhooks: {names}. Remove them, or give them another pool, first.")
+        if names := list(pool.webhooks.values_list("name", flat=True)):
+            raise Conflict(
+                Phrase(
+                    "{pool} has webhooks: {names}. Remove them, or give them another pool, first.",
+                    pool=pool,
+                    names=names,
+                )
+            )
         Node.objects.filter(imported_into=pool.pk).update(imported_into="")
         if outcome := deletion.delete(pool):
             events.record(EventKind.POOL_CHANGED, None, outcome, by=by)
@@ -118,13 +146,13 @@ def save_policy(
 
     A policy never conflicts with a booking, since all work in a pool tolerates the pool's own taints.
     """
-    require_admin(by, "change policies")
+    require_admin(by, Phrase("change policies"))
     with ledger.locked(), evictions.confirming(confirm_evictions):
         row = Policy.objects.get(pk=policy.pk) if policy else Policy()
         changed = _set(row, fields)
         validate(row)
         if not row.label and not row.taint:
-            raise Invalid.at("label", "A policy needs a label, a taint, or both.")
+            raise Invalid.at("label", Phrase("A policy needs a label, a taint, or both."))
         _require_agreement(row)
         row.save()
         if changed:
@@ -138,7 +166,7 @@ def save_policy(
 
 
 def delete_policy(by: User, policy: Policy) -> None:
-    require_admin(by, "delete a policy")
+    require_admin(by, Phrase("delete a policy"))
     with ledger.locked():
         if Policy.objects.filter(pk=policy.pk).delete()[0]:
             events.record(
@@ -146,17 +174,17 @@ def delete_policy(by: User, policy: Policy) -> None:
             )
 
 
-def _set(row: Model, fields: Mapping[str, Any]) -> dict[str, str]:
+def _set(row: Model, fields: Mapping[str, Any]) -> dict[str, object]:
     """Returns the labels of the fields that changed, by name."""
     editable = {each.name: each for each in row._meta.fields if each.editable and not each.primary_key}
-    changed = {}
+    changed: dict[str, object] = {}
     for name, value in fields.items():
         if name not in editable:
-            raise Invalid.at(name, f"{name} cannot be edited here.")
+            raise Invalid.at(name, Phrase("{name} cannot be edited here.", name=name))
         value = value.strip() if isinstance(value, str) else value
         if getattr(row, name, None) != value:
             setattr(row, name, value)
-            changed[name] = str(editable[name].verbose_name)
+            changed[name] = editable[name].verbose_name
     return changed
 
 
@@ -164,32 +192,43 @@ def _check_rules(pool: Pool, changed: Collection[str]) -> None:
     """Only the rules that are being changed, so that an old value never blocks another edit."""
     for rule in RULES:
         if rule in changed and (value := getattr(pool, rule)) is not None and not 1 <= value <= MAX_RULE:
-            raise Invalid.at(rule, f"It must be from 1 to {MAX_RULE:,}. Leave it empty for no such rule.")
+            raise Invalid.at(
+                rule, Phrase("It must be from 1 to {most:,}. Leave it empty for no such rule.", most=MAX_RULE)
+            )
     changes_idle_rules = "idle_warn_minutes" in changed or "idle_release_minutes" in changed
     if changes_idle_rules and pool.idle_release_minutes is not None and pool.idle_warn_minutes is None:
-        message = "The time until release counts from a warning. Give a warning time too, or clear both."
+        message = Phrase(
+            "The time until release counts from a warning. Give a warning time too, or clear both."
+        )
         raise Invalid.at("idle_release_minutes", message)
 
 
 def _check_enforcement(pool: Pool) -> None:
     if pool.enforcement != Pool.Enforcement.WATCH and not registry.capabilities(pool).stops_processes:
-        message = f"A {pool.backend} pool can only watch. To warn or stop, its machines need the agent."
+        message = Phrase(
+            "A {backend} pool can only watch. To warn or stop, its machines need the agent.",
+            backend=pool.backend,
+        )
         raise Invalid.at("enforcement", message)
     for account in pool.exempt_accounts:
         if len(account) > 64 or not account.isprintable() or account.split() != [account]:
-            raise Invalid.at("exempt_accounts", f"{account[:70]!r} is not the name of a Unix account.")
+            raise Invalid.at(
+                "exempt_accounts", Phrase("{name!r} is not the name of a Unix account.", name=account[:70])
+            )
 
 
 def _check_sessions(pool: Pool) -> None:
     if pool.jupyter_command and not (
         pool.jupyter_command.startswith("/") and pool.jupyter_command.isprintable()
     ):
-        raise Invalid.at("jupyter_command", "Give the full path of the program jupyter-lab, with no options.")
+        raise Invalid.at(
+            "jupyter_command", Phrase("Give the full path of the program jupyter-lab, with no options.")
+        )
     if len(pool.session_image.split()) > 1 or not pool.session_image.isprintable():
-        raise Invalid.at("session_image", "An image's name has no spaces.")
+        raise Invalid.at("session_image", Phrase("An image's name has no spaces."))
 
 
-def _summary(what: str, before: Model | None, changed: Mapping[str, str]) -> str:
+def _summary(what: str, before: Model | None, changed: Mapping[str, object]) -> str:
     return Message("fields_changed" if before else "created", what=what, fields=list(changed.values()))
 
 
@@ -205,16 +244,28 @@ def _require_no_shared_seats(pool: Pool) -> None:
     """A reservation of a part keeps it, but a class would find on the day that nobody could sit down."""
     booked = pool.reservations.filter(state__in=HOLDING, for_class=True)
     booked = booked.filter(project__student_gpus__gt=0, project__student_gpus__lt=1)
-    if names := ", ".join(sorted(set(booked.values_list("project__name", flat=True)))):
-        remedy = "End those reservations, or give each student a whole GPU."
-        raise Invalid.at("gpu_sharing", f"The students of {names} share GPUs here. {remedy}")
+    if names := sorted(set(booked.values_list("project__name", flat=True))):
+        raise Invalid.at(
+            "gpu_sharing",
+            Phrase(
+                "The students of {names} share GPUs here. "
+                "End those reservations, or give each student a whole GPU.",
+                names=names,
+            ),
+        )
 
 
 def _require_no_tasks(pool: Pool) -> None:
     """Only the backend that launched a task can find it again."""
     if task := pool.allowed_tasks.filter(state__in=[TaskState.PENDING, *ACTIVE]).first():
         raise Conflict(
-            f"The backend of {pool} cannot change while {task} is {task.state}.", tasks=[task.name]
+            Phrase(
+                "The backend of {pool} cannot change while {task} is {state}.",
+                pool=pool,
+                task=task,
+                state=TaskState(task.state).word,
+            ),
+            tasks=[task.name],
         )
 
 
@@ -224,7 +275,19 @@ def _require_agreement(policy: Policy) -> None:
     for other in policy.pool.policies.exclude(pk=policy.pk):
         for key, value in other.node_labels.items():
             if policy.node_labels.get(key, value) != value:
-                raise Invalid.at("label", f"The policy {other} already labels these nodes {other.label}.")
+                raise Invalid.at(
+                    "label",
+                    Phrase(
+                        "The policy {other} already labels these nodes {label}.",
+                        other=other,
+                        label=other.label,
+                    ),
+                )
         for taint in other.node_taints:
             if taints.get((taint.key, taint.effect), taint) != taint:
-                raise Invalid.at("taint", f"The policy {other} already taints these nodes {taint}.")
+                raise Invalid.at(
+                    "taint",
+                    Phrase(
+                        "The policy {other} already taints these nodes {taint}.", other=other, taint=taint
+                    ),
+                )

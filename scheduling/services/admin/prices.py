@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from hardware import mig
 from hardware.models import Gpu, Node, Pool
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger, prices
 from scheduling.core.access import require_admin
 from scheduling.core.gpu_models import has_words
@@ -25,17 +26,21 @@ def set_price(
     by: User | None, pool: Pool, gpu_model: str, start: date, per_gpu_hour: Decimal, currency: str = ""
 ) -> Price:
     """It takes over from one with the same model and first day, and never holds for time that has passed."""
-    require_admin(by, "set prices")
+    require_admin(by, Phrase("set prices"))
     if start.year not in YEARS:
-        raise Invalid.at("start", f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
+        raise Invalid.at(
+            "start", Phrase("The year must be from {first} to {last}.", first=YEARS[0], last=YEARS[-1])
+        )
     if mig.profile_in(gpu_model):
-        raise Invalid.at("gpu_model", "Name the board. A MIG slice costs its part of the board's price.")
+        raise Invalid.at(
+            "gpu_model", Phrase("Name the board. A MIG slice costs its part of the board's price.")
+        )
     with ledger.locked() as now:
         price = Price(pool=pool, gpu_model=_words(gpu_model), start=start, per_gpu_hour=per_gpu_hour)
         price.currency = currency.strip().upper() or prices.currency()
         price.since = max(now, datetime.combine(start, time(), timezone.get_default_timezone()))
         if not price.currency:
-            raise Invalid.at("currency", "The first price needs a currency, such as EUR.")
+            raise Invalid.at("currency", Phrase("The first price needs a currency, such as EUR."))
         validate(price)
         earlier = versions(pool, gpu_model, start)
         if earlier and (earlier[-1].per_gpu_hour, earlier[-1].currency) == (per_gpu_hour, price.currency):
@@ -45,18 +50,21 @@ def set_price(
             if not is_kept(each, now):
                 _delete(each)
         if other := Price.objects.exclude(currency=price.currency).first():
-            raise Invalid.at("currency", f"All prices are in one currency, which is {other.currency}.")
+            raise Invalid.at(
+                "currency",
+                Phrase("All prices are in one currency, which is {currency}.", currency=other.currency),
+            )
         price.save()
         _record(by, "price_set", price)
     return price
 
 
 def remove_price(by: User | None, price: Price) -> None:
-    require_admin(by, "remove a price")
+    require_admin(by, Phrase("remove a price"))
     with ledger.locked() as now:
         if is_kept(price, now):
             raise Conflict(
-                "GPUs have been held under this price, so it stays. Set a new one, which may be 0."
+                Phrase("GPUs have been held under this price, so it stays. Set a new one, which may be 0.")
             )
         if _delete(price):
             _record(by, "price_removed", price)

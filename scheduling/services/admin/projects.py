@@ -1,5 +1,6 @@
 """Projects, which their own full members manage."""
 
+from hardware.phrases import Phrase
 from scheduling.core import default_projects, events, ledger, sharing
 from scheduling.core.access import full_members, profile_of, require_admin
 from scheduling.core.validation import validate
@@ -27,7 +28,7 @@ def create(name: str, *, by: User, group: Group | None = None) -> Project:
     with ledger.locked():
         own_group = profile_of(by).group
         if group and group != own_group:
-            require_admin(by, "create a project in another group")
+            require_admin(by, Phrase("create a project in another group"))
         project = Project(name=name, group=group or own_group)
         validate(project, exclude=["key"])
         default_projects.require_unreserved(by, name, "name")
@@ -50,14 +51,14 @@ def change(
     """Work that already exists stays charged to the group that it was made in."""
     with ledger.locked():
         project.refresh_from_db()
-        require_member(by, project, "change it")
+        require_member(by, project, Phrase("change it"))
         changes = []
         if name is not None and name != project.name:
             default_projects.require_unreserved(by, name, "name")
             changes.append(Message("project_renamed", project=project, name=name))
             project.name = name
         if group and group != project.group:
-            require_admin(by, "move a project to another group")
+            require_admin(by, Phrase("move a project to another group"))
             changes.append(Message("project_moved", project=project, group=group))
             project.group = group
         if student_gpus is not None and student_gpus != project.student_gpus:
@@ -70,7 +71,7 @@ def change(
 
 def _set_share(project: Project, gpus: float) -> Message:
     if not 0 <= gpus <= MAX_STUDENT_GPUS:
-        raise Invalid.at("student_gpus", f"This must be from 0 to {MAX_STUDENT_GPUS:,}.")
+        raise Invalid.at("student_gpus", Phrase("This must be from 0 to {most:,}.", most=MAX_STUDENT_GPUS))
     if problem := sharing.amount_problem(gpus):
         raise Invalid.at("student_gpus", problem)
     project.student_gpus = exact(gpus)
@@ -82,9 +83,11 @@ def _set_share(project: Project, gpus: float) -> Message:
 def add_member(project: Project, user: User, *, by: User, role: str = ProjectRole.MEMBER) -> None:
     """Someone who is already a member gets this role."""
     with ledger.locked():
-        require_member(by, project, "add members")
+        require_member(by, project, Phrase("add members"))
         if not user.is_active:
-            raise Invalid.at("username", f"{user} is deactivated. An admin can reactivate them.")
+            raise Invalid.at(
+                "username", Phrase("{user} is deactivated. An admin can reactivate them.", user=user)
+            )
         if (before := role_of(user, project)) == role:
             return
         project.members.add(user)
@@ -105,7 +108,7 @@ def remove_member(project: Project, user: User, *, by: User) -> None:
     with ledger.locked():
         role = role_of(user, project)
         if not (user == by and role):
-            require_member(by, project, "remove members")
+            require_member(by, project, Phrase("remove members"))
         if not role:
             return
         if role == ProjectRole.MEMBER:
@@ -126,7 +129,9 @@ def set_default(user: User, project: Project, *, pinned: bool = True) -> None:
     """A pinned default stays, whichever other projects the user names later."""
     with ledger.locked():
         if role_of(user, project) != ProjectRole.MEMBER:
-            raise Forbidden(f"Only full members of {project} may make it their default.")
+            raise Forbidden(
+                Phrase("Only full members of {project} may make it their default.", project=project)
+            )
         default_projects.store(user, project, pinned=pinned)
         message = Message("pinned" if pinned else "unpinned", user=user, project=project)
         events.record(EventKind.PEOPLE_CHANGED, None, message, by=user)
@@ -135,10 +140,20 @@ def set_default(user: User, project: Project, *, pinned: bool = True) -> None:
 def require_member(user: User, project: Project, doing: str) -> None:
     if not may_manage(user, project):
         if project.students.contains(user):
-            raise Forbidden(f"As a student of {project}, you may not {doing}.")
-        raise Forbidden(f"Only members of {project} and admins may {doing}.")
+            raise Forbidden(
+                Phrase("As a student of {project}, you may not {doing}.", project=project, doing=doing)
+            )
+        raise Forbidden(
+            Phrase("Only members of {project} and admins may {doing}.", project=project, doing=doing)
+        )
 
 
 def _require_another_member(project: Project, user: User, by: User) -> None:
     if not by.is_superuser and not full_members(project).filter(is_active=True).exclude(pk=user.pk).exists():
-        raise Conflict(f"{user} is the last member of {project}. Add another first, or ask an admin.")
+        raise Conflict(
+            Phrase(
+                "{user} is the last member of {project}. Add another first, or ask an admin.",
+                user=user,
+                project=project,
+            )
+        )

@@ -8,6 +8,7 @@ from django.utils.crypto import salted_hmac
 
 from hardware.models import Pool, Site
 from hardware.names import DEFAULT_SITE, name_key
+from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import events, hardware_lock, ledger
 from scheduling.core.access import require_admin
@@ -27,12 +28,20 @@ def issue_token(
 ) -> tuple[SlurmCluster, str]:
     """The cluster, which a new name creates, and the secret with which its agent joins. That is not kept."""
     if by:
-        require_admin(by, "connect a Slurm cluster")
+        require_admin(by, Phrase("connect a Slurm cluster"))
     name, site_name, secret = line("name", name), line("site", site_name), agents.new_secret(hours)
     with hardware_lock.with_ledger() as now:
         cluster = SlurmCluster.named(name) or _create(name, site_name or DEFAULT_SITE)
         if site_name and Site.named(site_name) != cluster.site:
-            raise Invalid.at("site", f"{cluster} is at {cluster.site}, not {site_name}. Choose another name.")
+            raise Invalid.at(
+                "site",
+                Phrase(
+                    "{cluster} is at {site}, not {name}. Choose another name.",
+                    cluster=cluster,
+                    site=cluster.site,
+                    name=site_name,
+                ),
+            )
         until = now + timedelta(hours=hours)
         cluster.join_tokens.all().delete()
         cluster.join_tokens.create(digest=digest(secret), created_by=by, expires_at=until)
@@ -56,11 +65,13 @@ def _create(name: str, site_name: str) -> SlurmCluster:
 def join(token: JoinToken, host: str) -> tuple[SlurmCluster, str]:
     """Spend the token. Returns the agent's credential, which replaces that of any earlier agent."""
     if token.cluster is None:
-        raise Conflict("That token is for workstations. Make one with `tide join_token --slurm NAME`.")
+        raise Conflict(
+            Phrase("That token is for workstations. Make one with `tide join_token --slurm NAME`.")
+        )
     cluster, secret = token.cluster, f"tide_cluster_{secrets.token_urlsafe(32)}"
     with ledger.locked():
         if not JoinToken.objects.filter(pk=token.pk).delete()[0]:
-            raise Conflict("That token has been used.")
+            raise Conflict(Phrase("That token has been used."))
         cluster.digest, cluster.host = digest(secret), NOT_IN_HOST.sub("_", host)
         cluster.save(update_fields=["digest", "host"])
         message = Message("slurm_agent_joined", cluster=cluster, host=cluster.host)
@@ -73,7 +84,7 @@ def find(secret: str) -> SlurmCluster | None:
 
 
 def set_mode(by: User, cluster: SlurmCluster, *, observe_only: bool) -> None:
-    require_admin(by, "manage clusters")
+    require_admin(by, Phrase("manage clusters"))
     with ledger.locked():
         if (
             SlurmCluster.objects.filter(pk=cluster.pk)
@@ -87,11 +98,17 @@ def set_mode(by: User, cluster: SlurmCluster, *, observe_only: bool) -> None:
 
 def disconnect(by: User, cluster: SlurmCluster) -> str:
     """Its pools become manual, with their nodes and bookings. What we made in Slurm stays there."""
-    require_admin(by, "manage clusters")
+    require_admin(by, Phrase("manage clusters"))
     with hardware_lock.with_ledger():
         pools = Pool.objects.filter(partition__cluster=cluster)
         if live := Task.objects.filter(pools__in=pools, ended_at=None).first():
-            raise Conflict(f"{cluster} has tasks that have not ended, such as {live.name}. Stop them first.")
+            raise Conflict(
+                Phrase(
+                    "{cluster} has tasks that have not ended, such as {name}. Stop them first.",
+                    cluster=cluster,
+                    name=live.name,
+                )
+            )
         ExternalWorkload.objects.filter(node__pool__in=pools).delete()
         Confirmation.objects.filter(reservation__pool__in=pools).delete()
         message = Message("cluster_disconnected", cluster=cluster)

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.validation import validate
@@ -17,7 +18,7 @@ from scheduling.models import Delivery, EventKind, User, Webhook
 from scheduling.models.notice import Deliveries, new_secret
 from scheduling.services.notifications.inbox import require_topics
 
-MANAGE = "manage the delivery of notices"
+MANAGE = Phrase("manage the delivery of notices")
 MAX_WEBHOOKS = 20
 MAX_ADDRESS = 2000
 RECENT = timedelta(days=3)
@@ -39,10 +40,10 @@ def save_webhook(
     require_admin(by, MANAGE)
     require_topics(topics)
     if not topics:
-        raise Invalid.at("topics", "Choose at least one topic.")
+        raise Invalid.at("topics", Phrase("Choose at least one topic."))
     with ledger.locked():
         if webhook is None and Webhook.objects.count() >= MAX_WEBHOOKS:
-            raise Conflict(f"There are already {MAX_WEBHOOKS} webhooks. Remove one first.")
+            raise Conflict(Phrase("There are already {most} webhooks. Remove one first.", most=MAX_WEBHOOKS))
         saved = _reread(webhook) if webhook else Webhook()
         saved.name, saved.topics, saved.pool, saved.enabled = name.strip(), sorted(set(topics)), pool, enabled
         _set_format(saved, format or saved.format, bot_secret.strip())
@@ -58,7 +59,7 @@ def save_webhook(
 def _set_format(webhook: Webhook, format: str, bot_secret: str) -> None:
     if bot_secret and format not in (Webhook.Format.FEISHU, Webhook.Format.DINGTALK):
         raise Invalid.at(
-            "bot_secret", "Only Feishu and DingTalk bots have a secret. Choose one of those formats."
+            "bot_secret", Phrase("Only Feishu and DingTalk bots have a secret. Choose one of those formats.")
         )
     if bot_secret or format != webhook.format:
         webhook.bot_secret = bot_secret
@@ -72,9 +73,9 @@ def _checked_address(url: str) -> str:
     except ValueError:
         usable = False
     if not usable or not url.isprintable() or " " in url:
-        raise Invalid.at("url", "Enter a whole address, such as https://chat.example.org/hooks/abc.")
+        raise Invalid.at("url", Phrase("Enter a whole address, such as https://chat.example.org/hooks/abc."))
     if len(url) > MAX_ADDRESS:
-        raise Invalid.at("url", f"An address has at most {MAX_ADDRESS:,} characters.")
+        raise Invalid.at("url", Phrase("An address has at most {most:,} characters.", most=MAX_ADDRESS))
     return url
 
 
@@ -99,9 +100,9 @@ def send_test(by: User, webhook: Webhook | None) -> Delivery:
     """To a webhook, or with none to the admin's own mailbox. It goes the way that real notices go."""
     require_admin(by, MANAGE)
     if webhook is None and not settings.TIDE_EMAIL_URL:
-        raise Conflict("No mail server is configured. Set TIDE_EMAIL_URL and restart.")
+        raise Conflict(Phrase("No mail server is configured. Set TIDE_EMAIL_URL and restart."))
     if webhook is None and not by.email:
-        raise Conflict("Your account has no e-mail address. Add one under My account.")
+        raise Conflict(Phrase("Your account has no e-mail address. Add one under My account."))
     with ledger.locked() as now:
         webhook = webhook and _reread(webhook)
         way = Message("to_webhook", webhook=webhook) if webhook else Message("by_mail")
@@ -124,7 +125,7 @@ def retry(by: User) -> int:
 def _reread(webhook: Webhook) -> Webhook:
     if found := Webhook.objects.filter(pk=webhook.pk).first():
         return found
-    raise NotFound(f"The webhook {webhook} has been removed.")
+    raise NotFound(Phrase("The webhook {webhook} has been removed.", webhook=webhook))
 
 
 def _record(by: User | None, message: str) -> None:

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core import jobs
 from scheduling.models import Delivery, EventKind
 from scheduling.models.notice import Deliveries
@@ -46,7 +47,7 @@ def deliver(channel: int) -> None:
             _put_off(claimed, error)
         except Exception as error:  # one bad row must not hold up those behind it
             log.error("Could not send delivery %s: %s", first.pk, type(error).__name__)
-            _put_off(claimed, Undelivered("The notice could not be put together."))
+            _put_off(claimed, Undelivered(Phrase("The notice could not be put together.")))
         else:
             now = timezone.now()
             claimed.update(due_at=None, tried_at=now, sent_at=now, tries=F("tries") + 1, error="")

@@ -6,14 +6,15 @@ from datetime import UTC, datetime, timedelta
 import icalendar
 from django.conf import settings
 from django.db.models import Count, Max, Q
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.crypto import salted_hmac
 
 from hardware.characters import plain, plain_line
+from hardware.phrases import Phrase
 from scheduling.core import events, holdings, ledger
 from scheduling.core.access import Rights
 from scheduling.core.digests import digest
-from scheduling.engine.messages import Message
+from scheduling.engine.messages import Message, worded
 from scheduling.errors import NotFound
 from scheduling.models import EventKind, Reservation, ReservationState, Subscriber, User
 from scheduling.models.reservation import LIVE
@@ -44,7 +45,7 @@ def revoke(user: User, *, by: User | None) -> None:
 def calendar(key: str) -> bytes:
     found = Subscriber.objects.filter(feed_digest=digest(key), user__is_active=True).first()
     if found is None:
-        raise NotFound("There is no such calendar. Its address may have been revoked.")
+        raise NotFound(Phrase("There is no such calendar. Its address may have been revoked."))
     rights = Rights(found.user)
     rows = (
         Reservation.objects.filter(Q(owner=found.user) | Q(project__in=rights.projects))
@@ -62,7 +63,8 @@ def calendar(key: str) -> bytes:
     feed.add_component(_utc())
     installation = salted_hmac("calendar", "installation").hexdigest()[:16]
     for row in rows[:MAX_ENTRIES]:
-        entry = _entry(row, rights)
+        with translation.override(found.user.mail_language):
+            entry = _entry(row, rights)
         entry.add("uid", f"reservation-{row.pk}@{installation}")
         entry.add("sequence", row.changes)
         entry.add("dtstamp", row.changed_at or row.created_at)
@@ -84,16 +86,19 @@ def _utc() -> icalendar.Timezone:
 
 def _entry(reservation: Reservation, rights: Rights) -> icalendar.Event:
     entry = icalendar.Event()
-    doubt = f" ({reservation.state})" if reservation.is_undecided else ""
     gpus = holdings.held_gpus(reservation) if reservation.gpus else None
     shape = rendering.shape(gpus, reservation.given_model or reservation.gpu_model, reservation.pool)
-    entry.add("summary", plain_line(f"{shape} for {reservation.project}{doubt}"))
+    summary = Phrase("{shape} for {project}", shape=shape, project=reservation.project)
+    if reservation.is_undecided:
+        summary = Message("because", what=summary, reason=reservation.get_state_display().lower())
+    entry.add("summary", plain_line(worded(summary, language=translation)))
     entry.add("dtstart", reservation.start.astimezone(UTC))
     entry.add("dtend", reservation.end.astimezone(UTC))
     entry.add("status", "TENTATIVE" if reservation.is_undecided else "CONFIRMED")
     entry.add("transp", "TRANSPARENT")  # holding GPUs does not make a person busy
     purpose = plain(reservation.purpose) if rights.is_inside(reservation) else ""
-    entry.add("description", "\n".join(filter(None, [purpose, f"Reservation {reservation.pk}"])))
+    name = worded(Phrase("Reservation {id}", id=reservation.pk), language=translation)
+    entry.add("description", "\n".join(filter(None, [purpose, name])))
     if settings.TIDE_PUBLIC_URL:
         entry.add("url", settings.TIDE_PUBLIC_URL + reservation.get_absolute_url())
     return entry

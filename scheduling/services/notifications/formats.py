@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.models import Webhook
 from scheduling.services.notifications.errors import Refused, Unavailable
 from scheduling.services.notifications.rendering import RenderedNotice
@@ -123,49 +124,59 @@ def _sign(*, key: str, message: str) -> str:
 
 
 def _check_feishu(reply: bytes) -> None:
-    match code := _error_code(reply, "code", "Feishu"):
+    unreadable = Phrase("The answer is not one of Feishu's. Check the address and the format.")
+    match code := _error_code(reply, "code", unreadable):
         case 0:
             return
         case 9499:
-            raise Refused(f"Feishu refused the message (code {code}).")
+            raise Refused(Phrase("Feishu refused the message (code {number}).", number=code))
         case 11232:
-            raise Unavailable(f"Feishu asks for fewer messages (code {code}).")
+            raise Unavailable(Phrase("Feishu asks for fewer messages (code {number}).", number=code))
         case 19021 | 19022 | 19024:
-            raise Unavailable(f"Check the bot's secret, allowed addresses and keyword (Feishu code {code}).")
+            raise Unavailable(
+                Phrase(
+                    "Check the bot's secret, allowed addresses and keyword (Feishu code {number}).",
+                    number=code,
+                )
+            )
         case _:
-            raise Unavailable(f"Feishu answered with error code {code}.")
+            raise Unavailable(Phrase("Feishu answered with error code {number}.", number=code))
 
 
 def _check_dingtalk(reply: bytes) -> None:
-    match code := _error_code(reply, "errcode", "DingTalk"):
+    unreadable = Phrase("The answer is not one of DingTalk's. Check the address and the format.")
+    match code := _error_code(reply, "errcode", unreadable):
         case 0:
             return
         case 430101 | 430102 | 430103 | 430104:
-            raise Refused(f"DingTalk refused the message's content (code {code}).")
+            raise Refused(Phrase("DingTalk refused the message's content (code {number}).", number=code))
         case 410100 | 130101:
-            raise Unavailable(f"DingTalk asks for fewer messages (code {code}).", DINGTALK_PENALTY)
+            raise Unavailable(
+                Phrase("DingTalk asks for fewer messages (code {number}).", number=code), DINGTALK_PENALTY
+            )
         case 310000:
             raise Unavailable(
-                f"Check the bot's secret, allowed addresses and keyword (DingTalk code {code})."
+                Phrase(
+                    "Check the bot's secret, allowed addresses and keyword (DingTalk code {number}).",
+                    number=code,
+                )
             )
         case _:
-            raise Unavailable(f"DingTalk answered with error code {code}.")
+            raise Unavailable(Phrase("DingTalk answered with error code {number}.", number=code))
 
 
-def _error_code(reply: bytes, member: str, service: str) -> int:
+def _error_code(reply: bytes, member: str, unreadable: str) -> int:
     try:
         return int(str(json.loads(reply)[member])[:9])
     except (ValueError, LookupError, TypeError):
-        raise Unavailable(
-            f"The answer is not one of {service}'s. Check the address and the format."
-        ) from None
+        raise Unavailable(unreadable) from None
 
 
 def _check_teams(reply: bytes) -> None:
     """A workflow answers 202 with no body. The older connectors report a failure as a sentence in a 200."""
     if found := re.search(rb"returned HTTP error (\d{3})", reply):
         error = Refused if found[1] in (b"400", b"413") else Unavailable
-        raise error(f"Teams did not take the message (HTTP {found[1].decode()}).")
+        raise error(Phrase("Teams did not take the message (HTTP {number}).", number=found[1].decode()))
 
 
 FORMATS: dict[str, Format] = {

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core.access import Rights
 from scheduling.core.notice_rules import RULES
 from scheduling.errors import Invalid
@@ -56,4 +57,6 @@ def choose_mail(user: User, topics: Collection[str]) -> None:
 def require_topics(topics: Collection[str]) -> None:
     for topic in topics:
         if topic not in Topic.values:
-            raise Invalid.at("topics", f"{topic!r} is not one of {', '.join(Topic.values)}.")
+            raise Invalid.at(
+                "topics", Phrase("{topic!r} is not one of {topics}.", topic=topic, topics=Topic.values)
+            )

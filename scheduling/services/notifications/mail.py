@@ -27,23 +27,30 @@ def send(user: User, deliveries: Sequence[Delivery]) -> None:
         message.send()
     except smtplib.SMTPRecipientsRefused as error:
         ((code, _),) = error.recipients.values()
-        raise _rejection("the address", code) from None
+        raise _rejection(
+            Phrase("The mail server refused the address (SMTP {number}).", number=code), code
+        ) from None
     except smtplib.SMTPDataError as error:
-        raise _rejection("the message", error.smtp_code) from None
+        refusal = Phrase("The mail server refused the message (SMTP {number}).", number=error.smtp_code)
+        raise _rejection(refusal, error.smtp_code) from None
     except smtplib.SMTPAuthenticationError:
-        raise Unavailable("The mail server refused the user name or password.") from None
+        raise Unavailable(Phrase("The mail server refused the user name or password.")) from None
     except smtplib.SMTPSenderRefused as error:
-        raise Unavailable(f"The mail server refused the sender (SMTP {error.smtp_code}).") from None
+        raise Unavailable(
+            Phrase("The mail server refused the sender (SMTP {number}).", number=error.smtp_code)
+        ) from None
     except (ssl.SSLError, smtplib.SMTPNotSupportedError):
-        raise Unavailable("The mail server does not offer the TLS or sign-in that is configured.") from None
+        raise Unavailable(
+            Phrase("The mail server does not offer the TLS or sign-in that is configured.")
+        ) from None
     except OSError:
-        raise Unavailable("The mail server could not be reached.") from None
+        raise Unavailable(Phrase("The mail server could not be reached.")) from None
     except ValueError:
-        raise Refused("The address is not one that mail can be sent to.") from None
+        raise Refused(Phrase("The address is not one that mail can be sent to.")) from None
 
 
-def _rejection(what: str, code: int) -> Undelivered:
-    return (Refused if code >= 500 else Undelivered)(f"The mail server refused {what} (SMTP {code}).")
+def _rejection(message: str, code: int) -> Undelivered:
+    return (Refused if code >= 500 else Undelivered)(message)
 
 
 def _compose_password_link(user: User, event: Event) -> EmailMessage:

@@ -9,6 +9,7 @@ from itertools import islice
 import requests
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.models import Delivery, Webhook
 from scheduling.models.notice import SECRET_PREFIX
 from scheduling.services.notifications import rendering
@@ -40,11 +41,13 @@ def send(webhook: Webhook, delivery: Delivery) -> None:
             if check_reply:
                 check_reply(b"".join(islice(reply.iter_content(REPLY_CHUNK_BYTES), MAX_REPLY_CHUNKS)))
     except requests.Timeout:
-        raise Unavailable(f"The receiver did not answer within {TIMEOUT_S} seconds.") from None
+        raise Unavailable(
+            Phrase("The receiver did not answer within {number} seconds.", number=TIMEOUT_S)
+        ) from None
     except requests.exceptions.SSLError:
-        raise Unavailable("The receiver's TLS certificate could not be verified.") from None
+        raise Unavailable(Phrase("The receiver's TLS certificate could not be verified.")) from None
     except (requests.RequestException, ValueError):
-        raise Unavailable("The receiver could not be reached.") from None
+        raise Unavailable(Phrase("The receiver could not be reached.")) from None
 
 
 def _check(reply: requests.Response) -> None:
@@ -52,13 +55,17 @@ def _check(reply: requests.Response) -> None:
     if status == 429:
         asked = reply.headers.get("Retry-After", "")[:9]
         wait = timedelta(seconds=min(max(int(asked), 1), MAX_WAIT_S)) if asked.isdecimal() else None
-        raise Unavailable("The receiver asks for fewer messages (HTTP 429).", wait)
+        raise Unavailable(
+            Phrase("The receiver asks for fewer messages (HTTP {number}).", number=status), wait
+        )
     if status in (400, 413, 422):
-        raise Refused(f"The receiver refused the message (HTTP {status}).")
+        raise Refused(Phrase("The receiver refused the message (HTTP {number}).", number=status))
     if 300 <= status < 400:
-        raise Unavailable(f"The receiver redirects (HTTP {status}). Enter its final address.")
+        raise Unavailable(
+            Phrase("The receiver redirects (HTTP {number}). Enter its final address.", number=status)
+        )
     if status >= 400:
-        raise Unavailable(f"The receiver answered with HTTP {status}.")
+        raise Unavailable(Phrase("The receiver answered with HTTP {number}.", number=status))
 
 
 def _signed(webhook: Webhook, message_id: str, body: bytes) -> dict[str, str]:

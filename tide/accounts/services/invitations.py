@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core import default_projects, events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.digests import digest
@@ -24,12 +25,15 @@ def invite(
     *, by: User, invitee: str, group: Group, project: Project | None = None, admin: bool = False
 ) -> str:
     """Create an invitation, and return its secret. Only a digest is stored."""
-    require_admin(by, "invite people")
+    require_admin(by, Phrase("invite people"))
     require_name("invitee", invitee)
     secret = secrets.token_urlsafe(32)
     with ledger.locked() as now:
         if Invitation.objects.open(now).filter(invitee=invitee).exists():
-            raise Invalid.at("invitee", f"{invitee} already has an invitation. Revoke it to make a new one.")
+            raise Invalid.at(
+                "invitee",
+                Phrase("{invitee} already has an invitation. Revoke it to make a new one.", invitee=invitee),
+            )
         Invitation.objects.create(
             digest=digest(secret),
             invitee=invitee,
@@ -48,7 +52,7 @@ def find(secret: str) -> Invitation:
     invitation = Invitation.objects.open(timezone.now()).filter(digest=digest(secret)).first()
     if invitation is None or not is_backed(invitation):
         raise NotFound(
-            "This invitation has been used, has expired or was revoked. Ask its sender for a new one."
+            Phrase("This invitation has been used, has expired or was revoked. Ask its sender for a new one.")
         )
     return invitation
 
@@ -69,7 +73,7 @@ def accept(
     with ledger.locked():
         invitation = find(secret)
         if not invitation.creates_accounts:
-            raise Forbidden("This link creates no accounts. Sign in first.")
+            raise Forbidden(Phrase("This link creates no accounts. Sign in first."))
         how = Message("by_invitation", inviter=invitation.created_by)
         users.add(user, how=how, admin=invitation.as_admin, group=invitation.group)
         use(invitation, user)
@@ -91,7 +95,7 @@ def use(invitation: Invitation, user: User) -> None:
 
 def revoke(invitation_id: int, *, by: User) -> bool:
     """False if it was no longer open."""
-    require_admin(by, "revoke an invitation")
+    require_admin(by, Phrase("revoke an invitation"))
     with ledger.locked() as now:
         invitation = Invitation.objects.open(now).filter(pk=invitation_id).first()
         if invitation:

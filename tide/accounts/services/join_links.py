@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.digests import digest
@@ -27,12 +28,19 @@ def make(
     """The link and its secret. With single sign-on, newcomers get their accounts from that."""
     secret = secrets.token_urlsafe(32)
     with ledger.locked() as now:
-        projects.require_member(by, project, "make a join link")
+        projects.require_member(by, project, Phrase("make a join link"))
         for name, value, most in (("uses", uses, MAX_SEATS), ("days", days, MAX_DAYS)):
             if not 1 <= value <= most:
-                raise Invalid.at(name, f"This must be from 1 to {most:,}.")
+                raise Invalid.at(name, Phrase("This must be from 1 to {most:,}.", most=most))
         if any(each.role == role for each in of(project)):
-            raise Conflict(f"{project} already has a join link for {role}s. Revoke it to make a new one.")
+            who = Phrase("students") if role == ProjectRole.STUDENT else Phrase("members")
+            raise Conflict(
+                Phrase(
+                    "{project} already has a join link for {who}. Revoke it to make a new one.",
+                    project=project,
+                    who=who,
+                )
+            )
         link = Invitation.objects.create(
             digest=digest(secret),
             group=Group.default(),
@@ -59,7 +67,7 @@ def join(secret: str, user: User) -> Project:
     with ledger.locked():
         link = invitations.find(secret)
         if not link.is_join_link or not link.project:
-            raise Invalid("This invitation creates a new account. Open it in a browser.")
+            raise Invalid(Phrase("This invitation creates a new account. Open it in a browser."))
         if projects.role_of(user, link.project) not in (ProjectRole.MEMBER, link.role):
             invitations.use(link, user)
     return link.project
@@ -67,11 +75,11 @@ def join(secret: str, user: User) -> Project:
 
 def allow_sign_up(link_id: int, *, by: User) -> Project:
     """From then on the link is the admin's, and ends with their rights."""
-    require_admin(by, "let a link create accounts")
+    require_admin(by, Phrase("let a link create accounts"))
     with ledger.locked() as now:
         link = Invitation.objects.open(now).filter(pk=link_id, invitee="").first()
         if not (link and link.project and invitations.is_backed(link)):
-            raise NotFound("That join link is used up, has expired or was revoked.")
+            raise NotFound(Phrase("That join link is used up, has expired or was revoked."))
         if not link.creates_accounts:
             link.creates_accounts, link.created_by = True, by
             link.save(update_fields=["creates_accounts", "created_by"])
@@ -83,7 +91,7 @@ def allow_sign_up(link_id: int, *, by: User) -> Project:
 def revoke(project: Project, link_id: int, *, by: User) -> None:
     """Those who have joined stay."""
     with ledger.locked():
-        projects.require_member(by, project, "revoke a join link")
+        projects.require_member(by, project, Phrase("revoke a join link"))
         if Invitation.objects.filter(pk=link_id, project=project, invitee="").delete()[0]:
             events.record(
                 EventKind.PEOPLE_CHANGED, project, Message("join_link_revoked", project=project), by=by

@@ -3,6 +3,7 @@ from datetime import timedelta
 import axes.utils
 from django.db.models import QuerySet
 
+from hardware.phrases import Phrase
 from scheduling.core import events, jobs, ledger
 from scheduling.core.access import require_admin
 from scheduling.engine.messages import Message
@@ -26,9 +27,9 @@ def change(user: User, password: str) -> None:
 
 def reset_path(user: User, *, by: User) -> str:
     """The path of a password link, for an admin to pass on when there is no mail server."""
-    require_admin(by, "make a password link")
+    require_admin(by, Phrase("make a password link"))
     if not user.is_active:
-        raise Conflict(f"{user} is deactivated. Reactivate them first.")
+        raise Conflict(Phrase("{user} is deactivated. Reactivate them first.", user=user))
     with ledger.locked():
         events.record(
             EventKind.ACCOUNT_CHANGED, None, Message("password_link_made", user=user), by=by, person=user

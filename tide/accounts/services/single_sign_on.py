@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Forbidden, Invalid
@@ -31,11 +32,15 @@ def admit(account: SocialAccount, claims: Claims, *, link_to: User | None = None
     claimed = _claimed_groups(claims)
     required = settings.TIDE_OIDC_REQUIRED_GROUP
     if required and required not in claimed:
-        raise Forbidden(f"Only members of {required} may sign in here. Ask whoever manages that group.")
+        raise Forbidden(
+            Phrase(
+                "Only members of {group} may sign in here. Ask whoever manages that group.", group=required
+            )
+        )
     with ledger.locked():
         user = _linked_user(account, claims, link_to)
         if not user.is_active:
-            raise Forbidden("Your account here is deactivated. An admin can reactivate it.")
+            raise Forbidden(Phrase("Your account here is deactivated. An admin can reactivate it."))
         if not user.full_name:
             with contextlib.suppress(Invalid):  # an invalid full name must not prevent signing in
                 users.set_full_name(user, _full_name(claims), by=None)
@@ -50,7 +55,7 @@ def admit(account: SocialAccount, claims: Claims, *, link_to: User | None = None
 def _linked_user(account: SocialAccount, claims: Claims, link_to: User | None) -> User:
     known = SocialAccount.objects.filter(provider=account.provider, uid=account.uid).first()
     if known and link_to and known.user != link_to:
-        raise Conflict(f"That identity already signs in as {known.user}.")
+        raise Conflict(Phrase("That identity already signs in as {user}.", user=known.user))
     if known:
         return known.user
     user = link_to or users.add(_newcomer(claims), how=Message("by_single_sign_on"))

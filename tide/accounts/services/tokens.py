@@ -1,3 +1,4 @@
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.core.validation import require_name
 from scheduling.engine.messages import Message
@@ -13,9 +14,15 @@ def issue(user: User, name: str) -> str:
     require_name("name", name)
     with ledger.locked():
         if not User.objects.filter(pk=user.pk, is_active=True).exists():
-            raise Conflict(f"{user} is deactivated. An admin can reactivate them.")
+            raise Conflict(Phrase("{user} is deactivated. An admin can reactivate them.", user=user))
         if user.tokens.filter(revoked_at=None).count() >= MAX_TOKENS:
-            raise Conflict(f"{user} already has {MAX_TOKENS} tokens. Revoke one under My account first.")
+            raise Conflict(
+                Phrase(
+                    "{user} already has {most} tokens. Revoke one under My account first.",
+                    user=user,
+                    most=MAX_TOKENS,
+                )
+            )
         events.record(EventKind.PEOPLE_CHANGED, None, Message("token_created", user=user), by=user, note=name)
         return Token.issue(user, name)
 
@@ -24,7 +31,7 @@ def revoke(user: User, token_id: int) -> Token:
     with ledger.locked() as now:
         token = user.tokens.filter(pk=token_id).first()
         if token is None:
-            raise NotFound("You have no such token.")
+            raise NotFound(Phrase("You have no such token."))
         if token.revoked_at is None:
             token.revoked_at = now
             token.save(update_fields=["revoked_at"])

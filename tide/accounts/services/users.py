@@ -6,6 +6,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.validation import require_name, validate
@@ -20,7 +21,7 @@ from scheduling.services.notifications import feed
 def named(username: str) -> User:
     user = User.objects.filter(username=User.normalize_username(username.strip())).first()
     if user is None:
-        raise NotFound(f"There is no user called {username!r}.")
+        raise NotFound(Phrase("There is no user called {name!r}.", name=username))
     return user
 
 
@@ -47,7 +48,9 @@ def add(user: User, *, how: str, admin: bool = False, group: Group | None = None
     """Save a `draft`. `how` ends the event's sentence."""
     with ledger.locked():
         if is_taken(user.username):
-            raise Invalid.at("username", f"The name {user.username} is taken. Choose another.")
+            raise Invalid.at(
+                "username", Phrase("The name {name} is taken. Choose another.", name=user.username)
+            )
         user.is_superuser = user.is_staff = admin
         user.save()
         code = "admin_added" if admin else "user_added"
@@ -67,7 +70,7 @@ def set_roles(
     trusted: bool,
     urgent: bool,
 ) -> None:
-    require_admin(by, "change roles")
+    require_admin(by, Phrase("change roles"))
     with ledger.locked():
         set_admin(user, admin, by=by)
         people.set_rights(user, by=by, group=group, trusted=trusted, may_use_urgent=urgent)
@@ -91,7 +94,7 @@ def set_admin(user: User, admin: bool, *, by: User | None) -> None:
 
 def deactivate(user: User, *, by: User) -> None:
     """End their sessions, tokens, feeds and links for good. Their projects' work carries on."""
-    require_admin(by, "deactivate a user")
+    require_admin(by, Phrase("deactivate a user"))
     with ledger.locked() as now:
         user.refresh_from_db()
         if not user.is_active:
@@ -108,7 +111,7 @@ def deactivate(user: User, *, by: User) -> None:
 
 
 def reactivate(user: User, *, by: User) -> None:
-    require_admin(by, "reactivate a user")
+    require_admin(by, Phrase("reactivate a user"))
     with ledger.locked():
         if User.objects.filter(pk=user.pk, is_active=False).update(is_active=True):
             events.record(
@@ -137,7 +140,7 @@ def set_profile(
 def set_full_name(user: User, full_name: str, *, by: User | None) -> None:
     """People set their own, and admins anyone's. `by` is None for the identity provider."""
     if by and by != user:
-        require_admin(by, "change someone else's name")
+        require_admin(by, Phrase("change someone else's name"))
     with ledger.locked():
         user.refresh_from_db()
         before, user.full_name = user.full_name, _checked_name(full_name)
@@ -148,7 +151,9 @@ def set_full_name(user: User, full_name: str, *, by: User | None) -> None:
 
 def _checked_name(full_name: str) -> str:
     if len(full_name) > MAX_FULL_NAME:
-        raise Invalid.at("full_name", f"A full name may have at most {MAX_FULL_NAME} characters.")
+        raise Invalid.at(
+            "full_name", Phrase("A full name may have at most {most} characters.", most=MAX_FULL_NAME)
+        )
     require_name("full_name", full_name)
     return full_name
 
@@ -156,4 +161,4 @@ def _checked_name(full_name: str) -> str:
 def _require_another_admin(user: User) -> None:
     others = User.objects.filter(is_superuser=True, is_active=True).exclude(pk=user.pk)
     if user.is_superuser and user.is_active and not others.exists():
-        raise Conflict(f"{user} is the only admin. Make someone else an admin first.")
+        raise Conflict(Phrase("{user} is the only admin. Make someone else an admin first.", user=user))

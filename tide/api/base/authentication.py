@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.db import DatabaseError
 from django.utils import timezone
+from django.utils.translation import gettext
 from drf_spectacular.authentication import SessionScheme
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication
@@ -32,7 +33,7 @@ class BearerAuthentication(authentication.BaseAuthentication):
             return None
         if (token := Token.find(secret)) is None:
             raise AuthenticationFailed(
-                "That token is unknown or revoked. Make a new one on your account page."
+                gettext("That token is unknown or revoked. Make a new one on your account page.")
             )
         now = timezone.now()
         if not token.used_at or abs(now - token.used_at) > LAST_USE_PRECISION:
@@ -57,8 +58,10 @@ class SessionAuthentication(authentication.SessionAuthentication):
             super().enforce_csrf(request)
         except PermissionDenied:
             raise PermissionDenied(
-                "A change made by session needs a CSRF token, or JSON from this site's own origin or one in "
-                "TIDE_CORS_ORIGINS. Programs should send 'Authorization: Bearer TOKEN'."
+                gettext(
+                    "A change made by session needs a CSRF token, or JSON from this site's own origin "
+                    "or one in TIDE_CORS_ORIGINS. Programs should send 'Authorization: Bearer TOKEN'."
+                )
             ) from None
 
 

@@ -7,13 +7,16 @@ from typing import Any
 
 from django.core.exceptions import ValidationError as DjangoValidationError
 from django.db import models
+from django.utils.translation import gettext
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from hardware.models.encrypted import EncryptedField
+from hardware.phrases import Phrase
 from scheduling.engine.parts import LEAST_GPUS, exact
 from scheduling.models.gpus import GpusField
 from tide.api.base.json import local
+from tide.common import formats
 from tide.common.fields import MAX_ENTRIES, LocalDateTimeField
 
 MAX_INTEGER = 2**31 - 1
@@ -25,7 +28,9 @@ class Input(serializers.Serializer):
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := [key for key in data if key not in self.fields]):
-            message = f"There is no such field. The fields are: {', '.join(self.fields)}."
+            message = formats.worded(
+                Phrase("There is no such field. The fields are: {names}.", names=list(self.fields))
+            )
             raise serializers.ValidationError({key[:100]: [message] for key in unknown[:5]})
         if isinstance(data, Mapping) and (too_long := self._too_long(data)):
             raise serializers.ValidationError(too_long)
@@ -38,7 +43,10 @@ class Input(serializers.Serializer):
             field = self.fields[name]
             limit = getattr(field, "max_length", None) or MAX_ENTRIES
             if isinstance(field, COLLECTIONS) and isinstance(value, list | dict) and len(value) > limit:
-                problems[name] = [f"This has {len(value):,} entries. At most {limit:,} are allowed."]
+                message = Phrase(
+                    "This has {n:,} entries. At most {limit:,} are allowed.", n=len(value), limit=limit
+                )
+                problems[name] = [formats.worded(message)]
         return problems
 
 
@@ -49,7 +57,7 @@ class Text(serializers.CharField):
 
     def to_internal_value(self, data: Any) -> str:
         if not isinstance(data, str):
-            raise serializers.ValidationError("This must be a string.")
+            raise serializers.ValidationError(gettext("This must be a string."))
         return super().to_internal_value(data)
 
 
@@ -59,7 +67,7 @@ class Whole(serializers.IntegerField):
 
     def to_internal_value(self, data: Any) -> int:
         if isinstance(data, bool) or not isinstance(data, int | float) or data != int(data):
-            raise serializers.ValidationError("This must be a whole number.")
+            raise serializers.ValidationError(gettext("This must be a whole number."))
         return int(data)
 
 
@@ -69,7 +77,7 @@ class Number(serializers.FloatField):
 
     def to_internal_value(self, data: Any) -> float:
         if isinstance(data, bool) or not isinstance(data, int | float):
-            raise serializers.ValidationError("This must be a number.")
+            raise serializers.ValidationError(gettext("This must be a number."))
         return float(data)
 
 
@@ -113,7 +121,7 @@ class TakesExactGpus(Input):
 class Flag(serializers.BooleanField):
     def to_internal_value(self, data: Any) -> bool:
         if not isinstance(data, bool):
-            raise serializers.ValidationError("This must be true or false.")
+            raise serializers.ValidationError(gettext("This must be true or false."))
         return data
 
 
@@ -122,7 +130,9 @@ class Moment(serializers.DateTimeField):
 
     def to_internal_value(self, value: Any) -> datetime:
         if not isinstance(value, str) or not value.strip():
-            raise serializers.ValidationError("This must be a date and time, such as 2030-01-07T14:30:00Z.")
+            raise serializers.ValidationError(
+                gettext("This must be a date and time, such as 2030-01-07T14:30:00Z.")
+            )
         try:
             moment: datetime = LocalDateTimeField().clean(value)
         except DjangoValidationError as error:
@@ -159,7 +169,7 @@ def parse_pairs(parse: Callable[[str], tuple[str, str]], texts: list[str]) -> di
     try:
         return dict(map(parse, texts))
     except ValueError as error:
-        raise serializers.ValidationError(str(error)) from None
+        raise serializers.ValidationError(formats.worded(str(error))) from None
 
 
 class WholeGpus(serializers.IntegerField):

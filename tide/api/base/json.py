@@ -7,6 +7,7 @@ from typing import IO, Any
 import orjson
 from django.conf import settings
 from django.utils import timezone, translation
+from django.utils.translation import gettext
 from rest_framework.exceptions import APIException, ParseError
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
@@ -15,6 +16,7 @@ from rest_framework.utils.encoders import JSONEncoder
 
 from hardware.phrases import Phrase, worded
 from scheduling.engine.parts import Fractional
+from tide.common import formats
 
 DEEPEST_NESTING = 20
 
@@ -30,20 +32,24 @@ class JsonParser(BaseParser):
     def parse(self, stream: IO[bytes], media_type: str | None = None, parser_context: Any = None) -> Any:
         limit = self.max_bytes or settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if len(body := stream.read(limit + 1)) > limit:
-            raise TooLarge(f"The body is larger than {limit:,} bytes.")
+            raise TooLarge(formats.worded(Phrase("The body is larger than {limit:,} bytes.", limit=limit)))
         try:
             data = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
         except orjson.JSONDecodeError as error:
-            raise ParseError(f"The body is not valid JSON: {error}.") from None
+            raise ParseError(
+                formats.worded(Phrase("The body is not valid JSON: {error}.", error=error))
+            ) from None
         if not isinstance(data, dict):
-            raise ParseError("The body must be a JSON object.")
+            raise ParseError(gettext("The body must be a JSON object."))
         _check(data, ())
         return data
 
 
 def _check(value: dict[str, Any] | list[Any], path: tuple[str | int, ...]) -> None:
     if len(path) >= DEEPEST_NESTING:
-        raise ParseError(f"The body is nested more than {DEEPEST_NESTING} levels deep.")
+        raise ParseError(
+            formats.worded(Phrase("The body is nested more than {most} levels deep.", most=DEEPEST_NESTING))
+        )
     if isinstance(value, dict) and any("\0" in key for key in value):
         raise _nul_in(path)
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -54,7 +60,8 @@ def _check(value: dict[str, Any] | list[Any], path: tuple[str | int, ...]) -> No
 
 
 def _nul_in(path: tuple[str | int, ...]) -> ParseError:
-    return ParseError(f"{'.'.join(map(str, path))[:200] or 'A key'} contains a NUL character.")
+    name = ".".join(map(str, path))[:200] or Phrase("A key")
+    return ParseError(formats.worded(Phrase("{name} contains a NUL character.", name=name)))
 
 
 class JsonRenderer(BaseRenderer):

@@ -14,6 +14,7 @@ from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase
 from scheduling.errors import Refusal
 from tide.common import formats
 
@@ -59,9 +60,9 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, BadFile):
         return problem(400, str(error))
     if isinstance(error, RequestDataTooBig):
-        return problem(413, "The body is too large.")
+        return problem(413, Phrase("The body is too large."))
     if isinstance(error, SuspiciousOperation):
-        return problem(400, "The request is malformed, or has too many parts.")
+        return problem(400, Phrase("The request is malformed, or has too many parts."))
     if isinstance(error, OperationalError | InterfaceError):
         return _unavailable(error)
     if isinstance(error, exceptions.ValidationError):
@@ -70,7 +71,9 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         return None
     detail = usual.data["detail"]
     if isinstance(error, exceptions.NotAuthenticated):
-        detail = "Sign in, or send 'Authorization: Bearer TOKEN'. Tokens are made on your account page."
+        detail = Phrase(
+            "Sign in, or send 'Authorization: Bearer TOKEN'. Tokens are made on your account page."
+        )
     response = problem(usual.status_code, detail)
     for header in ("WWW-Authenticate", "Retry-After"):
         if header in usual:
@@ -83,8 +86,10 @@ def _unavailable(error: Exception) -> Response:
     log.error("The database failed a request: %s", " ".join(str(error).split()))
     response = problem(
         503,
-        "The database did not answer, or its disk is full. "
-        "Try again shortly, with the same Idempotency-Key if you sent one.",
+        Phrase(
+            "The database did not answer, or its disk is full. "
+            "Try again shortly, with the same Idempotency-Key if you sent one."
+        ),
     )
     response["Retry-After"] = RETRY_AFTER_S
     return response

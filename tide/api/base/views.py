@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from django.http import Http404
 from django.utils import timezone
+from django.utils.translation import gettext
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics, mixins, pagination, serializers, viewsets
 from rest_framework.decorators import action
@@ -12,10 +13,11 @@ from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.core.access import Rights, require_admin
 from scheduling.models import User
 from tide.api.base.json import JsonParser, TooLarge
-from tide.common import uploads
+from tide.common import formats, uploads
 
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -42,11 +44,11 @@ class ApiView(generics.GenericAPIView):
         # The middleware sets the zone only for session users, and restores it afterwards.
         timezone.activate(self.user.zone)
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            raise ParseError("The address contains a NUL character.")
+            raise ParseError(gettext("The address contains a NUL character."))
         if request.content_type.lower().startswith(JsonParser.media_type):
             request.data  # noqa: B018  # a route that needs no body must not act on a broken one either
         elif uploads.is_too_large(request):
-            raise TooLarge(uploads.TOO_LARGE)
+            raise TooLarge(formats.worded(uploads.TOO_LARGE))
         if self.admin_only:
             require_admin(self.user, self.admin_only)
 
@@ -82,7 +84,9 @@ class Resource(viewsets.ViewSetMixin, ApiView):
             return super().get_object()
         except Http404:
             noun = self.get_queryset().model._meta.verbose_name
-            raise NotFound(f"There is no {noun} {self.kwargs['pk']}.") from None
+            raise NotFound(
+                formats.worded(Phrase("There is no {noun} {id}.", noun=noun, id=self.kwargs["pk"]))
+            ) from None
 
     def show(self, row: object, status: int = 200, **extra: object) -> Response:
         return Response({**self.get_serializer(row).data, **extra}, status)
@@ -109,7 +113,7 @@ class NoSuchRoute(ApiView):
     http_method_names = []
 
     def http_method_not_allowed(self, request: Request, *args: Any, **kwargs: Any) -> Response:  # type: ignore[override]
-        raise NotFound("There is no such route. Paths have no trailing slash; /api/docs lists them.")
+        raise NotFound(gettext("There is no such route. Paths have no trailing slash; /api/docs lists them."))
 
 
 def _valid(serializer: serializers.Serializer) -> dict[str, Any]:

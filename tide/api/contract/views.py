@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from hardware.models import Node
+from hardware.phrases import Phrase
 from scheduling.core import access, events
 from scheduling.core.idempotency import idempotent
 from scheduling.errors import NotFound
@@ -76,7 +77,7 @@ class ReservationLifecycle(ContractView):
     def post(self, request: Request, reservationId: str) -> Response:
         """Approve, reject, start, end or flag a reservation."""
         action = reservations.Action(self.body(shapes.ReservationLifecycle)["action"])
-        changed = reservations.act(self.user, _number(reservationId, "reservation"), action)
+        changed = reservations.act(self.user, _number(reservationId, Phrase("reservation")), action)
         return self.changed(reservationId=str(changed.pk))
 
 
@@ -91,14 +92,14 @@ class MigrateNode(ContractView):
     )
     def post(self, request: Request, nodeId: str) -> Response:
         """Move a node to another pool of its site. A 409 names the work that is in the way."""
-        access.require_admin(self.user, "migrate a node")
+        access.require_admin(self.user, Phrase("migrate a node"))
         target = self.body(shapes.NodeMigration)["targetPool"]
-        node = get_object_or_404(Node, pk=_number(nodeId, "node"))
+        node = get_object_or_404(Node, pk=_number(nodeId, Phrase("node")))
         nodes.migrate(self.user, node, access.find_pool(target))
         return self.changed()
 
 
 def _number(text: str, noun: str) -> int:
     if not re.fullmatch("[0-9]{1,18}", text):
-        raise NotFound(f"There is no {noun} {text[:40]!r}.")
+        raise NotFound(Phrase("There is no {noun} {id!r}.", noun=noun, id=text[:40]))
     return int(text)

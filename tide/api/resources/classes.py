@@ -10,6 +10,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.models.project import ProjectRole
 from scheduling.services.admin import classes, projects
 from scheduling.services.tasks import seats
@@ -123,7 +124,7 @@ class ClassActions(Resource):
     @action(detail=True)
     def seats(self, request: Request, pk: str) -> Response:
         """For full members, and admins: each student, and what they are running."""
-        projects.require_member(self.user, project := self.get_object(), "see its seats")
+        projects.require_member(self.user, project := self.get_object(), Phrase("see its seats"))
         return self._page(SeatOut, seats.of_project(project))
 
     @post_action(None, OpenedOut)
@@ -135,7 +136,7 @@ class ClassActions(Resource):
     @action(detail=True, url_path="join-links")
     def join_links(self, request: Request, pk: str) -> Response:
         """For full members, and admins: those that work."""
-        projects.require_member(self.user, project := self.get_object(), "see its join links")
+        projects.require_member(self.user, project := self.get_object(), Phrase("see its join links"))
         return self._page(JoinLinkOut, join_links.of(project))
 
     @post_action(NewJoinLink, {201: MadeJoinLinkOut})

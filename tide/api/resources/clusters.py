@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.models import (
     Cluster,
     ClusterNode,
@@ -115,7 +116,7 @@ class Clusters(Collection):
 
     queryset = Cluster.objects.select_related("site").prefetch_related("pools", "namespaces")
     serializer_class = ClusterOut
-    admin_only = "manage clusters"
+    admin_only = Phrase("manage clusters")
 
     @extend_schema(request=NewCluster, responses={201: ClusterOut})
     def create(self, request: Request) -> Response:

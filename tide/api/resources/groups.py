@@ -3,6 +3,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.core import ledger
 from scheduling.core.access import require_admin
 from scheduling.models import Group
@@ -38,13 +39,13 @@ class Groups(Collection):
     @extend_schema(request=GroupIn, responses={201: GroupOut})
     def create(self, request: Request) -> Response:
         """For admins."""
-        require_admin(self.user, "change groups")
+        require_admin(self.user, Phrase("change groups"))
         return self.show(groups.save(Group(), by=self.user, **self.body(GroupIn)), 201)
 
     @extend_schema(request=GroupIn)
     def partial_update(self, request: Request, pk: str) -> Response:
         """For admins. A lower limit takes nothing back."""
-        require_admin(self.user, "change groups")
+        require_admin(self.user, Phrase("change groups"))
         changes = self.body(GroupIn, partial=True)
         with ledger.locked():
             group = groups.save(self.get_object(), by=self.user, **changes)

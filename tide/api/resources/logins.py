@@ -5,6 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.errors import Invalid
 from scheduling.models import Login, User
@@ -59,10 +60,10 @@ class Logins(Collection):
     @extend_schema(request=NewLogin, responses={201: LoginOut})
     def create(self, request: Request) -> Response:
         """For admins: link an account to a user, on every machine."""
-        require_admin(self.user, "say whose a login name is")
+        require_admin(self.user, Phrase("say whose a login name is"))
         body = self.body(NewLogin)
         if not (user := User.objects.filter(username=body["user"], is_active=True).first()):
-            raise Invalid.at("user", f"There is no active user {body['user']!r}.")
+            raise Invalid.at("user", Phrase("There is no active user {name!r}.", name=body["user"]))
         return self.show(logins.assign(self.user, body["name"], user, runs_tasks=body["runs_tasks"]), 201)
 
     @post_action(LinkSecret, {201: LoginOut}, detail=False)

@@ -7,6 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.core.access import find_pool, require_admin
 from scheduling.models import Price
 from scheduling.services.admin import prices
@@ -53,7 +54,7 @@ class Prices(Collection):
     @extend_schema(request=NewPrice, responses={201: PriceOut})
     def create(self, request: Request) -> Response:
         """For admins."""
-        require_admin(self.user, "set prices")
+        require_admin(self.user, Phrase("set prices"))
         body = self.body(NewPrice)
         return self.show(prices.set_price(self.user, find_pool(body.pop("pool")), **body), 201)
 

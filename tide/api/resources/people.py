@@ -6,6 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 from scheduling.models import Project, User
 from scheduling.models.project import ProjectRole
@@ -101,8 +102,8 @@ class Projects(ClassActions, Collection):
 
     def _project_and_person(self, shape: type[Member]) -> tuple[Project, User]:
         project = self.get_object()
-        projects.require_member(self.user, project, "change its members")
+        projects.require_member(self.user, project, Phrase("change its members"))
         name = self.body(shape)["username"]
         if (person := User.objects.filter(username=name).first()) is None:
-            raise Invalid.at("username", f"There is no user {name!r}.")
+            raise Invalid.at("username", Phrase("There is no user {name!r}.", name=name))
         return project, person

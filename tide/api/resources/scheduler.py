@@ -6,6 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling import models
 from scheduling.core import access, ledger
 from scheduling.services.queue import accuracy, controls, overview, shares
@@ -110,7 +111,7 @@ class Scheduler(ApiView):
     @extend_schema(request=Switches)
     def patch(self, request: Request) -> Response:
         """For admins: pause or resume, limit how many tasks are starting at once, or change the policy."""
-        access.require_admin(self.user, "control the scheduler")
+        access.require_admin(self.user, Phrase("control the scheduler"))
         switches = self.body(Switches)
         with ledger.locked():
             if "max_starting" in switches:

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.models import SlurmCluster
 from scheduling.services.admin import slurm_setup
 from tide.api.base.fields import Flag, Input, Output, Text, strings
@@ -61,7 +62,7 @@ class SlurmClusters(Collection):
 
     queryset = SlurmCluster.objects.select_related("site").prefetch_related("partitions")
     serializer_class = SlurmClusterOut
-    admin_only = "manage clusters"
+    admin_only = Phrase("manage clusters")
 
     @extend_schema(request=NewSlurmCluster, responses={201: NewSlurmClusterOut})
     def create(self, request: Request) -> Response:

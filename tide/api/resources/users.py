@@ -2,12 +2,14 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.core import default_projects, ledger
 from scheduling.core.access import find_pool, profile_of, require_admin
 from scheduling.engine.messages import Message
@@ -92,7 +94,7 @@ class UserChanges(Input):
 
     def validate_time_zone(self, name: str) -> str:
         if name not in available_timezones():
-            raise serializers.ValidationError("This is not a time zone like Europe/Berlin.")
+            raise serializers.ValidationError(gettext("This is not a time zone like Europe/Berlin."))
         return name
 
 
@@ -125,7 +127,7 @@ class Users(Collection):
     @extend_schema(request=NewUser, responses={201: UserOut})
     def create(self, request: Request) -> Response:
         """For admins."""
-        require_admin(self.user, "add a user")
+        require_admin(self.user, Phrase("add a user"))
         body = self.body(NewUser)
         about = {name: body.pop(name) for name in ("email", "full_name") if name in body}
         person = users.draft(body.pop("username"), body.pop("password"), **about)
@@ -140,7 +142,7 @@ class Users(Collection):
         """People change their own name and time zone, and admins anything of anyone's."""
         changes = self.body(UserChanges)
         if others := changes.keys() - OWN_FIELDS:
-            require_admin(self.user, f"change {min(others)} here")
+            require_admin(self.user, Phrase("change {field} here", field=min(others)))
         with ledger.locked():
             self._change(self.get_object(), changes)
         return self.show(self.get_object())
@@ -148,7 +150,7 @@ class Users(Collection):
     @post_action(responses=PasswordLink)
     def password_link(self, request: Request, pk: str) -> Response:
         """For admins: a link with which they choose a password."""
-        require_admin(self.user, "make a password link")
+        require_admin(self.user, Phrase("make a password link"))
         return Response(
             {"url": links.absolute(request, passwords.reset_path(self.get_object(), by=self.user))}
         )
@@ -163,7 +165,7 @@ class Users(Collection):
         Group.default()  # which is created by its first use
         group = Group.named(changes["group"]) if "group" in changes else profile_of(person).group
         if group is None:
-            raise Invalid.at("group", f"There is no group {changes['group']!r}.")
+            raise Invalid.at("group", Phrase("There is no group {name!r}.", name=changes["group"]))
         if "full_name" in changes:
             users.set_full_name(person, changes["full_name"], by=by)
         users.set_profile(

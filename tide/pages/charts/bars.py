@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils.text import Truncator
 
+from tide.common import formats
 from tide.pages.charts.axes import Tick, ValueAxis
 from tide.pages.charts.drawing import Box, Chart, Column, Extent
 
@@ -36,14 +37,15 @@ class BarChart(Chart):
                     x = round(index * slot + inset, 2)
                     boxes.append(Box(css, x, top, round(width, 2), round(bottom - top, 2)))
         columns = [
-            Column(round(index * slot, 2), round(slot, 2), self.tooltip(label, index))
+            Column(round(index * slot, 2), round(slot, 2), self.tooltip(formats.worded(label), index))
             for index, label in enumerate(self.labels)
         ]
         return {"boxes": boxes, "columns": columns, "x_ticks": self._ticks(slot)}
 
     def _ticks(self, slot: float) -> list[Tick]:
         shown = range(0, len(self.labels), math.ceil(len(self.labels) / MAX_LABELS))
-        labels = [Truncator(self.labels[index]).chars(LABEL_ROOM_CHARACTERS // len(shown)) for index in shown]
+        room = LABEL_ROOM_CHARACTERS // len(shown)
+        labels = [Truncator(formats.worded(self.labels[index])).chars(room) for index in shown]
         crowded = max(map(len, labels)) * len(labels) > LABEL_ROOM_CHARACTERS / 2
         return [
             Tick(round((index + 0.5) * slot, 2), label, minor=crowded and count % 2 == 1)

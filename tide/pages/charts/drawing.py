@@ -4,11 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from typing import Any
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext
 
 from tide.common import formats
 from tide.common.tones import PALETTE, Tone
@@ -105,11 +107,16 @@ class Chart(ABC):
 
     def tooltip(self, heading: str, index: int) -> str:
         readings = [
-            f"{series.name}: {formats.number(value)} {self.unit}"
-            for series in self.series
+            f"{name}: {formats.number(value)} {unit}"
+            for series, name, unit in self._worded_series
             if (value := series.value(index)) is not None
         ]
-        return "\n".join([heading, *(readings or ["No data"])])
+        return "\n".join([heading, *(readings or [gettext("No data")])])
+
+    @cached_property
+    def _worded_series(self) -> list[tuple[Series, str, str]]:
+        """Each with its name and unit for this reader, once for hundreds of tooltips."""
+        return [(each, formats.worded(each.name), formats.worded(self.unit)) for each in self.series]
 
     def require_one_value_each(self, count: int) -> None:
         for series in self.series:

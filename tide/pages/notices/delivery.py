@@ -8,15 +8,17 @@ from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.core.idempotency import idempotent
 from scheduling.models import Delivery, Event, Topic, Webhook
-from scheduling.services.notifications import channels
+from scheduling.services.notifications import channels, errors
 from tide.pages.support import (
     Request,
     edit_view,
@@ -29,26 +31,40 @@ from tide.pages.support import (
     succeed,
 )
 
-STATE_TONES = {"sent": "green", "waiting": "grey", "retrying": "amber", "failed": "red"}
+BADGES = {
+    "sent": (Phrase("Sent"), "green"),
+    "waiting": (Phrase("Waiting"), "grey"),
+    "retrying": (Phrase("Retrying"), "amber"),
+    "failed": (Phrase("Failed"), "red"),
+}
 
 
 class WebhookForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="Such as the channel that it posts to.")
-    format = forms.ChoiceField(choices=Webhook.Format.choices, initial=Webhook.Format.JSON, required=False)
+    name = forms.CharField(
+        label=_("Name"), max_length=100, help_text=_("Such as the channel that it posts to.")
+    )
+    format = forms.ChoiceField(
+        label=_("Format"), choices=Webhook.Format.choices, initial=Webhook.Format.JSON, required=False
+    )
     url = forms.CharField(
-        label="Address",
+        label=_("Address"),
         widget=forms.PasswordInput({"autocomplete": "off"}),
-        help_text="It is kept secret: only its host is shown again.",
+        help_text=_("It is kept secret: only its host is shown again."),
     )
     bot_secret = forms.CharField(
+        label=_("Bot secret"),
         required=False,
         max_length=200,
         widget=forms.PasswordInput({"autocomplete": "off"}),
-        help_text="For a Feishu or DingTalk bot that checks signatures. Empty keeps a stored one.",
+        help_text=_("For a Feishu or DingTalk bot that checks signatures. Empty keeps a stored one."),
     )
-    topics = forms.MultipleChoiceField(choices=Topic.choices, widget=forms.CheckboxSelectMultiple)
-    pool = forms.ModelChoiceField(Pool.objects.all(), required=False, empty_label="All pools")
-    enabled = forms.BooleanField(required=False)
+    topics = forms.MultipleChoiceField(
+        label=_("Topics"), choices=Topic.choices, widget=forms.CheckboxSelectMultiple
+    )
+    pool = forms.ModelChoiceField(
+        Pool.objects.all(), label=_("Pool"), required=False, empty_label=_("All pools")
+    )
+    enabled = forms.BooleanField(label=_("Enabled"), required=False)
 
 
 def index(request: Request) -> HttpResponse:
@@ -59,11 +75,11 @@ def index(request: Request) -> HttpResponse:
     page = paginate(request, rows.prefetch_related(event, "user", "webhook"), per_page=25)
     context = {
         "webhooks": Webhook.objects.select_related("pool"),
-        "mail_host": settings.TIDE_EMAIL_URL and (settings.EMAIL_HOST or "a local backend"),
+        "mail_host": settings.TIDE_EMAIL_URL and (settings.EMAIL_HOST or Phrase("a local backend")),
         "sender": settings.DEFAULT_FROM_EMAIL,
         "has_links": bool(settings.TIDE_PUBLIC_URL),
         "page": page,
-        "deliveries": [(row, STATE_TONES[row.state]) for row in page],
+        "deliveries": [(row, *BADGES[row.state], errors.as_phrase(row.error)) for row in page],
         "troubled": channels.troubled().count(),
         "troubled_only": troubled_only,
     }
@@ -87,14 +103,14 @@ def edit(request: Request, pk: int | None = None) -> HttpResponse:
     form = WebhookForm(posted(request), initial=initial)
     if webhook:
         form.fields["url"].required = False
-        form.fields["url"].help_text = "Leave it empty to keep the present one."
+        form.fields["url"].help_text = _("Leave it empty to keep the present one.")
         merge_edits(form)
     if form.is_valid():
         with refusals_on(form):
             saved = channels.save_webhook(request.user, webhook, **form.cleaned_data)
             if webhook is None:
                 return _show_secret(request, saved)
-            return succeed(request, f"Saved {saved}.", "delivery")
+            return succeed(request, Phrase("Saved {name}.", name=saved), "delivery")
     return render(request, "notices/webhook.html", {"form": form, "webhook": webhook})
 
 
@@ -115,17 +131,17 @@ def _show_secret(request: Request, webhook: Webhook) -> HttpResponse:
 def remove(request: Request, pk: int) -> HttpResponse:
     webhook = _find(request, pk)
     channels.remove_webhook(request.user, webhook)
-    return succeed(request, f"Removed {webhook}.", "delivery")
+    return succeed(request, Phrase("Removed {name}.", name=webhook), "delivery")
 
 
 @require_POST
 def send_test(request: Request, pk: int | None = None) -> HttpResponse:
     with refusals_as_messages(request):
         channels.send_test(request.user, None if pk is None else _find(request, pk))
-        messages.success(request, "A test is on its way. Its result appears under Deliveries.")
+        messages.success(request, Phrase("A test is on its way. Its result appears under Deliveries."))
     return redirect("delivery")
 
 
 @require_POST
 def retry(request: Request) -> HttpResponse:
-    return succeed(request, f"Trying {channels.retry(request.user):,} again.", "delivery")
+    return succeed(request, Phrase("Trying {n:,} again.", n=channels.retry(request.user)), "delivery")

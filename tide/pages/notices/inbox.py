@@ -3,6 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
+from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 from scheduling.services.notifications import inbox, rendering
 from tide.common.fields import MAX_ID
@@ -40,6 +41,6 @@ def follow(request: Request, pk: int) -> HttpResponse:
 def mark_read(request: Request) -> HttpResponse:
     form = ReadForm(request.POST)
     if not form.is_valid():
-        raise Invalid("A notice is named by its number.")
+        raise Invalid(Phrase("A notice is named by its number."))
     inbox.mark_read(request.user, **form.cleaned_data)
     return go_back(request, "notices")

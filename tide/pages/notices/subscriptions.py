@@ -3,9 +3,11 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
+from hardware.phrases import Phrase
 from scheduling.core.idempotency import idempotent
 from scheduling.models import Subscriber, Topic
 from scheduling.services.notifications import feed, inbox
@@ -15,7 +17,7 @@ from tide.pages.support import Request, edit_view, merge_edits, posted, succeed
 
 class MailForm(forms.Form):
     topics = forms.MultipleChoiceField(
-        label="Send me e-mail about",
+        label=_("Send me e-mail about"),
         choices=Topic.choices,
         widget=forms.CheckboxSelectMultiple,
         required=False,
@@ -27,7 +29,7 @@ def index(request: Request) -> HttpResponse:
     form = _mail_form(request, posted(request))
     if form.is_valid():
         inbox.choose_mail(request.user, form.cleaned_data["topics"])
-        return succeed(request, "Saved.", "account-notices")
+        return succeed(request, Phrase("Saved."), "account-notices")
     return _page(request, form)
 
 
@@ -65,7 +67,7 @@ def issue_feed(request: Request) -> HttpResponse:
 @require_POST
 def revoke_feed(request: Request) -> HttpResponse:
     feed.revoke(request.user, by=request.user)
-    return succeed(request, "Your calendar's address no longer works.", "account-notices")
+    return succeed(request, Phrase("Your calendar's address no longer works."), "account-notices")
 
 
 @login_not_required  # calendar programs cannot sign in, so the key says who is asking

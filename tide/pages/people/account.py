@@ -35,27 +35,35 @@ class ProfileForm(forms.Form):
         help_text=_("For pages and mail. The Chinese translation was made by a model."),
     )
     email = forms.EmailField(
-        label="E-mail address", max_length=254, required=False, help_text="For notices and password links."
+        label=_("E-mail address"),
+        max_length=254,
+        required=False,
+        help_text=_("For notices and password links."),
     )
     current_password = password_field(
-        "Current password", "current-password", required=False, help_text="Needed only to change the address."
+        "current-password",
+        label=_("Current password"),
+        required=False,
+        help_text=_("Needed only to change the address."),
     )
 
 
 class ChangePasswordForm(SetPasswordForm):
-    current_password = password_field("Current password", "current-password")
+    current_password = password_field("current-password", label=_("Current password"))
     field_order = ["current_password"]
 
 
 class TokenForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="Where it will be used, such as “laptop” or “CI”.")
+    name = forms.CharField(
+        label=_("Name"), max_length=100, help_text=_("Where it will be used, such as “laptop” or “CI”.")
+    )
 
 
 def _require_password(request: Request, form: Any) -> None:
     """Through `authenticate`, so that guesses made from an open session count towards the limit too."""
     password = form.cleaned_data["current_password"]
     if not password or not authenticate(request, username=request.user.username, password=password):
-        raise Invalid.at("current_password", "Enter your current password to make this change.")
+        raise Invalid.at("current_password", Phrase("Enter your current password to make this change."))
 
 
 def _profile_form(request: Request) -> ProfileForm:
@@ -105,7 +113,7 @@ def profile(request: Request) -> HttpResponse:
 @sensitive_post_parameters()
 def password(request: Request) -> HttpResponse:
     if not request.user.has_usable_password():
-        raise Forbidden("You sign in through an identity provider, so change your password there.")
+        raise Forbidden(Phrase("You sign in through an identity provider, so change your password there."))
     form = ChangePasswordForm(request.user, posted(request))
     if form.is_valid():
         with refusals_on(form):
@@ -113,7 +121,9 @@ def password(request: Request) -> HttpResponse:
             passwords.change(request.user, form.cleaned_data["new_password1"])
             update_session_auth_hash(request, request.user)
             return succeed(
-                request, "Your password is changed, and your other sessions are signed out.", "account"
+                request,
+                Phrase("Your password is changed, and your other sessions are signed out."),
+                "account",
             )
     return render(request, "account/password.html", {"form": form})
 
@@ -127,7 +137,9 @@ def api_tokens(request: Request) -> HttpResponse:
             name = form.cleaned_data["name"]
             # This makes it harmless to reload the page that shows the secret.
             if live.filter(name=name).exists():
-                raise Invalid.at("name", f"You already have a token called {name}. Choose another name.")
+                raise Invalid.at(
+                    "name", Phrase("You already have a token called {name}. Choose another name.", name=name)
+                )
             form, secret = TokenForm(), tokens.issue(request.user, name)
     context = {"form": form, "secret": secret, "tokens": live}
     return render(request, "account/tokens.html", context)
@@ -135,7 +147,7 @@ def api_tokens(request: Request) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: Request, pk: int) -> HttpResponse:
-    return succeed(request, f"Revoked {tokens.revoke(request.user, pk)}.", "account-tokens")
+    return succeed(request, Phrase("Revoked {name}.", name=tokens.revoke(request.user, pk)), "account-tokens")
 
 
 @require_safe
@@ -149,4 +161,6 @@ def unix_accounts(request: Request) -> HttpResponse:
 
 @require_POST
 def unlink(request: Request, pk: int) -> HttpResponse:
-    return succeed(request, f"Unlinked {logins.remove(request.user, pk)}.", "account-logins")
+    return succeed(
+        request, Phrase("Unlinked {name}.", name=logins.remove(request.user, pk)), "account-logins"
+    )

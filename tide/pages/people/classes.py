@@ -1,6 +1,5 @@
 """Setting up a class, its roster and its join links, and a student's button."""
 
-import calendar
 from typing import Any
 
 from django import forms
@@ -8,10 +7,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
-from django.utils.formats import date_format
+from django.utils.dates import WEEKDAYS
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from hardware.phrases import Phrase, sentences
 from scheduling.core import ledger
 from scheduling.models import Project
 from scheduling.models.project import ProjectRole
@@ -20,26 +22,30 @@ from scheduling.services.reservations.recurrence import MAX_DATES, Repeats
 from scheduling.services.tasks import seats
 from tide.accounts import links
 from tide.accounts.services import join_links
-from tide.common.formats import counted
+from tide.common import formats
 from tide.pages.support import Request, posted, refusals_as_messages, refusals_on, succeed
 
 MAX_ROSTER = 200_000
 
 
-def _number(label: str, most: int, **options: Any) -> forms.IntegerField:
-    return forms.IntegerField(label=label, min_value=1, max_value=most, **options)
+def _number(most: int, **options: Any) -> forms.IntegerField:
+    return forms.IntegerField(min_value=1, max_value=most, **options)
 
 
 class ClassForm(forms.Form):
-    name = forms.CharField(max_length=100)
-    pool = forms.ChoiceField()
-    seats = _number("Seats", classes.MAX_SEATS)
-    gpus = _number("GPUs", classes.MAX_SEATS, help_text="The seats share them equally.")
-    weekday = forms.TypedChoiceField(label="Every", coerce=int, choices=list(enumerate(calendar.day_name)))
-    start = forms.TimeField(label="From", widget=forms.TimeInput({"type": "time"}))
-    end = forms.TimeField(label="To", widget=forms.TimeInput({"type": "time"}))
-    weeks = _number("Weeks", MAX_DATES, initial=classes.USUAL_WEEKS)
-    not_before = forms.DateField(label="Not before", required=False, widget=forms.DateInput({"type": "date"}))
+    name = forms.CharField(label=_("Name"), max_length=100)
+    pool = forms.ChoiceField(label=_("Pool"))
+    seats = _number(classes.MAX_SEATS, label=_("Seats"))
+    gpus = _number(classes.MAX_SEATS, label=_("GPUs"), help_text=_("The seats share them equally."))
+    weekday = forms.TypedChoiceField(
+        label=pgettext_lazy("weekday", "Every"), coerce=int, choices=list(WEEKDAYS.items())
+    )
+    start = forms.TimeField(label=_("From"), widget=forms.TimeInput({"type": "time"}))
+    end = forms.TimeField(label=_("To"), widget=forms.TimeInput({"type": "time"}))
+    weeks = _number(MAX_DATES, label=_("Weeks"), initial=classes.USUAL_WEEKS)
+    not_before = forms.DateField(
+        label=_("Not before"), required=False, widget=forms.DateInput({"type": "date"})
+    )
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
@@ -49,28 +55,29 @@ class ClassForm(forms.Form):
 
 class RosterForm(forms.Form):
     roster = forms.CharField(
+        label=_("Roster"),
         max_length=MAX_ROSTER,
         widget=forms.Textarea({"rows": 8, "spellcheck": "false"}),
-        help_text="A user name or an e-mail address on each line. Rows of a spreadsheet will do.",
+        help_text=_("A user name or an e-mail address on each line. Rows of a spreadsheet will do."),
     )
 
 
 class NamesForm(RosterForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.fields[
-            "roster"
-        ].help_text = "A user name on each line. Only admins and approvers can add people by e-mail address."
+        self.fields["roster"].help_text = _(
+            "A user name on each line. Only admins and approvers can add people by e-mail address."
+        )
 
 
 class LinkForm(forms.Form):
     role = forms.ChoiceField(
-        label="They join as",
-        choices=[(ProjectRole.STUDENT, "Students"), (ProjectRole.MEMBER, "Full members")],
-        help_text="Full members can read, change and end everything in the project.",
+        label=_("They join as"),
+        choices=[(ProjectRole.STUDENT, _("Students")), (ProjectRole.MEMBER, _("Full members"))],
+        help_text=_("Full members can read, change and end everything in the project."),
     )
-    uses = _number("Most people", classes.MAX_SEATS, initial=50)
-    days = _number("Valid for (days)", join_links.MAX_DAYS, initial=join_links.USUAL_DAYS)
+    uses = _number(classes.MAX_SEATS, label=_("Most people"), initial=50)
+    days = _number(join_links.MAX_DAYS, label=_("Valid for (days)"), initial=join_links.USUAL_DAYS)
 
 
 @never_cache
@@ -94,25 +101,31 @@ def new(request: Request) -> HttpResponse:
 def _report_dates(request: Request, repeats: Repeats) -> None:
     stored = [each.reservation for each in repeats.dates if each.reservation and each.reservation.pk]
     if approved := sum(each.is_holding for each in stored):
-        messages.success(request, f"Booked {counted(approved, 'date')}.")
+        messages.success(request, Phrase("Booked {count:dates}.", count=approved))
     if waiting := len(stored) - approved:
-        messages.info(request, f"Requested {counted(waiting, 'date')}. You get a notice of the decision.")
-    for trouble, fate in ((repeats.colliding, "Waiting for room"), (repeats.left_out, "Left out")):
+        messages.info(
+            request, Phrase("Requested {count:dates}. You get a notice of the decision.", count=waiting)
+        )
+    fates = (repeats.colliding, Phrase("Waiting for room")), (repeats.left_out, Phrase("Left out"))
+    for trouble, fate in fates:
         if trouble:
-            days = ", ".join(date_format(each.day, "j M") for each in trouble)
-            messages.warning(request, f"{fate}: {days}. {trouble[0].refusal or trouble[0].conflict}")
+            days = [formats.day_of_month(each.day) for each in trouble]
+            why = trouble[0].refusal or trouble[0].conflict
+            messages.warning(request, Phrase("{fate}: {days}. {why}", fate=fate, days=days, why=why))
 
 
 def add_students(request: Request, pk: int) -> HttpResponse:
     project = get_object_or_404(Project, pk=pk)
-    projects.require_member(request.user, project, "add students")
+    projects.require_member(request.user, project, Phrase("add students"))
     form_class = RosterForm if classes.may_use_addresses(request.user) else NamesForm
     form, unknown = form_class(posted(request)), []
     if form.is_valid():
         with refusals_on(form):
             enrolled = classes.add_students(project, form.cleaned_data["roster"], by=request.user)
-            already = f" {len(enrolled.present):,} had already joined." if enrolled.present else ""
-            said = f"Added {counted(len(enrolled.added), 'student')}.{already}"
+            said = sentences(
+                Phrase.plural("Added {n:,} student.", "Added {n:,} students.", n=len(enrolled.added)),
+                Phrase("{n:,} had already joined.", n=len(enrolled.present)) if enrolled.present else "",
+            )
             if not (unknown := enrolled.unknown):
                 return succeed(request, said, "project", pk)
             messages.info(request, said)
@@ -123,7 +136,7 @@ def add_students(request: Request, pk: int) -> HttpResponse:
 @never_cache
 def join_link(request: Request, pk: int) -> HttpResponse:
     project = get_object_or_404(Project, pk=pk)
-    projects.require_member(request.user, project, "make a join link")
+    projects.require_member(request.user, project, Phrase("make a join link"))
     form, secret = LinkForm(posted(request)), ""
     if form.is_valid():
         with refusals_on(form):
@@ -147,13 +160,15 @@ def _links_page(request: Request, project: Project, form: LinkForm, secret: str)
 @require_POST
 def revoke_link(request: Request, pk: int, link_pk: int) -> HttpResponse:
     join_links.revoke(get_object_or_404(Project, pk=pk), link_pk, by=request.user)
-    return succeed(request, "Revoked. Those who have joined stay.", "project-links", pk)
+    return succeed(request, Phrase("Revoked. Those who have joined stay."), "project-links", pk)
 
 
 @require_POST
 def allow_sign_up(request: Request, pk: int) -> HttpResponse:
     project = join_links.allow_sign_up(pk, by=request.user)
-    return succeed(request, "Whoever has that link can now create an account.", "project-links", project.pk)
+    return succeed(
+        request, Phrase("Whoever has that link can now create an account."), "project-links", project.pk
+    )
 
 
 @require_POST

@@ -5,8 +5,10 @@ from django.contrib import messages
 from django.db.models import Count, Sum
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from hardware.phrases import Phrase
 from scheduling.core import capacity
 from scheduling.core.access import require_admin
 from scheduling.models import Group, User
@@ -25,39 +27,40 @@ from tide.pages.support import (
 
 
 class GroupForm(forms.Form):
-    name = forms.CharField(max_length=100)
+    name = forms.CharField(label=_("Name"), max_length=100)
     weight = forms.IntegerField(
+        label=_("Weight"),
         min_value=1,
         max_value=MAX_VALUE,
-        help_text="When GPUs are contested, weight 3 gets three times the share of weight 1.",
+        help_text=_("When GPUs are contested, weight 3 gets three times the share of weight 1."),
     )
     gpu_quota = forms.IntegerField(
-        label="GPU quota",
+        label=_("GPU quota"),
         min_value=0,
         max_value=MAX_VALUE,
         required=False,
-        help_text="The most GPUs that it may hold at once. Leave it empty for no limit.",
+        help_text=_("The most GPUs that it may hold at once. Leave it empty for no limit."),
     )
     guaranteed_gpus = forms.IntegerField(
-        label="Guaranteed GPUs",
+        label=_("Guaranteed GPUs"),
         min_value=0,
         max_value=MAX_VALUE,
         required=False,
-        help_text="Other groups' tasks use them only if preemptible, and give way when it wants them.",
+        help_text=_("Other groups' tasks use them only if preemptible, and give way when it wants them."),
     )
     gpu_ceiling = forms.IntegerField(
-        label="Ceiling with borrowing",
+        label=_("Ceiling with borrowing"),
         min_value=0,
         max_value=MAX_VALUE,
         required=False,
-        help_text="Its preemptible tasks may use idle GPUs beyond the quota, up to this many in all.",
+        help_text=_("Its preemptible tasks may use idle GPUs beyond the quota, up to this many in all."),
     )
     monthly_gpu_hours = forms.IntegerField(
-        label="Monthly budget in GPU-hours",
+        label=_("Monthly budget in GPU-hours"),
         min_value=0,
         max_value=MAX_VALUE,
         required=False,
-        help_text="Leave it empty for no limit.",
+        help_text=_("Leave it empty for no limit."),
     )
 
     def clean_guaranteed_gpus(self) -> int:
@@ -78,7 +81,7 @@ def index(request: Request) -> HttpResponse:
 
 @edit_view
 def edit(request: Request, pk: int | None = None) -> HttpResponse:
-    require_admin(request.user, "change groups")
+    require_admin(request.user, Phrase("change groups"))
     group = Group() if pk is None else get_object_or_404(Group, pk=pk)
     context = {"pk": pk, "name": group.name}
     form = GroupForm(posted(request), initial=forms.model_to_dict(group))
@@ -87,7 +90,7 @@ def edit(request: Request, pk: int | None = None) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             groups.save(group, by=request.user, **form.cleaned_data)
-            return succeed(request, f"Saved {group}.", "groups")
+            return succeed(request, Phrase("Saved {name}.", name=group), "groups")
     return render(request, "people/group_form.html", {"form": form, **context})
 
 

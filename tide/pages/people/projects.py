@@ -3,8 +3,10 @@ from django.contrib import messages
 from django.db.models import Count, Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from hardware.phrases import Phrase
 from scheduling.core import default_projects
 from scheduling.core.access import full_members, profile_of
 from scheduling.models import Group, Project, User
@@ -31,29 +33,31 @@ MAX_EVENTS = 15
 
 
 class Filters(forms.Form):
-    q = SearchField("Name")
-    group = forms.ModelChoiceField(Group.objects.all(), required=False, empty_label="Any")
+    q = SearchField(_("Name"))
+    group = forms.ModelChoiceField(
+        Group.objects.all(), label=_("Group"), required=False, empty_label=_("Any")
+    )
 
 
 class ProjectForm(forms.Form):
-    name = forms.CharField(max_length=100)
+    name = forms.CharField(label=_("Name"), max_length=100)
     group = forms.ModelChoiceField(
-        Group.objects.all(), empty_label=None, help_text="Charged for its new work."
+        Group.objects.all(), label=_("Group"), empty_label=None, help_text=_("Charged for its new work.")
     )
     student_gpus = GpusInput(
-        label="GPUs for each student",
+        label=_("GPUs for each student"),
         required=False,
         min_value=0,
         max_value=projects.MAX_STUDENT_GPUS,
-        help_text="The most that a student's tasks hold at once in a reservation. 0 sets no limit.",
+        help_text=_("The most that a student's tasks hold at once in a reservation. 0 sets no limit."),
     )
 
 
 class MemberForm(forms.Form):
     username = forms.CharField(
-        label="Add someone",
+        label=_("Add someone"),
         max_length=150,
-        widget=forms.TextInput({"list": "people", "placeholder": "Username"}),
+        widget=forms.TextInput({"list": "people", "placeholder": _("Username")}),
     )
 
 
@@ -75,7 +79,7 @@ def index(request: Request) -> HttpResponse:
 def edit(request: Request, pk: int | None = None) -> HttpResponse:
     project = None if pk is None else get_object_or_404(Project, pk=pk)
     if project:
-        projects.require_member(request.user, project, "change it")
+        projects.require_member(request.user, project, Phrase("change it"))
     initial = (
         forms.model_to_dict(project, ["name", "group", "student_gpus"])
         if project
@@ -93,7 +97,7 @@ def edit(request: Request, pk: int | None = None) -> HttpResponse:
                 projects.change(project, by=request.user, **form.cleaned_data)
             else:
                 project = projects.create(by=request.user, **form.cleaned_data)
-            return succeed(request, f"Saved {project}.", "project", project.pk)
+            return succeed(request, Phrase("Saved {name}.", name=project), "project", project.pk)
     return render(request, "people/project_form.html", {"form": form, "pk": pk, "name": initial.get("name")})
 
 
@@ -104,13 +108,18 @@ def _has_students(project: Project) -> bool:
 def detail(request: Request, pk: int) -> HttpResponse:
     project = get_object_or_404(Project, pk=pk)
     if request.method == "POST":
-        projects.require_member(request.user, project, "add members")
+        projects.require_member(request.user, project, Phrase("add members"))
     form = MemberForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
             person = users.named(form.cleaned_data["username"])
             projects.add_member(project, person, by=request.user)
-            return succeed(request, f"{person} is a member of {project}.", "project", pk)
+            return succeed(
+                request,
+                Phrase("{user} is a member of {project}.", user=person, project=project),
+                "project",
+                pk,
+            )
     others = User.objects.filter(is_active=True).exclude(projects=project).order_by("username")
     may_manage = projects.may_manage(request.user, project)
     context = {
@@ -141,8 +150,10 @@ def detail(request: Request, pk: int) -> HttpResponse:
 def make_default(request: Request, pk: int) -> HttpResponse:
     project, pinned = get_object_or_404(Project, pk=pk), "unpin" not in request.POST
     projects.set_default(request.user, project, pinned=pinned)
-    outcome = project if pinned else "the project that you last named"
-    return succeed(request, f"Work that names no project goes to {outcome}.", "project", pk)
+    outcome = project if pinned else Phrase("the project that you last named")
+    return succeed(
+        request, Phrase("Work that names no project goes to {project}.", project=outcome), "project", pk
+    )
 
 
 @require_POST
@@ -150,5 +161,7 @@ def remove_member(request: Request, pk: int, user_pk: int) -> HttpResponse:
     project, person = get_object_or_404(Project, pk=pk), get_object_or_404(User, pk=user_pk)
     with refusals_as_messages(request):
         projects.remove_member(project, person, by=request.user)
-        messages.success(request, f"{person} is no longer a member of {project}.")
+        messages.success(
+            request, Phrase("{user} is no longer a member of {project}.", user=person, project=project)
+        )
     return redirect("project", pk)

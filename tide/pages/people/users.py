@@ -5,10 +5,13 @@ from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from hardware.models import Pool
+from hardware.phrases import Phrase
 from scheduling.core import ledger
 from scheduling.core.access import profile_of, require_admin
 from scheduling.models import Group, Project, User
@@ -40,9 +43,21 @@ ROLES = {
 
 
 class Filters(forms.Form):
-    q = SearchField("Name")
-    group = forms.ModelChoiceField(Group.objects.all(), required=False, empty_label="Any")
-    role = forms.ChoiceField(choices=[("", "Any"), *((role, role.title()) for role in ROLES)], required=False)
+    q = SearchField(_("Name"))
+    group = forms.ModelChoiceField(
+        Group.objects.all(), label=_("Group"), required=False, empty_label=_("Any")
+    )
+    role = forms.ChoiceField(
+        label=pgettext_lazy("person", "Role"),
+        choices=[
+            ("", _("Any")),
+            ("admins", _("Admins")),
+            ("approvers", _("Approvers")),
+            ("trusted", _("Trusted")),
+            ("deactivated", _("Deactivated")),
+        ],
+        required=False,
+    )
 
     def apply(self, people: QuerySet[User]) -> QuerySet[User]:
         if not self.is_valid():
@@ -57,28 +72,33 @@ class Filters(forms.Form):
 class RolesForm(forms.Form):
     full_name = FullNameField()
     group = forms.ModelChoiceField(
-        Group.objects.all(), empty_label=None, help_text="Projects that they create are charged to it."
+        Group.objects.all(),
+        label=_("Group"),
+        empty_label=None,
+        help_text=_("Projects that they create are charged to it."),
     )
     approves = forms.ModelMultipleChoiceField(
         Pool.objects.all(),
-        label="Approver of",
+        label=_("Approver of"),
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="Decides these pools' requests, and sees their purposes, commands and logs.",
+        help_text=_("Decides these pools' requests, and sees their purposes, commands and logs."),
     )
     urgent = forms.BooleanField(
-        label="May use urgent priority",
+        label=_("May use urgent priority"),
         required=False,
-        help_text="Urgent tasks go first within their group, and never wait for cleaner electricity.",
+        help_text=_("Urgent tasks go first within their group, and never wait for cleaner electricity."),
     )
     trusted = forms.BooleanField(
-        label="Trusted with local pools",
+        label=_("Trusted with local pools"),
         required=False,
-        help_text="Their commands run as the service's own account, which can read the database. "
-        "Trusting someone is as good as making them an admin.",
+        help_text=_(
+            "Their commands run as the service's own account, which can read the database. "
+            "Trusting someone is as good as making them an admin."
+        ),
     )
     admin = forms.BooleanField(
-        required=False, help_text="May see and change everything, including these roles."
+        label=_("Admin"), required=False, help_text=_("May see and change everything, including these roles.")
     )
 
 
@@ -99,7 +119,7 @@ def index(request: Request) -> HttpResponse:
 @edit_view
 def detail(request: Request, pk: int) -> HttpResponse:
     if request.method == "POST":
-        require_admin(request.user, "change roles")
+        require_admin(request.user, Phrase("change roles"))
     person = get_object_or_404(User, pk=pk)
     rights = profile_of(person)
     roles = {
@@ -115,7 +135,7 @@ def detail(request: Request, pk: int) -> HttpResponse:
         with refusals_on(form), ledger.locked():
             users.set_full_name(person, form.cleaned_data.pop("full_name"), by=request.user)
             users.set_roles(person, by=request.user, **form.cleaned_data)
-            return succeed(request, f"Saved the name and roles of {person}.", "person", pk)
+            return succeed(request, Phrase("Saved the name and roles of {user}.", user=person), "person", pk)
     return render(
         request,
         "people/user.html",
@@ -133,14 +153,14 @@ def detail(request: Request, pk: int) -> HttpResponse:
 def deactivate(request: Request, pk: int) -> HttpResponse:
     with refusals_as_messages(request):
         users.deactivate(get_object_or_404(User, pk=pk), by=request.user)
-        messages.success(request, "Deactivated. Their sessions, tokens and feeds have ended.")
+        messages.success(request, Phrase("Deactivated. Their sessions, tokens and feeds have ended."))
     return redirect("person", pk)
 
 
 @require_POST
 def reactivate(request: Request, pk: int) -> HttpResponse:
     users.reactivate(get_object_or_404(User, pk=pk), by=request.user)
-    return succeed(request, "Reactivated. They can sign in again, and need new tokens.", "person", pk)
+    return succeed(request, Phrase("Reactivated. They can sign in again, and need new tokens."), "person", pk)
 
 
 @require_POST
@@ -153,16 +173,20 @@ def password_link(request: Request, pk: int) -> HttpResponse:
 
 class InvitationForm(forms.Form):
     invitee = forms.CharField(
-        label="Who is it for?", max_length=100, help_text="A reminder that only admins see."
+        label=_("Who is it for?"), max_length=100, help_text=_("A reminder that only admins see.")
     )
-    group = forms.ModelChoiceField(Group.objects.all(), empty_label=None, initial=Group.default)
-    project = forms.ModelChoiceField(Project.objects.all(), required=False, empty_label="None")
-    admin = forms.BooleanField(label="Make them an admin", required=False)
+    group = forms.ModelChoiceField(
+        Group.objects.all(), label=_("Group"), empty_label=None, initial=Group.default
+    )
+    project = forms.ModelChoiceField(
+        Project.objects.all(), label=_("Project"), required=False, empty_label=_("None")
+    )
+    admin = forms.BooleanField(label=_("Make them an admin"), required=False)
 
 
 @never_cache
 def invite(request: Request) -> HttpResponse:
-    require_admin(request.user, "invite people")
+    require_admin(request.user, Phrase("invite people"))
     form, link = InvitationForm(posted(request)), ""
     if form.is_valid():
         with refusals_on(form):
@@ -176,7 +200,7 @@ def invite(request: Request) -> HttpResponse:
 @require_POST
 def revoke_invitation(request: Request, pk: int) -> HttpResponse:
     if invitations.revoke(pk, by=request.user):
-        messages.success(request, "Revoked. That link no longer works.")
+        messages.success(request, Phrase("Revoked. That link no longer works."))
     else:
-        messages.warning(request, "That invitation had already been used or revoked, or had expired.")
+        messages.warning(request, Phrase("That invitation had already been used or revoked, or had expired."))
     return redirect("invitations")

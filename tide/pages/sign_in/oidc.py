@@ -15,6 +15,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 from requests import RequestException
 
+from hardware.phrases import Phrase
 from scheduling.errors import Refusal
 from tide.accounts.services import single_sign_on
 from tide.pages.sign_in.views import start_session
@@ -34,7 +35,10 @@ def begin(request: HttpRequest, provider_id: str) -> HttpResponse:
         return views.login(request, provider_id)
     except RequestException as error:
         log.warning("Could not reach the identity provider: %s", type(error).__name__)
-        return _turn_back(request, f"{settings.TIDE_OIDC_NAME} is not answering. Try again in a moment.")
+        return _turn_back(
+            request,
+            Phrase("{provider} is not answering. Try again in a moment.", provider=settings.TIDE_OIDC_NAME),
+        )
 
 
 class Adapter(DefaultSocialAccountAdapter):
@@ -70,5 +74,8 @@ class Adapter(DefaultSocialAccountAdapter):
     ) -> NoReturn:
         # The exception's text can quote the provider's reply, tokens included.
         log.warning("Single sign-on failed: %s", type(exception).__name__ if exception else error)
-        reason = f"Signing in with {settings.TIDE_OIDC_NAME} was cancelled or did not complete. Try again."
+        reason = Phrase(
+            "Signing in with {provider} was cancelled or did not complete. Try again.",
+            provider=settings.TIDE_OIDC_NAME,
+        )
         raise ImmediateHttpResponse(_turn_back(request, reason))

@@ -11,6 +11,7 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
+from hardware.phrases import Phrase
 from scheduling.models import User
 from scheduling.models.user import password_tokens
 from tide.accounts import links
@@ -43,7 +44,9 @@ class SetPassword(auth_views.PasswordResetConfirmView):
 
     def form_valid(self, form: SetPasswordForm) -> HttpResponse:
         passwords.change(form.user, form.cleaned_data["new_password1"])
-        return succeed(self.request, f"The password of {form.user} is set. Sign in with it.", "sign-in")
+        return succeed(
+            self.request, Phrase("The password of {user} is set. Sign in with it.", user=form.user), "sign-in"
+        )
 
 
 @login_not_required
@@ -51,7 +54,9 @@ def forgotten_password(request: HttpRequest) -> HttpResponse:
     form = ForgottenPasswordForm(posted(request))
     if settings.TIDE_EMAIL_URL and form.is_valid():
         passwords.ask_for_reset_links(form.cleaned_data["email"], links.origin(request))
-        return succeed(request, "If an account has that address, a link is on its way to it.", "sign-in")
+        return succeed(
+            request, Phrase("If an account has that address, a link is on its way to it."), "sign-in"
+        )
     context = {"form": form, "can_mail": bool(settings.TIDE_EMAIL_URL)}
     return render(request, "accounts/forgotten_password.html", context)
 
@@ -68,12 +73,16 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         with refusals_on(form):
             user = invitations.accept(secret, **form.cleaned_data)
             start_session(request, user)
-            return succeed(request, f"Welcome, {user}. Your account is ready.", settings.LOGIN_REDIRECT_URL)
+            return succeed(
+                request,
+                Phrase("Welcome, {user}. Your account is ready.", user=user),
+                settings.LOGIN_REDIRECT_URL,
+            )
     return render(request, "accounts/join.html", {"form": form, "invitation": invitation})
 
 
 def _join_with_account(request: HttpRequest, secret: str, invitation: Invitation) -> HttpResponse:
     if request.method == "POST" and isinstance(request.user, User):
         project = join_links.join(secret, request.user)
-        return succeed(request, f"You are in {project}.", "project", project.pk)
+        return succeed(request, Phrase("You are in {project}.", project=project), "project", project.pk)
     return render(request, "accounts/join_project.html", {"invitation": invitation, "provider": _provider()})

@@ -17,8 +17,11 @@ import orjson
 from django import forms
 from django.http import HttpResponse, QueryDict
 from django.utils.text import Truncator, normalize_newlines
+from django.utils.translation import gettext
 
+from hardware.phrases import Phrase
 from scheduling.core import hardware_lock
+from tide.common import formats
 from tide.pages.support.responses import Request
 
 ORIGINAL = "original"  # the hidden input, which forms/errors.html draws
@@ -65,7 +68,9 @@ def merge_edits(
     if ORIGINAL not in form.data:
         return set(present)
     if (original := _parsed(form.data[ORIGINAL])) is None:
-        form.add_error(None, "The values that this form was opened with cannot be read. Check it, and save.")
+        form.add_error(
+            None, Phrase("The values that this form was opened with cannot be read. Check it, and save.")
+        )
         return set()
 
     data = QueryDict(mutable=True)
@@ -141,17 +146,19 @@ def _parsed(text: str) -> dict[str, Any] | None:
 def _report_conflict(form: forms.BaseForm, name: str, present: Inputs) -> None:
     field = form.fields.get(name)
     if field and field.disabled:
-        form.add_error(name, "This can no longer be changed. Save again to keep it as it is now.")
+        form.add_error(name, Phrase("This can no longer be changed. Save again to keep it as it is now."))
         return
     texts = [text for texts in present.values() for text in texts if text]
     if field and isinstance(field.widget, forms.CheckboxInput):
-        texts = ["ticked" if texts else "not ticked"]
+        texts = [gettext("ticked") if texts else gettext("not ticked")]
     elif isinstance(field, forms.ChoiceField):
-        labels = {str(value): str(label) for value, label in field.widget.choices}
+        labels = {str(value): formats.worded(str(label)) for value, label in field.widget.choices}
         texts = [labels.get(text, text) for text in texts]
     now = Truncator(", ".join(texts)).chars(MAX_SHOWN_CHARACTERS)
-    form.add_error(
-        name if field else None,
-        f"{'This was' if field else 'The rows below were'} changed to {f'“{now}”' if now else 'empty'} "
-        "while the form was open. Nothing was saved. Save again to replace that with yours.",
-    )
+    if field:
+        changed = gettext("This was changed to {value} while the form was open.")
+    else:
+        changed = gettext("The rows below were changed to {value} while the form was open.")
+    changed = changed.format(value=f"“{now}”" if now else gettext("empty"))
+    advice = gettext("Nothing was saved. Save again to replace that with yours.")
+    form.add_error(name if field else None, f"{changed} {advice}")

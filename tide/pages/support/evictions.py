@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.utils.translation import gettext_lazy as _
 
 from scheduling.services.nodes.evictions import FIELD
 
@@ -9,7 +10,7 @@ class ConfirmsEvictions(forms.Form):
     """Its box is hidden until the service asks for a confirmation, and shows for as long as it is ticked."""
 
     confirm_evictions = forms.BooleanField(
-        label="Go ahead, and evict those pods", required=False, widget=forms.HiddenInput
+        label=_("Go ahead, and evict those pods"), required=False, widget=forms.HiddenInput
     )
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

@@ -10,8 +10,10 @@ from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext
 from django_htmx.http import HttpResponseClientRefresh
 
+from hardware.phrases import Phrase
 from scheduling.errors import Forbidden, NotFound, Refusal
 from tide.accounts import rate_limiter
 from tide.common import formats, uploads
@@ -21,13 +23,13 @@ from tide.pages.support.responses import is_htmx
 API_PATHS = ("/api/v1/", "/api/compute-tide/")
 FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 TITLES = {
-    400: "That cannot be done",
-    403: "You may not do that",
-    404: "That does not exist",
-    409: "Something is in the way",
-    413: "That is too large",
-    415: "That is not a form",
-    429: "That is too often",
+    400: Phrase("That cannot be done"),
+    403: Phrase("You may not do that"),
+    404: Phrase("That does not exist"),
+    409: Phrase("Something is in the way"),
+    413: Phrase("That is too large"),
+    415: Phrase("That is not a form"),
+    429: Phrase("That is too often"),
 }
 
 
@@ -62,24 +64,32 @@ class RefusalMiddleware(MiddlewareMixin):
         if request.path.startswith(API_PATHS):
             return None
         if wait_s := rate_limiter.count(request):
-            page = _page(request, 429, f"There have been too many requests. Try again in {wait_s} s.")
+            page = _page(
+                request,
+                429,
+                Phrase("There have been too many requests. Try again in {seconds} s.", seconds=wait_s),
+            )
             page["Retry-After"] = wait_s
             return page
         if request.content_type == "multipart/form-data" and uploads.is_too_large(request):
             return _page(request, 413, uploads.TOO_LARGE)
         if request.content_type not in FORM_TYPES and request.headers.get("Content-Length", "").strip("0"):
-            return _page(request, 415, "Pages read only forms. Programs should use the API, at /api/docs.")
+            return _page(
+                request, 415, Phrase("Pages read only forms. Programs should use the API, at /api/docs.")
+            )
         try:
             sent = [*request.GET.lists(), *request.POST.lists()]
         except RequestDataTooBig:
             return _page(
-                request, 413, f"The form is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."
+                request,
+                413,
+                Phrase("The form is larger than {most:,} bytes.", most=settings.DATA_UPLOAD_MAX_MEMORY_SIZE),
             )
         except TooManyFilesSent:
             return _page(request, 413, uploads.TOO_LARGE)
-        for name, texts in [("The address", [request.path]), *sent]:
+        for name, texts in [(gettext("The address"), [request.path]), *sent]:
             if any("\0" in text for text in texts):
-                return _page(request, 400, f"{name[:100]} contains a NUL character.")
+                return _page(request, 400, Phrase("{name} contains a NUL character.", name=name[:100]))
         return None
 
     def process_view(

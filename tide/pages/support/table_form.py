@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django import forms
+from django.utils.translation import gettext_lazy as _
 
 from hardware.errors import BadFile
+from hardware.phrases import Phrase
 from hardware.tables import IGNORED, Column, Spelling, read_headers
 from hardware.tables.columns import key
 
@@ -30,10 +32,13 @@ class TableForm(forms.Form):
     headers: Iterable[HeaderChoice] = ()
 
     encoding = forms.CharField(
-        required=False, max_length=30, help_text="Such as gb18030 or cp1252, if names look wrong."
+        label=_("Encoding"),
+        required=False,
+        max_length=30,
+        help_text=_("Such as gb18030 or cp1252, if names look wrong."),
     )
     skip_bad_rows = forms.BooleanField(
-        label="Leave out rows that cannot be read", required=False, help_text="The preview lists them."
+        label=_("Leave out rows that cannot be read"), required=False, help_text=_("The preview lists them.")
     )
 
     def spelling(self, **others: Any) -> Spelling:
@@ -64,7 +69,7 @@ class TableForm(forms.Form):
         self.headers = sorted(found.values(), key=lambda each: bool(each.matched))[:MAX_HEADERS]
 
     def column_choices(self) -> list[tuple[str, str]]:
-        return [*self.column_labels.items(), (IGNORED, "Leave it out")]
+        return [*self.column_labels.items(), (IGNORED, Phrase("Leave it out"))]
 
     def has_columns_to_settle(self) -> bool:
         return any(each.chosen or not each.matched for each in self.headers)

@@ -7,6 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.models import Agent, JoinToken
 from scheduling.services.nodes import agents
 from tide.api.base.fields import Input, Output, Text, Whole, strings
@@ -67,7 +68,7 @@ class JoinTokens(Collection):
     """Those that have not expired."""
 
     serializer_class = JoinTokenOut
-    admin_only = "manage join tokens"
+    admin_only = Phrase("manage join tokens")
 
     def get_queryset(self) -> QuerySet[JoinToken]:
         return agents.valid_tokens()

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from hardware.models import CarbonSource, Site
 from hardware.models.carbon import BASES
+from hardware.phrases import Phrase
 from scheduling.errors import NotFound
 from scheduling.services.carbon import sources
 from scheduling.services.carbon.outlook import Outlook, outlooks
@@ -113,4 +114,4 @@ def _outlook(site: str) -> Outlook:
     for outlook in outlooks():
         if outlook.site.pk == int(site):
             return outlook
-    raise NotFound("There is no such site.")
+    raise NotFound(Phrase("There is no such site."))

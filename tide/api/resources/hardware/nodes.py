@@ -15,6 +15,7 @@ from rest_framework.response import Response
 
 from hardware.importers.formats import read_files
 from hardware.models import Gpu, Node
+from hardware.phrases import Phrase
 from hardware.tables import Spelling
 from scheduling.core.access import find_pool, require_admin
 from scheduling.errors import Invalid
@@ -32,7 +33,7 @@ from tide.common.node_export import nodes_csv
 def _project(field: str, name: str) -> Project:
     if project := Project.named(name):
         return project
-    raise Invalid.at(field, f"There is no project {name!r}.")
+    raise Invalid.at(field, Phrase("There is no project {name!r}.", name=name))
 
 
 @extend_schema_view(list=extend_schema(responses=outputs.NodeOut))
@@ -126,7 +127,7 @@ class Nodes(WithGpuHistory, Collection):
     @action(["post"], detail=False, url_path="import", parser_classes=[MultiPartParser])
     def import_files(self, request: Request) -> Response:
         """Add and update nodes from inventory files, all or nothing. The content tells the format."""
-        require_admin(self.user, "import nodes")
+        require_admin(self.user, Phrase("import nodes"))
         asked = self.body(inputs.Upload)
         spelling = Spelling(
             asked.pop("encoding") or None,
@@ -199,7 +200,7 @@ class MaintenanceWindows(Collection):
         """Schedule a window. To wait is to put it off to the first gap that is long enough."""
         asked = self.body(inputs.NewMaintenance)
         if (node := Node.objects.filter(pk=(pk := asked.pop("node"))).first()) is None:
-            raise Invalid.at("node", f"There is no node {pk}.")
+            raise Invalid.at("node", Phrase("There is no node {id}.", id=pk))
         window, impact = nodes.schedule_maintenance(self.user, node, **asked)
         answer = {"preview": asked["preview"], "impact": impact, "maintenance": window}
         return Response(outputs.ScheduledOut(answer).data, 200 if asked["preview"] else 201)

@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from hardware.models import Policy, Pool, Site
+from hardware.phrases import Phrase
 from hardware.taints import Effect
 from scheduling.backends import registry
 from scheduling.core import capacity
@@ -32,6 +33,7 @@ from tide.api.base.fields import (
     strings,
 )
 from tide.api.base.views import Collection
+from tide.common import formats
 
 
 class SiteOut(Output):
@@ -156,7 +158,7 @@ class PoolFields(Input):
     def validate_site(self, name: str) -> Site:
         if site := Site.named(name):
             return site
-        raise serializers.ValidationError(f"There is no site {name!r}.")
+        raise serializers.ValidationError(formats.worded(Phrase("There is no site {name!r}.", name=name)))
 
 
 class PoolFilter(FilterSet):
@@ -171,7 +173,7 @@ class PoolFilter(FilterSet):
 def _group(name: str) -> Group:
     if group := Group.named(name):
         return group
-    raise Invalid.at("groups", f"There is no group {name!r}.")
+    raise Invalid.at("groups", Phrase("There is no group {name!r}.", name=name))
 
 
 class Pools(Collection):

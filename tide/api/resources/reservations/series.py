@@ -6,6 +6,7 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from scheduling.core.idempotency import idempotent
 from scheduling.models import Series
 from scheduling.services import reservations
@@ -95,5 +96,5 @@ class AllSeries(mixins.RetrieveModelMixin, Resource):
     def _decide(self, pk: int, approve: bool) -> Response:
         reason = self.body(inputs.Reason)["reason"]
         decided = reservations.decide_series(self.user, pk, approve=approve, reason=reason)
-        refused = [f"{what}: {refusal}" for what, refusal in decided.refusals]
+        refused = [Phrase("{about}: {what}", about=what, what=refusal) for what, refusal in decided.refusals]
         return self.show(self.get_object(), decided=decided.count, refused=refused)

@@ -1,11 +1,13 @@
 from zoneinfo import ZoneInfo, available_timezones
 
+from django.utils.translation import gettext
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from hardware.phrases import Phrase
 from hardware.tables import Spelling
 from hardware.tables.columns import parse_mapping
 from scheduling.core.access import require_admin
@@ -21,6 +23,7 @@ from scheduling.services.imports.bookings import (
 from tide.api.base.fields import Input, Moment, Text, parse_pairs, strings
 from tide.api.base.json import TooLarge
 from tide.api.base.views import ApiView
+from tide.common import formats
 from tide.common.uploads import DAY_FIRST, MAX_SHEET_BYTES, SHEET_TOO_LARGE
 
 
@@ -52,7 +55,9 @@ class BookingSheet(Input):
 
     def validate_time_zone(self, name: str) -> str:
         if name and name not in available_timezones():
-            raise serializers.ValidationError("There is no such time zone. Try one like Europe/Berlin.")
+            raise serializers.ValidationError(
+                gettext("There is no such time zone. Try one like Europe/Berlin.")
+            )
         return name
 
 
@@ -88,10 +93,10 @@ class ImportBookings(ApiView):
     @extend_schema(request=BookingSheet, responses=SheetReportOut, tags=["reservations"])
     def post(self, request: Request) -> Response:
         """For admins: import a sheet of bookings, all or nothing. A 409 has the `rows` that prevent it."""
-        require_admin(self.user, "import bookings")
+        require_admin(self.user, Phrase("import bookings"))
         given = self.body(BookingSheet)
         if (file := given["file"]).size > MAX_SHEET_BYTES:
-            raise TooLarge(SHEET_TOO_LARGE)
+            raise TooLarge(formats.worded(SHEET_TOO_LARGE))
         options = Options(
             zone=ZoneInfo(given["time_zone"] or self.user.time_zone),
             spelling=Spelling(
@@ -107,5 +112,8 @@ class ImportBookings(ApiView):
         )
         report = import_bookings(self.user, file.read(), file.name, options, preview=given["preview"])
         if not report.is_saved and not given["preview"]:
-            raise Conflict(f"Nothing was saved. {report}", rows=SheetRowOut(report.obstacles, many=True).data)
+            raise Conflict(
+                Phrase("Nothing was saved. {report}", report=report),
+                rows=SheetRowOut(report.obstacles, many=True).data,
+            )
         return Response(SheetReportOut(report).data)
