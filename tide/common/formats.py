@@ -47,11 +47,6 @@ def estimate(cost: Estimate) -> str:
     return f"{pattern.format(least=money(cost.least), most=money(cost.most))} {cost.currency}"
 
 
-def counted(count: float, noun: str) -> str:
-    """1 GPU · 1,024 GPUs."""
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def worded(message: str) -> str:
     return phrases.worded(message, timezone.get_current_timezone(), translation)
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from hardware.tables import read_file
-from tide.common.formats import counted
+from tide.client.cli.output import counted
 from tide.configuration.changes import apply
 from tide.management.base import TideCommand
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from scheduling.core import consistency
-from tide.common.formats import counted
+from tide.client.cli.output import counted
 from tide.management.base import TideCommand
 
 

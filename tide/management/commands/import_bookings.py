@@ -21,7 +21,7 @@ from scheduling.services.imports.bookings import (
     import_bookings,
     parse_answer,
 )
-from tide.common.formats import counted
+from tide.client.cli.output import counted
 from tide.management.base import TideCommand
 from tide.management.tables import add_table_arguments, argument_type, spelling_from
 
