@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool, Site
 from hardware.models.named import Named
+from hardware.phrases import Phrase
 from scheduling.models.attempt import Replica
 from scheduling.models.external import ExternalWorkload, ExternalWorkloads
 from scheduling.models.project import Project
@@ -79,7 +80,7 @@ class ClusterPool(models.Model):
         ordering = ["pool_id"]
 
     def __str__(self) -> str:
-        return f"{self.pool} in {self.cluster}"
+        return Phrase("{pool} in {cluster}", pool=self.pool, cluster=self.cluster)
 
 
 class ProjectNamespace(models.Model):

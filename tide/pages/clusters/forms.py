@@ -10,7 +10,6 @@ from tide.pages.support import EntriesField
 from tide.pages.support.evictions import ConfirmsEvictions
 
 EXAMPLE_TEMPLATE = """\
-# For example:
 spec:
   runtimeClassName: nvidia
   imagePullSecrets:
@@ -22,7 +21,9 @@ spec:
 
 
 def code_box(rows: int, example: object) -> forms.Textarea:
-    return forms.Textarea({"rows": rows, "class": "mono", "placeholder": example, "spellcheck": "false"})
+    return forms.Textarea(
+        {"rows": rows, "class": "mono", "placeholder": example, "spellcheck": "false", "translate": "no"}
+    )
 
 
 class LinesField(EntriesField):
@@ -63,7 +64,7 @@ class PoolForm(ConfirmsEvictions):
         label=_("Pod template"),
         required=False,
         strip=False,
-        widget=code_box(10, EXAMPLE_TEMPLATE),
+        widget=code_box(10, format_lazy("# {}\n{}", _("For example:"), EXAMPLE_TEMPLATE)),
         help_text=_("YAML that every pod here starts from: pull secrets, runtime class, RDMA and the like."),
     )
 
