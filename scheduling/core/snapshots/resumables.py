@@ -66,4 +66,5 @@ def progress(tasks: QuerySet[Task]) -> dict[int, Progress]:
 def limits_used() -> list[float]:
     """The part of its limit that each of the latest finished resumable tasks needed."""
     done = Task.objects.filter(resumable=True, state=TaskState.FINISHED, used_s__isnull=False)
-    return [used_s / limit_s for used_s, limit_s in done.values_list("used_s", "limit_s")[:RECENT_TASKS]]
+    recent = done.values_list("used_s", "limit_s")[:RECENT_TASKS]
+    return [(used_s or 0) / limit_s for used_s, limit_s in recent]

@@ -116,7 +116,7 @@ def _planned() -> dict[int, list[Planned]]:
     )
     shown = ("name", "gpus", "limit_s", "ended_at", "is_paused", "deferrable")
     columns = ("site", "start", "windows", "advisory", *(f"task__{name}" for name in shown))
-    found = defaultdict(list)
+    found: dict[int, list[Planned]] = defaultdict(list)
     for plan in plans.select_related("task").only(*columns):
         name, gpus = plan.task.name, plan.task.gpus
         found[plan.site_id or 0] += [

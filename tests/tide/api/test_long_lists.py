@@ -19,11 +19,12 @@ def test_every_list_and_object_in_the_api_is_refused_by_its_length_alone(db):
         for name, field in shape().fields.items():
             if isinstance(field, COLLECTIONS):
                 is_object = isinstance(field, serializers.DictField)
+                size = max(5000, (getattr(field, "max_length", None) or 0) + 1)
                 body = shape(
-                    data={name: dict.fromkeys(map(str, range(5000))) if is_object else [None] * 5000}
+                    data={name: dict.fromkeys(map(str, range(size))) if is_object else [None] * size}
                 )
                 assert not body.is_valid()
-                assert body.errors[name][0].startswith("This has 5,000 entries."), (shape, name)
+                assert body.errors[name][0].startswith(f"This has {size:,} entries."), (shape, name)
                 tried.add(name)
     assert {"tolerations", "environment", "roles", "labels", "gpus"} <= tried
 

@@ -74,11 +74,6 @@ def test_reports_and_the_overview_give_the_ledgers_figures(owner, stranger, proj
     assert [(row["name"], row["booked_gpu_hours"]) for row in report["rows"]] == [("vision", 6)]
     assert "2030-01" in problem(api(stranger).get("/api/v1/reports/usage?first=soon"), 400)["detail"]
     (site,) = api(stranger).get("/api/v1/overview").json()["sites"]
-    assert site["pools"][0]["gpus"] == {
-        "total": 8,
-        "reserved": 3,
-        "running_tasks": 0,
-        "unavailable": 0,
-        "occupied": 0,
-        "free": 5,
-    }
+    counts = {"reserved": 3, "running_tasks": 0, "unavailable": 0, "occupied": 0, "free": 5}
+    exact = {f"{name}_exact": count for name, count in counts.items()}
+    assert site["pools"][0]["gpus"] == {"total": 8, **counts, **exact}
