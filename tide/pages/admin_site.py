@@ -15,12 +15,15 @@ from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Site
-from hardware.phrases import Phrase
+from hardware.phrases import Phrase, marked
 from scheduling.core import events, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Forbidden
 from scheduling.models import EventKind
 from tide.pages.support import edit_view, merge_edits
+
+# Django's admin says these, and its own Chinese catalogue lacks them.
+LACKING = marked("Model name"), marked("Add link"), marked("Change or view list link")
 
 
 class ConfigurationSite(admin.AdminSite):
