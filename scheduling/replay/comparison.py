@@ -14,9 +14,10 @@ from scheduling.replay.carbon import emitted_grams
 from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
 from scheduling.replay.simulation import grids_of, replay_of
+from scheduling.replay.submissions import runnable
 from scheduling.replay.summary import HOUR, first_starts, utilisation
 from scheduling.replay.tasks import Progress
-from scheduling.replay.variants import BadChange, Change, changed, jittered, name_of, runnable
+from scheduling.replay.variants import BadChange, Change, changed, jittered, name_of, with_pool_named
 
 COPIES, MAX_COPIES, MAX_VARIANTS = 5, 20, 8
 POINTS = 120  # in the course of the queue
@@ -90,16 +91,18 @@ def compare(
                 copies=MAX_COPIES,
             )
         )
+    variants = [[with_pool_named(scenario, each) for each in changes] for changes in variants]
     names = [name_of(changes) for changes in ((), *variants)]
-    worlds = [runnable(changed(scenario, changes)) for changes in ((), *variants)]
+    worlds, causes = zip(*(runnable(changed(scenario, each)) for each in ((), *variants)), strict=True)
     notes, done = list(scenario.notes), 0
-    for name, world in zip(names, worlds, strict=True):
+    for name, world, cause in zip(names, worlds, causes, strict=True):
         if not world.tasks:
             raise BadChange(Phrase("{name}: no task could run.", name=name))
         if lost := len(scenario.tasks) - len(world.tasks):
             notes.append(
                 Phrase("{name}: tasks that could never run are left out: {lost:,}.", name=name, lost=lost)
             )
+            notes += cause
     total = copies * sum(len(world.tasks) + len(world.requests) for world in worlds)
     edges = np.linspace(scenario.tasks[0].submit, _horizon(worlds[0]), POINTS)
     outcomes: list[list[Outcome]] = [[] for _ in worlds]

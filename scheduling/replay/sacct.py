@@ -50,7 +50,7 @@ def read_sacct(data: bytes, file: str) -> Trace:
     )
     for name, account, user, submit, start, run_s, limit_s, roles, partition in rows:
         if not run_s:
-            left_out["that never ran"] += 1
+            left_out["that never ran or had not ended"] += 1
         elif not roles:
             left_out["without GPUs"] += 1
         else:

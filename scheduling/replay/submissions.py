@@ -1,6 +1,8 @@
 """What the scheduler is told of a scenario's tasks."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from statistics import multimode
 
 from hardware.errors import BadFile, quoted
 from scheduling.engine.queue import Fleet, Group, PendingTask, Requirements, Role, why_never
@@ -19,8 +21,12 @@ def as_submitted(scenario: Scenario, fleet: Fleet, groups: Mapping[str, int]) ->
     return tasks
 
 
-def could_ever_run(task: Task, scenario: Scenario, fleet: Fleet) -> bool:
-    return not _why_never(task, _pending(task, fleet), scenario, fleet)
+def runnable(scenario: Scenario) -> tuple[Scenario, list[str]]:
+    """Without the tasks that would wait for ever, and the commonest cause, if any."""
+    fleet = Fleet(scenario.nodes)
+    causes = [_why_never(task, _pending(task, fleet), scenario, fleet) for task in scenario.tasks]
+    kept = [task for task, cause in zip(scenario.tasks, causes, strict=True) if not cause]
+    return replace(scenario, tasks=kept), multimode(filter(None, causes))[:1]
 
 
 def _pending(task: Task, fleet: Fleet, key: int = 0, group: int = 0) -> PendingTask:

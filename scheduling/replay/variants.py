@@ -10,10 +10,9 @@ from hardware.errors import quoted
 from hardware.importers.formats import MAX_NODES
 from hardware.phrases import Phrase, joined
 from scheduling.engine.fleet import Gpu, Node
-from scheduling.engine.queue import Fleet, Group, QueuePolicy
+from scheduling.engine.queue import Group, QueuePolicy
 from scheduling.engine.queue.borrowing import check_terms
 from scheduling.replay.scenario import MAX_GPUS_PER_NODE, Scenario
-from scheduling.replay.submissions import could_ever_run
 from scheduling.replay.traces import nodes_of
 
 JITTER_S = 5
@@ -70,10 +69,16 @@ def jittered(scenario: Scenario, seed: int) -> Scenario:
     return replace(scenario, tasks=sorted(moved, key=lambda task: task.submit))
 
 
-def runnable(scenario: Scenario) -> Scenario:
-    """Without the tasks that its nodes or quotas would keep waiting for ever."""
-    fleet = Fleet(scenario.nodes)
-    return replace(scenario, tasks=[t for t in scenario.tasks if could_ever_run(t, scenario, fleet)])
+def with_pool_named(scenario: Scenario, change: Change) -> Change:
+    """So that an answer says which of several pools was the largest."""
+    if change.kind in ("nodes", "gpus") and not change.target and len(pools := _pools(scenario)) > 1:
+        return change._replace(target=pools[0])
+    return change
+
+
+def _pools(scenario: Scenario) -> list[str]:
+    """Those with GPUs, the largest first."""
+    return [pool for pool, _ in Counter(n.pool for n in scenario.nodes for _ in n.gpus).most_common()]
 
 
 def changed(scenario: Scenario, changes: Sequence[Change]) -> Scenario:
@@ -135,12 +140,10 @@ def _with_parameter(scenario: Scenario, name: str, hours: float | None) -> Scena
 
 def _resized(scenario: Scenario, change: Change) -> Scenario:
     """New nodes are like the pool's commonest. A negative number takes away its last ones."""
-    sizes = Counter[str]()
-    for node in scenario.nodes:
-        sizes[node.pool] += len(node.gpus)
+    pools = _pools(scenario)
     _require_among(
-        pool := change.target or max(sizes, key=sizes.__getitem__, default=""),
-        +sizes,
+        pool := change.target or next(iter(pools), ""),
+        pools,
         Phrase("pool with GPUs"),
     )
     members = [node for node in scenario.nodes if node.pool == pool and node.gpus]

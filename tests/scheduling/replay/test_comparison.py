@@ -28,8 +28,16 @@ def test_more_gpus_cut_the_wait_and_move_work_to_other_hours():
     assert len(set(comparison.measures["longest_wait_h"][0])) == 3
     (as_it_is, *_), (larger, *_), _ = comparison.measures["grams"]
     assert as_it_is / larger == pytest.approx((16 * 100 + 4 * 900) / (20 * 100), rel=0.02)
-    assert comparison.notes == ["a: quota 4: tasks that could never run are left out: 1."]
+    assert comparison.notes == [
+        "a: quota 4: tasks that could never run are left out: 1.",
+        "Its group may hold 4 GPUs at once.",
+    ]
     assert (max(comparison.waiting_gpus[0]), max(comparison.waiting_gpus[1])) == (4, 0)
+
+
+def test_an_answer_says_which_of_several_pools_grew():
+    scenario = replace(TWO, nodes=[node(0, 4, pool="small"), node(1, pool="large")])
+    assert compare(scenario, [[Change("gpus", "", 4)]], copies=1).names[1] == "+4 GPUs in large"
 
 
 def test_a_borrower_gives_way_and_begins_again():

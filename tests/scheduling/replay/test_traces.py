@@ -64,7 +64,7 @@ def test_sacct_gives_the_same_gpu_jobs_however_it_was_printed(tmp_path, text, en
     assert shapes(scenario) == JOBS
     assert scenario.tasks[0].submit == datetime(2030, 1, 7, 8, tzinfo=UTC).timestamp()
     assert [len(node.gpus) for node in scenario.nodes] == [4, 4]
-    assert "1 job steps; 1 that never ran; 1 without GPUs" in scenario.notes[0]
+    assert "1 job steps; 1 that never ran or had not ended; 1 without GPUs" in scenario.notes[0]
 
 
 @pytest.mark.parametrize(

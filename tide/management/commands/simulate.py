@@ -17,7 +17,8 @@ from scheduling.replay.placements import placements_csv
 from scheduling.replay.scenario import Scenario
 from scheduling.replay.simulation import simulate
 from scheduling.replay.sources import read_source
-from scheduling.replay.variants import PARAMETERS, TERMS, BadChange, Change, changed, runnable
+from scheduling.replay.submissions import runnable
+from scheduling.replay.variants import PARAMETERS, TERMS, BadChange, Change, changed
 from scheduling.services.queue import history
 from tide.pages.tasks.comparisons import self_contained
 
@@ -110,9 +111,10 @@ class Command(BaseCommand):
 
     def replay(self, scenario: Scenario, out: Path | None, *, strictly: bool) -> None:
         """A task that could never run is a fault in a folder that someone wrote, but not in a real log."""
-        if not strictly and len((kept := runnable(scenario)).tasks) < len(scenario.tasks):
+        kept, cause = runnable(scenario)
+        if cause and not strictly:
             note = f"Tasks that could never run are left out: {len(scenario.tasks) - len(kept.tasks):,}."
-            scenario = replace(kept, notes=[*scenario.notes, note])
+            scenario = replace(kept, notes=[*scenario.notes, note, *cause])
         self.warn(scenario.notes)
         placements, summary = simulate(scenario, self.show_progress, starts_of if out else None)
         self.show_table([list(line) for line in summary])
