@@ -53,7 +53,9 @@ class Cycle:
         self.blocked = [blocking(each, self.now) for each in snapshot.blocked]
         self.lenders = {key: state for key, state in snapshot.reservations.items() if state.lends}
         held, known = top_level(snapshot) + self.blocked, earlier.capacity.occupancy if earlier else None
-        self.capacity = Capacity(self.fleet, self.now, held, avoid, self.lenders, snapshot.arrivals, known)
+        self.capacity: Capacity = Capacity(
+            self.fleet, self.now, held, avoid, self.lenders, snapshot.arrivals, known
+        )
         self.backfill = Backfill(self.capacity)
         self.kept: set[tuple[NodeSet, ...]] = set()  # the nodes that have a lasting backfill reservation
         self.inside: dict[int, Backfill] = {}  # by running reservation that has pending tasks

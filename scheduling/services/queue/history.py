@@ -24,7 +24,7 @@ from scheduling.models.task import DEFAULT_RESTART_S
 from scheduling.replay import scenario as replayed
 
 MAX_DAYS, MAX_TASKS = 366, 100_000
-ASSUMED = Phrase(
+ASSUMED: str = Phrase(
     "Tasks that were still running count as far as they had come. Limits for each person are not replayed."
 )
 

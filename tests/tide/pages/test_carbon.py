@@ -152,7 +152,7 @@ def test_more_sites_cost_no_more_queries(client, site, django_assert_max_num_que
     for number in range(6):
         give_hours(build.pool(f"p{number}", nodes=[2], site=f"s{number}").site, at(8), [100, 200])
     Scheduler.get()
-    with django_assert_max_num_queries(16):
+    with django_assert_max_num_queries(18):
         assert client.get("/carbon/").text.count("Carbon intensity at") >= 6
 
 

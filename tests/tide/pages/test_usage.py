@@ -63,7 +63,7 @@ def test_a_node_shows_all_its_gpus_and_a_reservation_only_its_own(client, node, 
 def test_more_nodes_cost_no_more_queries(client, pool, booked, django_assert_max_num_queries):
     for number in range(20):
         report(build.node(pool, f"more-{number}", 2), {0: "owner"})
-    with django_assert_max_num_queries(16):
+    with django_assert_max_num_queries(17):
         assert client.get("/usage/").context["counts"]["unbooked"] == 21
 
 

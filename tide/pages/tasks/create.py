@@ -168,7 +168,7 @@ def _differences_of_account(earlier: Task, user: User) -> Iterator[str]:
 
 def _differences(earlier: Task, open_pools: Collection[Pool], reservation: Reservation | None) -> list[str]:
     """A sentence for each thing that "Run again" cannot carry over. The new task runs in `reservation`."""
-    found = []
+    found: list[str] = []
     if followed := [each.predecessor.name for each in (earlier.sweep or earlier).dependencies.all()]:
         found.append(
             Phrase("It followed {followed}. This one waits only for what you name below.", followed=followed)
