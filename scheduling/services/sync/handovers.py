@@ -34,7 +34,7 @@ from scheduling.models import (
 )
 from scheduling.services.sync import adoption
 from scheduling.services.sync.exchange import MAX_STORED_LOG_BYTES, LogPiece, append_log
-from scheduling.services.tasks import captured, statuses, transitions
+from scheduling.services.tasks import captured, statuses, timekeeping, transitions
 
 WAITING = Q(attempt=None, task__is_handed_over=True)
 RUNNING = Q(attempt__isnull=False, attempt__ended_at=None)
@@ -77,18 +77,12 @@ def _replicas(handovers: QuerySet[Handover]) -> QuerySet:
 
 def submissions(jobs: Sequence[DesiredJob], nodes: QuerySet[Node]) -> dict[int, Submission]:
     """By handover. `nodes` are the whole cluster's, since a partition may have nodes of several pools."""
-    rows = list(
-        Handover.objects.filter(WAITING, pk__in=[job.id for job in jobs]).select_related(
-            "task__sweep", "pool"
-        )
-    )
-    if not rows:
+    waiting = Handover.objects.filter(WAITING, pk__in=[job.id for job in jobs])
+    if not (rows := list(waiting.select_related("task__sweep", "pool"))):
         return {}
     tasks = Task.objects.filter(pk__in=[each.task_id for each in rows])
-    pending, shells = (
-        {each.id: each for each in pending_tasks(tasks)},
-        captured.of([each.task for each in rows]),
-    )
+    pending = {each.id: each for each in pending_tasks(tasks)}
+    shells = captured.of([each.task for each in rows])
     accounts = Accounts({each.task.owner_id for each in rows})
     # A node that is only down for now is the cluster's to avoid.
     usable = snapshots.nodes(nodes.filter(Q(state=Node.State.IN_SERVICE) | Q(health__withdrawn=True)))
@@ -174,6 +168,9 @@ def record(seen: Mapping[int, JobStatus], logs: Mapping[str, LogPiece]) -> None:
         one = Handover.objects.filter(pk=pk)
         change_each(one.filter(WAITING).select_related("task", "pool"), lambda row: _begin(row, seen[row.pk]))
         _follow_runs(one, seen, logs)
+    # Not in the tick: between two looks, a job may have started in time.
+    unstarted = Handover.objects.filter(WAITING, pk__in=[pk for pk in waiting if seen[pk].replica is None])
+    timekeeping.give_up_if_overdue(Task.objects.filter(handover__in=unstarted))
 
 
 def _has_ended(job: JobStatus) -> bool:
@@ -220,10 +217,8 @@ def _follow_runs(
     jobs = {attempt: seen[pk] for pk, attempt in rows.filter(RUNNING).values_list("pk", "attempt")}
     replicas, behind = list(_replicas(rows.filter(RUNNING)).select_related("attempt")), set()
     for replica in replicas:
-        held, sizes = (
-            append_log(replica.pk, replica.held, logs.get(replica.handle)),
-            jobs[replica.attempt_id].log_bytes,
-        )
+        held = append_log(replica.pk, replica.held, logs.get(replica.handle))
+        sizes = jobs[replica.attempt_id].log_bytes
         if replica.rank < len(sizes) and held < min(sizes[replica.rank], MAX_STORED_LOG_BYTES):
             behind.add(replica.attempt_id)
     news = {}
@@ -231,9 +226,8 @@ def _follow_runs(
         job = jobs[replica.attempt_id]
         if job.replica is None:  # an admin has put it back in the cluster's queue, so its run is over
             news[replica] = ReplicaStatus(ReplicaState.GONE, stop_cause=StopCause.PREEMPTED)
-        elif (
-            _has_ended(job) and replica.attempt_id in behind
-        ):  # whoever follows a log stops at its replica's end
+        elif _has_ended(job) and replica.attempt_id in behind:
+            # Report the end once the whole log is here: whoever follows a log stops at its replica's end.
             news[replica] = ReplicaStatus(ReplicaState.RUNNING, detail=replica.detail)
         else:
             news[replica] = replace(job.replica, started_at=None)  # its allocations begin when it did

@@ -19,7 +19,12 @@ ENDING_SOON = timedelta(minutes=10)
 
 def give_up_waiting() -> None:
     """It follows the planning of the queue, so that even the shortest wait gets its turn."""
-    waiting = Task.objects.queued().filter(started_at=None, wait_limit_s__isnull=False)
+    give_up_if_overdue(Task.objects.queued())
+
+
+def give_up_if_overdue(tasks: QuerySet[Task]) -> None:
+    """Stop those of these waiting tasks that have never started, and have reached their limit on waiting."""
+    waiting = tasks.filter(started_at=None, wait_limit_s__isnull=False)
     waited_s = timezone.now().timestamp() - Seconds(ELIGIBLE_AT)
     change_each(waiting.filter(wait_limit_s__lte=waited_s), _give_up, ROWS_PER_TICK)
 

@@ -12,7 +12,7 @@ from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Group, Handover, SlurmCluster, Task
 from scheduling.services.carbon import deferrals
 from scheduling.services.queue.cycle import plan_queue
-from scheduling.services.tasks import results
+from scheduling.services.tasks import results, timekeeping
 from tests.support import booking, build, carbon, queueing, slurm_looks
 from tests.support.booking import holds, states
 from tests.support.build import at
@@ -65,6 +65,19 @@ def test_a_waiting_task_shows_slurms_reason_and_estimate_and_is_not_ours_to_defe
     assert "Let it wait" not in page
     with pytest.raises(Conflict):
         deferrals.set_deferrable(owner, task, True)
+
+
+def test_a_job_gives_up_only_if_slurm_still_has_it_waiting_after_its_limit(cluster, submit, clock):
+    late, started, patient = (submit(wait_limit_s=wait_s) for wait_s in (60, 60, 600))
+    cluster.start(started, "gpu1")
+    clock.shift(timedelta(minutes=2))
+
+    timekeeping.give_up_waiting()
+    cluster.look()
+
+    assert states(late, started, patient) == ["stopped", "running", "pending"]
+    assert Task.objects.get(pk=late.pk).reason_code == "wait_limit"
+    assert not Handover.objects.filter(task=late).exists()  # so its job is cancelled
 
 
 def test_a_job_holds_its_gpus_only_until_a_booking_that_slurm_had_not_heard_of(cluster, submit, owner, admin):
