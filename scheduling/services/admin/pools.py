@@ -47,7 +47,7 @@ def save_site(by: User | None, site: Site | None, fields: Mapping[str, Any]) -> 
 def delete_site(by: User, site: Site) -> str:
     require_admin(by, Phrase("delete a site"))
     with hardware_lock.with_ledger():
-        if site.pools.exists() or site.clusters.exists() or site.receipts.exists():
+        if any(rows.exists() for rows in (site.pools, site.clusters, site.slurm_clusters, site.receipts)):
             raise Conflict(
                 Phrase("{site} has pools, clusters or a history, so it cannot be deleted.", site=site)
             )

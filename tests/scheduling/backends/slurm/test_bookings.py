@@ -6,7 +6,7 @@ from hardware.models import Node, Site
 from scheduling.errors import Conflict
 from scheduling.models import Event, OutsideJob
 from scheduling.services import nodes, reservations
-from scheduling.services.admin import slurm_setup
+from scheduling.services.admin import pools, slurm_setup
 from scheduling.services.carbon import outside_jobs
 from scheduling.services.sync import slurm
 from tests.support import booking, carbon
@@ -146,6 +146,12 @@ def test_disconnecting_is_told_and_connecting_again_takes_back_our_reservations(
     again.reservations = cluster.reservations
     assert not again.look()["changes"]
     assert (states(made), len(again.reservations)) == (["approved"], 1)
+
+
+def test_the_site_of_a_cluster_that_has_yet_to_report_is_not_deleted(admin):
+    waiting, _ = slurm_setup.issue_token(admin, "new", "Annex")
+    with pytest.raises(Conflict, match="has pools, clusters"):
+        pools.delete_site(admin, waiting.site)
 
 
 def test_a_nodes_next_free_slot_follows_its_jobs_and_others_reservations(cluster):
