@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Capabilities:
     runs_tasks: bool = False
-    runs_sessions: bool = False  # shells and notebooks, which `Backend.route` reaches
+    runs_sessions: bool = False  # shells at least, which `Backend.route` reaches
     runs_containers: bool = False  # a task needs an image; other backends ignore it
     runs_as_service: bool = False  # under the service's own account, so only for trusted users
     runs_as_user: bool = False  # under its owner's Unix account, in a folder that they choose
@@ -21,3 +21,8 @@ class Capabilities:
     has_own_scheduler: bool = False  # tasks wait in its queue, and it reserves only whole nodes
     stops_processes: bool = False  # it can warn and stop work that we did not launch
     ignored_variables: tuple[str, ...] = ()  # left out of a task's environment, since they choose devices
+
+    @property
+    def runs_notebooks(self) -> bool:
+        """A cluster with its own scheduler is reached through its login node, which gives only a prompt."""
+        return self.runs_sessions and not self.has_own_scheduler

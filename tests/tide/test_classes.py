@@ -15,7 +15,7 @@ from scheduling.services.notifications import feed
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.reservations import Action, timekeeping
 from scheduling.services.tasks import seats, stops
-from tests.support import build, output
+from tests.support import build, output, slurm_looks
 from tests.support.booking import ask
 from tests.support.build import at
 from tests.support.queueing import end, exit_with, reasons, run, started, submit
@@ -91,6 +91,27 @@ def test_a_class_is_outside_its_teachers_limits_and_so_needs_an_approver(owner, 
     assert reservations.decide_series(admin, repeats.series.pk, approve=True).count == 2
     assert default_projects.name_for(owner) == "vision"
     assert ask(owner, 1, at(9), at(10), pool="lab").is_holding
+
+
+def test_a_pool_that_has_only_shells_is_not_offered_for_a_class_or_a_notebook(client, owner, lab):
+    slurm_looks.Cluster(owner)
+    assert classes.class_pools() == [lab]
+    with pytest.raises(Invalid, match="gpu has no notebooks"):
+        classes.set_up(owner, spec(pool="gpu", seats=2))
+    client.force_login(owner)
+    pages = [client.get(f"/tasks/new/{kind}/").text for kind in ("shell", "notebook")]
+    assert ['value="gpu"' in page for page in pages] == [True, False]
+
+
+def test_a_student_may_use_the_forms_for_their_class_reservation(client, held, students):
+    own, other = (submit(who, who.username, gpus=0.25, reservation=held.pk) for who in students)
+    client.force_login(students[0])
+    inside = f"reservation={held.pk}"
+
+    assert 'value="0.25"' in client.get(f"/tasks/new/?{inside}").text
+    assert [client.get(f"/tasks/new/?copy={t.pk}&{inside}").status_code for t in (own, other)] == [200, 403]
+    client.post(f"/tasks/new/shell/?{inside}", {"gpus": "0.25"})
+    assert held.tasks.get(kind="shell").owner == students[0]
 
 
 def test_a_students_tasks_stay_within_their_share(held, students):

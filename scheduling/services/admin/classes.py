@@ -50,7 +50,7 @@ class Enrolled:
 
 def class_pools() -> list[Pool]:
     """Those where a student can open a notebook, with the likeliest choice first."""
-    backends = registry.backends_with(runs_sessions=True)
+    backends = registry.backends_with(runs_notebooks=True)
     pools = Pool.objects.filter(backend__in=backends, status=Pool.Status.ACTIVE)
     return sorted(pools, key=lambda pool: (not pool.gpu_sharing, registry.capabilities(pool).runs_as_service))
 
@@ -137,7 +137,7 @@ def _check(spec: ClassSpec, pool: Pool) -> None:
         raise Invalid.at("end", Phrase("The end must be after the start, on the same day."))
     if spec.not_before and spec.not_before.year > timezone.now().year + 10:
         raise Invalid.at("not_before", Phrase("It must begin within ten years."))
-    if not registry.capabilities(pool).runs_sessions:
+    if not registry.capabilities(pool).runs_notebooks:
         raise Invalid.at("pool", Phrase("{pool} has no notebooks. Choose another pool.", pool=pool))
     if share_for(spec.seats, spec.gpus) < LEAST_GPUS:
         raise Invalid.at(

@@ -39,7 +39,7 @@ def next_date(project: Project) -> Reservation | None:
     rows = project.reservations.filter(
         state__in=HOLDING,
         end__gt=timezone.now(),
-        pool__backend__in=registry.backends_with(runs_sessions=True),
+        pool__backend__in=registry.backends_with(runs_notebooks=True),
     )
     return rows.select_related("pool", "project").order_by("start").first()
 

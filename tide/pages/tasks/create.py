@@ -138,11 +138,12 @@ def _summary(draft: Draft) -> str:
 
 
 def linked(request: Request, name: str, model: type[Any]) -> Any:
-    """The reservation or task that the address names, which is for insiders."""
+    """The reservation or task that the address names. Students may name their class's reservations."""
     if not (pk := request.GET.get(name, "")[:18]).isdecimal():
         return None
     work = get_object_or_404(model, pk=pk)
-    access.require_inside(request.user, work, Phrase("base a task on it"))
+    if not (isinstance(work, Reservation) and work.project.students.contains(request.user)):
+        access.require_inside(request.user, work, Phrase("base a task on it"))
     return work
 
 

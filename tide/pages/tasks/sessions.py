@@ -19,6 +19,7 @@ from scheduling.core.idempotency import idempotent_form
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import Reservation, Task, TaskDefaults, TaskState, User
 from scheduling.models.reservation import HOLDING
+from scheduling.models.task import TaskKind
 from scheduling.services import tasks
 from scheduling.services.tasks import accounts, costs, seats, session_options, sessions
 from tide.pages.support import Request, posted, refusals_on, render_page
@@ -83,6 +84,8 @@ class SessionForm(TaskForm):
 
 def new(request: Request, kind: str) -> HttpResponse:
     user, pools = request.user, list(SESSION_POOLS.all())
+    if kind == TaskKind.NOTEBOOK:
+        pools = [pool for pool in pools if registry.capabilities(pool).runs_notebooks]
     reservation = linked(request, "reservation", Reservation)
     initial = {
         "project": default_projects.name_for(user),

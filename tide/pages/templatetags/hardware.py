@@ -106,7 +106,7 @@ def backend_card(subject: Pool | Reservation | Task, user: User) -> str:
 
 
 @register.filter
-def may_open_sessions(user: User) -> bool:
+def may_open_notebooks(user: User) -> bool:
     trusted = {} if user.is_superuser or profile_of(user).trusted else {"runs_as_service": False}
-    backends = registry.backends_with(runs_sessions=True, has_own_scheduler=False, **trusted)
+    backends = registry.backends_with(runs_notebooks=True, **trusted)
     return Pool.objects.filter(backend__in=backends, status=Pool.Status.ACTIVE).exists()
