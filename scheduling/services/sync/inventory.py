@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
@@ -134,7 +134,8 @@ class Update:
         with hardware_lock.with_ledger():
             for row in leaving:
                 if row.node.state in (Node.State.IN_SERVICE, Node.State.DRAINING):
-                    why = Problem(row.problem).label
+                    with translation.override(None):  # the column holds only English
+                        why = str(Problem(row.problem).label)
                     fields = {"state": Node.State.OUT_OF_SERVICE.value, "state_reason": why}
                     changes[row.pk] = Change(Message(f"node_{row.problem}"), fields)
                 else:  # an admin was quicker
