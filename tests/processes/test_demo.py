@@ -36,7 +36,7 @@ def test_the_demo_shows_every_feature_apart_from_real_data_and_leaves_nothing_ru
 def visit(installation):
     url, log = installation.url, installation.folder / "server.log"
     with installation.running(installation.command("demo", "--port", installation.port)) as demo:
-        wait_for(lambda: "Ctrl-C" in log.read_text() or demo.poll() is not None, "the sample data", 180)
+        wait_for(lambda: "Ctrl-C" in log.read_text() or demo.poll() is not None, "the sample data", 360)
         passwords = dict(re.findall(r"^  (\w+) +(\S+)$", log.read_text(), re.MULTILINE))
         assert list(passwords) == ["admin", "applicant"], log.read_text()
         started, applicant, admin = datetime.now(UTC), Visitor(url), Visitor(url)
@@ -169,10 +169,12 @@ def the_tour_leads_to_each_example(admin):
         return re.findall(r'<div class="grow">\s*<a href="([^"]+)"', admin.page("/demo/"))
 
     # A stop whose example is missing leads to its list instead, and only the catalogue's should.
-    lists = ("/reservations/", "/tasks/", "/clusters/", "/nodes/")
+    lists = ("/reservations/", "/tasks/", "/people/projects/", "/clusters/", "/nodes/")
     wait_for(lambda: [link for link in links() if link in lists] == ["/nodes/"], "every example")
     [too_large] = [link for link in links() if link.startswith("/reservations/new/")]
     assert "It does not fit" in admin.page(unescape(too_large))
+    [statement] = [link for link in links() if link.startswith("/reports/statement/")]
+    assert "Statement of Vision" in admin.page(statement)
 
 
 def mail_needs_its_password(demo):

@@ -35,7 +35,13 @@ POOLS: dict[str, tuple[str, dict[str, Any], list[tuple[str, int, int, str, int, 
     ),
     "Inference": (
         "San Jose",
-        {"type": "inference", "backend": "local", "auto_approve_gpus": 1, "auto_approve_hours": 4},
+        {
+            "type": "inference",
+            "backend": "local",
+            "gpu_sharing": True,
+            "auto_approve_gpus": 1,
+            "auto_approve_hours": 4,
+        },
         [("l40s", 2, 8, "L40S", 48, 96, 768), ("mi300x", 1, 8, "MI300X", 192, 192, 2048)],
     ),
 }

@@ -1,13 +1,14 @@
 """What is going on when the demo opens: something in every state."""
 
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 import time_machine
 from django.utils import timezone
 
 from hardware.models import Node
 from scheduling.services import nodes, reservations
+from scheduling.services.admin import classes
 from scheduling.services.imports.bookings import Options, import_bookings
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.reservations import Action, Repeat
@@ -26,6 +27,7 @@ def arrange(cast: Cast, rng: random.Random) -> None:
     _running(cast, hour)
     _upcoming(cast, tomorrow)
     _import_sheet(cast, tomorrow)
+    _teach(cast)
     for step in range(2, 7 * 24, 7):
         book_something(cast, hour + step * HOUR, rng)
     _undecided(cast, tomorrow + 24 * HOUR)
@@ -82,6 +84,21 @@ def _import_sheet(cast: Cast, tomorrow: datetime) -> None:
     import_bookings(cast.admin, sheet, "bookings.csv", Options(zone=UTC))
 
 
+def _teach(cast: Cast) -> None:
+    weekly = classes.ClassSpec(
+        name="deep-learning-101",
+        pool="Inference",
+        seats=16,
+        gpus=4,
+        weekday=1,
+        start=time(14),
+        end=time(17),
+        weeks=4,
+    )
+    project, _ = classes.set_up(cast.admin, weekly)
+    classes.add_students(project, "applicant", by=cast.admin)
+
+
 def _undecided(cast: Cast, day: datetime) -> None:
     request(cast, spec_for("protein-folding", "Training", 16, day + 30 * HOUR, 12, node_count=2))  # collides
     for project, pool, gpus, after_hours in [
@@ -116,8 +133,10 @@ def _queue(cast: Cast) -> None:
     submit(cast, "convert-shards", "speech", 1, 0.2, pools=["Inference"], command=failing, retries=1)
     submit(cast, "fold-batch", "protein-folding", 8, 3, pools=["Batch North"], deferrable=False)
     submit(cast, "rank-clips", "video-models", 4, 2, pools=["Training"], preemptible=True)
-    for number in range(1, 5):
-        submit(cast, f"lr-search-{number}", "speech", 4, 1.5, pools=["Training"])
+    submit(cast, "lr-search", "speech", 4, 1.5, pools=["Training"], array="1-8%4")
+    submit(cast, "pick-best", "speech", 1, 0.2, pools=["Training"], after=["lr-search"])
+    for name, part in {"serve-captions": 0.5, "probe-layers": 0.25, "label-clips": 0.25}.items():
+        submit(cast, name, "video-models", part, 6, pools=["Inference"], gpu_model="L40S")
     submit(cast, "scale-test", "pretraining", 8, 2, replicas=4, pools=["Training"], priority="high")
     for name, project, pools in [
         ("nightly-embeddings", "segmentation", ["Training", "Batch North"]),
@@ -127,3 +146,5 @@ def _queue(cast: Cast) -> None:
         submit(cast, name, project, 4, 2, pools=pools, deferrable=True, priority="low")
     due = timezone.now() + 9 * HOUR
     submit(cast, "weekly-report", "segmentation", 2, 1, pools=["Batch North"], priority="low", deadline=due)
+    due += 96 * HOUR
+    submit(cast, "long-finetune", "segmentation", 2, 20, pools=["Inference"], resumable=True, deadline=due)

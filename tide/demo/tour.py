@@ -9,7 +9,18 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from hardware.models import Node, Pool
-from scheduling.models import Attempt, Cluster, Event, EventKind, Receipt, Reservation, Task
+from scheduling.models import (
+    Attempt,
+    Cluster,
+    Event,
+    EventKind,
+    Group,
+    Project,
+    Receipt,
+    Reservation,
+    Sweep,
+    Task,
+)
 from tide.demo import lab
 
 register = template.Library()
@@ -28,6 +39,7 @@ OPERATOR_LINES = """\
 demo() {{ DATABASE_URL= TIDE_BROKER_URL= TIDE_DATA_DIR={data} tide "$@"; }}
 demo check_ledger
 demo backup .
+demo export_config
 demo simulate {data}/scenario
 curl -H 'Authorization: Bearer {token}' {site}/metrics"""
 
@@ -60,6 +72,10 @@ def examples() -> dict[str, str]:
         "borrowing": _task(name__startswith="transcribe", state="running"),
         "preempted": _task(pk__in=preempted),
         "waiting_gang": _task(name="scale-test"),
+        "sweep": _first(Sweep.objects.all(), "tasks"),
+        "follower": _task(name="pick-best"),
+        "part": _task(name="probe-layers"),
+        "class": _first(Project.objects.filter(student_gpus__gt=0), "projects"),
         "lab": _first(Pool.objects.filter(name=lab.POOL), "pools"),
         "lab_node": _node(lab.NODE),
         "lab_task": _task(name=lab.TASK),
@@ -75,13 +91,20 @@ def examples() -> dict[str, str]:
         "migrating": _node("l4-02"),
         "edge_device": _node("jetson-02"),
         "deferred": _task(reason_code="deferred"),
+        "resumable": _task(name="long-finetune"),
         "shifted": _task(pk__in=shifted),
+        "statement": _statement("Vision"),
     }
 
 
 def _cluster(name: str) -> str:
     found = Cluster.objects.filter(name=name).first()
     return reverse("cluster", args=[found.pk]) if found else reverse("clusters")
+
+
+def _statement(name: str) -> str:
+    group = Group.objects.filter(name=name).first()  # the admin's own has no costs
+    return reverse("statement", query={"group": group.pk} if group else None)
 
 
 def _reservation(**where: object) -> str:

@@ -31,6 +31,11 @@ TRAINING = (
     'step=1; while [ $step -le {steps} ]; do echo "step $step loss 0.$((9000 / (step + 10) + 100))"; '
     "step=$((step + 1)); sleep 5; done"
 )
+# The same, but it carries on from its file when it is run again.
+RESUMING = (
+    "step=$(cat step.txt 2>/dev/null || echo 0); while [ $step -lt {steps} ]; do sleep 5; "
+    'step=$((step + 1)); echo $step > step.txt; echo "saved step $step"; done'
+)
 
 
 def spec_for(
@@ -65,7 +70,7 @@ def submit(
     cast: Cast,
     name: str,
     project: str,
-    gpus: int,
+    gpus: float,
     hours: float,
     *,
     replicas: int = 1,
@@ -73,8 +78,9 @@ def submit(
     **more: Any,
 ) -> Task:
     """It would run for about `hours`, within a limit of half as much again."""
-    command = command or TRAINING.format(steps=round(hours * 720))
-    role = tasks.RoleSpec(command=command, replicas=replicas, gpus=gpus, cpus=4 * gpus, memory_gib=32 * gpus)
+    command = command or (RESUMING if more.get("resumable") else TRAINING).format(steps=round(hours * 720))
+    cpus = round(4 * gpus)
+    role = tasks.RoleSpec(command=command, replicas=replicas, gpus=gpus, cpus=cpus, memory_gib=8 * cpus)
     where: dict[str, Any] = {} if "reservation" in more else {"project": project}
     spec = tasks.TaskSpec(name=name, roles=[role], limit_s=round(hours * 5400), **where, **more)
     return tasks.submit(cast.leads[project], spec)
