@@ -26,9 +26,7 @@ class Gpus(NamedTuple):
 
     reserved: float = 0
     running_tasks: float = 0  # outside reservations
-    unavailable: float = (
-        0  # out of service, in maintenance, idle on a draining node, occupied, or in no slice
-    )
+    unavailable: float = 0  # out of service, in maintenance, idle and draining, occupied, or in no slice
     free: float = 0
     occupied: float = 0  # of the unavailable ones, those that nobody holds and outside work is using
 

@@ -221,9 +221,7 @@ class Task(models.Model):
     is_paused = models.BooleanField(default=False)  # by hand: it does not run again until it is resumed
 
     # For shells and notebooks.
-    lease_until = models.DateTimeField(
-        null=True, blank=True
-    )  # it is stopped then, unless tidectl renews this
+    lease_until = models.DateTimeField(null=True, blank=True)  # stopped then, unless tidectl renews it
     announced_end = models.DateTimeField(null=True, blank=True)  # the end that its owner was warned of
     idle_since = models.DateTimeField(null=True, blank=True)
     idle_warned_at = models.DateTimeField(null=True, blank=True)
