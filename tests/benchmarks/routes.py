@@ -53,6 +53,7 @@ def visits(data):
     special = {
         "/api/v1/tasks/find": "/api/v1/tasks/find?name=sweep",
         "/api/v1/find": "/api/v1/find?gpus=64&hours=24",
+        "/api/v1/tasks/<pk>/logs/search": "/api/v1/tasks/1/logs/search?text=loss",
         "/calendar.ics": f"/calendar.ics?key={feed.issue(data.member)}",
         "/clusters/<int:pk>/pools/<str:pool>/": f"/clusters/1/pools/{EMPTY_POOL}/",
         "/tasks/<int:pk>/": Task.objects.filter(state="running").first().get_absolute_url(),

@@ -6,7 +6,6 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import pgettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -48,7 +47,7 @@ class Filters(forms.Form):
         Group.objects.all(), label=_("Group"), required=False, empty_label=_("Any")
     )
     role = forms.ChoiceField(
-        label=pgettext_lazy("person", "Role"),
+        label=_("Rights"),
         choices=[
             ("", _("Any")),
             ("admins", _("Admins")),
