@@ -181,7 +181,8 @@ class Cycle:
         """
         if all(task.gpus and not task.preemptible for task in queued) and self.reclaim.room().is_full:
             return
-        hopeful, cutoffs = None, dict[tuple[int, tuple[NodeSet, ...]], float]()
+        hopeful: list[PendingTask] = []
+        cutoffs: dict[tuple[int, tuple[NodeSet, ...]], float] = {}  # by group and nodes
         for turn, task in enumerate(self.shares.turns(t for t in queued if t.id not in self.started), 1):
             line, cutoff = (task.group, self.fleet.node_sets(task)), task.submitted + MAX_PASSING_S
             if task.submitted > cutoffs.get(line, inf):
