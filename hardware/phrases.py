@@ -50,6 +50,7 @@ CODES: dict[str, str | tuple[str, str]] = {
     "semicolon": marked("; "),
     "and": marked(" and "),
     "or": marked(" or "),
+    "line": "\n",
     "space": " ",
     "no_space": "",  # between Chinese sentences
     "sentences": marked("{parts:space}"),
@@ -117,6 +118,15 @@ def sentences(*parts: str) -> str:
 def joined(parts: Iterable[object], separator: str = "comma") -> Phrase:
     """`str.join` for phrases. `separator` is a key of `CODES`."""
     return Phrase.make("text", f"{{items:{separator}}}", {"items": list(parts)})
+
+
+def lines_of(text: str) -> list[str]:
+    """The parts that were `joined` by "line", each still a phrase."""
+    if not isinstance(text, Phrase):
+        return text.splitlines()
+    english = _Wording(UTC, ENGLISH)
+    parts = text.data["params"]["items"]
+    return [Phrase.of(part, english.of(part)) if isinstance(part, dict) else part for part in parts]
 
 
 def worded(text: str, zone: tzinfo = UTC, language: Language = ENGLISH) -> str:

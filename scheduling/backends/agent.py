@@ -29,6 +29,7 @@ class AgentBackend(Backend):
     """A target is a pool. A handle is the replica's key, and is set when its launch is first sent."""
 
     name = "agent"
+    label = Phrase("Agent")
     summary = Phrase("workstations that run tasks as their owners")
     capabilities = Capabilities(
         runs_tasks=True,

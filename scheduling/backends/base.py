@@ -53,6 +53,7 @@ class Backend(ABC):
     """It keeps no state. Only `reconcile` and `logs` may use the network, and never under the ledger lock."""
 
     name: str  # as stored in `Pool.backend`
+    label: str
     summary: str  # for an admin who is choosing one
     capabilities: Capabilities
 

@@ -14,6 +14,7 @@ REFUSAL = marked("Its pool runs no tasks. Book its machines and log in to them i
 
 class ManualBackend(Backend):
     name = "manual"
+    label = Phrase("Manual")
     summary = Phrase("people log in")
     capabilities = Capabilities(
         pins_devices=True, shares_gpus=True, allows_direct_use=True, takes_reporters=True

@@ -18,7 +18,7 @@ MANUAL, LOCAL, KUBERNETES, SLURM = ManualBackend(), LocalBackend(), KubernetesBa
 BACKENDS: dict[str, Backend] = {
     each.name: each for each in (MANUAL, LOCAL, AgentBackend(), KUBERNETES, SLURM)
 }
-CHOICES = [(name, name.capitalize()) for name in BACKENDS]
+CHOICES = [(name, each.label) for name, each in BACKENDS.items()]
 
 Setups = dict[Pool, PoolSetup]
 

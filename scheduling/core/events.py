@@ -24,7 +24,8 @@ def draft(
 ) -> Event:
     """An unsaved event. `by` is None for the scheduler; private words belong in `note`, not `message`."""
     said = message if isinstance(message, Phrase) else plain_line(message)
-    event = Event(kind=kind.value, actor=by, message=said, note=plain(note), person=person)
+    noted = note if isinstance(note, Phrase) else plain(note)
+    event = Event(kind=kind.value, actor=by, message=said, note=noted, person=person)
     if about is not None:
         setattr(event, str(about._meta.model_name), about)
     if isinstance(about, Reservation | Task | Node):

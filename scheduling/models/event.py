@@ -107,7 +107,7 @@ class Event(models.Model):
     kind = models.CharField(max_length=40)
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     message = MessageField()  # anyone signed in may read it
-    note = models.TextField(blank=True)  # for the project's members and the pool's approvers only
+    note = MessageField(blank=True)  # for the project's members and the pool's approvers only
     terms = models.JSONField(null=True)  # of its reservation as it was then, which its notices repeat
 
     reservation = models.ForeignKey(Reservation, models.CASCADE, null=True, related_name="events")

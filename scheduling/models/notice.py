@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from hardware.models import Pool
 from hardware.models.encrypted import EncryptedField
 from hardware.models.named import Named
+from hardware.phrases import joined
 from scheduling.models.event import Event
 
 SECRET_PREFIX = "whsec_"
@@ -87,6 +88,10 @@ class Webhook(Named):
     @property
     def host(self) -> str:
         return urlsplit(self.url).hostname or ""
+
+    @property
+    def topic_names(self) -> str:
+        return joined((topic.label for topic in Topic if topic in self.topics), "semicolon")
 
 
 class Deliveries(models.QuerySet["Delivery"]):

@@ -47,9 +47,11 @@ def typed_by_people():
         for model in apps.get_models()
         if model._meta.app_label in ("accounts", "hardware", "scheduling")
         for field in model._meta.fields
-        if field.name in TYPED and not field.choices and type(field).__name__ != "MessageField"
+        if field.name in TYPED
+        and not field.choices
+        and (field.name == "note" or type(field).__name__ != "MessageField")
         for value in model.objects.values_list(field.name, flat=True)
-        if isinstance(value, str) and value
+        if type(value) is str and value
     }
 
 

@@ -41,6 +41,7 @@ MAX_LOG_AGE = timedelta(seconds=2)  # for someone who is reading it
 
 class KubernetesBackend(Backend):
     name = "kubernetes"
+    label = "Kubernetes"
     summary = Phrase("tasks run as pods")
     capabilities = Capabilities(
         runs_tasks=True,

@@ -42,6 +42,7 @@ class LocalBackend(Backend):
     """A target is a host, and a handle is the host and the name of the replica's folder."""
 
     name = "local"
+    label = Phrase("Local")
     summary = Phrase("tasks run on one host")
     capabilities = Capabilities(
         runs_tasks=True,

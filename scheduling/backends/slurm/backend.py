@@ -23,6 +23,7 @@ class SlurmBackend(Backend):
     """A target is a cluster. A handle is the key of the replica's handover, and its rank."""
 
     name = "slurm"
+    label = "Slurm"
     summary = Phrase("Slurm runs the jobs and keeps the reservations")
     capabilities = Capabilities(
         runs_tasks=True,

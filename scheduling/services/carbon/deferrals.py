@@ -28,6 +28,12 @@ from scheduling.services.tasks.snapshot import as_waiting
 PLAN_FIELDS = ("verdict", "made_at", "start", "site", "grams", "grams_at_once", "windows")
 JUST_ENDED = timedelta(days=1)
 NOTABLE_MOVE = timedelta(minutes=30)  # a plan that moves by less is not worth a line in the history
+UNFINISHED: dict[str, str] = {
+    TaskState.PENDING: Phrase("in the queue"),
+    TaskState.STARTING: Phrase("starting"),
+    TaskState.RUNNING: Phrase("running"),
+    TaskState.STOPPING: Phrase("stopping"),
+}
 
 
 def defer(snapshot: Snapshot) -> tuple[Snapshot, dict[int, str]]:
@@ -206,5 +212,7 @@ def mark_missed_deadlines() -> None:
 def _mark_missed(task: Task) -> None:
     task.missed_deadline = True
     task.save(update_fields=["missed_deadline"])
-    where = Message("ended_late") if task.ended_at else Message("still_in_state", state=task.state)
+    where = (
+        Message("ended_late") if task.ended_at else Message("still_in_state", state=UNFINISHED[task.state])
+    )
     events.record(EventKind.TASK_MISSED_DEADLINE, task, Message("missed_deadline", where=where))

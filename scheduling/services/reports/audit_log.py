@@ -51,7 +51,9 @@ def _about_reservation(number: int) -> Q:
 
 def _mentions(word: str, rights: Rights) -> Q:
     # An outsider's search must not match a note, or they could read it out by guessing.
-    found = Q(message__english__icontains=word) | Q(~Q(note=""), rights.inside(), note__icontains=word)
+    found = Q(message__english__icontains=word) | Q(
+        ~Q(note=""), rights.inside(), note__english__icontains=word
+    )
     found |= _among("actor", get_user_model().objects.filter(username__icontains=word))
     for field, model in (("task", Task), ("node", Node), ("pool", Pool), ("project", Project)):
         found |= _among(field, model.objects.filter(name__icontains=word))

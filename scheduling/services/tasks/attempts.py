@@ -24,7 +24,8 @@ BY_THE_CLOCK = (StopCause.TIME_LIMIT, StopCause.PREEMPTED, StopCause.HOLD_ENDED,
 
 def why_allocations_end(attempt: Attempt) -> StopCause:
     task = attempt.task
-    finished = Q(replica__exit_code=0) & ~Q(replica__interrupted=True)  # these were cut short as they exited
+    succeeded = Q(replica__exit_code__in=resuming.success_codes(task))
+    finished = succeeded & ~Q(replica__interrupted=True)  # these were cut short as they exited
     allocations = Allocation.objects.filter(replica__attempt=attempt).exclude(finished)
     rows = list(allocations.values_list("end", "node__state"))
     # Count from the attempt's start: an allocation is split when its reservation loses a GPU.

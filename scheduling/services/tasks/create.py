@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from hardware.models import Pool
 from hardware.names import name_key
-from hardware.phrases import Phrase, sentences
+from hardware.phrases import Phrase, joined, sentences
 from scheduling.backends import registry
 from scheduling.core import access, default_projects, events, gpu_models, ledger
 from scheduling.engine.messages import Message
@@ -85,7 +85,8 @@ def submit(user: User, spec: TaskSpec) -> Task:
         if new.runs:
             step = sweeps.create(task, new.runs)
             message = Message("sweep_submitted", name=step.name, n=len(new.runs.items), where=where)
-        events.record(EventKind.TASK_SUBMITTED, task, message, by=user, note="\n".join(new.warnings))
+        note = joined(new.warnings, "line") if new.warnings else ""
+        events.record(EventKind.TASK_SUBMITTED, task, message, by=user, note=note)
         if task.is_held:
             chains.link(step, new.predecessors)
             chains.advance(step)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hardware.models import Pool
-from hardware.phrases import Phrase
+from hardware.phrases import Phrase, lines_of
 from scheduling.backends.registry import capabilities
 from scheduling.engine.messages import Message
 from scheduling.models import EventKind, Task
@@ -42,4 +42,4 @@ def warnings(spec: TaskSpec, pools: Sequence[Pool]) -> Iterator[str]:
 def warnings_of(task: Task) -> list[str]:
     """The warnings given at submission, which that event's note keeps."""
     submitted = task.events.filter(kind=EventKind.TASK_SUBMITTED).first()
-    return submitted.note.splitlines() if submitted else []
+    return lines_of(submitted.note) if submitted else []

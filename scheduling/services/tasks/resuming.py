@@ -16,8 +16,12 @@ from scheduling.models.task import MAX_RESTART_S
 def as_meant(task: Task, status: ReplicaStatus) -> ReplicaStatus:
     """After SIGTERM, any exit means that it has saved. Only this code says that its work is done."""
     if task.resumable and status.exit_code == DONE_CODE:
-        return replace(status, exit_code=0, interrupted=False)
+        return replace(status, interrupted=False)
     return status
+
+
+def success_codes(task: Task) -> tuple[int, ...]:
+    return (0, DONE_CODE) if task.resumable else (0,)
 
 
 def record_run(attempt: Attempt, replicas: Sequence[Replica]) -> None:

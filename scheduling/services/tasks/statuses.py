@@ -10,7 +10,16 @@ from scheduling.backends.state import ReplicaStatus
 from scheduling.core import events, ledger
 from scheduling.core.batch import change_each
 from scheduling.engine.messages import Message
-from scheduling.models import Allocation, Attempt, EventKind, Replica, ReplicaState, StopCause, TaskState
+from scheduling.models import (
+    Allocation,
+    Attempt,
+    EventKind,
+    Replica,
+    ReplicaState,
+    StopCause,
+    Task,
+    TaskState,
+)
 from scheduling.models.task import KIND_NOUNS
 from scheduling.services.tasks import attempts, charges, resuming, transitions
 
@@ -47,7 +56,11 @@ def _apply(attempt: Attempt, updates: dict[int, ReplicaStatus]) -> None:
     is_over = all(replica.state == ReplicaState.GONE for replica in replicas)
     ends = {r: charges.real_end(attempt, updates[r.pk]) for r in changed if r.state == ReplicaState.GONE}
 
-    if attempt.stop_cause in attempts.BY_THE_CLOCK and is_over and _exited_by_themselves(replicas, ends):
+    if (
+        attempt.stop_cause in attempts.BY_THE_CLOCK
+        and is_over
+        and _exited_by_themselves(task, replicas, ends)
+    ):
         attempt.stop_cause = attempt.reason = ""
     if attempt.stop_cause == StopCause.TIME_LIMIT and is_over and _was_lost_earlier(attempt, ends):
         attempt.stop_cause = attempt.reason = ""
@@ -80,9 +93,10 @@ def _apply(attempt: Attempt, updates: dict[int, ReplicaStatus]) -> None:
             events.record(EventKind.TASK_READY, task, Message("session_ready", kind=KIND_NOUNS[task.kind]))
 
 
-def _exited_by_themselves(replicas: Sequence[Replica], ends: Mapping[Replica, datetime]) -> bool:
+def _exited_by_themselves(task: Task, replicas: Sequence[Replica], ends: Mapping[Replica, datetime]) -> bool:
     """Whether the replicas had already exited, unseen, when the tick found that their time was up."""
-    return all(r.interrupted is False and (r in ends or r.exit_code == 0) for r in replicas)
+    success = resuming.success_codes(task)
+    return all(r.interrupted is False and (r in ends or r.exit_code in success) for r in replicas)
 
 
 def _was_lost_earlier(attempt: Attempt, ends: Mapping[Replica, datetime]) -> bool:
@@ -113,7 +127,7 @@ def _stop_cause(
             return StopCause.LOST, Message("interrupted", who=who)
         if replica.exit_code is None:
             return StopCause.LOST, Message("vanished", who=who)
-        if replica.exit_code:
+        if replica.exit_code not in resuming.success_codes(attempt.task):
             return StopCause.REPLICA_FAILED, Message("exited", who=who, exit_code=replica.exit_code)
     return None
 

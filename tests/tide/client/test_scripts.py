@@ -59,6 +59,14 @@ def test_a_script_brings_its_options_and_runs_as_it_was_submitted(run, text):
     assert printed(task["roles"][0]["command"]) == "job.sh: two words {} it's\n"
 
 
+def test_show_prints_a_script_as_it_was_written(run, capsys):
+    run("job.sh 'two words'")
+    assert main(["show", "train"]) == 0
+    lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
+    at = lines.index("/bin/bash job.sh 'two words'") + 1
+    assert lines[at:][: SCRIPT.count("\n")] == SCRIPT.splitlines()
+
+
 def test_the_command_line_overrides_the_script_even_with_a_default(run):
     build.pool("other", nodes=[8], backend="local")
     task = run("--replicas 1 --pool other --env SEED=2 -- job.sh --gpus 5")

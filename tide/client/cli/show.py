@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from textwrap import indent
 from typing import Any
 
 from tide.client import Client, Invalid, NotFound, Reservation, Sweep, Task
@@ -79,7 +81,7 @@ def _of_task(client: Client, task: Task) -> Facts:
     yield ("Reservation", task.reservation) if task.reservation else ("Pools", ", ".join(raw["pools"]))
     for role in raw["roles"]:
         needs = f"{output.counted(role['replicas'], 'replica')} with {_amounts(role)}"
-        yield f"Role {role['name']}", f"{needs}\n{role['command']}".strip()
+        yield f"Role {role['name']}", f"{needs}\n{_readable(role['command'])}".strip()
     yield "Time limit", _length(raw["limit_s"])
     yield "Used of it", raw["used_s"] and _length(raw["used_s"])
     yield "Options", ", ".join(_options(raw))
@@ -119,6 +121,19 @@ def _of_reservation(reservation: Reservation) -> Facts:
         yield "Machine", f"{machine.address}{_on_gpus(machine.gpu_indices)}"
     yield "Charged", raw["gpu_hours"] and f"{raw['gpu_hours']:,.2f} GPU-hours"
     yield from _use(raw)
+
+
+def _readable(command: str) -> str:
+    """A script was sent as one quoted word of `SHELL -c SCRIPT NAME ARGUMENTS`. Show it as it was written."""
+    try:
+        words = shlex.split(command)
+        at = words.index("-c")
+        script, _name = words[at + 1 : at + 3]
+    except ValueError:
+        return command
+    if "\n" not in script or shlex.join(words) != command:
+        return command
+    return f"{shlex.join([*words[:at], *words[at + 2 :]])}\n{indent(script.rstrip(), '  ')}"
 
 
 def _options(raw: dict[str, Any]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from hardware.models import Pool
 from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.core.idempotency import idempotent
+from scheduling.core.notice_rules import RULES
 from scheduling.models import Delivery, Event, Topic, Webhook
 from scheduling.services.notifications import channels, errors
 from tide.pages.support import (
@@ -79,11 +80,18 @@ def index(request: Request) -> HttpResponse:
         "sender": settings.DEFAULT_FROM_EMAIL,
         "has_links": bool(settings.TIDE_PUBLIC_URL),
         "page": page,
-        "deliveries": [(row, *BADGES[row.state], errors.as_phrase(row.error)) for row in page],
+        "deliveries": [
+            (row, _title(row.event), *BADGES[row.state], errors.as_phrase(row.error)) for row in page
+        ],
         "troubled": channels.troubled().count(),
         "troubled_only": troubled_only,
     }
     return render_page(request, "notices/delivery.html", context, fragment="notices/_deliveries.html")
+
+
+def _title(event: Event) -> str:
+    """Tests and password links are delivered without a rule."""
+    return RULES[event.kind].title if event.kind in RULES else event.message
 
 
 def _find(request: Request, pk: int) -> Webhook:

@@ -117,6 +117,7 @@ def test_it_makes_room_for_an_urgent_task(lab, owner, admin, clock):
 def test_after_the_signal_only_one_exit_code_means_that_it_has_finished(training, clock, code, state):
     turn(training, clock, at(10))
     assert leaves(training, code).state == state
+    assert {replica.exit_code for replica in training.attempts.get().replicas.all()} == {code}
 
 
 def test_a_task_that_had_to_be_killed_is_not_paused_by_choice_again(training, clock):

@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from scheduling.models import Attempt, Deferral, Replica, Role, Task
-from scheduling.services.tasks import RoleSpec, TaskSpec, accounts, arrays, ignored, results, spec
+from scheduling.services.tasks import RoleSpec, TaskSpec, accounts, arrays, ignored, results, resuming, spec
 from tide.api.base.fields import (
     ModelInput,
     Moment,
@@ -235,8 +235,10 @@ class TaskDetail(TaskOut):
         if not task.ended_at or not attempts:
             return None
         # The replica that failed by itself comes before those that were stopped because of it.
+        no_failure = (None, *resuming.success_codes(task))
         replicas = sorted(
-            attempts[-1].replicas.all(), key=lambda each: (not each.exit_code, bool(each.interrupted))
+            attempts[-1].replicas.all(),
+            key=lambda each: (each.exit_code in no_failure, bool(each.interrupted)),
         )
         return replicas[0].exit_code
 
