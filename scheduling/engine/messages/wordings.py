@@ -262,7 +262,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "not_together": _("The pool cannot give these GPUs, CPUs and memory together on {nodes:nodes}."),
     # Tasks
     "task_stopping": _("Stopping. {reason}"),
-    "ran_to_the_end": _("It ran to the end, with exit code 0."),
+    "ran_to_the_end": _("It ran to the end."),
     "task_finished": _("Finished. {reason}"),
     "task_stopped": _("Stopped. {reason}"),
     "task_failed": _("Failed. {reason}"),
