@@ -53,6 +53,9 @@ class CarbonSource(models.Model):
     yesterday_error = models.FloatField(null=True, blank=True)
     error_days = models.PositiveSmallIntegerField(default=0)
 
+    class Meta:
+        verbose_name, verbose_name_plural = _("carbon source"), _("carbon sources")
+
     def __str__(self) -> str:
         kind = dict(self.Kind.choices).get(self.kind, self.kind)
         return Phrase("{kind} ({region})", kind=kind, region=self.region) if self.region else joined([kind])

@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from hardware.models import Node, Pool
 from scheduling.models.slurm import SlurmCluster
@@ -22,6 +23,7 @@ class JoinToken(models.Model):
     expires_at = models.DateTimeField()
 
     class Meta:
+        verbose_name, verbose_name_plural = _("join token"), _("join tokens")
         ordering = ["-id"]
 
     def __str__(self) -> str:

@@ -23,6 +23,7 @@ class Login(models.Model):
     runs_tasks = models.BooleanField(default=False)  # otherwise it only says whose use of a GPU is whose
 
     class Meta:
+        verbose_name, verbose_name_plural = _("login name"), _("login names")
         ordering = ["name", "id"]
         constraints = [
             models.UniqueConstraint(fields=["name"], condition=ASSIGNED, name="one_user_per_login"),

@@ -4,6 +4,7 @@ from typing import Self
 
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from scheduling.core.digests import digest
 from scheduling.models.project import ProjectRole
@@ -65,6 +66,9 @@ class Invitation(models.Model):
     expires_at = models.DateTimeField()
 
     objects = Invitations.as_manager()
+
+    class Meta:
+        verbose_name, verbose_name_plural = _("invitation"), _("invitations")
 
     def __str__(self) -> str:
         return f"Invitation for {self.invitee or self.project}"
