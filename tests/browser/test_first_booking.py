@@ -32,6 +32,7 @@ def test_a_request_is_approved_starts_runs_a_task_and_ends_by_itself(shared, ins
         applicant, admin = (signed_in(browser, installation, name) for name in ("applicant", "admin"))
 
         applicant.get_by_role("link", name="Book in lab").click()
+        applicant.locator("[name=gpu_model]").select_option("H200 SXM5")  # its GPUs have UUIDs
         applicant.locator("[name=gpus]").fill("2")
         start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=15)
         for name, moment in (("start", start), ("end", start + timedelta(seconds=15))):

@@ -76,7 +76,8 @@ class Installation:
                 command, env=self.environment, cwd=self.folder, stdout=output, stderr=output
             )
         try:
-            wait_for(lambda: listening(self.port) or process.poll() is not None, "the server")
+            # It may have to migrate first.
+            wait_for(lambda: listening(self.port) or process.poll() is not None, "the server", 240)
             assert process.poll() is None, log.read_text()
             yield process
         finally:

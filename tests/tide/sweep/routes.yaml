@@ -57,7 +57,6 @@ users:
   GET /tasks/sweeps/$sweep/:
   GET /queue/:
   GET /scheduler/:
-  GET /scheduler/policy/:
   GET /pools/:
   GET /pools/main/:
   GET /policies/:
@@ -322,6 +321,7 @@ admins:
   GET /scheduler/what-if/:
   POST /scheduler/what-if/: {gpus: 16, days: 30, copies: 1}
   POST /scheduler/: {max_starting: 5}
+  GET /scheduler/policy/:
   POST /scheduler/policy/:
     {length_penalty_h: 48, long_task_h: 9, use_penalty_h: 4, half_life_h: 99, overdue_credit_h: 6}
   GET /sites/new/:

@@ -13,7 +13,7 @@ from tide.accounts import rate_limiter
 
 # Forms that open with values filled in, and yet edit nothing. So does any page whose address ends in "new/".
 EDIT_NOTHING = re.compile(
-    r"what-if/$|"
+    r"(what-if|new/notebook|new/shell)/$|"
     r"(new|class|links|add|upload|import|invitations|maintenance|reporters|pools|projects)/$|^/(sign-in|join)/"
 )
 CONFLICT = "while the form was open"

@@ -185,5 +185,5 @@ def test_an_export_imports_back():
 def test_every_real_inventory_imports_and_its_export_imports_back(shared):
     inventory = read_paths([shared / "data/inventory"])
     import_nodes(None, inventory.nodes, Destination("all"))
-    assert (Node.objects.count(), Gpu.objects.count()) == (1319, 6481)
+    assert (Node.objects.count(), Gpu.objects.count()) == (1319, 6484)  # one board counts as four slices
     assert_round_trip()
