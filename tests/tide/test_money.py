@@ -104,6 +104,22 @@ def test_the_page_the_file_the_api_and_the_reports_agree(
     assert problem(api(owner).get(f"/api/v1/groups/{other}/statement"), 403)
 
 
+def test_an_admins_statement_leads_to_the_groups_that_have_charges(
+    client, admin, owner, stranger, project, pool, priced, clock
+):
+    other = build.project("speech", stranger, in_group="audio")
+    booked(project, pool, 1, at(9), at(10))
+    booked(other, pool, 4, at(10), at(12))
+    clock.move_to(at(15))
+    client.force_login(admin)
+    page = client.get("/reports/statement/").text
+    rows = re.findall(r'href="(\?group=\d+)">(.+?)</a></th><td class="num">(.+?)<', page)
+    assert [row[1:] for row in rows] == [("audio", "12.00"), (project.group.name, "1.50")]
+    assert "Statement of audio" in client.get(f"/reports/statement/{rows[0][0]}").text
+    assert "Nothing was charged" in client.get("/reports/statement/?group=&month=2029-12").text
+    assert client.get("/reports/statement.csv").status_code == 200
+
+
 def test_an_admin_sets_and_withdraws_prices(client, admin, pool):
     client.force_login(admin)
     form_of(client.get("/prices/new/?pool=main")).send(client, per_gpu_hour="0.125", currency="cny")

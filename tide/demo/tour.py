@@ -103,7 +103,7 @@ def _cluster(name: str) -> str:
 
 
 def _statement(name: str) -> str:
-    group = Group.objects.filter(name=name).first()  # the admin's own has no costs
+    group = Group.objects.filter(name=name).first()
     return reverse("statement", query={"group": group.pk} if group else None)
 
 

@@ -1,6 +1,6 @@
 """What GPU time has cost. Only a line is rounded, so every total, here and in the reports, adds up."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -98,6 +98,15 @@ def statement(user: User, group: Group, month: str = "") -> Statement:
         )
     )
     return Statement(group, month, month < months.current(now), prices.currency(), own)
+
+
+def totals(user: User, month: str) -> dict[Group, Decimal]:
+    """Of the visible groups whose statement has lines in that month, the largest first."""
+    by_group: dict[int, list[Line]] = defaultdict(list)
+    for line in lines([month], timezone.now()):
+        by_group[line.cell.group].append(line)
+    found = {group: total(by_group[group.pk]) for group in visible_groups(user) if group.pk in by_group}
+    return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
 
 def lines(wanted_months: Sequence[str], now: datetime) -> list[Line]:

@@ -20,7 +20,9 @@ from tide.pages.support import Request, paginate
 
 
 class StatementForm(forms.Form):
-    group = forms.ModelChoiceField(Group.objects.all(), label=_("Group"), empty_label=None)
+    group = forms.ModelChoiceField(
+        Group.objects.all(), label=_("Group"), empty_label=_("All groups"), required=False
+    )
     month = forms.RegexField(
         rf"\A{months.MONTH.pattern}\Z",
         label=_("Month"),
@@ -29,21 +31,25 @@ class StatementForm(forms.Form):
     )
 
     def __init__(self, request: Request) -> None:
-        usual = {"group": profile_of(request.user).group.pk, "month": months.current(timezone.now())}
+        group = "" if request.user.is_superuser else profile_of(request.user).group.pk
+        usual = {"group": group, "month": months.current(timezone.now())}
         super().__init__({name: request.GET.get(name) or value for name, value in usual.items()})
         if not request.user.is_superuser:
             self.fields["group"].widget = forms.HiddenInput()
 
     def statement(self, user: User) -> statements.Statement:
-        return statements.statement(user, **self.cleaned_data)
+        group = self.cleaned_data["group"] or profile_of(user).group
+        return statements.statement(user, group, self.cleaned_data["month"])
 
 
 def index(request: Request) -> HttpResponse:
     form = StatementForm(request)
     context: dict[str, Any] = {"form": form, "currency": prices.currency(), "zone": settings.TIME_ZONE}
-    if form.is_valid():
+    if form.is_valid() and form.cleaned_data["group"]:
         statement = form.statement(request.user)
         context |= {"statement": statement, "page": paginate(request, statement.lines, per_page=200)}
+    elif form.is_valid():
+        context["totals"] = statements.totals(request.user, form.cleaned_data["month"]).items()
     return render(request, "reports/statement.html", context, status=400 if form.errors else 200)
 
 

@@ -71,9 +71,14 @@ class Window:
         return formats.start_of(self.later).astimezone(UTC)
 
     @property
-    def title(self) -> str:
+    def title_parts(self) -> list[str]:
+        """The title may wrap between them, as it must when a date has its year."""
         first, last = formats.day(self.start), formats.day(self.end - timedelta.resolution)
-        return first if first == last else f"{first} – {last}"
+        return [first] if first == last else [f"{first} –", last]
+
+    @property
+    def title(self) -> str:
+        return " ".join(self.title_parts)
 
     @cached_property
     def _zone(self) -> tzinfo:

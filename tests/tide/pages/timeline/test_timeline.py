@@ -46,6 +46,12 @@ def test_an_unknown_pool_is_not_found_and_the_open_ones_are_named(client, pool, 
     assert "The open pools are: main." in reply.text
 
 
+def test_the_dates_can_wrap_between_them_across_new_year(client, pool, owner):
+    client.force_login(owner)
+    page = client.get("/timeline/?date=2030-12-30").text
+    assert "<span>Mon 30 Dec –</span> <span>Wed 1 Jan 2031</span>" in page
+
+
 def test_scattered_gpus_make_a_box_for_each_run():
     lane = lanes.Lane(Node(), [calendars.GpuRow(index, "A100", True) for index in (0, 1, 3, 4)], 0, 10)
     assert list(lane.runs(0b11001)) == [(2, 10), (22, 20)]
