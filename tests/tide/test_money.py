@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from scheduling.errors import Invalid
 from scheduling.models import Price, Task
 from scheduling.services.admin import prices
 from tests.support import build
@@ -135,3 +136,10 @@ def test_an_admin_sets_and_withdraws_prices(client, admin, pool):
         assert problem(api(admin).post("/api/v1/prices", later | {"per_gpu_hour": wrong}), 400)
     assert api(admin).delete(f"/api/v1/prices/{made['id']}").status_code == 204
     assert str(Price.objects.get()) == "0.125 CNY"
+
+
+def test_a_price_that_a_later_one_has_already_replaced_is_refused(clock, admin, pool):
+    prices.set_price(admin, pool, "A100", at(0).date(), Decimal(2), "EUR")
+    with pytest.raises(Invalid, match="would never apply"):
+        prices.set_price(admin, pool, "a100", at(0, day=-1).date(), Decimal(1))
+    assert Price.objects.count() == 1

@@ -45,6 +45,8 @@ def set_price(
         earlier = versions(pool, gpu_model, start)
         if earlier and (earlier[-1].per_gpu_hour, earlier[-1].currency) == (per_gpu_hour, price.currency):
             return earlier[-1]
+        if by:  # a configuration file may list the prices of the past
+            _require_effect(price)
         for each in earlier:
             price.gpu_model = each.gpu_model  # in the same case
             if not is_kept(each, now):
@@ -89,6 +91,16 @@ def boards() -> list[tuple[str, str]]:
     gpus = Gpu.objects.exclude(node__state=Node.State.RETIRED).order_by()
     kinds = gpus.values_list("node__pool", "model").distinct()
     return sorted({(pool, mig.board_model(model)) for pool, model in kinds})
+
+
+def _require_effect(price: Price) -> None:
+    later = price.pool.prices.filter(start__gt=price.start, since__lte=price.since)
+    if newer := later.filter(gpu_model__iexact=price.gpu_model).order_by("start").last():
+        why = Phrase(
+            "It would never apply: the price from {day} is in force. Choose that day or a later one.",
+            day=newer.start,
+        )
+        raise Invalid.at("start", why)
 
 
 def _words(gpu_model: str) -> str:
