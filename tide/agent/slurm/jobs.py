@@ -190,7 +190,8 @@ class Jobs:
                 timeout=FILES_TIMEOUT_S,
                 **(switch if os.geteuid() == 0 else {}),
             )
-            return dict(json.loads(printed))
+            answer = json.loads(printed)
+            return {key: _checked(fields.get(answer, key, dict), offsets) for key, offsets in read.items()}
         except (AgentError, OSError, ValueError) as error:
             log.warning("The files of %s's jobs cannot be read: %s", fields.printable(name), error)
             return {}
@@ -201,3 +202,12 @@ class Jobs:
     def _save(self, key: str, note: Note) -> None:
         self.notes[key] = note
         replace_file(self.folder / key, json.dumps(asdict(note)).encode(), 0o600)
+
+
+def _checked(found: dict[str, Any], offsets: list[int | None]) -> dict[str, Any]:
+    """The program ran as the job's owner, who could have made it print anything."""
+    logs = [
+        {"size": fields.get(each, "size", int), "offset": offset, "data": fields.get(each, "data", str)}
+        for each, offset in zip(fields.get(found, "logs", list), offsets)
+    ]
+    return {"record": fields.get(found, "record", str), "logs": logs}
