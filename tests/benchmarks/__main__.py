@@ -13,7 +13,19 @@ from contextlib import ExitStack, closing
 import django
 import pytest
 
-PARTS = ("approve", "tick", "starts", "pages", "changes", "imports", "sweeps", "looks", "agents", "faults")
+PARTS = (
+    "approve",
+    "tick",
+    "starts",
+    "pages",
+    "changes",
+    "imports",
+    "sweeps",
+    "looks",
+    "agents",
+    "faults",
+    "replays",
+)
 
 
 def options():
@@ -39,7 +51,9 @@ def isolate(stack, on_sqlite):
 
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tide-benchmark-"))
     for name in [
-        name for name in os.environ if name.startswith("TIDE_") and not name.startswith("TIDE_TEST_")
+        name
+        for name in os.environ
+        if name.startswith("TIDE_") and not name.startswith(("TIDE_TEST_", "TIDE_SHARED_"))
     ]:
         del os.environ[name]  # a real installation's mail server or cluster must not be used
     os.environ |= {

@@ -7,7 +7,7 @@ from contextlib import ExitStack, redirect_stdout
 
 import pytest
 
-from tests.benchmarks import changes, faults, looks, sweeps, table, watched
+from tests.benchmarks import changes, faults, looks, replays, sweeps, table, watched
 from tests.benchmarks.agents import Agents
 from tests.benchmarks.importing import Imports
 from tests.benchmarks.measures import Approvals, FullQueue, Large
@@ -67,16 +67,19 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
     if "sweeps" in parts:
         say("Measuring: sweeps")
         of_sweeps = list(sweeps.rows(Site(new_database())))
-    of_agents = []
+    last_rows = []
     if "looks" in parts:
         say("Measuring: looks at a Slurm cluster")
-        of_agents += looks.rows(Site(new_database()))
+        last_rows += looks.rows(Site(new_database()))
     if "agents" in parts:
         say("Measuring: agents")
-        of_agents += _agents(new_database, with_slurm)
+        last_rows += _agents(new_database, with_slurm)
     if "faults" in parts:
         say("The agents' fault run")
-        of_agents.append(faults.row())
+        last_rows.append(faults.row())
+    if "replays" in parts:
+        say("The carbon replays")
+        last_rows.append(replays.row())
     say("Done")
 
     if "approve" in parts:
@@ -95,7 +98,7 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         yield from table.changing(changed)
     if "imports" in parts:
         yield from table.importing(imports)
-    yield from of_agents
+    yield from last_rows
     if every_page and "pages" in parts:
         yield from table.every_page(*sizes)
 
@@ -103,6 +106,6 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
 def _agents(new_database, with_slurm):
     try:
         with redirect_stdout(sys.stderr):  # a lab prints its logs
-            return table.of_agents(Agents(new_database, with_slurm=with_slurm))
+            return table.last_rows(Agents(new_database, with_slurm=with_slurm))
     except pytest.skip.Exception as missing:
         return [table.Row("Agents", f"skipped: {missing}")]

@@ -116,7 +116,7 @@ def _nearest(codes: Iterator[int]) -> int:
     least, most = min(channels), max(channels)
     if most - least < LEAST_SATURATION:
         return WHITE if most > 160 else 0
-    return sum(1 << bit for bit, channel in enumerate(channels) if 2 * channel > least + most)
+    return sum(2**bit for bit, channel in enumerate(channels) if 2 * channel > least + most)
 
 
 def _number(text: str) -> int:

@@ -1,7 +1,4 @@
-import json
 import random
-import subprocess
-import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,10 +7,10 @@ import pytest
 from hardware.grid.series import DAY, HOUR
 from scheduling.engine.fleet import Gpu, Node
 from scheduling.engine.queue import Priority
-from scheduling.replay.placements import placements_csv
-from scheduling.replay.scenario import Scenario, Site, Task, read_scenario
+from scheduling.replay.scenario import Scenario, Site, Task
 from scheduling.replay.simulation import simulate
 from tests.support.carbon import hours_csv
+from tests.support.referee import judged
 
 BEGINNING = datetime(2030, 1, 1, tzinfo=UTC)
 FIRST = BEGINNING.timestamp() + 10 * DAY
@@ -73,17 +70,6 @@ def test_resumable_tasks_that_need_their_whole_limit_pause_and_still_end_in_time
     assert float(dict(lines)["Mean pauses of a resumable task"]) > 1
 
 
-def judged(shared, folder, tmp_path):
-    scenario, out = read_scenario(folder), tmp_path / "placements.csv"
-    placements, summary = simulate(scenario, lambda done, total: None)
-    out.write_text(placements_csv(placements))
-    referee = subprocess.run(
-        [sys.executable, "-B", shared / "referee/referee.py", folder, out], capture_output=True
-    )
-    assert referee.returncode == 0, referee.stdout
-    return scenario, json.loads(referee.stdout), summary
-
-
 def test_pausing_by_a_forecast_saves_more_than_any_unbroken_runs_could_with_hindsight(shared, tmp_path):
     """On a tenth of the tasks and nodes, since the whole takes a minute."""
     whole = shared / "scenarios/green-pauses"
@@ -97,14 +83,3 @@ def test_pausing_by_a_forecast_saves_more_than_any_unbroken_runs_could_with_hind
     score = verdict["schedule"]
     assert score["saved_pct"] > verdict["unbroken_ceiling"]["saved_pct"]
     assert (score["ended_late"], score["mean_pauses"] <= 4) == (0, True)
-
-
-@pytest.mark.parametrize("name", ["green-hours", "green-regions"])
-def test_the_referee_finds_most_of_the_possible_saving_and_few_late_starts(shared, tmp_path, name):
-    scenario, verdict, summary = judged(shared, shared / "scenarios" / name, tmp_path)
-    score = verdict["schedule"]
-    assert score["share_of_ceiling_pct"] >= 90
-    assert score["started_late"] <= 0.005 * len(scenario.tasks)
-    assert score["urgent_late"] <= 5
-    assert score["worst_late_h"] <= 2
-    assert dict(summary)["Estimated operational emissions"] == f"{score['kg']:,.1f} kg"

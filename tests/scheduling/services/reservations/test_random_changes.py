@@ -15,6 +15,7 @@ from scheduling.models import Amendment, Reservation
 from scheduling.models.reservation import HOLDING, TERMS
 from scheduling.services import reservations
 from scheduling.services.reservations import Action
+from scheduling.services.reservations.create import STORED
 from scheduling.services.reservations.timekeeping import end_reservations, start_reservations
 from tests.support import build
 from tests.support.booking import asking
@@ -42,7 +43,7 @@ def book_something(user, rng):
     made = reservations.request(user, wanted)
     assert seen.fits == (made.state == "pending")
     taken = {} if seen.fits else asdict(rng.choice(seen.alternatives).spec)
-    return reservations.adjust_and_approve(user, made.pk, taken).pk
+    return reservations.adjust_and_approve(user, made.pk, {k: taken[k] for k in STORED if k in taken}).pk
 
 
 def change_something(user, rng):
