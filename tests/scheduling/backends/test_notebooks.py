@@ -13,6 +13,9 @@ from tests.support import build
 from tests.support.attempts import outcome, start, sync_all, task
 from tests.support.servers import program, wait_for
 
+# Each test's replica has the id 1, and so the same port. Two Jupyters that start together can both pick it.
+pytestmark = pytest.mark.xdist_group("notebooks")
+
 
 @pytest.fixture
 def notebook(owner, settings, tmp_path, monkeypatch):
@@ -41,5 +44,7 @@ def test_its_link_lets_in_and_another_token_does_not(notebook, owner):
 def test_an_idle_one_warns_and_then_ends(notebook, owner, monkeypatch):
     monkeypatch.setattr("scheduling.backends.sessions.idle_rule", lambda *_: IdleRule(1, 2))
     wait_for(lambda: state(notebook) in ("finished", "failed"), "the notebook to end")
-    said = [line for line in logs.read(owner, notebook).text.splitlines() if line.startswith("Compute Tide")]
+    log = logs.read(owner, notebook).text
+    said = [line for line in log.splitlines() if line.startswith("Compute Tide")]
+    assert len(said) >= 2, log
     assert ("unless used" in said[-2], "released" in said[-1], state(notebook)) == (True, True, "finished")
