@@ -260,6 +260,28 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "no_model_on_enough_nodes": _("Fewer than {nodes:,} nodes here have suitable GPUs of one model."),
     "spread_evenly": _("Amounts are spread evenly. To take nodes of unequal size, name each of them."),
     "not_together": _("The pool cannot give these GPUs, CPUs and memory together on {nodes:nodes}."),
+    # Quotas and budgets: a group's, and each person's in a pool
+    "quota_at_most": _("{group} may hold at most {quota:gpus} at once"),
+    "budget_name": _("the monthly budget of {group}"),
+    "budget_too_small": _(
+        "It needs {asked:,.1f} GPU-hours in {day:%B %Y}, and {group} has {left:,.1f} left of its budget of"
+        " {budget:,}. Ask for less, release another reservation, or ask an admin for a larger budget."
+    ),
+    "budget_used_up": _(
+        "{group} has used or booked all {budget:,} GPU-hours of its budget for {day:%B %Y}."
+        " Run it inside a reservation, or ask an admin for a larger budget."
+    ),
+    "personal_quota_at_most": _("{person} may hold at most {quota:gpus} at once in {pool}"),
+    "personal_budget_name": _("the weekly budget of {person} in {pool}"),
+    "personal_budget_too_small": _(
+        "It needs {asked:,.1f} GPU-hours in the week from {day:%-d %B}, and {person} has {left:,.1f} left of"
+        " the {budget:,} that each person has in {pool}. Ask for less or for another week, or release"
+        " something."
+    ),
+    "personal_budget_used_up": _(
+        "{person} has used or booked all {budget:,} GPU-hours that each person has in {pool} this week."
+        " Run it inside a reservation, in another pool, or from Monday."
+    ),
     # Tasks
     "task_stopping": _("Stopping. {reason}"),
     "ran_to_the_end": _("It ran to the end."),

@@ -1,6 +1,5 @@
 """A quota of GPUs at once and a budget of GPU-hours: a group's, and each person's in a pool."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -10,6 +9,7 @@ from math import inf
 from hardware.models import Pool
 from hardware.phrases import Phrase
 from scheduling.engine import timeline
+from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid, Refusal
 from scheduling.models import Group, Reservation, User
 from scheduling.services.reservations.spending import (
@@ -41,28 +41,31 @@ class Balance:
         return self.asked > ROUNDING_HOURS and self.left < -ROUNDING_HOURS
 
 
-class Limits(ABC):
+class Limits:
     """What one payer has taken, read once for several questions. Without limits, nothing is read."""
 
-    quota_code: str  # these two are a refusal's `limit`
+    quota_code: str  # these two are a refusal's `limit`, and begin the codes of its messages
     budget_code: str
-    budget_name: str
-    longest_charge_s: float = inf  # the most of a task's time that is held against one budget
     counts_preemptible: bool  # against the quota, when a reservation asks
+    longest_charge_s: float = inf  # the most of a task's time that is held against one budget
 
-    def __init__(self, payer: int, quota: int | None, budget: int | None, spending: Spending) -> None:
+    def __init__(
+        self, payer: int, quota: int | None, budget: int | None, spending: Spending, **names: object
+    ) -> None:
         self._payer, self._quota, self._budget, self._spending = payer, quota, budget, spending
-        self.now = spending.now
+        self.now, self._names = spending.now, names
 
-    @abstractmethod
+    @property
+    def budget_name(self) -> str:
+        return Message(f"{self.budget_code}_name", **self._names)
+
     def _at_most(self) -> str:
-        """The quota, as the start of a sentence."""
+        return Message(f"{self.quota_code}_at_most", quota=self._quota, **self._names)
 
-    @abstractmethod
-    def _too_few_hours(self, balance: Balance) -> str: ...
-
-    @abstractmethod
-    def _used_up(self, balance: Balance) -> str: ...
+    def _budget_conflict(self, why: str, balance: Balance) -> Conflict:
+        left = max(0, balance.budget - balance.spent)
+        facts = {"day": balance.first_day, "budget": balance.budget, "asked": balance.asked, "left": left}
+        return Conflict(Message(f"{self.budget_code}_{why}", **facts, **self._names), limit=self.budget_code)
 
     def refusal(self, wanted: Reservation) -> Refusal | None:
         return self._over_quota(wanted) or self._over_budget(wanted)
@@ -76,7 +79,7 @@ class Limits(ABC):
         if not (balance := self.balance()):
             return None
         if balance.left <= ROUNDING_HOURS:
-            return Conflict(self._used_up(balance), limit=self.budget_code)
+            return self._budget_conflict("used_up", balance)
         if (needed := gpus * min(limit_s, self.longest_charge_s) / HOUR.total_seconds()) > balance.budget:
             return Invalid.at(
                 "limit_s",
@@ -153,7 +156,7 @@ class Limits(ABC):
 
     def _over_budget(self, wanted: Reservation) -> Refusal | None:
         exceeded = next((each for each in self.balances(wanted) if each.is_exceeded), None)
-        return Conflict(self._too_few_hours(exceeded), limit=self.budget_code) if exceeded else None
+        return self._budget_conflict("too_small", exceeded) if exceeded else None
 
     def _over_quota(self, wanted: Reservation) -> Refusal | None:
         if self._quota is None or not wanted.gpus:
@@ -187,40 +190,9 @@ class PersonalAllowance(Limits):
     longest_charge_s = timedelta(weeks=1).total_seconds()
 
     def __init__(self, person: User, pool: Pool, now: datetime, spending: Spending | None = None) -> None:
+        quota, budget = pool.gpus_per_person, pool.weekly_gpu_hours_per_person
         spending = spending or PersonalSpending([person.pk], pool.pk, now)
-        super().__init__(person.pk, pool.gpus_per_person, pool.weekly_gpu_hours_per_person, spending)
-        self.person, self.pool = person, pool
-        self.budget_name = Phrase("the weekly budget of {person} in {pool}", person=person, pool=pool)
-
-    def _at_most(self) -> str:
-        return Phrase(
-            "{person} may hold at most {quota:gpus} at once in {pool}",
-            person=self.person,
-            quota=self._quota,
-            pool=self.pool,
-        )
-
-    def _too_few_hours(self, balance: Balance) -> str:
-        return Phrase(
-            "It needs {asked:,.1f} GPU-hours in the week from {day:%-d %B}, and {person} has {left:,.1f} "
-            "left of the {budget:,} that each person has in {pool}. "
-            "Ask for less or for another week, or release something.",
-            asked=balance.asked,
-            day=balance.first_day,
-            person=self.person,
-            left=max(0, balance.budget - balance.spent),
-            budget=balance.budget,
-            pool=self.pool,
-        )
-
-    def _used_up(self, balance: Balance) -> str:
-        return Phrase(
-            "{person} has used or booked all {budget:,} GPU-hours that each person has in {pool} this week. "
-            "Run it inside a reservation, in another pool, or from Monday.",
-            person=self.person,
-            budget=balance.budget,
-            pool=self.pool,
-        )
+        super().__init__(person.pk, quota, budget, spending, person=person, pool=pool)
 
 
 class Allowance(Limits):
@@ -230,8 +202,7 @@ class Allowance(Limits):
 
     def __init__(self, group: Group, now: datetime, spending: Spending | None = None) -> None:
         spending = spending or Spending([group.pk], now)
-        super().__init__(group.pk, group.gpu_quota, group.monthly_gpu_hours, spending)
-        self.group, self.budget_name = group, Phrase("the monthly budget of {group}", group=group)
+        super().__init__(group.pk, group.gpu_quota, group.monthly_gpu_hours, spending, group=group)
         self._of_owners: dict[tuple[int, str], PersonalAllowance] = {}
 
     def refusal(self, wanted: Reservation) -> Refusal | None:
@@ -264,27 +235,3 @@ class Allowance(Limits):
         if (key := (wanted.owner_id, wanted.pool_id)) not in self._of_owners:
             self._of_owners[key] = PersonalAllowance(wanted.owner, wanted.pool, self.now)
         return self._of_owners[key]
-
-    def _at_most(self) -> str:
-        return Phrase("{group} may hold at most {quota:gpus} at once", group=self.group, quota=self._quota)
-
-    def _too_few_hours(self, balance: Balance) -> str:
-        return Phrase(
-            "It needs {asked:,.1f} GPU-hours in {month:%B %Y}, and {group} has {left:,.1f} left of its "
-            "budget of {budget:,}. Ask for less, release another reservation, or ask an admin for a larger "
-            "budget.",
-            asked=balance.asked,
-            month=balance.first_day,
-            group=self.group,
-            left=max(0, balance.budget - balance.spent),
-            budget=balance.budget,
-        )
-
-    def _used_up(self, balance: Balance) -> str:
-        return Phrase(
-            "{group} has used or booked all {budget:,} GPU-hours of its budget for {month:%B %Y}. "
-            "Run it inside a reservation, or ask an admin for a larger budget.",
-            group=self.group,
-            budget=balance.budget,
-            month=balance.first_day,
-        )

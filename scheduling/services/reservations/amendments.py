@@ -12,6 +12,7 @@ CLOSED: dict[str, str] = {
     State.APPROVED: Phrase("approved"),
     State.REJECTED: Phrase("rejected"),
     State.WITHDRAWN: Phrase("withdrawn"),
+    State.LAPSED: Phrase("lapsed"),
 }
 
 

@@ -157,11 +157,13 @@ def test_an_extension_can_still_be_approved_after_an_early_start(owner, approver
     assert holds(promised) == [("main-1", [0, 1, 2, 3], at(8), at(13))]
 
 
-def test_an_amendment_lapses_with_its_reservation(owner, running, clock):
+def test_an_amendment_lapses_with_its_reservation(owner, approver, running, clock):
     amendment = edit(owner, running.pk, {"end": at(13)}).amendment
     clock.move_to(at(12))
     end_reservations()
     assert states(amendment) == [Amendment.State.LAPSED]
+    with pytest.raises(Conflict, match="is lapsed"):
+        approve_amendment(approver, amendment.pk)
     with pytest.raises(Conflict, match="it is ended"):
         edit(owner, running.pk, {"end": at(14)})
 
