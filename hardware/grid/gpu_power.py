@@ -1,7 +1,7 @@
 """The rated power of GPU boards, found from the many ways that a model's name is written."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hardware import mig
@@ -91,6 +91,10 @@ class PowerTable:
         if model not in self._found:
             self._found[model] = self._look_up(mig.board_model(model))
         return self._found[model]
+
+    def mean_watts(self, models: Sequence[str]) -> float:
+        """Of one GPU among some of these models, or 0 if there are none."""
+        return sum(self.rating(model).watts for model in models) / max(1, len(models))
 
     def _look_up(self, model: str) -> Rating:
         words = words_of(model)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from scheduling.core.locks import try_lock
 from scheduling.models import Scheduler
-from scheduling.services.carbon.deferrals import mark_missed_deadlines
+from scheduling.services.carbon.deadlines import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.nodes.capacity import finish_drains
 from scheduling.services.notifications.deliveries import send_notices

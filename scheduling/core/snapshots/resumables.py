@@ -8,7 +8,7 @@ from django.db.models import Max, Min, Q, QuerySet
 from hardware.grid.series import HOUR
 from hardware.models import Pool
 from scheduling.engine.carbon import Progress
-from scheduling.engine.carbon.choices import RECENT_TASKS
+from scheduling.engine.carbon.search_space import RECENT_TASKS
 from scheduling.engine.queue import PendingTask
 from scheduling.engine.queue.pieces import least_run_s
 from scheduling.models import Allocation, Attempt, Task, TaskState

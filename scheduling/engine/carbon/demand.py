@@ -1,7 +1,7 @@
 """The room that each task has to plan in, given all other work.
 
-A new plan avoids the hours that other tasks are expected to fill, and leaves room for urgent ones. The
-windows of a plan that is already made are given up only if demand that is evident needs their very GPUs.
+A new plan avoids the hours that other tasks are expected to fill, and leaves room for urgent ones. An
+existing plan keeps its windows unless committed work needs their GPUs: see `load.committed`.
 """
 
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardware.grid.series import Floats
-from scheduling.engine.carbon.load import SLOT_S, Booking, Load, evident
+from scheduling.engine.carbon.load import SLOT_S, Load, PlannedRun, committed
 from scheduling.engine.carbon.plans import Flexible
 from scheduling.engine.fleet import Kind
 from scheduling.engine.queue import PendingTask, Snapshot, Span
@@ -30,22 +30,24 @@ class Demand:
         until: float,
     ) -> None:
         self.until = until
-        found = (_booking(task, flexible.get(task.id), snapshot) for task in (*snapshot.pending, *running))
-        self.bookings = {each.task.id: each for each in found if each}
-        queued = [t for t in snapshot.pending if t.id not in self.bookings and t.id not in replanned]
+        found = (
+            _planned_run(task, flexible.get(task.id), snapshot) for task in (*snapshot.pending, *running)
+        )
+        self.planned = {each.task.id: each for each in found if each}
+        queued = [t for t in snapshot.pending if t.id not in self.planned and t.id not in replanned]
         # Unbroken runs pack better if all that are revised give back their room first.
-        revised = [key for key in self.bookings if key in replanned and not flexible[key].progress]
-        self._given_back = {key: self.bookings.pop(key) for key in revised}
+        revised = [key for key in self.planned if key in replanned and not flexible[key].progress]
+        self._given_back = {key: self.planned.pop(key) for key in revised}
         self.snapshot = replace(_without(snapshot, running), pending=queued)
-        self.load = Load(self.snapshot, until, self.bookings.values())
-        self._evident: Load | None = None  # made only if a plan is in doubt
-        self._earlier: Booking | None = None
+        self.load = Load(self.snapshot, until, self.planned.values())
+        self._committed: Load | None = None  # made only if a plan is in doubt
+        self._earlier: PlannedRun | None = None
         self.displaced = False  # whether the task being planned has lost some of its earlier windows
 
     @contextmanager
     def replanning(self, task: PendingTask) -> Iterator[None]:
-        """Give back the room of the task's earlier plan, on which it has first claim meanwhile."""
-        self._earlier, self.displaced = self.bookings.pop(task.id, None), False
+        """Free the room of the task's earlier plan. Within the block, the task has first claim on it."""
+        self._earlier, self.displaced = self.planned.pop(task.id, None), False
         if self._earlier:
             self._change(self._earlier, -1)
         else:
@@ -54,40 +56,43 @@ class Demand:
         self._earlier = None
 
     def for_task(
-        self, task: PendingTask, nodes: NodeSet, most: float, until: float
+        self, task: PendingTask, nodes: NodeSet, max_taken: float, until: float
     ) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-        """The edges of the slots until then, the GPUs taken in each, and which have no room for the task."""
+        """The slots up to `until`: their edges, the GPUs taken in each, and whether each is full.
+
+        A slot is full if other work takes more than `max_taken` GPUs in it.
+        """
         slots = ceil((until - self.load.origin) / SLOT_S)
-        taken, full = self.load.taken(nodes)[:slots], self.load.full(task, nodes, most, slots)
+        taken, full = self.load.taken(nodes)[:slots], self.load.full(task, nodes, max_taken, slots)
         if self._earlier and self._earlier.nodes is nodes:
             kept = np.zeros(slots, bool)
             for window in self._earlier.windows:
                 kept[self.load.span(*window)] = True
             if (kept & full).any():
-                self._evident = self._evident or Load(
-                    evident(self.snapshot), self.until, self.bookings.values()
+                self._committed = self._committed or Load(
+                    committed(self.snapshot), self.until, self.planned.values()
                 )
-                taken = np.where(kept, self._evident.taken(nodes)[:slots], taken)
-                full = np.where(kept, self._evident.full(task, nodes, nodes.gpus - task.gpus, slots), full)
+                taken = np.where(kept, self._committed.taken(nodes)[:slots], taken)
+                full = np.where(kept, self._committed.full(task, nodes, nodes.gpus - task.gpus, slots), full)
                 self.displaced = bool((kept & full).any())
         return self.load.edges[: slots + 1], taken, full
 
-    def book(self, booking: Booking) -> None:
-        self.bookings[booking.task.id] = booking
-        self._change(booking, 1)
+    def book(self, run: PlannedRun) -> None:
+        self.planned[run.task.id] = run
+        self._change(run, 1)
 
     def join_queue(self, task: PendingTask, nodes: NodeSet) -> float | None:
-        """For a task with no plan to keep. Returns when its group's quota lets it start."""
+        """Count a task that is left to the queue. Returns the time at which its quotas let it start."""
         if (start := self.load.quotas.join_queue(task)) is not None:
             self.load.take(nodes, start, start + task.expected_s, task.gpus)
         return start
 
-    def _change(self, booking: Booking, sign: int) -> None:
-        for load in filter(None, (self.load, self._evident)):
-            load.book(booking, sign)
+    def _change(self, run: PlannedRun, sign: int) -> None:
+        for load in filter(None, (self.load, self._committed)):
+            load.book(run, sign)
 
 
-def _booking(task: PendingTask, terms: Flexible | None, snapshot: Snapshot) -> Booking | None:
+def _planned_run(task: PendingTask, terms: Flexible | None, snapshot: Snapshot) -> PlannedRun | None:
     """None for a task that simply waits in the queue."""
     if not terms:
         return None
@@ -101,11 +106,11 @@ def _booking(task: PendingTask, terms: Flexible | None, snapshot: Snapshot) -> B
     else:
         return None
     nodes = next((each for each in snapshot.fleet.node_sets(task) if site in (None, each.site)), None)
-    return Booking(task, nodes, windows) if nodes else None
+    return PlannedRun(task, nodes, windows) if nodes else None
 
 
 def _without(snapshot: Snapshot, running: Sequence[PendingTask]) -> Snapshot:
-    """A task that can pause holds its GPUs until its limit, but is counted by its plan."""
+    """Take out the allocations of running tasks that can pause, since their plans count instead."""
     tasks, groups = {task.id: task for task in running}, dict(snapshot.groups)
     others, periods = [], {}
     for each in snapshot.allocations:

@@ -24,7 +24,7 @@ class Feasibility:
         return [nodes for nodes in node_sets if self._large_enough[nodes, task.roles]]
 
     def now_in(self, nodes: NodeSet, task: PendingTask) -> Assignments | None:
-        """For a resumable task, its least run is enough."""
+        """Where the task could start at once. A resumable task needs room only for its least run."""
         if task.least_run_s and task.least_run_s < task.limit_s:
             task = replace(task, limit_s=task.least_run_s)
         if (key := (nodes, task.roles, task.limit_s)) not in self._found:

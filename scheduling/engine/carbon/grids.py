@@ -22,9 +22,7 @@ class Grid:
 
 def watts_by_node(nodes: Iterable[Node], table: PowerTable) -> dict[int, float]:
     """The mean rated power of each node's GPUs."""
-    rated = from_gpus(
-        nodes, lambda gpus: sum(table.rating(gpu.model).watts for gpu in gpus) / max(1, len(gpus))
-    )
+    rated = from_gpus(nodes, lambda gpus: table.mean_watts([gpu.model for gpu in gpus]))
     return {node.id: watts for node, watts in rated}
 
 

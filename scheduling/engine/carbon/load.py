@@ -25,12 +25,12 @@ from scheduling.engine.queue.node_sets import NodeSet
 from scheduling.engine.resources import Devices, common, count, devices_of, gpus_of, union
 
 SLOT_S = 300
-AGES_LEFT = 3  # with nothing else to go by, a running task lasts this many times as long again
+REMAINING_PER_AGE = 3  # without a prediction, a running task is expected to run three times its age more
 
-Span = tuple[float, float, float]  # from, until, GPUs
+Use = tuple[float, float, float]  # from, until, GPUs
 
 
-class Booking(NamedTuple):
+class PlannedRun(NamedTuple):
     """The room that a plan expects to take."""
 
     task: PendingTask
@@ -41,14 +41,14 @@ class Booking(NamedTuple):
 class Load:
     """The snapshot's allocations, then the plans, then its pending tasks as their quotas let them start."""
 
-    def __init__(self, snapshot: Snapshot, until: float, plans: Iterable[Booking]) -> None:
+    def __init__(self, snapshot: Snapshot, until: float, plans: Iterable[PlannedRun]) -> None:
         self.origin = snapshot.now // SLOT_S * SLOT_S
         self.slots = ceil((until - self.origin) / SLOT_S) + 2
         self.edges = self.origin + SLOT_S * np.arange(self.slots + 1.0)
         self.quotas = QuotaForecast(snapshot, until)
         self._timelines = timeline.by_node(snapshot.fleet.index_of, top_level(snapshot))
-        self._planned: dict[NodeSet, list[Span]] = defaultdict(list)
-        self._queued: dict[NodeSet, list[Span]] = defaultdict(list)
+        self._planned: dict[NodeSet, list[Use]] = defaultdict(list)
+        self._queued: dict[NodeSet, list[Use]] = defaultdict(list)
         self._taken: dict[NodeSet, Floats] = {}
         self._unplanned: dict[NodeSet, Floats] = {}
         self._shares: dict[tuple[NodeSet, NodeSet], float] = {}
@@ -61,7 +61,7 @@ class Load:
 
     def taken(self, nodes: NodeSet) -> Floats:
         if nodes not in self._taken:
-            held: list[Span] = [
+            held: list[Use] = [
                 (each.start, min(each.end, each.likely_end), gpus_of(each, _suitable(candidate)))
                 for candidate in nodes.candidates.values()
                 for each in self._timelines[candidate.node.id]
@@ -71,8 +71,8 @@ class Load:
             self._taken[nodes] = unplanned + self._total(list(self._in(nodes, self._planned)))
         return self._taken[nodes]
 
-    def full(self, task: PendingTask, nodes: NodeSet, most: float, slots: int) -> NDArray[np.bool_]:
-        """The slots in which more than `most` GPUs are taken, or the task's group has no quota left.
+    def full(self, task: PendingTask, nodes: NodeSet, max_taken: float, slots: int) -> NDArray[np.bool_]:
+        """The slots in which more than `max_taken` GPUs are taken, or the task has no quota left.
 
         Other plans do not count against a resumable task, which outbids them or is outbid: see `prices`.
         """
@@ -80,14 +80,14 @@ class Load:
             return np.zeros(slots, bool)
         taken = self.taken(nodes)
         counted = taken if task.least_run_s is None else self._unplanned[nodes]
-        return (counted[:slots] > most + 1e-6) | self.quotas.barred(task, self.edges[: slots + 1])
+        return (counted[:slots] > max_taken + 1e-6) | self.quotas.barred(task, self.edges[: slots + 1])
 
-    def book(self, booking: Booking, sign: int = 1) -> None:
+    def book(self, run: PlannedRun, sign: int = 1) -> None:
         """With a sign of -1, give the room back."""
-        for start, end in booking.windows:
-            self.quotas.book(booking.task, start, end, sign)
-            until = end if booking.task.least_run_s else start + booking.task.expected_s
-            self.take(booking.nodes, start, until, sign * booking.task.gpus)
+        for start, end in run.windows:
+            self.quotas.book(run.task, start, end, sign)
+            until = end if run.task.least_run_s else start + run.task.expected_s
+            self.take(run.nodes, start, until, sign * run.task.gpus)
 
     def take(self, nodes: NodeSet, start: float, end: float, gpus: float) -> None:
         self._planned[nodes].append((start, end, gpus))
@@ -98,12 +98,12 @@ class Load:
     def span(self, start: float, end: float) -> slice:
         return slice(max(0, int((start - self.origin) // SLOT_S)), max(0, ceil((end - self.origin) / SLOT_S)))
 
-    def _in(self, nodes: NodeSet, spans: dict[NodeSet, list[Span]]) -> Iterator[Span]:
+    def _in(self, nodes: NodeSet, spans: dict[NodeSet, list[Use]]) -> Iterator[Use]:
         for other, theirs in spans.items():
             if share := self._share(other, nodes):
                 yield from ((start, end, gpus * share) for start, end, gpus in theirs)
 
-    def _total(self, spans: list[Span]) -> Floats:
+    def _total(self, spans: list[Use]) -> Floats:
         starts, ends, gpus = np.array(spans, float).reshape(-1, 3).T
         first = np.clip((starts - self.origin) // SLOT_S, 0, self.slots).astype(int)
         after = np.clip(np.ceil((ends - self.origin) / SLOT_S), 0, self.slots).astype(int)
@@ -121,7 +121,7 @@ class Load:
 
 
 def _suitable(candidate: Candidate) -> Devices:
-    """Its MIG slices too."""
+    """The whole GPUs and the MIG slices that suit."""
     slices = candidate.partly_free
     return union(candidate.devices, devices_of(dict(slices))) if slices else candidate.devices
 
@@ -133,20 +133,20 @@ def _carried_over(wanted: Floats, size: float) -> Floats:
     return wanted - np.diff(backlog, prepend=0)
 
 
-def _evident_end(running: Allocation, now: float) -> float:
-    """As its owner's earlier tasks predict, or else by its age."""
+def _committed_end(running: Allocation, now: float) -> float:
+    """When a running task will end: as its owner's earlier tasks predict, or else judging by its age."""
     is_predicted = running.likely_end < running.end - 1
-    return running.likely_end if is_predicted else now + AGES_LEFT * (now - running.start)
+    return running.likely_end if is_predicted else now + REMAINING_PER_AGE * (now - running.start)
 
 
-def evident(snapshot: Snapshot) -> Snapshot:
-    """Only the demand that has shown itself: bookings, maintenance, and running tasks.
+def committed(snapshot: Snapshot) -> Snapshot:
+    """The snapshot with only reservations, maintenance, and running tasks until their expected ends.
 
     A time limit says little of how long a task runs, so limits alone never cancel a plan.
     """
     now = snapshot.now
     ends = {
-        (each.start, each.end): min(each.end, _evident_end(each, now))
+        (each.start, each.end): min(each.end, _committed_end(each, now))
         for each in snapshot.allocations
         if each.kind is Kind.TASK
     }

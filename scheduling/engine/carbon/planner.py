@@ -14,18 +14,18 @@ from numpy.typing import NDArray
 
 from hardware.grid.series import DAY, HOUR
 from scheduling.engine.carbon import prices
-from scheduling.engine.carbon.choices import Choices, Habits
 from scheduling.engine.carbon.demand import Demand
 from scheduling.engine.carbon.feasibility import Feasibility
 from scheduling.engine.carbon.grids import Curve, Grid
-from scheduling.engine.carbon.load import SLOT_S, Booking
+from scheduling.engine.carbon.load import SLOT_S, PlannedRun
 from scheduling.engine.carbon.plans import Flexible, Plan, Rules, Verdict, is_urgent
+from scheduling.engine.carbon.search_space import SearchSpace, Survival
 from scheduling.engine.carbon.windows import Price, Window, cheapest
 from scheduling.engine.queue import PendingTask, Snapshot
 from scheduling.engine.queue.node_sets import NodeSet
 
 
-class Choice(NamedTuple):
+class Option(NamedTuple):
     score: float
     nodes: NodeSet
     windows: tuple[Window, ...]
@@ -51,56 +51,63 @@ class Planner:
     ) -> None:
         self.snapshot, self.fleet, self.now = snapshot, snapshot.fleet, snapshot.now
         self.flexible, self.grids, self.watts, self.rules = flexible, grids, watts, rules
-        self.running, self.habits = running, Habits(limits_used)
+        self.running, self.survival = running, Survival(limits_used)
         self._mean_watts: dict[NodeSet, float] = {}
         self.feasibility = Feasibility(snapshot)
 
     def plan(self, tasks: Sequence[PendingTask]) -> dict[int, Plan]:
-        """Tasks out of time go first and new ones last. Otherwise the longest do, having the fewest gaps."""
-        every = [Choices(task, self.flexible[task.id], self.now) for task in tasks]
+        """Plan the tasks that cannot wait, then those that had a plan, then new ones.
+
+        Within each kind the longest go first, since they fit in the fewest gaps.
+        """
+        every = [SearchSpace(task, self.flexible[task.id], self.now) for task in tasks]
         until = DAY + max((each.end for each in every), default=self.now)
         self.curves = {site: Curve(grid.outlook, self.now, until) for site, grid in self.grids.items()}
         self.demand = Demand(self.snapshot, self.running, self.flexible, {task.id for task in tasks}, until)
         every.sort(key=lambda each: (not each.terms.plan, -each.work_s, each.task.id))
         every.sort(key=lambda each: bool(each.starts[-1] > self.now + SLOT_S))
         plans = {}
-        for choices in every:
-            with self.demand.replanning(choices.task):
-                plans[choices.task.id] = self._plan(choices)._replace(yielded=self.demand.displaced)
+        for space in every:
+            with self.demand.replanning(space.task):
+                plans[space.task.id] = self._plan(space)._replace(yielded=self.demand.displaced)
         return plans
 
-    def _plan(self, choices: Choices) -> Plan:
-        task, terms = choices.task, choices.terms
+    def _plan(self, space: SearchSpace) -> Plan:
+        task, terms = space.task, space.terms
         node_sets = self.feasibility.node_sets(task)
         if not (task.gpus if terms.energy_kwh is None else terms.energy_kwh):
-            return self._at_once(choices, [], Verdict.NO_ENERGY)
+            return self._at_once(space, [], Verdict.NO_ENERGY)
         if not node_sets or not self._has_data(node_sets[0]):
-            return self._at_once(choices, node_sets, Verdict.NO_DATA)
+            return self._at_once(space, node_sets, Verdict.NO_DATA)
 
         comparable = [nodes for nodes in node_sets if self._compares(nodes, node_sets[0])]
-        usual = next((nodes for nodes in comparable if self.feasibility.now_in(nodes, task)), node_sets[0])
-        unbroken = ((self.now, self.now + choices.work_s),)
-        at_once = self._grams(choices, usual, unbroken)
+        usual = self._queue_choice(task, comparable)
+        unbroken = ((self.now, self.now + space.work_s),)
+        at_once = self._grams(space, usual, unbroken)
         if terms.plan and terms.plan.verdict is Verdict.MOVED and terms.running_since is None:
             # It was sent there and did not start: a quota, or a task ahead of it, is in the way.
-            return self._at_once(choices, node_sets, Verdict.NO_ROOM, at_once)
+            return self._at_once(space, node_sets, Verdict.NO_ROOM, at_once)
 
-        can_wait = len(choices.starts) > 1
-        worthwhile = at_once - self._least_gain(terms, at_once * choices.divided_s / choices.work_s)
-        found = [self._best_in(nodes, choices, usual) for nodes in comparable]
+        can_wait = len(space.starts) > 1
+        worthwhile = at_once - self._least_gain(terms, at_once * space.divided_s / space.work_s)
+        found = [self._best_in(nodes, space, usual) for nodes in comparable]
         best = min([each for each in found if each.grams < worthwhile] or found, key=lambda each: each.score)
         is_usual = best.nodes is usual and best.windows == unbroken
         is_shift = best.score < inf and not is_usual
-        if is_shift and (best.grams < worthwhile or (can_wait and self._gives_way(choices, usual))):
-            return self._shifted(choices, best, usual, node_sets[0], at_once)
+        if is_shift and (best.grams < worthwhile or (can_wait and self._gives_way(space, usual))):
+            return self._shifted(space, best, usual, node_sets[0], at_once)
         is_waiting = terms.running_since is None
         if (
             is_waiting
             and not is_usual
-            and any(self._least_grams(nodes, choices) < worthwhile for nodes in comparable)
+            and any(self._least_grams(nodes, space) < worthwhile for nodes in comparable)
         ):
-            return self._at_once(choices, node_sets, Verdict.NO_ROOM, at_once)
-        return self._at_once(choices, node_sets, Verdict.NO_GAIN if can_wait else Verdict.NO_TIME, at_once)
+            return self._at_once(space, node_sets, Verdict.NO_ROOM, at_once)
+        return self._at_once(space, node_sets, Verdict.NO_GAIN if can_wait else Verdict.NO_TIME, at_once)
+
+    def _queue_choice(self, task: PendingTask, node_sets: Sequence[NodeSet]) -> NodeSet:
+        """Where the task would go without a plan: the first node set with room now, or else its home."""
+        return next((nodes for nodes in node_sets if self.feasibility.now_in(nodes, task)), node_sets[0])
 
     def _least_gain(self, terms: Flexible, at_once: float) -> float:
         """A task that is already shifted needs little gain, or it would start just before the best hour."""
@@ -108,29 +115,32 @@ class Planner:
             return at_once * prices.IMPATIENCE_PER_HOUR
         return max(self.rules.min_gain_grams, at_once * self.rules.min_gain_pct / 100)
 
-    def _gives_way(self, choices: Choices, nodes: NodeSet) -> bool:
-        """Shifted work gathers in clean hours, and what arrives then would take the room that it left."""
-        task, size = choices.task, nodes.gpus
-        taken = self.demand.load.taken(nodes)[: ceil(choices.work_s / SLOT_S)]
+    def _gives_way(self, space: SearchSpace, nodes: NodeSet) -> bool:
+        """Whether the task should wait, even for no gain, to leave room for urgent tasks.
+
+        Shifted work fills the clean hours up to that room, so a task that arrives in one would use it up.
+        """
+        task, size = space.task, nodes.gpus
+        taken = self.demand.load.taken(nodes)[: ceil(space.work_s / SLOT_S)]
         kept = int(size * self.rules.urgent_room_pct / 100)
         if not (kept and task.gpus) or taken.max() <= max(0, size - kept - task.gpus):
             return False
-        if choices.terms.progress:
+        if space.terms.progress:
             return True
-        day = self.curves[nodes.site].means(self.now + SLOT_S * np.arange(DAY / SLOT_S + 1), choices.work_s)
+        day = self.curves[nodes.site].means(self.now + SLOT_S * np.arange(DAY / SLOT_S + 1), space.work_s)
         return bool(day[0] < day[day < inf].mean() * (1 - self.rules.min_gain_pct / 100) - 1e-6)
 
-    def _best_in(self, nodes: NodeSet, choices: Choices, usual: NodeSet) -> Choice:
-        task, is_resumable, curve = choices.task, bool(choices.terms.progress), self.curves[nodes.site]
+    def _best_in(self, nodes: NodeSet, space: SearchSpace, usual: NodeSet) -> Option:
+        task, is_resumable, curve = space.task, bool(space.terms.progress), self.curves[nodes.site]
         # A task too large to leave room for urgent work may still have the nodes to itself.
-        most = max(0, nodes.gpus - ceil(nodes.gpus * self.rules.urgent_room_pct / 100) - task.gpus)
+        max_taken = max(0, nodes.gpus - ceil(nodes.gpus * self.rules.urgent_room_pct / 100) - task.gpus)
         # A resumable task may use that room until an urgent task wants it.
         edges, taken, full = self.demand.for_task(
-            task, nodes, nodes.gpus - task.gpus if is_resumable else most, choices.end
+            task, nodes, nodes.gpus - task.gpus if is_resumable else max_taken, space.end
         )
         if must_yield := is_resumable and nodes in self._wanted_urgently:
             soon = self.demand.load.span(self.now, self.now + HOUR)
-            full[soon] |= self.demand.load.taken(nodes)[: len(full)][soon] > most
+            full[soon] |= self.demand.load.taken(nodes)[: len(full)][soon] > max_taken
         intensity, hours = curve.at(edges[:-1]), (edges[:-1] - self.now) / HOUR
         if is_resumable:
             used = (taken + task.gpus) / max(1, nodes.gpus)
@@ -138,15 +148,15 @@ class Planner:
         else:
             rates = prices.unbroken(intensity, taken / max(1, nodes.gpus), hours)
         price = Price.of(edges, np.where(full, prices.NO_ROOM, rates))
-        allowed = curve.is_known(choices.starts)
+        allowed = curve.is_known(space.starts)
         # A resumable task takes over from those that pause at the same moment, and have yet to leave.
         allowed[0] = bool((is_resumable and nodes is usual) or self.feasibility.now_in(nodes, task))
-        pausing = choices.pausing(float(intensity.mean()), at_any_time=must_yield)
-        cost, windows = cheapest(price, choices.starts, allowed, choices.work(self.habits), pausing)
+        pausing = space.pausing(float(intensity.mean()), at_any_time=must_yield)
+        cost, windows = cheapest(price, space.starts, allowed, space.work(self.survival), pausing)
         if not windows or self._overlaps(windows, full):
-            return Choice(inf, nodes, (), inf)
-        kilowatts = self._kilowatts(choices, nodes)
-        return Choice(cost * kilowatts, nodes, windows, self._grams(choices, nodes, windows))
+            return Option(inf, nodes, (), inf)
+        kilowatts = self._kilowatts(space, nodes)
+        return Option(cost * kilowatts, nodes, windows, self._grams(space, nodes, windows))
 
     @cached_property
     def _wanted_urgently(self) -> set[NodeSet]:
@@ -169,27 +179,29 @@ class Planner:
     def _overlaps(self, windows: tuple[Window, ...], slots: NDArray[np.bool_]) -> bool:
         return any(slots[self.demand.load.span(*window)].any() for window in windows)
 
-    def _least_grams(self, nodes: NodeSet, choices: Choices) -> float:
-        """If there were room at all times."""
+    def _least_grams(self, nodes: NodeSet, space: SearchSpace) -> float:
+        """The least that the task could emit on these nodes if they always had room."""
         curve = self.curves[nodes.site]
-        pausing = choices.pausing(float(curve.hours.values.mean()))
-        course = cheapest(
-            curve.price, choices.starts, curve.is_known(choices.starts), choices.work(self.habits), pausing
+        pausing = space.pausing(float(curve.hours.values.mean()))
+        schedule = cheapest(
+            curve.price, space.starts, curve.is_known(space.starts), space.work(self.survival), pausing
         )
-        return self._grams(choices, nodes, course.windows)
+        return self._grams(space, nodes, schedule.windows)
 
-    def _shifted(self, choices: Choices, best: Choice, usual: NodeSet, home: NodeSet, at_once: float) -> Plan:
-        task, progress, start = choices.task, choices.terms.progress, best.windows[0][0]
+    def _shifted(
+        self, space: SearchSpace, best: Option, usual: NodeSet, home: NodeSet, at_once: float
+    ) -> Plan:
+        task, progress, start = space.task, space.terms.progress, best.windows[0][0]
         is_new = not progress or (progress.used_s is None and progress.running_since is None)
         could_start = (
             is_new and not self.snapshot.paused and not self.demand.load.quotas.exceeded(task, self.now)
         )
-        self.demand.book(Booking(task, best.nodes, best.windows))
+        self.demand.book(PlannedRun(task, best.nodes, best.windows))
         if start > self.now:
             verdict = Verdict.DEFERRED
         else:
             verdict = Verdict.PAUSES if best.nodes is usual else Verdict.MOVED
-            self._start_now(choices, best.nodes)
+            self._start_now(space, best.nodes)
         return Plan(
             verdict,
             self.now,
@@ -203,34 +215,34 @@ class Planner:
         )
 
     def _at_once(
-        self, choices: Choices, node_sets: list[NodeSet], verdict: Verdict, grams: float | None = None
+        self, space: SearchSpace, node_sets: list[NodeSet], verdict: Verdict, grams: float | None = None
     ) -> Plan:
-        task, unbroken = choices.task, ((self.now, self.now + choices.work_s),)
+        task, unbroken = space.task, ((self.now, self.now + space.work_s),)
         if node_sets:
-            nodes = next((each for each in node_sets if self.feasibility.now_in(each, task)), node_sets[0])
-            if choices.terms.progress:
-                self.demand.book(Booking(task, nodes, unbroken))
-            if choices.terms.progress or self.demand.join_queue(task, nodes) == self.now:
-                self._start_now(choices, nodes)
-        if choices.terms.running_since is not None:
+            nodes = self._queue_choice(task, node_sets)
+            if space.terms.progress:
+                self.demand.book(PlannedRun(task, nodes, unbroken))
+            if space.terms.progress or self.demand.join_queue(task, nodes) == self.now:
+                self._start_now(space, nodes)
+        if space.terms.running_since is not None:
             verdict = Verdict.RUNS_ON
         return Plan(verdict, self.now, self.now, None, grams, grams, windows=unbroken)
 
-    def _start_now(self, choices: Choices, nodes: NodeSet) -> None:
-        if choices.terms.running_since is None:
-            self.feasibility.take(nodes, choices.task)
+    def _start_now(self, space: SearchSpace, nodes: NodeSet) -> None:
+        if space.terms.running_since is None:
+            self.feasibility.take(nodes, space.task)
 
-    def _grams(self, choices: Choices, nodes: NodeSet, windows: tuple[Window, ...]) -> float:
-        return self._kilowatts(choices, nodes) * self.curves[nodes.site].price.over(windows) / HOUR
+    def _grams(self, space: SearchSpace, nodes: NodeSet, windows: tuple[Window, ...]) -> float:
+        return self._kilowatts(space, nodes) * self.curves[nodes.site].price.over(windows) / HOUR
 
-    def _kilowatts(self, choices: Choices, nodes: NodeSet) -> float:
-        if stated_kwh := choices.terms.energy_kwh:
-            return stated_kwh * HOUR / choices.terms.whole_s(choices.task)
+    def _kilowatts(self, space: SearchSpace, nodes: NodeSet) -> float:
+        if stated_kwh := space.terms.energy_kwh:
+            return stated_kwh * HOUR / space.terms.whole_s(space.task)
         if nodes not in self._mean_watts:
             self._mean_watts[nodes] = float(
                 np.mean([self.watts[each.node.id] for each in nodes.candidates.values()])
             )
-        return choices.task.gpus * self._mean_watts[nodes] / 1000 * self.grids[nodes.site].pue or 1e-9
+        return space.task.gpus * self._mean_watts[nodes] / 1000 * self.grids[nodes.site].pue or 1e-9
 
     def _has_data(self, nodes: NodeSet) -> bool:
         return (curve := self.curves.get(nodes.site)) is not None and bool(curve.known[0])

@@ -12,7 +12,7 @@ from scheduling.engine.queue import PendingTask, Priority
 
 MAY_WAIT_S = {Priority.URGENT: 0, Priority.HIGH: 4 * HOUR, Priority.NORMAL: 8 * HOUR, Priority.LOW: 24 * HOUR}
 DEADLINE_MARGIN_S = 600  # for the tick, the launch and a slow last occupant
-RESUME_MARGIN = 0.01  # of its limit, more for a task that must win its GPUs back after each pause
+RESUME_MARGIN = 0.01  # a further margin, as a fraction of the limit: a paused task must win its GPUs back
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,9 +130,9 @@ class Flexible(NamedTuple):
         return max(1, self.progress.left_s - ran_s)
 
     def latest_start(self, task: PendingTask, now: float) -> float:
-        """From then on it must run without a pause.
+        """The time from which the task must run without a pause.
 
-        Its priority bounds all of its waiting, unless it is resumable and has a deadline to go by.
+        Its priority limits its total waiting, unless it is resumable and has a deadline to go by.
         """
         whole_s, work_s = self.whole_s(task), self.work_s(task, now)
         by_priority = task.submitted + MAY_WAIT_S[task.priority] + whole_s - work_s
@@ -141,5 +141,5 @@ class Flexible(NamedTuple):
         latest = self.deadline - work_s - DEADLINE_MARGIN_S
         if not self.progress or task.priority is Priority.URGENT:
             return min(by_priority, latest)
-        forced_pauses = ceil(work_s / task.limit_s) - 1  # by its pool's longest task
+        forced_pauses = ceil(work_s / task.limit_s) - 1  # a run may not exceed its pool's longest task
         return latest - RESUME_MARGIN * whole_s - forced_pauses * self.progress.restart_s

@@ -13,7 +13,7 @@ CROWDING = 0.25
 SCARCE_FROM = 0.92
 SCARCITY = 0.25
 OPTION_VALUE = 0.25
-PATIENCE = 2  # how many times less a resumable task minds waiting
+RESUMABLE_IMPATIENCE_PER_HOUR = 0.0001
 
 
 def unbroken(intensity: Floats, used: Floats, hours: Floats) -> Floats:
@@ -28,7 +28,7 @@ def with_pauses(intensity: Floats, used: Floats, hours: Floats, error: float) ->
     """Resumable tasks have many hours to choose from, so they share the scarce ones by price.
 
     The price rises from nothing at `SCARCE_FROM` to `SCARCITY` times the mean intensity when every GPU is
-    taken, and steeply beyond. Those with the best alternatives then leave at their next revision.
+    taken, and steeply beyond. The tasks with the best alternatives then move out when next replanned.
 
     Such a task also takes whichever hours turn out cleanest, so the uncertain ones are worth more to it than
     their forecast says. Hours that are days ahead are discounted by `OPTION_VALUE` times its `error`.
@@ -36,4 +36,4 @@ def with_pauses(intensity: Floats, used: Floats, hours: Floats, error: float) ->
     scarcity = np.square(np.maximum(used - SCARCE_FROM, 0) / (1 - SCARCE_FROM))
     usual = max(1, float(intensity.mean()))
     discount = OPTION_VALUE * min(1, error / usual) * -np.expm1(-hours / 24)
-    return intensity * (1 - discount + IMPATIENCE_PER_HOUR / PATIENCE * hours) + usual * SCARCITY * scarcity
+    return intensity * (1 - discount + RESUMABLE_IMPATIENCE_PER_HOUR * hours) + usual * SCARCITY * scarcity

@@ -53,7 +53,7 @@ def _review_at(terms: Flexible) -> float:
 
 
 def next_look(flexible: Iterable[Flexible], now: float) -> float:
-    """When `to_plan` will next have something to say, if nothing else happens."""
+    """When a plan is next due for review, if nothing else happens."""
     return min([hour_of(now) + HOUR, *(_review_at(terms) for terms in flexible if terms.plan)])
 
 

@@ -59,14 +59,14 @@ class Pausing(NamedTuple):
     ran_s: float | None = None  # how long it has been running, if it is: a later start is then a pause too
 
 
-class Course(NamedTuple):
+class Schedule(NamedTuple):
     cost: float
     windows: tuple[Window, ...]
 
 
 def cheapest(
     price: Price, starts: Floats, allowed: NDArray[np.bool_], work: Work, pausing: Pausing | None = None
-) -> Course:
+) -> Schedule:
     """The run begins at one of the `allowed` starts, and ends by the last of `starts` plus its work."""
     table = _Table(price, starts, allowed, work)
     if pausing:
@@ -84,7 +84,8 @@ class _Table:
         np.cumsum(np.diff(self.spent) * work.chances[:-1], axis=1, out=self.totals[:, 1:])
         # By round, the least cost of closing that round's window in each cell.
         self.closed = [np.where(allowed, 0.0, inf)[:, None] + self.totals]
-        self.opened: list[Floats] = []  # from the second round: of opening it there, less the row's total
+        # From the second round on, the least cost of opening the window in each cell, less `totals` there.
+        self.opened: list[Floats] = []
         self.restart_s, self.is_running = 0.0, False
 
     def add_pauses(self, pausing: Pausing) -> None:
@@ -114,11 +115,11 @@ class _Table:
             self.opened.append(opens)
             self.closed.append(closes)
 
-    def best(self) -> Course:
+    def best(self) -> Schedule:
         """Follow the cheapest path back from its end."""
         row, end = int(self.closed[-1][:, -1].argmin()), len(self.work.marks) - 1
         if (cost := float(self.closed[-1][row, end])) == inf:
-            return Course(inf, ())
+            return Schedule(inf, ())
         windows = []
         for opens, before in zip(reversed(self.opened), reversed(self.closed[:-1]), strict=True):
             begin = int(opens[row, : self.latest_column[end] + 1].argmin())
@@ -126,4 +127,4 @@ class _Table:
             row, end = int(before[: self.latest_row[row] + 1, begin].argmin()), begin
         restart_s = self.restart_s if row and self.is_running else 0
         windows.append((self.times[row, 0] - restart_s, self.times[row, end]))
-        return Course(cost, tuple((float(start), float(end)) for start, end in reversed(windows)))
+        return Schedule(cost, tuple((float(start), float(end)) for start, end in reversed(windows)))

@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import accumulate, groupby, pairwise
-from statistics import fmean
 from typing import NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from hardware.grid import store
 from hardware.grid.series import HOUR
 from hardware.models import Gpu, Node, Pool, Site
 from scheduling.core import snapshots
+from scheduling.core.bulk import Seconds
 from scheduling.engine.carbon.receipts import KWH_PLACES, Run, lines, total_kwh
 from scheduling.engine.resources import indices_of
 from scheduling.models import Allocation, EnergySource, Receipt, Reservation, Task, TaskState
@@ -28,7 +29,7 @@ class GpuUse(NamedTuple):
     end: float
     watts: float  # of one whole GPU
     attempt: int | None
-    restart_s: float  # its attempt's
+    restart_s: float  # how long the attempt took to resume from its checkpoint
     gpus: float  # negative for those that were lent to someone else
 
     @property
@@ -42,35 +43,31 @@ class Meter:
     def __init__(self, tasks: Sequence[Task], reservations: Sequence[Reservation]) -> None:
         self.power = store.power_table()
         self.pue = dict(Site.objects.values_list("id", "pue"))
-        self.home = dict(Pool.objects.values_list("id", "site"))
-        self._home_watts: dict[tuple[str, str], float | None] = {}
-        self.by_task: dict[int, list[GpuUse]] = defaultdict(list)
-        self.by_reservation: dict[int, list[GpuUse]] = defaultdict(list)
+        self.site_of = dict(Pool.objects.values_list("id", "site"))
+        self._home_watts: dict[tuple[str, str], float] = {}
 
         reserved = Allocation.objects.filter(reservation__in=reservations)
         lent = Allocation.objects.filter(parent__in=reserved).in_reservations(borrowed=True)
+        self.by_task = self._uses(Allocation.objects.filter(task__in=tasks), "task")
+        self.by_reservation = self._uses(reserved, "reservation")
+        for reservation, loans in self._uses(lent, "parent__reservation").items():
+            self.by_reservation[reservation] += [use._replace(attempt=None, gpus=-use.gpus) for use in loans]
+
+    def _uses(self, allocations: QuerySet[Allocation], holder: str) -> dict[int, list[GpuUse]]:
+        """By the id in the column `holder`."""
         attempt = ("replica__attempt__number", "replica__attempt__restart_s")
-        found = [
-            list(holds.values_list(holder, "node", "gpu_mask", "gpus", "pool", "start", "end", *attempt))
-            for holder, holds in (
-                ("task", Allocation.objects.filter(task__in=tasks)),
-                ("reservation", reserved),
-                ("parent__reservation", lent),
-            )
-        ]
-        boards = Gpu.objects.filter(node__in={row[1] for rows in found for row in rows}).order_by()
+        period = (Seconds("start"), Seconds("end"))
+        rows = list(allocations.values_list("node", holder, "gpu_mask", "gpus", "pool", *period, *attempt))
+        boards = Gpu.objects.filter(node__in={row[0] for row in rows}).order_by()
         models = {(node, index): model for node, index, model in boards.values_list("node", "index", "model")}
-        for rows, uses, sign in zip(
-            found, (self.by_task, *[self.by_reservation] * 2), (1, 1, -1), strict=True
-        ):
-            for holder, node, devices, gpus, pool, start, end, number, restart_s in rows:
-                rated = [
-                    self.power.rating(models.get((node, index), "")).watts for index in indices_of(devices)
-                ]
-                watts = round(fmean(rated or [0]), WATT_PLACES)
-                own = number if sign > 0 else None  # a loan's attempt is the borrower's
-                period = start.timestamp(), end.timestamp()
-                uses[holder].append(GpuUse(self.home[pool], *period, watts, own, restart_s or 0, sign * gpus))
+        uses = defaultdict(list)
+        for node, key, devices, gpus, pool, start, end, number, restart_s in rows:
+            watts = self._mean_watts([models.get((node, index), "") for index in indices_of(devices)])
+            uses[key].append(GpuUse(self.site_of[pool], start, end, watts, number, restart_s or 0, gpus))
+        return uses
+
+    def _mean_watts(self, models: Sequence[str]) -> float:
+        return round(self.power.mean_watts(models), WATT_PLACES)
 
     def for_reservation(self, reservation: Reservation) -> Receipt:
         """Everything that the reservation held, used or not, less what it lent."""
@@ -79,7 +76,7 @@ class Meter:
 
     def for_task(self, task: Task) -> Receipt:
         assert task.ended_at
-        uses, home = _merged(self.by_task[task.pk]), self.home[_home_pool(task)]
+        uses, home = _merged(self.by_task[task.pk]), self.site_of[_home_pool(task)]
         runs = [
             self._run(use)._replace(home_watts=self._watts_at_home(task, use), home_pue=self.pue[home])
             for use in uses
@@ -107,13 +104,12 @@ class Meter:
 
     def _watts_at_home(self, task: Task, use: GpuUse) -> float:
         pool = _home_pool(task)
-        if self.home[pool] == use.site:
+        if self.site_of[pool] == use.site:
             return use.watts
         if (key := (pool, task.gpu_model)) not in self._home_watts:
             gpus = Gpu.objects.filter(node__pool=pool).exclude(node__state=Node.State.RETIRED)
             gpus = gpus.filter(model__iexact=task.gpu_model) if task.gpu_model else gpus
-            watts = [self.power.rating(model).watts for model in gpus.values_list("model", flat=True)]
-            self._home_watts[key] = round(fmean(watts), WATT_PLACES) if watts else None
+            self._home_watts[key] = self._mean_watts(list(gpus.values_list("model", flat=True)))
         return self._home_watts[key] or use.watts
 
     def _receipt(
@@ -125,7 +121,7 @@ class Meter:
             group_id=work.group_id,
             project_id=work.project_id,
             month=ended_at.astimezone(timezone.get_default_timezone()).date().replace(day=1),
-            site_id=max(runs, key=lambda run: run.end).site if runs else self.home[work.pool_id],
+            site_id=max(runs, key=lambda run: run.end).site if runs else self.site_of[work.pool_id],
             started_at=snapshots.moment(min(run.start for run in runs)) if runs else ended_at,
             ended_at=ended_at,
             gpu_hours=sum((run.gpus or 0) * (run.end - run.start) / HOUR for run in runs),
@@ -136,7 +132,7 @@ class Meter:
 
 
 def with_measured_power(runs: Sequence[Run], board_kwh: float) -> list[Run]:
-    """Scale the rated watts to what the GPUs drew. Those at home are taken to be as far from their rating."""
+    """Scale the rated watts to what the GPUs drew. The watts at home are scaled by the same factor."""
     scale = board_kwh / sum(run.board_kwh for run in runs)
     return [
         run._replace(
@@ -164,7 +160,7 @@ def _with_restarts(runs: Sequence[Run], restart_s: Mapping[int | None, float]) -
 
 
 def _spread(kwh: float, uses: Sequence[GpuUse]) -> list[float]:
-    """By GPU-hours, rounding the running total so that the shares add up."""
+    """Divide the energy by GPU-hours. The running total is rounded, so that the shares add up."""
     weights = list(accumulate(max(use.hours, 1e-9) * (use.gpus or 1) for use in uses))
     so_far = [0, *(round(kwh * weight / weights[-1], KWH_PLACES) for weight in weights)]
     return [round(after - before, KWH_PLACES) for before, after in pairwise(so_far)]

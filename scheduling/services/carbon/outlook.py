@@ -10,14 +10,14 @@ from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from hardware.grid import store
-from hardware.grid.series import DAY, HOUR, hour_of
+from hardware.grid.series import HOUR, hour_of
 from hardware.models import CarbonSource, Site
 from scheduling.core import capacity, snapshots
 from scheduling.core.snapshots.carbon import deferrable_tasks
 from scheduling.engine.carbon import Verdict
 from scheduling.models import Deferral
 
-STALE_AFTER = timedelta(hours=3)
+PAST_HOURS, FRESH_HOURS = 24, 3
 FIGURES = ("actual", "forecast", "own_forecast")
 
 
@@ -53,7 +53,7 @@ class Outlook:
 
     @property
     def is_stale(self) -> bool:
-        return self.reading_age is not None and self.reading_age > STALE_AFTER
+        return self.reading_age is not None and self.reading_age > timedelta(hours=FRESH_HOURS)
 
     @property
     def cleanest(self) -> Point | None:
@@ -73,20 +73,20 @@ def outlooks() -> list[Outlook]:
         last_hour=Subquery(latest.values("hour")[:1]), last_grams=Subquery(latest.values("actual")[:1])
     )
     sources = {source.pk: source for source in readings}
-    span = range(hour_of(now) - DAY, hour_of(now) + store.AHEAD_S, HOUR)
+    span = range(hour_of(now) - PAST_HOURS * HOUR, hour_of(now) + store.AHEAD_S, HOUR)
     stored = store.hours(sources.values(), span.start, span.stop, now)
     planned, pools = _planned(), capacity.by_pool(moment).values()
 
     def outlook(site: Site) -> Outlook:
         source, rows, load = sources.get(site.pk), stored[site.pk], _gpus_by_hour(planned[site.pk], span)
         points = [point(hour, rows.get(hour, store.Hour()), load[hour]) for hour in span]
-        present, last_hour, last_grams = points[24], None, None
+        present, last_hour, last_grams = points[PAST_HOURS], None, None
         if present.origin == "actual":
             last_hour, last_grams = hour_of(now), present.grams_per_kwh
         elif source:
             last_hour, last_grams = source.last_hour, source.last_grams
         gpus = capacity.add_up([row.gpus for row in pools if row.pool.site_id == site.pk])
-        recent = points[24 - STALE_AFTER // timedelta(hours=1) : 25]
+        recent = points[PAST_HOURS - FRESH_HOURS : PAST_HOURS + 1]
         return Outlook(
             site=site,
             source=source,

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -11,16 +10,16 @@ from django.utils import timezone
 from hardware.grid import store
 from hardware.grid.series import HOUR
 from hardware.models import CarbonSource, Gpu, Node
-from scheduling.core import access, bulk, jobs
+from scheduling.core import access, bulk
 from scheduling.core.bulk import Seconds
-from scheduling.models import ExternalWorkload, OutsideJob, Reservation, UsageSummary
+from scheduling.models import ExternalWorkload, OutsideJob, Reservation
+from scheduling.services.carbon.receipts import AWAITED_FOR, correct_reports
 
-AWAITED_FOR = timedelta(days=14)  # as far back as a feed is asked
 ROWS_PER_WRITE = 2000
 
 
 def keep(ended: Sequence[ExternalWorkload]) -> None:
-    """Each has its real `end`. One that is kept already is left as it is."""
+    """Store these ended jobs, unless they are stored already. A booked job's energy is its reservation's."""
     ended = [each for each in ended if each.gpus and each.login and each.start and each.end]
     if not ended:
         return
@@ -62,14 +61,14 @@ def keep(ended: Sequence[ExternalWorkload]) -> None:
 
 def _mean_watts(nodes: QuerySet[Node]) -> dict[int, float]:
     """Of one GPU of each node: a cluster does not say which of them a job had."""
-    power, rated = store.power_table(), defaultdict(list)
+    power, models = store.power_table(), defaultdict(list)
     for node, model in Gpu.objects.filter(node__in=nodes).order_by().values_list("node", "model"):
-        rated[node].append(power.rating(model).watts)
-    return {node: sum(watts) / len(watts) for node, watts in rated.items()}
+        models[node].append(model)
+    return {node: power.mean_watts(its_models) for node, its_models in models.items()}
 
 
 def price() -> None:
-    """Fill in the grams of those whose actual intensities have come in."""
+    """Fill in the grams of the jobs whose actual intensities have come in."""
     now = timezone.now()
     awaited = OutsideJob.objects.filter(grams=None, energy_kwh__gt=0, end__gt=now - AWAITED_FOR)
     awaited = awaited.filter(pool__site__carbon_source__isnull=False)
@@ -85,5 +84,5 @@ def price() -> None:
     for first in range(0, len(priced), ROWS_PER_WRITE):
         with transaction.atomic():
             bulk.update(OutsideJob, ["grams"], priced[first : first + ROWS_PER_WRITE])
-    if priced and UsageSummary.discard(now - AWAITED_FOR):
-        jobs.send("reports.summarise")
+    if priced:
+        correct_reports(now - AWAITED_FOR)

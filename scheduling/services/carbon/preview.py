@@ -11,9 +11,9 @@ from scheduling.core.snapshots.carbon import flexible_tasks
 from scheduling.core.snapshots.groups import group_quotas
 from scheduling.core.snapshots.run_times import predict
 from scheduling.engine.carbon import Flexible, Progress
-from scheduling.engine.carbon.choices import Choices
+from scheduling.engine.carbon.search_space import SearchSpace
 from scheduling.models import Scheduler
-from scheduling.services.carbon import deferrals
+from scheduling.services.carbon import planning
 from scheduling.services.tasks.accounts import as_pending
 from scheduling.services.tasks.create import Draft
 from scheduling.services.tasks.snapshot import tasks_and_nodes
@@ -43,9 +43,10 @@ class Preview:
 
 
 def preview(draft: Draft) -> Preview | None:
-    """As if it were deferrable, whatever the draft says.
+    """The plan that the draft would get if it were deferrable.
 
-    None inside a reservation, where no task is, and for a follower, which is planned when it is released.
+    None for a task in a reservation, which is never deferred, and for one that waits for other tasks, which
+    is planned only once they end.
     """
     task, now, scheduler = draft.task, timezone.now(), Scheduler.get()
     if task.reservation_id or draft.predecessors:
@@ -56,12 +57,12 @@ def preview(draft: Draft) -> Preview | None:
     if task.resumable:
         terms = terms._replace(progress=Progress(task.left_s, task.restart_cost_s))
     flexible = flexible_tasks() | {pending.id: terms}
-    reach = snapshots.moment(Choices(pending, terms, now.timestamp()).end) + timedelta(days=1)
+    reach = snapshots.moment(SearchSpace(pending, terms, now.timestamp()).end) + timedelta(days=1)
     outline = tasks_and_nodes(now, until=reach)
     snapshot = replace(outline, groups=group_quotas(now))
     predict(snapshot)
-    running = deferrals.running_tasks(flexible)
-    plan = deferrals.planner(snapshot, flexible, scheduler, running).plan([pending])[pending.id]
+    running = planning.running_tasks(flexible)
+    plan = planning.planner(snapshot, flexible, scheduler, running).plan([pending])[pending.id]
     return Preview(
         grams_now=plan.grams_at_once,
         grams_later=plan.grams,

@@ -1,9 +1,9 @@
 """Issuing a receipt for finished work, and filling in its emissions as the actual intensities arrive."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -31,7 +31,17 @@ from scheduling.services.tasks.transitions import ENDINGS
 BATCH = 500
 JUST_ENDED = timedelta(minutes=10)
 AWAITED_FOR = timedelta(days=14)  # as far back as a feed is asked; files and fixed figures reach any age
-PRICED = ["basis", "mixes_bases", "grams", "time_saved_grams", "region_saved_grams", "intensities"]
+
+
+class Pricing(NamedTuple):
+    """The fields of a receipt that depend on intensities."""
+
+    basis: str
+    mixes_bases: bool
+    grams: float | None
+    time_saved_grams: float | None
+    region_saved_grams: float | None
+    intensities: dict[str, Any]
 
 
 def issue_receipts() -> None:
@@ -68,14 +78,10 @@ def settle_period(site: int, start: float, end: float) -> None:
 
 def use_measured_energy(work: Task | Reservation, board_kwh: float) -> Receipt | None:
     """Replace the estimate with what its GPUs drew over the whole run. None if it has no receipt."""
-    tasks, reservations = Task.objects.none(), Reservation.objects.none()
-    if isinstance(work, Task):
-        tasks, which = Task.objects.filter(pk=work.pk), Q(task=work)
-    else:
-        reservations, which = Reservation.objects.filter(pk=work.pk), Q(reservation=work)
+    task, reservation = (work.pk, None) if isinstance(work, Task) else (None, work.pk)
     with ledger.locked():
-        _issue(tasks, reservations)
-        receipt = Receipt.objects.filter(which).first()
+        _issue(Task.objects.filter(pk=task), Reservation.objects.filter(pk=reservation))
+        receipt = Receipt.objects.filter(task=task, reservation=reservation).first()
         runs = [Run(*run) for run in receipt.runs] if receipt else []
         if receipt and board_kwh > 0 and sum(run.board_kwh for run in runs) > 0:
             receipt.runs = with_measured_power(runs, board_kwh)
@@ -83,7 +89,7 @@ def use_measured_energy(work: Task | Reservation, board_kwh: float) -> Receipt |
             receipt.energy_source = EnergySource.MEASURED
             _price([receipt])
             receipt.save()
-            _correct_reports([receipt])
+            correct_reports(receipt.ended_at)
     return receipt
 
 
@@ -110,13 +116,15 @@ def _settle(receipts: QuerySet[Receipt]) -> None:
         with ledger.locked():  # so that a measurement is not overwritten with grams from the estimate
             changed = _price(list(Receipt.objects.filter(id__in=ids[first : first + BATCH])))
             Receipt.objects.bulk_create(
-                changed, update_conflicts=True, unique_fields=["id"], update_fields=PRICED
+                changed, update_conflicts=True, unique_fields=["id"], update_fields=Pricing._fields
             )
-            _correct_reports(changed)
+            if changed:
+                correct_reports(min(each.ended_at for each in changed))
 
 
-def _correct_reports(changed: Sequence[Receipt]) -> None:
-    if changed and UsageSummary.discard(min(each.ended_at for each in changed)):
+def correct_reports(changed_at: datetime) -> None:
+    """Have the reports' summary worked out again, if it covers work that ended at that time."""
+    if UsageSummary.discard(changed_at):
         jobs.send("reports.summarise")
 
 
@@ -140,16 +148,17 @@ def _price(receipts: Sequence[Receipt]) -> list[Receipt]:
         ):
             continue  # it was priced by an earlier source, whose hours the present one lacks
         used = {bases.get(site) for site in (receipt.home_id, *(run[0] for run in receipt.runs))} - {None}
-        kept = _used(chain(*priced.values()), bases)
-        values = [bases.get(receipt.site_id, ""), len(used) > 1, grams, by_time, by_region, kept]
-        if values != [getattr(receipt, name) for name in PRICED]:
-            vars(receipt).update(zip(PRICED, values, strict=True))
+        kept = _intensities(chain(*priced.values()), bases)
+        pricing = Pricing(bases.get(receipt.site_id, ""), len(used) > 1, grams, by_time, by_region, kept)
+        if pricing != tuple(getattr(receipt, name) for name in Pricing._fields):
+            for name, value in pricing._asdict().items():
+                setattr(receipt, name, value)
             changed.append(receipt)
     return changed
 
 
-def _used(priced: Iterable[Line], bases: Mapping[int, str]) -> dict[str, Any]:
-    """As `Receipt.intensities` keeps them."""
+def _intensities(priced: Iterable[Line], bases: Mapping[int, str]) -> dict[str, Any]:
+    """The intensities that priced these lines, in the form of `Receipt.intensities`."""
     kept: dict[str, Any] = {}
     for line in priced:
         if line.grams_per_kwh is not None:

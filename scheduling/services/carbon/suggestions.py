@@ -1,5 +1,6 @@
 """For the request form: what a reservation would emit, and a cleaner period or pool that has room."""
 
+from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -16,8 +17,9 @@ from scheduling.core.snapshots.carbon import grids, rules
 from scheduling.engine import booking
 from scheduling.engine.carbon import Grid
 from scheduling.engine.carbon.grids import Curve
-from scheduling.models import Reservation, Scheduler, User
+from scheduling.models import Scheduler, User
 from scheduling.services.reservations import rules as pool_rules
+from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.availability import open_pools
 from scheduling.services.reservations.calendars import PoolCalendar
 from scheduling.services.reservations.previews import Preview
@@ -65,7 +67,7 @@ def suggest(user: User, preview: Preview) -> Suggestions | None:
     at_home = grams_at(home)
     if np.isinf(usual := float(at_home[0])):
         return None
-    policy = rules(Scheduler.get())
+    policy, allowance = rules(Scheduler.get()), Allowance(draft.group, now)
     worthwhile = usual - max(policy.min_gain_grams, usual * max(policy.min_gain_pct, LEAST_GAIN_PCT) / 100)
 
     @cache
@@ -81,8 +83,11 @@ def suggest(user: User, preview: Preview) -> Suggestions | None:
                 at_any_shift() if pool == draft.pool else PoolCalendar(pool.pk).as_is(start, request.end)
             )
             period = snapshots.moment(request.start), snapshots.moment(request.end)
-            there = Reservation(pool=pool, gpus=draft.gpus, start=period[0], end=period[1])
-            if not pool_rules.refusal(there, now) and (fit := booking.fit_as_is(request, calendar)):
+            there = copy(draft)
+            there.pool, (there.start, there.end) = pool, period
+            if pool_rules.refusal(there, now) or allowance.refusal(there):
+                continue
+            if fit := booking.fit_as_is(request, calendar):
                 return Option(pool, *period, fit.gpu_model, grams, 100 * (1 - grams / usual))
         return None
 

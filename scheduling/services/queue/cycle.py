@@ -8,7 +8,7 @@ from scheduling.core.snapshots.carbon import pausable_tasks
 from scheduling.engine.queue import Cycle
 from scheduling.models import Scheduler, StopCause, Task, TaskState
 from scheduling.models.reservation import LIVE
-from scheduling.services.carbon.deferrals import defer
+from scheduling.services.carbon.planning import defer
 from scheduling.services.queue import handovers, loans
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starts import record_starts

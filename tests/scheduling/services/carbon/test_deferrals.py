@@ -5,7 +5,7 @@ from hardware.grid.series import Basis
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import Deferral, Event, EventKind, Group, Task
 from scheduling.services import tasks, tick
-from scheduling.services.carbon import deferrals, options, sources
+from scheduling.services.carbon import deadlines, deferrals, options, planning, sources
 from scheduling.services.carbon.preview import preview
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.queue.snapshot import take_snapshot
@@ -71,7 +71,7 @@ def test_a_tick_with_nothing_to_replan_only_reads(held, clock, django_assert_num
     clock.move_to(at(8, 30))
     snapshot = take_snapshot(timezone.now())
     with django_assert_num_queries(3):
-        assert deferrals.defer(snapshot)[0].pending[0].not_before == at(10).timestamp()
+        assert planning.defer(snapshot)[0].pending[0].not_before == at(10).timestamp()
 
 
 def test_run_now_starts_it_and_is_not_for_strangers(held, teammate, stranger):
@@ -94,8 +94,8 @@ def test_an_owner_may_change_their_mind_back(held, owner):
 
 def test_run_now_pressed_while_the_planner_thinks_is_not_overwritten(lab, owner, monkeypatch):
     give_hours(lab.site, at(8), CLEAN_AT_TEN)
-    task, grids = submit(owner, "train"), deferrals.grids
-    monkeypatch.setattr(deferrals, "grids", lambda *span: deferrals.run_now(owner, task) or grids(*span))
+    task, grids = submit(owner, "train"), planning.grids
+    monkeypatch.setattr(planning, "grids", lambda *span: deferrals.run_now(owner, task) or grids(*span))
     plan_queue()
     assert (started(), Deferral.objects.count()) == ({"train"}, 0)
 
@@ -166,8 +166,8 @@ def test_a_missed_deadline_is_marked_and_told_once(lab, owner, clock):
         clock.move_to(moment)
         end(task)
         Task.objects.filter(pk=task.pk).update(ended_at=moment)
-    deferrals.mark_missed_deadlines()
-    deferrals.mark_missed_deadlines()
+    deadlines.mark_missed_deadlines()
+    deadlines.mark_missed_deadlines()
     told = Event.objects.filter(kind=EventKind.TASK_MISSED_DEADLINE, task__missed_deadline=True)
     assert sorted(told.values_list("task__name", flat=True)) == ["ended-late", "running", "waiting"]
 

@@ -1,6 +1,6 @@
 from hardware.grid.series import Basis
 from hardware.models import Pool
-from scheduling.models import PoolAccess
+from scheduling.models import Group, PoolAccess
 from scheduling.services import reservations
 from scheduling.services.carbon.outlook import outlooks
 from scheduling.services.carbon.suggestions import suggest
@@ -42,6 +42,13 @@ def test_a_request_is_pointed_to_the_cleanest_period_that_has_room(lab, owner, a
     book(owner, admin, 1, at(10), at(11), pool="lab")
     found = suggested(owner)
     assert (found.energy_kwh, found.grams, found.other_period.start) == (8, 3200, at(11))
+
+
+def test_no_period_is_suggested_that_the_quota_would_refuse(lab, far, owner, admin):
+    give_hours(lab.site, at(9), [400, 100, 200, 500])
+    book(owner, admin, 1, at(10), at(11), pool="far")
+    Group.objects.update(gpu_quota=8)
+    assert suggested(owner).other_period.start == at(11)
 
 
 def test_a_request_is_pointed_to_a_cleaner_pool_only_if_it_could_book_it(lab, far, owner):

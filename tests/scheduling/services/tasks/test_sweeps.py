@@ -7,7 +7,7 @@ from django.utils import timezone
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import Event, Receipt, Replica, Sweep, Task
 from scheduling.services import tasks
-from scheduling.services.carbon.deferrals import mark_missed_deadlines
+from scheduling.services.carbon.deadlines import mark_missed_deadlines
 from scheduling.services.carbon.receipts import issue_receipts
 from scheduling.services.notifications import inbox
 from scheduling.services.queue.snapshot import take_snapshot

@@ -13,36 +13,41 @@ from scheduling.engine.carbon.windows import Pausing, Work
 from scheduling.engine.queue import PendingTask
 
 HORIZON_S = LONG_RANGE_HOURS * HOUR
-STEPS_S = (SLOT_S, 900, 1800, HOUR)  # a resumable task is planned in the finest of these that keeps to
 MAX_STEPS = 100
-PARTS = np.linspace(0, 1, 9)  # of an unbroken run, each with its own chance of being needed
+STEPS_S = (SLOT_S, 900, 1800, HOUR)  # a resumable task is planned in the finest that keeps to MAX_STEPS
+EIGHTHS = np.linspace(0, 1, 9)  # each eighth of an unbroken run has its own chance of being needed
 LEAST_PAUSE_S = 900
 PAUSE_PENALTY_S = 240  # beyond its restart, a pause must save what this much running emits: forecasts err
 RECENT_TASKS = 50
-PRIOR_TASKS = 3  # how many finished tasks the first guess at their habits is worth
+PRIOR_TASKS = 3  # the prior weighs as much as this many finished tasks
 
 
-class Habits:
-    """Tasks seldom need all of their limit, so the cleanest hours should go to the work that comes first.
+class Survival:
+    """How much of their time limits tasks really use, learned from those that finished lately.
 
-    The first guess is that a task ends anywhere in the second half of its limit. No deadline relies on it.
+    Few use it all, so the cleanest hours should go to the early part of a run. The prior is that a task ends
+    anywhere in the second half of its limit. No deadline relies on this estimate.
     """
 
     def __init__(self, limits_used: Sequence[float]) -> None:
         self.limits_used = np.sort(limits_used[-RECENT_TASKS:])
 
     def still_running(self, used: Floats) -> Floats:
-        """The chance that a task outlasts each of these parts of its limit."""
+        """The chance that a task outlasts each of these fractions of its limit."""
         seen = len(self.limits_used) - self.limits_used.searchsorted(used, "right")
         guessed = np.interp(used, [0.5, 1], [1, 0.1])
         return np.asarray((seen + PRIOR_TASKS * guessed) / (len(self.limits_used) + PRIOR_TASKS))
 
 
-FIRST_GUESS = Habits(()).still_running(PARTS)
+PRIOR = Survival(()).still_running(EIGHTHS)
 
 
-class Choices:
-    """Work that lies beyond the forecast is left in one piece, for later plans to divide."""
+class SearchSpace:
+    """`starts` are the possible starts, and `end` is when the latest of them would finish.
+
+    Only the first `divided_s` of the work may be cut by pauses. The rest lies beyond the forecast, and is
+    left in one piece for later plans to divide.
+    """
 
     def __init__(self, task: PendingTask, terms: Flexible, now: float) -> None:
         self.task, self.terms, self.now = task, terms, now
@@ -61,11 +66,11 @@ class Choices:
             self.starts = np.append(self.starts, (now + slack_s) // SLOT_S * SLOT_S)
         self.end = float(self.starts[-1]) + work_s
 
-    def work(self, habits: Habits) -> Work:
+    def work(self, survival: Survival) -> Work:
         if not self.terms.progress:
-            return Work(PARTS * self.work_s, FIRST_GUESS)
+            return Work(EIGHTHS * self.work_s, PRIOR)
         marks = np.append(np.arange(0, self.divided_s, self.step_s), self.work_s)
-        chances = habits.still_running(1 - (self.work_s - marks) / self.terms.whole_s(self.task))
+        chances = survival.still_running(1 - (self.work_s - marks) / self.terms.whole_s(self.task))
         return Work(marks, chances / chances[0])
 
     def pausing(self, cost_per_s: float, at_any_time: bool = False) -> Pausing | None:
