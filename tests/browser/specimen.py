@@ -39,7 +39,7 @@ def charts():
         TimeChart(
             title="Grid", unit="g/kWh", times=HOURS, series=[measured, forecast], now=at(24), spans=planned
         ),
-        TimeChart(title="Held", unit="GPUs", times=HOURS, series=held, steps=True, stacked=True),
+        TimeChart(title="Held", unit="GPUs", times=HOURS, series=held, stacked=True),
         BarChart(title="Saved", unit="kg", labels=months, series=saved),
         BarChart(title="Saved in all", unit="kg", labels=months, series=saved, stacked=True),
     ]

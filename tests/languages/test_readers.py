@@ -67,11 +67,11 @@ def test_a_label_is_stored_in_english_and_read_in_either_language(db, in_chinese
 def test_dates_lengths_and_axes_follow_the_reader_whoever_read_them_before():
     def read():
         first_tick = TimeAxis(NOON, NOON + timedelta(days=6)).ticks()[0]
-        return formats.briefly(NOON), formats.duration(12000), first_tick.label
+        return formats.when(NOON), formats.duration(12000), first_tick.label
 
-    assert read() == ("Mon 3 Mar, 12:00", "3 h 20 min", "4 Mar")
+    assert read() == ("Mon 3 Mar 2031, 12:00", "3 h 20 min", "4 Mar")
     with translation.override("zh-hans"):
-        assert read() == ("3月3日 周一 12:00", "3 小时 20 分钟", "3月4日")
+        assert read() == ("2031年3月3日 周一 12:00", "3 小时 20 分钟", "3月4日")
 
 
 def test_the_browser_chooses_until_the_account_does(client, owner):

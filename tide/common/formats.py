@@ -129,12 +129,6 @@ def when(moment: datetime) -> str:
     return gettext("{day}, {clock}").format(day=day(moment), clock=clock(moment))
 
 
-def briefly(local: datetime) -> str:
-    """Mon 4 Jan, 14:30, for a time that is in the viewer's zone already."""
-    face = f"{local.hour:02}:{local.minute:02}"
-    return gettext("{day}, {clock}").format(day=_dated(local.date(), gettext("D j M")), clock=face)
-
-
 def period(start: datetime, end: datetime | None) -> str:
     if end is None:
         return gettext("from {time}").format(time=when(start))

@@ -16,7 +16,7 @@ from scheduling.engine.parts import share_of
 from scheduling.engine.resources import indices_of
 from scheduling.models import FormerGpus
 from scheduling.models.allocation import Allocations
-from scheduling.services.reports import sources
+from scheduling.services.reports import months, sources
 
 
 class Use(models.TextChoices):
@@ -44,21 +44,21 @@ class Account(NamedTuple):
     price: int
 
 
-def add_up(rows: Any, now: datetime) -> list[list[Any]]:
-    """A list for each account: its parts, then its GPU time. Time without a price is left out."""
+def add_up(rows: Allocations, now: datetime) -> list[list[Any]]:
+    """A list for each account: its fields, then its GPU time. Time without a price is left out."""
     table = prices.PriceList()
     if not table.prices:
         return []
     rows = rows.filter(pool__in=list(table.by_pool), end__gt=min(price.since for price in table.prices))
-    history, holds = _ModelHistory(rows), sources.holds(rows, now, "node", "gpu_mask")
+    history, allocations = _ModelHistory(rows), sources.by_figure(rows, now, "node", "gpu_mask")
     sums: Counter[Account] = Counter()
     for figure, (use, sign) in CHARGED.items():
-        for start, end, gpus, pool, group, project, node, mask in holds[figure].iterator():
+        for start, end, gpus, pool, group, project, node, mask in allocations[figure].iterator():
             indices = indices_of(mask)
             share = sign * share_of(gpus, len(indices))
             for model, count, *held in history.periods(node, indices, start, min(end, now.timestamp())):
                 for price, *priced in table.periods(pool, model, *held):
-                    for month, since, until in sources.months_of(*priced):
+                    for month, since, until in months.split(*priced):
                         account = Account(month, group, project, model, use.value, price.pk)
                         sums[account] += prices.gpu_time(share * count, since, until)
     return [[*account, time] for account, time in sums.items() if time]

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
-from functools import lru_cache, partial
+from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
-from django.conf import settings
 from django.db.models import (
     Case,
     CharField,
@@ -24,16 +22,16 @@ from django.db.models import (
 )
 from django.db.models.functions import Coalesce, Greatest
 
+from hardware.grid.series import HOUR
 from scheduling.core import snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, MeasuredUse, OutsideJob, Receipt, Reservation, Task, UnbookedUse
 from scheduling.models.allocation import Allocations
 from scheduling.models.task import ELIGIBLE_AT
+from scheduling.services.reports import months
 
-HOUR_S = 3600
 NOBODY = 0  # in place of a group's or a project's id
-QUARTER_HOUR_S = 900  # every zone's midnight falls on one
 
 
 class Figures(NamedTuple):
@@ -78,11 +76,11 @@ class Cell(NamedTuple):
     project: int
 
 
-Entry = tuple[tuple[str, str, int, int], str, float]  # a cell, a field of Figures, and what to add to it
+Amount = tuple[tuple[str, str, int, int], str, float]  # a cell, a field of Figures, and what to add to it
 
 
-def holds(rows: Allocations, now: datetime, *more: str) -> dict[str, QuerySet[Any, Any]]:
-    """By the figure that they count in: starts, ends, GPUs, pools, groups, projects and `more`."""
+def by_figure(rows: Allocations, now: datetime, *more: str) -> dict[str, QuerySet[Any, Any]]:
+    """The allocations that count in each figure, as start, end, GPUs, pool, group, project and `more`."""
     begun, hold = rows.filter(start__lt=now, gpus__gt=0), (Seconds("start"), Seconds("end"), "gpus", "pool")
     booked, used = begun.filter(kind=Kind.RESERVATION), begun.filter(kind=Kind.TASK)
     payers = ("reservation__group", "reservation__project")
@@ -98,9 +96,9 @@ def holds(rows: Allocations, now: datetime, *more: str) -> dict[str, QuerySet[An
     }
 
 
-def _held(rows: Allocations, now: datetime) -> Iterator[Entry]:
+def _held(rows: Allocations, now: datetime) -> Iterator[Amount]:
     until = now.timestamp()
-    for figure, counted in holds(rows, now).items():
+    for figure, counted in by_figure(rows, now).items():
         for start, end, gpus, pool, group, project in counted.iterator():
             for month, hours in _by_month(start, min(end, until)):
                 yield (month, pool, group, project), figure, gpus * hours
@@ -110,53 +108,52 @@ def _of(model: type[Model], link: str, field: str) -> Subquery:
     return Subquery(model._default_manager.filter(pk=OuterRef(link)).order_by().values(field))
 
 
-def _measured(rows: QuerySet[MeasuredUse], now: datetime) -> Iterator[Entry]:
-    """Use of reservations by hand. Tasks are counted from the ledger."""
+def _measured(rows: QuerySet[MeasuredUse], now: datetime) -> Iterator[Amount]:
+    """Use of reservations other than by tasks, which are counted from the ledger."""
     holder = ("reservation__pool", "reservation__group", "reservation__project")
     by_hand = rows.filter(task=None).values_list(Seconds("day_end"), "used_gpu_hours", *holder)
     for day_end, hours, pool, group, project in by_hand.iterator():
-        cell = (_month(day_end - 1)[0], pool, group, project)
+        cell = (months.containing(day_end - 1).name, pool, group, project)
         yield cell, "used_gpu_hours", hours
         yield cell, "used_of_booked_gpu_hours", hours
 
 
-def _unbooked(rows: QuerySet[UnbookedUse], now: datetime) -> Iterator[Entry]:
+def _unbooked(rows: QuerySet[UnbookedUse], now: datetime) -> Iterator[Amount]:
     uses = rows.values_list(Seconds("start"), Seconds("end"), "gpus", "pool", "group")
     for start, end, gpus, pool, group in uses.iterator():
         for month, hours in _by_month(start, min(end, now.timestamp())):
             yield (month, pool, group or NOBODY, NOBODY), "unbooked_gpu_hours", gpus * hours
 
 
-def _outside_jobs(rows: QuerySet[OutsideJob], now: datetime) -> Iterator[Entry]:
+def _outside_jobs(rows: QuerySet[OutsideJob], now: datetime) -> Iterator[Amount]:
     holder = ("pool", "group", "reservation__project")
     jobs = rows.values_list(Seconds("start"), Seconds("end"), "gpus", "energy_kwh", "grams", *holder)
     for start, end, gpus, kwh, grams, pool, group, project in jobs.iterator():
         whose = (pool, group or NOBODY, project or NOBODY)
+        figures = ("used_gpu_hours", "used_of_booked_gpu_hours") if project else ("unbooked_gpu_hours",)
         for month, hours in _by_month(start, end):
-            for figure in (
-                ("used_gpu_hours", "used_of_booked_gpu_hours") if project else ("unbooked_gpu_hours",)
-            ):
+            for figure in figures:
                 yield (month, *whose), figure, gpus * hours
-        cell = (_month(end)[0], *whose)
-        yield cell, "energy_kwh", kwh
-        yield (cell, "energy_without_intensity_kwh", kwh) if grams is None else (cell, "grams", grams)
+        yield from _emitted((months.containing(end).name, *whose), kwh, grams)
+
+
+def _emitted(cell: tuple[str, str, int, int], kwh: float, grams: float | None) -> Iterator[Amount]:
+    yield cell, "energy_kwh", kwh
+    yield (cell, "energy_without_intensity_kwh", kwh) if grams is None else (cell, "grams", grams)
 
 
 def _waits(
     asked: str | Coalesce, served: str, count: str, total: str, rows: QuerySet, now: datetime
-) -> Iterator[Entry]:
+) -> Iterator[Amount]:
+    """The waits between the columns `asked` and `served`, for the figures `count` and `total`."""
     over = rows.filter(**{f"{served}__isnull": False}).order_by()
     first, last = over.aggregate(first=Min(served), last=Max(served)).values()
     if first is None:
         return
     # By comparing times, since SQLite would call back into Python to truncate each one.
-    months = [_month(first.timestamp())]
-    while months[-1][1] <= last.timestamp():
-        months.append(_month(months[-1][1]))
-    earlier = (
-        When(**{f"{served}__lt": snapshots.moment(end)}, then=Value(name)) for name, end in months[:-1]
-    )
-    month = Case(*earlier, default=Value(months[-1][0]), output_field=CharField())
+    *earlier, (latest, _, _) = months.split(first.timestamp(), last.timestamp() + 1)
+    cases = (When(**{f"{served}__lt": snapshots.moment(end)}, then=Value(name)) for name, _, end in earlier)
+    month = Case(*cases, default=Value(latest), output_field=CharField())
     waited_s = Sum(Greatest(Seconds(served) - Seconds(asked), Value(0.0)))
     cells = over.annotate(month=month).values_list("month", "pool", "group", "project")
     for *cell, number, wait_s in cells.annotate(number=Count("*"), wait_s=waited_s):
@@ -164,22 +161,19 @@ def _waits(
         yield tuple(cell), total, wait_s
 
 
-def _emissions(rows: QuerySet[Receipt], now: datetime) -> Iterator[Entry]:
+def _emissions(rows: QuerySet[Receipt], now: datetime) -> Iterator[Amount]:
     ran_in = Allocation.objects.filter(task=OuterRef("task")).order_by("-id").values("pool")[:1]
     pool_column = Coalesce("reservation__pool", Subquery(ran_in), "task__pool", output_field=CharField())
     columns = (Seconds("ended_at"), pool_column, "group", "project", "energy_kwh", "grams")
-    for ended_at, pool, group, project, kwh, grams in (
-        rows.filter(counted=True).values_list(*columns).iterator()
-    ):
-        cell = (_month(ended_at)[0], pool, group, project)
-        yield cell, "energy_kwh", kwh
-        yield (cell, "energy_without_intensity_kwh", kwh) if grams is None else (cell, "grams", grams)
+    receipts = rows.filter(counted=True).values_list(*columns)
+    for ended_at, pool, group, project, kwh, grams in receipts.iterator():
+        yield from _emitted((months.containing(ended_at).name, pool, group, project), kwh, grams)
 
 
 class Source(NamedTuple):
     model: type[Model]
     closing: str  # the column that holds the time after which a row no longer changes
-    read: Callable[[Any, datetime], Iterator[Entry]]
+    read: Callable[[Any, datetime], Iterator[Amount]]
 
 
 LEDGER = Source(Allocation, "end", _held)
@@ -197,7 +191,7 @@ SOURCES = [
 
 
 def add_up(rows_of: Callable[[Source], QuerySet], now: datetime) -> list[list[Any]]:
-    """A list for each cell: its four parts, then its figures."""
+    """A list for each cell: its four fields, then its figures."""
     position = {field: index for index, field in enumerate(Figures._fields)}
     sums: dict[tuple, list[float]] = defaultdict(lambda: [0] * len(position))
     for source in SOURCES:
@@ -206,27 +200,7 @@ def add_up(rows_of: Callable[[Source], QuerySet], now: datetime) -> list[list[An
     return [[*cell, *figures] for cell, figures in sums.items()]
 
 
-def months_of(start: float, end: float) -> Iterator[tuple[str, float, float]]:
-    """Each month of a period, with the part of the period that falls in it."""
-    while start < end:
-        month, month_end = _month(start)
-        yield month, start, min(end, month_end)
-        start = month_end
-
-
 def _by_month(start: float, end: float) -> Iterator[tuple[str, float]]:
     """The hours of a period that fall in each month."""
-    for month, since, until in months_of(start, end):
-        yield month, (until - since) / HOUR_S
-
-
-def _month(seconds: float) -> tuple[str, float]:
-    """The month's name, and its end."""
-    return _month_of_quarter(seconds // QUARTER_HOUR_S, settings.TIME_ZONE)
-
-
-@lru_cache(maxsize=4096)
-def _month_of_quarter(quarter: float, zone: str) -> tuple[str, float]:
-    local = datetime.fromtimestamp(quarter * QUARTER_HOUR_S, ZoneInfo(zone))
-    following = (local.replace(day=1) + timedelta(days=32)).replace(day=1, hour=0, minute=0)
-    return f"{local:%Y-%m}", following.timestamp()
+    for month, since, until in months.split(start, end):
+        yield month, (until - since) / HOUR

@@ -74,13 +74,13 @@ class Statement:
 
 
 def visible_groups(user: User) -> QuerySet[Group]:
-    """Those whose costs the user may see."""
+    """The groups whose costs the user may see."""
     own = profile_of(user).group
     return Group.objects.all() if user.is_superuser else Group.objects.filter(pk=own.pk)
 
 
 def statement(user: User, group: Group, month: str = "") -> Statement:
-    """Of a month such as 2030-01, by default this one, up to this moment."""
+    """The group's statement for a month such as 2030-01, by default this one, up to this moment."""
     if not visible_groups(user).contains(group):
         raise Forbidden(Phrase("Only admins and the people of {group} may see its statements.", group=group))
     now = timezone.now()
@@ -101,7 +101,7 @@ def statement(user: User, group: Group, month: str = "") -> Statement:
 
 
 def totals(user: User, month: str) -> dict[Group, Decimal]:
-    """Of the visible groups whose statement has lines in that month, the largest first."""
+    """The total of each visible group that has costs in that month, the largest first."""
     by_group: dict[int, list[Line]] = defaultdict(list)
     for line in lines([month], timezone.now()):
         by_group[line.cell.group].append(line)
@@ -114,7 +114,7 @@ def lines(wanted_months: Sequence[str], now: datetime) -> list[Line]:
         return []
     past = summary.current(now, "charges")
     sums: Counter[charges.Account] = Counter()
-    for *account, time in past.charges + charges.add_up(summary.since(past, LEDGER), now):
+    for *account, time in past.charges + charges.add_up(summary.unsettled(past, LEDGER), now):
         if wanted_months[0] <= account[0] <= wanted_months[-1]:
             sums[charges.Account(*account)] += time
     by_id = Price.objects.select_related("pool").in_bulk()

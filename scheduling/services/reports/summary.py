@@ -1,6 +1,6 @@
 """The sums of the settled past, worked out afresh in the background.
 
-Each row is either in the summary or among `since`, never both, so the two together are current.
+Each row is either in the summary or among `unsettled`, never both, so the two together are current.
 """
 
 from datetime import datetime, timedelta
@@ -10,11 +10,12 @@ from django.conf import settings
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
+from hardware.grid.series import HOUR
 from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, UsageSummary
 from scheduling.services.reports import charges
-from scheduling.services.reports.sources import HOUR_S, LEDGER, SOURCES, Source, add_up
+from scheduling.services.reports.sources import LEDGER, SOURCES, Source, add_up
 
 REFRESH_S = 900
 SETTLES_AFTER = timedelta(minutes=5)  # an end is sometimes recorded a little after it happened
@@ -38,13 +39,13 @@ def refresh() -> UsageSummary:
 
 
 def current(now: datetime, column: str) -> UsageSummary:
-    """Of its large columns, only this one is read."""
+    """The summary, refreshed if need be. Of its large columns, only `column` is read."""
     usable = UsageSummary.objects.filter(zone=settings.TIME_ZONE, until__range=(now - TOO_OLD, now))
     found = usable.only("until", "last_ids", column).first()
     return found if found and set(found.last_ids) == set(map(_name, SOURCES)) else refresh()
 
 
-def since(summary: UsageSummary, source: Source) -> QuerySet:
+def unsettled(summary: UsageSummary, source: Source) -> QuerySet:
     was_open = Q(**{f"{source.closing}__gt": summary.until})
     # Test for NULL only in a nullable column: otherwise SQLite stops using the index.
     if getattr(source.model, source.closing).field.null:
@@ -54,16 +55,16 @@ def since(summary: UsageSummary, source: Source) -> QuerySet:
 
 
 def first_hour(summary: UsageSummary) -> int:
-    return int(summary.until.timestamp() // HOUR_S) + 1 - HOURS_KEPT
+    return int(summary.until.timestamp() // HOUR) + 1 - HOURS_KEPT
 
 
 def mean_gpus(rows: QuerySet[Allocation], first_hour: int, count: int) -> dict[str, list[float]]:
-    """By kind of holder, over `count` hours. Hours are numbered from the Unix epoch."""
+    """The mean GPUs held in each of `count` hours, by kind of holder. Hour 0 is the Unix epoch."""
     found = {}
     for kind in Kind:
         holds = rows.filter(kind=kind, parent=None).values_list(Seconds("start"), Seconds("end"), "gpus")
         start, end, gpus = np.array(list(holds), dtype=float).reshape(-1, 3).T
-        edges = np.clip(np.concatenate([start, end]) / HOUR_S - first_hour, 0, count)
+        edges = np.clip(np.concatenate([start, end]) / HOUR - first_hour, 0, count)
         change, hour = np.concatenate([gpus, -gpus]), edges.astype(int)
         # A change counts in full in each hour from its own, less the part of that hour which came before it.
         full = np.bincount(hour, change, count + 1).cumsum()

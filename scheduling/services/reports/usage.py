@@ -60,7 +60,7 @@ def report(
     now = timezone.now()
     covered = months.between(first, last, now)
     past = summary.current(now, "months")
-    cells = past.months + add_up(lambda source: summary.since(past, source), now)
+    cells = past.months + add_up(lambda source: summary.unsettled(past, source), now)
     cells = [cell for cell in cells if covered[0] <= cell[0] <= covered[-1]]
     currency = prices.currency() if viewer else ""
     lines = statements.lines(covered, now) if currency else []

@@ -59,7 +59,6 @@ def _chart(outlook: Outlook) -> TimeChart | None:
         unit="g/kWh",
         times=[point.start for point in hours],
         series=series,
-        steps=True,
         now=timezone.now(),
         spans=[
             Span(Phrase("Planned work"), run[0].start, run[-1].start + timedelta(hours=1))

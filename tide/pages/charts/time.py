@@ -28,11 +28,9 @@ class Span:
 
 @dataclass(kw_only=True)
 class TimeChart(Chart):
-    """Lines and areas over ascending times."""
+    """Lines and areas over ascending times. Each value holds until the next time."""
 
     times: Sequence[datetime]
-    steps: bool = False
-    """Each value holds until the next time, as a count of GPUs does."""
     now: datetime | None = None
     spans: Sequence[Span] = ()
 
@@ -67,7 +65,7 @@ class TimeChart(Chart):
                 (x, axis.at(extent[0]), axis.at(extent[1]))
                 for index in indices
                 if (extent := row[index])
-                for x in xs[index : index + (2 if self.steps else 1)]
+                for x in xs[index : index + 2]
             ]
             if run:
                 yield run
@@ -90,7 +88,7 @@ class TimeChart(Chart):
 
     def _columns(self, xs: list[float]) -> list[Column]:
         shown = range(0, len(xs), math.ceil(len(xs) / MAX_TOOLTIPS))
-        borders = [xs[right] if self.steps else (xs[left] + xs[right]) / 2 for left, right in pairwise(shown)]
+        borders = [xs[index] for index in shown[1:]]
         return [
             Column(
                 round(left, 2), round(right - left, 2), self.tooltip(formats.when(self.times[index]), index)

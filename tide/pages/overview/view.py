@@ -74,7 +74,6 @@ def _chart(now: datetime, total: int, hours_back: int, hours_ahead: int) -> Time
         unit=pgettext("unit", "GPUs"),
         times=times,
         series=series,
-        steps=True,
         stacked=True,
         now=now,
     )

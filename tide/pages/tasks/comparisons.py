@@ -58,7 +58,6 @@ def context(comparison: Comparison) -> dict[str, Any]:
         unit=Phrase("GPUs"),
         times=[moment(each) for each in comparison.times],
         series=[Series(*each) for each in zip(comparison.names, comparison.waiting_gpus, strict=True)],
-        steps=True,
     )
     return {"comparison": comparison, "rows": list(comparison.rows()), "course": course, "charts": charts}
 

@@ -20,7 +20,6 @@ def card(task: Task) -> dict[str, Any] | None:
         unit="g/kWh",
         times=[point.start for point in found.hours],
         series=intensity_series(found.hours),
-        steps=True,
         now=timezone.now(),
         spans=[
             *(Span(Phrase("Ran"), *period, "green") for period in found.ran),

@@ -79,9 +79,7 @@ def _chart(history: shares.ShareHistory) -> TimeChart:
         Series(Phrase("Due"), history.entitled_gpus, tone="blue", dashed=True),
     ]
     title = Phrase("The share of {group}", group=history.group)
-    return TimeChart(
-        title=title, unit=Phrase("GPUs"), times=history.times, series=series, steps=True, height_px=140
-    )
+    return TimeChart(title=title, unit=Phrase("GPUs"), times=history.times, series=series, height_px=140)
 
 
 @edit_view

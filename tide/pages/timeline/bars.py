@@ -1,61 +1,64 @@
-"""An entry as SVG. A page has thousands of them, so they skip the template engine."""
+"""Entries as SVG. A page has thousands of them, so they skip the template engine."""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from datetime import date, datetime
+from functools import cache
 from html import escape
 
-from django.utils.translation import get_language, gettext
+from django.utils import timezone
+from django.utils.translation import gettext
 
 from scheduling.engine.fleet import Kind
 from scheduling.engine.messages import Message
 from scheduling.engine.parts import exact
 from scheduling.models import ReservationState, TaskState
-from scheduling.services.reports.calendars import Entry
 from scheduling.services.reports.outside_work import STATE as OUTSIDE
+from scheduling.services.reports.timeline import Entry
 from tide.common import formats
+from tide.pages.timeline.lanes import Extent
 from tide.pages.timeline.window import Window
 
 LABELLED_HEIGHT_PX = 14
 MIN_WIDTH_PCT, LABELLED_WIDTH_PCT = 0.25, 2
-THICKEST_INNER_PX = 17
-LABEL_PX = 20
-
-Run = tuple[int, int]  # the top and height of neighbouring GPUs
 
 
-def draw(entry: Entry, runs: Iterable[Run], window: Window, *, has_tasks: bool = False) -> str:
-    """One link, with a box for each run. Users' text is escaped here."""
-    x = window.at(entry.start)
-    width = round(max(window.at(entry.end) - x, MIN_WIDTH_PCT), 3)
-    name, detail = escape(entry.name or gettext("Maintenance")), escape(_detail(entry))
-    boxes = "".join(
-        f'<svg x="{x}%" y="{y}" width="{width}%" height="{height}">{_box(height)}'
-        f"{_label(entry, name, detail, height) if width >= LABELLED_WIDTH_PCT else ''}</svg>"
-        for y, height in runs
-    )
-    what = _what(get_language(), entry.kind, entry.state)
-    tooltip = f"{name}\n{what} · {detail}\n{window.period(entry.start, entry.end)}"
-    css = f"bar {entry.kind.value} state-{entry.state}{' with-tasks' if has_tasks else ''}"
-    return f'<a class="{css}" href="{_address(entry)}"><title>{tooltip}</title>{boxes}</a>'
+class Painter:
+    """For one reader. Looking up their language and zone is slow, so each wording is done only once."""
+
+    def __init__(self, window: Window) -> None:
+        self.window, self._zone = window, timezone.get_current_timezone()
+        self._size, self._title, self._day = cache(_size), cache(_title), cache(_day)
+        self._day_and_clock = gettext("{day}, {clock}")
+
+    def draw(self, entry: Entry, extents: Iterable[Extent], *, has_tasks: bool = False) -> str:
+        """One link, with a box for each extent. Users' text is escaped here."""
+        x = self.window.at(entry.start)
+        width = round(max(self.window.at(entry.end) - x, MIN_WIDTH_PCT), 3)
+        name, detail = escape(entry.name or gettext("Maintenance")), escape(self._detail(entry))
+        boxes = "".join(
+            f'<svg x="{x}%" y="{y}" width="{width}%" height="{height}">{_box(height)}'
+            f"{_label(entry, name, detail, height) if width >= LABELLED_WIDTH_PCT else ''}</svg>"
+            for y, height in extents
+        )
+        period = f"{self._when(entry.start)} – {self._when(entry.end)}"
+        tooltip = f"{name}\n{self._title(entry.kind, entry.state)} · {detail}\n{period}"
+        css = f"bar {entry.kind} state-{entry.state}{' with-tasks' if has_tasks else ''}"
+        return f'<a class="{css}" href="{_address(entry)}"><title>{tooltip}</title>{boxes}</a>'
+
+    def _detail(self, entry: Entry) -> str:
+        number = f"#{entry.id}" if entry.kind is Kind.RESERVATION else ""
+        return " · ".join(filter(None, (self._size(entry.gpus), entry.owner, number)))
+
+    def _when(self, moment: datetime) -> str:
+        local = moment.astimezone(self._zone)
+        return self._day_and_clock.format(
+            day=self._day(local.date()), clock=local.time().isoformat("minutes")
+        )
 
 
 def _box(height: int) -> str:
     thin = ' class="thin"' if height < LABELLED_HEIGHT_PX else ""
     return f'<rect{thin} width="100%" height="100%"/>'
-
-
-def inside(run: Run, host: Run) -> Run:
-    """Draw a task at the bottom of its GPUs' rows. The top rows shrink to fit the reservation's label."""
-    (y, height), (host_y, host_height) = run, host
-    pressed_px = min(host_height, 2 * LABEL_PX)
-    label_px = min(pressed_px * 3 // 4, LABEL_PX)
-
-    def lowered(edge: int) -> int:
-        return edge + label_px * max(host_y + pressed_px - edge, 0) // pressed_px
-
-    foot = lowered(y + height)
-    thickness = max(min(height * 2 // 5, foot - lowered(y), THICKEST_INNER_PX), 2)
-    return foot - thickness, thickness
 
 
 def _label(entry: Entry, name: str, detail: str, height: int) -> str:
@@ -69,20 +72,15 @@ def _label(entry: Entry, name: str, detail: str, height: int) -> str:
     )
 
 
-def _detail(entry: Entry) -> str:
-    size = _size(get_language(), entry.gpus)
-    number = f"#{entry.id}" if entry.kind is Kind.RESERVATION else ""
-    return " · ".join(filter(None, (size, entry.owner, number)))
+def _day(local: date) -> str:
+    return formats.day(formats.start_of(local))
 
 
-@lru_cache(maxsize=512)
-def _size(active_language: str, gpus: float) -> str:
-    """Here and in `_what`, the language is only the cache's key."""
+def _size(gpus: float) -> str:
     return formats.worded(Message("gpus", n=exact(gpus))) if gpus else gettext("no GPUs")
 
 
-@cache
-def _what(active_language: str, kind: Kind, state: str) -> str:
+def _title(kind: Kind, state: str) -> str:
     if state == OUTSIDE:
         return gettext("Outside work")
     if kind is Kind.MAINTENANCE:
@@ -95,5 +93,5 @@ def _what(active_language: str, kind: Kind, state: str) -> str:
 def _address(entry: Entry) -> str:
     """The same URL as `get_absolute_url`, without the cost of building a model instance."""
     if entry.kind is Kind.MAINTENANCE or entry.state == OUTSIDE:
-        return f"/nodes/{entry.parts[0][0]}/"
-    return f"/{entry.kind.value}s/{entry.id}/"
+        return f"/nodes/{entry.placements[0].node}/"
+    return f"/{entry.kind}s/{entry.id}/"

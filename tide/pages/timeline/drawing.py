@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -13,15 +14,20 @@ from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.engine.fleet import Kind
 from scheduling.models.reservation import UNDECIDED
-from scheduling.services.reports import calendars, outside_work
-from scheduling.services.reports.calendars import Entry
+from scheduling.services.reports import outside_work, timeline
+from scheduling.services.reports.timeline import Entry, Placement
 from tide.common.tones import STATE_ICONS
-from tide.pages.timeline import bands, bars, grid, lanes, strips
+from tide.pages.timeline import bands, grid, lanes, strips
 from tide.pages.timeline.bands import Band
+from tide.pages.timeline.bars import Painter
+from tide.pages.timeline.lanes import PADDING_PX, Extent
 from tide.pages.timeline.window import VIEWS, Window
 
-NOW_FLAG_PCT = 5  # nearer labels would lie under it
+NOW_FLAG_PCT = 5  # an hour's label that is nearer than this to the flag would lie under it
+OVERFLOW_ROW_PX = 24
 ICONS = STATE_ICONS | {"task": "square-terminal", outside_work.STATE: "lock"}
+
+Rows = list[tuple[Extent, Band | None]]  # of an entry's GPUs, with a band where it has only part of one
 
 
 class OverflowRow(NamedTuple):
@@ -42,25 +48,25 @@ class Timeline:
         self, pool: Pool, nodes: Sequence[Node], window: Window, *, closed: bool = False, tall: bool = False
     ) -> None:
         self.pool, self.window, self.now = pool, window, timezone.now()
+        self._painter = Painter(window)
         self.icons = mark_safe(
             "".join(lucide(icon, size=12, id=f"bar-{name}") for name, icon in ICONS.items())
         )
         self.days, self.hours, self.now_at = window.days(), window.hours(), window.at(self.now)
         flag_at = self.now_at if window.start < self.now < window.end else -NOW_FLAG_PCT
         self.hour_labels = [(x, label) for x, label in self.hours if abs(x - flag_at) >= NOW_FLAG_PCT]
-        self.lanes = lanes.lay_out(nodes, calendars.boards([node.pk for node in nodes]), tall=tall)
+        self.lanes = lanes.lay_out(nodes, timeline.gpu_rows([node.pk for node in nodes]), tall=tall)
         self.height = sum(lane.height for lane in self.lanes.values())
         self.labels = mark_safe("".join(map(grid.label, self.lanes.values())))
         self.lines = mark_safe("".join(map(grid.lines, self.lanes.values())))
         self.strips = [strip] if (strip := strips.carbon(pool, window)) else []
 
         ids, period = set(self.lanes), (window.start, window.end)
-        held, self.lacks_tasks = calendars.held(ids, *period)
+        held, self.lacks_tasks = timeline.held(ids, *period)
         if capabilities(pool).has_own_scheduler:
-            boards = {pk: list(lane.boards) for pk, lane in self.lanes.items()}
-            outside = outside_work.entries(boards, held, *period)
+            outside = outside_work.entries({pk: lane.gpus for pk, lane in self.lanes.items()}, held, *period)
             held, self.lacks_tasks = outside.entries + held, self.lacks_tasks or outside.lacks_tasks
-        drawable, rest = lanes.split_drawable(calendars.wanted(pool.pk, ids, *period, closed=closed), held)
+        drawable, rest = lanes.split_drawable(timeline.requested(pool.pk, ids, *period, closed=closed), held)
         self.bars = self._in_lanes([*held, *drawable])
         unplaced = {
             Phrase("Competing requests"): [each for each in rest if each.state in UNDECIDED],
@@ -71,51 +77,41 @@ class Timeline:
         ]
 
     def _in_lanes(self, entries: list[Entry]) -> SafeString:
-        """In reading order, except that a task comes after the reservation that it is painted on."""
+        """In reading order, except that tasks come after the reservations that they are painted on."""
         stacked = bands.stack(entries)
-        placed = [(self._runs(entry, stacked), entry) for entry in entries]
-        placed.sort(key=lambda pair: (pair[1].is_inside, min(run for run, _ in pair[0])[0], pair[1].start))
+        placed = [(entry, self._rows(entry, stacked)) for entry in entries]
+        placed.sort(key=lambda pair: _reading_order(*pair))
         hosts = {entry.host for entry in entries}
-        rooms: dict[int | None, list[bars.Run]] = defaultdict(list)
+        boxes_of_hosts: dict[int, list[Extent]] = defaultdict(list)
         drawn = []
-        for rows, entry in placed:
-            if entry.is_inside:
-                rows = [(_inside(run, rooms[entry.host]), band) for run, band in rows]
-            runs = [band.of(run) if band else run for run, band in rows]
+        for entry, rows in placed:
+            if entry.host:
+                rows = [(bands.in_reservation(row, boxes_of_hosts[entry.host]), band) for row, band in rows]
+            boxes = [band.of(row) if band else row for row, band in rows]
             if has_tasks := entry.kind is Kind.RESERVATION and entry.id in hosts:
-                rooms[entry.id] += runs
-            drawn.append(bars.draw(entry, runs, self.window, has_tasks=has_tasks))
+                boxes_of_hosts[entry.id] += boxes
+            drawn.append(self._painter.draw(entry, boxes, has_tasks=has_tasks))
         return mark_safe("".join(drawn))
 
-    def _runs(
-        self, entry: Entry, stacked: Mapping[tuple[int, int], Band]
-    ) -> list[tuple[bars.Run, Band | None]]:
-        """The rows of its GPUs, each with its band if it has only part of the GPU."""
-        runs = [
-            (run, stacked.get((id(entry), position)))
-            for position, (node, devices) in enumerate(entry.parts)
-            for run in self.lanes[node].runs(devices)
+    def _rows(self, entry: Entry, stacked: Mapping[Placement, Band]) -> Rows:
+        rows = [
+            (extent, stacked.get(placement))
+            for placement in entry.placements
+            for extent in self.lanes[placement.node].extents(placement.devices)
         ]
-        # Without GPUs on a node that has some, it is a thin line along the top of the lane.
-        return runs or [((self.lanes[node].y, 3), None) for node, _ in entry.parts]
+        # An entry without GPUs, on a node that has some, is a thin line along the top of the lane.
+        return rows or [((self.lanes[each.node].y, bands.THINNEST_PX), None) for each in entry.placements]
 
     def _overflow_row(self, title: str, entries: list[Entry]) -> OverflowRow:
         rows = lanes.pack_rows(entries)
         drawn = [
-            bars.draw(
-                entry,
-                [(lanes.PADDING_PX + index * lanes.OVERFLOW_ROW_PX, lanes.OVERFLOW_ROW_PX)],
-                self.window,
-            )
+            self._painter.draw(entry, [(PADDING_PX + index * OVERFLOW_ROW_PX, OVERFLOW_ROW_PX)])
             for index, row in enumerate(rows)
             for entry in row
         ]
-        height = len(rows) * lanes.OVERFLOW_ROW_PX + 2 * lanes.PADDING_PX
+        height = len(rows) * OVERFLOW_ROW_PX + 2 * PADDING_PX
         return OverflowRow(title, height, len(entries) - len(drawn), mark_safe("".join(drawn)))
 
 
-def _inside(run: bars.Run, hosts: Sequence[bars.Run]) -> bars.Run:
-    """A reservation of part of a GPU is thinner than its task's row."""
-    top, height = run
-    host = next(((y, size) for y, size in hosts if y < top + height and top < y + size), run)
-    return bars.inside(host if host[1] < height else run, host)
+def _reading_order(entry: Entry, rows: Rows) -> tuple[bool, int, datetime]:
+    return entry.host is not None, min(top for (top, _), _ in rows), entry.start

@@ -12,9 +12,9 @@ STATES = dict(Node.State.choices)
 
 
 def label(lane: Lane) -> str:
-    node, models = lane.node, {mig.board_model(row.model) for row in lane.boards}
-    count, model = sum(row.begins_board for row in lane.boards), models.pop() if len(models) == 1 else ""
-    units = {row.number: mig.profile_of(row.model).partition(".")[0] for row in lane.boards}
+    node, models = lane.node, {mig.board_model(row.model) for row in lane.gpus}
+    count, model = sum(row.begins_board for row in lane.gpus), models.pop() if len(models) == 1 else ""
+    units = {row.number: mig.profile_of(row.model).partition(".")[0] for row in lane.gpus}
     tooltip = escape(f"{node.name}\n{count} × {model or 'GPU'} · {STATES[node.state]}")
     name = f'<text class="name" x="14" y="17">{_cut(node.name, MAX_NAME_LENGTH)}</text>'
     marks = [f'<a href="{node.get_absolute_url()}" tabindex="-1"><title>{tooltip}</title>{name}</a>']
@@ -38,7 +38,7 @@ def lines(lane: Lane) -> str:
     return "".join(
         [
             f'<line class="lane-top" x2="100%" y1="{lane.y}" y2="{lane.y}" data-node="{node.pk}" '
-            f'data-top="{lane.top}" data-row-px="{lane.row_px}" data-gpus="{len(lane.boards)}" '
+            f'data-top="{lane.top}" data-row-px="{lane.row_px}" data-gpus="{len(lane.gpus)}" '
             f'data-model="{escape(lane.model)}"/>',
             *(f'<line class="row-top" x2="100%" y1="{y}" y2="{y}"/>' for y, _ in lane.rows()[1:]),
             *(

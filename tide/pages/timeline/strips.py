@@ -37,15 +37,13 @@ def carbon(pool: Pool, window: Window) -> Strip | None:
     sources = CarbonSource.objects.filter(site=pool.site_id)
     hours = store.hours(sources, window.start.timestamp(), window.end.timestamp(), timezone.now().timestamp())
     rows = hours[pool.site_id]
-    if not (
-        figures := {hour: grams for hour, row in sorted(rows.items()) if (grams := row.best) is not None}
-    ):
+    figures = {hour: row.best for hour, row in sorted(rows.items()) if row.best is not None}
+    if not figures:
         return None
     least, most = min(figures.values()), max(figures.values())
-    columns = []
+    varies, columns = most - least > MIN_SPREAD * most, []
     for hour, grams in figures.items():
         start, end = snapshots.moment(hour), snapshots.moment(hour + HOUR)
-        varies = most - least > MIN_SPREAD * most
         tone = CARBON_TONES[min(int(3 * (grams - least) / (most - least)), 2)] if varies else "grey"
         origin = "forecast" if rows[hour].actual is None else "actual"
         reading = (

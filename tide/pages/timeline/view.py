@@ -9,7 +9,7 @@ from hardware.models import Node, Pool
 from scheduling.core import capacity
 from scheduling.core.access import find_pool
 from scheduling.errors import Invalid, NotFound
-from scheduling.services.reports import calendars
+from scheduling.services.reports.timeline import node_ids
 from tide.pages.support import Request, SearchField, paginate, render_page
 from tide.pages.timeline import strips
 from tide.pages.timeline.drawing import Timeline
@@ -35,7 +35,7 @@ def timeline(request: Request) -> HttpResponse:
         return render(request, "timeline/page.html")
     gpus = {pk: row.gpus.total for pk, row in capacity.by_pool(timezone.now()).items()}
     pool = _chosen(request, options.get("pool", ""), pools, gpus)
-    page = paginate(request, calendars.node_ids(pool, options.get("q", "")), NODES_PER_PAGE)
+    page = paginate(request, node_ids(pool, options.get("q", "")), NODES_PER_PAGE)
     nodes = Node.objects.only("name", "state").in_bulk(list(page))
     window = Window.asked(request.GET, "days")
     drawing = Timeline(

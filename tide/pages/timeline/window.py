@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -79,16 +79,6 @@ class Window:
     @property
     def title(self) -> str:
         return " ".join(self.title_parts)
-
-    @cached_property
-    def _zone(self) -> tzinfo:
-        return timezone.get_current_timezone()
-
-    def period(self, start: datetime, end: datetime) -> str:
-        """For tooltips, of which there are too many to look up the viewer's zone for each."""
-        return (
-            f"{formats.briefly(start.astimezone(self._zone))} – {formats.briefly(end.astimezone(self._zone))}"
-        )
 
     def at(self, moment: datetime) -> float:
         return round(100 * min(max((moment - self.start) / (self.end - self.start), 0), 1), 3)

@@ -69,7 +69,6 @@ def _chart(
         unit=unit,
         times=found.times,
         series=series,
-        steps=True,
         height_px=96,
         axis_reaches=100 if unit == "%" else 0,
     )

@@ -8,13 +8,13 @@ from django.utils import timezone
 from hardware.models import CarbonSource, Gpu, Node
 from scheduling.core import bulk
 from scheduling.services import reservations
-from scheduling.services.reports import calendars
+from scheduling.services.reports import timeline as entries
 from scheduling.services.reservations import Action
 from tests.support import build
 from tests.support.attempts import start, task
 from tests.support.booking import ask, book, task_holding
 from tests.support.build import at
-from tide.pages.timeline import bars, lanes, strips
+from tide.pages.timeline import bands, lanes, strips
 from tide.pages.timeline.drawing import Timeline
 from tide.pages.timeline.window import Window
 
@@ -53,8 +53,8 @@ def test_the_dates_can_wrap_between_them_across_new_year(client, pool, owner):
 
 
 def test_scattered_gpus_make_a_box_for_each_run():
-    lane = lanes.Lane(Node(), [calendars.GpuRow(index, "A100", True) for index in (0, 1, 3, 4)], 0, 10)
-    assert list(lane.runs(0b11001)) == [(2, 10), (22, 20)]
+    lane = lanes.Lane(Node(), [entries.GpuRow(index, "A100", True) for index in (0, 1, 3, 4)], 0, 10)
+    assert list(lane.extents(0b11001)) == [(2, 10), (22, 20)]
 
 
 def test_a_request_lies_on_its_gpus_unless_it_would_hide_something(pool, owner, admin):
@@ -87,7 +87,7 @@ def test_tasks_on_the_first_gpus_leave_their_reservations_label_clear(owner, adm
     for gpus in (0b1, 0b110, 0b11111000):
         task_holding(owner, running.allocations.get().node, gpus, at(8), at(12), within=running)
     (_, reached, _, _), *tasks = boxes(drawn(pool).bars)
-    reached += bars.LABEL_PX
+    reached += bands.LABEL_PX
     assert len(tasks) == 3
     for _, top, _, height in tasks:
         assert top >= reached
@@ -98,7 +98,7 @@ def test_too_many_tasks_are_cut_and_the_page_says_so(pool, owner, monkeypatch):
     for gpu in range(3):
         start(task(owner, pool), first_gpu=gpu)
     assert not drawn(pool).lacks_tasks
-    monkeypatch.setattr(calendars, "MAX_TASK_HOLDS", 2)
+    monkeypatch.setattr(entries, "MAX_TASK_ALLOCATIONS", 2)
     assert (drawn(pool).lacks_tasks, len(boxes(drawn(pool).bars))) == (True, 2)
 
 
