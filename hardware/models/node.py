@@ -1,10 +1,27 @@
 from django.db import models
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from hardware import mig
 from hardware.importers.description import MAX_GPUS
 from hardware.models.pool import Pool
 from hardware.phrases import Phrase
+
+
+class Nodes(models.QuerySet["Node"]):
+    def of_host(self, host: str) -> "Node | None":
+        """By name, login address, or the first label of a full host name."""
+        if not host:
+            return None
+        short = host.partition(".")[0]
+        return self.only_match(
+            Q(name=host), Q(name__iexact=host), Q(address__iexact=host), Q(name__iexact=short)
+        )
+
+    def only_match(self, *conditions: Q) -> "Node | None":
+        """The node of the first condition that exactly one meets."""
+        matches = (self.filter(each).distinct()[:2] for each in conditions)
+        return next((found[0] for found in matches if len(found) == 1), None)
 
 
 class Node(models.Model):
@@ -42,9 +59,10 @@ class Node(models.Model):
     )
     source_id = models.CharField(_("source id"), max_length=255, blank=True)
     source_version = models.CharField(_("source version"), max_length=100, blank=True)
-    imported_into = models.CharField(
-        max_length=100, blank=True, editable=False
-    )  # a pool that it may have left
+    # The pool that it was imported into, which it may since have left.
+    imported_into = models.CharField(max_length=100, blank=True, editable=False)
+
+    objects = Nodes.as_manager()
 
     class Meta:
         verbose_name = _("node")
@@ -77,7 +95,7 @@ class Gpu(models.Model):
         ordering = ["node_id", "index"]
         constraints = [
             models.UniqueConstraint(fields=["node", "index"], name="one_gpu_per_index"),
-            models.CheckConstraint(condition=models.Q(index__lt=MAX_GPUS), name="gpu_index_fits_mask"),
+            models.CheckConstraint(condition=Q(index__lt=MAX_GPUS), name="gpu_index_fits_mask"),
         ]
 
     def __str__(self) -> str:

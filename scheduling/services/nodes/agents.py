@@ -41,8 +41,7 @@ def issue_token(
     by: User | None, pool_name: str, site_name: str = "", hours: int = TOKEN_HOURS
 ) -> tuple[JoinToken, str]:
     """The token and its secret, which is not kept. A new pool is made, and a manual one gets agents."""
-    if by:
-        require_admin(by, Phrase("issue a join token"))
+    require_admin(by, Phrase("issue a join token"))
     secret = new_secret(hours)
     with hardware_lock.with_ledger() as now:
         pool = _agent_pool(by, line("pool", pool_name), line("site", site_name))
@@ -112,8 +111,7 @@ def valid_tokens() -> QuerySet[JoinToken]:
 
 def revoke_token(by: User | None, pk: int) -> JoinToken:
     """The nodes that joined with it keep their credentials."""
-    if by:
-        require_admin(by, Phrase("revoke a join token"))
+    require_admin(by, Phrase("revoke a join token"))
     with ledger.locked():
         if not (token := JoinToken.objects.filter(pk=pk, cluster=None).first()):
             raise NotFound(Phrase("There is no such join token."))
@@ -152,16 +150,13 @@ def join(token: JoinToken, machine: Machine, version: str) -> tuple[Agent, str]:
 
 def _matching_node(pool: Pool, seen: NodeDescription) -> Node | None:
     """By name anywhere, since names are unique. In the pool, also by address, short name or a GPU's UUID."""
-    short = seen.name.split(".")[0]
-    matches = [
-        Q(name=seen.name),
-        Q(name__iexact=seen.name),
-        Q(pool=pool) & (Q(address__iexact=seen.name) | Q(name__iexact=short)),
-        Q(pool=pool, gpus__uuid__in=[gpu.uuid for gpu in seen.gpus if gpu.uuid]),
-        Q(pool=pool, name__istartswith=f"{seen.name}."),
-    ]
-    candidates = (Node.objects.filter(match).distinct()[:2] for match in matches)
-    if not (node := next((found[0] for found in candidates if len(found) == 1), None)):
+    in_pool, uuids = Node.objects.filter(pool=pool), [gpu.uuid for gpu in seen.gpus if gpu.uuid]
+    node = (
+        Node.objects.only_match(Q(name=seen.name), Q(name__iexact=seen.name))
+        or in_pool.of_host(seen.name)
+        or in_pool.only_match(Q(gpus__uuid__in=uuids), Q(name__istartswith=f"{seen.name}."))
+    )
+    if not node:
         return None
     if node.pool_id != pool.pk:
         raise Conflict(
@@ -173,7 +168,7 @@ def _matching_node(pool: Pool, seen: NodeDescription) -> Node | None:
         )
     if node.state == Node.State.RETIRED:
         raise Conflict(Phrase("{node} is retired. Return it to service first.", node=node))
-    if hasattr(node, "agent"):  # a name is only the caller's word, so it takes over nothing
+    if hasattr(node, "agent"):  # anyone with a token can claim any name, so an agent is never replaced
         raise Conflict(
             Phrase(
                 "{node} has an agent already. If this is that machine, have an admin revoke its "

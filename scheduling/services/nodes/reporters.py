@@ -48,23 +48,16 @@ def find(secret: str) -> Reporter | None:
 
 
 def node_of(reporter: Reporter, host: str) -> Node:
-    """`host` is a node's name or login address, or a host name whose first part is a node's name."""
-    nodes = _in_scope(reporter, Node.objects.select_related("pool"))
+    """A token for one node needs no `host`."""
+    nodes = Node.objects.filter(_scope(reporter)).select_related("pool")
     if not host and not reporter.node_id:
         raise Invalid.at(
             "node",
             Phrase("This token is for all of {pool}, so add ?node=NAME to the address.", pool=reporter.pool),
         )
-    matches = [
-        Q(name=host),
-        Q(name__iexact=host),
-        Q(address__iexact=host),
-        Q(name__iexact=host.split(".")[0]),
-    ]
-    for match in matches if host else [Q()]:
-        if len(found := nodes.filter(match)[:2]) == 1:
-            _require_takes_reporters(found[0].pool)
-            return found[0]
+    if node := nodes.of_host(host) if host else nodes.first():
+        _require_takes_reporters(node.pool)
+        return node
     covered = (
         Phrase("the node {node}", node=reporter.node)
         if reporter.node_id
@@ -85,13 +78,13 @@ def coverage(nodes: QuerySet[Node]) -> set[tuple[str, str]]:
     return {
         (reporter.name, name)
         for reporter in Reporter.objects.filter(Q(node__in=watched) | Q(pool__in=watched.values("pool")))
-        for name in _in_scope(reporter, watched).values_list("name", flat=True)
+        for name in watched.filter(_scope(reporter)).values_list("name", flat=True)
     }
 
 
-def _in_scope(reporter: Reporter, nodes: QuerySet[Node]) -> QuerySet[Node]:
-    scope = Q(pk=reporter.node_id) if reporter.node_id else Q(pool=reporter.pool_id)
-    return nodes.filter(scope).exclude(state=Node.State.RETIRED)
+def _scope(reporter: Reporter) -> Q:
+    its_own = Q(pk=reporter.node_id) if reporter.node_id else Q(pool=reporter.pool_id)
+    return its_own & ~Q(state=Node.State.RETIRED)
 
 
 def note_outcome(reporter: Reporter, refusal: str = "") -> None:

@@ -20,10 +20,20 @@ class Allowances:
         now = timezone.now()
         self.group, self.own = Allowance(group, now), [PersonalAllowance(owner, pool, now) for pool in pools]
 
-    def affordable(self, gpus: float) -> tuple[float, str]:
-        """The longest default time limit, and the budget that sets it."""
-        own = max((_affordable_s(each, gpus), each.budget_name) for each in self.own)
-        return min((_affordable_s(self.group, gpus), self.group.budget_name), own)
+    def shorten_default_limit(self, task: Task) -> list[str]:
+        """To half of what a budget has left, or this task would hold up the next. Returns warnings."""
+        own = max((_affordable_s(each, task.gpus), each.budget_name) for each in self.own)
+        limit_s, budget = min((_affordable_s(self.group, task.gpus), self.group.budget_name), own)
+        if task.limit_s <= limit_s:
+            return []
+        task.limit_s = int(limit_s)
+        warning = Phrase(
+            "Its time limit is {hours:.2g} h, which takes half of what is left of {budget}. If it needs "
+            "longer, give it a limit.",
+            hours=limit_s / 3600,
+            budget=budget,
+        )
+        return [warning]
 
     def require_enough(self, task: Task) -> None:
         may_borrow = task.preemptible and task.gpus <= (task.group.gpu_ceiling or 0)
@@ -50,6 +60,5 @@ def require_within_share(task: Task) -> None:
 
 
 def _affordable_s(limits: Limits, gpus: float) -> float:
-    """A task that took all of a budget would hold up the next one."""
     balance = limits.balance()
     return max(1, int(balance.left / 2 / gpus * 60)) * 60 if balance else math.inf

@@ -98,18 +98,17 @@ def _why_requeued(attempt: Attempt) -> str:
     task, cause = attempt.task, attempt.stop_cause
     if task.reservation and not task.reservation.is_holding:
         return ""
-    free = [StopCause.PREEMPTED, StopCause.PAUSED]
+    uses_no_retry = [StopCause.PREEMPTED, StopCause.PAUSED]
     if task.preemptible or task.resumable:
-        free.append(StopCause.NODE_LOST)
-    is_rolled_back = cause in ROLLBACKS
-    # A retry by hand starts the counts again.
-    tries = (
-        task.attempts.filter(started_at__gte=task.released_at) if task.released_at else task.attempts.all()
-    )
-    if cause in free or (is_rolled_back and tries.filter(stop_cause=cause).count() <= MAX_ROLLBACKS):
+        uses_no_retry.append(StopCause.NODE_LOST)
+    # A retry by hand releases the task anew, which starts the counts again.
+    since = Q(started_at__gte=task.released_at) if task.released_at else Q()
+    tries = task.attempts.filter(since)
+    may_roll_back = cause in ROLLBACKS and tries.filter(stop_cause=cause).count() <= MAX_ROLLBACKS
+    if cause in uses_no_retry or may_roll_back:
         return Message("requeued")
     if cause in FAILURES:
-        failures = tries.filter(stop_cause__in=FAILURES).exclude(stop_cause__in=free).count()
+        failures = tries.filter(stop_cause__in=FAILURES).exclude(stop_cause__in=uses_no_retry).count()
         if failures <= task.retries:
             return Message("requeued_for_retry", retry=failures, retries=task.retries)
     return ""

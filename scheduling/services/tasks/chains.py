@@ -12,7 +12,7 @@ from scheduling.core import access, events
 from scheduling.engine.messages import Message
 from scheduling.errors import Invalid, Refusal
 from scheduling.models import Attempt, Dependency, EventKind, Replica, Step, Sweep, Task, TaskState, User
-from scheduling.services.tasks import feasibility, names, sweeps, transitions
+from scheduling.services.tasks import feasibility, folders, names, sweeps, transitions
 from scheduling.services.tasks.spec import TaskSpec
 
 WAITS, FAILED = "dependency", "dependency_failed"  # a follower's reason codes
@@ -53,17 +53,13 @@ def warnings(task: Task, earlier: Sequence[Predecessor], pools: Sequence[Pool]) 
             yield Message("follows_a_failure", name=step.name)
         before = sweeps.first_task(step)
         places = Node.objects.filter(pool__in=before.pools.all()).exclude(state=Node.State.RETIRED)
-        if not any(map(_keeps_files_apart, before.pools.all())):
+        if not any(map(folders.are_apart, before.pools.all())):
             continue
         nodes = [before.node] if before.node else list(places[:2])
         is_in_one_place = len(nodes) == 1 or (isinstance(step, Task) and len(earlier) == 1)
         can_join = [task.node] == nodes if task.node else all(node.pool in pools for node in nodes)
         if not (is_in_one_place and can_join):
             yield Message("files_may_be_elsewhere", name=step.name)
-
-
-def _keeps_files_apart(pool: Pool) -> bool:
-    return capabilities(pool).runs_as_user and not pool.shared_folders
 
 
 def link(follower: Step, earlier: Sequence[Predecessor]) -> None:
@@ -137,7 +133,7 @@ def _join_files(follower: Step) -> None:
     last = Attempt.objects.filter(earlier).order_by().values("task").annotate(last=Max("id")).values("last")
     ran_on = Replica.objects.filter(attempt__in=last, rank=0).values("allocation__node")
     nodes, pools = list(Node.objects.filter(id__in=ran_on)[:2]), list(task.pools.all())
-    if len(nodes) != 1 or nodes[0].pool not in pools or not _keeps_files_apart(nodes[0].pool):
+    if len(nodes) != 1 or nodes[0].pool not in pools or not folders.are_apart(nodes[0].pool):
         return
     task.node = nodes[0]
     if refusal := feasibility.why_never(task, list(task.roles.all()), pools):

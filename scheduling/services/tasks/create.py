@@ -100,43 +100,19 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     reservation = None if spec.reservation is None else _reservation(user, spec)
     project = reservation.project if reservation else _project(user, spec)
     pools = [reservation.pool] if reservation else _pools(user, spec, project)
-    require_rights(user, spec, pools)
+    require_rights(user, pools, spec.priority, "reservation" if reservation else "pools")
     if spec.kind != TaskKind.BATCH:
         spec = session_options.completed(spec, pools)
     spec = delegation.completed(spec, pools, _limit_s(spec, pools, reservation))
     spec = sizing.sized(spec, pools, reservation)
-    gpus = sum(role.replicas * role.gpus for role in spec.roles)
-    limit_s, warnings = _limit_s(spec, pools, reservation), list(ignored.warnings(spec, pools))
-    allowances = Allowances(user, project.group, pools) if gpus and not reservation else None
-    if allowances and not spec.limit_s and (most := allowances.affordable(gpus))[0] < limit_s:
-        limit_s, budget = int(most[0]), most[1]
-        warnings.append(
-            Phrase(
-                "Its time limit is {hours:.2g} h, which takes half of what is left of {budget}. If it needs "
-                "longer, give it a limit.",
-                hours=limit_s / 3600,
-                budget=budget,
-            )
-        )
-    by_default = pools[0].defer_by_default and not spec.wait_limit_s  # or it would give up while deferred
-    by_default |= spec.resumable and spec.deadline is not None  # it has said how long it can spare
-    usual_grace_s = resumable_options.DEFAULT_GRACE_S if spec.resumable else DEFAULT_GRACE_S
-    deferrable = by_default if spec.deferrable is None else spec.deferrable
-    resolved = {
-        "name": name_key(spec.name) or f"task-{secrets.token_hex(5)}",
-        "limit_s": limit_s,
-        "grace_s": min(usual_grace_s, limit_s // 10) if spec.grace_s is None else spec.grace_s,
-        "preemptible": spec.preemptible and not reservation,
-        "deferrable": deferrable and not reservation,
-        "gpu_model": gpu_models.full_name(spec.gpu_model.strip(), pools),
-        "tolerations": list(dict.fromkeys(spec.tolerations)),
-    }
-    place = {"project": project, "group": project.group, "reservation": reservation, "pool": pools[0]}
-    task = Task(owner=user, kind=spec.kind, gpus=gpus, **place, **(spec.options() | resolved))
-    roles = [Role(task=task, **asdict(role)) for role in spec.roles]
-    for role in roles:
-        role.command = role.command.replace("\r\n", "\n")  # browsers send CRLF, which no shell reads
-        role.cpus = role.cpus or (0 if role.gpus else 1)
+    task, roles = _unsaved(user, spec, project, pools, reservation)
+    warnings = list(ignored.warnings(spec, pools))
+    allowances = Allowances(user, project.group, pools) if task.gpus and not reservation else None
+    if allowances and not spec.limit_s:
+        warnings += allowances.shorten_default_limit(task)
+    if spec.grace_s is None:
+        usual_s = resumable_options.DEFAULT_GRACE_S if spec.resumable else DEFAULT_GRACE_S
+        task.grace_s = min(usual_s, task.limit_s // 10)
     registry.require_valid(pools, task)
     if reservation:  # its tolerations were validated when it was booked
         task.tolerations += [each for each in reservation.tolerations if each not in task.tolerations]
@@ -144,8 +120,6 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     require_within_share(task)
     if allowances:
         allowances.require_enough(task)
-    runs_as_user = any(registry.capabilities(pool).runs_as_user for pool in pools)
-    task.was_captured = runs_as_user and bool(spec.captured())
     earlier = chains.predecessors(user, spec)
     chains.share_folder(task, earlier, pools)
     warnings += folders.choose_node(task, spec, roles, pools)
@@ -159,6 +133,35 @@ def draft(user: User, spec: TaskSpec) -> Draft:
         sweeps.require_sensible(task, roles, runs)
     names.require_free(project, task.name)
     return Draft(task, roles, pools, warnings, runs, earlier)
+
+
+def _unsaved(
+    user: User, spec: TaskSpec, project: Project, pools: list[Pool], reservation: Reservation | None
+) -> tuple[Task, list[Role]]:
+    place = {"project": project, "group": project.group, "reservation": reservation, "pool": pools[0]}
+    task = Task(owner=user, kind=spec.kind, **place, **spec.options())
+    task.name = name_key(spec.name) or f"task-{secrets.token_hex(5)}"
+    task.gpus = sum(role.replicas * role.gpus for role in spec.roles)
+    task.limit_s = _limit_s(spec, pools, reservation)
+    task.preemptible = spec.preemptible and not reservation
+    task.deferrable = _is_deferrable(spec, pools[0]) and not reservation
+    task.gpu_model = gpu_models.full_name(task.gpu_model, pools)
+    task.tolerations = list(dict.fromkeys(spec.tolerations))
+    runs_as_user = any(registry.capabilities(pool).runs_as_user for pool in pools)
+    task.was_captured = runs_as_user and bool(spec.captured())
+    roles = [Role(task=task, **asdict(role)) for role in spec.roles]
+    for role in roles:
+        role.command = role.command.replace("\r\n", "\n")  # browsers send CRLF, which no shell reads
+        role.cpus = role.cpus or (0 if role.gpus else 1)
+    return task, roles
+
+
+def _is_deferrable(spec: TaskSpec, home: Pool) -> bool:
+    if spec.deferrable is not None:
+        return spec.deferrable
+    if spec.resumable and spec.deadline:  # its deadline says how long it can wait
+        return True
+    return home.defer_by_default and not spec.wait_limit_s  # or it would give up while deferred
 
 
 def _reservation(user: User, spec: TaskSpec) -> Reservation:
@@ -216,12 +219,14 @@ def _pools(user: User, spec: TaskSpec, project: Project) -> list[Pool]:
     return list(dict.fromkeys(pools))
 
 
-def require_rights(user: User, spec: TaskSpec, pools: list[Pool]) -> None:
+def require_rights(
+    user: User, pools: list[Pool], priority: str = Priority.NORMAL, field: str = "pools"
+) -> None:
     profile = access.profile_of(user)
     for pool in pools:
         if not registry.capabilities(pool).runs_tasks:
             raise Invalid.at(
-                "pools" if spec.reservation is None else "reservation",
+                field,
                 Phrase(
                     "{pool} runs no tasks: people log in to its machines. Reserve GPUs there instead.",
                     pool=pool,
@@ -235,7 +240,7 @@ def require_rights(user: User, spec: TaskSpec, pools: list[Pool]) -> None:
                     pool=pool,
                 )
             )
-    if spec.priority == Priority.URGENT and not (user.is_superuser or profile.may_use_urgent):
+    if priority == Priority.URGENT and not (user.is_superuser or profile.may_use_urgent):
         raise Forbidden(
             Phrase("You may not use the priority urgent. Use high, or ask an admin for the right.")
         )

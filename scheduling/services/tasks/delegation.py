@@ -10,13 +10,9 @@ from scheduling.errors import Invalid
 from scheduling.services.tasks.spec import TaskSpec
 
 
-def pools_among(pools: Sequence[Pool]) -> list[Pool]:
-    return [pool for pool in pools if registry.capabilities(pool).has_own_scheduler]
-
-
 def completed(spec: TaskSpec, pools: Sequence[Pool], default_limit_s: int) -> TaskSpec:
     """Raises Invalid."""
-    if not (theirs := pools_among(pools)):
+    if not (theirs := [pool for pool in pools if registry.capabilities(pool).has_own_scheduler]):
         return spec
     if len(spec.roles) > 1:
         raise Invalid.at("roles", Phrase("A task in {pool} is one job, so it has one role.", pool=theirs[0]))

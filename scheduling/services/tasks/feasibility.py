@@ -27,15 +27,12 @@ def why_never(task: Task, roles: list[Role], pools: list[Pool]) -> queue.Wait | 
     pending = as_pending(task, roles, pools)
     pending.requirements = pending.requirements._replace(tolerations=snapshots.tolerations(["*"]))
     if task.reservation:
-        refusal = queue.why_never(pending, _inside(task.reservation))
-    else:
-        nodes = Node.objects.filter(pool__in=pools).exclude(state=Node.State.RETIRED)
-        joined = clusters(setups())
-        first = nodes.filter(id__in=list(nodes.values_list("id", flat=True)[:FIRST_NODES]))
-        refusal = queue.why_never(pending, queue.Fleet(snapshots.nodes(first), joined)) and queue.why_never(
-            pending, queue.Fleet(snapshots.nodes(nodes), joined)
-        )
-    return refusal
+        return queue.why_never(pending, _inside(task.reservation))
+    nodes = Node.objects.filter(pool__in=pools).exclude(state=Node.State.RETIRED)
+    first, joined = list(nodes.values_list("id", flat=True)[:FIRST_NODES]), clusters(setups())
+    if not queue.why_never(pending, queue.Fleet(snapshots.nodes(nodes.filter(id__in=first)), joined)):
+        return None
+    return queue.why_never(pending, queue.Fleet(snapshots.nodes(nodes), joined))
 
 
 def _inside(reservation: Reservation) -> queue.Fleet:

@@ -1,7 +1,5 @@
 """Keeping a task on the machine that has its folder, unless its pool says that folders are shared."""
 
-from collections.abc import Sequence
-
 from hardware.models import Node, Pool
 from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
@@ -13,19 +11,25 @@ from scheduling.services.tasks import feasibility
 from scheduling.services.tasks.spec import TaskSpec
 
 
+def are_apart(pool: Pool) -> bool:
+    """Whether each of the pool's machines has folders that the others cannot see."""
+    return capabilities(pool).runs_as_user and not pool.shared_folders
+
+
 def choose_node(task: Task, spec: TaskSpec, roles: list[Role], pools: list[Pool]) -> list[str]:
     """Set `task.node` if the task must stay on one. Returns warnings."""
     as_owner = [pool for pool in pools if capabilities(pool).runs_as_user]
+    nodes = Node.objects.filter(pool__in=as_owner).exclude(state=Node.State.RETIRED).select_related("pool")
     if name := spec.node.strip():
-        task.node = _node_called(name, as_owner)
+        task.node = nodes.of_host(name)
         if not task.node:
             raise Invalid.at(
                 "node",
                 Phrase("Its pools have no machine {name!r} that runs tasks as their owner.", name=name),
             )
         return []
-    here = _node_called(spec.submitted_from, as_owner)
-    if here and not here.pool.shared_folders:
+    here = nodes.of_host(spec.submitted_from)
+    if here and are_apart(here.pool):
         task.node = here
         is_gang = sum(role.replicas for role in roles) > 1
         refusal = feasibility.why_never(task, roles, pools) if is_gang else None
@@ -33,14 +37,7 @@ def choose_node(task: Task, spec: TaskSpec, roles: list[Role], pools: list[Pool]
             return []
         task.node = None
         return [Message("replicas_leave_node", node=here)]
-    unshared = [pool.name for pool in as_owner if not pool.shared_folders]
+    unshared = [pool.name for pool in pools if are_apart(pool)]
     if unshared and (spec.captured_environment or task.directory.startswith("/")):
         return [Message("folder_needed_everywhere", pools=unshared)]
     return []
-
-
-def _node_called(host: str, pools: Sequence[Pool]) -> Node | None:
-    """By its name or, since a host may know itself by its full name, by the first label of that."""
-    nodes = Node.objects.filter(pool__in=pools).exclude(state=Node.State.RETIRED).select_related("pool")
-    found = (nodes.filter(name__iexact=name).first() for name in (host, host.partition(".")[0]) if name)
-    return next(filter(None, found), None)

@@ -14,7 +14,7 @@ STEP_MIN = 15
 
 
 def warnings(task: Task) -> list[str]:
-    """It goes by the owner's latest runs with this same limit, so a new limit is taken to be meant."""
+    """Only the owner's latest runs with this same limit count, so a limit that is new draws no advice."""
     if task.kind != TaskKind.BATCH or task.resumable or task.reservation:
         return []
     runs = ended_runs().filter(task__owner=task.owner, task__limit_s=task.limit_s, task__kind=TaskKind.BATCH)

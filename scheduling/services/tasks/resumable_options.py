@@ -9,6 +9,7 @@ from scheduling.backends.registry import capabilities
 from scheduling.engine.messages import Message
 from scheduling.errors import Invalid
 from scheduling.models import Role, Task
+from scheduling.services.tasks import folders
 
 DEFAULT_GRACE_S = 120  # time to write a checkpoint
 
@@ -23,7 +24,7 @@ def require_sensible(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -
         return
     for pool in pools:
         is_spread = sum(role.replicas for role in roles) > 1 and not task.node
-        if is_spread and capabilities(pool).runs_as_user and not pool.shared_folders:
+        if is_spread and folders.are_apart(pool):
             raise Invalid.at(
                 "resumable",
                 Phrase(

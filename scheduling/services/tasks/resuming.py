@@ -6,15 +6,15 @@ from signal import SIGKILL
 
 from hardware.grid.series import HOUR
 from scheduling.backends.environment import DONE_CODE
-from scheduling.backends.registry import capabilities
 from scheduling.backends.state import ReplicaStatus
 from scheduling.engine.messages import Message
 from scheduling.models import Allocation, Attempt, EventKind, Replica, StopCause, Task
 from scheduling.models.task import MAX_RESTART_S
+from scheduling.services.tasks import folders
 
 
 def as_meant(task: Task, status: ReplicaStatus) -> ReplicaStatus:
-    """After SIGTERM, any exit means that it has saved. Only this code says that its work is done."""
+    """After SIGTERM, an exit means only that the task has saved, unless the exit code is `DONE_CODE`."""
     if task.resumable and status.exit_code == DONE_CODE:
         return replace(status, interrupted=False)
     return status
@@ -40,7 +40,7 @@ def record_run(attempt: Attempt, replicas: Sequence[Replica]) -> None:
         seen_s = min((launch_s or 0) + 2 * min(save_s, task.grace_s), MAX_RESTART_S)
         task.learned_restart_s = (task.restart_cost_s + seen_s) / 2
     first = Allocation.objects.select_related("pool").get(pk=replicas[0].allocation_id)
-    if capabilities(first.pool).runs_as_user and not first.pool.shared_folders:
+    if folders.are_apart(first.pool):
         task.node_id = first.node_id
     task.save(update_fields=["used_s", "learned_restart_s", "node"])
 
@@ -64,7 +64,7 @@ def is_out_of_time(task: Task) -> bool:
 
 
 def check_saved(task: Task, replicas: Sequence[Replica]) -> str:
-    """A task that had to be killed is spared the pauses that are by choice. Returns a warning, or nothing."""
+    """A task that had to be killed is no longer paused for carbon. Returns a warning, or nothing."""
     if not any(replica.exit_code == 128 + SIGKILL for replica in replicas):
         return ""
     task.deferrable = False

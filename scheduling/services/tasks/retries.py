@@ -60,8 +60,6 @@ def retry(
                 name=step.name,
             )
         )
-    if isinstance(step, Task) and step.is_interactive:
-        raise Conflict(Phrase("A {kind} is not retried. Open another.", kind=KIND_NOUNS[step.kind]))
     with ledger.locked():
         step.refresh_from_db()
         rows = sweeps.tasks_of(step).filter(state__in=[TaskState.FAILED] if failed_only else UNSUCCESSFUL)
@@ -147,8 +145,7 @@ def _require_retryable(step: Step) -> None:
                 "It ran inside {reservation}, which is over. Submit it again.", reservation=task.reservation
             )
         )
-    spec = TaskSpec(roles=(), priority=task.priority, reservation=task.reservation_id)
-    create.require_rights(owner, spec, pools)
+    create.require_rights(owner, pools, task.priority)
     if captured.is_erased(task):
         raise Conflict(
             Phrase(

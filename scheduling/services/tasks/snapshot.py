@@ -10,10 +10,7 @@ from scheduling.core import external, snapshots
 from scheduling.core.snapshots import resumables
 from scheduling.core.snapshots.tasks import blocked, pending_tasks
 from scheduling.engine import queue
-from scheduling.models import (
-    Allocation,
-    Task,
-)
+from scheduling.models import Allocation, Task
 from scheduling.services.tasks import accounts
 
 

@@ -23,7 +23,9 @@ from scheduling.models import (
 from scheduling.models.task import KIND_NOUNS
 from scheduling.services.tasks import attempts, charges, resuming, transitions
 
-LOOKS_AWAY_AFTER = timedelta(minutes=1)  # whoever waits longer for a shell or notebook is told of its start
+NOTIFY_AFTER = timedelta(minutes=1)  # whoever waits longer for a shell or notebook is told of its start
+
+Ends = Mapping[Replica, datetime]  # of the replicas that have just been seen to be gone
 
 
 def _has_changed(replica: Replica, status: ReplicaStatus) -> bool:
@@ -42,35 +44,22 @@ def record(seen: Mapping[Replica, ReplicaStatus]) -> set[int]:
     return set(updates)
 
 
-def _apply(attempt: Attempt, updates: dict[int, ReplicaStatus]) -> None:
+def _apply(attempt: Attempt, updates: Mapping[int, ReplicaStatus]) -> None:
     task, replicas = attempt.task, list(attempt.replicas.all())
-    changed = [r for r in replicas if r.pk in updates and r.state != ReplicaState.GONE]
-    for replica in changed:
-        if replica.state == ReplicaState.RUNNING:  # a kubelet that restarts admits its pods again
-            updates[replica.pk] = replace(updates[replica.pk], rejected=False)
-        status = updates[replica.pk] = resuming.as_meant(task, updates[replica.pk])
-        replica.state, replica.exit_code = status.state, status.exit_code
-        replica.detail, replica.interrupted = status.detail.replace("\0", ""), status.interrupted
-        replica.handle = status.handle or replica.handle
-        replica.save(update_fields=["state", "exit_code", "detail", "interrupted", "handle"])
+    present = [replica for replica in replicas if replica.state != ReplicaState.GONE]
+    changed = {each: _save(task, each, updates[each.pk]) for each in present if each.pk in updates}
+    ends = {r: charges.real_end(attempt, changed[r]) for r in changed if r.state == ReplicaState.GONE}
     is_over = all(replica.state == ReplicaState.GONE for replica in replicas)
-    ends = {r: charges.real_end(attempt, updates[r.pk]) for r in changed if r.state == ReplicaState.GONE}
 
-    if (
-        attempt.stop_cause in attempts.BY_THE_CLOCK
-        and is_over
-        and _exited_by_themselves(task, replicas, ends)
-    ):
+    if is_over and _ended_before_its_stop(attempt, replicas, ends):
         attempt.stop_cause = attempt.reason = ""
-    if attempt.stop_cause == StopCause.TIME_LIMIT and is_over and _was_lost_earlier(attempt, ends):
-        attempt.stop_cause = attempt.reason = ""
-    if not attempt.stop_cause and (cause := _stop_cause(attempt, changed, updates, ends, len(replicas))):
+    if not attempt.stop_cause and (cause := _stop_cause(attempt, changed, ends, len(replicas))):
         if is_over:
             attempts.set_cause(attempt, *cause)
         else:
-            attempts.begin_stopping(attempt, *cause, note=attempts.details(changed))
+            attempts.begin_stopping(attempt, *cause, note=attempts.details(list(changed)))
     for replica, end in ends.items():
-        charges.waive_late_launch(attempt, replica.allocation_id, updates[replica.pk].started_at, end)
+        charges.waive_late_launch(attempt, replica.allocation_id, changed[replica].started_at, end)
     last = max(ends.values(), default=ledger.now())
     for end in set(ends.values()) - ({last} if is_over else set()):
         allocations = [replica.allocation_id for replica in ends if ends[replica] == end]
@@ -89,37 +78,44 @@ def _apply(attempt: Attempt, updates: dict[int, ReplicaStatus]) -> None:
     has_begun = all(replica.state in (ReplicaState.RUNNING, ReplicaState.GONE) for replica in replicas)
     if task.state == TaskState.STARTING and has_begun:
         transitions.move(EventKind.TASK_RUNNING, {task: Message("task_running")})
-        if task.is_interactive and ledger.now() - task.submitted_at >= LOOKS_AWAY_AFTER:
+        if task.is_interactive and ledger.now() - task.submitted_at >= NOTIFY_AFTER:
             events.record(EventKind.TASK_READY, task, Message("session_ready", kind=KIND_NOUNS[task.kind]))
 
 
-def _exited_by_themselves(task: Task, replicas: Sequence[Replica], ends: Mapping[Replica, datetime]) -> bool:
-    """Whether the replicas had already exited, unseen, when the tick found that their time was up."""
-    success = resuming.success_codes(task)
-    return all(r.interrupted is False and (r in ends or r.exit_code in success) for r in replicas)
+def _save(task: Task, replica: Replica, status: ReplicaStatus) -> ReplicaStatus:
+    """Returns the status as it is to be understood."""
+    if replica.state == ReplicaState.RUNNING:  # a kubelet that restarts admits its pods again
+        status = replace(status, rejected=False)
+    status = resuming.as_meant(task, status)
+    replica.state, replica.exit_code = status.state, status.exit_code
+    replica.detail, replica.interrupted = status.detail.replace("\0", ""), status.interrupted
+    replica.handle = status.handle or replica.handle
+    replica.save(update_fields=["state", "exit_code", "detail", "interrupted", "handle"])
+    return status
 
 
-def _was_lost_earlier(attempt: Attempt, ends: Mapping[Replica, datetime]) -> bool:
-    """Whether a host had gone down, unseen, before the time was up."""
-    return any(r.interrupted is not False and not _is_due(attempt, r, end) for r, end in ends.items())
+def _ended_before_its_stop(attempt: Attempt, replicas: Sequence[Replica], ends: Ends) -> bool:
+    """Whether the replicas had already exited or been lost, unseen, when the tick found their time up."""
+    success = resuming.success_codes(attempt.task)
+    have_exited = all(r.interrupted is False and (r in ends or r.exit_code in success) for r in replicas)
+    if attempt.stop_cause in attempts.BY_THE_CLOCK and have_exited:
+        return True
+    lost_early = (r.interrupted is not False and not _is_due(attempt, r, end) for r, end in ends.items())
+    return attempt.stop_cause == StopCause.TIME_LIMIT and any(lost_early)
 
 
 def _stop_cause(
-    attempt: Attempt,
-    changed: Sequence[Replica],
-    updates: Mapping[int, ReplicaStatus],
-    ends: Mapping[Replica, datetime],
-    total: int,
+    attempt: Attempt, changed: Mapping[Replica, ReplicaStatus], ends: Ends, total: int
 ) -> tuple[StopCause, str] | None:
-    for replica in changed:
+    for replica, status in changed.items():
         who = Message("it") if total == 1 else Message("replica", rank=replica.rank)
-        if updates[replica.pk].unrecoverable:
+        if status.unrecoverable:
             return StopCause.CANNOT_START, Message("could_not_start", who=who)
         if replica.state != ReplicaState.GONE:
             continue
-        if cause := updates[replica.pk].stop_cause:
-            return cause, ""
-        if updates[replica.pk].rejected:
+        if status.stop_cause:
+            return status.stop_cause, ""
+        if status.rejected:
             return StopCause.REJECTED, Message("rejected_by_node", who=who)
         if replica.interrupted and _is_due(attempt, replica, ends[replica]):  # the backend acted first
             return attempts.why_allocations_end(attempt), ""

@@ -44,8 +44,8 @@ class Progress:
     stopped: int
     running: int  # including those that are starting or stopping
     pending: int
-    reason: str  # why its next run waits, or else why runs were stopped
-    likely_start: datetime | None  # of its next run
+    reason: str = ""  # why its next run waits, or else why runs were stopped
+    likely_start: datetime | None = None  # of its next run
 
     @property
     def counts(self) -> dict[str, int]:
@@ -72,24 +72,17 @@ class Progress:
 def progress(sweeps: Iterable[int]) -> dict[int, Progress]:
     """By id, in two queries."""
     groups = Task.objects.filter(sweep__in=list(sweeps)).values_list("sweep", "state", "is_held")
-    counts, telling = defaultdict[int, Counter[str]](Counter), {}
-    # In this order a queued run's reason replaces a held one's, and either replaces a stopped one's.
+    counts, explaining_run = defaultdict[int, Counter[str]](Counter), {}
+    # Later groups win, so a sweep is explained by a queued run, else a held one, else a stopped one.
     for sweep, state, _, n, first in groups.annotate(Count("id"), Min("id")).order_by("-state", "-is_held"):
         counts[sweep][TaskState.RUNNING if state in ACTIVE else state] += n
         if state in (TaskState.STOPPED, TaskState.PENDING):
-            telling[sweep] = first
-    told = Task.objects.filter(id__in=telling.values()).values_list("sweep", "reason", "likely_start")
-    reasons = {sweep: reason for sweep, reason, _ in told}
-    starts = {sweep: start for sweep, _, start in told if counts[sweep]["pending"]}
+            explaining_run[sweep] = first
+    runs = Task.objects.filter(id__in=explaining_run.values()).values_list("sweep", "reason", "likely_start")
+    reasons = {sweep: (reason, start if counts[sweep]["pending"] else None) for sweep, reason, start in runs}
     return {
         sweep: Progress(
-            n["finished"],
-            n["failed"],
-            n["stopped"],
-            n["running"],
-            n["pending"],
-            reasons.get(sweep, ""),
-            starts.get(sweep),
+            n["finished"], n["failed"], n["stopped"], n["running"], n["pending"], *reasons.get(sweep, ())
         )
         for sweep, n in counts.items()
     }
@@ -100,7 +93,7 @@ def tasks_of(step: Step) -> QuerySet[Task]:
 
 
 def first_task(step: Step) -> Task:
-    """It shows what all the step's tasks were submitted with."""
+    """A sweep's runs were all submitted with the same options, so the first stands for them."""
     return step.first_run if isinstance(step, Sweep) else step
 
 
@@ -111,7 +104,7 @@ def one_per_sweep(tasks: QuerySet[Task]) -> QuerySet[Task]:
 
 
 class Row(NamedTuple):
-    """Of a list. It is about `step`, which is the task itself unless that stands for its sweep."""
+    """A row in a list of tasks. `step` is the task's sweep, if it has one, or else the task."""
 
     task: Task
     step: Step
@@ -133,8 +126,6 @@ def rows(tasks: Iterable[Task]) -> list[Row]:
 
 
 def require_sensible(task: Task, roles: Sequence[Role], runs: Runs) -> None:
-    if task.is_interactive:
-        raise Invalid.at("array", Phrase("A sweep's runs are commands, and cannot be shells or notebooks."))
     longest = Task._meta.get_field("name").max_length or 0
     if (excess := len(names.of_run(task.name, max(runs.items))) - longest) > 0:
         most = len(task.name) - excess

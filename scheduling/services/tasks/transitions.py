@@ -102,7 +102,7 @@ def hold(tasks: QuerySet[Task], code: str, reason: str) -> None:
 
 
 def hand_over(tasks: QuerySet[Task], reason: str) -> None:
-    """Take tasks out of our queue, to wait in a cluster's own. Any move takes them out of that."""
+    """Take tasks out of our queue, to wait in a cluster's own until their next change of state."""
     waits = {"estimated_start": None, "likely_start": None, "backfill_since": None}
     tasks.update(is_handed_over=True, reason_code="handed_over", reason=reason, **waits)
 
