@@ -1,6 +1,6 @@
 """MIG slices. Each stands in a node's list of GPUs in place of its board, as in "NVIDIA A100 (MIG 1g.10gb)".
 
-That name says all there is to know of a slice, so it survives an export, an edit and a reservation's record.
+The profile is part of the model's name, so it survives an export, an edit and a reservation's record.
 """
 
 import re
@@ -51,7 +51,7 @@ def part_of(model: str) -> Fraction:
 
 
 def uuid(board_uuid: str, gpu_instance: int, compute_instance: int) -> str:
-    """How we identify a slice, as it can be told from `nvidia-smi -q -x`. Drivers before R470 did too."""
+    """A slice's id, made from what `nvidia-smi -q -x` gives. It is the form of drivers before R470."""
     return f"MIG-{board_uuid}/{gpu_instance}/{compute_instance}" if board_uuid else ""
 
 
@@ -65,7 +65,7 @@ def board_uuid(device_uuid: str) -> str:
 
 
 def excess(gpus: Sequence[tuple[str, str]]) -> str:
-    """Why these, each a model and a UUID, would promise more of a board than there is, if they would."""
+    """The problem if these GPUs, each a model and a UUID, add up to more than their board. Otherwise empty."""
     divided = {board_uuid(name) for _, name in gpus if UUID.fullmatch(name)}
     parts = defaultdict[str, Fraction](Fraction)
     for model, name in gpus:

@@ -29,39 +29,47 @@ PRIOR_WEEKS = 4  # days of the week are taken to be alike until about this many 
 
 def forecast(history: Hourly, now: float) -> Hourly:
     """The hours from the end of `history` until 48 hours after `now`; none if it is empty or stale."""
-    past = history.between(history.end - HISTORY_DAYS * DAY, history.end).trimmed()
+    past = _recent(history)
     hours = (hour_of(now) - past.end) // HOUR + 1 + HORIZON_HOURS
     if not len(past.values) or hours <= 0 or hour_of(now) - past.end > MAX_AGE_HOURS * HOUR:
         return Hourly(hour_of(now), np.empty(0))
-    roots = np.sqrt(past.values)
-    profile = _daily_profile(roots)
-    seen = ~np.isnan(roots)
-    steps = np.arange(len(roots))
-    roots = profile + np.interp(steps, steps[seen], (roots - profile)[seen])
-    if len(roots) < 24:
+    if len(past.values) < 24:
         return Hourly(past.end, np.full(hours, np.nanmean(past.values)))
-    ahead = np.resize(profile[-24:], hours) + _deviations(roots, profile, seen, hours)
+    roots, profile = _filled_roots(past)
+    ahead = np.resize(profile[-24:], hours) + _deviations(roots, profile, ~np.isnan(past.values), hours)
     return Hourly(past.end, np.clip(ahead, 0.8 * roots.min(), 1.1 * roots.max()) ** 2)
 
 
 def long_range(history: Hourly, now: float) -> Hourly:
     """`forecast`, carried on until 14 days after `now` with the usual week, into which it fades."""
-    near = forecast(history, now)
-    past = history.between(history.end - HISTORY_DAYS * DAY, history.end).trimmed()
+    near, past = forecast(history, now), _recent(history)
     end = past.end + len(near.values) * HOUR
     hours = (hour_of(now) - end) // HOUR + 1 + LONG_RANGE_HOURS
     if len(past.values) < 24 or end <= now or hours <= 0:
         return near
-    roots = np.sqrt(past.values)
-    steps, seen = np.arange(len(roots)), ~np.isnan(roots)
-    profile = _daily_profile(roots)
-    roots = profile + np.interp(steps, steps[seen], (roots - profile)[seen])
+    roots, _ = _filled_roots(past)
     week = _usual_week(roots)
     last_day = np.concatenate([roots, np.sqrt(near.values)])[-24:]
     usual = week[np.arange(len(near.values) - 24, len(near.values) + hours) % len(week)]
     departure = (last_day - usual[:24]).mean() * SLOW_FADE_PER_HOUR ** np.arange(1, hours + 1)
     far = np.clip(usual[24:] + departure, 0.8 * roots.min(), 1.1 * roots.max()) ** 2
     return Hourly(past.end, np.concatenate([near.values, far]))
+
+
+def _recent(history: Hourly) -> Hourly:
+    return history.between(history.end - HISTORY_DAYS * DAY, history.end).trimmed()
+
+
+def _filled_roots(past: Hourly) -> tuple[Floats, Floats]:
+    """The square roots, with gaps filled in along their daily profile, and that profile."""
+    roots = np.sqrt(past.values)
+    profile = _daily_profile(roots)
+    return profile + _interpolated(roots - profile), profile
+
+
+def _interpolated(values: Floats) -> Floats:
+    steps, known = np.arange(len(values)), ~np.isnan(values)
+    return np.interp(steps, steps[known], values[known])
 
 
 def _usual_week(values: Floats) -> Floats:
@@ -79,9 +87,7 @@ def _daily_profile(values: Floats) -> Floats:
     weights = DAILY_DECAY ** -np.arange(len(days))[:, None] * ~np.isnan(days)
     counted = np.cumsum(weights, axis=0)
     totals = np.cumsum(weights * np.nan_to_num(days), axis=0)
-    profile = (totals / np.where(counted > 0, counted, np.nan)).ravel()[lead:]
-    steps, known = np.arange(len(profile)), ~np.isnan(profile)
-    return np.interp(steps, steps[known], profile[known])
+    return _interpolated((totals / np.where(counted > 0, counted, np.nan)).ravel()[lead:])
 
 
 def _deviations(values: Floats, profile: Floats, seen: np.ndarray, hours: int) -> Floats:

@@ -13,7 +13,7 @@ from hardware.errors import BadFile, quoted
 from hardware.importers.description import clean
 from hardware.phrases import Phrase, sentences
 from hardware.tables.columns import key
-from hardware.tables.numbers import GIB, is_missing, parse_number
+from hardware.tables.numbers import GIB, at_most, is_missing, parse_number
 from hardware.tables.table import NO, YES
 from hardware.taints import check_label
 
@@ -185,14 +185,9 @@ class Record:
         if is_missing(text):
             return None
         try:
-            number = parse_number(text, units or {}, unmistakable=".")
+            return at_most(most, parse_number(text, units or {}, unmistakable="."), text)
         except ValueError as error:
             raise self.error(path, str(error)) from None
-        if not 0 <= number <= most:
-            raise self.error(
-                path, Phrase("{value} is not between 0 and {limit:,}.", value=quoted(text), limit=most)
-            )
-        return number
 
     def count(self, path: str, most: int = 2**53) -> int | None:
         number = self.number(path, most)

@@ -30,6 +30,8 @@ JSON = re.compile(r"\s*(\{|//|/\*|\[\s*([\[\]{\"\d]|$))")
 YAML = re.compile(r"^(---\s*$|(- +)?(apiVersion|kind|items|metadata):( |$))", re.MULTILINE | re.IGNORECASE)
 NVIDIA_SMI_HEADERS = {"index", "uuid", "memorytotal", "pcibusid", "driverversion", "utilizationgpu"}
 TOO_MANY = Phrase("An import is limited to {limit:,} nodes. Split it.", limit=MAX_NODES)
+NAMED_AFTER_FILE = Phrase("nvidia-smi does not name the machine, so it is named after the file.")
+RECORD_READERS = (kubernetes, edge, grid5000, chameleon, gpustack)  # the first that recognises one reads it
 
 
 @dataclass
@@ -89,9 +91,6 @@ def read_files(
         notes = tuple(note for note in node.notes if note != NAMED_AFTER_FILE)
         inventory.nodes = [replace(node, name=node_name(name), notes=notes)]
     return inventory
-
-
-NAMED_AFTER_FILE = Phrase("nvidia-smi does not name the machine, so it is named after the file.")
 
 
 def _read(data: bytes, file: str, spelling: Spelling, inventory: Inventory) -> list[NodeDescription]:
@@ -185,11 +184,7 @@ def _described(
     for number, item in enumerate(items, 1):
         row = Phrase("item {number}", number=number) if len(items) > 1 else None
         record = Record(item if isinstance(item, dict) else {}, file, row)
-        reader = next(
-            (each for each in (kubernetes, edge, grid5000, chameleon, gpustack) if each.recognises(record)),
-            None,
-        )
-        if reader:
+        if reader := next((each for each in RECORD_READERS if each.recognises(record)), None):
             try:
                 yield reader.describe(record)
             except BadFile as error:

@@ -24,7 +24,7 @@ from hardware.importers.description import (
 from hardware.importers.documents import MAX_DEPTH, TOO_DEEP
 from hardware.phrases import Phrase
 from hardware.tables import Column, Spelling, read_table
-from hardware.tables.numbers import MIB, is_missing, parse_number
+from hardware.tables.numbers import MIB, at_most, is_missing, parse_number
 
 SOURCE = "nvidia-smi"
 MAX_ELEMENTS = 200_000
@@ -184,14 +184,15 @@ def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
     devices = [(board.index, (board.slices or [board])[0]) for board in readings]
     spare = range(max((board.index for board in readings), default=0) + 1, MAX_GPUS)
     others = [each for board in readings for each in board.slices[1:]]
-    left_out = len(others[len(spare) :])
-    too_many = [
-        Phrase(
-            "{count} MIG slices were left out: a node has at most {limit} GPUs and slices.",
-            count=left_out,
-            limit=MAX_GPUS,
+    notes = [note for board in readings for note in _notes(board)]
+    if (left_out := len(others) - len(spare)) > 0:
+        notes.append(
+            Phrase(
+                "{count} MIG slices were left out: a node has at most {limit} GPUs and slices.",
+                count=left_out,
+                limit=MAX_GPUS,
+            )
         )
-    ]
     gpus = tuple(
         GpuDescription(
             index=index,
@@ -213,7 +214,7 @@ def describe(readings: list[Reading], name: str, file: str) -> NodeDescription:
         gpus=gpus,
         lists_slices=all(each.slices or each.mig is False for each in readings),
         details=known({"system": known({"driver": driver}), mig.LISTED_UUIDS: uuids}),
-        notes=(*(note for each in readings for note in _notes(each)), *(too_many if left_out else ())),
+        notes=tuple(notes),
     )
 
 
@@ -260,20 +261,16 @@ def _reading(values: dict[str, str], file: str, row: int | str) -> Reading:
         return "" if is_missing(value) or UNAVAILABLE.fullmatch(value) or FAULT.fullmatch(value) else value
 
     def number(name: str, units: dict[str, float], most: float) -> float | None:
-        cell = text(name)
+        if not (cell := text(name)):
+            return None
         try:
             # The driver writes whole numbers, so the mark in `15.360` or `15,360` came from a spreadsheet.
-            value = parse_number(cell, units, decimal="," if "." in cell else ".") if cell else None
-            if value is not None and not 0 <= value <= most:
-                raise ValueError(
-                    Phrase("{value} is not between 0 and {limit:,}.", value=repr(cell), limit=most)
-                )
+            return at_most(most, parse_number(cell, units, decimal="," if "." in cell else "."), cell)
         except ValueError as error:
             if name == "index":
                 raise BadFile(str(error), file, row, FIELDS[name][0]) from None
             unread.append(Phrase("{place}: {problem}", place=FIELDS[name][0], problem=error))
             return None
-        return value
 
     unread: list[str] = []
     faults = (FAULT.fullmatch(value.strip()) for value in values.values())
@@ -296,12 +293,10 @@ def _reading(values: dict[str, str], file: str, row: int | str) -> Reading:
 
 def _one_per_board(readings: list[Reading], file: str) -> list[Reading]:
     """The last reading of each board, as `--loop` repeats them, numbered as CUDA does in PCI bus order."""
-    latest = {
-        (each.index, each.bus_id, each.uuid)
-        if each.index >= 0 or each.bus_id or each.uuid
-        else position: each
-        for position, each in enumerate(readings)
-    }
+    latest: dict[object, Reading] = {}
+    for position, each in enumerate(readings):
+        is_identified = each.index >= 0 or each.bus_id or each.uuid
+        latest[(each.index, each.bus_id, each.uuid) if is_identified else position] = each
     ordered = sorted(latest.values(), key=lambda each: (each.index, each.bus_id))
     if any(each.index < 0 for each in ordered):
         return [replace(each, index=index) for index, each in enumerate(ordered)]

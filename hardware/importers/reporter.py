@@ -91,9 +91,9 @@ def _work(gpu: nvidia_smi.Reading, owners: Mapping[int, Owner]) -> list[nvidia_s
 
 
 def _is_desktop(process: nvidia_smi.Process, owner: Owner) -> bool:
-    """Any program can take a desktop's name. An agent knows better, and is believed of a large process."""
-    is_exposed = owner.start is not None and not owner.protected and process.memory_mib >= WORK_FROM_MIB
-    return not is_exposed and bool(DESKTOP.fullmatch(_program(process)))
+    """Any program can take a desktop's name, so a large process that an agent does not protect is work."""
+    is_work = owner.start is not None and not owner.protected and process.memory_mib >= WORK_FROM_MIB
+    return not is_work and bool(DESKTOP.fullmatch(_program(process)))
 
 
 def _program(process: nvidia_smi.Process) -> str:

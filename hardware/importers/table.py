@@ -21,11 +21,11 @@ from hardware.importers.description import (
 )
 from hardware.importers.documents import load_json
 from hardware.importers.gpu_lists import listed_models
-from hardware.importers.table_columns import settle
+from hardware.importers.table_columns import clarify
 from hardware.importers.table_rows import expanded, has_a_row_per_gpu, joined
 from hardware.phrases import Phrase, sentences
 from hardware.tables import GIB, Column, Table
-from hardware.tables.numbers import Ambiguous, is_missing, parse_number
+from hardware.tables.numbers import Ambiguous, at_most, is_missing, parse_number
 from hardware.tables.table import NO, YES
 from hardware.taints import Taint, parse_label
 
@@ -127,7 +127,7 @@ DEVICE_TEXTS = ("device_type", "owning_project")
 
 def describe(table: Table) -> list[NodeDescription]:
     table.optional = OPTIONAL
-    settle(table)
+    clarify(table)
     return table.read(_nodes)
 
 
@@ -263,16 +263,11 @@ def _each_gpu(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
 
 def _gpu_memory(table: Table) -> list[list[float | None]]:
     def parse(text: str) -> float | None:
-        gib = None if is_missing(text) else parse_number(text, GIB, table.units["gpu_memory"], decimal=".")
-        if gib is not None and not 0 <= gib <= MAX_GPU_MEMORY_GIB:
-            raise ValueError(
-                Phrase(
-                    "{value} is not between 0 and {limit:,} GiB.",
-                    value=quoted(text),
-                    limit=MAX_GPU_MEMORY_GIB,
-                )
-            )
-        return gib
+        if is_missing(text):
+            return None
+        return at_most(
+            MAX_GPU_MEMORY_GIB, parse_number(text, GIB, table.units["gpu_memory"], decimal="."), text
+        )
 
     cells = table.texts("gpu_memory")
     lists = table.values("gpu_memory", lambda cell: _each_gpu(parse)(cell) if EACH_GPU in cell else None)

@@ -1,4 +1,4 @@
-"""Column headers are often vague. The cells are used to decide what `CPU`, `GPU`, `Model` and `Qty` mean."""
+"""Column headers are often vague, so the cells decide what `CPU`, `GPU`, `Model` and `Qty` mean."""
 
 import re
 from collections import defaultdict
@@ -26,10 +26,10 @@ NUMBER_LAST = re.compile(r"(?P<each>\d{1,6})(?P<unit> ?[GT]i?B?) ?[x×*] ?(?P<ti
 CORES_AND_THREADS = re.compile(r"\d+ ?(?:c|cores|核) ?[/,]? ?(\d+) ?(?:t|threads|线程)", re.IGNORECASE)
 
 
-def settle(table: Table) -> None:
+def clarify(table: Table) -> None:
     """Move and respell cells, so that each column holds what its name says."""
     _drop_section_titles(table)
-    _part_processors_from_counts(table)
+    _split_processors_from_counts(table)
     if _numbers_each_nodes_gpus(table):
         _rename(table, "gpus", "gpu_indices")
     _respell(table, "gpus", lambda cell: "0" if key(cell) in NO_GPUS else cell)
@@ -40,7 +40,7 @@ def settle(table: Table) -> None:
         is_machines = any(map(MACHINE.search, set(_cells(table, "model"))))
         _rename(table, "model", "gpu_model" if is_gpus and not is_machines else "node_type")
     if names_models and "gpu_model" not in table:
-        _part_models_from_counts(table)
+        _split_models_from_counts(table)
     if "quantity" in table:
         lacks_counts = "gpu_model" in table and not any(map(listed_models, set(_cells(table, "gpu_model"))))
         _rename(table, "quantity", "gpus" if lacks_counts and not _counts_hosts(table) else None)
@@ -87,7 +87,7 @@ def _drop_section_titles(table: Table) -> None:
     table.keep(keep)
 
 
-def _part_processors_from_counts(table: Table) -> None:
+def _split_processors_from_counts(table: Table) -> None:
     counts, header = _cells(table, "cpus"), table.headers.get("cpus")
     names = _cells(table, "processor")
     if header and any(map(PROCESSOR.search, set(counts))):
@@ -149,7 +149,7 @@ def _counts_hosts(table: Table) -> bool:
     return max(counts, default=0) > 1 and list(map(str, counts)) == _cells(table, "quantity")
 
 
-def _part_models_from_counts(table: Table) -> None:
+def _split_models_from_counts(table: Table) -> None:
     cells = table.cells["gpus"]
     table.cells["gpus"] = [cell if cell.isdigit() else "" for cell in cells]
     table.cells["gpu_model"] = ["" if cell.isdigit() else cell for cell in cells]

@@ -47,6 +47,13 @@ def is_missing(text: str) -> bool:
     return text.lower().strip("[]") in MISSING
 
 
+def at_most(most: float, value: float, text: str) -> float:
+    """The value that was read from `text`. Raises ValueError if it is negative or too large."""
+    if not 0 <= value <= most:
+        raise ValueError(Phrase("{value} is not between 0 and {limit:,}.", value=quoted(text), limit=most))
+    return value
+
+
 def _parts(text: str) -> re.Match[str] | None:
     plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
     return NUMBER.fullmatch(plain) if len(plain) < 100 else None
@@ -79,18 +86,13 @@ def parse_number(
     if PLAIN.fullmatch(text):
         return float(text) * units.get(unit, 1)
     parts = _parts(text)
-    if not parts or not any(character.isdigit() for character in parts[2]):
-        raise ValueError(Phrase("{value} is not a number.", value=quoted(text)))
-    sign, digits, exponent, own_unit = parts.groups("")
-    if own_unit and key(own_unit) not in units and not (own_unit == "%" and not units):
-        raise ValueError(
-            Phrase("{value} is not a number in a known unit.", value=quoted(text))
-            if units
-            else Phrase("{value} is not a number.", value=quoted(text))
-        )
+    sign, digits, exponent, own_unit = parts.groups("") if parts else ("", "", "", "")
     marks = [mark for mark, pattern in GROUPED.items() if pattern.fullmatch(digits)]
-    if not marks:
+    has_stray_text = not units and own_unit not in ("", "%")
+    if not marks or has_stray_text or not any(map(str.isdigit, digits)):
         raise ValueError(Phrase("{value} is not a number.", value=quoted(text)))
+    if units and own_unit and key(own_unit) not in units:
+        raise ValueError(Phrase("{value} is not a number in a known unit.", value=quoted(text)))
     mark = marks[0]
     if doubt := AMBIGUOUS.fullmatch(digits):
         if type(text) is Exact or exponent:

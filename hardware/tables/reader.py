@@ -130,9 +130,7 @@ def _locate(
             file,
         )
     if data.startswith(b"PK\x03\x04"):
-        from hardware.tables.workbooks import (
-            workbook_sheets,  # openpyxl would slow the start of every process
-        )
+        from hardware.tables.workbooks import workbook_sheets  # openpyxl is slow to import
 
         return *_best_sheet(workbook_sheets(data, file, max_rows), file, columns, mapped), "\t"
     text, notes = decode(data, file, spelling.encoding)
@@ -211,13 +209,8 @@ def _best_sheet(
             "The sheets {sheets:and} each hold such a table. Save one sheet to a file.", sheets=rivals
         )
         raise BadFile(problem, file)
-    return (
-        header,
-        rows,
-        [Phrase("Of {file}, only the sheet {title} was read.", file=file, title=repr(title))]
-        if len(sheets) > 1
-        else [],
-    )
+    note = Phrase("Of {file}, only the sheet {title} was read.", file=file, title=repr(title))
+    return header, rows, [note] if len(sheets) > 1 else []
 
 
 def _check_header(header: Candidate, file: str, columns: Mapping[str, Column]) -> None:

@@ -47,11 +47,11 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
     """A date, with or without a time; naive unless the text has an offset or counts from the epoch."""
     if ISO.fullmatch(text):
         try:
-            return _in_range(datetime.fromisoformat(text), text)
+            return _in_range(datetime.fromisoformat(text))
         except ValueError:
             raise ValueError(Phrase("{value} is not a date that exists.", value=quoted(text))) from None
-    if re.fullmatch(r"\d{1,13}([.,]\d+)?", text, re.ASCII):
-        return _from_count(text)
+    if moment := _from_count(text):
+        return moment
     fields = _fields(text)
     if fields is None:
         raise ValueError(
@@ -70,7 +70,7 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
         day_first = int(first) > 12 if day_first is None else day_first
         fields["day"], fields["month"] = (first, second) if day_first else (second, first)
     try:
-        return _in_range(_from_fields(fields), text)
+        return _in_range(_from_fields(fields))
     except (ValueError, OverflowError):
         if "first" not in fields:
             problem = Phrase("{value} is not a date and time that exists.", value=quoted(text))
@@ -85,14 +85,16 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
         raise ValueError(problem) from None
 
 
-def _in_range(moment: datetime, text: str) -> datetime:
+def _in_range(moment: datetime) -> datetime:
     if not 1900 <= moment.year < 3000:
-        raise ValueError(text)
+        raise ValueError(moment.year)
     return moment
 
 
-def _from_count(text: str) -> datetime:
+def _from_count(text: str) -> datetime | None:
     """The ranges, about 1954 to 2119 for a spreadsheet's days and from 1973 for Unix time, do not overlap."""
+    if not re.fullmatch(r"\d{1,13}([.,]\d+)?", text, re.ASCII):
+        return None
     count = float(text.replace(",", "."))
     if 20_000 <= count < 80_000:
         # Spreadsheets write days to five places or so, which misses the minute by up to half a second.
@@ -100,9 +102,7 @@ def _from_count(text: str) -> datetime:
     for per_second in (1, 1000):
         if 1e8 <= count / per_second < 5e9:
             return datetime.fromtimestamp(count / per_second, UTC)
-    raise ValueError(
-        Phrase("{value} is not a date and time. Write it like 2027-01-31 14:00.", value=quoted(text))
-    )
+    return None
 
 
 def _from_fields(fields: dict[str, str]) -> datetime:

@@ -1,6 +1,8 @@
 """Checks of what is about to be stored, refusing as a service does."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -12,11 +14,18 @@ from hardware.phrases import Phrase
 from scheduling.errors import Invalid
 
 
-def line(field: str, text: str) -> str:
+@contextmanager
+def parsing(field: str) -> Iterator[None]:
+    """Turns a parser's ValueError into a refusal of this field."""
     try:
-        return clean(text)
+        yield
     except ValueError as error:
         raise Invalid.at(field, str(error)) from None
+
+
+def line(field: str, text: str) -> str:
+    with parsing(field):
+        return clean(text)
 
 
 def require_name(field: str, name: str) -> None:

@@ -9,7 +9,7 @@ from hardware.taints import Toleration, check_label
 from scheduling.backends.registry import KUBERNETES, MANUAL
 from scheduling.core import events, hardware_lock, ledger
 from scheduling.core.access import require_admin
-from scheduling.core.validation import line, validate
+from scheduling.core.validation import line, parsing, validate
 from scheduling.engine.messages import Message, sentences
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import (
@@ -159,11 +159,7 @@ def connect_pool(
             pool.save(update_fields=["backend"])
         link, is_new = ClusterPool.objects.update_or_create(pool=pool, cluster=cluster, defaults=settings)
         Cluster.objects.filter(pk=cluster.pk).update(next_sync_at=None)
-        message = (
-            Message("pool_connected", pool=pool, cluster=cluster)
-            if is_new
-            else Message("pool_link_changed", pool=pool, cluster=cluster)
-        )
+        message = Message("pool_connected" if is_new else "pool_link_changed", pool=pool, cluster=cluster)
         events.record(EventKind.POOL_CHANGED, pool, message, by=by)
     return link
 
@@ -227,21 +223,15 @@ def delete_namespace(by: User, project_namespace: ProjectNamespace) -> None:
     with ledger.locked():
         _require_idle(Phrase("take the namespace from {project}", project=project), cluster, project)
         project_namespace.delete()
-        events.record(
-            EventKind.SETTINGS_CHANGED,
-            project,
-            Message("namespace_removed", project=project, cluster=cluster),
-            by=by,
-        )
+        message = Message("namespace_removed", project=project, cluster=cluster)
+        events.record(EventKind.SETTINGS_CHANGED, project, message, by=by)
 
 
 def _parse_entries(field: str, entries: Sequence[Any], parse: Callable[[Any], T]) -> list[T]:
     if len(entries) > MAX_ENTRIES:
         raise Invalid.at(field, Phrase("There may be at most {most} of these.", most=MAX_ENTRIES))
-    try:
+    with parsing(field):
         return [parse(entry) for entry in entries]
-    except ValueError as error:
-        raise Invalid.at(field, str(error)) from None
 
 
 def _require_idle(doing: str, cluster: Cluster, project: Project) -> None:

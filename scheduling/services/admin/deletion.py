@@ -5,11 +5,13 @@ from django.db.models import Model
 from django.utils.functional import Promise
 
 from hardware.phrases import Phrase
+from scheduling.core import events
 from scheduling.engine.messages import Message
+from scheduling.models import EventKind, User
 
 
-def delete(row: Model) -> str:
-    """Returns a sentence for the event and the admin, or nothing if the row had already gone."""
+def delete(row: Model, event: EventKind, by: User) -> str:
+    """Under the ledger lock. Returns the event's sentence, or nothing if the row had already gone."""
     _, counts = type(row)._default_manager.filter(pk=row.pk).delete()
     if not counts.pop(row._meta.label, 0):
         return ""
@@ -23,6 +25,8 @@ def delete(row: Model) -> str:
         others.append(Phrase("{count:,} {kind}", count=count, kind=noun))
     if unnamed:
         others.append(Phrase.plural("{n:,} related record", "{n:,} related records", n=unnamed))
-    return Message(
+    said = Message(
         "deleted_with" if others else "deleted", kind=row._meta.verbose_name, name=row, others=others
     )
+    events.record(event, None, said, by=by)
+    return said

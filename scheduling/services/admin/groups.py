@@ -17,8 +17,8 @@ from scheduling.models import EventKind, Group, Project, User
 from scheduling.services.admin import deletion
 
 MAX_VALUE = 10**9  # SQLite accepts larger numbers than PostgreSQL does
-MARKS = {"guarantee": "guaranteed_gpus", "ceiling": "gpu_ceiling"}
-LIMITS = ("gpu_quota", "monthly_gpu_hours", *MARKS.values())
+FIELD_OF_TERM = {"guarantee": "guaranteed_gpus", "ceiling": "gpu_ceiling"}  # by the engine's name for it
+LIMITS = ("gpu_quota", "monthly_gpu_hours", *FIELD_OF_TERM.values())
 
 
 def save(group: Group, *, by: User | None, **changes: Any) -> Group:
@@ -37,22 +37,15 @@ def save(group: Group, *, by: User | None, **changes: Any) -> Group:
         vars(group).update(changes)
         validate(group, exclude=["key"])
         if fault := check_terms(terms_of(group)):
-            raise Invalid.at(MARKS[fault[0]], fault[1])
+            term, problem = fault
+            raise Invalid.at(FIELD_OF_TERM[term], problem)
         limits = {f"group__{field}": getattr(group, field) for field in LIMITS}
         affected = list(Project.objects.filter(group=group.pk).exclude(**limits))
         group.save()
-        weight, quota, monthly_gpu_hours = group.weight, _quota_in_words(group), group.monthly_gpu_hours
-        budget = (
-            Message("no_budget")
-            if monthly_gpu_hours is None
-            else Message("budget_of", hours=monthly_gpu_hours)
-        )
-        events.record(
-            EventKind.PEOPLE_CHANGED,
-            None,
-            Message("group_saved", done=done, weight=weight, quota=quota, budget=budget),
-            by=by,
-        )
+        quota, hours = _quota_in_words(group), group.monthly_gpu_hours
+        budget = Message("no_budget") if hours is None else Message("budget_of", hours=hours)
+        saved = Message("group_saved", done=done, weight=group.weight, quota=quota, budget=budget)
+        events.record(EventKind.PEOPLE_CHANGED, None, saved, by=by)
         message = Message("group_limits", group=group, quota=quota, budget=budget)
         events.record_all(
             [events.draft(EventKind.PROJECT_CHANGED, each, message, by=by) for each in affected]
@@ -75,7 +68,7 @@ def delete(group: Group, *, by: User) -> str:
         if group == Group.default():
             raise Conflict(Phrase("New users go to the default group, so it cannot be deleted."))
         try:
-            outcome = deletion.delete(group)
+            return deletion.delete(group, EventKind.PEOPLE_CHANGED, by)
         except ProtectedError:
             raise Conflict(
                 Phrase(
@@ -84,6 +77,3 @@ def delete(group: Group, *, by: User) -> str:
                     group=group,
                 )
             ) from None
-        if outcome:
-            events.record(EventKind.PEOPLE_CHANGED, None, outcome, by=by)
-    return outcome

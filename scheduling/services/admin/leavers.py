@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from django.contrib.auth import get_user_model
-
 from hardware.models import Pool
 from scheduling.core import events
 from scheduling.core.access import full_members, managed_projects
@@ -26,7 +24,7 @@ class LeftBehind:
 
 
 def left_behind(user: User) -> LeftBehind:
-    others = get_user_model().objects.filter(is_active=True).exclude(pk=user.pk)
+    others = User.objects.filter(is_active=True).exclude(pk=user.pk)
     reservations = Reservation.objects.filter(owner=user, state__in=LIVE).order_by("start")
     tasks = Task.objects.filter(owner=user, state__in=[TaskState.PENDING, *ACTIVE])
     return LeftBehind(

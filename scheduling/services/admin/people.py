@@ -48,23 +48,10 @@ def charged_elsewhere(user: User, group: Group) -> QuerySet[Project]:
 def set_approverships(user: User, pools: Collection[Pool], *, by: User | None) -> None:
     with ledger.locked():
         before = list(Pool.objects.filter(approvers__user=user))
-        for pool in pools:
-            if pool not in before:
-                Approver.objects.create(user=user, pool=pool)
-                events.record(
-                    EventKind.ACCOUNT_CHANGED,
-                    pool,
-                    Message("approver_added", user=user, pool=pool),
-                    by=by,
-                    person=user,
-                )
-        for pool in before:
-            if pool not in pools:
-                Approver.objects.filter(user=user, pool=pool).delete()
-                events.record(
-                    EventKind.ACCOUNT_CHANGED,
-                    pool,
-                    Message("approver_removed", user=user, pool=pool),
-                    by=by,
-                    person=user,
-                )
+        added = [pool for pool in pools if pool not in before]
+        removed = [pool for pool in before if pool not in pools]
+        Approver.objects.bulk_create(Approver(user=user, pool=pool) for pool in added)
+        Approver.objects.filter(user=user, pool__in=removed).delete()
+        for pool in added + removed:
+            message = Message("approver_added" if pool in added else "approver_removed", user=user, pool=pool)
+            events.record(EventKind.ACCOUNT_CHANGED, pool, message, by=by, person=user)

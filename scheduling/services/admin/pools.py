@@ -13,9 +13,8 @@ from scheduling.core.access import require_admin
 from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Allocation, Drain, EventKind, Group, PoolAccess, TaskState, User
+from scheduling.models import Allocation, EventKind, Group, PoolAccess, TaskState, User
 from scheduling.models.reservation import HOLDING
-from scheduling.models.task import ACTIVE
 from scheduling.services.admin import deletion
 from scheduling.services.nodes import evictions
 
@@ -37,10 +36,7 @@ def save_site(by: User | None, site: Site | None, fields: Mapping[str, Any]) -> 
         changed = _set(row, fields)
         validate(row, exclude=["key"])
         row.save()
-        if changed:
-            events.record(
-                EventKind.POOL_CHANGED, None, _summary(Message("the_site", name=row), site, changed), by=by
-            )
+        _record(by, None, Message("the_site", name=row), changed, is_new=not site)
     return row
 
 
@@ -51,9 +47,7 @@ def delete_site(by: User, site: Site) -> str:
             raise Conflict(
                 Phrase("{site} has pools, clusters or a history, so it cannot be deleted.", site=site)
             )
-        if outcome := deletion.delete(site):
-            events.record(EventKind.POOL_CHANGED, None, outcome, by=by)
-    return outcome
+        return deletion.delete(site, EventKind.POOL_CHANGED, by)
 
 
 def save_pool(
@@ -99,10 +93,7 @@ def save_pool(
         row.save()
         if groups is not None and _set_groups(row, set(groups)):
             changed["groups"] = Phrase("groups")
-        if changed:
-            events.record(
-                EventKind.POOL_CHANGED, row, _summary(Message("the_pool", name=row), pool, changed), by=by
-            )
+        _record(by, row, Message("the_pool", name=row), changed, is_new=not pool)
     return row
 
 
@@ -115,15 +106,10 @@ def delete_pool(by: User, pool: Pool) -> str:
             raise Conflict(
                 Phrase("{pool} has nodes or a history, so it cannot be deleted. Close it instead.", pool=pool)
             )
-        for drain in Drain.objects.select_related("node"):
-            if drain.change["fields"].get("pool") == pool.pk:
-                raise Conflict(
-                    Phrase(
-                        "{node} is draining to join {pool}. Return it to service first.",
-                        node=drain.node,
-                        pool=pool,
-                    )
-                )
+        if node := Node.objects.filter(drain__change__fields__pool=pool.pk).first():
+            raise Conflict(
+                Phrase("{node} is draining to join {pool}. Return it to service first.", node=node, pool=pool)
+            )
         # Deleting the pool would delete its webhooks, whose addresses are never shown and would be lost.
         if names := list(pool.webhooks.values_list("name", flat=True)):
             raise Conflict(
@@ -134,9 +120,7 @@ def delete_pool(by: User, pool: Pool) -> str:
                 )
             )
         Node.objects.filter(imported_into=pool.pk).update(imported_into="")
-        if outcome := deletion.delete(pool):
-            events.record(EventKind.POOL_CHANGED, None, outcome, by=by)
-    return outcome
+        return deletion.delete(pool, EventKind.POOL_CHANGED, by)
 
 
 def save_policy(
@@ -155,13 +139,7 @@ def save_policy(
             raise Invalid.at("label", Phrase("A policy needs a label, a taint, or both."))
         _require_agreement(row)
         row.save()
-        if changed:
-            events.record(
-                EventKind.POOL_CHANGED,
-                row.pool,
-                _summary(Message("the_policy", name=row), policy, changed),
-                by=by,
-            )
+        _record(by, row.pool, Message("the_policy", name=row), changed, is_new=not policy)
     return row
 
 
@@ -228,8 +206,12 @@ def _check_sessions(pool: Pool) -> None:
         raise Invalid.at("session_image", Phrase("An image's name has no spaces."))
 
 
-def _summary(what: str, before: Model | None, changed: Mapping[str, object]) -> str:
-    return Message("fields_changed" if before else "created", what=what, fields=list(changed.values()))
+def _record(
+    by: User | None, pool: Pool | None, what: str, changed: dict[str, object], *, is_new: bool
+) -> None:
+    if changed:
+        message = Message("created" if is_new else "fields_changed", what=what, fields=list(changed.values()))
+        events.record(EventKind.POOL_CHANGED, pool, message, by=by)
 
 
 def _set_groups(pool: Pool, groups: set[Group]) -> bool:
@@ -241,7 +223,7 @@ def _set_groups(pool: Pool, groups: set[Group]) -> bool:
 
 
 def _require_no_shared_seats(pool: Pool) -> None:
-    """A reservation of a part keeps it, but a class would find on the day that nobody could sit down."""
+    """A reserved part of a GPU outlives the switch, but a class's students would be refused their shares."""
     booked = pool.reservations.filter(state__in=HOLDING, for_class=True)
     booked = booked.filter(project__student_gpus__gt=0, project__student_gpus__lt=1)
     if names := sorted(set(booked.values_list("project__name", flat=True))):
@@ -257,7 +239,7 @@ def _require_no_shared_seats(pool: Pool) -> None:
 
 def _require_no_tasks(pool: Pool) -> None:
     """Only the backend that launched a task can find it again."""
-    if task := pool.allowed_tasks.filter(state__in=[TaskState.PENDING, *ACTIVE]).first():
+    if task := pool.allowed_tasks.filter(ended_at=None).first():
         raise Conflict(
             Phrase(
                 "The backend of {pool} cannot change while {task} is {state}.",

@@ -116,13 +116,8 @@ def remove_member(project: Project, user: User, *, by: User) -> None:
         project.students.remove(user)
         project.members.remove(user)
         default_projects.forget(user, project)
-        events.record(
-            EventKind.MEMBER_REMOVED,
-            project,
-            Message("member_removed", user=user, project=project),
-            by=by,
-            person=user,
-        )
+        message = Message("member_removed", user=user, project=project)
+        events.record(EventKind.MEMBER_REMOVED, project, message, by=by, person=user)
 
 
 def set_default(user: User, project: Project, *, pinned: bool = True) -> None:

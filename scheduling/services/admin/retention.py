@@ -21,11 +21,8 @@ def forget_old() -> None:
     of_live_work = Q(reservation__state__in=LIVE) | Q(task__isnull=False, task__ended_at=None)
     old = Event.objects.filter(at__lt=expiry.cutoff(settings.TIDE_KEEP_EVENTS_DAYS)).exclude(of_live_work)
     _delete(old.exclude(id=events.latest()))  # caches take their version from the latest
-    _delete(
-        StoredLogChunk.objects.filter(
-            replica__attempt__ended_at__lt=expiry.cutoff(settings.TIDE_KEEP_LOGS_DAYS)
-        )
-    )
+    logs_until = expiry.cutoff(settings.TIDE_KEEP_LOGS_DAYS)
+    _delete(StoredLogChunk.objects.filter(replica__attempt__ended_at__lt=logs_until))
     for step_s in KEPT_FOR:
         _delete(history.expired(step_s))
     _delete(captured.kept_for_retries(captured.KEPT_FOR))

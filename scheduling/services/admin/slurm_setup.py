@@ -27,8 +27,7 @@ def issue_token(
     by: User | None, name: str, site_name: str = "", hours: int = agents.TOKEN_HOURS
 ) -> tuple[SlurmCluster, str]:
     """The cluster, which a new name creates, and the secret with which its agent joins. That is not kept."""
-    if by:
-        require_admin(by, Phrase("connect a Slurm cluster"))
+    require_admin(by, Phrase("connect a Slurm cluster"))
     name, site_name, secret = line("name", name), line("site", site_name), agents.new_secret(hours)
     with hardware_lock.with_ledger() as now:
         cluster = SlurmCluster.named(name) or _create(name, site_name or DEFAULT_SITE)
@@ -86,11 +85,8 @@ def find(secret: str) -> SlurmCluster | None:
 def set_mode(by: User, cluster: SlurmCluster, *, observe_only: bool) -> None:
     require_admin(by, Phrase("manage clusters"))
     with ledger.locked():
-        if (
-            SlurmCluster.objects.filter(pk=cluster.pk)
-            .exclude(observe_only=observe_only)
-            .update(observe_only=observe_only)
-        ):
+        in_other_mode = SlurmCluster.objects.filter(pk=cluster.pk, observe_only=not observe_only)
+        if in_other_mode.update(observe_only=observe_only):
             message = Message("slurm_watched" if observe_only else "slurm_enforced", cluster=cluster)
             events.record(EventKind.SETTINGS_CHANGED, None, message, by=by)
     cluster.observe_only = observe_only
@@ -117,6 +113,4 @@ def disconnect(by: User, cluster: SlurmCluster) -> str:
             [events.draft(EventKind.RESERVATION_NOT_HELD, each, message, by=by) for each in bookings]
         )
         pools.update(backend=registry.MANUAL.name)
-        if outcome := deletion.delete(cluster):
-            events.record(EventKind.POOL_CHANGED, None, outcome, by=by)
-    return outcome
+        return deletion.delete(cluster, EventKind.POOL_CHANGED, by)

@@ -9,18 +9,17 @@ from django.utils import timezone
 
 from hardware import mig
 from hardware.importers.description import NodeDescription
-from hardware.models import Node, Pool, Site
-from hardware.names import DEFAULT_SITE
+from hardware.models import Node, Pool
 from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import events, hardware_lock, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.digests import digest
-from scheduling.core.validation import line, validate
+from scheduling.core.validation import line
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid, NotFound
 from scheduling.models import Agent, EventKind, JoinToken, Login, LoginProof, User
-from scheduling.services.nodes import merge, partitions, stored_nodes
+from scheduling.services.nodes import gpu_identity, merge, stored_nodes
 from scheduling.services.nodes.capacity import change_nodes
 from scheduling.services.nodes.impact import Handling
 
@@ -65,25 +64,12 @@ def new_secret(hours: int) -> str:
 def _agent_pool(by: User | None, name: str, site_name: str) -> Pool:
     if not name:
         raise Invalid.at("pool", Phrase("Name a pool. A new name creates one."))
-    pool = Pool.find(name)
-    if pool is None:
-        site = Site.named(site_name or DEFAULT_SITE) or Site(name=site_name or DEFAULT_SITE)
-        pool = Pool(name=name, site=site, backend=BACKEND)
-        validate(site, exclude=["key"])
-        validate(pool, exclude=["id", "key", "site"])
-        site.save()
+    pool = merge.destination(name, site_name, BACKEND)
+    if not pool.pk:
+        pool.site.save()
         pool.save()
-        events.record(EventKind.POOL_CHANGED, pool, Message("agent_pool_made", pool=pool, site=site), by=by)
-    elif site_name and Site.named(site_name) != pool.site:
-        raise Invalid.at(
-            "site",
-            Phrase(
-                "{pool} is at {site}, not {other}. Name another pool.",
-                pool=pool,
-                site=pool.site,
-                other=site_name,
-            ),
-        )
+        message = Message("agent_pool_made", pool=pool, site=pool.site)
+        events.record(EventKind.POOL_CHANGED, pool, message, by=by)
     elif not registry.capabilities(pool).runs_tasks:
         pool.backend = BACKEND
         pool.save()
@@ -197,7 +183,7 @@ def complete(node: Node, seen: NodeDescription) -> None:
         boards = list(dict.fromkeys(map(mig.board_uuid, names))) if all(names) else names
         if len(boards) == len(gpus) and not any(gpu["uuid"] for gpu in gpus):
             gpus = [{**was, "uuid": uuid} for was, uuid in zip(gpus, boards, strict=True)]
-        gpus = partitions.repartitioned(gpus, new.gpus or []) if new.lists_slices else gpus
+        gpus = gpu_identity.repartitioned(gpus, new.gpus or []) if new.lists_slices else gpus
     if change := stored_nodes.difference(old, replace(new, fields=fields, gpus=gpus))[0]:
         with hardware_lock.with_ledger():
             change_nodes(None, {node.pk: change}, Handling.FORCE)

@@ -106,13 +106,14 @@ def _remember_models(by_node: Mapping[int, list[GpuSpec]]) -> None:
 
 def put_gpus(by_node: Mapping[int, list[GpuSpec]]) -> None:
     """Add or update these. One that is out of service stays so: an inventory does not know of its fault."""
-    rows = [
-        (node, *_gpu_values(gpu), board, None if board is None else slice_parts(gpu["model"]))
-        for node, gpus in by_node.items()
-        for boards in [boards_of(gpus)]
-        for gpu in gpus
-        for board in [boards.get(gpu["index"])]
-    ]
+    rows = []
+    for node, gpus in by_node.items():
+        boards = boards_of(gpus)
+        for gpu in gpus:
+            board = boards.get(gpu["index"])
+            rows.append(
+                (node, *_gpu_values(gpu), board, None if board is None else slice_parts(gpu["model"]))
+            )
     bulk.upsert(Gpu, ("node", *GPU_FIELDS, "board", "parts"), rows, unique=("node", "index"))
 
 

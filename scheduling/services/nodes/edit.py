@@ -1,6 +1,5 @@
 """Adding and editing one node by hand."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,7 +11,7 @@ from hardware.phrases import Phrase
 from hardware.taints import Taint, check_label
 from scheduling.core import events, hardware_lock
 from scheduling.core.access import require_admin
-from scheduling.core.validation import line, validate
+from scheduling.core.validation import line, parsing, validate
 from scheduling.engine.messages import Message
 from scheduling.errors import Invalid
 from scheduling.models import EventKind, Project, User
@@ -98,15 +97,11 @@ def _set(node: Node, fields: Mapping[str, Any]) -> None:
     validate(node)
     _check_amount("cpus", node.cpus, MAX_CPUS)
     _check_amount("memory_gib", node.memory_gib, MAX_MEMORY_GIB)
-    try:
+    with parsing("labels"):
         for key, value in node.labels.items():
             check_label(key, value)
-    except ValueError as error:
-        raise Invalid.at("labels", str(error)) from None
-    try:
+    with parsing("taints"):
         taints = [Taint.parse(text) for text in node.taints]
-    except ValueError as error:
-        raise Invalid.at("taints", str(error)) from None
     if len({(taint.key, taint.effect) for taint in taints}) < len(taints):
         raise Invalid.at("taints", Phrase("Two taints cannot have the same key and effect."))
 
@@ -131,5 +126,5 @@ def _checked(gpus: Iterable[GpuSpec]) -> list[GpuSpec]:
 
 
 def _check_amount(name: str, amount: float | None, most: int) -> None:
-    if amount is not None and (math.isnan(amount) or not 0 <= amount <= most):
+    if amount is not None and not 0 <= amount <= most:  # NaN too
         raise Invalid.at(name, Phrase("{value} is not between 0 and {limit:,}.", value=amount, limit=most))

@@ -35,20 +35,14 @@ def confirming(confirmed: bool) -> Iterator[None]:
         taints = sorted({each.taint for each in new})
         clusters = sorted({str(each.cluster) for each in new})
         nodes = Message("nodes", n=len({each.node for each in new if each.node}))
+        facts = {"taints": taints, "nodes": nodes, "clusters": clusters}
         if any(each.node is None for each in new):
             change = Phrase(
                 "This puts {taints} on {nodes} of the cluster {clusters}, and on any that join later.",
-                taints=taints,
-                nodes=nodes,
-                clusters=clusters,
+                **facts,
             )
         else:
-            change = Phrase(
-                "This puts {taints} on {nodes} of the cluster {clusters}.",
-                taints=taints,
-                nodes=nodes,
-                clusters=clusters,
-            )
+            change = Phrase("This puts {taints} on {nodes} of the cluster {clusters}.", **facts)
         effect = Phrase(
             "That evicts every pod there that does not tolerate it, which may include running tasks "
             "and the GPU device plugin."

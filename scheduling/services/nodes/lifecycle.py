@@ -21,9 +21,8 @@ from scheduling.services.nodes.impact import Handling, Impact
 
 
 def reread(by: User | None, node: Node, doing: str) -> None:
-    """The first step of a change to a node that is still ours."""
-    if by:
-        require_admin(by, doing)
+    """The first step of a change: check who asks, read the node again, and refuse if it is retired."""
+    require_admin(by, doing)
     node.refresh_from_db()
     if node.state == Node.State.RETIRED:
         raise Conflict(Phrase("{node} is retired. Return it to service first.", node=node))
@@ -92,18 +91,16 @@ def take_out_of_service(
         if node.state == Node.State.OUT_OF_SERVICE:
             return Impact()
         fields = {"state": Node.State.OUT_OF_SERVICE.value, "state_reason": reason}
-        return change_node(
-            by, node, Change(_because(Message("node_leaves"), reason), fields), handling, preview
-        )
+        change = Change(because(Message("node_leaves"), reason), fields)
+        return change_node(by, node, change, handling, preview)
 
 
 def retire(
     by: User | None, node: Node, *, handling: Handling = Handling.REFUSE, preview: bool = False
 ) -> Impact:
     """Nodes are never deleted: the ledger's history points at them."""
+    require_admin(by, Phrase("retire a node"))
     with changing(preview):
-        if by:
-            require_admin(by, Phrase("retire a node"))
         node.refresh_from_db()
         if node.state == Node.State.RETIRED:
             return Impact()
@@ -113,8 +110,7 @@ def retire(
 
 def return_to_service(by: User | None, node: Node) -> None:
     """Also brings back a retired node, and calls off a drain."""
-    if by:
-        require_admin(by, Phrase("return a node to service"))
+    require_admin(by, Phrase("return a node to service"))
     with hardware_lock.with_ledger():
         node.refresh_from_db()
         if node.state == Node.State.DRAINING:
@@ -142,7 +138,7 @@ def take_gpu_out_of_service(
         reread(by, node, Phrase("take a GPU out of service"))
         if not _gpu(node, index).in_service:
             return Impact()
-        change = Change(_because(Message("gpu_leaves", index=index), reason), gpus_out=[index])
+        change = Change(because(Message("gpu_leaves", index=index), reason), gpus_out=[index])
         return change_node(by, node, change, handling, preview)
 
 
@@ -160,5 +156,5 @@ def _gpu(node: Node, index: int) -> Gpu:
     raise NotFound(Phrase("{node} has no GPU {index}.", node=node, index=index))
 
 
-def _because(words: str, reason: str) -> str:
+def because(words: str, reason: str) -> str:
     return Message("because", what=words, reason=reason) if reason else words

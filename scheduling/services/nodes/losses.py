@@ -29,9 +29,13 @@ class Loss:
 
     @property
     def work(self) -> Reservation | Task:
-        work = self.row.reservation or self.row.task
-        assert work is not None
-        return work
+        return _work_of(self.row)
+
+
+def _work_of(row: Allocation) -> Reservation | Task:
+    work = row.reservation or row.task
+    assert work is not None
+    return work
 
 
 def nodes_with_work() -> set[int]:
@@ -127,8 +131,7 @@ def _at_most(held: int, capacity: int | None, uses: list[int]) -> int:
 
 
 def _still_suits(row: Allocation, node: fleet.Node) -> bool:
-    work = row.reservation or row.task
-    assert work is not None
+    work = _work_of(row)
     evicting = [taint for taint in node.taints if taint.effect is Effect.NO_EXECUTE]
     return (
         row.node.state in USABLE
@@ -141,8 +144,7 @@ def _still_suits(row: Allocation, node: fleet.Node) -> bool:
 
 def _divided_as_before(row: Allocation, node: fleet.Node) -> Devices:
     """After a repartition, an index may stand for a board in place of a slice, or for another slice."""
-    work = row.reservation or row.task
-    assert work is not None
+    work = _work_of(row)
     profile = work.mig_profile if isinstance(work, Task) else mig.profile_of(work.given_model)
     return devices_of(gpu.index for gpu in node.gpus if gpu.mig_profile == profile and gpu.parts >= row.share)
 

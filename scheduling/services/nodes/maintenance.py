@@ -15,7 +15,7 @@ from scheduling.models import Allocation, EventKind, Maintenance, User
 from scheduling.services.nodes import reschedule
 from scheduling.services.nodes.capacity import attempt, changing
 from scheduling.services.nodes.impact import Handling, Impact
-from scheduling.services.nodes.lifecycle import reread
+from scheduling.services.nodes.lifecycle import because, reread
 from scheduling.services.nodes.losses import Loss, work_on
 from scheduling.services.nodes.side_effects import SideEffects
 
@@ -32,7 +32,7 @@ def schedule_maintenance(
     handling: Handling = Handling.REFUSE,
     preview: bool = False,
 ) -> tuple[Maintenance, Impact]:
-    """To wait is to put the window off, as long as it was, until nothing immovable lies in it."""
+    """With `Handling.WAIT`, the window keeps its length and is put off until no immovable work is in it."""
     with changing(preview) as now:
         reread(by, node, Phrase("schedule maintenance"))
         start, end = _period(start, end, now)
@@ -75,9 +75,7 @@ def _open(window: Maintenance, by: User) -> Impact:
     whole = snapshots.capacities_of([node.pk])[node.pk]
     part = Assignment(node.pk, whole.devices, whole.cpus or 0, whole.memory_gib or 0)
     ledger.add([ledger.draft(window, part, node.pool_id, window.start, window.end)])
-    cause = Message("maintenance", node=node, start=window.start, end=window.end)
-    if window.reason:
-        cause = Message("because", what=cause, reason=window.reason)
+    cause = because(Message("maintenance", node=node, start=window.start, end=window.end), window.reason)
     events.record(EventKind.NODE_CHANGED, node, Message("sentence", clause=cause), by=by)
     return reschedule.relocate(lost, hosts, {node.pk: cause}, by)
 

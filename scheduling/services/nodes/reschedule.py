@@ -68,22 +68,13 @@ def give_back(window: Maintenance, by: User) -> None:
     for reservation, row in next_rows.items():
         assert reservation is not None
         if limit := _limit_passed(reservation, row.gpus, since, window.end):
-            said = (
-                Message(
-                    "maintenance_cut_short_for_owner",
-                    owner=reservation.owner,
-                    node=window.node,
-                    start=row.start,
+            facts = {"node": window.node, "start": row.start}
+            if limit.startswith("personal"):
+                said = Message("maintenance_cut_short_for_owner", owner=reservation.owner, **facts)
+            else:
+                said = Message(
+                    "maintenance_cut_short", group=reservation.group, limit=Message(limit), **facts
                 )
-                if limit.startswith("personal")
-                else Message(
-                    "maintenance_cut_short",
-                    group=reservation.group,
-                    limit=Message(limit),
-                    node=window.node,
-                    start=row.start,
-                )
-            )
             actor = None  # so that an admin who owns the reservation is told too
         else:
             _hold_sooner(row, since, window.end)

@@ -1,7 +1,6 @@
 """Nodes in the shape in which they are stored, for comparing an inventory with what we have."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from hardware.importers.description import UNKNOWN_MODEL, NodeDescription, known
 from hardware.models import Gpu, Node
 from hardware.phrases import Phrase, joined
 from scheduling.engine.messages import Message
-from scheduling.services.nodes import partitions
+from scheduling.services.nodes import gpu_identity
 from scheduling.services.nodes.changes import (
     Access,
     Change,
@@ -31,9 +30,6 @@ DESCRIBED = (
     *("architecture", "specification", "source", "source_id", "source_version"),
 )
 MAX_PROJECT_NAME = 100
-TRIM = re.compile(
-    r"nvidia|tesla|geforce|amd|instinct|pcie|sxm\d?|hbm\w*|\d+gb?"
-)  # what short names leave out
 
 
 @dataclass
@@ -153,11 +149,10 @@ def gpus_after(old: StoredNode, new: StoredNode) -> list[GpuSpec]:
     before = old.gpus or []
     if new.gpus is None or _may_be_time_sliced(new, before):
         return before
-    if not boards_of(before):
-        return _with_known_details(_as_numbered_before(new.gpus, before), before)
-    if not new.lists_slices and not boards_of(new.gpus) and len(new.gpus) == count_boards(before):
+    hides_slices = not new.lists_slices and boards_of(before) and not boards_of(new.gpus)
+    if hides_slices and len(new.gpus) == count_boards(before):
         return before
-    return _with_known_details(partitions.as_numbered_before(new.gpus, before), before)
+    return gpu_identity.updated(before, new.gpus)
 
 
 def _specification(old: StoredNode, new: StoredNode) -> dict[str, Any]:
@@ -187,43 +182,6 @@ def _may_be_time_sliced(new: StoredNode, before: list[GpuSpec]) -> bool:
         and {gpu["model"] for gpu in listed} == {UNKNOWN_MODEL}
         and UNKNOWN_MODEL not in {gpu["model"] for gpu in before}
     )
-
-
-def _as_numbered_before(listed: list[GpuSpec], before: list[GpuSpec]) -> list[GpuSpec]:
-    """A driver renumbers GPUs after losing one. Allocations go by index, so we keep the old numbers."""
-    known = {gpu["uuid"]: gpu["index"] for gpu in before if gpu["uuid"]}
-    indices = [known.get(gpu["uuid"], -1) for gpu in listed]
-    is_gapless = [gpu["index"] for gpu in listed] == list(range(len(listed)))
-    if len(known) < len(before) or -1 in indices or indices != sorted(set(indices)) or not is_gapless:
-        return listed
-    return [{**gpu, "index": index} for gpu, index in zip(listed, indices, strict=True)]
-
-
-def _with_known_details(listed: list[GpuSpec], before: list[GpuSpec]) -> list[GpuSpec]:
-    old = {gpu["index"]: gpu for gpu in before}
-    return [
-        GpuSpec(
-            index=gpu["index"],
-            model=same["model"] if gpu["model"].startswith(UNKNOWN_MODEL) else gpu["model"],
-            vendor=gpu["vendor"] or same["vendor"],
-            memory_gib=same["memory_gib"] if gpu["memory_gib"] is None else gpu["memory_gib"],
-            uuid=gpu["uuid"] or same["uuid"],
-        )
-        for gpu in listed
-        for was in [old.get(gpu["index"], gpu)]
-        for same in [was if _is_same_gpu(gpu, was) else gpu]
-    ]
-
-
-def _is_same_gpu(new: GpuSpec, old: GpuSpec) -> bool:
-    """Whether `new` agrees with `old`, though it may have fewer details."""
-    if new["model"] == old["model"]:
-        return True
-    if any(new[name] and old[name] and new[name] != old[name] for name in ("vendor", "uuid")):
-        return False
-    words, old_words = (set(re.findall(r"[^\W_]+", each["model"].lower())) for each in (new, old))
-    is_shorter = bool(words) and words <= old_words and all(map(TRIM.fullmatch, old_words - words))
-    return is_shorter or partitions.may_be(new["model"], old["model"])
 
 
 def _phrase(name: str, was: Any, now: Any) -> str:

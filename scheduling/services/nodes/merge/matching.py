@@ -61,22 +61,19 @@ def match(entries: list[Entry], stored: list[StoredNode]) -> None:
         namesakes[key_of(entry.description.name)].append(entry)
     taken = set(namesakes)
     for key, group in namesakes.items():
-        seen: Counter[str] = Counter()
-        unnamed = []
+        occurrences = Counter[str]()
         for entry in group:
-            seen[_file_name(entry)] += 1
-            unnamed.append((entry, _suffixed(entry, seen[_file_name(entry)], taken, by_name, key_of)))
-        heirs = [entry for entry, other in unnamed if key_of(other) not in by_name]
-        heir = _heir(heirs, by_name.get(key))
-        for entry, other in unnamed:
-            entry.name = entry.description.name if entry is heir else other
-            if entry is not heir:
+            occurrences[_file_name(entry)] += 1
+            entry.name = _suffixed(entry, occurrences[_file_name(entry)], taken, by_name, key_of)
+        # An entry that an earlier import stored under its suffixed name keeps that name.
+        contenders = [entry for entry in group if key_of(entry.name) not in by_name]
+        if winner := _gets_plain_name(contenders, by_name.get(key)):
+            winner.name = winner.description.name
+        for entry in group:
+            if entry is not winner:
+                name, other = entry.description.name, entry.name
                 entry.warnings.append(
-                    Phrase(
-                        "Another node is called {name}, so this is {other}.",
-                        name=entry.description.name,
-                        other=other,
-                    )
+                    Phrase("Another node is called {name}, so this is {other}.", name=name, other=other)
                 )
             if existing := by_name.get(key_of(entry.name)):
                 _compare(entry, existing)
@@ -104,32 +101,31 @@ def _suffixed(
     raise AssertionError
 
 
-def _heir(entries: list[Entry], existing: StoredNode | None) -> Entry | None:
-    """Who gets the plain name: the one most like its present holder, else the first."""
+def _gets_plain_name(entries: list[Entry], existing: StoredNode | None) -> Entry | None:
+    """The one most like the node that has the name now, or else the first."""
     if existing is None:
         return next(iter(entries), None)
     able = [entry for entry in entries if _could_be(entry, existing)]
     return max(able, key=lambda entry: _looks_like(entry, existing), default=None)
 
 
-def _is_ours(entry: Entry, existing: StoredNode) -> bool:
-    return bool(entry.pool.pk) and entry.pool.pk in (
-        existing.fields["pool_id"],
-        existing.fields["imported_into"],
-    )
+def _is_of_its_pool(entry: Entry, existing: StoredNode) -> bool:
+    """Whether the stored node is in the entry's pool, or was imported into it and has been migrated."""
+    pools = existing.fields["pool_id"], existing.fields["imported_into"]
+    return bool(entry.pool.pk) and entry.pool.pk in pools
 
 
 def _could_be(entry: Entry, existing: StoredNode) -> bool:
     """A namesake in another pool is another machine, unless it is at this site and looks the same."""
     same_site = existing.fields["pool__site__name"] == entry.pool.site.name
-    return _is_ours(entry, existing) or (same_site and _looks_like(entry, existing))
+    return _is_of_its_pool(entry, existing) or (same_site and _looks_like(entry, existing))
 
 
 def _looks_like(entry: Entry, existing: StoredNode) -> bool:
     new, old = entry.wanted, existing
-    telling = [name for name in ("source_id", "address", "cpus", "memory_gib") if name in new.fields]
+    given = [name for name in ("source_id", "address", "cpus", "memory_gib") if name in new.fields]
     same_gpus = new.gpus is None or stored_nodes.summary(new.gpus) == stored_nodes.summary(old.gpus or [])
-    return same_gpus and all(new.fields[name] == old.fields[name] for name in telling)
+    return same_gpus and all(new.fields[name] == old.fields[name] for name in given)
 
 
 def _compare(entry: Entry, existing: StoredNode) -> None:
@@ -138,7 +134,7 @@ def _compare(entry: Entry, existing: StoredNode) -> None:
     if existing.fields["state"] == Node.State.RETIRED:
         entry.outcome = Outcome.SKIPPED
         entry.warnings.append(Phrase("It is retired. Return it to service to import it again."))
-    elif not _is_ours(entry, existing):
+    elif not _is_of_its_pool(entry, existing):
         entry.outcome = Outcome.SKIPPED
         entry.warnings.append(
             Phrase("It is already in {pool}. Migrate it, or rename it if it is another machine.", pool=pool)
