@@ -65,7 +65,7 @@ def board_uuid(device_uuid: str) -> str:
 
 
 def excess(gpus: Sequence[tuple[str, str]]) -> str:
-    """The problem if these GPUs, each a model and a UUID, add up to more than their board. Otherwise empty."""
+    """The problem, if these GPUs add up to more than their board. Each is a model and a UUID."""
     divided = {board_uuid(name) for _, name in gpus if UUID.fullmatch(name)}
     parts = defaultdict[str, Fraction](Fraction)
     for model, name in gpus:

@@ -7,7 +7,7 @@ from hardware.models import Pool, Site
 from hardware.phrases import Phrase
 from hardware.taints import Toleration, check_label
 from scheduling.backends.registry import KUBERNETES, MANUAL
-from scheduling.core import events, hardware_lock, ledger
+from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.validation import line, parsing, validate
 from scheduling.engine.messages import Message, sentences
@@ -37,7 +37,7 @@ def save_cluster(
 ) -> Cluster:
     """Change the given fields. `site` is a name, and a new one is created. A new cluster is only observed."""
     require_admin(by, Phrase("set up a cluster"))
-    with hardware_lock.with_ledger(), evictions.confirming(confirm_evictions):
+    with ledger.locked(), evictions.confirming(confirm_evictions):
         if "site" in fields:
             fields["site"] = _site(by, line("site", fields["site"]))
         if is_new := cluster.pk is None:
@@ -132,7 +132,7 @@ def connect_pool(
         "pod_template": pod_template,
     }
     _parse_entries("pod_template", [pod_template], KUBERNETES.parse_pod_template)
-    with hardware_lock.with_ledger(), evictions.confirming(confirm_evictions):
+    with ledger.locked(), evictions.confirming(confirm_evictions):
         name = line("pool", pool_name)
         pool = Pool.find(name) or pools.save_pool(by, None, {"name": name, "site": cluster.site})
         if pool.site_id != cluster.site_id:
@@ -168,7 +168,7 @@ def disconnect_pool(by: User, link: ClusterPool) -> None:
     """The pool becomes a manual one, and keeps its nodes and bookings."""
     require_admin(by, Phrase("set up a cluster's pools"))
     pool, cluster = link.pool, link.cluster
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         _require_no_tasks(Phrase("disconnect {pool}", pool=pool), allocation__pool=pool)
         if pool.allowed_tasks.filter(ended_at=None).exists():
             raise Conflict(Phrase("Tasks are waiting for {pool}. Stop them first.", pool=pool))

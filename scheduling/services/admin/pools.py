@@ -8,7 +8,7 @@ from django.db.models import Model
 from hardware.models import Node, Policy, Pool, Site
 from hardware.phrases import Phrase
 from scheduling.backends import registry
-from scheduling.core import events, hardware_lock, ledger
+from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
@@ -31,7 +31,7 @@ MAX_RULE = 100_000  # even as days, this can still be added to a date
 def save_site(by: User | None, site: Site | None, fields: Mapping[str, Any]) -> Site:
     """Create a site, or change these fields of one."""
     require_admin(by, Phrase("change sites"))
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         row = Site.objects.get(pk=site.pk) if site else Site()
         changed = _set(row, fields)
         validate(row, exclude=["key"])
@@ -42,7 +42,7 @@ def save_site(by: User | None, site: Site | None, fields: Mapping[str, Any]) -> 
 
 def delete_site(by: User, site: Site) -> str:
     require_admin(by, Phrase("delete a site"))
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         if any(rows.exists() for rows in (site.pools, site.clusters, site.slurm_clusters, site.receipts)):
             raise Conflict(
                 Phrase("{site} has pools, clusters or a history, so it cannot be deleted.", site=site)
@@ -58,7 +58,7 @@ def save_pool(
     Closing or limiting a pool stops new work only: approved reservations are kept.
     """
     require_admin(by, Phrase("change pools"))
-    with hardware_lock.with_ledger() as now:
+    with ledger.locked() as now:
         row = Pool.objects.get(pk=pool.pk) if pool else Pool()
         cluster = registry.setup_of(row).cluster if pool else None
         changed = _set(row, fields)
@@ -100,7 +100,7 @@ def save_pool(
 def delete_pool(by: User, pool: Pool) -> str:
     """Only a pool that was never used can go. Any other is closed instead."""
     require_admin(by, Phrase("delete a pool"))
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         uses = (pool.nodes, pool.reservations, pool.tasks, pool.allowed_tasks, pool.allocations)
         if any(rows.exists() for rows in uses):
             raise Conflict(

@@ -10,7 +10,7 @@ from hardware.models import Pool, Site
 from hardware.names import DEFAULT_SITE, name_key
 from hardware.phrases import Phrase
 from scheduling.backends import registry
-from scheduling.core import events, hardware_lock, ledger
+from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.digests import digest
 from scheduling.core.validation import line, validate
@@ -29,7 +29,7 @@ def issue_token(
     """The cluster, which a new name creates, and the secret with which its agent joins. That is not kept."""
     require_admin(by, Phrase("connect a Slurm cluster"))
     name, site_name, secret = line("name", name), line("site", site_name), agents.new_secret(hours)
-    with hardware_lock.with_ledger() as now:
+    with ledger.locked() as now:
         cluster = SlurmCluster.named(name) or _create(name, site_name or DEFAULT_SITE)
         if site_name and Site.named(site_name) != cluster.site:
             raise Invalid.at(
@@ -95,7 +95,7 @@ def set_mode(by: User, cluster: SlurmCluster, *, observe_only: bool) -> None:
 def disconnect(by: User, cluster: SlurmCluster) -> str:
     """Its pools become manual, with their nodes and bookings. What we made in Slurm stays there."""
     require_admin(by, Phrase("manage clusters"))
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         pools = Pool.objects.filter(partition__cluster=cluster)
         if live := Task.objects.filter(pools__in=pools, ended_at=None).first():
             raise Conflict(

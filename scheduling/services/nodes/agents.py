@@ -12,7 +12,7 @@ from hardware.importers.description import NodeDescription
 from hardware.models import Node, Pool
 from hardware.phrases import Phrase
 from scheduling.backends import registry
-from scheduling.core import events, hardware_lock, ledger
+from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.digests import digest
 from scheduling.core.validation import line
@@ -42,7 +42,7 @@ def issue_token(
     """The token and its secret, which is not kept. A new pool is made, and a manual one gets agents."""
     require_admin(by, Phrase("issue a join token"))
     secret = new_secret(hours)
-    with hardware_lock.with_ledger() as now:
+    with ledger.locked() as now:
         pool = _agent_pool(by, line("pool", pool_name), line("site", site_name))
         JoinToken.objects.filter(expires_at__lte=now).delete()
         until = now + timedelta(hours=hours)
@@ -114,7 +114,7 @@ def join(token: JoinToken, machine: Machine, version: str) -> tuple[Agent, str]:
             Phrase("That token is for the Slurm cluster {cluster}. Add --slurm.", cluster=token.cluster)
         )
     secret = f"tide_node_{secrets.token_urlsafe(32)}"
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         pool = Pool.objects.get(pk=token.pool_id)
         _require_agents(pool)
         if node := _matching_node(pool, machine.description):
@@ -185,7 +185,7 @@ def complete(node: Node, seen: NodeDescription) -> None:
             gpus = [{**was, "uuid": uuid} for was, uuid in zip(gpus, boards, strict=True)]
         gpus = gpu_identity.repartitioned(gpus, new.gpus or []) if new.lists_slices else gpus
     if change := stored_nodes.difference(old, replace(new, fields=fields, gpus=gpus))[0]:
-        with hardware_lock.with_ledger():
+        with ledger.locked():
             change_nodes(None, {node.pk: change}, Handling.FORCE)
 
 

@@ -17,7 +17,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from hardware.models import Node
-from scheduling.core import events, hardware_lock, ledger
+from scheduling.core import events, ledger
 from scheduling.core.batch import change_each
 from scheduling.engine.fleet import Kind
 from scheduling.engine.messages import Message
@@ -34,7 +34,7 @@ RETRY_AFTER = timedelta(minutes=1)
 @contextmanager
 def changing(preview: bool) -> Iterator[datetime]:
     """The ledger lock. A preview is undone on the way out."""
-    with hardware_lock.with_ledger() as now:
+    with ledger.locked() as now:
         yield now
         if preview:
             transaction.set_rollback(True)
@@ -80,7 +80,7 @@ def _apply(by: User | None, wanted: Mapping[int, Change], avoiding: Collection[i
     before = losses.snapshot(losses.nodes_with_work() & wanted.keys())
     changes.write(wanted)
     _drop_overtaken_drains(wanted)
-    causes = record_changes(by, wanted)
+    causes = _record_changes(by, wanted)
     leaving = {node for node, change in wanted.items() if "state" in change.fields}
     lost = list(losses.after_changes(leaving | losses.reduced(before), now))
     hosts = reschedule.release(lost)
@@ -89,7 +89,7 @@ def _apply(by: User | None, wanted: Mapping[int, Change], avoiding: Collection[i
     return impact
 
 
-def record_changes(by: User | None, made: Mapping[int, Change]) -> dict[int, str]:
+def _record_changes(by: User | None, made: Mapping[int, Change]) -> dict[int, str]:
     """An event for each. Returns their words, by node id."""
     nodes = Node.objects.only("name", "pool").in_bulk(made)
     causes: dict[int, str] = {

@@ -9,7 +9,7 @@ from hardware.models import Gpu, Node, Pool
 from hardware.names import caseless
 from hardware.phrases import Phrase
 from hardware.taints import Taint, check_label
-from scheduling.core import events, hardware_lock
+from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.validation import line, parsing, validate
 from scheduling.engine.messages import Message
@@ -28,7 +28,7 @@ EDITABLE = (*TEXTS, "reservable", "cpus", "memory_gib", "labels", "taints", "is_
 def add_node(by: User, pool: Pool, fields: Mapping[str, Any], gpus: Iterable[GpuSpec] = ()) -> Node:
     """`fields` are some of `EDITABLE`."""
     require_admin(by, Phrase("add a node"))
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         node = Node(pool=pool, imported_into=pool.pk)
         _set(node, fields)
         checked = _checked(gpus)

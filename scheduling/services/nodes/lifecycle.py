@@ -8,7 +8,7 @@ from hardware.models import Gpu, Node, Pool
 from hardware.models.named import Named
 from hardware.phrases import Phrase
 from scheduling.backends import registry
-from scheduling.core import events, hardware_lock
+from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
 from scheduling.core.validation import line
 from scheduling.engine.messages import Message
@@ -111,7 +111,7 @@ def retire(
 def return_to_service(by: User | None, node: Node) -> None:
     """Also brings back a retired node, and calls off a drain."""
     require_admin(by, Phrase("return a node to service"))
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         node.refresh_from_db()
         if node.state == Node.State.DRAINING:
             stop_draining(node.pk)
@@ -143,7 +143,7 @@ def take_gpu_out_of_service(
 
 
 def return_gpu_to_service(by: User | None, node: Node, index: int) -> None:
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         reread(by, node, Phrase("return a GPU to service"))
         if not (gpu := _gpu(node, index)).in_service:
             Gpu.objects.filter(pk=gpu.pk).update(in_service=True)

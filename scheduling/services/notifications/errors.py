@@ -5,7 +5,7 @@ from hardware.phrases import Phrase
 
 
 class Undelivered(Exception):
-    """Its message never repeats a library's or a server's, which could quote a password or a secret address."""
+    """Its message never repeats a library's or a server's, which could quote a password or an address."""
 
 
 class Refused(Undelivered):
