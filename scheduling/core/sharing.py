@@ -16,6 +16,7 @@ from scheduling.models import ClusterNode
 
 ONE_GPU = Phrase("A slice is part of one GPU, so it cannot go with several.")
 ONE_KIND = Phrase("Ask for a MIG slice or for a slice of a GPU's memory, not both.")
+NOT_TIME_SLICED = Phrase("The cluster does not time-slice those GPUs, so it gives only whole ones.")
 
 
 def amount_problem(gpus: float) -> str:
@@ -88,22 +89,24 @@ def kinds_of_slice(nodes: QuerySet[Node], profile: str, words: str) -> list[flee
     )
 
 
-def time_slice(gpus: float, nodes: QuerySet[Node], model: str, field: str) -> float | None:
-    """The smallest share of a cluster's time-sliced GPUs that covers a part. None if there is no cluster."""
+def time_slices(nodes: QuerySet[Node], model: str = "") -> set[float] | None:
+    """The parts of a GPU that a cluster's time-slicing gives on these nodes. None if there is no cluster."""
     rows = ClusterNode.objects.filter(node__in=nodes.exclude(state=Node.State.RETIRED))
-    if not is_part(gpus) or not rows.exists():
+    if not rows.exists():
         return None
     rows = rows.filter(node__gpus__model__iexact=model) if model else rows
-    shares = {
-        WHOLE // pods for pods in rows.filter(pods_per_gpu__gt=1).values_list("pods_per_gpu", flat=True)
-    }
-    if enough := [share for share in shares if share >= to_parts(gpus)]:
-        return from_parts(min(enough))
+    pods_per_gpu = rows.filter(pods_per_gpu__gt=1).values_list("pods_per_gpu", flat=True)
+    return {from_parts(WHOLE // pods) for pods in pods_per_gpu}
+
+
+def time_slice(gpus: float, nodes: QuerySet[Node], model: str, field: str) -> float | None:
+    """The smallest of the `time_slices` that covers a part. None if there is no cluster."""
+    if not is_part(gpus) or (shares := time_slices(nodes, model)) is None:
+        return None
+    if enough := [share for share in shares if to_parts(share) >= to_parts(gpus)]:
+        return min(enough)
     if shares:
         raise Invalid.at(
-            field,
-            Phrase("The cluster's time-slicing gives at most {most} of a GPU.", most=from_parts(max(shares))),
+            field, Phrase("The cluster's time-slicing gives at most {most} of a GPU.", most=max(shares))
         )
-    raise Invalid.at(
-        field, Phrase("The cluster does not time-slice those GPUs, so it gives only whole ones.")
-    )
+    raise Invalid.at(field, NOT_TIME_SLICED)

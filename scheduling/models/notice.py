@@ -15,6 +15,7 @@ from hardware.models.encrypted import EncryptedField
 from hardware.models.named import Named
 from hardware.phrases import joined
 from scheduling.models.event import Event
+from scheduling.models.message import MessageField
 
 SECRET_PREFIX = "whsec_"
 
@@ -115,7 +116,7 @@ class Delivery(models.Model):
     tries = models.PositiveSmallIntegerField(default=0)
     tried_at = models.DateTimeField(null=True)
     sent_at = models.DateTimeField(null=True)
-    error = models.CharField(max_length=200, blank=True)  # in our own words, so it cannot echo a secret
+    error = MessageField(blank=True)  # in our own words, so it cannot echo a secret
 
     objects = Deliveries.as_manager()
 

@@ -248,7 +248,9 @@ class Task(models.Model):
         indexes = [models.Index(fields=["state", "id"])]
         constraints = [
             models.UniqueConstraint(
-                fields=["project", "name"], condition=models.Q(ended_at=None), name="one_live_task_per_name"
+                fields=["project", "name", "owner"],
+                condition=models.Q(ended_at=None),
+                name="one_live_task_per_name",
             )
         ]
 

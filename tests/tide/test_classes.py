@@ -14,7 +14,7 @@ from scheduling.services.admin import classes, pools, projects
 from scheduling.services.notifications import feed
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.reservations import Action, timekeeping
-from scheduling.services.tasks import seats, stops
+from scheduling.services.tasks import names, seats, stops
 from tests.support import build, output, slurm_looks
 from tests.support.booking import ask
 from tests.support.build import at
@@ -147,6 +147,23 @@ def test_sharing_is_not_switched_off_under_a_class(admin, lab, course):
         pools.save_pool(admin, lab, {"gpu_sharing": False})
     projects.change(course, by=admin, student_gpus=1)
     assert not pools.save_pool(admin, lab, {"gpu_sharing": False}).gpu_sharing
+
+
+def test_nor_under_one_that_awaits_approval(admin, owner, lab):
+    Pool.objects.update(auto_approve_gpus=None)
+    classes.set_up(owner, spec())
+    with pytest.raises(Invalid, match="students of course share GPUs"):
+        pools.save_pool(admin, lab, {"gpu_sharing": False})
+
+
+def test_each_student_has_task_names_of_their_own(owner, held, students):
+    tasks = [submit(who, "homework", gpus=0.25, reservation=held.pk) for who in students]
+    assert [names.find(who, "homework") for who in students] == tasks
+    with pytest.raises(Conflict, match="already a task called homework"):
+        submit(students[0], "homework", gpus=0.25, reservation=held.pk)
+    with pytest.raises(Conflict, match=rf"such as {tasks[1].pk} \(bob, in course\) or"):
+        names.find(owner, "homework")
+    assert submit(owner, "homework", gpus=0.25, reservation=held.pk) == names.find(owner, "homework")
 
 
 def test_the_button_opens_one_notebook_and_only_during_the_class(course, students, clock):

@@ -14,9 +14,9 @@ from hardware.models import Pool
 from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import access, default_projects, ledger, sharing
-from scheduling.engine.parts import LEAST_GPUS, WHOLE, from_parts
+from scheduling.engine.parts import LEAST_GPUS, WHOLE, from_parts, is_part
 from scheduling.errors import Invalid
-from scheduling.models import Project, User
+from scheduling.models import Project, Task, User
 from scheduling.models.project import ProjectRole
 from scheduling.services.admin import projects
 from scheduling.services.reservations import Repeat, ReservationSpec, node_counts, recurrence, refusal_of
@@ -63,19 +63,27 @@ def share_for(seats: int, gpus: int) -> float:
 def set_up(teacher: User, spec: ClassSpec) -> tuple[Project, recurrence.Repeats]:
     """The project and the request for its dates, or neither."""
     _check(spec, pool := access.find_pool(spec.pool))
-    start, end = _first_period(spec, teacher)
+    share, (start, end) = _deliverable_share(spec, pool), _first_period(spec, teacher)
     terms = ReservationSpec(project=spec.name, pool=pool.pk, gpus=spec.gpus, start=start, end=end)
     weekly = Repeat("week", start.date() + timedelta(weeks=spec.weeks - 1))
     with ledger.locked():
         usual = default_projects.stored(teacher)
         project = projects.create(spec.name, by=teacher)
-        projects.change(project, by=teacher, student_gpus=share_for(spec.seats, spec.gpus))
+        projects.change(project, by=teacher, student_gpus=share)
         repeats = recurrence.request_series(teacher, _spread(teacher, terms), weekly)
         # The teacher's own work goes where it went before.
         default_projects.forget(teacher, project)
         if usual:
             default_projects.store(teacher, usual.project, pinned=usual.pinned)
     return project, repeats
+
+
+def still_needed(project: Project, pool: Pool) -> list[str]:
+    """What an admin must set up before the students' notebooks can start."""
+    needs = [problem for _, problem in registry.BACKENDS[pool.backend].validate(pool, Task(project=project))]
+    if registry.capabilities(pool).runs_containers and not pool.session_image:
+        needs.append(Phrase("{pool} has no default image for notebooks. Ask an admin.", pool=pool))
+    return needs
 
 
 def add_students(project: Project, roster: str, *, by: User) -> Enrolled:
@@ -139,12 +147,19 @@ def _check(spec: ClassSpec, pool: Pool) -> None:
         raise Invalid.at("not_before", Phrase("It must begin within ten years."))
     if not registry.capabilities(pool).runs_notebooks:
         raise Invalid.at("pool", Phrase("{pool} has no notebooks. Choose another pool.", pool=pool))
-    if share_for(spec.seats, spec.gpus) < LEAST_GPUS:
-        raise Invalid.at(
-            "seats", Phrase("At most {most} seats can share each GPU.", most=round(1 / LEAST_GPUS))
-        )
     if spec.seats > spec.gpus and (refused := sharing.refusal([pool], "pool")):
         raise refused
+
+
+def _deliverable_share(spec: ClassSpec, pool: Pool) -> float:
+    """A cluster gives no part of a GPU but its time slices, so a seat gets the largest that fits."""
+    share = share_for(spec.seats, spec.gpus)
+    slices = sharing.time_slices(pool.nodes.all()) if is_part(share) else None
+    if slices == set():
+        raise Invalid.at("seats", sharing.NOT_TIME_SLICED)
+    if share < (least := min(slices or [LEAST_GPUS])):
+        raise Invalid.at("seats", Phrase("At most {most} seats can share each GPU.", most=round(1 / least)))
+    return max(each for each in slices if each <= share) if slices else share
 
 
 def _spread(teacher: User, terms: ReservationSpec) -> ReservationSpec:

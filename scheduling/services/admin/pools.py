@@ -14,7 +14,7 @@ from scheduling.core.validation import validate
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, EventKind, Group, PoolAccess, TaskState, User
-from scheduling.models.reservation import HOLDING
+from scheduling.models.reservation import LIVE
 from scheduling.services.admin import deletion
 from scheduling.services.nodes import evictions
 
@@ -224,7 +224,7 @@ def _set_groups(pool: Pool, groups: set[Group]) -> bool:
 
 def _require_no_shared_seats(pool: Pool) -> None:
     """A reserved part of a GPU outlives the switch, but a class's students would be refused their shares."""
-    booked = pool.reservations.filter(state__in=HOLDING, for_class=True)
+    booked = pool.reservations.filter(state__in=LIVE, for_class=True)
     booked = booked.filter(project__student_gpus__gt=0, project__student_gpus__lt=1)
     if names := sorted(set(booked.values_list("project__name", flat=True))):
         raise Invalid.at(

@@ -1,7 +1,7 @@
 """A private iCalendar feed of one person's reservations. Only a digest of its key is stored."""
 
 import secrets
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
 import icalendar
 from django.conf import settings
@@ -60,7 +60,7 @@ def calendar(key: str) -> bytes:
     feed.add("version", "2.0")
     feed.add("x-wr-calname", "Compute Tide")
     feed.add("refresh-interval", icalendar.vDuration(REFRESH), parameters={"VALUE": "DURATION"})
-    feed.add_component(icalendar.Timezone.from_tzid("UTC"))  # even an empty calendar must have a component
+    feed.add_component(_utc())
     installation = salted_hmac("calendar", "installation").hexdigest()[:16]
     for row in rows[:MAX_ENTRIES]:
         with translation.override(found.user.mail_language):
@@ -70,6 +70,18 @@ def calendar(key: str) -> bytes:
         entry.add("dtstamp", row.changed_at or row.created_at)
         feed.add_component(entry)
     return feed.to_ical()
+
+
+def _utc() -> icalendar.Timezone:
+    """A calendar must have a component, even when it has no entries."""
+    offset, since = timedelta(), datetime(1970, 1, 1)  # noqa: DTZ001  # iCalendar wants a local time here
+    rule = icalendar.TimezoneStandard()
+    for name, value in (("dtstart", since), ("tzoffsetfrom", offset), ("tzoffsetto", offset)):
+        rule.add(name, value)
+    zone = icalendar.Timezone()
+    zone.add("tzid", "UTC")
+    zone.add_component(rule)
+    return zone
 
 
 def _entry(reservation: Reservation, rights: Rights) -> icalendar.Event:

@@ -71,7 +71,7 @@ def submit(user: User, spec: TaskSpec) -> Task:
             task.project = access.join_project(user, task.project.name)
         elif not task.reservation:
             default_projects.remember(user, task.project)
-        names.require_free(task.project, task.name)
+        names.require_free(task.project, user, task.name)
         task.group, task.submitted_at, task.is_held = task.project.group, now, bool(new.predecessors)
         task.save()
         Role.objects.bulk_create(new.roles)
@@ -131,7 +131,7 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     warnings += chains.warnings(task, earlier, pools)
     if runs := spec.runs():
         sweeps.require_sensible(task, roles, runs)
-    names.require_free(project, task.name)
+    names.require_free(project, user, task.name)
     return Draft(task, roles, pools, warnings, runs, earlier)
 
 

@@ -1,9 +1,12 @@
-"""A name is unique only among a project's unfinished tasks and sweeps, and means the caller's latest."""
+"""A name is unique only among a project's unfinished tasks and sweeps, and means the caller's latest.
+
+Each student's names are apart from everyone else's, since a whole class may run the same command.
+"""
 
 import re
 from typing import TypeVar
 
-from django.db.models import Case, QuerySet, When
+from django.db.models import Case, Q, QuerySet, When
 
 from hardware.names import name_key
 from hardware.phrases import Phrase, sentences
@@ -20,13 +23,13 @@ def of_run(sweep: str, index: int) -> str:
     return f"{sweep}:{index}"
 
 
-def holder(project: Project, name: str) -> Step | None:
-    live = {"project": project.pk, "name": name, "ended_at": None}
-    return Task.objects.filter(**live).first() or Sweep.objects.filter(**live).first()
-
-
-def require_free(project: Project, name: str) -> None:
-    if project.pk and (other := holder(project, name)):
+def require_free(project: Project, owner: User, name: str) -> None:
+    if not project.pk:
+        return
+    students = project.students.all()
+    rivals = Q(owner=owner) if students.contains(owner) else ~Q(owner__in=students)
+    live = rivals & Q(project=project, name=name, ended_at=None)
+    if other := Task.objects.filter(live).first() or Sweep.objects.filter(live).first():
         kind = Phrase("sweep") if isinstance(other, Sweep) else Phrase("task")
         problem = Phrase(
             "There is already a {kind} called {name} in {project}, and it has not ended.",
@@ -44,7 +47,7 @@ def closest_first(user: User, rows: QuerySet[S]) -> QuerySet[S]:
 
 
 def find(user: User, name: str) -> Step:
-    """Raises NotFound, or Conflict where the name could mean the work of several other projects."""
+    """Raises NotFound, or Conflict where the name could mean the work of several other people."""
     rights, key = Rights(user), name_key(name)
     tasks, sweeps = Task.objects.filter(name=key), Sweep.objects.filter(name=key)
     found: list[Step] = [*closest_first(user, tasks)[:1], *closest_first(user, sweeps)[:1]]
@@ -56,16 +59,24 @@ def find(user: User, name: str) -> Step:
         return step.owner_id == user.pk, step.project_id in rights.projects, first_task
 
     best = max(found, key=closeness)
-    if any(closeness(best)[:2]):
+    is_own, is_in_own_project, _ = closeness(best)
+    if is_own:
         return best
-    live: list[Step] = [*tasks.filter(ended_at=None)[:2], *sweeps.filter(ended_at=None)[:2]]
+    unfinished = Q(ended_at=None) & (Q(project=best.project_id) if is_in_own_project else Q())
+    live: list[Step] = [*tasks.filter(unfinished)[:2], *sweeps.filter(unfinished)[:2]]
     if len(live) > 1:
         choices = [
-            Phrase("{number} of {project}", number=number(step), project=step.project) for step in live
+            Phrase(
+                "{number} ({owner}, in {project})",
+                number=number(step),
+                owner=step.owner,
+                project=step.project,
+            )
+            for step in live
         ]
         raise Conflict(
             Phrase(
-                "{name} is not yours, and several projects have one. Give its number: {choices:or}.",
+                "{name} is not yours, and several have that name. Give its number, such as {choices:or}.",
                 name=key,
                 choices=choices,
             )

@@ -130,7 +130,7 @@ def _require_retryable(step: Step) -> None:
         advice = Phrase("Retry {cause}, which brings {name} back.", cause=cause.name, name=whole.name)
         raise Conflict(sentences(chains.why_stopped(cause), advice))
     if whole.ended_at:
-        names.require_free(whole.project, whole.name)
+        names.require_free(whole.project, owner, whole.name)
     if not owner.is_active:
         raise Conflict(Phrase("Its owner, {owner}, has been deactivated.", owner=owner))
     if not (task.reservation and task.project.students.contains(owner)):

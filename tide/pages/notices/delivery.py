@@ -19,7 +19,7 @@ from scheduling.core.access import require_admin
 from scheduling.core.idempotency import idempotent
 from scheduling.core.notice_rules import RULES
 from scheduling.models import Delivery, Event, Topic, Webhook
-from scheduling.services.notifications import channels, errors
+from scheduling.services.notifications import channels
 from tide.pages.support import (
     Request,
     edit_view,
@@ -80,9 +80,7 @@ def index(request: Request) -> HttpResponse:
         "sender": settings.DEFAULT_FROM_EMAIL,
         "has_links": bool(settings.TIDE_PUBLIC_URL),
         "page": page,
-        "deliveries": [
-            (row, _title(row.event), *BADGES[row.state], errors.as_phrase(row.error)) for row in page
-        ],
+        "deliveries": [(row, _title(row.event), *BADGES[row.state], row.error) for row in page],
         "troubled": channels.troubled().count(),
         "troubled_only": troubled_only,
     }

@@ -13,6 +13,7 @@ from django.utils.translation import pgettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from hardware.models import Pool
 from hardware.phrases import Phrase, sentences
 from scheduling.core import ledger
 from scheduling.models import Project
@@ -94,6 +95,8 @@ def new(request: Request) -> HttpResponse:
                     project, by=request.user, uses=uses, days=min(days, join_links.MAX_DAYS)
                 )
             _report_dates(request, repeats)
+            for need in classes.still_needed(project, Pool.objects.get(pk=form.cleaned_data["pool"])):
+                messages.warning(request, need)
             return _links_page(request, project, LinkForm(), secret)
     return render(request, "people/class_form.html", {"form": form})
 

@@ -20,7 +20,7 @@ from django.utils.text import Truncator, normalize_newlines
 from django.utils.translation import gettext
 
 from hardware.phrases import Phrase
-from scheduling.core import hardware_lock
+from scheduling.core import ledger
 from tide.common import formats
 from tide.pages.support.responses import Request
 
@@ -40,7 +40,7 @@ def edit_view(
     def locked(request: Request, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> HttpResponse:
         if request.method != "POST":
             return view(request, *args, **kwargs)
-        with hardware_lock.with_ledger():
+        with ledger.locked():
             return view(request, *args, **kwargs)
 
     return locked

@@ -127,7 +127,7 @@ def _obstacles(user: User, pool: Pool) -> tuple[bool, bool]:
     """So that the form opens on a pool in which it can be submitted as it is."""
     needs_image = registry.capabilities(pool).runs_containers and not pool.session_image
     try:
-        tasks.create.require_rights(user, tasks.TaskSpec(roles=()), [pool])
+        tasks.create.require_rights(user, [pool])
     except Refusal:
         return True, needs_image
     return accounts.lacks_account(user, pool), needs_image

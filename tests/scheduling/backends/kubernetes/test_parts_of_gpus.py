@@ -1,11 +1,12 @@
 """MIG slices and time-sliced shares in a cluster."""
 
 import pytest
+from django.urls import reverse
 
 from hardware.models import Gpu, Pool
 from scheduling.backends.kubernetes import instructions, manifests, names, template
 from scheduling.errors import Invalid
-from scheduling.models import ClusterNode, ExternalWorkload, Replica
+from scheduling.models import ClusterNode, ExternalWorkload, Project, Replica
 from scheduling.services import nodes
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.sync import desired
@@ -76,6 +77,18 @@ def test_a_time_sliced_node_gives_its_own_shares_and_no_more(clock, admin, owner
     for gpus, why in ((0.5, "at most 0.25 of a GPU"), (1, "gives one of its shares")):
         with pytest.raises(Invalid, match=why):
             run_task(owner, gpus=gpus)
+
+
+def test_a_class_gets_a_share_that_the_cluster_can_deliver(clock, admin, project, client):
+    connected(admin, project, SLICED)
+    Pool.objects.update(gpu_sharing=True)
+    client.force_login(admin)
+    terms = {"name": "course", "pool": "main", "gpus": 1, "weekday": 1, "start": "14:00", "end": "17:00"}
+    too_many, two = (client.post(reverse("class-new"), terms | {"weeks": 1, "seats": n}).text for n in (5, 2))
+    assert "At most 4 seats can share each GPU" in too_many
+    assert Project.named("course").student_gpus == 0.25
+    assert "course has no namespace" in two
+    assert "main has no default image" in two
 
 
 def test_a_part_never_goes_to_a_node_that_gives_only_whole_gpus(clock, admin, owner, project):

@@ -213,5 +213,5 @@ def test_a_name_means_the_callers_latest(owner, teammate, stranger, admin):
     assert (names.find(owner, "train"), names.find(teammate, "train")) == (latest, theirs)
     assert names.find(stranger, "train") == theirs
     submit(admin, "train", project="other")
-    with pytest.raises(Conflict, match="several projects have one"):
+    with pytest.raises(Conflict, match="several have that name"):
         names.find(stranger, "train")
