@@ -8,22 +8,6 @@ from hardware.models.pool import Pool
 from hardware.phrases import Phrase
 
 
-class Nodes(models.QuerySet["Node"]):
-    def of_host(self, host: str) -> "Node | None":
-        """By name, login address, or the first label of a full host name."""
-        if not host:
-            return None
-        short = host.partition(".")[0]
-        return self.only_match(
-            Q(name=host), Q(name__iexact=host), Q(address__iexact=host), Q(name__iexact=short)
-        )
-
-    def only_match(self, *conditions: Q) -> "Node | None":
-        """The node of the first condition that exactly one meets."""
-        matches = (self.filter(each).distinct()[:2] for each in conditions)
-        return next((found[0] for found in matches if len(found) == 1), None)
-
-
 class Node(models.Model):
     """A machine or edge device. Its CPUs and memory are less what the system keeps, or None if unknown."""
 
@@ -62,8 +46,6 @@ class Node(models.Model):
     # The pool that it was imported into, which it may since have left.
     imported_into = models.CharField(max_length=100, blank=True, editable=False)
 
-    objects = Nodes.as_manager()
-
     class Meta:
         verbose_name = _("node")
         verbose_name_plural = _("nodes")
@@ -74,6 +56,22 @@ class Node(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/nodes/{self.pk}/"
+
+
+def node_of_host(nodes: models.QuerySet[Node], host: str) -> Node | None:
+    """By name, login address, or the first label of a full host name."""
+    if not host:
+        return None
+    short = host.partition(".")[0]
+    return only_match(
+        nodes, Q(name=host), Q(name__iexact=host), Q(address__iexact=host), Q(name__iexact=short)
+    )
+
+
+def only_match(nodes: models.QuerySet[Node], *conditions: Q) -> Node | None:
+    """The node of the first condition that exactly one meets."""
+    matches = (nodes.filter(each).distinct()[:2] for each in conditions)
+    return next((found[0] for found in matches if len(found) == 1), None)
 
 
 class Gpu(models.Model):

@@ -10,6 +10,7 @@ from django.utils import timezone
 from hardware import mig
 from hardware.importers.description import NodeDescription
 from hardware.models import Node, Pool
+from hardware.models.node import node_of_host, only_match
 from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import events, ledger
@@ -138,9 +139,9 @@ def _matching_node(pool: Pool, seen: NodeDescription) -> Node | None:
     """By name anywhere, since names are unique. In the pool, also by address, short name or a GPU's UUID."""
     in_pool, uuids = Node.objects.filter(pool=pool), [gpu.uuid for gpu in seen.gpus if gpu.uuid]
     node = (
-        Node.objects.only_match(Q(name=seen.name), Q(name__iexact=seen.name))
-        or in_pool.of_host(seen.name)
-        or in_pool.only_match(Q(gpus__uuid__in=uuids), Q(name__istartswith=f"{seen.name}."))
+        only_match(Node.objects.all(), Q(name=seen.name), Q(name__iexact=seen.name))
+        or node_of_host(in_pool, seen.name)
+        or only_match(in_pool, Q(gpus__uuid__in=uuids), Q(name__istartswith=f"{seen.name}."))
     )
     if not node:
         return None

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from hardware.errors import quoted
 from hardware.models import Node, Pool
+from hardware.models.node import node_of_host
 from hardware.phrases import Phrase
 from scheduling.backends import registry
 from scheduling.core import access, events, ledger
@@ -55,7 +56,7 @@ def node_of(reporter: Reporter, host: str) -> Node:
             "node",
             Phrase("This token is for all of {pool}, so add ?node=NAME to the address.", pool=reporter.pool),
         )
-    if node := nodes.of_host(host) if host else nodes.first():
+    if node := node_of_host(nodes, host) if host else nodes.first():
         _require_takes_reporters(node.pool)
         return node
     covered = (

@@ -1,6 +1,7 @@
 """Keeping a task on the machine that has its folder, unless its pool says that folders are shared."""
 
 from hardware.models import Node, Pool
+from hardware.models.node import node_of_host
 from hardware.phrases import Phrase
 from scheduling.backends.registry import capabilities
 from scheduling.engine.messages import Message
@@ -21,14 +22,14 @@ def choose_node(task: Task, spec: TaskSpec, roles: list[Role], pools: list[Pool]
     as_owner = [pool for pool in pools if capabilities(pool).runs_as_user]
     nodes = Node.objects.filter(pool__in=as_owner).exclude(state=Node.State.RETIRED).select_related("pool")
     if name := spec.node.strip():
-        task.node = nodes.of_host(name)
+        task.node = node_of_host(nodes, name)
         if not task.node:
             raise Invalid.at(
                 "node",
                 Phrase("Its pools have no machine {name!r} that runs tasks as their owner.", name=name),
             )
         return []
-    here = nodes.of_host(spec.submitted_from)
+    here = node_of_host(nodes, spec.submitted_from)
     if here and are_apart(here.pool):
         task.node = here
         is_gang = sum(role.replicas for role in roles) > 1
