@@ -10,10 +10,10 @@ from typing import NamedTuple
 import environ
 import psutil
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connection
 
 from scheduling.models import Scheduler
+from tests.support import databases
 from tests.support.installation import Installation
 from tests.support.servers import wait_for
 
@@ -31,7 +31,10 @@ class Site:
         self.installation.environment["DATABASE_URL"] = database_url
         self.database, self.peak_bytes = environ.Env.db_url_config(database_url)["NAME"], 0
         self.use()
-        call_command("migrate", verbosity=0, skip_checks=True)
+        if connection.vendor == "sqlite":
+            databases.copy_template(Path(self.database))
+        else:
+            databases.load_template(database_url)
 
     def use(self):
         """Turn this process's Django to it."""

@@ -27,6 +27,11 @@ def repository(source, folder):
     return f"git+file://{source}"
 
 
+def migrations(folder):
+    files = (file for app in ("tide", "scheduling", "hardware") for file in (folder / app).rglob("*.py"))
+    return {file.relative_to(folder) for file in files if file.parent.name == "migrations"}
+
+
 @pytest.mark.parametrize("package", [wheel, repository])
 def test_tide_serves_pages_and_static_files_from_any_folder(package, tmp_path):
     source, home = tmp_path / "source", tmp_path / "venv"
@@ -38,9 +43,8 @@ def test_tide_serves_pages_and_static_files_from_any_folder(package, tmp_path):
     subprocess.run([home / "bin/python", "-m", "pip", *install, package(source, tmp_path)], check=True)
     shutil.rmtree(source)
 
-    installation = Installation(tmp_path, PYTHONPATH="")
-    if package is repository:  # pip builds the same wheel, whose migrations the other case runs
-        installation.migrated()
+    assert migrations(next(home.glob("lib/*/site-packages"))) == migrations(ROOT) != set()
+    installation = Installation(tmp_path, PYTHONPATH="").migrated()
     with installation.running([home / "bin/tide", "serve", "--port", str(installation.port)]):
         assert "Sign in" in requests.get(f"{installation.url}/sign-in/").text
         in_chinese = requests.get(f"{installation.url}/sign-in/", headers={"Accept-Language": "zh-CN"})

@@ -1,5 +1,13 @@
 import stat
 
+CREATE_FILES = """
+from django.db import connection
+from scheduling.core import jobs
+
+connection.ensure_connection()
+jobs.publish("scheduling.tick")
+"""
+
 
 def open_to_others(folder):
     return {str(each.relative_to(folder)) for each in folder.rglob("*") if each.stat().st_mode & 0o077}
@@ -8,12 +16,12 @@ def open_to_others(folder):
 def test_files_are_private_in_a_folder_that_is_not_and_old_ones_are_tightened(installation):
     (data := installation.folder / "data").mkdir()
     data.chmod(0o755)
-    installation.tide("check_ledger")
-    installation.python("from scheduling.core import jobs; jobs.publish('scheduling.tick')")
+    installation.python(CREATE_FILES)
     assert (data / "tide.sqlite3").exists()
     assert list(data.glob("broker/*/*.json"))
     assert open_to_others(data) == set()
 
+    installation.migrated()
     for name in ("runs/1-2.0/output", "work/1/checkpoint", "kubeconfig", "notes.txt"):
         (data / name).parent.mkdir(parents=True, exist_ok=True)
         (data / name).touch()

@@ -111,10 +111,6 @@ class Stored:
                 for name, table in json.loads(archive.read("manifest.json"))["tables"].items()
             }
 
-    def copy_to(self, folder):
-        shutil.copytree(self.installation.folder / "data", folder / "data")
-        return Installation(folder)
-
 
 @pytest.fixture(scope="module")
 def stored(release, tmp_path_factory):
@@ -124,6 +120,18 @@ def stored(release, tmp_path_factory):
         printed = old.python(FILL.format(nowhere=f"http://127.0.0.1:{nowhere.getsockname()[1]}"))
         old.tide("backup", backup := old.folder / "backup.zip")
         yield Stored(old, backup, *printed.split())
+
+
+@pytest.fixture(scope="module")
+def upgraded(stored, tmp_path_factory):
+    today = copy_of(stored.installation, tmp_path_factory.mktemp("upgraded"))
+    today.tide("check_ledger")  # any command migrates the embedded database
+    return today
+
+
+def copy_of(installation, folder):
+    shutil.copytree(installation.folder / "data", folder / "data")
+    return Installation(folder)
 
 
 def assert_whole(installation, stored, *, but=()):
@@ -179,10 +187,8 @@ def assert_outside_work_is_whole(today, old):
     assert {(row["node_id"], row["key"]) for row in today["scheduling_sentalert"]} == told
 
 
-def test_the_releases_data_folder_opens_whole(stored, tmp_path):
-    today = stored.copy_to(tmp_path)
-    today.tide("check_ledger")  # any command migrates the embedded database
-    assert_whole(today, stored)
+def test_the_releases_data_folder_opens_whole(stored, upgraded):
+    assert_whole(upgraded, stored)
 
 
 def test_the_releases_postgresql_database_opens_whole(stored, release, postgres, tmp_path):
@@ -202,8 +208,10 @@ def test_the_releases_backup_restores_whole(stored, database, request, installat
     assert_whole(installation, stored, but={"django_session"})
 
 
-def test_the_releases_tidectl_sign_ins_and_waiting_tasks_work_on_todays_server(stored, release, tmp_path):
-    today = stored.copy_to(tmp_path)
+def test_the_releases_tidectl_sign_ins_and_waiting_tasks_work_on_todays_server(
+    stored, upgraded, release, tmp_path
+):
+    today = copy_of(upgraded, tmp_path)
     today.environment["TIDE_TICK_SECONDS"] = "0.5"
     tidectl = Terminal(today, stored.token, source=release)
     try:
