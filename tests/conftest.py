@@ -1,7 +1,6 @@
 import gc
 import os
 import shutil
-from pathlib import Path
 
 import environ
 import pytest
@@ -13,7 +12,8 @@ from hypothesis import HealthCheck, settings
 from scheduling.models import Approver
 from scheduling.services.queue import estimates
 from tests.support import build, databases
-from tests.support.installation import ROOT, Installation
+from tests.support.installation import Installation
+from tests.support.referee import shared_folder
 from tests.support.servers import Postgres, Redis, program
 from tide.accounts import rate_limiter
 
@@ -150,10 +150,7 @@ def clock():
 
 @pytest.fixture(scope="session")
 def shared():
-    folder = Path(os.environ.get("TIDE_SHARED_DIR", ROOT.parent / "shared"))
-    if not (folder / "data").is_dir():
-        pytest.skip("needs the shared data: set TIDE_SHARED_DIR")
-    return folder.resolve()
+    return shared_folder()
 
 
 @pytest.fixture(scope="session")

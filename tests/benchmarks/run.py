@@ -78,8 +78,8 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
         say("The agents' fault run")
         last_rows.append(faults.row())
     if "replays" in parts:
-        say("The carbon replays")
-        last_rows.append(replays.row())
+        say("The long replays")
+        last_rows += replays.rows()
     say("Done")
 
     if "approve" in parts:

@@ -1,12 +1,24 @@
 """A replay, checked and scored by the shared data's independent referee."""
 
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 from scheduling.replay.placements import placements_csv
 from scheduling.replay.scenario import read_scenario
 from scheduling.replay.simulation import simulate
+from tests.support.installation import ROOT
+
+
+def shared_folder():
+    folder = Path(os.environ.get("TIDE_SHARED_DIR", ROOT.parent / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the shared data: set TIDE_SHARED_DIR")
+    return folder.resolve()
 
 
 def judged(shared, folder, tmp_path):
