@@ -7,7 +7,7 @@ from hardware.models import Node, Pool
 from hardware.phrases import Phrase
 from scheduling.core import bulk, holdings, ledger
 from scheduling.core.jobs import request_tick
-from scheduling.core.recipients import tell
+from scheduling.core.recipients import notify
 from scheduling.models import Event, EventKind, Project, Reservation, Task, User
 
 Subject = Reservation | Task | Node | Pool | Project | None
@@ -56,7 +56,7 @@ def record_all(drafts: list[Event]) -> None:
         event.at = now
     _freeze_terms(drafts)
     bulk.create(drafts)
-    tell(drafts)
+    notify(drafts)
     request_tick()
 
 

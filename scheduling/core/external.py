@@ -28,10 +28,8 @@ def attribute(rows: Sequence[ExternalWorkload], now: datetime) -> list[attributi
     capacities = snapshots.capacities_of(nodes)
     fitted = {pk: indices_of(each.devices) for pk, each in capacities.items()}
     allocations = snapshots.allocations(held.filter(node__in=nodes))
-    divided = Gpu.objects.filter(node__in=[pk for pk, each in capacities.items() if each.slices])
-    profiles = {
-        pk: {gpu.index: gpu.mig_profile for gpu in gpus} for pk, gpus in snapshots.boards(divided).items()
-    }
+    divided = snapshots.gpus_by_node(Q(node__in=[pk for pk, each in capacities.items() if each.slices]))
+    profiles = {pk: {gpu.index: gpu.mig_profile for gpu in gpus} for pk, gpus in divided.items()}
     return attribution.attribute(
         [row.as_work() for row in rows], fitted, allocations, now.timestamp(), profiles
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from scheduling.engine.messages import Message
 from scheduling.models import Delivery, Event, EventKind, Notice, Reservation
@@ -42,20 +42,15 @@ def latest_of_each(events: Sequence[Event]) -> list[Event]:
 
 def merge(notices: list[Notice], deliveries: list[Delivery]) -> tuple[list[Notice], list[Delivery]]:
     """Which of these unsaved rows to save. Each replaces any like it that is still unread or unsent."""
-    unread = Notice.objects.filter(read_at=None)
-    unsent = Delivery.objects.filter(sent_at=None, claim="").exclude(due_at=None)
     for event in {row.event for rows in (notices, deliveries) for row in rows if key_of(row.event)}:
-        assert event.reservation is not None
-        of_series = Event.objects.filter(reservation__series=event.reservation.series_id)
-        if (
-            event.kind == EventKind.RESERVATION_CONFLICT
-            and not event.reservation.decided_at
-            and not event.actor
-        ):
-            # The call to decide the series says how many of its dates found no room.
-            asked = of_series.filter(kind=EventKind.RESERVATION_REQUESTED)
-            readers = set(unread.filter(event__in=asked).values_list("user", flat=True))
-            receivers = set(unsent.filter(event__in=asked).values_list("user", "webhook"))
+        date = event.reservation
+        assert date is not None
+        of_series = Event.objects.filter(reservation__series=date.series_id)
+        if event.kind == EventKind.RESERVATION_CONFLICT and not date.decided_at and not event.actor:
+            # Whoever is still called to decide the series reads there how many of its dates found no room.
+            unread, unsent = _outstanding(of_series.filter(kind=EventKind.RESERVATION_REQUESTED))
+            readers = set(unread.values_list("user", flat=True))
+            receivers = set(unsent.values_list("user", "webhook"))
             notices = [row for row in notices if row.event != event or row.user_id not in readers]
             deliveries = [
                 row
@@ -65,16 +60,20 @@ def merge(notices: list[Notice], deliveries: list[Delivery]) -> tuple[list[Notic
         alike = of_series.filter(kind=event.kind, note=event.note)
         if event.kind != EventKind.RESERVATION_CONFLICT:
             alike = alike.filter(message=event.message)
-        people = [row.user_id for row in notices if row.event == event]
-        posts = [row for row in deliveries if row.event == event]
-        unread.filter(event__in=alike, user__in=people).delete()
-        same_receiver = Q(user__in=[row.user_id for row in posts]) | Q(
-            webhook__in=[r.webhook_id for r in posts]
-        )
-        unsent.filter(same_receiver, event__in=alike).delete()
+        unread, unsent = _outstanding(alike)
+        unread.filter(user__in=[row.user_id for row in notices if row.event == event]).delete()
+        if posts := [row for row in deliveries if row.event == event]:
+            users, webhooks = [row.user_id for row in posts], [row.webhook_id for row in posts]
+            unsent.filter(Q(user__in=users) | Q(webhook__in=webhooks)).delete()
         for row in posts:
             row.due_at = event.at + GATHERING
     return notices, deliveries
+
+
+def _outstanding(events: QuerySet[Event]) -> tuple[QuerySet[Notice], QuerySet[Delivery]]:
+    """Their unread notices, and their deliveries that are neither sent, being sent nor given up."""
+    unsent = Delivery.objects.filter(event__in=events, sent_at=None, claim="", due_at__isnull=False)
+    return Notice.objects.filter(event__in=events, read_at=None), unsent
 
 
 def answered(dates: Sequence[Reservation]) -> Q:

@@ -1,4 +1,7 @@
-"""Rows of the database as the engine's plain values. These read tuples, since there may be 10,000 GPUs."""
+"""Rows of the database as the engine's plain values. These read tuples, since there may be 10,000 GPUs.
+
+The wide querysets are constants, because for a few rows Django takes longer to build one than to run it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,8 +10,8 @@ from functools import cache, lru_cache
 from typing import Any
 
 import orjson
-from django.db.models import BigIntegerField, Count, Exists, OuterRef, Q, QuerySet, TextField
-from django.db.models.functions import Cast, Coalesce
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from hardware.models import Gpu, Node, Policy
 from hardware.taints import Taint, Toleration
@@ -43,29 +46,34 @@ def serving(pools: Iterable[str] | None = None) -> QuerySet[Node]:
 # Nodes
 
 
+_NODES = Node.objects.values_list(
+    *("id", "name", "pool", "pool__site__name", "cpus", "memory_gib", "reservable"),
+    *("in_cluster__shares_gpus", "pool__partition__cluster", "in_cluster__pods_per_gpu", "pool__gpu_sharing"),
+    *(Cast(column, TextField()) for column in ("labels", "taints")),
+    # These three say whether outside work, device access and pool labels need reading at all.
+    Exists(ExternalWorkload.objects.open_ended().filter(node=OuterRef("pk"))),
+    "access__open_to_all",
+    Exists(Policy.objects.filter(pool=OuterRef("pool"), enabled=True)),
+)
+
+
 def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
-    columns = rows.values_list(
-        *(
-            "id",
-            "name",
-            "pool",
-            "pool__site__name",
-            "cpus",
-            "memory_gib",
-            "reservable",
-            "in_cluster__shares_gpus",
-            "pool__partition__cluster",
-            "in_cluster__pods_per_gpu",
-            "pool__gpu_sharing",
-        ),
-        *(Cast(column, TextField()) for column in ("labels", "taints")),
-        Exists(ExternalWorkload.objects.open_ended().filter(node=OuterRef("pk"))),
-        "access__open_to_all",
-        Exists(Policy.objects.filter(pool=OuterRef("pool"), enabled=True)),
-    )
-    found, gpus = list(columns), boards(Gpu.objects.filter(node__in=rows, in_service=True))
-    # The last three columns say whether outside work, device access and pool labels need reading at all.
-    occupants = _occupants(rows) if any(row[-3] for row in found) else {}
+    """In order of id."""
+    return _nodes(Q(pk__in=rows), Q(node__in=rows))
+
+
+def nodes_of(pools: Sequence[str], only: Sequence[int] | None = None) -> list[fleet.Node]:
+    """`nodes(serving(pools))`, or those of them that have these ids."""
+    in_service = Q(state=Node.State.IN_SERVICE, pool__in=pools)
+    if only is None:
+        return _nodes(in_service, Q(node__pool__in=pools))
+    return _nodes(in_service & Q(pk__in=only), Q(node__in=only))
+
+
+def _nodes(which: Q, on_them: Q) -> list[fleet.Node]:
+    """`on_them` filters rows that have a `node`. It may let those of further nodes through."""
+    found, gpus = list(_NODES.filter(which)), gpus_by_node(on_them & Q(in_service=True))
+    occupants = _occupants(on_them) if any(row[-3] for row in found) else {}
     projects = _device_projects() if any(row[-2] is False for row in found) else {}
     pool_labels: dict[str, dict[str, str]] = defaultdict(dict)
     for policy in Policy.objects.filter(enabled=True) if any(row[-1] for row in found) else ():
@@ -85,14 +93,9 @@ def nodes(rows: QuerySet[Node]) -> list[fleet.Node]:
     ]  # fmt: skip
 
 
-def nodes_of(pools: Sequence[str], only: Sequence[int] | None = None) -> list[fleet.Node]:
-    """`nodes(serving(pools))`, or those of them that have these ids."""
-    return nodes(serving(pools) if only is None else serving(pools).filter(id__in=only))
-
-
-def _occupants(rows: QuerySet[Node]) -> dict[int, tuple[fleet.Occupant, ...]]:
+def _occupants(where: Q) -> dict[int, tuple[fleet.Occupant, ...]]:
     found = defaultdict[int, tuple[fleet.Occupant, ...]](tuple)
-    work = ExternalWorkload.objects.fresh().open_ended().unbooked().filter(node__in=rows).order_by()
+    work = ExternalWorkload.objects.fresh().open_ended().unbooked().filter(where).order_by()
     for node, indices, user, seen_at in work.values_list("node", "gpu_indices", "user", "seen_at"):
         found[node] += (fleet.Occupant(devices_of(indices), user, (seen_at + MATTERS_FOR).timestamp()),)
     return found
@@ -110,11 +113,23 @@ def _device_projects() -> dict[int, frozenset[int]]:
 # Their GPUs
 
 
-def boards(rows: QuerySet[Gpu]) -> dict[int, tuple[fleet.Gpu, ...]]:
-    """By node, in order of index. The database gives one row for all of a node's like GPUs."""
-    kinds = rows.order_by().values_list("node", "model", "vendor", "memory_gib")
+# One row for all of a node's like GPUs.
+_GPUS = (
+    Gpu.objects.order_by()
+    .values_list("node", "model", "vendor", "memory_gib")
+    .annotate(indices=Listed("index"))
+)
+_CAPACITIES = (
+    Node.objects.order_by()
+    .values_list("id", "cpus", "memory_gib")
+    .annotate(indices=Listed("gpus__index", filter=Q(gpus__in_service=True)), slices=Count("gpus__parts"))
+)
+
+
+def gpus_by_node(where: Q) -> dict[int, tuple[fleet.Gpu, ...]]:
+    """Boards and MIG slices, in order of index."""
     found: dict[int, tuple[fleet.Gpu, ...]] = {}
-    for node, model, vendor, memory_gib, indices in kinds.annotate(indices=Listed("index")):
+    for node, model, vendor, memory_gib, indices in _GPUS.filter(where):
         like = _like_gpus(model, vendor, memory_gib, _devices(indices))
         found[node] = tuple(sorted(found[node] + like, key=lambda gpu: gpu.index)) if node in found else like
     return found
@@ -131,13 +146,11 @@ def _like_gpus(model: str, vendor: str, memory_gib: float | None, devices: Devic
 
 
 def capacities_of(ids: Iterable[int]) -> dict[int, Capacity]:
-    rows = Node.objects.filter(id__in=ids).order_by()
-    in_service = Listed("gpus__index", filter=Q(gpus__in_service=True))
-    found = rows.values_list("id", "cpus", "memory_gib").annotate(indices=in_service, n=Count("gpus__parts"))
-    slices = defaultdict[int, dict[int, int]](dict)
-    divided = Gpu.objects.filter(node__in=[row[0] for row in found if row[-1]], parts__isnull=False)
-    for node, index, parts in divided.values_list("node", "index", "parts"):
-        slices[node][index] = parts or WHOLE
+    found, slices = _CAPACITIES.filter(id__in=ids), defaultdict[int, dict[int, int]](dict)
+    if divided := [pk for pk, *_, slice_count in found if slice_count]:
+        rows = Gpu.objects.filter(node__in=divided, parts__isnull=False)
+        for node, index, parts in rows.values_list("node", "index", "parts"):
+            slices[node][index] = parts or WHOLE
     return {
         pk: Capacity(_devices(listed), cpus, _whole(memory_gib), slices=slices[pk])
         for pk, cpus, memory_gib, listed, _ in found
@@ -153,16 +166,18 @@ def _whole(memory_gib: float | None) -> int | None:
 
 def allocations(rows: QuerySet[Allocation]) -> list[fleet.Allocation]:
     found = rows.values_list(
-        *("id", "kind", Coalesce("reservation", "task", "maintenance", output_field=BigIntegerField())),
-        *("node", "gpu_mask", "gpus", "cpus", "memory_gib"),
-        *(Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
+        *("id", "kind", "reservation", "task", "maintenance", "node", "gpu_mask", "gpus", "cpus"),
+        *("memory_gib", Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
     )
     return [
         fleet.Allocation(
-            pk, _KINDS[kind], holder, node, devices, cpus, gib,
+            pk, _KINDS[kind], reservation or task or window, node, devices, cpus, gib,
             start, end, parent, bool(preemptible), grace or 0, share_of(gpus, count(devices)),
         )
-        for pk, kind, holder, node, devices, gpus, cpus, gib, start, end, parent, preemptible, grace in found
+        for (
+            pk, kind, reservation, task, window, node, devices, gpus, cpus,
+            gib, start, end, parent, preemptible, grace,
+        ) in found
     ]  # fmt: skip
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from math import inf
 
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
-from hardware.models import Gpu
 from scheduling.core import capacity, snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.core.snapshots.groups import group_states
@@ -91,7 +90,7 @@ def queues() -> list[GroupQueue]:
 
 
 def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
-    boards = snapshots.boards(Gpu.objects.all())
+    boards = snapshots.gpus_by_node(Q())
     on_gpus, on_nodes = defaultdict[int, float](float), defaultdict[int, int](int)
     held = Allocation.objects.at(now).charged()
     columns = ("group", "node", "gpu_mask", "gpus", "memory_gib")

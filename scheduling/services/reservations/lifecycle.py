@@ -97,10 +97,10 @@ def check_reason(reason: str) -> None:
 
 
 def get(reservation_id: int) -> Reservation:
-    rows = Reservation.objects.select_related("pool", "group")
-    if found := rows.filter(pk=reservation_id).first():
-        return found
-    raise NotFound(Phrase("There is no reservation {number}.", number=reservation_id))
+    try:
+        return Reservation.objects.select_related("pool", "group").get(pk=reservation_id)
+    except Reservation.DoesNotExist:
+        raise NotFound(Phrase("There is no reservation {number}.", number=reservation_id)) from None
 
 
 def _possible(reservation: Reservation) -> list[Action]:
