@@ -13,7 +13,7 @@ from scheduling.errors import Conflict, Invalid
 from scheduling.models import IdempotencyKey, User
 
 Made = TypeVar("Made", bound=Model)
-REMEMBERED = timedelta(days=1)
+KEY_LIFETIME = timedelta(days=1)
 
 
 def idempotent(user: User, key: str, model: type[Made], asked: object, make: Callable[[], Made]) -> Made:
@@ -23,7 +23,7 @@ def idempotent(user: User, key: str, model: type[Made], asked: object, make: Cal
     if len(key) > 255 or not key.isprintable():
         raise Invalid(Phrase("An idempotency key is at most 255 printable characters."))
     with ledger.locked() as now:
-        IdempotencyKey.objects.filter(at__lt=now - REMEMBERED).delete()
+        IdempotencyKey.objects.filter(at__lt=now - KEY_LIFETIME).delete()
         if earlier := IdempotencyKey.objects.filter(user=user, key=key).first():
             if earlier.fingerprint != _fingerprint(model, asked):
                 raise Conflict(

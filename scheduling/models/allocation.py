@@ -15,6 +15,11 @@ from scheduling.models.reservation import Reservation
 from scheduling.models.task import Task
 
 
+def overlaps(start: datetime, end: datetime | None = None) -> Q:
+    later = Q(end__gt=start) & ~Q(end=F("start"))
+    return later & Q(start__lt=end) if end else later
+
+
 class Allocations(models.QuerySet["Allocation"]):
     def top_level(self) -> Self:
         return self.filter(parent=None)
@@ -34,8 +39,7 @@ class Allocations(models.QuerySet["Allocation"]):
         return self.filter(start__lte=moment, end__gt=moment)
 
     def overlapping(self, start: datetime, end: datetime | None = None) -> Self:
-        later = self.filter(end__gt=start).exclude(end=F("start"))
-        return later.filter(start__lt=end) if end else later
+        return self.filter(overlaps(start, end))
 
 
 class Allocation(models.Model):

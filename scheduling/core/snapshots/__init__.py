@@ -21,6 +21,7 @@ from scheduling.engine.invariants import Capacity
 from scheduling.engine.parts import WHOLE, share_of
 from scheduling.engine.resources import Assignment, Devices, count, devices_of, indices_of
 from scheduling.models import Allocation, DeviceAccess, ExternalWorkload, Reservation
+from scheduling.models.allocation import overlaps
 from scheduling.models.external import MATTERS_FOR
 from scheduling.models.reservation import least_gpu_memory_gib
 
@@ -163,12 +164,28 @@ def _whole(memory_gib: float | None) -> int | None:
 
 # What is held
 
+_HELD = (
+    *("id", "kind", "reservation", "task", "maintenance", "node", "gpu_mask", "gpus", "cpus", "memory_gib"),
+    *(Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
+)
+_ALLOCATIONS = Allocation.objects.values_list(*_HELD)
+
 
 def allocations(rows: QuerySet[Allocation]) -> list[fleet.Allocation]:
-    found = rows.values_list(
-        *("id", "kind", "reservation", "task", "maintenance", "node", "gpu_mask", "gpus", "cpus"),
-        *("memory_gib", Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
-    )
+    return _allocations(rows.values_list(*_HELD))
+
+
+def allocations_during(where: Q, start: datetime, end: datetime | None = None) -> list[fleet.Allocation]:
+    return _allocations(_ALLOCATIONS.filter(where & overlaps(start, end)))
+
+
+def allocations_on(
+    ids: Sequence[int], start: datetime, end: datetime | None = None
+) -> list[fleet.Allocation]:
+    return allocations_during(Q(node__in=ids), start, end)
+
+
+def _allocations(found: Rows) -> list[fleet.Allocation]:
     return [
         fleet.Allocation(
             pk, _KINDS[kind], reservation or task or window, node, devices, cpus, gib,
@@ -179,13 +196,6 @@ def allocations(rows: QuerySet[Allocation]) -> list[fleet.Allocation]:
             gib, start, end, parent, preemptible, grace,
         ) in found
     ]  # fmt: skip
-
-
-def allocations_on(
-    ids: Sequence[int], start: datetime, end: datetime | None = None
-) -> list[fleet.Allocation]:
-    """All that overlap a period on these nodes."""
-    return allocations(Allocation.objects.filter(node__in=ids).overlapping(start, end or FOR_EVER))
 
 
 def assignment(row: Allocation) -> Assignment:

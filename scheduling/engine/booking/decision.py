@@ -60,7 +60,7 @@ def is_hopeless(request: Request, calendar: Calendar) -> bool:
 
 
 def best_effort(request: Request, calendar: Calendar) -> tuple[Assignment, ...]:
-    """Where to draw a request that holds nothing: where it collides least. Empty if it could never fit."""
+    """Where a request that holds nothing collides least. Empty if it could never fit."""
     found = _least_colliding(request, calendar)
     return tuple(each.assignment for each in found.offers) if found else ()
 

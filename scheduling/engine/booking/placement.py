@@ -159,7 +159,7 @@ def _make_way(
     devices = resources.cheapest(devices, math.ceil(need.gpus), priced)
     gone = [a for a in overlapping if common(a.devices, devices) or closes(a, candidate.node, need)]
     if is_part(need.gpus):
-        gone = _crowding(candidate.parts(), devices, need, gone, prices)
+        gone = _sharers_to_displace(candidate.parts(), devices, need, gone, prices)
     if need.cpus or need.memory_gib:
         left = excluding(overlapping, gone)
         while crowd := _first_overflow(candidate, need, left):
@@ -168,15 +168,13 @@ def _make_way(
     return devices, sum(prices[each.id] for each in gone), gone
 
 
-def _crowding(
+def _sharers_to_displace(
     parts: Mapping[int, int], device: Devices, need: Resources, sharers: Timeline, prices: Mapping[int, float]
 ) -> Timeline:
-    """Those on a device that must go for a part of it to be free. The dearest stay while they fit."""
+    """The sharers that must leave a device for the need to fit. The costliest stay while there is room."""
     size = tuple((index, parts[index]) for index in resources.indices_of(device))
-    capacity, staying = (
-        FreeResources(resources.NO_DEVICES, math.inf, math.inf, partly_free=size),
-        list[Allocation](),
-    )
+    capacity = FreeResources(resources.NO_DEVICES, math.inf, math.inf, partly_free=size)
+    staying: Timeline = []
     for each in sorted(sharers, key=lambda each: prices.get(each.id, math.inf), reverse=True):
         if timeline.fit(capacity, need, [*staying, each]) is not None:
             staying.append(each)
@@ -235,7 +233,7 @@ def _contenders(
     if has_few or price is must_stay:
         return [found for each, rivals in choices if (found := offer(each, need, request, rivals, price))]
     offers: list[Offer] = []
-    cheapest: list[float] = []  # negated, so that the dearest of them is on top
+    cheapest: list[float] = []  # negated, so that the costliest of them is on top
     for least, index in sorted((_least_cost(*each, need, price), at) for at, each in enumerate(choices)):
         if len(cheapest) == nodes and least > -cheapest[0]:
             break
@@ -258,7 +256,7 @@ def _without_twins(choices: Sequence[Choice], nodes: int) -> list[Choice]:
 
 
 def _least_cost(candidate: Candidate, overlapping: Timeline, need: Resources, price: Price) -> float:
-    """A lower bound on an offer's cost: the price of the dearest allocation that must be displaced."""
+    """A lower bound on an offer's cost: the price of the costliest allocation that must be displaced."""
     if is_part(need.gpus):
         return 0
     free = candidate.devices

@@ -1,6 +1,5 @@
 """Whom a request is for, and in which pool, when it does not say."""
 
-from django.contrib.auth import get_user_model
 from django.db.models import Count
 
 from hardware.models import Pool
@@ -16,13 +15,13 @@ def owner(by: User, username: str) -> User:
     if username in ("", by.username):
         return by
     access.require_admin(by, Phrase("book for someone else"))
-    if person := get_user_model().objects.filter(username=username, is_active=True).first():
+    if person := User.objects.filter(username=username, is_active=True).first():
         return person
     raise Invalid.at("owner", Phrase("There is no active user {name!r}.", name=username))
 
 
 def usual_pool(user: User) -> Pool | None:
-    """Of those open to them, that of their last request, or else the one with most GPUs."""
+    """The pool of the user's last request if it is still open to them, or else their largest."""
     last = user.reservations.values_list("pool", flat=True).first()
     pools = {pool.pk: pool for pool in open_pools(user, access.profile_of(user).group)}
     if last in pools:

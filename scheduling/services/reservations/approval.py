@@ -83,7 +83,7 @@ def _verdicts(
 def placements(
     wanted: Sequence[Reservation], now: datetime, known_conflicts: Container[int] = ()
 ) -> list[booking.Fit | booking.NoFit]:
-    """Where each would go by itself. Most fit where they are drawn, which spares reading a large pool.
+    """Where each would go by itself. Most fit on their tentative nodes, which spares reading a large pool.
 
     For the `known_conflicts` it looks for free GPUs, but does not search for others to move.
     """
@@ -93,10 +93,10 @@ def placements(
     found: dict[Reservation, booking.Fit | booking.NoFit] = {}
     for pool, requests in by_pool.items():
         period = min(each.start for each in requests.values()), max(each.end for each in requests.values())
-        drawn_on = {node for each in requests for node, _ in each.tentative_placement}
-        calendar = PoolCalendar(pool, only=list(drawn_on))
+        tentative = {node for each in requests for node, _ in each.tentative_placement}
+        calendar = PoolCalendar(pool, only=list(tentative))
         calendar.read(*period)
-        found |= {each: fit for each in requests if (fit := _where_drawn(each, requests[each], calendar))}
+        found |= {each: fit for each in requests if (fit := _tentative_fit(each, requests[each], calendar))}
         if not (elsewhere := {each: requests[each] for each in requests if each not in found}):
             continue
         calendar = PoolCalendar(pool)
@@ -110,7 +110,7 @@ def placements(
     return [found[each] for each in wanted]
 
 
-def _where_drawn(
+def _tentative_fit(
     reservation: Reservation, request: booking.Request, calendar: PoolCalendar
 ) -> booking.Fit | None:
     known = calendar.empty.nodes

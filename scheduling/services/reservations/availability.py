@@ -25,7 +25,7 @@ from scheduling.services.reservations.create import ReservationSpec
 
 MAX_OTHER_POOLS = 3
 HOUR = timedelta(hours=1)
-MAX_HOURS = create.FURTHEST_END // HOUR
+MAX_HOURS = create.MAX_HORIZON // HOUR
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +63,10 @@ def find(user: User, search: Search) -> Found:
     if not search.gpus > 0:
         raise Invalid.at("gpus", Phrase("Search for at least one GPU, or for part of one."))
     start, end = _period(search.after, search.hours, now)
-    named = bool(search.project)
-    project = (
-        access.find_project(user, search.project) if named else Project(group=access.profile_of(user).group)
-    )
+    if search.project:
+        project = access.find_project(user, search.project)
+    else:
+        project = Project(group=access.profile_of(user).group)
     shape: dict[str, Any] = {name: getattr(search, name) for name in ("gpus", "gpu_model", "gpu_memory_gib")}
     create.check_fields(
         ReservationSpec(
@@ -93,7 +93,7 @@ def find(user: User, search: Search) -> Found:
         )
         if all(refusals):
             found.left_out.append((pool, str(refusals[0]) if refusals else _cannot_hold(search.gpus)))
-    # The larger part that a slice is, the smaller is its GPU.
+    # Larger parts come first, since a slice of memory is the largest part of the smallest GPU.
     found.offers.sort(key=lambda o: (o.spec.start, bool(o.warnings), o.spec.node_count, -o.spec.gpus))
     return found
 
@@ -162,44 +162,39 @@ def _fits(candidate: Reservation, calendar: booking.Calendar, now: datetime) -> 
     return booking.fit_as_is(request, calendar) is not None
 
 
-def _earliest_of_each_model(wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:
-    request, found = replace(snapshots.request(wanted), gpu_model=""), []
-    for model, candidates in calendar.candidates(request).items():
-        if gpu_models.has_words(model, wanted.gpu_model):
-            nodes = booking.fewest_nodes(request.gpus, candidates)
-            if nodes and (
-                first := booking.earliest(replace(request, nodes=nodes, gpu_model=model), calendar)
-            ):
-                found.append(_as(wanted, first))
-                found[-1].gpu_model = model
+def _earliest(search: Search, wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:
+    """For each GPU model that has the search's words."""
+    found = []
+    for choice in _of_each_model(search, wanted, calendar):
+        if gpu_models.has_words(choice.gpu_model, search.gpu_model) and (
+            first := booking.earliest(choice, calendar)
+        ):
+            found.append(other := _as(wanted, first))
+            other.gpu_model, other.gpu_memory_gib = choice.gpu_model, int(choice.gpu_memory_gib)
     return found
 
 
-def _earliest(search: Search, wanted: Reservation, calendar: booking.Calendar) -> list[Reservation]:
-    request, pool, found = replace(snapshots.request(wanted), gpu_model=""), wanted.pool, []
+def _of_each_model(search: Search, wanted: Reservation, calendar: booking.Calendar) -> list[booking.Request]:
+    request, pool = replace(snapshots.request(wanted), gpu_model=""), wanted.pool
     if profile := search.mig_profile or mig.profile_in(search.gpu_model):
         if search.gpus > 1 or search.gpu_slice_gib:
             raise Invalid.at("gpus", sharing.ONE_KIND if search.gpu_slice_gib else sharing.ONE_GPU)
-        parts = slices.mig_slices(request, profile, search.gpu_model, pool)
-    elif search.gpu_slice_gib:
-        parts = slices.parts_of_each_kind(request, search.gpu_slice_gib, pool)
-    else:
-        if is_part(wanted.gpus) and pool.gpu_sharing:
-            wanted.gpus = sharing.time_slice(wanted.gpus, pool.nodes.all(), "", "gpus") or wanted.gpus
-        return _earliest_of_each_model(wanted, calendar)
-    for part in parts:
-        if gpu_models.has_words(part.gpu_model, wanted.gpu_model) and (
-            first := booking.earliest(part, calendar)
-        ):
-            found.append(_as(wanted, first))
-            found[-1].gpu_model, found[-1].gpu_memory_gib = part.gpu_model, int(part.gpu_memory_gib)
-    return found
+        return slices.mig_slices(request, profile, search.gpu_model, pool)
+    if search.gpu_slice_gib:
+        return slices.parts_of_each_kind(request, search.gpu_slice_gib, pool)
+    if is_part(request.gpus) and pool.gpu_sharing:
+        request.gpus = sharing.time_slice(request.gpus, pool.nodes.all(), "", "gpus") or request.gpus
+    return [
+        replace(request, nodes=nodes, gpu_model=model)
+        for model, candidates in calendar.candidates(request).items()
+        if (nodes := booking.fewest_nodes(request.gpus, candidates))
+    ]
 
 
 def _period(after: datetime | None, hours: float, now: datetime) -> tuple[datetime, datetime]:
     if not 1 / 60 <= hours <= MAX_HOURS:
         raise Invalid.at("hours", Phrase("This must be from one minute to {most:,} hours.", most=MAX_HOURS))
-    if after and after > now + create.FURTHEST_END:
+    if after and after > now + create.MAX_HORIZON:
         raise Invalid.at("after", Phrase("This must be within ten years."))
     start = max(after or now, now).astimezone(now.tzinfo)
     return start, start + hours * HOUR

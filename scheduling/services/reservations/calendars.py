@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from hardware.phrases import Phrase
@@ -23,12 +23,12 @@ LISTED_BLOCKERS = 50
 Period = tuple[float, float]
 
 
-def _held_on(nodes: Q, period: Period) -> QuerySet[Allocation]:
+def _held_on(nodes: Q, period: Period) -> list[fleet.Allocation]:
     """All that a booking must avoid on these nodes.
 
     It goes by node, not by pool, since a maintenance window stays with a node that changes pool.
     """
-    return Allocation.objects.top_level().filter(nodes).overlapping(*_moments(period))
+    return snapshots.allocations_during(nodes & Q(parent=None), *_moments(period))
 
 
 def _closures(nodes: Iterable[fleet.Node], among: Q) -> list[fleet.Allocation]:
@@ -43,7 +43,7 @@ def _moments(period: Period) -> tuple[datetime, datetime]:
 def of_pools(pools: Sequence[str], start: float, end: float = math.inf) -> dict[str, booking.Calendar]:
     """By pool id, in a fixed number of queries."""
     nodes = snapshots.nodes_of(pools)
-    found = snapshots.allocations(_held_on(Q(node__pool__in=pools), (start, end)))
+    found = _held_on(Q(node__pool__in=pools), (start, end))
     found += _closures(nodes, Q(node__pool__in=pools))
     return {pool: booking.Calendar([node for node in nodes if node.pool == pool], found) for pool in pools}
 
@@ -73,7 +73,7 @@ class PoolCalendar:
         else:
             first, last = _moments(self._period)
             period, unread = (min(start, since), max(end, until)), Q(end__lte=first) | Q(start__gte=last)
-        for each in snapshots.allocations(_held_on(self._on_nodes, period).filter(unread)) + self._closures:
+        for each in _held_on(self._on_nodes & unread, period) + self._closures:
             self._by_node[each.node][each.id] = each
         self._period, self._movable = period, None
 

@@ -24,7 +24,7 @@ from scheduling.services.reservations.allowance import Allowance
 from scheduling.services.reservations.calendars import PoolCalendar, refusal
 
 MAX_AMOUNT = 100_000_000
-FURTHEST_END = timedelta(days=3653)
+MAX_HORIZON = timedelta(days=3653)
 AMOUNTS = ("node_count", "gpus", "cpus", "memory_gib", "gpu_memory_gib", "gpu_slice_gib")
 TEXTS = {"applicant": 100, "department": 100, "task_type": 100, "gpu_model": 100, "purpose": 2000}
 
@@ -98,16 +98,23 @@ def request_event(reservation: Reservation, by: User | None) -> Event:
 
 def draft(user: User, spec: ReservationSpec, project: Project, now: datetime) -> Reservation:
     """The unsaved reservation, or a refusal of whatever is wrong with the request itself."""
-    payer = {"owner": user, "project": project, "group": project.group, "for_class": project.is_class}
+    payer = payer_fields(user, project)
     values = cleaned(spec, now, payer=payer)
     access.require_pool(user, values["pool"], project.group)
     return Reservation(created_at=now, **values | payer)
 
 
+def payer_fields(owner: User, project: Project) -> dict[str, Any]:
+    return {"owner": owner, "project": project, "group": project.group, "for_class": project.is_class}
+
+
 def cleaned(
     spec: ReservationSpec, now: datetime, pool: Pool | None = None, payer: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    """A spec's values as they are stored. Given the `pool`, it looks up neither pool nor GPU model."""
+    """A spec's values as they are stored. Given the `pool`, it looks up neither pool nor GPU model.
+
+    Given the `payer_fields`, it turns a slice of memory into a part that their limits allow.
+    """
     check_fields(spec)
     check_period(spec.start, spec.end, now)
     if not pool:
@@ -136,6 +143,10 @@ def cleaned(
     return {name: getattr(spec, name) for name in STORED} | settled | whole_nodes(spec, pool)
 
 
+def _as_request(spec: ReservationSpec, now: datetime, **changes: int) -> booking.Request:
+    return snapshots.request(Reservation(**{name: getattr(spec, name) for name in TERMS} | changes), now)
+
+
 def _with_slice(
     spec: ReservationSpec, pool: Pool, now: datetime, payer: dict[str, Any] | None
 ) -> ReservationSpec:
@@ -145,8 +156,9 @@ def _with_slice(
 
     if refused := sharing.refusal([pool], "gpu_slice_gib"):
         raise refused
-    terms = Reservation(**{name: getattr(spec, name) for name in TERMS} | {"gpus": 1, "node_count": 1})
-    part = slices.as_part(snapshots.request(terms, now), spec.gpu_slice_gib, pool, is_affordable)
+    part = slices.as_part(
+        _as_request(spec, now, gpus=1, node_count=1), spec.gpu_slice_gib, pool, is_affordable
+    )
     return replace(spec, gpus=part.gpus, gpu_model=part.gpu_model, gpu_memory_gib=int(part.gpu_memory_gib))
 
 
@@ -160,9 +172,8 @@ def _with_mig_slice(spec: ReservationSpec, pool: Pool, now: datetime) -> Reserva
         raise Invalid.at("gpu_slice_gib", sharing.ONE_KIND)
     model = spec.gpu_model
     if spec.mig_profile or not mig.profile_of(model):
-        terms = Reservation(**{name: getattr(spec, name) for name in TERMS} | {"node_count": 1})
         profile = spec.mig_profile or mig.profile_in(model)
-        choices = slices.mig_slices(snapshots.request(terms, now), profile, model, pool)
+        choices = slices.mig_slices(_as_request(spec, now, node_count=1), profile, model, pool)
         model = slices.first_with_room(choices, pool).gpu_model
     return replace(spec, gpus=from_parts(slice_parts(model)), gpu_model=model)
 
@@ -174,7 +185,7 @@ def _rounded_up(spec: ReservationSpec, pool: Pool, now: datetime) -> Reservation
     if len(set(spec.named_nodes)) == spec.node_count:
         whole = whole_nodes(replace(spec, gpus=0, cpus=0, memory_gib=0), pool)
         return replace(spec, gpus=max(spec.gpus, whole.get("gpus", 0)))
-    request = snapshots.request(Reservation(**{name: getattr(spec, name) for name in TERMS}), now)
+    request = _as_request(spec, now)
     models = PoolCalendar(pool.pk).empty.candidates(request).values() if spec.gpus else ()
     sizes = (
         count(each.devices) for candidates in models for each in candidates if each.covers(request.need(0))
@@ -222,7 +233,7 @@ def check_period(start: datetime, end: datetime, now: datetime) -> None:
         raise Invalid.at("end", Phrase("The end must be after the start."))
     if end <= now:
         raise Invalid.at("end", Phrase("The end is in the past."))
-    if end > now + FURTHEST_END:
+    if end > now + MAX_HORIZON:
         raise Invalid.at("end", Phrase("The end must be within ten years."))
 
 

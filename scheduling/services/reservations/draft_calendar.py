@@ -1,7 +1,7 @@
 """Trying out bookings before they are written."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
@@ -66,21 +66,21 @@ class DraftCalendar:
 
 
 def tentative_placement(request: booking.Request, stored: PoolCalendar) -> list[list[int]]:
-    """Where to draw a request that holds nothing: clear of older requests too, if there is room."""
-    calendar, fit = stored.as_is(request.start, request.end), None
-    if booking.fit_as_is(request, calendar):
+    """Where to show a request that holds nothing: clear of older requests too, if there is room."""
+    calendar = stored.as_is(request.start, request.end)
+    if (fit := booking.fit_as_is(request, calendar)) and (older := _older_requests(request, stored.pool)):
         draft = DraftCalendar(stored)
-        for pk, start, end, gpus, drawn in _older_requests(request, stored.pool):
-            held = [Assignment(node, devices, share=Resources(gpus).share) for node, devices in drawn]
+        for pk, start, end, gpus, placed in older:
+            held = [Assignment(node, devices, share=Resources(gpus).share) for node, devices in placed]
             draft.put(pk, held, start.timestamp(), end.timestamp())
-        fit = booking.fit_as_is(request, draft.as_is(request)) if draft.assignments else None
+        fit = booking.fit_as_is(request, draft.as_is(request)) or fit
     assignments = fit.assignments if fit else booking.best_effort(request, calendar)
     return [[each.node, each.devices] for each in assignments]
 
 
 def _older_requests(
     request: booking.Request, pool: str
-) -> Iterable[tuple[int, datetime, datetime, float, list[list[int]]]]:
+) -> Sequence[tuple[int, datetime, datetime, float, list[list[int]]]]:
     rows = Reservation.objects.filter(
         pool=pool,
         state=ReservationState.PENDING,
@@ -88,4 +88,4 @@ def _older_requests(
         end__gt=snapshots.moment(request.start),
     )
     older = rows.filter(id__lt=request.id) if request.id else rows
-    return older.values_list("id", "start", "end", "gpus", "tentative_placement")
+    return list(older.values_list("id", "start", "end", "gpus", "tentative_placement"))

@@ -83,7 +83,9 @@ def avoid_outside_work() -> None:
 
 def _better_fit(reservation: Reservation) -> booking.Fit | None:
     request, held = snapshots.request(reservation), _held(reservation)
-    nodes = PoolCalendar(reservation.pool_id, only=[each.node for each in held]).empty.nodes
+    nodes = {
+        node.id: node for node in snapshots.nodes_of([reservation.pool_id], [each.node for each in held])
+    }
     if not (occupied := booking.occupied_gpus(request, held, nodes)):
         return None
     calendar = PoolCalendar(reservation.pool_id).as_is(request.start, request.end)

@@ -79,7 +79,10 @@ def withdraw(reservations: Iterable[int]) -> Hosts:
 
 
 def release(reservations: Sequence[Reservation]) -> None:
-    """Free what they hold from now on. One that never started leaves nothing to charge, and is only drawn."""
+    """Free what they hold from now on.
+
+    One that never started leaves nothing to charge, and keeps its GPUs as a tentative placement.
+    """
     rows, held = Allocation.objects.filter(reservation__in=reservations), defaultdict(list)
     for pk, node, devices in rows.values_list("reservation", "node", "gpu_mask"):
         held[pk].append([node, devices])

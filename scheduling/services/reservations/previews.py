@@ -91,7 +91,7 @@ def preview(user: User, spec: ReservationSpec) -> Preview:
         wanted, calendar, allowance.balances(wanted), create.objection_to_new(wanted, calendar, allowance)
     )
     is_over_cap = result.refusal and result.refusal.facts.get("limit") == request_limit.LIMIT
-    if not is_over_cap:  # or no other terms would help
+    if not is_over_cap:  # over the cap, no alternative would help
         _try_request(result, user, calendar, allowance)
     return result
 
@@ -167,9 +167,9 @@ def _try_request(result: Preview, user: User, calendar: PoolCalendar, allowance:
 
 
 def competitors(requests: Sequence[Reservation]) -> list[list[Reservation]]:
-    """For each undecided request, the others that are drawn on its GPUs at the same time. One query.
+    """For each undecided request, the others that are tentatively on its GPUs at that time. One query.
 
-    A request is drawn clear of older ones wherever there is room, so an overlap means that GPUs are short.
+    A request is placed clear of older ones wherever there is room, so an overlap means that GPUs are short.
     """
     if not requests:
         return []

@@ -146,7 +146,7 @@ def request_series(
 
 
 def _is_approvers_own(user: User, by: User | None, pool_id: str) -> bool:
-    """Asking for a series is then their decision on all its dates."""
+    """An approver who asks for a series for themselves thereby approves all its dates."""
     return by in (None, user) and access.Rights(user).approves(pool_id)
 
 

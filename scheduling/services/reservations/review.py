@@ -38,12 +38,13 @@ def review_requests() -> None:
         done.append(reservation.pk)
         if time.monotonic() > deadline:
             break
-    with ledger.locked():
-        Reservation.objects.filter(id__in=done).update(reviewed_event=round_)
+    if done:
+        with ledger.locked():
+            Reservation.objects.filter(id__in=done).update(reviewed_event=round_)
 
 
 def progress() -> int:
-    """Changes as a round goes on. A review may redraw a request, which records no event."""
+    """Changes as a round goes on. A review may change a tentative placement, which records no event."""
     return Reservation.objects.filter(state__in=UNDECIDED).aggregate(sum=Sum("reviewed_event"))["sum"] or 0
 
 

@@ -18,9 +18,9 @@ from scheduling.services.reservations.calendars import PoolCalendar
 def as_part(
     request: booking.Request, slice_gib: float, pool: Pool, is_affordable: Callable[[float], bool]
 ) -> booking.Request:
-    """Of the smallest GPU that has room for the slice, or else of the smallest that is large enough.
+    """The slice as a part of the smallest GPU that has room, or else of the smallest that is large enough.
 
-    It is a lesser part of a larger GPU, which may be all that a quota or a budget leaves.
+    On a larger GPU the slice is a smaller part, so that may be the only choice within a quota or a budget.
     """
     if not (choices := parts_of_each_kind(request, slice_gib, pool)):
         problem = Phrase(

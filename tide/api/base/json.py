@@ -18,7 +18,7 @@ from hardware.phrases import Phrase, worded
 from scheduling.engine.parts import Fractional
 from tide.common import formats
 
-DEEPEST_NESTING = 20
+MAX_NESTING = 20
 
 
 class TooLarge(APIException):
@@ -46,9 +46,9 @@ class JsonParser(BaseParser):
 
 
 def _check(value: dict[str, Any] | list[Any], path: tuple[str | int, ...]) -> None:
-    if len(path) >= DEEPEST_NESTING:
+    if len(path) >= MAX_NESTING:
         raise ParseError(
-            formats.worded(Phrase("The body is nested more than {most} levels deep.", most=DEEPEST_NESTING))
+            formats.worded(Phrase("The body is nested more than {most} levels deep.", most=MAX_NESTING))
         )
     if isinstance(value, dict) and any("\0" in key for key in value):
         raise _nul_in(path)

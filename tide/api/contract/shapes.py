@@ -13,8 +13,8 @@ from rest_framework.serializers import (
 
 from tide.api.base.fields import Moment, Text, Whole
 
-ROUNDED_UP = ("usedGpu", "reservedToday", "gpu", "gpuCount")  # with the exact amount beside one that was
-ASK_FIELDS = {
+ROUNDED_UP = ("usedGpu", "reservedToday", "gpu", "gpuCount")  # where one was rounded, `NAMEExact` is added
+SPEC_FIELDS = {
     "task_type": "taskType",
     "pool": "poolId",
     "gpus": "gpuCount",

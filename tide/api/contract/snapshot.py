@@ -128,7 +128,9 @@ def _reservations(layout: Layout, stamp: Stamp, now: datetime) -> tuple[Rows, Ro
         *("id", "project__name", "applicant", "owner__username", "pool", "gpus"),
         *(Seconds("start"), Seconds("end"), "state", Cast("tentative_placement", TextField())),
     )
-    for pk, project, applicant, owner, pool, gpus, start, end, state, drawn in shown.values_list(*columns):
+    for pk, project, applicant, owner, pool, gpus, start, end, state, tentative in shown.values_list(
+        *columns
+    ):
         where = {"pool": pool, "start": stamp(start), "end": stamp(end)}
         who = {"id": str(pk), "project": project, "applicant": applicant or owner}
         size = _gpus("gpu", started.get(pk, gpus))
@@ -139,7 +141,7 @@ def _reservations(layout: Layout, stamp: Stamp, now: datetime) -> tuple[Rows, Ro
             schedule += [
                 {"reservationId": str(pk), **where, "gpuStart": first, "gpuCount": count, "statusKey": state}
                 | part
-                for first, count in layout.runs(pool, parts.get(pk) or orjson.loads(drawn))
+                for first, count in layout.runs(pool, parts.get(pk) or orjson.loads(tentative))
             ]
     return reservations, schedule
 

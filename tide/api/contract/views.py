@@ -50,7 +50,7 @@ class Bootstrap(ContractView):
 
 
 class CreateReservation(ContractView):
-    field_names = shapes.ASK_FIELDS
+    field_names = shapes.SPEC_FIELDS
 
     @extend_schema(
         operation_id="createReservation",

@@ -154,11 +154,9 @@ class Drafts:
     def _draft(self, owner: User, spec: ReservationSpec, pool: Pool) -> Reservation:
         """As `create.draft`, without its queries for every row."""
         project = self._project(owner, spec)
-        values = create.cleaned(spec, self.now, pool) | {"project": project}
+        values = create.cleaned(spec, self.now, pool) | create.payer_fields(owner, project)
         self.require_pool(owner, pool, project.group)
-        return Reservation(
-            owner=owner, group=project.group, for_class=project.is_class, created_at=self.now, **values
-        )
+        return Reservation(created_at=self.now, **values)
 
     def _sized(self, spec: ReservationSpec, pool: Pool, nodes: Sequence[Node], gpus: Gpus) -> ReservationSpec:
         if gpus.indices:
@@ -178,13 +176,13 @@ class Drafts:
         return replace(spec, **self.sizes[shape])
 
     def _project_name(self, written: str) -> str:
-        """`Vision` and `vision.` found no second project beside `vision`."""
+        """`Vision` and `vision.` create no second project beside `vision`."""
         if written in self.existing_projects:
             return written
         return self.project_names.setdefault(spelling(written).rstrip("."), written)
 
     def _project(self, owner: User, spec: ReservationSpec) -> Project:
-        """A sheet can found a project, but gives nobody a place in one that exists."""
+        """A sheet can create a project, but adds no member to one that exists."""
         try:
             project = self.find_project(owner, spec.project)
         except Forbidden:
@@ -204,12 +202,12 @@ def _is_vacant(cells: Mapping[str, str]) -> bool:
 
 
 def _as_a_request(reason: str, draft: Reservation, gpus: Gpus) -> str:
-    fate = (
+    outcome = (
         Phrase("It becomes a request, which the pool approves by itself if it fits.")
         if rules.is_automatic(draft)
         else Phrase("It becomes a request, for the approvers.")
     )
-    return sentences(reason, fate, Phrase("A request cannot name its GPUs.") if gpus.indices else "")
+    return sentences(reason, outcome, Phrase("A request cannot name its GPUs.") if gpus.indices else "")
 
 
 def _key(*parts: object) -> str:

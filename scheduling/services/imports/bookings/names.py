@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from django.contrib.auth import get_user_model
-
 from hardware.errors import quoted
 from hardware.importers.host_ranges import expand
 from hardware.models import Gpu, Node, Pool
@@ -45,7 +43,7 @@ class People:
     """Active accounts, by address, user name or full name. Part of a name is never enough."""
 
     def __init__(self, answers: Answers) -> None:
-        users, self.answers = list(get_user_model().objects.filter(is_active=True)), answers
+        users, self.answers = list(User.objects.filter(is_active=True)), answers
         self.by_username = {user.username: user for user in users}
         self.by_address = _index((user.email, user) for user in users)
         self.by_name = _index((name, user) for user in users for name in _names_of(user))

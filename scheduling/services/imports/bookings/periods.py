@@ -81,8 +81,8 @@ class Periods:
         """In UTC. Raises ValueError, Ambiguous or Question."""
         cells = self._plain(cells)
         days, times = _ends(cells["date"], hyphen=False), _ends(cells["time"], hyphen=True)
-        first, opens = _sorted_out(cells["start"], cells["start_time"], times[0])
-        last, closes = _sorted_out(cells["end"], cells["end_time"], times[1], days[1])
+        first, opens = _date_and_clock(cells["start"], cells["start_time"], times[0])
+        last, closes = _date_and_clock(cells["end"], cells["end_time"], times[1], days[1])
         if not (first := first or days[0]):
             raise ValueError(Phrase("It has no date."))
         is_one_day = last in ("", first)
@@ -103,7 +103,7 @@ class Periods:
         elif closes:
             end = self._same_or_next_day(start, closes)
         elif length := self._length(cells):
-            # Whole days keep to the calendar when the clocks change, and hours to the stopwatch.
+            # Whole days keep to the calendar when the clocks change, and hours to elapsed time.
             end = (self._instant(start) if has_time or length % DAY else start) + length
         elif has_time:
             raise ValueError(Phrase("It has neither an end nor a duration."))
@@ -233,7 +233,7 @@ def _holds_clocks(text: str) -> bool:
     return all(parse_clock(end) for end in _ends(text, hyphen=True) if end)
 
 
-def _sorted_out(*texts: str) -> tuple[str, Clock | None]:
+def _date_and_clock(*texts: str) -> tuple[str, Clock | None]:
     """Which is the date and which the time of day, since 'From' may hold either."""
     read = [(text, parse_clock(text)) for text in texts if text]
     dates = [text for text, clock in read if clock is None]

@@ -20,6 +20,11 @@ class Collisions(StrEnum):
     SKIP = "skip"
     KEEP = "keep"  # as conflicts, for the approvers
 
+    @property
+    def undecided(self) -> list["Outcome"]:
+        """The outcomes of the rows that are saved as requests."""
+        return [Outcome.PENDING, Outcome.COLLIDES] if self is Collisions.KEEP else [Outcome.PENDING]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -119,8 +124,7 @@ class Report:
 
     @property
     def to_save(self) -> list[Entry]:
-        kept = [Outcome.COLLIDES] if self.collisions is Collisions.KEEP else []
-        return self.having(Outcome.NEW, Outcome.PENDING, *kept)
+        return self.having(Outcome.NEW, *self.collisions.undecided)
 
     def __str__(self) -> str:
         counts = [

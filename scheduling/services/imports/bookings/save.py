@@ -11,12 +11,12 @@ from scheduling.engine.messages import Message
 from scheduling.models import EventKind, Project, Reservation, User
 from scheduling.services.imports.bookings.drafts import Drafts
 from scheduling.services.imports.bookings.placement import place
-from scheduling.services.imports.bookings.plan import UNREAD, Collisions, Entry, Options, Outcome, Report
+from scheduling.services.imports.bookings.plan import UNREAD, Entry, Options, Outcome, Report
 from scheduling.services.imports.bookings.sheet import Sheet
 from scheduling.services.reservations import calendars, request_limit, review, transitions
 
-AGREED = Message("imported_approved")
-KEPT = Message("imported")
+APPROVED = Message("imported_approved")
+REQUESTED = Message("imported")
 
 
 def import_bookings(
@@ -26,8 +26,7 @@ def import_bookings(
 
     Raises BadFile if the sheet as a whole cannot be read.
     """
-    if by:
-        access.require_admin(by, Phrase("import bookings"))
+    access.require_admin(by, Phrase("import bookings"))
     sheet, last_change = Sheet(data, file, options.spelling), events.latest()
     drafts = Drafts(sheet, options, timezone.now())
     report = _plan(drafts, {})
@@ -50,8 +49,7 @@ def import_bookings(
 def _plan(drafts: Drafts, earlier: Mapping[int, Entry]) -> Report:
     entries = drafts.entries(earlier)
     place(entries, drafts.now, earlier)
-    kept = [Outcome.COLLIDES] if drafts.options.collisions is Collisions.KEEP else []
-    _apply_cap([entry for entry in entries if entry.outcome in (Outcome.PENDING, *kept)])
+    _apply_cap([entry for entry in entries if entry.outcome in drafts.options.collisions.undecided])
     if drafts.options.spelling.skip_bad_rows:
         entries = _without_bad_rows(entries, drafts.sheet)
     notes = [*drafts.periods.notes, *drafts.sheet.notes]
@@ -89,20 +87,20 @@ def _save(report: Report, by: User | None) -> None:
     reservations = [reservation for reservation, _ in planned]
     _create_projects(reservations, by)
     bulk.create(reservations)
-    transitions.approve({each: fit for each, fit in planned if fit}, AGREED, by)
+    transitions.approve({each: fit for each, fit in planned if fit}, APPROVED, by)
     kind = EventKind.RESERVATION_REQUESTED
-    events.record_all([events.draft(kind, each, KEPT, by=by) for each, fit in planned if not fit])
+    events.record_all([events.draft(kind, each, REQUESTED, by=by) for each, fit in planned if not fit])
     report.is_saved = True
 
 
 def _create_projects(reservations: list[Reservation], by: User | None) -> None:
     """The members of a new project are all whom the sheet books for in it."""
-    founders = [(each.project, each.owner) for each in reservations if each.project.pk is None]
-    for project, _ in founders:
+    members = [(each.project, each.owner) for each in reservations if each.project.pk is None]
+    for project, _ in members:
         if project.pk is None:
             project.save()
             events.record(
                 EventKind.PEOPLE_CHANGED, project, Message("project_created", project=project), by=by
             )
     membership = Project.members.through
-    membership.objects.bulk_create(membership(project=project, user=user) for project, user in set(founders))
+    membership.objects.bulk_create(membership(project=project, user=user) for project, user in set(members))

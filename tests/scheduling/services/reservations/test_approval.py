@@ -21,7 +21,7 @@ def fits(*requests):
 
 def test_an_approval_makes_few_queries(owner, admin, django_assert_max_num_queries):
     request, client = ask(owner, 2, at(10), at(12)), api(admin)
-    with django_assert_max_num_queries(23):
+    with django_assert_max_num_queries(21):
         client.post(f"{ROOT}/reservations/{request.pk}/lifecycle", {"action": "approve"}, headers=MINIMAL)
     assert states(request) == ["approved"]
 
