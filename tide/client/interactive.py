@@ -54,4 +54,4 @@ class Interactive(Tasks):
 
     def keep_alive(self, task: Task | int | str) -> Task:
         """Tie a shell to this program: from now on it is stopped when 90 s pass without this call."""
-        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/keep-alive", repeatable=True))
+        return self._act_on_task(task, "keep-alive")

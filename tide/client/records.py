@@ -63,7 +63,7 @@ class Login(Record):
     name: str
     user: str
     node: Optional[str]  # where it was proved
-    shared_in: Optional[str]  # the pool in all of which it counts
+    shared_in: Optional[str]  # the pool, if the link holds on all its nodes
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Pool(Record):
 
     @property
     def runs_tasks(self) -> bool:
-        """A server that does not say runs tasks wherever its pool is not manual."""
+        """An older server does not say, and runs tasks in every pool that is not manual."""
         return bool(self.raw.get("runs_tasks", self.backend != "manual"))
 
     @property
@@ -327,7 +327,7 @@ class Task(WithGpus):
 
 @dataclass(frozen=True)
 class Accuracy(Record):
-    """The part of recent waits that came within a factor of two of each estimate."""
+    """The fraction of recent waits that came within a factor of two of each estimate."""
 
     tasks: int
     likely: Optional[float]

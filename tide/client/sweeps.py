@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from tide.client.errors import Invalid
 from tide.client.records import Retried, Sweep, Task
-from tide.client.tasks import POLL_S, Role, Tasks, with_retries
+from tide.client.tasks import POLL_S, Role, Tasks, changes
 
 
 class Sweeps(Tasks):
@@ -56,14 +55,7 @@ class Sweeps(Tasks):
 
     def watch_sweep(self, sweep: Sweep | int | str) -> Iterator[Sweep]:
         """The sweep now, and after each change of its progress, until it has ended."""
-        look, last = partial(self.sweep, self._sweep_id(sweep)), None
-        while True:
-            present = with_retries(look)
-            if present != last:
-                yield (last := present)
-            if present.ended_at:
-                return
-            time.sleep(2 * POLL_S)
+        yield from changes(partial(self.sweep, self._sweep_id(sweep)), lambda whole: whole, 2 * POLL_S)
 
     def wait_sweep(self, sweep: Sweep | int | str) -> Sweep:
         *_, ended = self.watch_sweep(sweep)

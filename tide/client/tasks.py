@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from tide.client import local_agent, surroundings
@@ -25,10 +26,11 @@ if TYPE_CHECKING:
     from typing import Unpack
 
 T = TypeVar("T")
+Work = TypeVar("Work", Task, Sweep)
 
 UNFINISHED = ("pending", "starting", "running", "stopping")
 POLL_S = 0.5
-ANSWER_TIMEOUT_S = 300  # with a server that does not answer, while following: tasks outlive its restarts
+ANSWER_TIMEOUT_S = 300  # how long following waits for a server that is down: tasks outlive its restarts
 
 
 @dataclass(frozen=True)
@@ -174,30 +176,23 @@ class Tasks(Session):
 
     def stop(self, task: Task | int | str) -> Task:
         """Take it out of the queue, or signal it. It may go on for its grace period."""
-        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/stop", repeatable=True))
+        return self._act_on_task(task, "stop")
 
     def pause(self, task: Task | int | str) -> Task:
         """Have a resumable task save and give back its GPUs, until `resume`."""
-        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/pause", repeatable=True))
+        return self._act_on_task(task, "pause")
 
     def resume(self, task: Task | int | str) -> Task:
         """Put it back in the queue. A deferrable task still keeps to its plan, unless you call `run_now`."""
-        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/resume", repeatable=True))
+        return self._act_on_task(task, "resume")
 
     def run_now(self, task: Task | int | str) -> Task:
         """Stop it waiting or pausing for cleaner electricity. It still takes its turn in the queue."""
-        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/run-now", repeatable=True))
+        return self._act_on_task(task, "run-now")
 
     def watch(self, task: Task | int | str) -> Iterator[Task]:
         """The task now, and after each change of its state or reason, until it has ended."""
-        look, last = partial(self.task, self._task_id(task)), None
-        while True:
-            present = with_retries(look)
-            if last != (last := (present.state, present.reason)):
-                yield present
-            if present.ended_at:
-                return
-            time.sleep(POLL_S)
+        yield from changes(partial(self.task, self._task_id(task)), attrgetter("state", "reason"), POLL_S)
 
     def wait(self, task: Task | int | str) -> Task:
         """The task once it has ended, with its `exit_code`."""
@@ -258,6 +253,9 @@ class Tasks(Session):
                     return
             time.sleep(POLL_S)
 
+    def _act_on_task(self, task: Task | int | str, verb: str) -> Task:
+        return Task.read(self._http.send("POST", f"tasks/{self._task_id(task)}/{verb}", repeatable=True))
+
     def _task_id(self, task: Task | int | str) -> int:
         if not isinstance(task, str):
             return task.id if isinstance(task, Task) else int(task)
@@ -275,7 +273,7 @@ class Tasks(Session):
 
 
 def _steps(given: Any) -> list[str] | None:
-    """One or several, as the server takes them."""
+    """One predecessor or several, as the API names them."""
     if given is None:
         return None
     steps = [given] if isinstance(given, (Task, Sweep, int, str)) else given
@@ -297,6 +295,19 @@ def _roles(command: Sequence[Any], **amounts: Any) -> Sequence[Role]:
 
 def _line(command: str | Sequence[str]) -> str:
     return command if isinstance(command, str) else shlex.join(command)
+
+
+def changes(read: Callable[[], Work], key: Callable[[Work], object], poll_s: float) -> Iterator[Work]:
+    """Poll a task or a sweep until it has ended, yielding it whenever its `key` differs from the last."""
+    last = None
+    while True:
+        present = with_retries(read)
+        if key(present) != last:
+            last = key(present)
+            yield present
+        if present.ended_at:
+            return
+        time.sleep(poll_s)
 
 
 def with_retries(ask: Callable[[], T]) -> T:

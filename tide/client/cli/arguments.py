@@ -6,22 +6,19 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 
 from tide.client.cli import (
+    account,
     completion,
-    money,
-    pauses,
-    projects,
     queries,
     reservations,
     run,
     run_options,
     sessions,
     show,
-    sweeps,
     tasks,
 )
 from tide.client.cli.parser import Parser
 from tide.client.cli.times import TIMES, checked, duration
-from tide.client.cli.values import add_slice, gpus, positive, some_gpus, whole
+from tide.client.cli.values import add_gpu_kind, add_slice, gpus, positive, some_gpus, whole
 
 JSON = "print the server's JSON"
 NewCommand = Callable[[str, Callable[[Namespace], "int | None"], str], ArgumentParser]
@@ -40,33 +37,34 @@ def parser() -> Parser:
         made.set_defaults(run=act, misuse=made.error, top=top)
         return made
 
-    for add_commands in (_looking, _booking, _running):
+    for add_commands in (_account, _queries, _reservations, _tasks):
         add_commands(command)
     return top
 
 
-def _looking(command: NewCommand) -> None:
-    login = command("login", queries.login, "sign in with a token, typed or piped in")
+def _account(command: NewCommand) -> None:
+    login = command("login", account.login, "sign in with a token, typed or piped in")
     login.add_argument("url", nargs="?", metavar="URL", help="the server (default: TIDE_URL)")
-    command("logout", queries.logout, "forget the token")
-    link = command("link", tasks.link, "let your tasks run as this Unix account")
+    command("logout", account.logout, "forget the token")
+    link = command("link", account.link, "let your tasks run as this Unix account")
     link.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+    command("join", account.join, "join a project or a class").add_argument("link", help="its join link")
 
-    command("join", projects.join, "join a project or a class").add_argument("link", help="its join link")
 
+def _queries(command: NewCommand) -> None:
     free = command("free", queries.free, "show free GPUs; with options, the earliest time for them")
     free.epilog = TIMES
     free.add_argument("--gpus", type=some_gpus, metavar="N")
     add_slice(free)
     free.add_argument("--for", dest="duration", type=duration, metavar="LENGTH", help="(default: 1h)")
     free.add_argument("--at", type=checked, metavar="TIME", help="no earlier than this")
-    _gpu_kind(free)
+    add_gpu_kind(free.add_argument)
 
     nodes = command("nodes", queries.nodes, "list machines")
     nodes.add_argument("words", nargs="*", metavar="WORD", help="to search for")
     for name in ("--pool", "--site", "--type"):
         nodes.add_argument(name)
-    _gpu_kind(nodes)
+    add_gpu_kind(nodes.add_argument)
     nodes.add_argument("--free", action="store_true", help="only those with nothing on them now")
     nodes.add_argument("--devices", action="store_true", help="list edge devices instead")
 
@@ -83,7 +81,7 @@ def _looking(command: NewCommand) -> None:
     which("-r", "--reservation", type=positive, metavar="N")
     one.add_argument("--receipt", action="store_true", help="print its carbon receipt instead, as CSV")
 
-    add = command("statement", money.statement, "print what a month cost your group").add_argument
+    add = command("statement", queries.statement, "print what a month cost your group").add_argument
     add("month", nargs="?", help="such as 2030-01 (default: this one)")
     add("--group", help="for admins: another group's")
 
@@ -92,7 +90,7 @@ def _looking(command: NewCommand) -> None:
     tab.add_argument("--line", help=SUPPRESS)
 
 
-def _booking(command: NewCommand) -> None:
+def _reservations(command: NewCommand) -> None:
     book = command(
         "book", reservations.book, "reserve GPUs: by default one, now, for an hour, where there is room"
     )
@@ -102,7 +100,7 @@ def _booking(command: NewCommand) -> None:
     add(
         "--node", action="append", default=[], help="only this node, and all of it without --gpus; repeatable"
     )
-    add("--tolerate", action="append", metavar="TAINT", help="repeatable")
+    add("--tolerate", dest="tolerations", action="append", metavar="TAINT", help="repeatable")
     add("--project", help="a new name creates one (default: your default project)")
     add("--purpose", metavar="TEXT")
     add("--owner", metavar="USER", help="for admins: book on someone's behalf")
@@ -138,7 +136,7 @@ def _booking(command: NewCommand) -> None:
         each.add_argument("--reason", default="", metavar="TEXT")
 
 
-def _running(command: NewCommand) -> None:
+def _tasks(command: NewCommand) -> None:
     run_options.add_to(command("run", run.run, "run a command in your reservation, or else from the queue"))
     shell = command("shell", sessions.shell, "open a prompt with GPUs, which it gives back when you leave")
     sessions.add_options(shell, "open one beside this running task instead")
@@ -152,15 +150,16 @@ def _running(command: NewCommand) -> None:
     add("--search", metavar="TEXT", help="print only the lines that contain it, in any case")
     add("--rank", type=whole, default=0, metavar="N", help="which replica (default: 0)")
     add("--attempt", type=positive, metavar="N", help="(default: the latest)")
-    command("stop", tasks.stop, "stop a task or a sweep").add_argument("task", help="its number or name")
-    pause = command("pause", pauses.pause, "have a resumable task save and give back its GPUs")
-    resume = command("resume", pauses.resume, "put a paused task back in the queue")
+    stop = command("stop", tasks.stop, "stop a task or a sweep")
+    pause = command("pause", tasks.pause, "have a resumable task save and give back its GPUs")
+    resume = command("resume", tasks.resume, "put a paused task back in the queue")
     resume.add_argument("--now", action="store_true", help="and stop it pausing for cleaner electricity")
-    for each in (pause, resume):
-        each.add_argument("task", help="its number or name")
-    sweeps.add_retry_options(
-        command("retry", sweeps.retry, "run again what failed or was stopped, and bring back its followers")
+    retry = command(
+        "retry", tasks.retry, "run again what failed or was stopped, and bring back its followers"
     )
+    retry.add_argument("--failed", action="store_true", help="not what was stopped")
+    for each in (stop, pause, resume, retry):
+        each.add_argument("task", help="its number or name")
 
 
 def _terms(command: ArgumentParser) -> None:
@@ -169,18 +168,13 @@ def _terms(command: ArgumentParser) -> None:
     _length(command, "--for")
     add("--at", type=checked, metavar="TIME", help="the start")
     add("--pool")
-    _gpu_kind(command)
+    add_gpu_kind(add)
     add("--node-count", type=positive, metavar="N", help="spread evenly over this many nodes")
     add("--cpus", type=whole, metavar="N")
-    add("--memory", type=whole, metavar="GIB")
+    add("--memory", dest="memory_gib", type=whole, metavar="GIB")
 
 
 def _length(command: ArgumentParser, *flags: str) -> None:
     either = command.add_mutually_exclusive_group()
     either.add_argument(*flags, dest="duration", type=duration, metavar="LENGTH", help="such as 8h or 2d12h")
     either.add_argument("--until", type=checked, metavar="TIME", help="the end")
-
-
-def _gpu_kind(command: ArgumentParser) -> None:
-    command.add_argument("--model", help="of GPU, such as a100")
-    command.add_argument("--gpu-memory", type=whole, metavar="GIB", help="the least for each GPU")

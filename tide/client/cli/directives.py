@@ -15,7 +15,7 @@ from typing import Any
 from tide.client.cli import output, run_options, sbatch
 from tide.client.cli.parser import InnerParser
 
-# By their mark, what turns lines' words into options of `run`, or raises ArgumentTypeError. The last wins.
+# For each mark, a function that turns its lines' words into options of `run`. #TIDE overrides #SBATCH.
 DIALECTS: dict[str, Callable[[list[str]], list[str]]] = {"#SBATCH": sbatch.translate, "#TIDE": list}
 SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 MAX_BYTES = 2**20
@@ -29,13 +29,13 @@ class Script:
     text: str
 
     def directives(self) -> list[tuple[int, str, str]]:
-        """The number, the mark and the rest of each such line."""
+        """For each directive: its line's number, its mark and the rest of the line."""
         pattern = re.compile(rf"\s*({'|'.join(DIALECTS)})(\s.*|$)")
         lines = enumerate(map(pattern.match, self.text.split("\n")), start=1)
         return [(number, found[1], found[2]) for number, found in lines if found]
 
     def first_command(self) -> int:
-        """Its line's number. Directives count only above it."""
+        """The number of the first line with a command. Directives count only above it."""
         lines = [line.strip() for line in self.text.split("\n")]
         return next((n for n, line in enumerate(lines, 1) if line and line[0] != "#"), len(lines) + 1)
 
@@ -89,7 +89,7 @@ def _read(script: Script, parser: InnerParser, misuse: Callable[[str], None]) ->
     for number, mark, rest in script.directives():
         place = f"{script.name}, line {number}"
         if number > end:
-            output.say(f"Warning: {place}: this {mark} is ignored, since a command comes before it.")
+            output.warn(f"{place}: this {mark} is ignored, since a command comes before it.")
             continue
         try:
             written[mark] += shlex.split(BEFORE_COMMENT.findall(rest)[0])

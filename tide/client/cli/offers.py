@@ -30,7 +30,7 @@ def pasteable(offer: Offer, given: Namespace) -> str:
 
 def _shape(terms: Terms) -> dict[str, object]:
     length = terms.end - terms.start
-    if not terms.start.second and terms.end.second >= 58:  # the moments that "now" took to reach the server
+    if not terms.start.second and terms.end.second >= 58:  # round off the seconds that the request took
         length += timedelta(seconds=60 - terms.end.second)
     return {
         "--gpus": str(terms.gpus_exact),

@@ -6,9 +6,12 @@ import json
 import re
 import sys
 import unicodedata
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
+
+from tide.client.records import Record
 
 # Control characters, line separators, lone surrogates, and the marks that reorder the rest of a line.
 UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,8 +33,23 @@ def say(line: str) -> None:
     print(plain(line), file=sys.stderr)
 
 
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
 def as_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    """A record is printed as the server sent it."""
+    print(json.dumps(value, indent=2, default=lambda record: record.raw))
+
+
+def result(given: Namespace, answer: Record | Sequence[Record], *lines: str) -> None:
+    """Print a command's outcome: the server's answer with --json, and otherwise the lines."""
+    if given.json:
+        as_json(answer)
+    else:
+        for line in lines:
+            show(line)
 
 
 def log(data: bytes, *, aside: bool = False) -> None:
@@ -72,6 +90,10 @@ def _cell(value: object) -> str:
 
 def when(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M}" if moment else ""
+
+
+def period(start: datetime, end: datetime) -> str:
+    return f"{when(start)} to {when(end)}"
 
 
 def counted(number: float, noun: str) -> str:

@@ -1,57 +1,27 @@
-"""login, logout, free, nodes and list."""
+"""free, nodes, list and statement."""
 
-import getpass
-import os
-import sys
 from argparse import Namespace
 
-from tide.client import Client, Reservation, User, credentials
+from tide.client import Client, Reservation, Sweep, Task, User
 from tide.client.bookings import LIVE
-from tide.client.cli import output, sweeps, times
+from tide.client.cli import output, times
 from tide.client.cli.offers import pasteable
 from tide.client.hardware import HOUR
 from tide.client.records import NODE_HEADERS
 from tide.client.tasks import UNFINISHED
-from tide.client.transport import is_loopback
 
-
-def login(given: Namespace) -> None:
-    """The token is never an argument, where other users and the shell's history would see it."""
-    if not (address := given.url or os.environ.get("TIDE_URL", "")):
-        given.misuse("name the server, as in: tidectl login https://tide.example.org")
-    url = credentials.clean_url(address)
-    if url.startswith("http:") and not is_loopback(url):
-        output.say("This address is not HTTPS, so the token will cross the network unencrypted.")
-    if sys.stdin.isatty():
-        output.say(f"Make a token at {url}/account/tokens/")
-        try:
-            token = getpass.getpass("Token: ")
-        except EOFError:
-            token = ""
-    else:
-        token = sys.stdin.readline()
-    checked = credentials.Credentials(url, token.strip())
-    me = Client(checked.url, checked.token).me
-    file = credentials.save(checked)
-    if given.json:
-        output.as_json(me.raw)
-    else:
-        output.show(f"Signed in to {url} as {me.username}. Times are in {me.time_zone}.")
-        output.show(f"The token is in {file}, which only you can read.")
-
-
-def logout(given: Namespace) -> None:
-    credentials.path().unlink(missing_ok=True)
-    output.say("The token is forgotten here. It works until you revoke it on your account page.")
+RESERVATION_HEADERS = ("Reservation", "State", "Owner", "Project", "Pool", "GPUs", "Start", "End", "Note")
+TASK_HEADERS = ("Task", "Name", "State", "Owner", "Pool", "GPUs", "Started", "Expected start", "Reason")
+SWEEP_HEADERS = ("Sweep", "State", "Owner", "Pool", "Progress", "Next start", "Reason")
 
 
 def free(given: Namespace) -> None:
-    shape = given.gpus, given.model, given.gpu_memory, given.gpu_slice_gib, given.mig_profile
+    shape = given.gpus, given.gpu_model, given.gpu_memory_gib, given.gpu_slice_gib, given.mig_profile
     if any(shape) or given.duration or given.at:
         return _find(given)
     pools = [pool for pool in Client().pools() if pool.status == "active"]
     if given.json:
-        return output.as_json([pool.raw for pool in pools])
+        return output.as_json(pools)
     if not pools:
         return output.say("There are no open pools yet.")
     rows = (
@@ -73,13 +43,13 @@ def _find(given: Namespace) -> None:
         given.gpus or 1,
         given.duration or HOUR,
         after=after,
-        gpu_model=given.model,
-        gpu_memory_gib=given.gpu_memory,
+        gpu_model=given.gpu_model,
+        gpu_memory_gib=given.gpu_memory_gib,
         gpu_slice_gib=given.gpu_slice_gib,
         mig_profile=given.mig_profile,
     )
     if given.json:
-        return output.as_json(found.raw)
+        return output.as_json(found)
     for offer in found.offers:
         approval = "approved at once" if offer.automatic else "needs approval"
         output.show(f"{output.when(offer.terms.start)} in {offer.terms.pool}, {approval}:")
@@ -98,12 +68,12 @@ def nodes(given: Namespace) -> None:
         pool=given.pool,
         site=given.site,
         type=given.type,
-        gpu_model=given.model,
-        least_gpu_memory_gib=given.gpu_memory,
+        gpu_model=given.gpu_model,
+        least_gpu_memory_gib=given.gpu_memory_gib,
         free_now=given.free or None,
     )
     if given.json:
-        output.as_json([node.raw for node in found])
+        output.as_json(found)
     elif found:
         output.table(NODE_HEADERS, (node.as_row() for node in found))
     else:
@@ -115,10 +85,10 @@ def nodes(given: Namespace) -> None:
 def list_work(given: Namespace) -> None:
     client, mine, limit = Client(), not given.all, given.limit
     pool = client.pool(given.pool).id if given.pool else None
-    swept = [] if given.to_approve else client.sweeps(mine=mine, past=given.past, pool=pool, limit=limit)
     if given.to_approve:
         live = client.reservations(mine=False, pool=pool)
-        reservations, tasks = [each for each in live if _is_to_decide(client.me, each)][:limit], []
+        reservations = [each for each in live if _is_to_decide(client.me, each)][:limit]
+        tasks, sweeps = [], []
     else:
         reservations = client.reservations(
             mine=mine, states=() if given.past else LIVE, pool=pool, limit=limit
@@ -126,62 +96,24 @@ def list_work(given: Namespace) -> None:
         tasks = client.tasks(
             mine=mine, states=() if given.past else UNFINISHED, pool=pool, limit=limit, in_sweep=False
         )
+        sweeps = client.sweeps(mine=mine, past=given.past, pool=pool, limit=limit)
     if given.json:
-        return output.as_json(
-            {
-                "reservations": [r.raw for r in reservations],
-                "tasks": [t.raw for t in tasks],
-                "sweeps": [s.raw for s in swept],
-            }
-        )
-    if not (reservations or tasks or swept):
+        return output.as_json({"reservations": reservations, "tasks": tasks, "sweeps": sweeps})
+    if not (reservations or tasks or sweeps):
         return output.say(
             "Nothing awaits you." if given.to_approve else "Nothing is booked, waiting or running."
         )
-    output.table(
-        ("Reservation", "State", "Owner", "Project", "Pool", "GPUs", "Start", "End", "Note"),
-        (
-            (
-                r.id,
-                r.state,
-                r.owner if r.raw.get("owner_is_active", True) else f"{r.owner} (deactivated)",
-                r.project,
-                r.pool,
-                round(r.held_gpus_exact, 3),
-                output.when(r.start),
-                output.when(r.end),
-                _note(r),
-            )
-            for r in sorted(reservations, key=lambda each: each.start)
-        ),
-    )
-    if reservations and tasks:
-        output.show()
-    output.table(
-        ("Task", "Name", "State", "Owner", "Pool", "GPUs", "Started", "Expected start", "Reason"),
-        (
-            (
-                t.id,
-                t.name,
-                t.state,
-                t.owner,
-                t.pool,
-                round(t.gpus_exact, 3),
-                output.when(t.started_at),
-                output.when(t.likely_start),
-                t.reason,
-            )
-            for t in tasks
-        ),
-    )
-    if swept and (reservations or tasks):
-        output.show()
-    sweeps.table(swept)
-    more = (
-        f" These are the newest {limit:,}; --limit shows more."
-        if limit in (len(reservations), len(tasks), len(swept))
-        else ""
-    )
+    tables = {
+        RESERVATION_HEADERS: [_reservation_row(each) for each in sorted(reservations, key=lambda r: r.start)],
+        TASK_HEADERS: [_task_row(each) for each in tasks],
+        SWEEP_HEADERS: [_sweep_row(each) for each in sweeps],
+    }
+    for number, headers in enumerate(each for each in tables if tables[each]):
+        if number:
+            output.show()
+        output.table(headers, tables[headers])
+    is_cut = any(len(rows) == limit for rows in tables.values())
+    more = f" These are the newest {limit:,}; --limit shows more." if is_cut else ""
     return output.say(f"Times are in {client.me.time_zone}.{more}")
 
 
@@ -190,7 +122,34 @@ def _is_to_decide(me: User, reservation: Reservation) -> bool:
     return is_undecided and (me.is_admin or reservation.pool in me.approves)
 
 
-def _note(reservation: Reservation) -> str:
-    if change := reservation.amendment:
-        return f"asks for {output.counted(change.gpus_exact, 'GPU')} until {output.when(change.end)}"
-    return reservation.remark or reservation.purpose
+def _reservation_row(it: Reservation) -> tuple[object, ...]:
+    owner = it.owner if it.raw.get("owner_is_active", True) else f"{it.owner} (deactivated)"
+    note = it.remark or it.purpose
+    if change := it.amendment:
+        note = f"asks for {output.counted(change.gpus_exact, 'GPU')} until {output.when(change.end)}"
+    start, end = output.when(it.start), output.when(it.end)
+    return it.id, it.state, owner, it.project, it.pool, round(it.held_gpus_exact, 3), start, end, note
+
+
+def _task_row(it: Task) -> tuple[object, ...]:
+    started, expected = output.when(it.started_at), output.when(it.likely_start)
+    return it.id, it.name, it.state, it.owner, it.pool, round(it.gpus_exact, 3), started, expected, it.reason
+
+
+def _sweep_row(it: Sweep) -> tuple[object, ...]:
+    return it.name, it.state, it.owner, it.pool, it.summary, output.when(it.likely_start), it.reason
+
+
+def statement(given: Namespace) -> None:
+    found = Client().statement(given.month, given.group)
+    if given.json:
+        return output.as_json(found)
+    if not found.lines:
+        return output.say(f"{found.group} was charged nothing in {found.month}.")
+    rows = (
+        (each.project, each.pool, each.gpu_model, each.use, each.gpu_hours, each.per_gpu_hour, each.cost)
+        for each in found.lines
+    )
+    output.table(("Project", "Pool", "Model", "For", "GPU-hours", "Price", "Cost"), rows)
+    so_far = "" if found.is_final else " so far"
+    return output.show(f"{found.group}, {found.month}{so_far}: {found.total:,} {found.currency}")

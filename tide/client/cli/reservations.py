@@ -10,7 +10,8 @@ from datetime import datetime
 from typing import Any
 
 from tide.client import Client, Machine, Pool, Reservation, TideError
-from tide.client.cli import output, times
+from tide.client.bookings import Details
+from tide.client.cli import output, times, values
 from tide.client.hardware import HOUR
 
 VARIABLE = re.compile(r"(CUDA|NVIDIA|HIP|ROCR|ASCEND|TIDE)_[A-Z0-9_]+")
@@ -25,19 +26,10 @@ def book(given: Namespace) -> None:
         start=start,
         end=_moment(client, given.until, start),
         pool=given.pool,
-        gpu_model=given.model,
+        gpu_model=given.gpu_model,
         nodes=given.node,
         must_fit=not given.keep,
-        project=given.project,
-        purpose=given.purpose,
-        owner=given.owner,
-        node_count=given.node_count,
-        cpus=given.cpus,
-        memory_gib=given.memory,
-        gpu_memory_gib=given.gpu_memory,
-        gpu_slice_gib=given.gpu_slice_gib,
-        mig_profile=given.mig_profile,
-        tolerations=given.tolerate,
+        **values.options_of(Details, given),
     )
     _report(client, made, given)
 
@@ -56,21 +48,18 @@ def release(given: Namespace) -> None:
     if not (given.series or given.from_this_date):
         return _report(client, client.release(reservation, given.reason), given)
     dates = client.cancel_series(reservation, given.reason, from_this_date=given.from_this_date)
-    if given.json:
-        return output.as_json([each.raw for each in dates])
-    period = f", from {output.when(dates[0].start)} to {output.when(dates[-1].end)}" if dates else ""
-    return output.show(f"Cancelled {output.counted(len(dates), 'date')}{period}.")
+    period = f", from {output.period(dates[0].start, dates[-1].end)}" if dates else ""
+    return output.result(given, dates, f"Cancelled {output.counted(len(dates), 'date')}{period}.")
 
 
 def approve(given: Namespace) -> None:
     client = Client()
     asked = client.reservation(given.reservation)
-    if terms := _other_terms(client, asked, given):
-        decided = client.approve(asked, given.reason, terms=terms)
-    elif asked.amendment:
+    terms = _other_terms(client, asked, given)
+    if asked.amendment and not terms:
         decided = client.approve_change(asked, given.reason)
     else:
-        decided = client.approve(asked, given.reason)
+        decided = client.approve(asked, given.reason, terms=terms)
     _report(client, decided, given)
 
 
@@ -158,22 +147,14 @@ def _other_terms(client: Client, asked: Reservation, given: Namespace) -> dict[s
     end = _moment(client, given.until, start or asked.start)
     if not end and (start or given.duration):
         end = (start or asked.start) + (given.duration or asked.end - asked.start)
-    terms = {
-        "start": start,
-        "end": end,
-        "pool": given.pool,
-        "gpus": given.gpus,
-        "gpu_model": given.model and _full_name(given.model, client.pool(given.pool or asked.pool)),
-        "node_count": given.node_count,
-        "cpus": given.cpus,
-        "memory_gib": given.memory,
-        "gpu_memory_gib": given.gpu_memory,
-    }
+    model = given.gpu_model and _full_name(given.gpu_model, client.pool(given.pool or asked.pool))
+    terms = {"start": start, "end": end, "pool": given.pool, "gpus": given.gpus, "gpu_model": model}
+    terms |= values.options_of(Details, given)
     return {name: value for name, value in terms.items() if value is not None}
 
 
 def _full_name(model: str, pool: Pool) -> str:
-    """If several models or none have this in their name, the server's refusal lists them."""
+    """The one model whose name contains this text. Otherwise the text, so that the refusal lists them."""
     named = [each for each in pool.gpu_models if model.casefold() in each.casefold()]
     return named[0] if len(named) == 1 else model
 
@@ -190,9 +171,9 @@ def _amount(it: Reservation) -> str:
 
 def _report(client: Client, it: Reservation, given: Namespace) -> None:
     if given.json:
-        return output.as_json(it.raw)
+        return output.as_json(it)
     state = {"pending": "awaiting approval", "conflict": "in conflict"}.get(it.state, it.state)
-    period = f"{output.when(it.start)} to {output.when(it.end)} ({client.me.time_zone})"
+    period = f"{output.period(it.start, it.end)} ({client.me.time_zone})"
     output.show(f"Reservation {it.id} is {state}: {_amount(it)} in {it.pool} for {it.project}, {period}.")
     for machine in it.machines:
         indices = ",".join(map(str, machine.gpu_indices))
@@ -201,8 +182,7 @@ def _report(client: Client, it: Reservation, given: Namespace) -> None:
         output.show("  The machines and GPUs may change until it starts.")
     if it.remark:
         output.show(it.remark)
-    for warning in it.raw.get("warnings", ()):
-        output.say(f"Warning: {warning}")
+    output.warn(*it.raw.get("warnings", ()))
     if it.raw.get("withdrawn"):
         output.say("The change that was waiting for approval is withdrawn.")
     if it.amendment:

@@ -7,7 +7,7 @@ import shlex
 from argparse import Namespace
 
 from tide.client import Client, Conflict, Pool, Reservation, Role, Task, TideError
-from tide.client.cli import directives, output, sbatch, sweeps, times
+from tide.client.cli import directives, output, sbatch, sweeps, tasks, times, values
 from tide.client.cli.reservations import current, the_only
 from tide.client.tasks import TaskOptions
 
@@ -26,21 +26,18 @@ def run(given: Namespace) -> int:
     except Conflict as refusal:
         if typed_name or "name" not in refusal.fields or not (script and "#SBATCH" in script.text):
             raise
-        # Slurm's users submit one script many times. Its job keeps the name, which its files may bear.
+        # Slurm's users submit one script many times. Rename the task, but not the job: %x names its files.
         given.sbatch = [shlex.quote(f"--job-name={given.name}"), *given.sbatch]
         given.name = f"{given.name[:50]}-{secrets.token_hex(3)}"
         task = submit(client, given, command)
     where = whereabouts(task, given)
     if task.raw["sweep"]:
         return sweeps.submitted(client, task, given, where)
-    submitted = f"Task {task.id} ({task.name}) was submitted to {where}"
+    submitted = f"{tasks.title(task)} was submitted to {where}"
     if given.wait:
         output.say(submitted)
-        return _see_through(client, task, given)
-    if given.json:
-        output.as_json(task.raw)
-    else:
-        output.show(f"{submitted} Follow it with: tidectl logs -f {task.id}")
+        return _follow_to_the_end(client, task, given)
+    output.result(given, task, f"{submitted} Follow it with: tidectl logs -f {task.id}")
     return 0
 
 
@@ -64,18 +61,7 @@ def submit(
     """`from_here` gives it this folder and environment, in pools that can use them."""
     every_pool = client.pools()
     reservation, pools = _where(client, given, every_pool)
-    usual_gpus: float = 1
-    if reservation and (share := reservation.raw.get("your_share")):
-        usual_gpus = share / given.replicas if share < 1 else share // given.replicas or 1
-    elif reservation and 0 < reservation.gpus_exact < 1:
-        usual_gpus = reservation.gpus_exact / given.replicas
-    elif reservation:  # during maintenance it holds none, and the task waits for them all
-        usual_gpus = (reservation.held_gpus or reservation.gpus) // max(
-            reservation.node_count, given.replicas
-        )
-        if given.replicas == len(reservation.machines) > 1:  # its nodes may be of unequal size
-            usual_gpus = min(len(each.gpu_indices) for each in reservation.machines)
-    options = {name: value for name, value in vars(given).items() if name in TaskOptions.__annotations__}
+    options = values.options_of(TaskOptions, given)
     options["environment"] = dict(given.env)
     options["node_labels"] = dict(given.label)
     options["sbatch_options"] = " ".join(given.sbatch) or None
@@ -85,10 +71,10 @@ def submit(
     if from_here and any(
         pool.runs_as_user and named & {pool.id, pool.name.casefold()} for pool in every_pool
     ):
-        options.update(client.surroundings(given.chdir, environment=not given.clean_env, warn=_warn))
+        options.update(client.surroundings(given.chdir, environment=not given.clean_env, warn=output.warn))
         if given.any_node:
             options["submitted_from"] = None
-    gpus = usual_gpus if given.gpus is None else given.gpus
+    gpus = _default_gpus(reservation, given.replicas) if given.gpus is None else given.gpus
     main = Role("main", command, given.replicas, gpus, given.cpus, given.memory)
     others = getattr(given, "role", None) or []
     task = client.submit(
@@ -100,9 +86,22 @@ def submit(
         limit=given.duration,
         **options,
     )
-    for warning in task.raw.get("warnings", ()):
-        _warn(warning)
+    output.warn(*task.raw.get("warnings", ()))
     return task
+
+
+def _default_gpus(reservation: Reservation | None, replicas: int) -> float:
+    """For each replica: an equal part of the reservation, or of a student's share in it."""
+    if not reservation:
+        return 1
+    if share := reservation.raw.get("your_share"):
+        return share / replicas if share < 1 else share // replicas or 1
+    if 0 < reservation.gpus_exact < 1:
+        return reservation.gpus_exact / replicas
+    if replicas == len(reservation.machines) > 1:  # its nodes may be of unequal size
+        return min(len(each.gpu_indices) for each in reservation.machines)
+    # During maintenance it holds none, and the task waits for them all.
+    return (reservation.held_gpus or reservation.gpus) // max(reservation.node_count, replicas)
 
 
 def whereabouts(task: Task, given: Namespace) -> str:
@@ -116,10 +115,6 @@ def exit_status(task: Task) -> int:
         return 0
     code = task.exit_code or 1
     return (128 - code if code < 0 else code) % 256 or 1
-
-
-def _warn(warning: str) -> None:
-    output.say(f"Warning: {warning}")
 
 
 def _as_whom(task: Task, given: Namespace) -> str:
@@ -155,7 +150,7 @@ def _where(client: Client, given: Namespace, pools: list[Pool]) -> tuple[Reserva
     return None, open_ones
 
 
-def _see_through(client: Client, task: Task, given: Namespace) -> int:
+def _follow_to_the_end(client: Client, task: Task, given: Namespace) -> int:
     try:
         for seen in client.watch(task):
             if seen.attempts or seen.ended_at:
@@ -169,6 +164,5 @@ def _see_through(client: Client, task: Task, given: Namespace) -> int:
         output.say(f"Task {task.id} goes on. Stop it with: tidectl stop {task.id}")
         raise
     output.say(f"Task {task.id} {task.state}. {task.reason}".strip())
-    if given.json:
-        output.as_json(task.raw)
+    output.result(given, task)
     return exit_status(task)

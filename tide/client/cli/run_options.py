@@ -9,7 +9,7 @@ from tide.client import Role
 from tide.client.cli import sweeps
 from tide.client.cli.parser import InnerParser
 from tide.client.cli.times import TIMES, checked, duration, seconds
-from tide.client.cli.values import add_slice, amount, gpus, positive, variable, whole
+from tide.client.cli.values import add_gpu_kind, add_slice, amount, gpus, positive, variable, whole
 
 SCRIPTS = "A script may begin with lines such as `#TIDE --gpus 2`, which the command line overrides."
 
@@ -28,7 +28,7 @@ def add_to(run: ArgumentParser) -> None:
 
 
 def add_common(command: ArgumentParser) -> None:
-    """What any task is called, where it goes and what it needs."""
+    """The options of every kind of task: its name, where it runs and what it needs."""
     add = command.add_argument
     where = command.add_mutually_exclusive_group()
     where.add_argument("--reservation", type=positive, metavar="N")
@@ -44,9 +44,8 @@ def add_common(command: ArgumentParser) -> None:
     add("--wait-at-most", dest="wait_limit_s", type=seconds, metavar="LENGTH", help="then give up, unstarted")
 
     add = command.add_argument_group("which machines suit it").add_argument
-    add("--model", dest="gpu_model", metavar="MODEL", help="of GPU, such as a100")
+    add_gpu_kind(add)
     add("--vendor", dest="gpu_vendor", metavar="VENDOR", help="of GPU, such as nvidia")
-    add("--gpu-memory", dest="gpu_memory_gib", type=whole, metavar="GIB", help="the least for each GPU")
     add("--label", action="append", type=variable, default=[], metavar="KEY=VALUE", help="repeatable")
     add("--tolerate", dest="tolerations", action="append", metavar="TAINT", help="repeatable")
 
@@ -64,7 +63,7 @@ def add_amounts(command: ArgumentParser) -> None:
 
 
 def add_batch(command: ArgumentParser) -> None:
-    """What only applies to a task that nobody sits in front of."""
+    """The options that shells and notebooks do not have."""
     add = command.add_argument
     add("--replicas", type=positive, default=1, metavar="N")
     add(

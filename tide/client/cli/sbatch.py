@@ -42,7 +42,7 @@ def translate(words: list[str]) -> list[str]:
 
 
 def partition(options: str) -> str:
-    """The first that these options name, if any."""
+    """The first partition of the last --partition among these options, if any."""
     return next(reversed(re.findall(r"--partition=([^\s,'\"]+)", options)), "")
 
 
@@ -62,7 +62,7 @@ def _options(words: list[str]) -> Iterator[tuple[str, str | None]]:
 
 
 def _number(given: dict[str, str | None], name: str, default: int) -> int:
-    """The least of a range."""
+    """An option's number. Of a range such as 2-4, the least."""
     if name not in given:
         return default
     if not (found := re.fullmatch(r"([1-9]\d{0,5})(-\d+)?", given[name] or "", re.ASCII)):
@@ -71,7 +71,7 @@ def _number(given: dict[str, str | None], name: str, default: int) -> int:
 
 
 def _gpus(given: dict[str, str | None], nodes: int) -> list[str]:
-    """For each node. As with sbatch, a script that asks for none gets none."""
+    """The options for each node's GPUs. As with sbatch, a script that asks for none gets none."""
     resources = (given.pop("gres", None) or "").split(",")
     in_gres = [each[4:] for each in resources if each.partition(":")[0] == "gpu"]
     if others := [each for each in resources if each and each.partition(":")[0] != "gpu"]:

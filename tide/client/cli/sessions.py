@@ -19,11 +19,11 @@ from typing import Any
 
 from tide.client import Access, Client, Task, TideError, local_agent, surroundings
 from tide.client.cli import output, reservations, run, run_options, times
-from tide.client.cli.tasks import named
+from tide.client.cli.tasks import id_or_name, title
 from tide.client.cli.values import whole
 from tide.client.tasks import POLL_S
 
-LOOK_EVERY_S = 10  # for warnings, and to renew a shell's lease of 90 s
+REFRESH_EVERY_S = 10  # for warnings, and to renew a shell's lease of 90 s
 OWN_END_S = 5  # how long a shell is given to end by itself after its prompt, before it is stopped
 LAST_LINES = 10
 PR_SET_PDEATHSIG = 1
@@ -46,7 +46,7 @@ def shell(given: Namespace) -> int:
     with _stopped_if_left(follower, unless=bool(given.task)):
         access = follower.wait(given.rank)
         if given.json:
-            output.as_json(access.raw)
+            output.as_json(access)
             return 0
         is_here = access.host == surroundings.host() and access.account == getpass.getuser()
         if not (command := access.shell_on_host if is_here else access.shell):
@@ -57,7 +57,7 @@ def shell(given: Namespace) -> int:
             f"{follower.place(access)} {'Leaving it frees its GPUs.' if follower.is_tied else ''}".strip()
         )
         with _running(command) as prompt:
-            status = follower.follow(prompt, on_look=IdleWarning(access).check)
+            status = follower.follow(prompt, on_refresh=IdleWarning(access).check)
         follower.finish()
     return status
 
@@ -71,7 +71,7 @@ def notebook(given: Namespace) -> int:
     with _stopped_if_left(follower, unless=bool(given.task)):
         access = follower.wait(0, port)
     if given.json:
-        output.as_json(access.raw)
+        output.as_json(access)
         return 0
     output.say(f"{follower.place(access)} End it with: tidectl stop {follower.task.id}")
     if access.tunnel and access.host != surroundings.host():
@@ -88,15 +88,13 @@ def extend(given: Namespace) -> None:
     if given.reservation:
         given.misuse("name a reservation or a task, not both")
     client = Client()
-    task, by = client.task(named(given.task)), given.duration or reservations.HOUR
+    task, by = client.task(id_or_name(given.task)), given.duration or reservations.HOUR
     if given.until and task.held_until:
         by = client.instant(times.moment(given.until, client.now())) - task.held_until
         if by.total_seconds() <= 0:
             raise TideError(f"Task {task.id} already runs until {output.when(task.held_until)}.")
     task = client.extend_task(task, by)
-    if given.json:
-        return output.as_json(task.raw)
-    return output.show(f"Task {task.id} ({task.name}) now runs until {output.when(task.held_until)}.")
+    return output.result(given, task, f"{title(task)} now runs until {output.when(task.held_until)}.")
 
 
 class Follower:
@@ -104,8 +102,8 @@ class Follower:
 
     def __init__(self, client: Client, task: Task, *, is_tied: bool) -> None:
         self.client, self.task, self.is_tied = client, task, is_tied
-        self.brief = Client(timeout_s=5, retries=0)  # so that an outage never holds up the terminal
-        self.said, self.looked_at = "", -inf
+        self.impatient = Client(timeout_s=5, retries=0)  # so that an outage never holds up the terminal
+        self.said, self.refreshed_at = "", -inf
 
     def wait(self, rank: int, local_port: int | None = None) -> Access:
         try:
@@ -113,7 +111,7 @@ class Follower:
                 self.task, rank=rank, local_port=local_port, on_look=self._waiting
             )
         except TideError:
-            if self._look().state == "failed":  # its output says why, as when JupyterLab is missing
+            if self._refresh().state == "failed":  # its output says why, as when JupyterLab is missing
                 for line in "".join(self.client.logs(self.task)).splitlines()[-LAST_LINES:]:
                     output.say(line)
             raise
@@ -122,21 +120,21 @@ class Follower:
         where = f" on {access.host}" if access.host else ""
         until = output.when(self.task.held_until)
         idle = f", or until it is idle for {access.idle_limit_s // 60} min" if access.idle_limit_s else ""
-        return f"Task {self.task.id} ({self.task.name}) runs{where} until {until}{idle}."
+        return f"{title(self.task)} runs{where} until {until}{idle}."
 
     def follow(
         self,
         process: subprocess.Popen[bytes],
         *,
         until_its_end: bool = False,
-        on_look: Callable[[], None] = lambda: None,
+        on_refresh: Callable[[], None] = lambda: None,
     ) -> int:
         while not (until_its_end and self.task.ended_at):
             with suppress(subprocess.TimeoutExpired):
-                status = process.wait(LOOK_EVERY_S)
+                status = process.wait(REFRESH_EVERY_S)
                 return status if status >= 0 else 128 - status
-            on_look()
-            task = self._look()
+            on_refresh()
+            task = self._refresh()
             if task.reason not in ("", self.said):
                 self.said = task.reason
                 is_ending = task.raw["reason_code"] == "ending_soon"
@@ -146,7 +144,7 @@ class Follower:
 
     def finish(self) -> None:
         give_up_at = time.monotonic() + OWN_END_S
-        while not self._look().ended_at and self.is_tied and time.monotonic() < give_up_at:
+        while not self._refresh().ended_at and self.is_tied and time.monotonic() < give_up_at:
             time.sleep(POLL_S)
         if self.is_tied:
             self.stop()
@@ -157,25 +155,25 @@ class Follower:
     def stop(self) -> None:
         if not self.task.ended_at:
             with suppress(TideError):  # it has just ended, or else a shell's lease will run out
-                self.task = self.brief.stop(self.task)
+                self.task = self.impatient.stop(self.task)
 
     def _waiting(self, task: Task) -> None:
         self.task = task
         if task.state == "pending" and task.reason not in ("", self.said):
             self.said = task.reason
             output.say(f"Waiting: {task.reason}")
-        if self.is_tied and time.monotonic() - self.looked_at >= LOOK_EVERY_S:
-            self._look()
+        if self.is_tied and time.monotonic() - self.refreshed_at >= REFRESH_EVERY_S:
+            self._refresh()
 
-    def _look(self) -> Task:
-        self.looked_at = time.monotonic()
+    def _refresh(self) -> Task:
+        self.refreshed_at = time.monotonic()
         with suppress(TideError):  # tasks outlive the server's restarts
-            self.task = (self.brief.keep_alive if self.is_tied else self.brief.task)(self.task)
+            self.task = (self.impatient.keep_alive if self.is_tied else self.impatient.task)(self.task)
         return self.task
 
 
 class IdleWarning:
-    """For a shell that ends itself, which the server cannot see coming. Idle time is read as `w` reads it."""
+    """Warns before an idle shell closes, which the server cannot foresee. Idle time is read as by `w`."""
 
     def __init__(self, access: Access, terminal: int = 0) -> None:
         self.access, self.terminal = access, terminal
@@ -202,10 +200,10 @@ def _task(client: Client, given: Namespace) -> Task:
     if given.task:
         if any(getattr(given, name) != value for name, value in given.unset.items()):
             given.misuse("a task that exists takes no options of a new one: it keeps what it has")
-        return client.task(named(given.task))
+        return client.task(id_or_name(given.task))
     # A laptop's folder and environment would mean nothing on the machine.
     task = run.submit(client, given, "", kind=given.command, from_here=local_agent.node() is not None)
-    output.say(f"Task {task.id} ({task.name}) was submitted to {run.whereabouts(task, given)}")
+    output.say(f"{title(task)} was submitted to {run.whereabouts(task, given)}")
     return task
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from tide.client import Client, Invalid, NotFound, Reservation, Sweep, Task
 from tide.client.cli import output, sweeps, times
-from tide.client.cli.tasks import latest
+from tide.client.cli.tasks import latest, task_or_sweep
 from tide.client.records import parse_time
 from tide.client.tasks import TaskOptions
 
@@ -29,7 +29,7 @@ def show(given: Namespace) -> None:
             raise Invalid(f"{work.name} is a sweep. Each of its runs has a receipt, such as {work.name}:1.")
         sys.stdout.buffer.write(client.receipt_csv(work).encode())
     elif given.json:
-        output.as_json(work.raw)
+        output.as_json(work)
     elif isinstance(work, Sweep):
         sweeps.show(client, work)
     else:
@@ -43,7 +43,7 @@ def _meant(client: Client, given: Namespace) -> Task | Sweep | Reservation:
     if not given.task:
         return client.task(latest(client))
     try:
-        return sweeps.meant(client, given.task)
+        return task_or_sweep(client, given.task)
     except NotFound as error:
         if given.task.isdecimal():
             raise NotFound(f"{error} For a reservation: tidectl show --reservation {given.task}") from None
@@ -95,10 +95,8 @@ def _of_task(client: Client, task: Task) -> Facts:
     if not task.results:
         yield "Folder", raw["directory"]
     for place in task.results:
-        yield (
-            "Results",
-            "\n".join(filter(None, [f"{place.folder} on {place.machine}", place.note, place.copy])),
-        )
+        lines = [f"{place.folder} on {place.machine}", place.note, place.copy]
+        yield "Results", "\n".join(filter(None, lines))
     yield from _use(raw)
 
 
@@ -110,13 +108,12 @@ def _of_reservation(reservation: Reservation) -> Facts:
     yield "Owner", f"{reservation.owner}, in the project {reservation.project} of the group {raw['group']}"
     yield "Purpose", reservation.purpose
     yield "Pool", reservation.pool
-    yield "Period", f"{output.when(reservation.start)} to {output.when(reservation.end)}"
+    yield "Period", output.period(reservation.start, reservation.end)
     yield "Asks for", f"{_amounts(raw)} on {output.counted(reservation.node_count, 'node')}"
     yield "Model", reservation.given_model or reservation.gpu_model
     yield "Series", raw["series"]
     if change := reservation.amendment:
-        period = f"{output.when(change.start)} to {output.when(change.end)}"
-        yield "Change asked", f"{_amounts(change.raw)}, {period}"
+        yield "Change asked", f"{_amounts(change.raw)}, {output.period(change.start, change.end)}"
     for machine in reservation.machines:
         yield "Machine", f"{machine.address}{_on_gpus(machine.gpu_indices)}"
     yield "Charged", raw["gpu_hours"] and f"{raw['gpu_hours']:,.2f} GPU-hours"
@@ -137,7 +134,7 @@ def _readable(command: str) -> str:
 
 
 def _options(raw: dict[str, Any]) -> Iterator[str]:
-    """Those that are set, under the client's names for them, so a new option needs nothing here."""
+    """The options that are set, under the client's names for them, so a new option needs nothing here."""
     for name in TaskOptions.__annotations__:
         if name in NOT_LISTED or not (value := raw.get(name)):
             continue

@@ -1,4 +1,4 @@
-"""Sweeps and chains: their options of `run`, how a sweep is shown, and retry."""
+"""Sweeps and chains: their options of `run`, a sweep's command, and how a sweep is shown."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from tide.client import Client, Conflict, Sweep, Task, TideError
+from tide.client import Client, Sweep, Task, TideError
 from tide.client.cli import output
 from tide.client.cli.values import positive
 
@@ -44,11 +44,6 @@ def _names(text: str) -> list[str]:
     return text.split(",")
 
 
-def add_retry_options(command: ArgumentParser) -> None:
-    command.add_argument("task", help="its number or name")
-    command.add_argument("--failed", action="store_true", help="not what was stopped")
-
-
 def lines(path: str, *, are_commands: bool) -> list[str]:
     """A file's lines, or those of stdin for `-`. Among commands, a comment counts as a blank line."""
     try:
@@ -78,12 +73,12 @@ def command(words: Sequence[str], *, has_items: bool) -> str:
 
 
 def _with_item(found: re.Match[str]) -> str:
-    """The item stays one word, whichever quotes the user put around its place."""
+    """The item stays one word, whichever quotes the user put around its placeholder."""
     return found[0].replace("{}", ITEM_WITHIN.get(found[0][0], "{}"))
 
 
 def _word(parts: Sequence[str]) -> str:
-    """Text and marks alternate."""
+    """One word of shell, from parts in which text and placeholders alternate."""
     variables = ['"$TIDE_ITEM"' if mark == "{}" else '"$TIDE_INDEX"' for mark in parts[1::2]]
     texts = [shlex.quote(text) if text else "" for text in parts[::2]]
     return "".join(text + variable for text, variable in zip(texts, [*variables, ""])) or "''"
@@ -94,10 +89,7 @@ def submitted(client: Client, first: Task, given: Namespace, where: str) -> int:
     sweep = client.sweep(first.raw["sweep"])
     said = f"Sweep {sweep.name} ({output.counted(sweep.runs['total'], 'run')}) was submitted to {where}"
     if not given.wait:
-        if given.json:
-            output.as_json(sweep.raw)
-        else:
-            output.show(f"{said} Follow it with: tidectl show {sweep.name}")
+        output.result(given, sweep, f"{said} Follow it with: tidectl show {sweep.name}")
         return 0
     output.say(said)
     try:
@@ -109,27 +101,8 @@ def submitted(client: Client, first: Task, given: Namespace, where: str) -> int:
         output.say(f"Sweep {sweep.name} goes on. Stop it with: tidectl stop {sweep.name}")
         raise
     output.say(f"Sweep {sweep.name} {sweep.state}. {sweep.reason}".strip())
-    if given.json:
-        output.as_json(sweep.raw)
+    output.result(given, sweep)
     return 0 if sweep.state == "finished" else 1
-
-
-def table(sweeps: Sequence[Sweep]) -> None:
-    output.table(
-        ("Sweep", "State", "Owner", "Pool", "Progress", "Next start", "Reason"),
-        (
-            (
-                each.name,
-                each.state,
-                each.owner,
-                each.pool,
-                each.summary,
-                output.when(each.likely_start),
-                each.reason,
-            )
-            for each in sweeps
-        ),
-    )
 
 
 def show(client: Client, sweep: Sweep) -> None:
@@ -150,33 +123,3 @@ def show(client: Client, sweep: Sweep) -> None:
             output.show(f"and {len(failed) - LISTED_FAILURES:,} more")
         output.show(f"Read one with: tidectl logs {failed[0].name}")
         output.show(f"Run them again with: tidectl retry {sweep.name} --failed")
-
-
-def meant(client: Client, text: str) -> Task | Sweep:
-    """A number is a task's."""
-    return client.task(int(text)) if text.isdecimal() else client.named(text)
-
-
-def retry(given: Namespace) -> None:
-    client = Client()
-    work = meant(client, given.task)
-    try:
-        retried = client.retry(work, failed_only=given.failed)
-    except Conflict as refusal:
-        if refusal.problem.get("reason") != "environment_erased" or work.owner != client.me.username:
-            raise
-        here = client.surroundings(warn=output.say)
-        retried = client.retry(
-            work,
-            failed_only=given.failed,
-            captured_environment=here.get("captured_environment"),
-            umask=here.get("umask"),
-        )
-        output.say("Its environment was erased when it ended, so it now has that of this shell.")
-    for warning in retried.warnings:
-        output.say(f"Warning: {warning}")
-    if given.json:
-        return output.as_json(retried.raw)
-    what = f"{output.counted(retried.count, 'run')} of {work.name}" if isinstance(work, Sweep) else work.name
-    back = f" Waiting again: {', '.join(retried.followers)}." if retried.followers else ""
-    return output.show(f"Retrying {what}.{back}")

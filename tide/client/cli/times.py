@@ -9,7 +9,8 @@ from datetime import datetime, time, timedelta, timezone
 
 from tide.client.records import parse_time
 
-TIMES = "TIME is 14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h, in your account's time zone."
+EXAMPLES = "14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h"
+TIMES = f"TIME is {EXAMPLES}, in your account's time zone."
 UNITS = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
 AMOUNT = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)(w|d|h|m(?:in)?|s)", re.ASCII)
 MAX_DURATION_S = 3653 * 86400
@@ -26,7 +27,7 @@ def duration(text: str) -> timedelta:
 
 
 def seconds(text: str) -> int:
-    """A length that may be nothing. A bare number is in seconds."""
+    """A length that may be zero. A bare number is in seconds."""
     bare = re.fullmatch(r"(\d{1,9})s?", text, re.ASCII)
     return int(bare[1]) if bare else round(duration(text).total_seconds())
 
@@ -63,8 +64,7 @@ def moment(text: str, now: datetime, start: datetime | None = None) -> datetime:
             return _next(day, clock, now.replace(tzinfo=None))
         if 1970 < (found := parse_time(words.upper())).year < 9000:
             return found
-    examples = "14:00, 'tomorrow 9:00', 'fri 9:00', '2027-01-31 14:00' or +2h"
-    raise ArgumentTypeError(f"{text!r} is not a time. Write it like {examples}.")
+    raise ArgumentTypeError(f"{text!r} is not a time. Write it like {EXAMPLES}.")
 
 
 def _next(day: str, clock: time, now: datetime) -> datetime:

@@ -1,10 +1,12 @@
-"""Numbers and pairs, as they are typed."""
+"""Numbers and pairs as they are typed, and the options that describe a GPU."""
 
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 
 def whole(text: str, least: int = 0) -> int:
@@ -54,6 +56,17 @@ def add_slice(command: ArgumentParser) -> None:
         help="part of one GPU, such as 10G",
     )
     command.add_argument("--mig", dest="mig_profile", metavar="PROFILE", help="a MIG slice, such as 1g.10gb")
+
+
+def add_gpu_kind(add: Callable[..., object]) -> None:
+    """`add` is the `add_argument` of a command, or of a group of its options."""
+    add("--model", dest="gpu_model", metavar="MODEL", help="of GPU, such as a100")
+    add("--gpu-memory", dest="gpu_memory_gib", type=whole, metavar="GIB", help="the least for each GPU")
+
+
+def options_of(kind: type, given: Namespace) -> dict[str, Any]:
+    """The options whose `dest` is a key of this TypedDict, and so go to the client as they are."""
+    return {name: value for name, value in vars(given).items() if name in kind.__annotations__}
 
 
 def variable(text: str) -> tuple[str, str]:
