@@ -74,12 +74,12 @@ def _save(entry: Entry, row: Any) -> Iterator[str]:
     section = entry.section
     stored = section.read(row) if row else {}
     wanted = {**section.defaults, **stored, **entry.values}
-    for key, value in entry.values.items():
-        if isinstance(value, Secret) and not value.value:
-            if key not in stored:
-                raise entry.place.children()[key].error(f"The variable {value.variable} is not set.")
-            wanted[key] = stored[key]
-            yield f"{value.variable} is not set, so the stored {key} is kept."
+    unset = {key: each for key, each in entry.values.items() if isinstance(each, Secret) and not each.value}
+    for key, secret in unset.items():
+        if key not in stored:
+            raise entry.error_at(key, f"The variable {secret.variable} is not set.")
+        wanted[key] = stored[key]
+        yield f"{secret.variable} is not set, so the stored {key} is kept."
     if row and wanted == stored:
         return
     for key, each in section.fields.items():
@@ -90,8 +90,12 @@ def _save(entry: Entry, row: Any) -> Iterator[str]:
     values |= {key: value.value for key, value in entry.values.items() if isinstance(value, Secret)}
     with transaction.atomic():
         remark = section.save(entry.names, row, values)
-        # The file may only have spelt a value otherwise, and some services record every call.
-        transaction.set_rollback(bool(row) and section.read(section.find(*entry.names)) == stored)
+        saved = section.read(section.find(*entry.names)) if row else {}
+        # If the file only spelt a value differently, undo the call: some services record every one.
+        transaction.set_rollback(bool(row) and saved == stored)
+    for key in unset.keys() - saved.keys():
+        lost = f"The variable {unset[key].variable} is not set, and this change would clear the stored {key}."
+        raise entry.error_at(key, f"{lost} Set it, or remove this line.")
     if remark:
         yield remark
 
@@ -109,7 +113,7 @@ def _differences(before: Snapshot, after: Snapshot) -> Iterator[str]:
 
 
 def _listed(values: Values) -> list[str]:
-    """Without those that are empty or off."""
+    """A line for each value that is neither empty nor off."""
     return [
         f"{key}: {_shown(value)}"
         for key, value in values.items()

@@ -92,6 +92,9 @@ class Entry:
     def names(self) -> Names:
         return self.place.path[1:]
 
+    def error_at(self, key: str, problem: str) -> BadFile:
+        return self.place.children()[key].error(problem)
+
 
 def read(data: bytes, file: str) -> list[Entry]:
     """In the order in which they must be applied."""

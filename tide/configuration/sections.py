@@ -31,7 +31,7 @@ def _existing(model: Any, name: str, field: str = "") -> Any:
 
 
 def _with_name(names: Names, row: Any, values: Values) -> Values:
-    """A row that exists keeps its own spelling."""
+    """Only a new row takes its name from the file, so an existing one keeps its spelling."""
     return values if row else {"name": names[-1], **values}
 
 

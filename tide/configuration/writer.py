@@ -59,7 +59,7 @@ def _written(path: Names, value: Any) -> Any:
 
 
 def _variable(path: Names) -> str:
-    """A name that a variable cannot spell gains a digest, so that no two secrets share one."""
+    """A secret's variable. If that cannot spell the entry's name exactly, a digest keeps it unique."""
     section, name, key = path
     stem = "_".join(re.findall("[A-Za-z0-9]+", name))
     if not re.fullmatch("[a-z0-9]+( [a-z0-9]+)*", name):

@@ -101,6 +101,16 @@ def test_a_secret_is_changed_by_its_variable_and_kept_without_it(monkeypatch):
         applied("carbon_sources: {Nord: {kind: electricity_maps, basis: direct}}")
 
 
+def test_a_secret_is_not_said_to_be_kept_through_a_change_that_clears_it(monkeypatch):
+    text = "webhooks: {chat: {url: '${CHAT_URL}', topics: [alerts], bot_secret: '${BOT}', format: %s}}"
+    monkeypatch.setenv("BOT", "signature")
+    applied(text % "feishu")
+    monkeypatch.delenv("BOT")
+    with pytest.raises(BadFile, match="BOT is not set, and this change would clear the stored bot_secret"):
+        applied(text % "dingtalk")
+    assert (Webhook.objects.get().format, Webhook.objects.get().bot_secret) == ("feishu", "signature")
+
+
 def test_an_approver_is_removed_by_an_empty_list_and_a_leaver_stays_out(approver):
     assert applied("approvers: {approver: {pools: []}, nobody: {pools: []}}").changes == [
         '- approvers.approver\n    pools: ["main"]'
