@@ -29,12 +29,14 @@ def prepare_database() -> None:
 
 
 class TideCommand(BaseCommand):
-    """A command that finds the database ready, and whose refusals are one line, not a traceback."""
+    """A command whose refusals are one line, not a traceback."""
 
     requires_system_checks = []
+    prepares_database = True
 
     def execute(self, *args: Any, **options: Any) -> str | None:
-        prepare_database()
+        if self.prepares_database:
+            prepare_database()
         try:
             return super().execute(*args, **options)
         except (Refusal, BadFile) as refusal:

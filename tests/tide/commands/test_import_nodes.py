@@ -34,6 +34,11 @@ def test_it_says_what_it_did_and_what_it_did_not_read(table):
     assert Pool.objects.get().host == socket.gethostname()
 
 
+def test_the_decimal_mark_is_one_of_the_two_and_not_both(table):
+    with pytest.raises(CommandError, match="invalid choice"):
+        tide("import_nodes", table, "--pool", "lab", "--decimal", ".,")
+
+
 def test_a_dry_run_saves_nothing(table):
     assert "nothing was saved" in tide("import_nodes", table, "--pool", "lab", "--dry-run")
     assert not Pool.objects.exists()

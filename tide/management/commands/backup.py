@@ -14,8 +14,7 @@ class Command(TideCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("path", type=Path, help="a new file, or a folder to put a dated one in")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        path: Path = options["path"]
+    def handle(self, path: Path, **options: Any) -> None:
         file = path / f"tide-{timezone.now():%Y%m%dT%H%M%SZ}.zip" if path.is_dir() else path
         rows = sum(table["rows"] for table in backups.take(file)["tables"].values())
         self.stdout.write(

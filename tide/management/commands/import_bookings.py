@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
 
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
@@ -21,9 +20,9 @@ from scheduling.services.imports.bookings import (
     import_bookings,
     parse_answer,
 )
-from tide.client.cli.output import counted
+from tide.client.cli.output import counted, plain
 from tide.management.base import TideCommand
-from tide.management.tables import add_table_arguments, argument_type, spelling_from
+from tide.management.options import add_table_options, argument_type, spelling_from, zone_from
 
 REMEDIES = {
     Outcome.AMBIGUOUS: "Give --day-first or --month-first, or write dates like 2027-01-31.",
@@ -57,7 +56,7 @@ class Command(TideCommand):
             metavar="TOPIC:WRITTEN=MEANT",
             help=f"such as 'person:J. Doe=jdoe'; the topics are {', '.join(Topic)}; may be repeated",
         )
-        add_table_arguments(parser)
+        add_table_options(parser)
         order = parser.add_mutually_exclusive_group()
         for flag, day_first, date in (
             ("--day-first", True, "1 February"),
@@ -67,21 +66,18 @@ class Command(TideCommand):
                 flag, dest="day_first", action="store_const", const=day_first, help=f"01/02/2027 is {date}"
             )
 
-    def handle(self, **given: Any) -> None:
-        if given["time_zone"] not in available_timezones():
-            raise CommandError(f"There is no time zone {given['time_zone']!r}. Try one like Europe/Berlin.")
+    def handle(self, file: Path, dry_run: bool, **given: Any) -> None:
         options = Options(
-            zone=ZoneInfo(given["time_zone"]),
+            zone=zone_from(given),
             spelling=spelling_from(given, day_first=given["day_first"]),
             pool=given["pool"],
             stand_in=given["stand_in"],
             collisions=Collisions(given["collisions"]),
             answers=dict(given["answer"]),
         )
-        path = given["file"]
-        report = import_bookings(None, read_file(path), path.name, options, preview=given["dry_run"])
+        report = import_bookings(None, read_file(file), file.name, options, preview=dry_run)
         for line in lines(report, options.zone, every_row=given["verbosity"] > 1):
-            self.stdout.write("".join(character if character.isprintable() else " " for character in line))
+            self.stdout.write(plain(line))
         if found := {entry.outcome for entry in report.obstacles}:
             remedies = " ".join(remedy for outcome, remedy in REMEDIES.items() if outcome in found)
             raise CommandError(f"{report} Nothing was saved. {remedies}")

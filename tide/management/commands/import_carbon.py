@@ -1,15 +1,13 @@
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-from django.core.management import CommandError
 
 from hardware.grid.series import Basis
 from hardware.models import Site
 from hardware.tables import Spelling, read_file
 from scheduling.services.imports.carbon import import_carbon
 from tide.management.base import TideCommand
+from tide.management.options import zone_from
 
 
 class Command(TideCommand):
@@ -31,21 +29,14 @@ class Command(TideCommand):
         parser.add_argument("--decimal", choices=[".", ","], help="how to read 1,234")
         parser.add_argument("--encoding", help="such as cp1252, if it is not recognised")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, file: Path, replace: bool, **options: Any) -> None:
         basis = options["basis"] and Basis(options["basis"])
         day_first = options["dates"] and options["dates"] == "day-first"
         spelling = Spelling(options["encoding"], options["decimal"], day_first)
-        try:
-            zone = ZoneInfo(options["time_zone"])
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise CommandError(f"{options['time_zone']!r} is not a time zone like Europe/Berlin.") from None
-        data = read_file(options["file"])
+        zone, data = zone_from(options), read_file(file)
         site = Site.named(options["site"]) or Site(name=options["site"])
         new = "" if site.pk else " (a new site)"
-        done = import_carbon(
-            None, site, data, options["file"].name, basis, zone, spelling, replace_source=options["replace"]
-        )
-
+        done = import_carbon(None, site, data, file.name, basis, zone, spelling, replace_source=replace)
         self.stdout.write(
             f"{site}{new}: {done.hours:,} hours, {done.changed:,} new or changed, "
             f"from {done.start:%Y-%m-%d %H:%M} to {done.end:%Y-%m-%d %H:%M} UTC.\n"

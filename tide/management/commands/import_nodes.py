@@ -10,7 +10,7 @@ from scheduling.services import nodes
 from scheduling.services.imports.nodes import Destination, import_nodes
 from scheduling.services.nodes.merge import Outcome, Report
 from tide.management.base import TideCommand
-from tide.management.tables import add_table_arguments, spelling_from
+from tide.management.options import add_table_options, spelling_from
 
 LISTED = 50  # lines of each kind, unless the verbosity is raised
 
@@ -28,8 +28,13 @@ class Command(TideCommand):
         add("--name", default="", help="the name of the one node, as nvidia-smi gives none")
         add("--ignore-reserve", action="store_true", help="offer the RAM and VRAM that the system keeps")
         add("--max-gpus", type=int, metavar="N", help="take at most this many GPUs from each node")
-        add_table_arguments(parser)
-        add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, if a table leaves it in doubt")
+        add_table_options(parser)
+        add(
+            "--decimal",
+            choices=[".", ","],
+            metavar="MARK",
+            help="the decimal mark, if a table leaves it in doubt",
+        )
         add("--dry-run", action="store_true", help="show what would happen, and change nothing")
         blocked = parser.add_mutually_exclusive_group()
         for handling, text in (

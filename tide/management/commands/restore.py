@@ -2,31 +2,26 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db import OperationalError
 
-from scheduling.errors import Refusal
 from tide import backups
-from tide.management import tables
+from tide.management.base import TideCommand
+from tide.management.options import add_key_options, old_key_from
 
 
-# Not a TideCommand: the database must first be migrated only as far as the backup.
-class Command(BaseCommand):
+class Command(TideCommand):
     help = "Load a backup, from either kind of database, into this installation."
-    requires_system_checks = []
+    prepares_database = False  # it must first be migrated only as far as the backup
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
         parser.add_argument("--replace", action="store_true", help="discard what this installation holds")
-        tables.add_key_options(parser)
+        add_key_options(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, file: Path, replace: bool, **options: Any) -> None:
         try:
-            restored = backups.restore(
-                options["file"], replace=options["replace"], old_key=tables.old_key(options)
-            )
-        except Refusal as refusal:
-            raise CommandError(str(refusal)) from None
+            restored = backups.restore(file, replace=replace, old_key=old_key_from(options))
         except OperationalError as error:
             raise CommandError(f"Cannot use the database: {error}") from None
         self.stdout.write(

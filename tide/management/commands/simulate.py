@@ -6,11 +6,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db import DatabaseError
 
-from hardware.errors import BadFile
-from scheduling.errors import Invalid
 from scheduling.replay.comparison import COPIES, Comparison, compare
 from scheduling.replay.learning import starts_of
 from scheduling.replay.placements import placements_csv
@@ -20,6 +18,7 @@ from scheduling.replay.sources import read_source
 from scheduling.replay.submissions import runnable
 from scheduling.replay.variants import PARAMETERS, TERMS, BadChange, Change, changed
 from scheduling.services.queue import history
+from tide.management.base import TideCommand
 from tide.pages.tasks.comparisons import self_contained
 
 MORE = re.compile(r"([-+]?\d{1,6})(?:[x×]([1-9]\d{0,3}))?(?:@(.+))?")
@@ -44,9 +43,9 @@ def setting(kind: str) -> Callable[[str], Change]:
     return parse
 
 
-class Command(BaseCommand):
+class Command(TideCommand):
     help = "Replay a history through the scheduler on a virtual clock, and print what came of it."
-    requires_system_checks = []
+    prepares_database = False  # only --history reads it
     shown_percent = 0
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -73,9 +72,7 @@ class Command(BaseCommand):
         change("--no-defer", "append_const", const=Change("defer", "", 0))
         change("--versus", "append_const", const=None, help="begin another variant")
 
-    def handle(
-        self, *args: Any, out: Path | None, page: Path | None, copies: int | None, **options: Any
-    ) -> None:
+    def handle(self, out: Path | None, page: Path | None, copies: int | None, **options: Any) -> None:
         for flag, file in (("--out", out), ("--page", page)):
             if file and (file.is_dir() or not file.parent.is_dir()):
                 raise CommandError(f"{flag} must name a file in a folder that exists, and {file} does not.")
@@ -90,7 +87,7 @@ class Command(BaseCommand):
             else:
                 is_folder = options["scenario"] and options["scenario"].is_dir()
                 self.replay(changed(scenario, *variants or [[]]), out, strictly=is_folder and not variants)
-        except (BadFile, BadChange, Invalid) as error:
+        except BadChange as error:
             raise CommandError(error) from None
 
     def read(

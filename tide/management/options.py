@@ -1,18 +1,19 @@
-"""Options that several commands share: how to read a table, and another secret key."""
+"""Options that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandError
 
 from hardware.tables import Spelling
 from hardware.tables.columns import parse_mapping
 from tide.key_rotation import OldKey
 
 
-def add_table_arguments(parser: CommandParser) -> None:
+def add_table_options(parser: ArgumentParser) -> None:
     parser.add_argument("--encoding", help="such as gb18030 or cp1252, if it is not found by itself")
     parser.add_argument(
         "--column",
@@ -28,6 +29,13 @@ def add_table_arguments(parser: CommandParser) -> None:
 def spelling_from(options: Mapping[str, Any], **others: Any) -> Spelling:
     columns = dict(options["column"])
     return Spelling(options["encoding"], columns=columns, skip_bad_rows=options["skip_bad_rows"], **others)
+
+
+def zone_from(options: Mapping[str, Any]) -> ZoneInfo:
+    try:
+        return ZoneInfo(options["time_zone"])
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise CommandError(f"{options['time_zone']!r} is not a time zone like Europe/Berlin.") from None
 
 
 def argument_type(parse: Callable[[str], tuple[str, str]]) -> Callable[[str], tuple[str, str]]:
@@ -53,7 +61,7 @@ def add_key_options(parser: ArgumentParser) -> None:
     )
 
 
-def old_key(options: dict[str, Any]) -> OldKey:
+def old_key_from(options: Mapping[str, Any]) -> OldKey:
     file: Path | None = options["key_file"]
     try:
         key = file.read_text("utf-8-sig", "replace").strip() if file else ""
