@@ -190,7 +190,6 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["tide.api.base.json.JsonRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "tide.api.base.json.AlwaysJson",
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_THROTTLE_CLASSES": ["tide.api.base.authentication.UserThrottle"],
     "DEFAULT_SCHEMA_CLASS": "tide.api.base.problems.AutoSchema",
     "EXCEPTION_HANDLER": "tide.api.base.problems.handle",

@@ -10,12 +10,7 @@ from scheduling.core.digests import digest
 from scheduling.models.project import ProjectRole
 from scheduling.models.user import User, installation_zone
 
-__all__ = [
-    "Invitation",
-    "Token",
-    "User",
-    "installation_zone",
-]  # a migration imports `installation_zone` from here
+__all__ = ["Invitation", "Token", "User", "installation_zone"]  # a migration imports the last from here
 
 
 class Token(models.Model):

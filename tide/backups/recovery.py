@@ -51,9 +51,7 @@ def restore(file: Path, *, replace: bool = False, old_key: OldKey | None = None)
     call_command("migrate", verbosity=0, skip_checks=True)
     Scheduler.objects.update(lease_until=None, nudged=False)
     live = Replica.objects.filter(state__in=PRESENT).select_related("attempt")
-    runs.stop_all_but(
-        {runs.folder_of(replica) for replica in live}
-    )  # the restored data has no record of the others
+    runs.stop_all_but({runs.folder_of(replica) for replica in live})  # the backup knows of no others
     rows = sum(table["rows"] for name, table in manifest["tables"].items() if name not in tables.SIGN_INS)
     return Restored(manifest["taken_at"], rows, rekeyed.losses())
 

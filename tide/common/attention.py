@@ -79,33 +79,23 @@ def _requests(rights: Rights) -> Iterator[Concern]:
 def _conflicts(rights: Rights) -> Iterator[Concern]:
     ours = listing.mine(rights.user)
     if count := Reservation.objects.filter(ours, state=ReservationState.CONFLICT).count():
-        title, detail = (
-            Phrase("{n:,} of your requests in conflict", n=count),
-            Phrase("Another time or pool may have room."),
-        )
+        title = Phrase("{n:,} of your requests in conflict", n=count)
+        detail = Phrase("Another time or pool may have room.")
         yield Concern(
             "own_conflicts", "orange", "triangle-alert", title, detail, "reservations", "?state=conflict"
         )
-    if (
-        count := listing.requests_awaiting(rights)
-        .exclude(ours)
-        .filter(state=ReservationState.CONFLICT)
-        .count()
-    ):
-        title, detail = (
-            Phrase.plural("{n:,} request in conflict", "{n:,} requests in conflict", n=count),
-            Phrase("No room now, displaced or flagged."),
-        )
+    others = listing.requests_awaiting(rights).exclude(ours)
+    if count := others.filter(state=ReservationState.CONFLICT).count():
+        title = Phrase.plural("{n:,} request in conflict", "{n:,} requests in conflict", n=count)
+        detail = Phrase("No room now, displaced or flagged.")
         yield Concern("conflicts", "orange", "triangle-alert", title, detail, "approvals")
 
 
 def _idle(rights: Rights) -> Iterator[Concern]:
     running = Reservation.objects.filter(state=ReservationState.RUNNING, project__in=rights.managed)
     if count := running.exclude(idle_warned_at=None).count():
-        title, detail = (
-            Phrase("{n:,} of your reservations idle", n=count),
-            Phrase("Use the GPUs, or release them for others."),
-        )
+        title = Phrase("{n:,} of your reservations idle", n=count)
+        detail = Phrase("Use the GPUs, or release them for others.")
         yield Concern("idle", "amber", "moon", title, detail, "reservations")
 
 
@@ -135,14 +125,8 @@ def _agents(rights: Rights) -> Iterator[Concern]:
     silent = Node.objects.filter(agent__silent_at__lte=timezone.now(), state=Node.State.IN_SERVICE)
     if names := list(silent.values_list("name", flat=True)):
         title = Phrase.plural("{n:,} agent silent", "{n:,} agents silent", n=len(names))
-        yield Concern(
-            "agents",
-            "red",
-            "unplug",
-            title,
-            Phrase("{names}. No new work goes there.", names=_listed(names)),
-            "pools",
-        )
+        detail = Phrase("{names}. No new work goes there.", names=_listed(names))
+        yield Concern("agents", "red", "unplug", title, detail, "pools")
 
 
 def _deliveries(rights: Rights) -> Iterator[Concern]:

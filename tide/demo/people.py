@@ -7,10 +7,7 @@ from scheduling.services.admin import groups, people, projects
 from tide.accounts.services import invitations, users
 
 GROUPS = {"Language": (3, None, 40_000), "Vision": (2, None, 20_000), "Science": (1, 48, None)}
-GROUP_CLAIMS = {
-    "/labs/vision": "Vision",
-    "/labs/science": "Science",
-}  # the identity provider's names for them
+GROUP_CLAIMS = {"/labs/vision": "Vision", "/labs/science": "Science"}  # from the identity provider's names
 PROJECTS = {
     "segmentation": ("Vision", "applicant"),
     "video-models": ("Vision", "vision-lead"),

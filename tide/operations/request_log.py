@@ -37,8 +37,6 @@ def without_paths(record: logging.LogRecord) -> bool:
     """A logging filter for Django's own records, which carry the whole request and print its path."""
     request = record.__dict__.pop("request", None)
     if isinstance(request, HttpRequest):
-        record.msg, record.args = (
-            record.getMessage().replace(f" {request.path}", f" {route_of(request)}"),
-            None,
-        )
+        record.msg = record.getMessage().replace(f" {request.path}", f" {route_of(request)}")
+        record.args = None
     return True

@@ -83,7 +83,7 @@ def accept(
 
 
 def use(invitation: Invitation, user: User) -> None:
-    """Call it under the lock. The last use deletes the invitation."""
+    """Add the user to the invitation's project, and count one use. Call it under the lock."""
     if invitation.project:
         projects.add_member(invitation.project, user, by=invitation.created_by, role=invitation.role)
     invitation.uses_left -= 1

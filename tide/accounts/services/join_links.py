@@ -57,13 +57,13 @@ def make(
 
 
 def of(project: Project) -> list[Invitation]:
-    """Those that work."""
+    """The project's join links that still work."""
     rows = Invitation.objects.open(timezone.now()).filter(project=project, invitee="").order_by("pk")
     return [each for each in rows.select_related("created_by", "project") if invitations.is_backed(each)]
 
 
 def join(secret: str, user: User) -> Project:
-    """For someone who has an account. It takes no use of the link if it would give them nothing."""
+    """For someone who has an account. If they already have the link's role, no use of it is counted."""
     with ledger.locked():
         link = invitations.find(secret)
         if not link.is_join_link or not link.project:
@@ -74,7 +74,7 @@ def join(secret: str, user: User) -> Project:
 
 
 def allow_sign_up(link_id: int, *, by: User) -> Project:
-    """From then on the link is the admin's, and ends with their rights."""
+    """Let a link create accounts. It becomes the admin's, and stops working if they lose that role."""
     require_admin(by, Phrase("let a link create accounts"))
     with ledger.locked() as now:
         link = Invitation.objects.open(now).filter(pk=link_id, invitee="").first()

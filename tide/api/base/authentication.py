@@ -5,7 +5,9 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
 from django.db import DatabaseError
+from django.db.models import Model
 from django.utils import timezone
 from django.utils.translation import gettext
 from drf_spectacular.authentication import SessionScheme
@@ -22,14 +24,16 @@ from tide.accounts.models import Token
 LAST_USE_PRECISION = timedelta(minutes=5)  # so that most reads write nothing
 
 
-def bearer_secret(request: Request) -> str | None:
+def _bearer_secret(request: Request) -> str | None:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
 class BearerAuthentication(authentication.BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, Token] | None:
-        if (secret := bearer_secret(request)) is None:
+    scheme = "token"  # its name in the OpenAPI document
+
+    def authenticate(self, request: Request) -> tuple[User | AnonymousUser, Model] | None:
+        if (secret := _bearer_secret(request)) is None:
             return None
         if (token := Token.find(secret)) is None:
             raise AuthenticationFailed(
@@ -43,6 +47,20 @@ class BearerAuthentication(authentication.BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+class MachineAuthentication(BearerAuthentication):
+    """For a caller that is not a user. `request.auth` becomes the row that `find` gives for its secret."""
+
+    refusal: str
+
+    def find(self, secret: str) -> Model | None:
+        raise NotImplementedError
+
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, Model]:
+        if caller := self.find(_bearer_secret(request) or ""):
+            return AnonymousUser(), caller
+        raise AuthenticationFailed(self.refusal)
 
 
 class SessionAuthentication(authentication.SessionAuthentication):
@@ -77,8 +95,12 @@ class UserThrottle(BaseThrottle):
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
-    target_class: Any = BearerAuthentication
-    name = "token"
+    target_class = BearerAuthentication
+    match_subclasses = True
+
+    def __init__(self, target: BearerAuthentication) -> None:
+        super().__init__(target)
+        self.name = target.scheme
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
+from zoneinfo import available_timezones
 
 from django.core.exceptions import ValidationError as DjangoValidationError
 from django.db import models
@@ -12,12 +13,16 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from hardware.models.encrypted import EncryptedField
+from hardware.models.named import Named
 from hardware.phrases import Phrase
 from scheduling.engine.parts import LEAST_GPUS, exact
+from scheduling.errors import Invalid
 from scheduling.models.gpus import GpusField
 from tide.api.base.json import local
 from tide.common import formats
 from tide.common.fields import MAX_ENTRIES, LocalDateTimeField
+
+NamedRow = TypeVar("NamedRow", bound=Named)
 
 MAX_INTEGER = 2**31 - 1
 COLLECTIONS = (serializers.ListField, serializers.ListSerializer, serializers.DictField)
@@ -59,6 +64,13 @@ class Text(serializers.CharField):
         if not isinstance(data, str):
             raise serializers.ValidationError(gettext("This must be a string."))
         return super().to_internal_value(data)
+
+
+class TimeZone(Text):
+    def to_internal_value(self, data: Any) -> str:
+        if (name := super().to_internal_value(data)) not in available_timezones():
+            raise serializers.ValidationError(gettext("This is not a time zone like Europe/Berlin."))
+        return name
 
 
 class Whole(serializers.IntegerField):
@@ -143,9 +155,21 @@ class Moment(serializers.DateTimeField):
         return local(value)
 
 
-class ModelInput(Input, serializers.ModelSerializer):
-    """A request's body whose fields, limits and help come from a model."""
+class FromModel(serializers.ModelSerializer):
+    def get_field_names(self, declared_fields: Mapping[str, serializers.Field], info: Any) -> list[str]:
+        """Declared fields are always included, so `Meta.fields` lists only the model's."""
+        return [*self.Meta.fields, *declared_fields]
 
+    def get_validators(self) -> list[Any]:
+        """The services check uniqueness, under the lock."""
+        return []
+
+
+def editable_fields(model: type[models.Model]) -> list[str]:
+    return [field.name for field in model._meta.fields if field.editable and not field.primary_key]
+
+
+class ModelInput(Input, FromModel):
     serializer_field_mapping = {
         models.CharField: Text,
         models.TextField: Text,
@@ -163,6 +187,24 @@ def strings(**options: Any) -> serializers.ListField:
 
 def integers(**options: Any) -> serializers.ListField:
     return serializers.ListField(child=serializers.IntegerField(), **options)
+
+
+def figure(help_text: str = "") -> serializers.FloatField:
+    """A number that may be unknown."""
+    return serializers.FloatField(allow_null=True, help_text=help_text)
+
+
+def slugs(field: str, **options: Any) -> Any:
+    """Related rows, each shown as one of its fields."""
+    return serializers.SlugRelatedField(field, many=True, read_only=True, **options)
+
+
+def named(model: type[NamedRow], name: str, field: str) -> NamedRow:
+    """The row that a request's `field` names."""
+    if row := model.named(name):
+        return row
+    noun = model._meta.verbose_name
+    raise Invalid.at(field, Phrase("There is no {what} {value!r}.", what=noun, value=name))
 
 
 def parse_pairs(parse: Callable[[str], tuple[str, str]], texts: list[str]) -> dict[str, str]:
@@ -200,7 +242,7 @@ class WithExactGpus(serializers.Serializer):
         return fields
 
 
-class Output(WithExactGpus, serializers.ModelSerializer):
+class Output(WithExactGpus, FromModel):
     """A row as the API shows it."""
 
     serializer_field_mapping = {

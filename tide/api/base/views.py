@@ -2,9 +2,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, cast
 
-from django.http import Http404
+from django.http import Http404, HttpResponseBase
 from django.utils import timezone
 from django.utils.translation import gettext
+from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics, mixins, pagination, serializers, viewsets
 from rest_framework.decorators import action
@@ -35,7 +36,7 @@ class Pagination(pagination.PageNumberPagination):
 class ApiView(generics.GenericAPIView):
     """Reads and writes times in the caller's zone, and knows their rights."""
 
-    pagination_class: type[pagination.BasePagination] | None = Pagination
+    filter_backends: Any = []
     field_names: dict[str, str] = {}  # a service's names for fields, where this route's differ
     admin_only = ""  # what the route does, if only admins may: "manage clusters"
 
@@ -68,15 +69,17 @@ class ApiView(generics.GenericAPIView):
         return {**super().get_serializer_context(), "rights": self.rights}
 
     def body(self, shape: type[serializers.Serializer], *, partial: bool = False) -> dict[str, Any]:
-        return _valid(shape(data=self.request.data, partial=partial))
+        return validated(shape(data=self.request.data, partial=partial))
 
     def query(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
-        return _valid(shape(data=self.request.query_params))
+        return validated(shape(data=self.request.query_params))
 
 
 class Resource(viewsets.ViewSetMixin, ApiView):
     """A REST resource. Write each change as a call of a service."""
 
+    pagination_class: type[pagination.BasePagination] = Pagination
+    filter_backends = [DjangoFilterBackend]
     lookup_value_regex = "[0-9]{1,18}"
 
     def get_object(self) -> Any:
@@ -90,6 +93,14 @@ class Resource(viewsets.ViewSetMixin, ApiView):
 
     def show(self, row: object, status: int = 200, **extra: object) -> Response:
         return Response({**self.get_serializer(row).data, **extra}, status)
+
+    def show_page(self, shape: type[serializers.Serializer], rows: Any) -> Response:
+        return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
+
+    def act(self, service: Callable[..., object], *arguments: Any, **options: Any) -> Response:
+        """Call a service with the caller and this route's row, and show the row as it is afterwards."""
+        service(self.user, self.get_object(), *arguments, **options)
+        return self.show(self.get_object())
 
 
 class Collection(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource):
@@ -108,6 +119,20 @@ def post_action(
     return decorate
 
 
+def get_action(
+    query: Any = None, responses: Any = empty, *, detail: bool = True, path: str = "", filters: bool = False
+) -> Callable[[Callable[..., HttpResponseBase]], Any]:
+    """Like `post_action`, for GET. With `filters`, it also takes those of the resource's list."""
+
+    def decorate(method: Callable[..., HttpResponseBase]) -> Any:
+        url_path = path or method.__name__.replace("_", "-")
+        backends = Resource.filter_backends if filters else []
+        routed = action(detail=detail, url_path=url_path, filter_backends=backends)(method)
+        return extend_schema(parameters=query and [query], responses=responses, filters=filters)(routed)
+
+    return decorate
+
+
 @extend_schema(exclude=True)
 class NoSuchRoute(ApiView):
     http_method_names = []
@@ -116,6 +141,6 @@ class NoSuchRoute(ApiView):
         raise NotFound(gettext("There is no such route. Paths have no trailing slash; /api/docs lists them."))
 
 
-def _valid(serializer: serializers.Serializer) -> dict[str, Any]:
+def validated(serializer: serializers.Serializer) -> dict[str, Any]:
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)

@@ -4,9 +4,7 @@ import calendar
 from datetime import time
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -18,7 +16,7 @@ from tide.accounts import links
 from tide.accounts.models import Invitation
 from tide.accounts.services import join_links
 from tide.api.base.fields import Input, Output, Text, Whole, strings
-from tide.api.base.views import Resource, post_action
+from tide.api.base.views import Resource, get_action, post_action
 from tide.api.resources.reservations.outputs import DateOut
 
 WEEKDAYS = [name.lower() for name in calendar.day_name]
@@ -85,14 +83,11 @@ class JoinLinkOut(Output):
 
     class Meta:
         model = Invitation
-        fields = ["id", "role", "uses_left", "expires_at", "creates_accounts"]
+        fields = ["id", "uses_left", "expires_at", "creates_accounts"]
 
 
 class MadeJoinLinkOut(JoinLinkOut):
     url = serializers.CharField(help_text="Shown only now.")
-
-    class Meta(JoinLinkOut.Meta):
-        fields = [*JoinLinkOut.Meta.fields, "url"]
 
 
 class LinkChoice(Input):
@@ -120,24 +115,22 @@ class ClassActions(Resource):
         roster = "\n".join(self.body(Roster)["roster"])
         return Response(EnrolledOut(classes.add_students(self.get_object(), roster, by=self.user)).data)
 
-    @extend_schema(responses=SeatOut(many=True), filters=False)
-    @action(detail=True)
+    @get_action(responses=SeatOut(many=True))
     def seats(self, request: Request, pk: str) -> Response:
         """For full members, and admins: each student, and what they are running."""
         projects.require_member(self.user, project := self.get_object(), Phrase("see its seats"))
-        return self._page(SeatOut, seats.of_project(project))
+        return self.show_page(SeatOut, seats.of_project(project))
 
     @post_action(None, OpenedOut)
     def open_notebook(self, request: Request, pk: str) -> Response:
         """The caller's notebook in the project's present reservation, which is started if they have none."""
         return Response(OpenedOut(seats.open_notebook(self.user, self.get_object())).data)
 
-    @extend_schema(responses=JoinLinkOut(many=True), filters=False)
-    @action(detail=True, url_path="join-links")
+    @get_action(responses=JoinLinkOut(many=True))
     def join_links(self, request: Request, pk: str) -> Response:
         """For full members, and admins: those that work."""
         projects.require_member(self.user, project := self.get_object(), Phrase("see its join links"))
-        return self._page(JoinLinkOut, join_links.of(project))
+        return self.show_page(JoinLinkOut, join_links.of(project))
 
     @post_action(NewJoinLink, {201: MadeJoinLinkOut})
     def make_join_link(self, request: Request, pk: str) -> Response:
@@ -156,6 +149,3 @@ class ClassActions(Resource):
         """Join the project of a join link."""
         secret = self.body(Secret)["link"].rstrip("/").rpartition("/")[2]
         return self.show(join_links.join(secret, self.user))
-
-    def _page(self, shape: type[serializers.Serializer], rows: Any) -> Response:
-        return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)

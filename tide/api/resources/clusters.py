@@ -24,8 +24,8 @@ from scheduling.models import (
 from scheduling.services.admin import cluster_setup
 from scheduling.services.admin.cluster_setup import MAX_ENTRIES
 from scheduling.services.nodes import evictions
-from tide.api.base.fields import Flag, Input, Output, Text, Whole
-from tide.api.base.views import Collection
+from tide.api.base.fields import Flag, Input, Moment, Output, Text, Whole, editable_fields
+from tide.api.base.views import Collection, get_action
 
 POOL_PATH, PROJECT_PATH = r"pools/(?P<pool>[^/]+)", r"projects/(?P<project>[0-9]{1,18})"
 POOL = OpenApiParameter("pool", str, "path", description="An id or a name. A new name creates the pool.")
@@ -56,20 +56,17 @@ class ClusterOut(Output):
 
     class Meta:
         model = Cluster
-        fields = [
-            *("id", "name", "site", "context", "in_cluster", "node_grace_s", "observe_only"),
-            *("health", "synced_at", "unreachable_since", "error", "notes", "pools", "projects"),
-        ]
+        fields = ["id", *editable_fields(Cluster), "synced_at", "unreachable_since", "error", "notes"]
 
 
 class ClusterNodeOut(Output):
     pool = serializers.CharField(source="node.pool_id")
     trouble = serializers.ChoiceField(NodeHealth.Problem.choices, allow_blank=True, required=False)
-    trouble_since = serializers.DateTimeField(allow_null=True, required=False)
+    trouble_since = Moment(allow_null=True, required=False)
 
     class Meta:
         model = ClusterNode
-        fields = ["node", "name", "pool", "gpu_resource", "cordoned", "trouble", "trouble_since", "drift"]
+        fields = ["node", "name", "gpu_resource", "cordoned", "drift"]
 
 
 class ForeignPodOut(Output):
@@ -81,7 +78,7 @@ class ForeignPodOut(Output):
         model = ExternalWorkload
         fields = [
             *("namespace", "name", "node", "gpus", "cpus", "memory_gib"),
-            *("first_seen_at", "verdict", "reservation", "squats_on"),
+            *("first_seen_at", "verdict", "reservation"),
         ]
 
 
@@ -139,8 +136,7 @@ class Clusters(Collection):
     @action(["put"], detail=True, url_path=POOL_PATH)
     def pool(self, request: Request, pk: str, pool: str) -> Response:
         """Connect a pool, or replace its selector, open taints and pod template."""
-        cluster_setup.connect_pool(self.user, self.get_object(), pool, **self.body(PoolSettings))
-        return self.show(self.get_object())
+        return self.act(cluster_setup.connect_pool, pool, **self.body(PoolSettings))
 
     @extend_schema(parameters=[POOL])
     @pool.mapping.delete
@@ -156,8 +152,7 @@ class Clusters(Collection):
     def project(self, request: Request, pk: str, project: str) -> Response:
         """Give a project a namespace, volumes and Secrets, or replace those that it has."""
         found = get_object_or_404(Project, pk=project)
-        cluster_setup.save_namespace(self.user, self.get_object(), found, **self.body(WorkspaceSettings))
-        return self.show(self.get_object())
+        return self.act(cluster_setup.save_namespace, found, **self.body(WorkspaceSettings))
 
     @extend_schema(parameters=[PROJECT])
     @project.mapping.delete
@@ -168,19 +163,15 @@ class Clusters(Collection):
         )
         return Response(status=204)
 
-    @extend_schema(responses=ClusterNodeOut(many=True))
-    @action(detail=True)
+    @get_action(responses=ClusterNodeOut(many=True))
     def nodes(self, request: Request, pk: str) -> Response:
         """Each node's trouble, and in `drift` the changes to its labels and taints not yet written."""
         nodes = self.get_object().nodes.annotate(
             trouble=Coalesce("node__health__problem", Value("")), trouble_since=F("node__health__since")
         )
-        page = self.paginate_queryset(nodes.select_related("node"))
-        return self.get_paginated_response(ClusterNodeOut(page, many=True).data)
+        return self.show_page(ClusterNodeOut, nodes.select_related("node"))
 
-    @extend_schema(responses=ForeignPodOut(many=True))
-    @action(detail=True)
+    @get_action(responses=ForeignPodOut(many=True))
     def pods(self, request: Request, pk: str) -> Response:
         """Pods that Compute Tide did not launch, and that hold GPUs or carry a reservation's label."""
-        page = self.paginate_queryset(self.get_object().workloads.prefetch_related("conflicts_with"))
-        return self.get_paginated_response(ForeignPodOut(page, many=True).data)
+        return self.show_page(ForeignPodOut, self.get_object().workloads.prefetch_related("conflicts_with"))

@@ -1,5 +1,4 @@
 from drf_spectacular.utils import extend_schema
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -9,24 +8,22 @@ from scheduling.core.access import require_admin
 from scheduling.models import Group
 from scheduling.services.admin import groups
 from scheduling.services.reports import statements
-from tide.api.base.fields import ModelInput, Output
-from tide.api.base.views import Collection
+from tide.api.base.fields import ModelInput, Output, editable_fields
+from tide.api.base.views import Collection, get_action
 from tide.api.resources.money import StatementOut, StatementQuery
-
-SETTINGS = [field.name for field in Group._meta.fields if field.editable and not field.primary_key]
 
 
 class GroupOut(Output):
     class Meta:
         model = Group
-        fields = ["id", *SETTINGS]
+        fields = ["id", *editable_fields(Group)]
 
 
 class GroupIn(ModelInput):
     class Meta:
         model = Group
-        fields = SETTINGS
-        extra_kwargs = {name: {"max_value": groups.MAX_VALUE} for name in SETTINGS if name != "name"}
+        fields = editable_fields(Group)
+        extra_kwargs = {name: {"max_value": groups.MAX_VALUE} for name in fields if name != "name"}
 
 
 class Groups(Collection):
@@ -56,8 +53,7 @@ class Groups(Collection):
         groups.delete(self.get_object(), by=self.user)
         return Response(status=204)
 
-    @extend_schema(parameters=[StatementQuery], responses=StatementOut)
-    @action(detail=True, filter_backends=[])
+    @get_action(StatementQuery, StatementOut)
     def statement(self, request: Request, pk: str) -> Response:
         """For admins and the group's people: what a month cost, up to this moment."""
         found = statements.statement(self.user, self.get_object(), **self.query(StatementQuery))

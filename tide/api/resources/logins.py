@@ -18,11 +18,11 @@ from tide.api.base.views import Collection, post_action
 class LoginOut(Output):
     user = serializers.CharField(source="user.username")
     node = serializers.CharField(source="proved_on.name", allow_null=True, help_text="Where it was proved.")
-    shared_in = serializers.SerializerMethodField(help_text="The pool in all of which that proof counts.")
+    shared_in = serializers.SerializerMethodField(help_text="The pool, if the link holds on all its nodes.")
 
     class Meta:
         model = Login
-        fields = ["id", "name", "user", "runs_tasks", "node", "shared_in"]
+        fields = ["id", "name", "runs_tasks"]
 
     def get_shared_in(self, login: Login) -> str | None:
         return login.node.pool_id if login.node and login.node.pool.shared_accounts else None
@@ -31,7 +31,7 @@ class LoginOut(Output):
 class NewLogin(Input):
     name = Text(MAX_NAME)
     user = Text(150, help_text="A username.")
-    runs_tasks = Flag(default=True, help_text="If false, it only says whose use of a GPU is whose.")
+    runs_tasks = Flag(default=True, help_text="If false, the link only attributes use of GPUs to the user.")
 
 
 class LinkSecret(Input):
@@ -47,7 +47,7 @@ class LoginFilter(FilterSet):
 
 
 class Logins(Collection):
-    """Whose each Unix account on the machines is. Only admins see others'."""
+    """Links between Unix accounts on the machines and users. Only admins see others'."""
 
     queryset = Login.objects.select_related("user", "node__pool", "cluster")
     serializer_class = LoginOut

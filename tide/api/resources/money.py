@@ -33,7 +33,7 @@ class PriceOut(Output):
 
     class Meta:
         model = Price
-        fields = ["id", "pool", "gpu_model", "start", "since", "per_gpu_hour", "currency"]
+        fields = ["id", "pool", "gpu_model", "start", "since", "currency"]
 
 
 class NewPrice(Input):

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django_filters.rest_framework import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -11,22 +9,20 @@ from scheduling.errors import Invalid
 from scheduling.models import Project, User
 from scheduling.models.project import ProjectRole
 from scheduling.services.admin import projects
-from tide.api.base.fields import Flag, Gpus, Input, Output, Text
+from tide.api.base.fields import Flag, Gpus, Input, Output, Text, slugs
 from tide.api.base.views import Collection, post_action
 from tide.api.resources.classes import ClassActions
 
 
 class ProjectOut(Output):
     group = serializers.CharField(source="group.name")
-    members: Any = serializers.SlugRelatedField(slug_field="username", many=True, read_only=True)
-    students: Any = serializers.SlugRelatedField(
-        slug_field="username", many=True, read_only=True, help_text="Those members who have only this role."
-    )
+    members = slugs("username")
+    students = slugs("username", help_text="Those members who have only this role.")
     student_gpus = serializers.FloatField(help_text="Each one's share of a reservation. 0 is no limit.")
 
     class Meta:
         model = Project
-        fields = ["id", "name", "group", "members", "students", "student_gpus"]
+        fields = ["id", "name"]
 
 
 class DefaultChoice(Input):
@@ -96,9 +92,7 @@ class Projects(ClassActions, Collection):
     @post_action(DefaultChoice)
     def make_default(self, request: Request, pk: str) -> Response:
         """Send the caller's work here when it names no project. For the project's members."""
-        project = self.get_object()
-        projects.set_default(self.user, project, **self.body(DefaultChoice))
-        return self.show(project)
+        return self.act(projects.set_default, **self.body(DefaultChoice))
 
     def _project_and_person(self, shape: type[Member]) -> tuple[Project, User]:
         project = self.get_object()

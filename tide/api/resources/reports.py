@@ -79,19 +79,7 @@ class EventOut(Output):
 
     class Meta:
         model = Event
-        fields = [
-            "id",
-            "at",
-            "kind",
-            "actor",
-            "message",
-            "note",
-            "pool",
-            "project",
-            "reservation",
-            "task",
-            "node",
-        ]
+        fields = ["id", "at", "kind", "message", "pool", "project", "reservation", "task", "node"]
 
     def get_note(self, event: Event) -> str:
         return rendering.note_for(self.context["rights"], event)

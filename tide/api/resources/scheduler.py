@@ -9,14 +9,15 @@ from rest_framework.response import Response
 from hardware.phrases import Phrase
 from scheduling import models
 from scheduling.core import access, ledger
+from scheduling.models.scheduler import POLICY_FIELDS
 from scheduling.services.queue import accuracy, controls, overview, shares
 from scheduling.services.sync import health
 from tide.api.base.fields import (
     Flag,
     FreeGpus,
     Input,
+    ModelInput,
     Moment,
-    Number,
     Whole,
     WholeGpus,
     WithExactGpus,
@@ -25,18 +26,16 @@ from tide.api.base.fields import (
 from tide.api.base.views import ApiView
 
 
-class QueuePolicy(Input):
+class QueuePolicy(ModelInput):
     """The parameters of the queue's order, in hours."""
 
-    length_penalty_h = Number(required=False)
-    long_task_h = Number(required=False)
-    use_penalty_h = Number(required=False)
-    half_life_h = Number(required=False)
-    overdue_credit_h = Number(required=False)
+    class Meta:
+        model = models.Scheduler
+        fields = list(POLICY_FIELDS)
 
 
 class AccuracyOut(serializers.Serializer):
-    """The part of recent waits that came within a factor of two of what was first told."""
+    """The fraction of recent waits that came within a factor of two of their first estimate."""
 
     tasks = serializers.IntegerField()
     likely = serializers.FloatField(allow_null=True, help_text="Of `likely_start`.")
@@ -106,7 +105,14 @@ class Scheduler(ApiView):
 
     def get(self, request: Request) -> Response:
         """A summary of tasks and GPUs, the switches, and the last tick."""
-        return Response(self._state())
+        state = {
+            "status": models.Scheduler.get(),
+            "summary": overview.summary(),
+            "accuracy": accuracy.of_estimates(),
+            "starting_tasks": overview.starting().values_list("name", flat=True)[:1000],
+            "unreachable_pools": list(health.outages()),
+        }
+        return Response(SchedulerOut(state).data)
 
     @extend_schema(request=Switches)
     def patch(self, request: Request) -> Response:
@@ -120,23 +126,11 @@ class Scheduler(ApiView):
                 controls.set_policy(self.user, **switches["policy"])
             if "paused" in switches:
                 (controls.pause if switches["paused"] else controls.resume)(self.user)
-        return Response(self._state())
-
-    def _state(self) -> object:
-        state = {
-            "status": models.Scheduler.get(),
-            "summary": overview.summary(),
-            "accuracy": accuracy.of_estimates(),
-            "starting_tasks": overview.starting().values_list("name", flat=True)[:1000],
-            "unreachable_pools": list(health.outages()),
-        }
-        return SchedulerOut(state).data
+        return self.get(request)
 
 
 @extend_schema(tags=["scheduler"])
 class Queues(ApiView):
-    pagination_class, filter_backends = None, []
-
     @extend_schema(responses=QueueOut(many=True))
     def get(self, request: Request) -> Response:
         """Each group's share, holdings and next task."""
@@ -145,8 +139,6 @@ class Queues(ApiView):
 
 @extend_schema(tags=["scheduler"])
 class Shares(ApiView):
-    pagination_class, filter_backends = None, []
-
     @extend_schema(parameters=[ShareSpan], responses=SharesOut(many=True))
     def get(self, request: Request) -> Response:
         """Each group's GPUs against its entitlement, over time."""

@@ -8,16 +8,14 @@ from rest_framework.response import Response
 from hardware.phrases import Phrase
 from scheduling.models import SlurmCluster
 from scheduling.services.admin import slurm_setup
-from tide.api.base.fields import Flag, Input, Output, Text, strings
+from tide.api.base.fields import Flag, Input, Output, Text, slugs, strings
 from tide.api.base.views import Collection
 
 
 class SlurmClusterOut(Output):
     site = serializers.CharField(source="site.name")
     health = serializers.CharField(help_text="unchecked, reachable or unreachable.")
-    pools: serializers.Field = serializers.SlugRelatedField(
-        "pool_id", source="partitions", many=True, read_only=True
-    )
+    pools = slugs("pool_id", source="partitions")
     notes = strings()
     changes = strings(
         help_text="The commands that are still to be run, or that would be if it were enforced."
@@ -25,27 +23,11 @@ class SlurmClusterOut(Output):
 
     class Meta:
         model = SlurmCluster
-        fields = [
-            "id",
-            "name",
-            "site",
-            "observe_only",
-            "health",
-            "error",
-            "host",
-            "seen_at",
-            "pools",
-            "notes",
-            "changes",
-        ]
+        fields = ["id", "name", "observe_only", "error", "host", "seen_at"]
 
 
 class NewSlurmClusterOut(SlurmClusterOut):
     secret = serializers.CharField(help_text="For `tide-agent join --slurm`. It cannot be shown again.")
-
-    class Meta:
-        model = SlurmCluster
-        fields = [*SlurmClusterOut.Meta.fields, "secret"]
 
 
 class NewSlurmCluster(Input):
@@ -74,8 +56,7 @@ class SlurmClusters(Collection):
     @extend_schema(request=SlurmClusterChange)
     def partial_update(self, request: Request, pk: str) -> Response:
         """Set `observe_only` to false to start enforcing."""
-        slurm_setup.set_mode(self.user, cluster := self.get_object(), **self.body(SlurmClusterChange))
-        return self.show(cluster)
+        return self.act(slurm_setup.set_mode, **self.body(SlurmClusterChange))
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Disconnect it. Its pools become manual, and what was made in Slurm stays there."""

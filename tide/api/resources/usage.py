@@ -2,14 +2,12 @@
 
 from typing import Any, cast
 
-from django.contrib.auth.models import AnonymousUser
 from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import mixins, serializers
-from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed, ParseError
+from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -24,8 +22,8 @@ from scheduling.services.sync import observed
 from scheduling.services.sync.enforcement import stops
 from scheduling.services.sync.usage import latest
 from tide.accounts import rate_limiter
-from tide.api.base.authentication import BearerScheme, bearer_secret
-from tide.api.base.fields import Flag, Input, Output, strings
+from tide.api.base.authentication import MachineAuthentication
+from tide.api.base.fields import Flag, Input, Moment, Output, integers, strings
 from tide.api.base.json import TooLarge
 from tide.api.base.views import Collection, Resource, post_action
 from tide.common import formats
@@ -33,23 +31,12 @@ from tide.common import formats
 REPORTS_PER_MINUTE = 30  # from one node
 
 
-class ReporterAuthentication(BaseAuthentication):
-    """A reporter is no user, and no other route looks among reporters' tokens."""
+class ReporterAuthentication(MachineAuthentication):
+    scheme = "reporter"
+    refusal = "Send a reporter token that is not revoked. An admin issues them under Settings."
 
-    def authenticate(self, request: Request) -> tuple[AnonymousUser, Reporter]:
-        if not (reporter := reporters.find(bearer_secret(request) or "")):
-            raise AuthenticationFailed(
-                "Send a reporter token that is not revoked. An admin issues them under Settings."
-            )
-        return AnonymousUser(), reporter
-
-    def authenticate_header(self, request: Request) -> str:
-        return "Bearer"
-
-
-class ReporterScheme(BearerScheme):
-    target_class = ReporterAuthentication
-    name = "reporter"
+    def find(self, secret: str) -> Reporter | None:
+        return reporters.find(secret)
 
 
 class Report(APIView):
@@ -94,13 +81,13 @@ def _body(request: Request) -> bytes:
 class GpuReadingOut(Output):
     logins = strings(help_text="Empty for an unknown owner.")
     flag = serializers.ChoiceField(UseFlag.choices, allow_blank=True, required=False)
-    flag_since = serializers.DateTimeField(allow_null=True, required=False)
+    flag_since = Moment(allow_null=True, required=False)
 
     class Meta:
         model = GpuReading
         fields = [
             *("index", "utilisation_percent", "memory_used_mib", "memory_total_mib", "temperature_celsius"),
-            *("watts", "fault", "is_busy", "logins", "reservation", "flag", "flag_since"),
+            *("watts", "fault", "is_busy", "reservation"),
         ]
 
 
@@ -112,7 +99,7 @@ class NodeReportOut(Output):
 
     class Meta:
         model = NodeReport
-        fields = ["node", "name", "pool", "at", "is_fresh", "gpus"]
+        fields = ["node", "at"]
 
 
 class NodeReportFilter(filters.FilterSet):
@@ -145,8 +132,8 @@ class Worded(serializers.CharField):
 class UnbookedProcessOut(Output):
     name = serializers.CharField(source="node.name", help_text="Of its node.")
     user = serializers.CharField(source="user.username", allow_null=True)
-    gpu_indices = serializers.ListField(child=serializers.IntegerField())
-    since = serializers.DateTimeField(source="verdict_since")
+    gpu_indices = integers()
+    since = Moment(source="verdict_since")
     status = Worded(source="outlook.status", help_text="What has been done about it.")
     can_stop = serializers.BooleanField(source="outlook.can_stop")
     can_stop_at_once = serializers.BooleanField(source="outlook.at_once")
@@ -154,10 +141,7 @@ class UnbookedProcessOut(Output):
 
     class Meta:
         model = ExternalWorkload
-        fields = [
-            *("id", "node", "name", "gpu_indices", "pid", "login", "user", "verdict", "since"),
-            *("status", "can_stop", "can_stop_at_once", "stop_effect"),
-        ]
+        fields = ["id", "node", "pid", "login", "verdict"]
 
 
 class StopFields(Input):

@@ -1,8 +1,6 @@
 from typing import Any
-from zoneinfo import available_timezones
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -13,13 +11,12 @@ from hardware.phrases import Phrase
 from scheduling.core import default_projects, ledger
 from scheduling.core.access import find_pool, profile_of, require_admin
 from scheduling.engine.messages import Message
-from scheduling.errors import Invalid
 from scheduling.models import Group, User
 from scheduling.models.user import MAX_FULL_NAME
 from scheduling.services.admin import people
 from tide.accounts import links
 from tide.accounts.services import passwords, users
-from tide.api.base.fields import Flag, Input, Output, Text
+from tide.api.base.fields import Flag, Input, Output, Text, TimeZone, named, slugs
 from tide.api.base.views import Collection, post_action
 
 OWN_FIELDS = {"full_name", "time_zone"}  # that people may change for themselves
@@ -31,27 +28,12 @@ class UserOut(Output):
     group = serializers.SerializerMethodField()
     trusted = serializers.SerializerMethodField(help_text="May run commands on local pools.")
     may_use_urgent = serializers.SerializerMethodField()
-    approves: Any = serializers.SlugRelatedField(
-        source="approverships", slug_field="pool_id", many=True, read_only=True
-    )
-    projects: Any = serializers.SlugRelatedField(slug_field="name", many=True, read_only=True)
+    approves = slugs("pool_id", source="approverships")
+    projects = slugs("name")
 
     class Meta:
         model = User
-        fields = [
-            "id",
-            "username",
-            "full_name",
-            "email",
-            "is_active",
-            "is_admin",
-            "group",
-            "approves",
-            "trusted",
-            "may_use_urgent",
-            "projects",
-            "time_zone",
-        ]
+        fields = ["id", "username", "email", "is_active", "time_zone"]
 
     def get_group(self, user: User) -> str:
         return user.profile.group.name if hasattr(user, "profile") else "default"
@@ -69,9 +51,6 @@ class Me(UserOut):
         help_text="For work that names none. A personal project is created by its first use."
     )
 
-    class Meta(UserOut.Meta):
-        fields = [*UserOut.Meta.fields, "default_project"]
-
     def get_projects(self, user: User) -> list[str]:
         """Older clients submit tasks to the first, so the default leads even before it is created."""
         names = [project.name for project in user.projects.all()]
@@ -83,7 +62,7 @@ class Me(UserOut):
 
 class UserChanges(Input):
     full_name = Text(MAX_FULL_NAME, required=False)
-    time_zone = Text(64, required=False, help_text="Such as Europe/Berlin.")
+    time_zone = TimeZone(64, required=False, allow_blank=False, help_text="Such as Europe/Berlin.")
     email = serializers.EmailField(max_length=254, required=False, allow_blank=True)
     group = Text(required=False, help_text="Its name.")
     approves = serializers.ListField(child=Text(), required=False, help_text="Pools' ids or names.")
@@ -91,11 +70,6 @@ class UserChanges(Input):
     may_use_urgent = Flag(required=False)
     is_admin = Flag(required=False)
     is_active = Flag(required=False, help_text="False ends their sessions, tokens and links.")
-
-    def validate_time_zone(self, name: str) -> str:
-        if name not in available_timezones():
-            raise serializers.ValidationError(gettext("This is not a time zone like Europe/Berlin."))
-        return name
 
 
 class NewUser(UserChanges):
@@ -163,9 +137,7 @@ class Users(Collection):
     def _change(self, person: User, changes: dict[str, Any]) -> None:
         by, given = self.user, changes.get
         Group.default()  # which is created by its first use
-        group = Group.named(changes["group"]) if "group" in changes else profile_of(person).group
-        if group is None:
-            raise Invalid.at("group", Phrase("There is no group {name!r}.", name=changes["group"]))
+        group = named(Group, changes["group"], "group") if "group" in changes else profile_of(person).group
         if "full_name" in changes:
             users.set_full_name(person, changes["full_name"], by=by)
         users.set_profile(

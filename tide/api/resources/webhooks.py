@@ -21,14 +21,11 @@ class WebhookOut(Output):
 
     class Meta:
         model = Webhook
-        fields = ["id", "name", "host", "format", "topics", "pool", "enabled"]
+        fields = ["id", "name", "format", "pool", "enabled"]
 
 
 class WebhookWithSecret(WebhookOut):
     secret = serializers.CharField(read_only=True)
-
-    class Meta(WebhookOut.Meta):
-        fields = [*WebhookOut.Meta.fields, "secret"]
 
 
 class WebhookIn(Input):
@@ -48,7 +45,7 @@ class DeliveryOut(Output):
 
     class Meta:
         model = Delivery
-        fields = ["id", "event", "kind", "user", "webhook", "state", "tries", "tried_at", "due_at", "error"]
+        fields = ["id", "event", "webhook", "tries", "tried_at", "due_at", "error"]
 
 
 class Webhooks(Collection):

@@ -1,5 +1,3 @@
-from typing import Any
-
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -39,7 +37,7 @@ class WhatIfOut(Output):
 
     class Meta:
         model = WhatIf
-        fields = ["id", "title", "asked_at", "days", "copies", "percent", "error", "answer"]
+        fields = ["id", "asked_at", "days", "copies", "percent", "error", "answer"]
 
     def get_title(self, question: WhatIf) -> str:
         return what_if.title_of(question)
@@ -47,7 +45,7 @@ class WhatIfOut(Output):
 
 @extend_schema(tags=["scheduler"])
 class WhatIfs(ApiView):
-    pagination_class, filter_backends, admin_only = None, [], what_if.ASKING
+    admin_only = what_if.ASKING
 
     @extend_schema(responses=WhatIfOut(many=True))
     def get(self, request: Request) -> Response:
@@ -57,6 +55,6 @@ class WhatIfs(ApiView):
     @extend_schema(request=NewWhatIf, responses={202: WhatIfOut})
     def post(self, request: Request) -> Response:
         """For admins: replay the last days as they were, and with each variant's changes."""
-        body: dict[str, Any] = self.body(NewWhatIf)
+        body = self.body(NewWhatIf)
         variants = [[Change(**each) for each in variant["changes"]] for variant in body.pop("variants")]
         return Response(WhatIfOut(what_if.ask(self.user, variants, **body)).data, 202)

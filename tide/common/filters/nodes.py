@@ -57,15 +57,8 @@ class NodeFilter(ListFilter):
 
     page_filters = (
         *("search", "site", "pool", "gpu_model", "least_gpus", "free_now", "type", "is_device", "has_gpus"),
-        *(
-            "least_gpu_memory_gib",
-            "least_cpus",
-            "least_memory_gib",
-            "reservable",
-            "state",
-            "all_devices",
-            "sort",
-        ),
+        *("least_gpu_memory_gib", "least_cpus", "least_memory_gib", "reservable", "state"),
+        *("all_devices", "sort"),
     )
 
     search = search_filter(
@@ -96,14 +89,14 @@ class NodeFilter(ListFilter):
     has_gpus = _either(_("GPUs"), _("With GPUs"), _("Without GPUs"), method="_has_gpus")
     gpu_model = TextFilter(
         label=_("GPU model"),
-        method="_later",
+        method="_applied_later",
         widget=forms.TextInput({"list": "models", "placeholder": _("Any")}),
         help_text="Any part of its name.",
     )
-    gpu_vendor = TextFilter(label=_("GPU vendor"), method="_later")
+    gpu_vendor = TextFilter(label=_("GPU vendor"), method="_applied_later")
     least_gpus = IntegerFilter("gpu_count", "gte", label=_("Least GPUs"), max_value=MAX_GPUS)
     least_gpu_memory_gib = FloatFilter(
-        label=_("Least GiB per GPU"), method="_later", max_value=MAX_GPU_MEMORY_GIB
+        label=_("Least GiB per GPU"), method="_applied_later", max_value=MAX_GPU_MEMORY_GIB
     )
     least_cpus = IntegerFilter("cpus", "gte", label=_("Least CPU threads"), max_value=MAX_CPUS)
     least_memory_gib = FloatFilter(
@@ -113,7 +106,7 @@ class NodeFilter(ListFilter):
     free_now = FlagFilter("is_free", label=_("Free now"), help_text="In service, with nothing at all on it.")
     all_devices = FlagFilter(
         label=_("Also devices that I may not book"),
-        method="_later",
+        method="_applied_later",
         help_text="Also devices that you may not book.",
     )
     sort = TextFilter(
@@ -140,7 +133,7 @@ class NodeFilter(ListFilter):
             gpu &= Q(memory_gib__gte=memory_gib)
         return rows.filter(_has_gpu(gpu)) if gpu else rows
 
-    def _later(self, rows: Nodes, name: str, value: object) -> Nodes:
+    def _applied_later(self, rows: Nodes, name: str, value: object) -> Nodes:
         """For the filters that `filter_queryset` applies."""
         return rows
 

@@ -11,7 +11,7 @@ from scheduling.core.snapshots import moment
 from scheduling.engine.carbon.receipts import Part
 from scheduling.models import Receipt
 from scheduling.services.carbon.statements import Lines, Statement
-from tide.common.receipt_export import receipt_csv
+from tide.common.downloads import receipt_csv
 from tide.pages.support import Request
 
 # In each part. What is left out is added up in one row, and the CSV has it all.

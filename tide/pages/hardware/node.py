@@ -22,8 +22,8 @@ from scheduling.models import Allocation, ExternalWorkload, Maintenance, User
 from scheduling.services import nodes, reservations
 from scheduling.services.nodes.catalogue import MAX_SLOT_HOURS
 from scheduling.services.reservations import node_counts
+from tide.common.downloads import nodes_csv
 from tide.common.filters.nodes import NodeFilter
-from tide.common.node_export import nodes_csv
 from tide.pages.hardware import specification
 from tide.pages.hardware.node_changes import admins_node
 from tide.pages.support import Request, paginate, refusals_as_messages, refusals_on, succeed

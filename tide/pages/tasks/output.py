@@ -15,7 +15,7 @@ from hardware.phrases import Phrase
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Task
 from scheduling.services.tasks import logs, terminal
-from tide.common.log_export import log_file
+from tide.common.downloads import log_file
 from tide.pages.support import Request
 
 # For ANSI's eight colours. Black and white are both grey, since either would vanish in one of the themes.

@@ -22,7 +22,7 @@ class AgentOut(Output):
 
     class Meta:
         model = Agent
-        fields = ["node", "name", "pool", "version", "joined_at", "seen_at", "is_silent", "faults"]
+        fields = ["node", "version", "joined_at", "seen_at"]
 
 
 class AgentFilter(filters.FilterSet):
@@ -59,13 +59,9 @@ class JoinTokenOut(Output):
 class NewJoinTokenOut(JoinTokenOut):
     secret = serializers.CharField(help_text="It is not stored, so it cannot be shown again.")
 
-    class Meta:
-        model = JoinToken
-        fields = [*JoinTokenOut.Meta.fields, "secret"]
-
 
 class JoinTokens(Collection):
-    """Those that have not expired."""
+    """The join tokens that have not expired."""
 
     serializer_class = JoinTokenOut
     admin_only = Phrase("manage join tokens")

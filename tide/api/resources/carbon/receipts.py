@@ -1,20 +1,14 @@
 from django.http import HttpResponse
 from django_filters import rest_framework as filters
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from scheduling.models import Receipt
 from scheduling.services.carbon.totals import totals
-from tide.api.base.fields import Output, strings
-from tide.api.base.views import Collection
-from tide.common.receipt_export import receipt_csv
-
-
-def _figure(help_text: str = "") -> serializers.FloatField:
-    return serializers.FloatField(allow_null=True, help_text=help_text)
+from tide.api.base.fields import Output, figure, strings
+from tide.api.base.views import Collection, get_action
+from tide.common.downloads import receipt_csv
 
 
 class ReceiptOut(Output):
@@ -22,15 +16,15 @@ class ReceiptOut(Output):
 
     group = serializers.CharField(source="group.name")
     project = serializers.CharField(source="project.name")
-    saved_grams = _figure("Negative for a loss.")
-    baseline_grams = _figure("Had it started at home when it first could have.")
+    saved_grams = figure("Negative for a loss.")
+    baseline_grams = figure("Had it started at home when it first could have.")
 
     class Meta:
         model = Receipt
         fields = [
-            *("id", "task", "reservation", "group", "project", "counted", "site", "home", "started_at"),
-            *("ended_at", "gpu_hours", "energy_kwh", "energy_source", "basis", "mixes_bases", "grams"),
-            *("baseline_grams", "saved_grams", "time_saved_grams", "region_saved_grams", "added_wait_s"),
+            *("id", "task", "reservation", "counted", "site", "home", "started_at", "ended_at", "gpu_hours"),
+            *("energy_kwh", "energy_source", "basis", "mixes_bases", "grams"),
+            *("time_saved_grams", "region_saved_grams", "added_wait_s"),
         ]
 
 
@@ -51,10 +45,10 @@ class CarbonTotal(serializers.Serializer):
     uncompared = serializers.IntegerField(help_text="Shifts with grams, and as yet no saving or loss.")
     gpu_hours = serializers.FloatField()
     energy_kwh = serializers.FloatField()
-    grams = _figure()
-    baseline_grams = _figure("Had everything started at home when it first could have.")
-    time_saved_grams = _figure("Net of losses.")
-    region_saved_grams = _figure("Net of losses.")
+    grams = figure()
+    baseline_grams = figure("Had everything started at home when it first could have.")
+    time_saved_grams = figure("Net of losses.")
+    region_saved_grams = figure("Net of losses.")
     shifted = serializers.IntegerField()
     losses = serializers.IntegerField(help_text="Shifts that turned out worse.")
     mean_added_wait_h = serializers.FloatField()
@@ -78,14 +72,12 @@ class Receipts(Collection):
     serializer_class = ReceiptOut
     filterset_class = ReceiptFilter
 
-    @extend_schema(responses={(200, "text/csv"): str})
-    @action(detail=True, filterset_class=None)
+    @get_action(responses={(200, "text/csv"): str})
     def export(self, request: Request, pk: str) -> HttpResponse:
         """As CSV, with every input: a line for each hour that it ran, and that it is compared with."""
         return receipt_csv(self.get_object())
 
-    @extend_schema(parameters=[AddUpBy], responses=CarbonTotals, filters=True)
-    @action(detail=False)
+    @get_action(AddUpBy, CarbonTotals, detail=False, filters=True)
     def totals(self, request: Request) -> Response:
         """Receipts added up, with time shifting and region shifting apart."""
         rows, whole = totals(self.query(AddUpBy)["by"], self.filter_queryset(Receipt.objects.all()))

@@ -45,9 +45,6 @@ class RatedBoard(BoardIn):
 
 @extend_schema(responses=RatedBoard(many=True))
 class Boards(ApiView):
-    pagination_class = None
-    filter_backends = []
-
     def get(self, request: Request) -> Response:
         """The rated power of GPU boards."""
         return Response(RatedBoard(options.boards(), many=True).data)

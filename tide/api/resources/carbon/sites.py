@@ -1,4 +1,4 @@
-from typing import Any
+import dataclasses
 
 from django.views.decorators.debug import sensitive_variables
 from drf_spectacular.utils import extend_schema
@@ -8,12 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from hardware.models import CarbonSource, Site
-from hardware.models.carbon import BASES
 from hardware.phrases import Phrase
 from scheduling.errors import NotFound
 from scheduling.services.carbon import sources
 from scheduling.services.carbon.outlook import Outlook, outlooks
-from tide.api.base.fields import FreeGpus, Input, Moment, Number, Output, Text, WholeGpus, WithExactGpus
+from tide.api.base.fields import FreeGpus, ModelInput, Moment, Output, Text, WholeGpus, WithExactGpus
 from tide.api.base.views import Resource
 
 
@@ -25,18 +24,17 @@ class CarbonSourceOut(Output):
     class Meta:
         model = CarbonSource
         fields = [
-            *("kind", "basis", "region", "fixed_grams_per_kwh", "credit", "fetched_at", "error", "note"),
+            *("kind", "basis", "region", "fixed_grams_per_kwh", "fetched_at", "error", "note"),
             *("forecast_error", "yesterday_error", "error_days"),
         ]
 
 
-class CarbonSourceIn(Input):
-    kind = serializers.ChoiceField(CarbonSource.Kind.choices)
-    basis = serializers.ChoiceField(BASES, required=False)
-    region = Text(50, required=False)
-    username = Text(150, required=False)
+class CarbonSourceIn(ModelInput):
     secret = Text(500, required=False, help_text="Empty keeps the stored one, unless the kind changes.")
-    fixed_grams_per_kwh = Number(required=False)
+
+    class Meta:
+        model = CarbonSource
+        fields = [each.name for each in dataclasses.fields(sources.SourceSpec)]
 
 
 class CarbonHour(serializers.Serializer):
@@ -87,8 +85,7 @@ class Grids(Resource):
 
     @extend_schema(responses=SiteGrid(many=True))
     def list(self, request: Request) -> Response:
-        page: Any = self.paginate_queryset(outlooks())  # type: ignore[arg-type]
-        return self.get_paginated_response(SiteGrid(page, many=True).data)
+        return self.show_page(SiteGrid, outlooks())
 
     def retrieve(self, request: Request, pk: str) -> Response:
         """One site, with the tasks that are planned there."""

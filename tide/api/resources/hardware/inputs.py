@@ -25,14 +25,11 @@ class Loss(Input):
     """A change that may take capacity away."""
 
     handling = serializers.ChoiceField(
-        [each.value for each in nodes.Handling],
+        list(nodes.Handling),
         default=nodes.Handling.REFUSE,
         help_text="What to do about work that cannot be moved.",
     )
     preview = Flag(default=False, help_text="Say who would be affected, and change nothing.")
-
-    def validate_handling(self, value: str) -> nodes.Handling:
-        return nodes.Handling(value)
 
 
 class Migration(Loss):

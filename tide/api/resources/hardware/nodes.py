@@ -22,18 +22,13 @@ from scheduling.errors import Invalid
 from scheduling.models import Maintenance, Project
 from scheduling.services import nodes
 from scheduling.services.imports.nodes import Destination, import_nodes
-from tide.api.base.views import Collection, post_action
+from tide.api.base.fields import named
+from tide.api.base.views import Collection, get_action, post_action
 from tide.api.resources.gpu_history import WithGpuHistory
 from tide.api.resources.hardware import inputs, outputs
 from tide.common import uploads
+from tide.common.downloads import nodes_csv
 from tide.common.filters.nodes import NodeFilter
-from tide.common.node_export import nodes_csv
-
-
-def _project(field: str, name: str) -> Project:
-    if project := Project.named(name):
-        return project
-    raise Invalid.at(field, Phrase("There is no project {name!r}.", name=name))
 
 
 @extend_schema_view(list=extend_schema(responses=outputs.NodeOut))
@@ -65,17 +60,15 @@ class Nodes(WithGpuHistory, Collection):
         """Change the fields that are given."""
         fields = self.body(inputs.NodeEdit)
         how = {name: fields.pop(name) for name in ("handling", "preview")}
-        return self._lose(nodes.edit_node, gpus=fields.pop("gpus", None), fields=fields, **how)
+        return self._change(nodes.edit_node, gpus=fields.pop("gpus", None), fields=fields, **how)
 
-    @extend_schema(parameters=[inputs.TypeQuery], responses=outputs.KnownHardwareOut)
-    @action(detail=False)
+    @get_action(inputs.TypeQuery, outputs.KnownHardwareOut, detail=False)
     def types(self, request: Request) -> Response:
         """The known node and device types, and GPU models."""
         types = nodes.known_types(**self.query(inputs.TypeQuery))
         return Response({"types": types, "gpu_models": nodes.known_gpu_models()})
 
-    @extend_schema(parameters=[inputs.SlotQuery], responses=outputs.FreeSlotOut)
-    @action(detail=True, url_path="next-free-slot")
+    @get_action(inputs.SlotQuery, outputs.FreeSlotOut)
     def next_free_slot(self, request: Request, pk: str) -> Response:
         """When the whole node is next free for at least this long."""
         start, end = nodes.next_free_slot(self.get_object(), **self.query(inputs.SlotQuery)) or (None, None)
@@ -85,43 +78,41 @@ class Nodes(WithGpuHistory, Collection):
     def migrate(self, request: Request, pk: str) -> Response:
         """Move it to another pool of its site."""
         asked = self.body(inputs.Migration)
-        return self._lose(nodes.migrate, target=find_pool(asked.pop("pool")), **asked)
+        return self._change(nodes.migrate, target=find_pool(asked.pop("pool")), **asked)
 
     @post_action(inputs.Outage, outputs.NodeChangeOut)
     def take_out_of_service(self, request: Request, pk: str) -> Response:
         """Take it out of service until further notice."""
-        return self._lose(nodes.take_out_of_service, **self.body(inputs.Outage))
+        return self._change(nodes.take_out_of_service, **self.body(inputs.Outage))
 
     @post_action()
     def return_to_service(self, request: Request, pk: str) -> Response:
         """Bring it back. This also calls off a drain, and undoes retiring."""
-        nodes.return_to_service(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(nodes.return_to_service)
 
     @post_action(inputs.GpuOutage, outputs.NodeChangeOut)
     def take_gpu_out_of_service(self, request: Request, pk: str) -> Response:
         """Take one GPU out of service."""
-        return self._lose(nodes.take_gpu_out_of_service, **self.body(inputs.GpuOutage))
+        return self._change(nodes.take_gpu_out_of_service, **self.body(inputs.GpuOutage))
 
     @post_action(inputs.GpuIndex)
     def return_gpu_to_service(self, request: Request, pk: str) -> Response:
         """Bring one GPU back."""
-        nodes.return_gpu_to_service(self.user, self.get_object(), **self.body(inputs.GpuIndex))
-        return self.show(self.get_object())
+        return self.act(nodes.return_gpu_to_service, **self.body(inputs.GpuIndex))
 
     @post_action(inputs.Loss, outputs.NodeChangeOut)
     def retire(self, request: Request, pk: str) -> Response:
         """Take it out of the catalogue. Its history stays."""
-        return self._lose(nodes.retire, **self.body(inputs.Loss))
+        return self._change(nodes.retire, **self.body(inputs.Loss))
 
     @extend_schema(request=inputs.DeviceProjects, responses=outputs.NodeChangeOut)
     @action(["put"], detail=True)
     def access(self, request: Request, pk: str) -> Response:
         """Say which projects may book a device."""
         asked = self.body(inputs.DeviceProjects)
-        asked["owner"] = _project("owner", asked["owner"]) if asked["owner"] else None
-        asked["authorised"] = [_project("authorised", name) for name in asked["authorised"]]
-        return self._lose(nodes.set_device_access, **asked)
+        asked["owner"] = named(Project, asked["owner"], "owner") if asked["owner"] else None
+        asked["authorised"] = [named(Project, name, "authorised") for name in asked["authorised"]]
+        return self._change(nodes.set_device_access, **asked)
 
     @extend_schema(request=inputs.Upload, responses=outputs.ImportOut)
     @action(["post"], detail=False, url_path="import", parser_classes=[MultiPartParser])
@@ -141,13 +132,13 @@ class Nodes(WithGpuHistory, Collection):
         answer = {"preview": asked["preview"], "report": report, "inventory": inventory}
         return Response(outputs.ImportOut(answer).data)
 
-    @extend_schema(filters=True, responses={(200, "text/csv"): str})
-    @action(detail=False)
+    @get_action(responses={(200, "text/csv"): str}, detail=False, filters=True)
     def export(self, request: Request) -> HttpResponseBase:
         """The nodes that match, as a CSV file that imports back."""
         return nodes_csv(self.filter_queryset(self.get_queryset()))
 
-    def _lose(self, service: Callable[..., nodes.Impact], **asked: Any) -> Response:
+    def _change(self, service: Callable[..., nodes.Impact], **asked: Any) -> Response:
+        """Make or preview a change that may take capacity away, and show whom it affects."""
         impact = service(self.user, self.get_object(), **asked)
         answer = {"preview": asked["preview"], "impact": impact, "node": self.get_object()}
         return Response(outputs.NodeChangeOut(answer).data)
@@ -197,7 +188,7 @@ class MaintenanceWindows(Collection):
         request=inputs.NewMaintenance, responses={200: outputs.ScheduledOut, 201: outputs.ScheduledOut}
     )
     def create(self, request: Request) -> Response:
-        """Schedule a window. To wait is to put it off to the first gap that is long enough."""
+        """Schedule a window. A `handling` of wait puts it off to the first gap that is long enough."""
         asked = self.body(inputs.NewMaintenance)
         if (node := Node.objects.filter(pk=(pk := asked.pop("node"))).first()) is None:
             raise Invalid.at("node", Phrase("There is no node {id}.", id=pk))

@@ -9,7 +9,7 @@ from hardware.models import Gpu, Node
 from scheduling.models import DeviceAccess, Maintenance, Task
 from scheduling.services import nodes
 from scheduling.services.nodes.merge import Outcome
-from tide.api.base.fields import FreeGpus, Moment, Output, WholeGpus, strings
+from tide.api.base.fields import FreeGpus, Moment, Output, WholeGpus, slugs, strings
 
 
 class BoardOut(Output):
@@ -18,7 +18,7 @@ class BoardOut(Output):
 
     class Meta:
         model = Gpu
-        fields = ["index", "vendor", "model", "memory_gib", "uuid", "in_service", "mig_profile", "board"]
+        fields = ["index", "vendor", "model", "memory_gib", "uuid", "in_service"]
 
 
 class GpuOut(BoardOut):
@@ -27,7 +27,7 @@ class GpuOut(BoardOut):
 
     class Meta:
         model = Gpu
-        fields = ["id", "node", "node_name", "pool", *BoardOut.Meta.fields]
+        fields = ["id", "node", *BoardOut.Meta.fields]
 
 
 class NodeOut(Output):
@@ -42,9 +42,8 @@ class NodeOut(Output):
     class Meta:
         model = Node
         fields = [
-            *("id", "name", "pool", "site", "state", "state_reason", "reservable", "type", "is_device"),
+            *("id", "name", "pool", "state", "state_reason", "reservable", "type", "is_device"),
             *("architecture", "address", "cpus", "memory_gib"),
-            *("gpu_count", "gpu_summary", "free_gpus", "occupied_gpus", "is_free", "gpus"),
         ]
 
     def get_gpu_summary(self, node: Node) -> str:
@@ -53,11 +52,11 @@ class NodeOut(Output):
 
 class DeviceAccessOut(Output):
     owner: Any = serializers.SlugRelatedField(slug_field="name", read_only=True, allow_null=True)
-    authorised: Any = serializers.SlugRelatedField(slug_field="name", read_only=True, many=True)
+    authorised = slugs("name")
 
     class Meta:
         model = DeviceAccess
-        fields = ["owner", "authorised", "open_to_all"]
+        fields = ["open_to_all"]
 
 
 class NodeDetailOut(NodeOut):
@@ -70,8 +69,7 @@ class NodeDetailOut(NodeOut):
         model = Node
         fields = [
             *NodeOut.Meta.fields,
-            *("labels", "taints", "all_labels", "all_taints", "access", "drains_until"),
-            *("specification", "source", "source_id", "source_version"),
+            *("labels", "taints", "specification", "source", "source_id", "source_version"),
         ]
 
     def get_all_labels(self, node: Node) -> dict[str, str]:
@@ -96,7 +94,7 @@ class MaintenanceOut(Output):
 
     class Meta:
         model = Maintenance
-        fields = ["id", "node", "node_name", "start", "end", "reason"]
+        fields = ["id", "node", "start", "end", "reason"]
 
 
 class AffectedOut(serializers.Serializer):
@@ -137,7 +135,7 @@ class ScheduledOut(serializers.Serializer):
 
 class ImportedNodeOut(serializers.Serializer):
     name = serializers.CharField()
-    outcome = serializers.ChoiceField([each.value for each in Outcome])
+    outcome = serializers.ChoiceField(list(Outcome))
     pool = serializers.CharField(help_text="Its name.")
     gpus = serializers.CharField()
     differences = strings()

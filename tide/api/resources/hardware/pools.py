@@ -11,41 +11,38 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from hardware.models import Policy, Pool, Site
-from hardware.phrases import Phrase
-from hardware.taints import Effect
 from scheduling.backends import registry
 from scheduling.core import capacity
 from scheduling.core.access import find_pool
-from scheduling.errors import Invalid
 from scheduling.models import Group
 from scheduling.services.admin import pools
 from scheduling.services.nodes import evictions
 from tide.api.base.fields import (
+    MAX_INTEGER,
     Flag,
     FreeGpus,
-    Input,
-    Number,
+    ModelInput,
     Output,
     Text,
-    Whole,
     WholeGpus,
     WithExactGpus,
+    editable_fields,
+    named,
     strings,
 )
 from tide.api.base.views import Collection
-from tide.common import formats
 
 
 class SiteOut(Output):
     class Meta:
         model = Site
-        fields = ["id", "name", "region", "pue", "pools"]
+        fields = ["id", *editable_fields(Site), "pools"]
 
 
-class SiteFields(Input):
-    name = Text()
-    region = Text(required=False)
-    pue = Number(1, 5, required=False)
+class SiteFields(ModelInput):
+    class Meta:
+        model = Site
+        fields = editable_fields(Site)
 
 
 class Sites(Collection):
@@ -98,14 +95,7 @@ class PoolOut(Output):
 
     class Meta:
         model = Pool
-        fields = [
-            *("id", "name", "site", "type", "status", "backend", "host", "runs_tasks"),
-            *("runs_as_user", "shared_folders", "shared_accounts"),
-            *pools.RULES,
-            *pools.ENFORCEMENT,
-            *pools.SESSIONS,
-            *("defer_by_default", "gpu_sharing", "groups", "approvers", "now"),
-        ]
+        fields = ["id", *editable_fields(Pool)]
 
     def get_runs_tasks(self, pool: Pool) -> bool:
         return registry.capabilities(pool).runs_tasks
@@ -124,41 +114,25 @@ class PoolOut(Output):
         return PoolCapacityOut(self.context["capacity"]()[pool.pk]).data
 
 
-class PoolFields(Input):
-    name = Text()
+class PoolFields(ModelInput):
     site = Text(help_text="Its name.")
-    type = Text(required=False)
-    status = serializers.ChoiceField(Pool.Status.values, required=False)
     backend = serializers.ChoiceField(registry.CHOICES, required=False)
-    host = Text(255, required=False)
-    defer_by_default = Flag(required=False)
-    gpu_sharing = Flag(required=False, help_text="Reservations and tasks may ask for part of a GPU.")
-    shared_folders = Flag(required=False)
-    shared_accounts = Flag(required=False)
-    jupyter_command = Text(
-        500, required=False, help_text="The path of a jupyter-lab, for people without one."
-    )
-    session_image = Text(255, required=False, help_text="For shells and notebooks that name no image.")
-    trusted_network = Flag(required=False, help_text="Notebooks listen on it, and need no tunnel.")
-    enforcement = serializers.ChoiceField(
-        Pool.Enforcement.values,
-        required=False,
-        help_text="Only agents can warn or stop.",
-    )
-    stop_grace_minutes = Whole(required=False)
-    stop_only_when_wanted = Flag(required=False)
     exempt_accounts = serializers.ListField(child=Text(64), max_length=1000, required=False)
     groups = serializers.ListField(
         child=Text(), max_length=1000, required=False, help_text="Names. An empty list opens it to all."
     )
 
-    def get_fields(self) -> dict[str, Any]:
-        return super().get_fields() | {rule: Whole(required=False, allow_null=True) for rule in pools.RULES}
+    class Meta:
+        model = Pool
+        fields = editable_fields(Pool)
+        extra_kwargs = {
+            "enforcement": {"help_text": "Only agents can warn or stop."},
+            "session_image": {"help_text": "For shells and notebooks that name no image."},
+            **{rule: {"max_value": MAX_INTEGER} for rule in pools.RULES},
+        }
 
     def validate_site(self, name: str) -> Site:
-        if site := Site.named(name):
-            return site
-        raise serializers.ValidationError(formats.worded(Phrase("There is no site {name!r}.", name=name)))
+        return named(Site, name, "site")
 
 
 class PoolFilter(FilterSet):
@@ -168,12 +142,6 @@ class PoolFilter(FilterSet):
     class Meta:
         model = Pool
         fields = ["name", "type", "status", "backend"]
-
-
-def _group(name: str) -> Group:
-    if group := Group.named(name):
-        return group
-    raise Invalid.at("groups", Phrase("There is no group {name!r}.", name=name))
 
 
 class Pools(Collection):
@@ -207,24 +175,25 @@ class Pools(Collection):
 
     def _save(self, pool: Pool | None) -> Pool:
         fields = self.body(PoolFields, partial=pool is not None)
-        groups = list(map(_group, fields.pop("groups"))) if "groups" in fields else None
+        names = fields.pop("groups", None)
+        groups = None if names is None else [named(Group, name, "groups") for name in names]
         return pools.save_pool(self.user, pool, fields, groups)
 
 
 class PolicyOut(Output):
     class Meta:
         model = Policy
-        fields = ["id", "pool", "name", "label", "taint", "effect", "enabled"]
+        fields = ["id", *editable_fields(Policy)]
 
 
-class PolicyFields(Input):
+class PolicyFields(ModelInput):
     pool = Text(help_text="Its id or name.")
-    name = Text()
-    label = Text(381, required=False, help_text="key=value")  # type: ignore[assignment]
-    taint = Text(381, required=False, help_text="key=value")
-    effect = serializers.ChoiceField([each.value for each in Effect], required=False)
-    enabled = Flag(required=False)
     confirm_evictions = Flag(required=False, help_text=evictions.HELP)
+
+    class Meta:
+        model = Policy
+        fields = editable_fields(Policy)
+        extra_kwargs = {name: {"validators": ()} for name in ("label", "taint")}  # the service checks them
 
     def validate_pool(self, name: str) -> Pool:
         return find_pool(name)

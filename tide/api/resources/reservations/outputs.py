@@ -28,7 +28,7 @@ class AmendmentOut(TermsOut):
 
     class Meta:
         model = Amendment
-        fields = ["id", "reservation", "state", "requested_by", "reason", *TERMS, "created_at", "closed_at"]
+        fields = ["id", "reservation", "state", *TERMS, "created_at", "closed_at"]
 
     def get_reason(self, amendment: Amendment) -> str:
         return amendment.reason if self.context["rights"].is_inside(amendment.reservation) else ""
@@ -48,7 +48,6 @@ class ReservationOut(TermsOut):
     )
     amendment = serializers.SerializerMethodField(help_text="The change that awaits approval, if any.")
     version = serializers.SerializerMethodField(help_text="Rises with each edit. Send it back with a change.")
-
     your_share = serializers.SerializerMethodField(
         help_text="For a student with a share: the GPUs that their tasks may hold in it at once."
     )
@@ -56,12 +55,9 @@ class ReservationOut(TermsOut):
     class Meta:
         model = Reservation
         fields = [
-            *("id", "state", "conflict_cause", "remark", "owner", "owner_is_active"),
-            *("project", "group", "pool", "series", "for_class", "your_share"),
-            *TERMS,
-            *("held_gpus", "held_gpus_exact", "gpu_hours"),
-            *("given_model", "lends_idle", "applicant", "department", "task_type", "purpose"),
-            *("created_at", "decided_at", "started_at", "closed_at", "actions", "amendment", "version"),
+            *("id", "state", "conflict_cause", "remark", "pool", "series", "for_class", *TERMS),
+            *("given_model", "lends_idle", "applicant", "department", "task_type"),
+            *("created_at", "decided_at", "started_at", "closed_at"),
         ]
 
     def get_purpose(self, reservation: Reservation) -> str:
@@ -113,9 +109,6 @@ class ReservationDetailOut(ReservationOut):
     receipt = ReceiptOut(allow_null=True)
     warnings = serializers.SerializerMethodField(help_text="Of outside work on its GPUs. Empty to outsiders.")
 
-    class Meta(ReservationOut.Meta):
-        fields = [*ReservationOut.Meta.fields, "access", "measured", "receipt", "warnings"]
-
     def get_warnings(self, reservation: Reservation) -> list[str]:
         return occupancy.warnings_of(reservation) if self.context["rights"].is_inside(reservation) else []
 
@@ -152,17 +145,11 @@ class ChangedOut(ReservationDetailOut):
 
     withdrawn = serializers.IntegerField(allow_null=True, help_text="The waiting amendment that this ended.")
 
-    class Meta(ReservationDetailOut.Meta):
-        fields = [*ReservationDetailOut.Meta.fields, "withdrawn"]
-
 
 class RequestedOut(ReservationDetailOut):
     """Describes the answer to a new request."""
 
     alternatives = OfferOut(many=True, help_text="What would fit, if it was stored as a conflict.")
-
-    class Meta(ReservationDetailOut.Meta):
-        fields = [*ReservationDetailOut.Meta.fields, "alternatives"]
 
 
 class BlockerOut(serializers.Serializer):
@@ -192,7 +179,7 @@ class PreviewOut(serializers.Serializer):
     cost = CostOut(allow_null=True, help_text="Of the time to come. Null if it has no price.")
     budget = MonthOut(many=True, help_text="Empty if the group has none.")
     week = MonthOut(
-        allow_null=True, help_text="The owner's tightest, if the pool limits each person's hours."
+        allow_null=True, help_text="The owner's week with the least left, if the pool has a weekly limit."
     )
     blockers = serializers.SerializerMethodField()
     competitors: Any = serializers.PrimaryKeyRelatedField(
@@ -223,7 +210,7 @@ class RepeatsOut(serializers.Serializer):
     dates = DateOut(many=True)
     cost = CostOut(allow_null=True, help_text="Of the dates that fit. Null if it has no price.")
     budget = MonthOut(many=True, help_text="With all the dates that fit. Empty if the group has none.")
-    week = MonthOut(allow_null=True, help_text="Likewise, the owner's tightest.")
+    week = MonthOut(allow_null=True, help_text="Likewise, the owner's week with the least left.")
 
 
 class SeriesOut(Output):
@@ -231,16 +218,13 @@ class SeriesOut(Output):
 
     class Meta:
         model = Series
-        fields = ["id", "every", "time_zone", "reservations"]
+        fields = ["id", "every", "time_zone"]
 
 
 class RequestedSeriesOut(SeriesOut):
     """Describes the answer to a new series."""
 
     left_out = DateOut(many=True, help_text="The dates that were not stored. A retry does not list them.")
-
-    class Meta(SeriesOut.Meta):
-        fields = [*SeriesOut.Meta.fields, "left_out"]
 
 
 class LeftOutPoolOut(serializers.Serializer):
@@ -260,6 +244,6 @@ class AllocationOut(Output):
     class Meta:
         model = Allocation
         fields = [
-            *("id", "kind", "reservation", "task", "maintenance", "parent", "pool", "node", "node_name"),
-            *("gpus", "gpu_indices", "cpus", "memory_gib", "start", "end"),
+            *("id", "kind", "reservation", "task", "maintenance", "parent", "pool", "node"),
+            *("gpus", "cpus", "memory_gib", "start", "end"),
         ]

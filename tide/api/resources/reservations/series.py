@@ -1,4 +1,5 @@
 from functools import partial
+from typing import Any
 
 from django.db.models import Prefetch
 from drf_spectacular.utils import extend_schema
@@ -29,9 +30,6 @@ class CancelledOut(outputs.SeriesOut):
 
     cancelled = integers(help_text="The reservations' ids.")
 
-    class Meta(outputs.SeriesOut.Meta):
-        fields = [*outputs.SeriesOut.Meta.fields, "cancelled"]
-
 
 class DecidedOut(outputs.SeriesOut):
     """Describes the answer to a decision."""
@@ -39,11 +37,8 @@ class DecidedOut(outputs.SeriesOut):
     decided = serializers.IntegerField(help_text="How many dates.")
     refused = strings(help_text="Why each other date still waits.")
 
-    class Meta(outputs.SeriesOut.Meta):
-        fields = [*outputs.SeriesOut.Meta.fields, "decided", "refused"]
 
-
-def _repeat(body: dict) -> Repeat:
+def _repeat(body: dict[str, Any]) -> Repeat:
     return Repeat(body["every"], body["until"], body["skip_collisions"])
 
 

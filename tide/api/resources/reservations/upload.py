@@ -1,6 +1,5 @@
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
-from django.utils.translation import gettext
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
@@ -20,7 +19,7 @@ from scheduling.services.imports.bookings import (
     import_bookings,
     parse_answer,
 )
-from tide.api.base.fields import Input, Moment, Text, parse_pairs, strings
+from tide.api.base.fields import Input, Moment, Text, TimeZone, parse_pairs, strings
 from tide.api.base.json import TooLarge
 from tide.api.base.views import ApiView
 from tide.common import formats
@@ -30,11 +29,11 @@ from tide.common.uploads import DAY_FIRST, MAX_SHEET_BYTES, SHEET_TOO_LARGE
 class BookingSheet(Input):
     file = serializers.FileField(help_text=f"CSV or XLSX, at most {MAX_SHEET_BYTES >> 10} KiB.")
     preview = serializers.BooleanField(default=False, help_text="Report on each row, and save nothing.")
-    time_zone = Text(default="", help_text="Of the sheet's times. Without it, the caller's.")
+    time_zone = TimeZone(default="", help_text="Of the sheet's times. Without it, the caller's.")
     date_order = serializers.ChoiceField(list(DAY_FIRST), default="", allow_blank=True)
     pool = Text(default="", help_text="For rows that name no pool or machine.")
     stand_in = Text(150, default="", help_text="The user who holds the bookings of people with no account.")
-    collisions = serializers.ChoiceField([each.value for each in Collisions], default=Collisions.REFUSE.value)
+    collisions = serializers.ChoiceField(list(Collisions), default=Collisions.REFUSE)
     encoding = Text(30, default="", help_text="Such as gb18030, if it is not found by itself.")
     skip_bad_rows = serializers.BooleanField(default=False, help_text="Leave out rows that cannot be read.")
     column = serializers.ListField(
@@ -53,13 +52,6 @@ class BookingSheet(Input):
     def validate_answer(self, texts: list[str]) -> dict[str, str]:
         return parse_pairs(parse_answer, texts)
 
-    def validate_time_zone(self, name: str) -> str:
-        if name and name not in available_timezones():
-            raise serializers.ValidationError(
-                gettext("There is no such time zone. Try one like Europe/Berlin.")
-            )
-        return name
-
 
 class SheetQuestionOut(serializers.Serializer):
     topic = serializers.CharField(help_text=f"One of {', '.join(Topic)}.")
@@ -69,7 +61,7 @@ class SheetQuestionOut(serializers.Serializer):
 
 class SheetRowOut(serializers.Serializer):
     row = serializers.IntegerField()
-    outcome = serializers.ChoiceField([each.value for each in Outcome])
+    outcome = serializers.ChoiceField(list(Outcome))
     detail = serializers.CharField()
     question = SheetQuestionOut(allow_null=True)
     person = serializers.CharField(help_text="As the sheet writes it.")
@@ -107,7 +99,7 @@ class ImportBookings(ApiView):
             ),
             pool=given["pool"],
             stand_in=given["stand_in"],
-            collisions=Collisions(given["collisions"]),
+            collisions=given["collisions"],
             answers=given["answer"],
         )
         report = import_bookings(self.user, file.read(), file.name, options, preview=given["preview"])

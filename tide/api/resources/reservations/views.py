@@ -30,7 +30,7 @@ def alternatives(preview: Callable[[], Preview]) -> Any:
 
 @contextmanager
 def offering(preview: Callable[[], Preview]) -> Iterator[None]:
-    """Add what would fit to a refusal. The search runs after the change has let go of the lock."""
+    """Add alternatives to a refusal. They are searched for after the change has released the lock."""
     try:
         yield
     except (Conflict, Invalid) as refusal:

@@ -28,7 +28,7 @@ class PredecessorOut(Output):
 
     class Meta:
         model = Dependency
-        fields = ["name", "task", "sweep", "needs_success", "is_met"]
+        fields = ["needs_success", "is_met"]
 
 
 class Retry(Input):

@@ -3,15 +3,13 @@
 from base64 import b64encode
 
 from django.http import StreamingHttpResponse
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from scheduling.services.tasks import logs
-from tide.api.base.views import Collection
-from tide.common.log_export import log_file
+from tide.api.base.views import Collection, get_action
+from tide.common.downloads import log_file
 
 
 class WhichLog(serializers.Serializer):
@@ -52,22 +50,19 @@ class LogSearch(serializers.Serializer):
 
 
 class WithOutput(Collection):
-    @extend_schema(parameters=[LogPlace], responses=LogPiece)
-    @action(detail=True, filterset_class=None)
+    @get_action(LogPlace, LogPiece)
     def logs(self, request: Request, pk: str) -> Response:
         """A piece of one replica's output."""
         return Response(LogPiece(logs.read(self.user, self.get_object(), **self.query(LogPlace))).data)
 
-    @extend_schema(parameters=[LogQuery], responses=LogSearch)
-    @action(detail=True, filterset_class=None, url_path="logs/search")
+    @get_action(LogQuery, LogSearch, path="logs/search")
     def logs_search(self, request: Request, pk: str) -> Response:
         """The lines of one replica's output that contain a text, in any case and without their colours."""
         asked = self.query(LogQuery)
         text = asked.pop("text")
         return Response(LogSearch(logs.Log(self.user, self.get_object(), **asked).search(text)).data)
 
-    @extend_schema(parameters=[WhichLog], responses={(200, "text/plain"): str})
-    @action(detail=True, filterset_class=None, url_path="logs/download")
+    @get_action(WhichLog, {(200, "text/plain"): str}, path="logs/download")
     def logs_download(self, request: Request, pk: str) -> StreamingHttpResponse:
         """All of one replica's output so far, exactly as it was written."""
         return log_file(logs.Log(self.user, self.get_object(), **self.query(WhichLog)))

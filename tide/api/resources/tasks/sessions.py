@@ -1,10 +1,8 @@
-"""The routes of a task that someone sits in front of."""
+"""The routes of shells and notebooks."""
 
 from datetime import timedelta
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,7 +10,7 @@ from scheduling.models.task import MAX_SESSION_S
 from scheduling.services.queue import extension
 from scheduling.services.tasks import sessions
 from tide.api.base.fields import Input, Whole, strings
-from tide.api.base.views import Collection, post_action
+from tide.api.base.views import Collection, get_action, post_action
 
 
 class AccessQuery(serializers.Serializer):
@@ -43,8 +41,7 @@ class Extension(Input):
 
 
 class WithSessions(Collection):
-    @extend_schema(parameters=[AccessQuery], responses=TaskAccessOut)
-    @action(detail=True, filterset_class=None)
+    @get_action(AccessQuery, TaskAccessOut)
     def access(self, request: Request, pk: str) -> Response:
         """For its owner only: how to open a prompt in a running task, and a notebook's link."""
         found = sessions.access(self.user, self.get_object(), **self.query(AccessQuery))
@@ -53,11 +50,9 @@ class WithSessions(Collection):
     @post_action(Extension)
     def extend(self, request: Request, pk: str) -> Response:
         """Let a shell or notebook run for longer. Refused if its GPUs are promised to something else."""
-        extension.extend(self.user, self.get_object(), timedelta(**self.body(Extension)))
-        return self.show(self.get_object())
+        return self.act(extension.extend, timedelta(**self.body(Extension)))
 
     @post_action()
     def keep_alive(self, request: Request, pk: str) -> Response:
         """Tie a shell to its caller: from now on it is stopped when 90 s pass without this call."""
-        sessions.keep_alive(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(sessions.keep_alive)

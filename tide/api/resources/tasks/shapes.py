@@ -81,11 +81,7 @@ class NewTask(ModelInput):
 
     class Meta:
         model = Task
-        fields = [
-            *("kind", "roles", "reservation", "project", "pools", *spec.TASK_OPTIONS),
-            *("node", "submitted_from", "captured_environment", "umask"),
-            *("after", "after_any", "array", "each", "max_running"),
-        ]
+        fields = ["kind", *spec.TASK_OPTIONS]
         # The service supplies the defaults, and answers 409 for a name in use.
         extra_kwargs = {name: {"required": False, "validators": []} for name in spec.TASK_OPTIONS}
 
@@ -110,7 +106,7 @@ class ReplicaOut(Output):
 
     class Meta:
         model = Replica
-        fields = ["rank", "role", "state", "node", "pool", "gpus", "gpus_exact", "exit_code", "detail"]
+        fields = ["rank", "state", "exit_code", "detail"]
 
 
 class AttemptOut(Output):
@@ -118,7 +114,7 @@ class AttemptOut(Output):
 
     class Meta:
         model = Attempt
-        fields = ["number", "started_at", "ended_at", "borrowed", "stop_cause", "reason", "replicas"]
+        fields = ["number", "started_at", "ended_at", "borrowed", "stop_cause", "reason"]
 
 
 class WindowOut(serializers.Serializer):
@@ -138,7 +134,7 @@ class PlanOut(Output):
 
     class Meta:
         model = Deferral
-        fields = ["verdict", "start", "site", "grams", "grams_at_once", "advisory", "reason", "windows"]
+        fields = ["verdict", "start", "grams", "grams_at_once", "advisory"]
 
 
 class TaskOut(Output):
@@ -157,18 +153,16 @@ class TaskOut(Output):
         model = Task
         fields = [
             *("id", "state", "reason_code", "reason", "estimated_start", "likely_start"),
-            *("owner", "project", "group"),
-            *("reservation", "pool", "pools", "node", "gpus", "roles", *spec.TASK_OPTIONS),
-            *("kind", "sweep", "index", "item", "is_held"),
-            *("is_paused", "used_s", "restart_cost_s"),
-            *("missed_deadline", "plan", "submitted_at", "started_at", "ended_at"),
+            *("reservation", "pool", "pools", "gpus", "kind", *spec.TASK_OPTIONS),
+            *("sweep", "index", "item", "is_held", "is_paused", "used_s", "missed_deadline"),
+            *("submitted_at", "started_at", "ended_at"),
         ]
 
     def to_representation(self, instance: Task) -> dict[str, Any]:
         shown = super().to_representation(instance)
         if not self.context["rights"].is_inside(instance):
-            shown |= {"image": "", "environment": {}, "directory": "", "setup": "", "item": ""}
-            shown["sbatch_options"] = ""
+            shown |= dict.fromkeys(("image", "directory", "setup", "item", "sbatch_options"), "")
+            shown["environment"] = {}
             for role in shown["roles"]:
                 role["command"] = ""
             for attempt in shown.get("attempts", []):
@@ -199,13 +193,6 @@ class TaskDetail(TaskOut):
     )
     results = serializers.SerializerMethodField(help_text="Where its files are. Empty for outsiders.")
     follows = chains.PredecessorOut(source="dependencies", many=True, help_text="For a run, see its sweep.")
-
-    class Meta(TaskOut.Meta):
-        fields = [
-            *TaskOut.Meta.fields,
-            *("exit_code", "attempts", "measured", "receipt", "warnings", "accounts", "captured_environment"),
-            *("follows", "results", "held_until"),
-        ]
 
     @extend_schema_field(Moment(allow_null=True, help_text="When a task that has started must be gone."))
     def get_held_until(self, task: Task) -> Any:

@@ -9,7 +9,7 @@ from scheduling.models import Sweep, TaskState
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.tasks import sweeps
-from tide.api.base.fields import Output
+from tide.api.base.fields import Moment, Output
 from tide.api.base.views import Collection, post_action
 from tide.api.resources.tasks import chains
 from tide.common.filters.tasks import SweepFilter
@@ -30,18 +30,13 @@ class SweepOut(Output):
     state = serializers.ChoiceField(TaskState.choices, source="progress.state")
     summary = serializers.CharField(source="progress.summary")
     reason = serializers.CharField(source="progress.reason", help_text="Why runs wait, or were stopped.")
-    likely_start = serializers.DateTimeField(
-        source="progress.likely_start", allow_null=True, help_text="Of its next run."
-    )
+    likely_start = Moment(source="progress.likely_start", allow_null=True, help_text="Of its next run.")
     runs = RunCounts(source="progress")
     follows = chains.PredecessorOut(source="dependencies", many=True)
 
     class Meta:
         model = Sweep
-        fields = [
-            *("id", "name", "state", "summary", "reason", "runs", "max_running", "first_run", "follows"),
-            *("owner", "project", "pool", "submitted_at", "likely_start", "ended_at"),
-        ]
+        fields = ["id", "name", "max_running", "first_run", "pool", "submitted_at", "ended_at"]
 
 
 class Sweeps(Collection):
@@ -64,14 +59,12 @@ class Sweeps(Collection):
     @post_action()
     def stop(self, request: Request, pk: str) -> Response:
         """Stop every run that has not ended."""
-        tasks.stop(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(tasks.stop)
 
     @post_action()
     def run_now(self, request: Request, pk: str) -> Response:
         """No run waits for cleaner electricity any more. Each still takes its turn in the queue."""
-        deferrals.run_sweep_now(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(deferrals.run_sweep_now)
 
     @post_action(chains.Retry, chains.RetriedTasks)
     def retry(self, request: Request, pk: str) -> Response:

@@ -1,6 +1,5 @@
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
@@ -11,7 +10,7 @@ from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
 from scheduling.services.carbon.preview import preview
 from scheduling.services.tasks import costs, names, stops
-from tide.api.base.views import IDEMPOTENCY_KEY, post_action
+from tide.api.base.views import IDEMPOTENCY_KEY, get_action, post_action
 from tide.api.resources.gpu_history import WithGpuHistory
 from tide.api.resources.tasks import chains, shapes
 from tide.api.resources.tasks.output import WithOutput
@@ -61,8 +60,7 @@ class Tasks(WithGpuHistory, WithSessions, WithOutput):
     @post_action()
     def stop(self, request: Request, pk: str) -> Response:
         """Take it out of the queue, or send it SIGTERM and, after its grace period, SIGKILL."""
-        tasks.stop(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(tasks.stop)
 
     @post_action(chains.Retry, chains.RetriedTasks)
     def retry(self, request: Request, pk: str) -> Response:
@@ -70,35 +68,29 @@ class Tasks(WithGpuHistory, WithSessions, WithOutput):
         retried = tasks.retry(self.user, self.get_object(), **self.body(chains.Retry))
         return Response(chains.RetriedTasks(retried).data)
 
-    @extend_schema(parameters=[chains.Name], responses=chains.Named)
-    @action(detail=False, filterset_class=None, pagination_class=None)
+    @get_action(chains.Name, chains.Named, detail=False)
     def find(self, request: Request) -> Response:
         """The task or sweep that a name means: the caller's latest, or else their projects' latest."""
-        step = names.find(self.user, self.query(chains.Name)["name"])
-        return Response(
-            {"task": None, "sweep": None, "sweep" if isinstance(step, Sweep) else "task": step.pk}
-        )
+        found = names.find(self.user, self.query(chains.Name)["name"])
+        kind = "sweep" if isinstance(found, Sweep) else "task"
+        return Response({"task": None, "sweep": None, kind: found.pk})
 
     @post_action()
     def pause(self, request: Request, pk: str) -> Response:
         """Send a resumable task SIGTERM, and keep it out of the queue until it is resumed."""
-        tasks.pause(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(tasks.pause)
 
     @post_action()
     def resume(self, request: Request, pk: str) -> Response:
         """Put a task that was paused by hand back in the queue."""
-        tasks.resume(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(tasks.resume)
 
     @post_action()
     def run_now(self, request: Request, pk: str) -> Response:
         """Stop waiting or pausing for cleaner electricity. It still takes its turn in the queue."""
-        deferrals.run_now(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(deferrals.run_now)
 
     @post_action()
     def write_off(self, request: Request, pk: str) -> Response:
         """For admins: free the GPUs of a stopping task whose host will never answer."""
-        stops.write_off(self.user, self.get_object())
-        return self.show(self.get_object())
+        return self.act(stops.write_off)
