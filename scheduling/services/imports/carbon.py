@@ -11,7 +11,7 @@ from hardware.grid.series import HOUR, Basis, Hourly
 from hardware.models import CarbonSource, Site
 from hardware.phrases import Phrase
 from hardware.tables import Spelling
-from scheduling.core import access, hardware_lock, snapshots
+from scheduling.core import access, ledger, snapshots
 from scheduling.core.validation import validate
 from scheduling.engine.messages import Message, sentences
 from scheduling.errors import Conflict, Invalid
@@ -55,7 +55,7 @@ def import_carbon(
         )
     except BadFile as error:
         raise Invalid.at("file", str(error)) from None
-    with hardware_lock.with_ledger() as now:
+    with ledger.locked() as now:
         if site.pk is None:
             site.name = site.name.strip()
             validate(site, validate_unique=False)

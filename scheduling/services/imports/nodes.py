@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
 from hardware.models import Pool, Site
-from hardware.names import DEFAULT_SITE, caseless, name_key
+from hardware.names import caseless, name_key
 from hardware.phrases import Phrase
-from scheduling.backends import registry
 from scheduling.core.access import require_admin
-from scheduling.core.validation import line, validate
+from scheduling.core.validation import line
 from scheduling.errors import Invalid
 from scheduling.models import User
 from scheduling.services.nodes import merge, stored_nodes
@@ -38,8 +37,7 @@ def import_nodes(
     preview: bool = False,
 ) -> Report:
     """Add and update nodes. Those that the inventory leaves out are left alone."""
-    if by:
-        require_admin(by, Phrase("import nodes"))
+    require_admin(by, Phrase("import nodes"))
     if ignore_reserve:
         nodes = [node.without_reserve() for node in nodes]
     if max_gpus is not None:
@@ -72,29 +70,13 @@ def _plan(nodes: Sequence[NodeDescription], to: Destination) -> Report:
 
 
 def _pool(name: str, site_name: str, backend: str, sites: dict[str, Site]) -> Pool:
-    if pool := Pool.find(name):
-        if site_name and caseless(site_name) != caseless(pool.site.name):
-            raise Invalid.at(
-                "site",
-                Phrase(
-                    "{pool} is at {site}, not {other}. Name another pool.",
-                    pool=pool,
-                    site=pool.site,
-                    other=site_name,
-                ),
-            )
-        if backend and backend != pool.backend:
-            raise Invalid.at(
-                "backend",
-                Phrase(
-                    "{pool} has the {backend} backend. Name another pool.", pool=pool, backend=pool.backend
-                ),
-            )
-        return pool
-    site_name = site_name or DEFAULT_SITE
-    site = Site.named(site_name) or sites.setdefault(caseless(site_name), Site(name=site_name))
-    pool = Pool(name=name, site=site, backend=backend or Pool().backend)
-    registry.prepare(pool)
-    validate(site, exclude=["key"])
-    validate(pool, exclude=["id", "key", "site"])
+    """`sites` gathers the new sites, each of which several new pools may share."""
+    pool = merge.destination(name, site_name, backend or Pool().backend)
+    if backend and backend != pool.backend:
+        problem = Phrase(
+            "{pool} has the {backend} backend. Name another pool.", pool=pool, backend=pool.backend
+        )
+        raise Invalid.at("backend", problem)
+    if not pool.site.pk:
+        pool.site = sites.setdefault(caseless(pool.site.name), pool.site)
     return pool
