@@ -10,7 +10,7 @@ from typing import Any
 from django.db import transaction
 
 from hardware.errors import BadFile
-from scheduling.core import events, hardware_lock
+from scheduling.core import events, ledger
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import EventKind
@@ -31,7 +31,7 @@ def apply(data: bytes, file: str, *, dry_run: bool = False, confirm_evictions: b
     """All or nothing. Raises BadFile."""
     entries, outcome = reader.read(data, file), Outcome()
     seen: dict[tuple[str, Any], Entry] = {}
-    with hardware_lock.with_ledger():
+    with ledger.locked():
         before = snapshot()
         try:
             with evictions.confirming(confirm_evictions):
