@@ -94,6 +94,12 @@ def everywhere(now: datetime) -> Gpus:
     return add_up([row.gpus for row in _pools(now)])
 
 
+def sizes() -> dict[str, int]:
+    """Each pool's `Gpus.total`, for a caller that need not know what the GPUs are doing."""
+    boards = Gpu.objects.filter(ONE_PER_BOARD).exclude(node__state=Node.State.RETIRED).order_by()
+    return dict(boards.values_list("node__pool").annotate(Count("id")))
+
+
 def gpus_in_service() -> float:
     return Gpu.objects.filter(IN_SERVICE).aggregate(gpus=Sum(ITS_PART))["gpus"] or 0
 
@@ -104,15 +110,15 @@ def departures(pool: Pool, since: datetime) -> list[tuple[datetime, int]]:
     Until that moment it was part of the pool's size. The ledger knows nothing of one that was idle.
     """
     present = pool.nodes.exclude(state=Node.State.RETIRED)
-    rows = Allocation.objects.filter(reservation__in=pool.reservations.filter(end__gt=since))
+    rows = Allocation.objects.of_reservations(pool.reservations.filter(end__gt=since))
     left_at = dict(rows.exclude(node__in=present).values_list("node").annotate(Max("end")))
-    sizes = (
+    boards = (
         Gpu.objects.filter(ONE_PER_BOARD, node__in=list(left_at))
         .order_by()
         .values_list("node")
         .annotate(Count("id"))
     )
-    return [(left_at[node], gpus) for node, gpus in sizes]
+    return [(left_at[node], gpus) for node, gpus in boards]
 
 
 def work() -> dict[str, int]:

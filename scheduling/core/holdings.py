@@ -29,7 +29,7 @@ def held_gpus(reservation: Reservation) -> float:
 def held_gpus_by_id(reservations: QuerySet[Reservation], now: datetime) -> dict[int, float]:
     """`held_gpus` of those that have started, in one query."""
     periods = defaultdict(list)
-    rows = Allocation.objects.filter(reservation__in=reservations.exclude(started_at=None).values("id"))
+    rows = Allocation.objects.of_reservations(reservations.exclude(started_at=None))
     for reservation, start, end, gpus in rows.values_list("reservation", "start", "end", "gpus"):
         periods[reservation].append((start, end, gpus))
     return {reservation: gpus_at(each, now) for reservation, each in periods.items()}
@@ -64,7 +64,7 @@ def reserved_gpus(
     start, end = start.astimezone(UTC), end.astimezone(UTC)
     # By way of the reservations, so that the far more numerous tasks are never read.
     reservations = Reservation.objects.filter(pool__in=pools, end__gt=start, start__lt=end)
-    rows = Allocation.objects.filter(reservation__in=reservations).overlapping(start, end)
+    rows = Allocation.objects.of_reservations(reservations).overlapping(start, end)
     changes = {pool: Counter({start: 0, end: 0}) for pool in pools}
     taken = rows.values_list("pool", "start").annotate(change=Sum("gpus"))
     given_back = rows.values_list("pool", "end").annotate(change=-Sum("gpus"))

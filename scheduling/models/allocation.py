@@ -24,6 +24,10 @@ class Allocations(models.QuerySet["Allocation"]):
     def top_level(self) -> Self:
         return self.filter(parent=None)
 
+    def of_reservations(self, reservations: models.QuerySet[Reservation]) -> Self:
+        # Without the first test, PostgreSQL may walk the whole index, most of which is tasks' NULLs.
+        return self.filter(reservation__isnull=False, reservation__in=reservations)
+
     def in_reservations(self, *, borrowed: bool) -> Self:
         """Tasks' holds inside a reservation's: those of borrowers, or those of its own tasks."""
         # Looked up row by row: for a join, PostgreSQL would read every task that there has been.

@@ -93,19 +93,22 @@ def duration(length: timedelta | float | None) -> str:
 
 def day(moment: datetime) -> str:
     """Mon 4 Jan, with the year when it is not this one."""
-    local = timezone.localtime(moment)
+    return _day(timezone.localtime(moment))
+
+
+def _day(local: datetime) -> str:
     is_this_year = local.year == timezone.now().astimezone(local.tzinfo).year
-    return _dated(local.date(), gettext("D j M") if is_this_year else gettext("D j M Y"))
+    return _dated(local.date(), phrases.marked("D j M") if is_this_year else phrases.marked("D j M Y"))
 
 
 def day_of_month(local: date) -> str:
     """4 Jan."""
-    return _dated(local, gettext("j M"))
+    return _dated(local, phrases.marked("j M"))
 
 
 def month(local: date) -> str:
     """Jan 2031."""
-    return _dated(local, gettext("M Y"))
+    return _dated(local, phrases.marked("M Y"))
 
 
 def _dated(local: date, pattern: str) -> str:
@@ -115,18 +118,22 @@ def _dated(local: date, pattern: str) -> str:
 @lru_cache(maxsize=512)
 def _dated_in(active_language: str, local: date, pattern: str) -> str:
     """The language is only the cache's key."""
-    return dateformat.format(local, pattern)
+    return dateformat.format(local, gettext(pattern))
 
 
 def clock(moment: datetime) -> str:
     """14:30, with the zone's abbreviation in the hour that a clock change repeats."""
-    local = timezone.localtime(moment)
+    return _clock(timezone.localtime(moment))
+
+
+def _clock(local: datetime) -> str:
     face = f"{local.hour:02}:{local.minute:02}"
     return f"{face} {local:%Z}" if is_repeated(local) else face
 
 
 def when(moment: datetime) -> str:
-    return gettext("{day}, {clock}").format(day=day(moment), clock=clock(moment))
+    local = timezone.localtime(moment)
+    return gettext("{day}, {clock}").format(day=_day(local), clock=_clock(local))
 
 
 def period(start: datetime, end: datetime | None) -> str:

@@ -42,10 +42,12 @@ def _learn() -> tuple[RunTimes, dict[int, tuple[Traits, float]]]:
     columns: list[str | Seconds] = ["task", Seconds("started_at"), Seconds("ended_at")]
     columns += [f"task__{name}" for name in TRAITS]
     owners = Task.objects.filter(state__in=(TaskState.PENDING, *ACTIVE)).values("owner")
-    latest = Attempt.objects.filter(ended_at__isnull=False).order_by("-ended_at").values("id")[:MAX_RUNS]
-    past = ended_runs().filter(id__in=latest, task__owner__in=owners)
+    past = ended_runs().filter(task__owner__in=owners).order_by()
+    ends = Attempt.objects.exclude(ended_at=None).order_by("-ended_at").values_list("ended_at", flat=True)
+    if oldest := ends[MAX_RUNS - 1 :].first():
+        past = past.filter(ended_at__gte=oldest)
     past = past.alias(nth=Window(RowNumber(), partition_by="task__owner", order_by=F("ended_at").desc()))
-    present = Attempt.objects.filter(ended_at=None, task__resumable=False)
+    present = Attempt.objects.filter(ended_at=None, task__resumable=False).order_by()
     rows = [*past.filter(nth__lte=MAX_RUNS_PER_OWNER).values_list(*columns), *present.values_list(*columns)]
     run_times, running, ended = RunTimes(), {}, []
     for task, start, end, *traits in sorted(rows, key=lambda row: (row[1], row[0])):

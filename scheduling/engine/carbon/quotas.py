@@ -29,11 +29,13 @@ class QuotaForecast(Quotas):
 
     def join_queue(self, task: PendingTask) -> float | None:
         """Book the task behind those of its group that joined before. None if that is too far off."""
+        if not (binding := self._binding(task)):
+            return self.now
         own = self.people.only_quota(task)
         after = own.earliest(task.gpus, self.now, task.limit_s) if own else self.now
         if after >= self.until or (start := self.earliest(task, after)) >= self.until:
             return None
-        for quota in self._binding(task) if task.gpus else ():
+        for quota in binding if task.gpus else ():
             quota.add_in_turn(start, start + task.limit_s, task.gpus)
         return start
 

@@ -1,16 +1,16 @@
 """What each group is due in each pool: its guarantee, then its weight's part, then what it may borrow."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from scheduling.engine.queue.borrowing import most_gpus
 from scheduling.engine.queue.node_sets import Fleet, NodeSet, gpus_in
 from scheduling.engine.queue.refusals import why_never
-from scheduling.engine.queue.snapshot import Group, Snapshot
-from scheduling.engine.resources import gpus_of
+from scheduling.engine.queue.snapshot import Group, PendingTask
 
 Kinds = dict[tuple[int, tuple[NodeSet, ...], bool], float]  # GPUs, by group, nodes and being preemptible
 
@@ -25,22 +25,27 @@ class Standing:
     preemptible: float = 0  # of those that it holds or waits for
 
 
-def standings(snapshot: Snapshot) -> dict[str, dict[int, Standing]]:
+class Holding(NamedTuple):
+    """GPUs that count against a group now."""
+
+    node: int
+    group: int
+    gpus: float
+    preemptible: bool
+
+
+def standings(
+    fleet: Fleet, groups: Mapping[int, Group], holdings: Iterable[Holding], pending: Iterable[PendingTask]
+) -> dict[str, dict[int, Standing]]:
     """By pool and group. A task that could run in several pools is due its GPUs in only one of them."""
-    fleet, groups = snapshot.fleet, snapshot.groups
     pools: dict[str, dict[int, Standing]] = {node.pool: defaultdict(Standing) for node in fleet.nodes}
-    for each in snapshot.allocations:
-        if (
-            each.group is not None
-            and each.devices
-            and each.start <= snapshot.now
-            and each.node in fleet.index_of
-        ):
+    for each in holdings:
+        if each.node in fleet.index_of:
             standing = pools[fleet.nodes[fleet.index_of[each.node]].pool][each.group]
-            standing.held += gpus_of(each)
-            standing.preemptible += gpus_of(each) * each.preemptible
+            standing.held += each.gpus
+            standing.preemptible += each.gpus * each.preemptible
     waiting: Kinds = defaultdict(float)
-    for task in snapshot.pending:
+    for task in pending:
         if task.gpus and task.reservation is None and not why_never(task, fleet):
             waiting[task.group, fleet.node_sets(task), task.preemptible] += task.gpus
     suitable = {nodes: _suitable(fleet, nodes) for nodes in {nodes for _, nodes, _ in waiting}}

@@ -4,7 +4,7 @@ A prediction orders, places and informs. What is held, and who may pass whom, go
 """
 
 from bisect import bisect_right
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -43,21 +43,19 @@ class Prediction(NamedTuple):
 
 
 class History:
-    """One owner's latest runs by class, and what has been worked out from them."""
+    """One owner's runs by class, and what has been worked out from the latest of them."""
 
     def __init__(self) -> None:
-        self.begun: dict[Hashable, deque[Run]] = {}
-        self.ended: dict[Hashable, deque[Run]] = {}
+        self.begun: dict[Hashable, list[Run]] = defaultdict(list)
+        self.ended: dict[Hashable, list[Run]] = defaultdict(list)
         self.predictions: dict[Traits, Prediction] = {}
-        self.in_order: dict[Traits, list[list[float]]] = {}
+        self._totals: dict[Hashable, tuple[float, int]] = {}  # of the begun runs: their use, and their number
+        self._in_order: dict[Hashable, list[float]] = {}  # of the ended runs: their use
 
-    def add(self, run: Run, to: dict[Hashable, deque[Run]]) -> None:
+    def add(self, run: Run, to: dict[Hashable, list[Run]]) -> None:
         for key in run.traits.classes:
-            if key not in to:
-                to[key] = deque(maxlen=OWNERS_RUNS_KEPT if key == () else RUNS_KEPT)
             to[key].append(run)
-        self.predictions.clear()
-        self.in_order.clear()
+        self.predictions, self._totals, self._in_order = {}, {}, {}
 
     def mean_used(self, traits: Traits) -> float:
         """Each class counts the mean of the broader one as one more run, and the broadest counts the limit.
@@ -66,19 +64,29 @@ class History:
         """
         mean = 1.0
         for key in traits.classes:
-            runs = self.begun.get(key, ())
-            mean = (mean + sum(run.used for run in runs)) / (1 + len(runs))
+            if key in self.begun:
+                if key not in self._totals:
+                    used = _latest_use(self.begun, key)
+                    self._totals[key] = sum(used), len(used)
+                total, runs = self._totals[key]
+                mean = (mean + total) / (1 + runs)
         return mean
 
     def median_used(self, traits: Traits, above: float) -> float | None:
         """Among the narrowest class's ended runs that used more than `above`."""
-        if traits not in self.in_order:
-            ended = (self.ended.get(key, ()) for key in reversed(traits.classes))
-            self.in_order[traits] = [sorted(run.used for run in runs) for runs in ended]
-        for used in self.in_order[traits]:
-            if (first := bisect_right(used, above)) < len(used):
-                return used[(first + len(used)) // 2]
+        for key in reversed(traits.classes):
+            if key in self.ended:
+                if key not in self._in_order:
+                    self._in_order[key] = sorted(_latest_use(self.ended, key))
+                used = self._in_order[key]
+                if (first := bisect_right(used, above)) < len(used):
+                    return used[(first + len(used)) // 2]
         return None
+
+
+def _latest_use(runs: dict[Hashable, list[Run]], key: Hashable) -> list[float]:
+    kept = OWNERS_RUNS_KEPT if key == () else RUNS_KEPT
+    return [run.used for run in runs[key][-kept:]]
 
 
 class RunTimes:

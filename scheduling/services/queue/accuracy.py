@@ -19,8 +19,9 @@ class Accuracy(NamedTuple):
 
 
 def of_estimates() -> Accuracy:
-    latest = Task.objects.exclude(started_at=None).order_by("-id").values("id")[:LATEST_TASKS]
-    told = Task.objects.filter(id__in=latest).exclude(first_likely_start=None).order_by()
+    started = Task.objects.exclude(started_at=None).order_by("-id")
+    oldest = started.values_list("id", flat=True)[LATEST_TASKS - 1 :].first() or 0
+    told = started.filter(id__gte=oldest).exclude(first_likely_start=None)
     times = (ELIGIBLE_AT, "started_at", "first_likely_start", "first_estimated_start")
     rows = list(told.values_list(*map(Seconds, times)))
     tasks, likely = accuracy([(told - since, start - since) for since, start, told, _ in rows])

@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from hardware.models import Pool
 from scheduling.core import snapshots
-from scheduling.core.snapshots.groups import group_states, last_sample_period, name_groups
+from scheduling.core.snapshots.groups import group_states, last_sample_period
 from scheduling.engine import queue
-from scheduling.engine.queue.entitlements import Standing, standings
-from scheduling.models import Group, ShareSample, Task
+from scheduling.engine.queue.entitlements import Holding, Standing, standings
+from scheduling.models import Allocation, Group, ShareSample, Task
 from scheduling.models.share import SAMPLE_EVERY_S
-from scheduling.services.tasks.snapshot import tasks_and_nodes
+from scheduling.services.tasks.snapshot import as_waiting, task_fleet
 
 SAMPLES_KEPT = timedelta(days=30)
 MAX_POINTS = 72  # in a history
@@ -30,14 +31,14 @@ def waiting_gpus() -> dict[int, int]:
 def _standings(
     groups: dict[int, queue.Group], now: datetime
 ) -> tuple[queue.Fleet, dict[str, dict[int, Standing]]]:
-    snapshot = replace(tasks_and_nodes(now), groups=groups)
-    name_groups(snapshot, now)
-    not_wanted = Task.objects.queued().filter(reason_code__in=(queue.Reason.DEFERRED, queue.Reason.BUDGET))
-    ids = set(not_wanted.values_list("id", flat=True))
+    wanting = Task.objects.queued().exclude(reason_code__in=(queue.Reason.DEFERRED, queue.Reason.BUDGET))
+    charged = Allocation.objects.at(now).filter(gpus__gt=0).charged()
+    held = charged.values_list("node", "group", "gpus", Coalesce("task__preemptible", False))
     # A group may have been made since the groups were read.
-    pending = [task for task in snapshot.pending if task.id not in ids and task.group in groups]
-    held = [each for each in snapshot.allocations if each.group in groups]
-    return snapshot.fleet, standings(replace(snapshot, pending=pending, allocations=held))
+    pending = [task for task in as_waiting(wanting) if task.group in groups]
+    holdings = [each for each in map(Holding._make, held) if each.group in groups]
+    fleet = task_fleet()
+    return fleet, standings(fleet, groups, holdings, pending)
 
 
 def entitled_gpus(groups: dict[int, queue.Group], now: datetime) -> dict[int, float]:

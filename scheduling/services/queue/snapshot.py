@@ -7,7 +7,7 @@ from django.db.models import Max
 
 from scheduling.core.snapshots.groups import group_states, name_groups
 from scheduling.core.snapshots.run_times import predict
-from scheduling.core.snapshots.tasks import arrivals, departing
+from scheduling.core.snapshots.tasks import arrivals, blocked, departing
 from scheduling.engine import queue
 from scheduling.models import (
     Group,
@@ -37,6 +37,7 @@ def take_snapshot(now: datetime) -> queue.Snapshot:
             key: queue.Reserved(state == ReservationState.RUNNING, lends)
             for key, state, lends in holding.values_list("id", "state", "lends_idle")
         },
+        blocked=blocked(now),
         paused=switches.paused,
         max_starts=max_starts,
         arrivals=arrivals(),

@@ -1,19 +1,19 @@
 """The ledger's GPU time, added up by who pays for it and at which price."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from math import inf
 from typing import Any, NamedTuple
 
 from django.db import models
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from hardware.models import Gpu
-from scheduling.core import prices
+from scheduling.core import prices, snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.engine.parts import share_of
-from scheduling.engine.resources import indices_of
+from scheduling.engine.resources import Devices, common, count, devices_of, without
 from scheduling.models import FormerGpus
 from scheduling.models.allocation import Allocations
 from scheduling.services.reports import months, sources
@@ -51,16 +51,15 @@ def add_up(rows: Allocations, now: datetime) -> list[list[Any]]:
         return []
     rows = rows.filter(pool__in=list(table.by_pool), end__gt=min(price.since for price in table.prices))
     history, allocations = _ModelHistory(rows), sources.by_figure(rows, now, "node", "gpu_mask")
-    sums: Counter[Account] = Counter()
+    sums, now_s = Counter[Account](), now.timestamp()
     for figure, (use, sign) in CHARGED.items():
         for start, end, gpus, pool, group, project, node, mask in allocations[figure].iterator():
-            indices = indices_of(mask)
-            share = sign * share_of(gpus, len(indices))
-            for model, count, *held in history.periods(node, indices, start, min(end, now.timestamp())):
+            share = sign * share_of(gpus, count(mask))
+            for model, devices, *held in history.periods(node, mask, start, min(end, now_s)):
                 for price, *priced in table.periods(pool, model, *held):
                     for month, since, until in months.split(*priced):
                         account = Account(month, group, project, model, use.value, price.pk)
-                        sums[account] += prices.gpu_time(share * count, since, until)
+                        sums[account] += prices.gpu_time(share * devices, since, until)
     return [[*account, time] for account, time in sums.items() if time]
 
 
@@ -69,20 +68,32 @@ class _ModelHistory:
 
     def __init__(self, rows: Allocations) -> None:
         nodes = rows.values("node")
-        self._now: dict[int, dict[int, str]] = defaultdict(dict)
-        for node, index, model in Gpu.objects.filter(node__in=nodes).values_list("node", "index", "model"):
-            self._now[node][index] = model
-        self._former: dict[int, list[tuple[float, dict[int, str]]]] = defaultdict(list)
+        # For each node, earliest first: until when its models were so, and the devices of each.
+        self._stages: dict[int, list[tuple[float, dict[str, Devices]]]] = defaultdict(list)
         former = FormerGpus.objects.filter(node__in=nodes).order_by("id")
-        for node, until, gpus in former.values_list("node", Seconds("until"), "gpus"):
-            self._former[node].append((until, dict(gpus)))
+        for node, until, pairs in former.values_list("node", Seconds("until"), "gpus"):
+            self._stages[node].append((until, _by_model(pairs)))
+        for node, gpus in snapshots.gpus_by_node(Q(node__in=nodes)).items():
+            self._stages[node].append((inf, _by_model((gpu.index, gpu.model) for gpu in gpus)))
 
     def periods(
-        self, node: int, indices: list[int], start: float, end: float
+        self, node: int, devices: Devices, start: float, end: float
     ) -> Iterator[tuple[str, int, float, float]]:
-        """Each model, how many of the GPUs were of it, and from when until when."""
-        for until, by_index in [*self._former[node], (inf, self._now[node])]:
-            if start < min(until, end):
-                for model, count in Counter(by_index.get(index, "") for index in indices).items():
-                    yield model, count, start, min(until, end)
+        """Each model, how many of the devices were of it, and from when until when."""
+        for until, by_model in (*self._stages[node], (inf, {})):
+            if start < (stop := min(until, end)):
+                unknown = devices
+                for model, its_devices in by_model.items():
+                    if shared := common(devices, its_devices):
+                        yield model, count(shared), start, stop
+                        unknown = without(unknown, shared)
+                if unknown:
+                    yield "", count(unknown), start, stop
                 start = until
+
+
+def _by_model(gpus: Iterable[tuple[int, str]]) -> dict[str, Devices]:
+    indices = defaultdict(list)
+    for index, model in gpus:
+        indices[model].append(index)
+    return {model: devices_of(each) for model, each in indices.items()}

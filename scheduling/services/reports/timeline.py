@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import OuterRef, Q, Subquery, Sum, Value
+from django.db.models import Q, Sum, Value
 from django.db.models.functions import Coalesce
 
 from hardware.models import Gpu, Node, Pool
@@ -23,11 +23,6 @@ from scheduling.models.reservation import UNDECIDED
 MAX_TASK_ALLOCATIONS = 1500
 MAX_REQUESTS = 1000
 
-# A running reservation may hold fewer GPUs than it booked.
-_SAME_PERIOD = Allocation.objects.filter(
-    reservation=OuterRef("reservation"), start=OuterRef("start"), end=OuterRef("end")
-)
-_RESERVED_GPUS = Subquery(_SAME_PERIOD.values("reservation").annotate(total=Sum("gpus")).values("total"))
 # The columns of an allocation that give an entry its state, name, owner and GPUs.
 DESCRIPTIONS: dict[Kind, tuple[Any, ...]] = {
     Kind.MAINTENANCE: ("kind", "maintenance__reason", Value(""), "gpus"),
@@ -35,7 +30,7 @@ DESCRIPTIONS: dict[Kind, tuple[Any, ...]] = {
         "reservation__state",
         "reservation__project__name",
         "reservation__owner__username",
-        _RESERVED_GPUS,
+        "reservation__gpus",
     ),
     Kind.TASK: ("task__state", "task__name", "task__owner__username", "task__gpus"),
 }
@@ -114,7 +109,7 @@ def held(nodes: Collection[int], start: datetime, end: datetime) -> Held:
     tasks = list(of_kind(Kind.TASK)[:MAX_TASK_ALLOCATIONS])
     entries = [
         *_entries(Kind.MAINTENANCE, of_kind(Kind.MAINTENANCE)),
-        *_entries(Kind.RESERVATION, of_kind(Kind.RESERVATION)),
+        *_with_gpus_held(_entries(Kind.RESERVATION, of_kind(Kind.RESERVATION))),
         *_entries(Kind.TASK, tasks),
     ]
     _fill_slices(entries)
@@ -129,6 +124,16 @@ def _entries(kind: Kind, allocations: Iterable[Any]) -> list[Entry]:
             entries[key] = Entry(kind, pk, state, name, owner, gpus, moment(start), moment(end), host)
         entries[key].placements.append(_placement(node, devices, amount))
     return list(entries.values())
+
+
+def _with_gpus_held(reservations: list[Entry]) -> list[Entry]:
+    """Once it has started, a reservation may hold other GPUs than it booked, on all nodes together."""
+    started = {each.id for each in reservations if each.state != ReservationState.APPROVED}
+    periods = Allocation.objects.filter(reservation__in=started).values_list("reservation", "start", "end")
+    gpus = {(pk, start, end): total for pk, start, end, total in periods.annotate(Sum("gpus"))}
+    for each in reservations:
+        each.gpus = gpus.get((each.id, each.start, each.end), each.gpus)
+    return reservations
 
 
 def requested(

@@ -8,16 +8,19 @@ from hardware.models import Node, Pool
 from scheduling.backends import registry
 from scheduling.core import external, snapshots
 from scheduling.core.snapshots import resumables
-from scheduling.core.snapshots.tasks import blocked, pending_tasks
+from scheduling.core.snapshots.tasks import pending_tasks
 from scheduling.engine import queue
 from scheduling.models import Allocation, Task
 from scheduling.services.tasks import accounts
 
 
 def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snapshot:
-    """A snapshot without groups. With `until` it is an outline: enough to see what is free before then."""
+    """A snapshot without groups or blocked GPUs.
+
+    With `until` it is an outline: enough to see what is free before then.
+    """
     pending = as_waiting(Task.objects.queued(), in_outline=until is not None)
-    fleet = _fleet()
+    fleet = task_fleet()
     delegated = {node.pool for node in fleet.nodes if node.is_delegated}
     # A cluster may have thousands of other people's jobs, which matter only to tasks that could go there.
     wanted = delegated and delegated & {pool for task in pending for pool in task.requirements.pools}
@@ -28,7 +31,6 @@ def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snaps
         allocations=snapshots.allocations(Allocation.objects.overlapping(now, until)) + outside,
         pending=pending,
         groups={},
-        blocked=blocked(now),
     )
 
 
@@ -40,7 +42,7 @@ def as_waiting(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[queue
     return pending
 
 
-def _fleet() -> queue.Fleet:
+def task_fleet() -> queue.Fleet:
     """A draining node, or one in a closed pool, still runs the tasks of a reservation that holds it."""
     setups = registry.setups()
     rows = Node.objects.filter(state__in=(Node.State.IN_SERVICE, Node.State.DRAINING))

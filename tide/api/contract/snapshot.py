@@ -147,10 +147,12 @@ def _reservations(layout: Layout, stamp: Stamp, now: datetime) -> tuple[Rows, Ro
 
 
 def _tasks(stamp: Stamp, now: datetime) -> Rows:
-    done = Task.objects.filter(ended_at__gte=now - RECENT).order_by("-ended_at").values("id")[:MAX_RECENT]
+    done = Task.objects.filter(ended_at__gte=now - RECENT).order_by("-ended_at")
+    done_ids = list(done.values_list("id", flat=True)[:MAX_RECENT])
     live = [state for state in TaskState if state not in DONE]
     last_pool = Allocation.objects.filter(task=OuterRef("pk")).order_by("-id").values("pool")[:1]
-    shown = Task.objects.filter(Q(state__in=live) | Q(id__in=done)).annotate(ran_in=Subquery(last_pool))
+    # With the ids listed, both tests use an index. With a subquery, every task would be read.
+    shown = Task.objects.filter(Q(state__in=live) | Q(id__in=done_ids)).annotate(ran_in=Subquery(last_pool))
     columns = (
         "name",
         "project__name",

@@ -1,7 +1,6 @@
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
@@ -33,7 +32,7 @@ def timeline(request: Request) -> HttpResponse:
     pools = list(Pool.objects.select_related("site"))
     if not pools:
         return render(request, "timeline/page.html")
-    gpus = {pk: row.gpus.total for pk, row in capacity.by_pool(timezone.now()).items()}
+    gpus = capacity.sizes()
     pool = _chosen(request, options.get("pool", ""), pools, gpus)
     page = paginate(request, node_ids(pool, options.get("q", "")), NODES_PER_PAGE)
     nodes = Node.objects.only("name", "state").in_bulk(list(page))

@@ -1,15 +1,15 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scheduling.engine.queue import Fleet, Group, Snapshot
-from scheduling.engine.queue.entitlements import standings
-from tests.scheduling.engine.queue.builders import Outcome, hold, node, task
+from scheduling.engine.queue import Fleet, Group
+from scheduling.engine.queue.entitlements import Holding, standings
+from tests.scheduling.engine.queue.builders import Outcome, node, task
 
 FLEET = Fleet([node(0), node(1), node(2, pool="old", model="T4")])
 
 
 def due(groups, tasks, holds=()):
-    found = standings(Snapshot(0, FLEET, holds, tasks, groups))
+    found = standings(FLEET, groups, holds, tasks)
     return {pool: {key: row.due for key, row in rows.items()} for pool, rows in found.items() if rows}
 
 
@@ -18,7 +18,7 @@ def flood(group, count=40, **fields):
 
 
 def test_what_a_group_does_not_want_goes_to_the_others_and_pools_that_tasks_cannot_use_do_not_count():
-    groups, held = {1: Group(3), 2: Group(1), 3: Group(4, held_gpus=4)}, [hold(0, range(4), -1, 1, group=3)]
+    groups, held = {1: Group(3), 2: Group(1), 3: Group(4, held_gpus=4)}, [Holding(0, 3, 4, False)]
     picky = flood(2, needs={"pools": ("main", "old"), "gpu_model": "A100"})
     assert due(groups, flood(1) + picky, held) == {"main": {1: 9, 2: 3, 3: 4}}
 
