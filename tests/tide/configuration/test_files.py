@@ -51,6 +51,12 @@ def test_an_export_applied_to_an_empty_installation_gives_the_same_file(monkeypa
     )
 
 
+def test_the_example_in_the_docs_applies_to_an_empty_installation():
+    page = (Path(__file__).parents[3] / "docs/operations.md").read_text()
+    applied(re.search(r"## Configuration in git.*?```yaml\n(.*?)```", page, re.DOTALL)[1])
+    assert Pool.objects.get().access.get().group.name == "vision"
+
+
 def test_a_second_apply_changes_and_records_nothing():
     applied(EVERYTHING)
     recorded = Event.objects.count()
