@@ -72,9 +72,6 @@ class UploadForm(TableForm):
         help_text=_("Also offer the CPUs, RAM and VRAM that the source says the system keeps."),
     )
 
-    def uses_options(self) -> bool:
-        return any(field.data for field in self if field.name not in ("pool", "site", "skip_bad_rows"))
-
 
 def upload(request: Request) -> HttpResponse:
     require_admin(request.user, Phrase("import nodes"))

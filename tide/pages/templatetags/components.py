@@ -42,21 +42,29 @@ def card(content: str, title: str, lead: str = "") -> str:
 
 
 @register.inclusion_tag("forms/card.html")
-def form_card(form: BaseForm, button: str, title: str = "", lead: str = "") -> dict[str, Any]:
-    """A whole form that posts to its own page."""
-    return {"form": form, "button": button, "title": title, "lead": lead}
+def form_card(
+    form: BaseForm, button: str, title: str = "", lead: str = "", action: str = ""
+) -> dict[str, Any]:
+    """A whole form. Without `action`, it posts to its own page."""
+    return {"form": form, "button": button, "title": title, "lead": lead, "action": action}
 
 
 @register.simple_block_tag
-def fold(content: str, title: str, *given: BoundField | list[BoundField] | str, needs: str = "") -> str:
-    """Fields that are seldom used. It starts open if one is wrong or is not at its default.
+def fold(
+    content: str,
+    title: str,
+    *given: BoundField | list[BoundField] | str,
+    needs: str = "",
+    unfolded: object = "",
+) -> str:
+    """Fields that are seldom used. It starts open if `unfolded`, or if one is wrong or not at its default.
 
     A field that the form lacks arrives as "", and is left out. With none left, nothing is drawn.
     """
     flat = (field for each in given for field in (each if isinstance(each, list) else [each]))
     if not (fields := [field for field in flat if isinstance(field, BoundField)]):
         return ""
-    is_open = any(
+    is_open = unfolded or any(
         field.errors or (field.value() and str(field.value()) != str(field.field.initial)) for field in fields
     )
     values = {"content": content, "title": title, "fields": fields, "is_open": is_open, "needs": needs}
@@ -87,15 +95,19 @@ def confirm(
     key: object = "",
     danger: bool = True,
     opener: str = "",
+    reason: str = "",
 ) -> str:
     """A dialog that says what will happen, with one button that posts to a route.
 
-    With `opener`, it also draws the red button of that label that opens it.
+    With `opener`, it also draws the red button of that label that opens it, which in a row is small.
+    With `reason`, "optional" or "required", it asks for one.
     """
     values = {"content": content, "button": button, "action": reverse(route, args=args), "danger": danger}
-    form = render_to_string("components/confirm.html", values | {"csrf_token": context.get("csrf_token")})
-    markup = '<button class="button danger" popovertarget="{}">{}</button>' if opener else ""
-    return format_html(markup, name, opener) + dialog(form, name, title, key)
+    values |= {"reason": reason, "csrf_token": context.get("csrf_token")}
+    form = render_to_string("components/confirm.html", values)
+    size, target = ("", name) if key == "" else (" small", f"{name}-{key}")
+    markup = '<button class="button danger{}" popovertarget="{}">{}</button>' if opener else ""
+    return format_html(markup, size, target, opener) + dialog(form, name, title, key)
 
 
 @register.simple_block_tag
