@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.urls import reverse
+from django.utils.functional import Promise
+from django.utils.translation import pgettext_lazy
 
 from hardware.models import CarbonSource, Pool
 from hardware.phrases import Phrase
@@ -39,7 +41,7 @@ class Viewer(Rights):
 @dataclass(frozen=True)
 class Tab:
     route: str
-    label: str
+    label: str | Promise
     shown_to: Callable[[Viewer], bool] = lambda viewer: True
     also: tuple[str, ...] = ()  # the addresses that belong to it, beside those under its own
 
@@ -65,7 +67,7 @@ class Section:
 @dataclass(frozen=True)
 class Link:
     url: str
-    label: str
+    label: str | Promise
     current: bool
     icon: str = ""
     count: int = 0
@@ -90,7 +92,7 @@ SECTIONS = (
         (
             Tab("find", Phrase("Book GPUs"), also=("/reservations/new/",)),
             Tab("timeline", Phrase("Timeline")),
-            Tab("reservations", Phrase("Reservations")),
+            Tab("reservations", pgettext_lazy("list", "Reservations")),
         ),
     ),
     Section(
@@ -99,7 +101,7 @@ SECTIONS = (
         (
             Tab("tasks", Phrase("Tasks")),
             Tab("queue", Phrase("Queue")),
-            Tab("scheduler", Phrase("Scheduler")),
+            Tab("scheduler", Phrase("Scheduler"), lambda viewer: viewer.is_approver),
             Tab("what-if", Phrase("What if"), _is_admin),
         ),
         lambda viewer: viewer.has_tasks,

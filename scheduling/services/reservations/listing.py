@@ -1,6 +1,6 @@
 """Choosing reservations to show."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from scheduling.core.access import Rights
@@ -10,6 +10,12 @@ from scheduling.models.reservation import UNDECIDED
 
 def mine(user: User) -> Q:
     return Q(owner=user) | Q(project__in=user.projects.all())
+
+
+def one_per_series(rows: QuerySet[Reservation]) -> QuerySet[Reservation]:
+    """Soonest first, with only the next date of each series."""
+    earlier = rows.filter(series=OuterRef("series"), start__lt=OuterRef("start"))
+    return rows.exclude(Exists(earlier)).order_by("start", "id")
 
 
 def mentioning(rights: Rights, text: str) -> Q:

@@ -33,7 +33,7 @@ def test_an_empty_installation_shows_the_way_to_a_first_booking(client, admin, o
         return re.search(r'aria-current="step".*?<strong>(.*?)<', overview(client, admin).text, re.DOTALL)[1]
 
     page = overview(client, admin).text
-    assert all(way in page for way in ("/workstations/add/", "/nodes/upload/", "tide import_nodes"))
+    assert all(way in page for way in ("/workstations/add/", "/nodes/upload/", "/clusters/"))
     assert "Once an admin has added some" in overview(client, owner).text
     assert next_step() == "Add your machines"
     build.pool(nodes=[8])

@@ -17,6 +17,7 @@ from tide.pages.support import Request, paginate, posted, refusals_as_messages, 
 
 
 class PriceForm(forms.ModelForm):
+    pool = forms.ModelChoiceField(Pool.objects.all(), label=_("Pool"), empty_label=_("Choose a pool"))
     currency = forms.CharField(
         label=_("Currency"),
         max_length=3,
@@ -30,8 +31,8 @@ class PriceForm(forms.ModelForm):
         fields = ["pool", "gpu_model", "per_gpu_hour", "start"]
         widgets = {"start": forms.DateInput({"type": "date"}, format="%Y-%m-%d")}
         help_texts = {
-            "per_gpu_hour": _("Of a whole GPU. A part or a MIG slice costs its part."),
-            "start": _("A price never holds for time that has already passed."),
+            "per_gpu_hour": _("Part of a GPU costs its part."),
+            "start": _("Past hours keep their price."),
         }
 
 

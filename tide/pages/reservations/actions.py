@@ -114,8 +114,6 @@ def apply_changes(request: Request, pk: int, changes: dict[str, Any], reason: st
         reservations.adjust_and_approve(request.user, pk, changes, reason)
         messages.success(request, Phrase("Reservation {number} is approved on these terms.", number=pk))
     elif reservations.edit(request.user, pk, changes, reason).amendment:
-        messages.success(
-            request, Phrase("The change awaits an approver. The present terms stand until then.")
-        )
+        messages.success(request, Phrase("The change awaits approval. Meanwhile you keep what you have."))
     else:
         messages.success(request, Phrase("The change is made."))

@@ -59,7 +59,7 @@ class TermsForm(FollowsPools):
         required=False,
         max_length=TEXTS["purpose"],
         widget=forms.Textarea({"rows": 2}),
-        help_text=_("Only the project's members and the pool's approvers can read this."),
+        help_text=_("Only members and approvers see it."),
     )
     task_type = forms.CharField(
         label=_("Task type"),
@@ -80,15 +80,13 @@ class TermsForm(FollowsPools):
         label=_("Lend idle GPUs"),
         initial=True,
         required=False,
-        help_text=_("Preemptible tasks may borrow them until your own tasks need them."),
+        help_text=_("Your tasks take them back at once. Untick it if you work by logging in."),
     )
 
     def __init__(self, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
         usable = Pool.objects.filter(status=Pool.Status.ACTIVE) | Pool.objects.filter(pk=initial.get("pool"))
         pools = {pool.pk: pool.name for pool in usable}
-        if any(pool.gpu_sharing for pool in usable):
-            self.fields["gpus"].help_text = _("Or part of one, such as 0.25, where the pool allows it.")
         if "mig_profile" in self.fields:
             offer_mig_profiles(self, sharing.mig_profiles(pools))
         self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
@@ -120,7 +118,7 @@ class RequestForm(TermsForm):
         label=_("Project"),
         max_length=100,
         widget=forms.TextInput({"list": "projects", "autocomplete": "off"}),
-        help_text=_("Its members share it. A new name makes one."),
+        help_text=_("A new name creates a project."),
     )
     every = forms.ChoiceField(
         label=_("Repeat"),

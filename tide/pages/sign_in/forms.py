@@ -26,7 +26,6 @@ class TimeZoneField(forms.ChoiceField):
         super().__init__(
             label=_("Time zone"),
             choices=_zones,
-            help_text=_("Pages and the API read and show times in this zone."),
         )
 
 
@@ -36,7 +35,7 @@ class FullNameField(forms.CharField):
             label=_("Full name"),
             required=False,
             max_length=MAX_FULL_NAME,
-            help_text=_("As colleagues know it. Imported bookings are matched by it."),
+            help_text=_("As colleagues know it."),
         )
 
 

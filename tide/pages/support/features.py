@@ -25,6 +25,7 @@ NEEDS = {
     "tolerations": "taints",
     "node_labels": "labels",
     "deferrable": "carbon",
+    "lends_idle": "lending",
     # In the form of a pool.
     "host": "host",
     "longest_task_hours": "tasks",
@@ -50,6 +51,7 @@ class OfferingCheckboxes(Offering, forms.CheckboxSelectMultiple): ...
 def of_backend(able: Capabilities) -> set[str]:
     features = {
         "tasks": able.runs_tasks,
+        "lending": able.runs_tasks and not able.has_own_scheduler,
         "folders": able.runs_as_user,
         "containers": able.runs_containers,
         "sbatch": able.has_own_scheduler,

@@ -121,7 +121,6 @@ def _preview_context(draft: TaskForms, spec: tasks.TaskSpec | None) -> dict[str,
         "warnings": checked.warnings,
         "cost": costs.estimate(checked),
         "carbon": preview(checked),
-        "by_default": spec.deferrable is None,
     }
 
 

@@ -15,7 +15,7 @@ from scheduling.models import Deferral, Replica, Role, Task
 from scheduling.models.task import KIND_NOUNS
 from scheduling.services import tasks
 from scheduling.services.carbon import deferrals
-from scheduling.services.queue import accuracy, extension
+from scheduling.services.queue import extension
 from scheduling.services.tasks import accounts, results, stops
 from tide.common import formats
 from tide.pages.support import Request, go_back, refusals_as_messages
@@ -64,7 +64,6 @@ def show(request: Request, pk: int) -> HttpResponse:
             :LATEST_ATTEMPTS
         ],
         "events": task.events.select_related("actor")[:LATEST_EVENTS],
-        "accuracy": accuracy.of_estimates() if task.likely_start else None,
         "runs": course.card(task),
         "plan": Deferral.objects.filter(task=task).select_related("site").first(),
     }

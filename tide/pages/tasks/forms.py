@@ -108,7 +108,7 @@ class TaskForm(FollowsPools):
         required=False,
         min_value=0.001,
         max_value=MAX_LIMIT_S // 3600,
-        help_text=_("A close limit fits into more gaps."),
+        help_text=_("Shorter starts sooner."),
     )
     deferrable = forms.NullBooleanField(
         label=_("Wait for cleaner electricity"),

@@ -25,6 +25,7 @@ def seat_card(
         return {}
     facts = held and {
         "is_open": seats.is_open(held),
+        "opens_at": held.start - seats.OPENS_EARLY,
         "gpus": seats.usual_gpus(held),
         "obstacle": seats.obstacles([user], held.pool).get(user.pk),
     }

@@ -62,7 +62,7 @@ def test_a_waiting_task_shows_slurms_reason_and_estimate_and_is_not_ours_to_defe
     page = client.get(task.get_absolute_url()).text
 
     assert all(each in page for each in ("job 1: Priority", "Likely to start", "15:00"))
-    assert "Let it wait" not in page
+    assert "cleaner hours" not in page
     with pytest.raises(Conflict):
         deferrals.set_deferrable(owner, task, True)
 
