@@ -76,7 +76,7 @@ def test_a_class_that_is_refused_leaves_nothing_behind(owner, changes, said):
     assert not Project.named("course")
 
 
-@pytest.mark.parametrize("nodes", [[8, 2], [4, 2, 4], [8, 8]])
+@pytest.mark.parametrize("nodes", [[8, 2], [8, 4], [4, 2, 4], [8, 8]])
 def test_ten_gpus_are_found_on_nodes_of_any_sizes(owner, nodes):
     build.pool("odd", nodes=nodes, backend="local", gpu_sharing=True, auto_approve_gpus=10)
     course, _ = classes.set_up(owner, spec(pool="odd", seats=40, gpus=10, weeks=1))
@@ -292,7 +292,7 @@ def test_a_link_creates_accounts_only_once_an_admin_allows_it(client, owner, cou
     assert "Sign in to join" in client.post(f"/join/{secret}/", SIGN_UP).text
     assert not User.objects.filter(username="new").exists()
     join_links.allow_sign_up(link.pk, by=admin)
-    assert "Open notebook" in client.post(f"/join/{secret}/", SIGN_UP, follow=True).text
+    assert "you get 0.25 GPUs" in client.post(f"/join/{secret}/", SIGN_UP, follow=True).text
     assert [each.username for each in course.students.all()] == ["new"]
 
 

@@ -108,7 +108,7 @@ def _misuse(rights: Rights) -> Iterator[Concern]:
         UseFlag.INTRUDER: Phrase("{count:gpus} used by someone else", count=counts[UseFlag.INTRUDER]),
         UseFlag.UNBOOKED: Phrase("{count:gpus} busy but not booked", count=counts[UseFlag.UNBOOKED]),
     }
-    detail = Phrase("Seen by the servers' reporters.")
+    detail = Phrase("Live use shows who, and where.")
     for flag, title in titles.items():
         if counts[flag]:
             yield Concern(flag.value, "orange", "gauge", title, detail, "usage", f"?show={flag.value}")

@@ -147,8 +147,12 @@ def _check(spec: ClassSpec, pool: Pool) -> None:
         raise Invalid.at("not_before", Phrase("It must begin within ten years."))
     if not registry.capabilities(pool).runs_notebooks:
         raise Invalid.at("pool", Phrase("{pool} has no notebooks. Choose another pool.", pool=pool))
-    if spec.seats > spec.gpus and (refused := sharing.refusal([pool], "pool")):
-        raise refused
+    if spec.seats > spec.gpus and not pool.gpu_sharing:
+        advice = Phrase(
+            "{pool} gives out only whole GPUs. Book one for each seat, or ask an admin to allow parts.",
+            pool=pool,
+        )
+        raise Invalid.at("pool", advice)
 
 
 def _deliverable_share(spec: ClassSpec, pool: Pool) -> float:
@@ -165,8 +169,8 @@ def _deliverable_share(spec: ClassSpec, pool: Pool) -> float:
 def _spread(teacher: User, terms: ReservationSpec) -> ReservationSpec:
     """Seats need not be spread evenly, so ten GPUs can also be a node of eight and a node of two."""
     even = node_counts.on_fewest_nodes(terms)
-    whole = node_counts.on_whole_nodes(terms) if refusal_of(teacher, even) else None
-    return whole if whole and not refusal_of(teacher, whole) else even
+    named = node_counts.on_largest_nodes(terms) if refusal_of(teacher, even) else None
+    return named if named and not refusal_of(teacher, named) else even
 
 
 def _first_period(spec: ClassSpec, teacher: User) -> tuple[datetime, datetime]:

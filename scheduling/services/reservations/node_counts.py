@@ -40,17 +40,14 @@ def on_fewest_nodes(spec: ReservationSpec) -> ReservationSpec:
     )
 
 
-def on_whole_nodes(spec: ReservationSpec) -> ReservationSpec | None:
-    """Naming nodes of one model whose GPUs add up to those wanted, for where no even spread would fit."""
-    choices: dict[tuple[str, int], list[int]] = {}  # by model and number of GPUs
+def on_largest_nodes(spec: ReservationSpec) -> ReservationSpec | None:
+    """Naming the fewest nodes of one model that have the GPUs wanted, for where no even spread would fit."""
+    named: dict[str, dict[int, int]] = {}  # by model, each node's number of GPUs
     nodes = PoolCalendar(access.find_pool(spec.pool).pk).empty.nodes.values()
     for node in sorted(nodes, key=lambda node: -len(node.gpus)):
-        if not node.reservable or len(models := {gpu.model for gpu in node.gpus}) != 1:
-            continue
-        model = models.pop()
-        for (its_model, gpus), chosen in [((model, 0), []), *choices.items()]:
-            if its_model == model and (total := gpus + len(node.gpus)) <= spec.gpus:
-                choices.setdefault((model, total), [*chosen, node.id])
-        if named := choices.get((model, int(spec.gpus))):
-            return replace(spec, gpus=0, named_nodes=named, node_count=len(named))
+        if node.reservable and len(models := {gpu.model for gpu in node.gpus}) == 1:
+            chosen = named.setdefault(models.pop(), {})
+            chosen[node.id] = len(node.gpus)
+            if sum(chosen.values()) >= spec.gpus:
+                return replace(spec, named_nodes=list(chosen), node_count=len(chosen))
     return None

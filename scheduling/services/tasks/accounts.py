@@ -52,11 +52,6 @@ def by_node(task: Task, pools: Sequence[Pool]) -> dict[str, str]:
     return {name: str(accounts.on(task.owner_id, pk, pool) or "") for pk, pool, name in rows}
 
 
-def lacks_account(user: User, pool: Pool) -> bool:
-    found = by_node(Task(owner=user), [pool])
-    return bool(found) and not any(found.values())
-
-
 def as_pending(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> PendingTask:
     """A task that has not been submitted yet, as `confine` would leave it."""
     pending = unsaved_task(task, roles, pools)

@@ -1,4 +1,5 @@
 import re
+from datetime import time
 
 import pytest
 from django.db import connection
@@ -6,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from hardware.models import Node, Pool
 from scheduling.services import reservations
+from scheduling.services.admin import classes
 from scheduling.services.notifications import channels
 from scheduling.services.tick import tick
 from tests.support import build
@@ -85,6 +87,18 @@ def test_my_work_is_my_projects_and_not_others(client, owner, teammate, stranger
     later, sooner = ask(teammate, 1, at(13), at(14)), book(owner, approver, 1, at(10), at(12))
     ask(stranger, 1, at(9), at(10), project="speech")
     assert list(overview(client, owner).context["reservations"]) == [sooner, later]
+
+
+def test_a_series_takes_one_row_and_a_student_sees_only_their_share(client, owner, stranger):
+    build.pool("lab", nodes=[4], backend="local", gpu_sharing=True, auto_approve_gpus=4)
+    weekly = {"weekday": 1, "start": time(14), "end": time(17), "weeks": 2}
+    course, repeats = classes.set_up(
+        owner, classes.ClassSpec(name="ml", pool="lab", seats=8, gpus=2, **weekly)
+    )
+    classes.add_students(course, stranger.username, by=owner)
+    assert list(overview(client, owner).context["reservations"]) == [repeats.dates[0].reservation]
+    page = overview(client, stranger).text
+    assert ("you get 0.25 GPUs" in page, "My GPUs" in page) == (True, False)
 
 
 @pytest.mark.parametrize("path", ["/", "/notices/", "/reports/?by=pool", "/audit/"])

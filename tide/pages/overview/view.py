@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import F
+from django.db.models import Q
 from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext, pgettext
@@ -80,13 +80,14 @@ def _chart(now: datetime, total: int, hours_back: int, hours_ahead: int) -> Time
 
 
 def _own_work(rights: Rights) -> dict[str, Any]:
-    reservations = Reservation.objects.filter(listing.mine(rights.user), state__in=LIVE).order_by(
-        "start", "id"
-    )
+    """A class's reservations are left out for its students, whose card shows their share."""
+    ours = Reservation.objects.filter(Q(owner=rights.user) | Q(project__in=rights.managed), state__in=LIVE)
+    reservations = listing.one_per_series(ours)
     live = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
-    tasks = sweeps.one_per_sweep(live).order_by(F("started_at").desc(nulls_last=True), "id")
-    meetings = filter(None, map(seats.next_date, rights.user.classes.all()))
+    tasks = sweeps.one_per_sweep(live).order_by("-id")
+    meetings = list(filter(None, map(seats.next_date, rights.user.classes.all())))
     return {
+        "has_seat": bool(meetings),
         "has_open_seat": any(map(seats.is_open, meetings)),  # its card has the button for a notebook
         "reservations": reservations.prefetch_related("pool", "project", "allocations")[:MAX_OWN_ROWS],
         "tasks": sweeps.rows(tasks[:MAX_OWN_ROWS]),

@@ -18,6 +18,7 @@ from hardware.phrases import Phrase, sentences
 from scheduling.core import ledger
 from scheduling.models import Project
 from scheduling.models.project import ProjectRole
+from scheduling.models.reservation import LIVE
 from scheduling.services.admin import classes, projects
 from scheduling.services.reservations.recurrence import MAX_DATES, Repeats
 from scheduling.services.tasks import seats
@@ -149,7 +150,7 @@ def join_link(request: Request, pk: int) -> HttpResponse:
 
 
 def _links_page(request: Request, project: Project, form: LinkForm, secret: str) -> HttpResponse:
-    held = seats.next_date(project)
+    held = project.reservations.filter(state__in=LIVE).order_by("start").first()  # perhaps not yet approved
     context = {
         "project": project,
         "form": form,

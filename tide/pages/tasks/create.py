@@ -2,6 +2,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -19,7 +20,8 @@ from scheduling.models import Reservation, Task, TaskDefaults, User
 from scheduling.models.reservation import HOLDING
 from scheduling.services import tasks
 from scheduling.services.carbon.preview import preview
-from scheduling.services.tasks import accounts, costs, ignored, seats
+from scheduling.services.reservations import listing
+from scheduling.services.tasks import costs, ignored, seats
 from scheduling.services.tasks.create import Draft
 from scheduling.services.tasks.spec import MAX_ROLES, ROLE_OPTIONS
 from tide.common import formats
@@ -36,10 +38,9 @@ class TaskForms:
         self.reservation = linked(request, "reservation", Reservation)
         self.pools = list(TASK_POOLS.filter(status=Pool.Status.ACTIVE))
         self.projects = list(access.managed_projects(request.user).values_list("name", flat=True))
-        usable = (pool for pool in self.pools if not accounts.lacks_account(request.user, pool))
         initial: dict[str, Any] = {
             "project": default_projects.name_for(request.user),
-            "pool": request.GET.get("pool") or next(usable, None),
+            "pool": request.GET.get("pool") or likeliest_pool(request.user, self.pools),
             **(TaskDefaults.objects.filter(user=request.user).values(*TaskForm.AS_USER).first() or {}),
         }
         roles: list[Any] = []
@@ -91,11 +92,7 @@ def new(request: Request) -> HttpResponse:
     context = {
         "draft": draft,
         "form": draft.form,
-        "reservations": Reservation.objects.filter(
-            project__members=request.user, state__in=HOLDING, pool__in=draft.pools
-        )
-        .select_related("pool", "project")
-        .order_by("start")[:5],
+        "reservations": [] if draft.reservation else own_reservations(request.user, draft.pools),
         **(_preview_context(draft, spec) if "check" in request.POST else {}),
     }
     return render(request, "tasks/new.html", context)
@@ -134,6 +131,22 @@ def _summary(draft: Draft) -> str:
     if follows := [each.step.name for each in draft.predecessors]:
         return Phrase("{needs}, after {names}.", needs=needs, names=follows)
     return Phrase("{needs}.", needs=needs)
+
+
+def likeliest_pool(user: User, pools: Collection[Pool]) -> Pool | None:
+    """So that a form opens on a pool in which it can be submitted as it is."""
+
+    def obstacles(pool: Pool) -> tuple[bool, bool]:
+        needs_image = registry.capabilities(pool).runs_containers and not pool.session_image
+        return bool(seats.obstacles([user], pool)), needs_image
+
+    return min(pools, key=obstacles, default=None)
+
+
+def own_reservations(user: User, pools: Collection[Pool]) -> QuerySet[Reservation]:
+    """The next few that the user could run work in."""
+    holding = Reservation.objects.filter(project__members=user, state__in=HOLDING, pool__in=pools)
+    return listing.one_per_series(holding).select_related("pool")[:5]
 
 
 def linked(request: Request, name: str, model: type[Any]) -> Any:

@@ -18,13 +18,12 @@ from scheduling.core import default_projects, prices
 from scheduling.core.idempotency import idempotent_form
 from scheduling.errors import Conflict, Refusal
 from scheduling.models import Reservation, Task, TaskDefaults, TaskState, User
-from scheduling.models.reservation import HOLDING
 from scheduling.models.task import TaskKind
 from scheduling.services import tasks
-from scheduling.services.tasks import accounts, costs, seats, session_options, sessions
+from scheduling.services.tasks import costs, seats, session_options, sessions
 from tide.pages.support import Request, posted, refusals_on, render_page
 from tide.pages.support.responses import is_htmx
-from tide.pages.tasks.create import linked
+from tide.pages.tasks.create import likeliest_pool, linked, own_reservations
 from tide.pages.tasks.forms import RoleForm, TaskForm
 
 SESSION_POOLS = Pool.objects.filter(
@@ -90,7 +89,7 @@ def new(request: Request, kind: str) -> HttpResponse:
     initial = {
         "project": default_projects.name_for(user),
         "gpus": seats.usual_gpus(reservation) if reservation else 1,
-        "pool": request.GET.get("pool") or min(pools, key=lambda pool: _obstacles(user, pool), default=None),
+        "pool": request.GET.get("pool") or likeliest_pool(user, pools),
         **(TaskDefaults.objects.filter(user=user).values(*TaskForm.AS_USER).first() or {}),
     }
     form = SessionForm(posted(request), initial=initial, pools=pools, reservation=reservation)
@@ -98,12 +97,11 @@ def new(request: Request, kind: str) -> HttpResponse:
         key, spec = form.cleaned_data["idempotency_key"], form.session(kind)
         with refusals_on(form, pools="pool", limit_s="hours", roles="gpus"):
             return redirect(idempotent_form(user, key, Task, spec, lambda: tasks.submit(user, spec)))
-    holding = Reservation.objects.filter(project__members=user, state__in=HOLDING, pool__in=pools)
     context = {
         "kind": kind,
         "form": form,
         "has_pools": bool(pools),
-        "reservations": [] if reservation else holding.select_related("pool").order_by("start")[:5],
+        "reservations": [] if reservation else own_reservations(user, pools),
         "open_ones": user.tasks.filter(kind=kind, ended_at=None)[:5],
     }
     if prices.currency():
@@ -121,16 +119,6 @@ def _cost(user: User, form: SessionForm, kind: str) -> dict[str, Any]:
     except Refusal:  # the form says why once it is sent
         return {}
     return {"task": draft.task, "cost": costs.estimate(draft)}
-
-
-def _obstacles(user: User, pool: Pool) -> tuple[bool, bool]:
-    """So that the form opens on a pool in which it can be submitted as it is."""
-    needs_image = registry.capabilities(pool).runs_containers and not pool.session_image
-    try:
-        tasks.create.require_rights(user, [pool])
-    except Refusal:
-        return True, needs_image
-    return accounts.lacks_account(user, pool), needs_image
 
 
 @require_safe
