@@ -16,7 +16,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from scheduling.models import Scheduler, Task
-from scheduling.services.queue import cycle, estimates, waits
+from scheduling.services.queue import cycle, estimates
 from scheduling.services.tick import tick
 from tests.benchmarks import routes, workload
 from tests.benchmarks.filling import POOL, Data, mark_started_as_running
@@ -31,7 +31,7 @@ LARGE_GPUS = (1, 2, 2, 4, 4, 4, 4, 4)  # so that about 3,000 fill 10,000 GPUs
 
 def timed_tick():
     """A whole one, with every reason and estimate."""
-    waits.throttle, estimates.estimator = waits.ExplainThrottle(), estimates.Estimator()
+    estimates.estimator = estimates.Estimator()
     gc.collect()
     began = time.perf_counter()
     assert tick()

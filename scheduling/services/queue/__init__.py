@@ -1,1 +1,1 @@
-"""The queue in the database: `planning` is the tick's step, `controls` and `overview` are for operators."""
+"""The queue in the database: `cycle` is the tick's step, `controls` and `overview` are for operators."""

@@ -9,10 +9,9 @@ from scheduling.engine.queue import Cycle
 from scheduling.models import Scheduler, StopCause, Task, TaskState
 from scheduling.models.reservation import LIVE
 from scheduling.services.carbon.planning import defer
-from scheduling.services.queue import handovers, loans
+from scheduling.services.queue import estimates, handovers, loans, waits
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starts import record_starts
-from scheduling.services.queue.waits import record_waits
 from scheduling.services.tasks import stops
 
 
@@ -27,7 +26,8 @@ def plan_queue() -> None:
     decisions = cycle.decide()
     record_starts(handovers.hand_over(cycle, version), snapshot, version)
     loans.recall(decisions.evictions)
-    record_waits(cycle, snapshot, decisions.backfill, deferred)
+    waits.save_backfill(snapshot, decisions.backfill)
+    estimates.estimator.offer(cycle, deferred)
 
 
 def stop_orphans() -> None:

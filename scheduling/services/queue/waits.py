@@ -1,8 +1,8 @@
 """Recording why each pending task waits, and whether it has a backfill reservation."""
 
+from collections.abc import Mapping
 from functools import cache
 from itertools import islice
-from math import inf
 
 from scheduling.backends import registry
 from scheduling.core import bulk, ledger, snapshots
@@ -10,51 +10,19 @@ from scheduling.engine.fleet import Kind
 from scheduling.engine.messages import sentences
 from scheduling.engine.queue import Cycle, Reason, Snapshot, Wait, explain
 from scheduling.models import Task
-from scheduling.services.queue import estimates
 
-WAITS_PER_LOCK = 2000
-LONG_QUEUE = 1000
-PAUSE_FOR_EACH_TASK_S = 0.003
+COLUMNS = ("reason_code", "reason")
 FOR_LACK_OF_NODES = (Reason.NO_NODES, Reason.REQUIREMENTS, Reason.TOO_LARGE, Reason.BUSY, Reason.PROMISED)
 MAX_NAMED_NODES = 3
 
 
-class ExplainThrottle:
-    """Explaining a long queue takes most of a tick and decides nothing, so it is done less often."""
-
-    def __init__(self) -> None:
-        self.last_at = -inf
-
-    def is_due(self, snapshot: Snapshot) -> bool:
-        waiting = len(snapshot.pending)
-        pause_s = waiting * PAUSE_FOR_EACH_TASK_S if waiting > LONG_QUEUE else 0
-        if 0 <= snapshot.now - self.last_at < pause_s:
-            return False
-        self.last_at = snapshot.now
-        return True
-
-
-throttle = ExplainThrottle()
-
-
-def record_waits(cycle: Cycle, snapshot: Snapshot, backfill: set[int], deferred: dict[int, str]) -> None:
-    """`deferred` has the carbon planner's sentence for each task that it holds back.
-
-    Such a task's estimate is its planned start, which the planner moves if other work needs the room.
-    """
-    _save_backfill(snapshot, backfill)
-    if not throttle.is_due(snapshot):
-        return
-    waits = explain(cycle)
-    held_back = {key for key in deferred if key in waits and waits[key].reason is Reason.DEFERRED}
-    waits |= {key: Wait(Reason.DEFERRED, deferred[key]) for key in held_back}
-    setups = registry.setups()
-    waits |= _with_halted_nodes(snapshot, waits, setups) | _halted(snapshot, setups)
-    _save_waits(waits)
-    planned = {
-        task.id: task.not_before for task in snapshot.pending if task.id in held_back and task.not_before
-    }
-    estimates.estimator.offer(cycle, planned)
+def of_cycle(cycle: Cycle, deferred: Mapping[int, str]) -> dict[int, Wait]:
+    """`deferred` has the carbon planner's sentence for each task that it holds back."""
+    waits, setups = explain(cycle), registry.setups()
+    for key in deferred.keys() & waits.keys():
+        if waits[key].reason is Reason.DEFERRED:
+            waits[key] = Wait(Reason.DEFERRED, deferred[key])
+    return waits | _with_halted_nodes(cycle.snapshot, waits, setups) | _halted(cycle.snapshot, setups)
 
 
 def _halted(snapshot: Snapshot, setups: registry.Setups) -> dict[int, Wait]:
@@ -94,7 +62,7 @@ def _with_halted_nodes(
     }
 
 
-def _save_backfill(snapshot: Snapshot, backfill: set[int]) -> None:
+def save_backfill(snapshot: Snapshot, backfill: set[int]) -> None:
     """The next tick's decisions depend on this."""
     before = {task.id for task in snapshot.pending if task.backfill_since is not None}
     if before != backfill:
@@ -104,16 +72,15 @@ def _save_backfill(snapshot: Snapshot, backfill: set[int]) -> None:
             pending.filter(id__in=backfill - before).update(backfill_since=snapshots.moment(snapshot.now))
 
 
-def _save_waits(waits: dict[int, Wait]) -> None:
+def save(waits: Mapping[int, Wait]) -> None:
     """Write only what has changed, which on a quiet queue is nothing."""
     pending = Task.objects.queued().order_by()
     changed = [
         (wait.reason.value, wait.sentence, key)
-        for key, code, sentence in pending.values_list("id", "reason_code", "reason")
+        for key, code, sentence in pending.values_list("id", *COLUMNS)
         if (wait := waits.get(key)) and (code, sentence) != wait
     ]
-    for first in range(0, len(changed), WAITS_PER_LOCK):
+    if changed:
         with ledger.locked():
             still = set(pending.values_list("id", flat=True))
-            batch = [row for row in changed[first : first + WAITS_PER_LOCK] if row[-1] in still]
-            bulk.update(Task, ("reason_code", "reason"), batch)
+            bulk.update(Task, COLUMNS, [row for row in changed if row[-1] in still])

@@ -16,7 +16,7 @@ from scheduling.replay import scenario
 from scheduling.replay.learning import starts_of
 from scheduling.replay.tasks import TaskReplay
 from scheduling.services import nodes, tasks
-from scheduling.services.queue import controls, overview, shares, waits
+from scheduling.services.queue import controls, estimates, overview, shares
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.queue.starts import record_starts
@@ -68,9 +68,8 @@ def test_a_waiting_task_has_a_reason_and_an_estimate_that_are_written_once(owner
 def test_a_long_queue_is_explained_less_often_but_starts_and_is_promised_room_at_once(
     owner, clock, monkeypatch
 ):
-    monkeypatch.setattr(waits, "LONG_QUEUE", 0)
-    monkeypatch.setattr(waits, "PAUSE_FOR_EACH_TASK_S", 60)
-    monkeypatch.setattr(waits, "throttle", waits.ExplainThrottle())
+    monkeypatch.setattr(estimates, "LONG_QUEUE", 0)
+    monkeypatch.setattr(estimates, "REST_PER_TASK_S", 60)
     submit(owner, "first")
     plan_queue()
     submit(owner, "second")
