@@ -109,6 +109,13 @@ class Allocation:
         amounts = held.devices, held.cpus, held.memory_gib
         return cls(id, kind, holder, held.node, *amounts, start, end, share=held.share)
 
+    def end_if_evicted(self, now: float) -> float:
+        return min(self.end, now + self.grace_s)
+
+    def is_leaving(self, now: float) -> bool:
+        """Whether it is within its grace period, so that evicting it would gain nothing."""
+        return self.end - self.grace_s <= now
+
     @property
     def assignment(self) -> Assignment:
         return Assignment(self.node, self.devices, self.cpus, self.memory_gib, self.share)

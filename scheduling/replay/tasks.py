@@ -22,8 +22,8 @@ from scheduling.engine.queue import (
     Start,
 )
 from scheduling.engine.queue.packing import Arrivals
+from scheduling.engine.queue.shares import holding_more
 from scheduling.engine.resources import gpus_of
-from scheduling.replay.accounts import Account
 from scheduling.replay.bookings import Bookings
 from scheduling.replay.learning import Estimator, Learning
 from scheduling.replay.placements import Placement
@@ -60,17 +60,16 @@ class TaskReplay:
         self.told: dict[int, float] = {}
         self.fleet = Fleet(scenario.nodes)
         self.names = {node.id: node.name for node in scenario.nodes}
-        self.groups: dict[str, int] = defaultdict(count().__next__)
-        self.arriving = deque(as_submitted(scenario, self.fleet, self.groups))
+        self.group_ids: dict[str, int] = defaultdict(count().__next__)
+        self.arriving = deque(as_submitted(scenario, self.fleet, self.group_ids))
         self.ids = count(1)
         self.bookings = Bookings(scenario, self.ids)
         self.booked: list[tuple[float, int, float]] = []  # when a group's reserved GPUs change, and how
         self.pending: dict[int, PendingTask] = {}
         self.endings: list[tuple[float, int, PendingTask, list[int]]] = []
         self.allocations: dict[int, Allocation] = {}
-        self.accounts: dict[int, Account] = defaultdict(lambda: Account(self.policy))
-        for name, terms in scenario.groups.items():
-            self.accounts[self.groups[name]].weight = terms.weight
+        self.groups = defaultdict(Group, dict.fromkeys(self.group_ids.values(), Group()))
+        self.groups |= {self.group_ids[name]: terms for name, terms in scenario.groups.items()}
         self.evicted: set[int] = set()
         self.cycle: Cycle | None = None  # the latest
         self.placements: list[Placement] = []
@@ -104,7 +103,7 @@ class TaskReplay:
     def end_what_is_over(self, now: float) -> None:
         while self.endings and self.endings[0][0] <= now:
             end, _, task, keys = heapq.heappop(self.endings)
-            self.accounts[task.group].add(end, -task.gpus, -task.cpus)
+            self.hold_more(task.group, end, -task.gpus, -task.cpus)
             self.learning.end(task, end)
             for key in keys:
                 del self.allocations[key]
@@ -118,12 +117,15 @@ class TaskReplay:
         """Reservations count towards their group's share while they run."""
         while self.bookings.next_arrival <= now:
             if request := self.bookings.decide_next(self.allocations.values()):
-                group = self.groups[self.scenario.requests[request.id].group]
+                group = self.group_ids[self.scenario.requests[request.id].group]
                 heapq.heappush(self.booked, (request.start, group, request.gpus))
                 heapq.heappush(self.booked, (request.end, group, -request.gpus))
         while self.booked and self.booked[0][0] <= now:
             _, group, gpus = heapq.heappop(self.booked)
-            self.accounts[group].add(now, gpus)
+            self.hold_more(group, now, gpus)
+
+    def hold_more(self, group: int, since: float, gpus: float, cpus: int = 0) -> None:
+        self.groups[group] = holding_more(self.groups[group], self.policy, since, gpus, cpus)
 
     def admit_arrivals(self, now: float) -> None:
         while self.arriving and self.arriving[0].submitted <= now:
@@ -147,14 +149,17 @@ class TaskReplay:
         self.learning.predict(tasks, self.allocations.values(), now)
         booked = self.bookings.unfinished(now)
         for each in booked:
-            each.group = self.groups[self.scenario.requests[each.holder].group]
+            each.group = self.group_ids[self.scenario.requests[each.holder].group]
         held = [*self.allocations.values(), *booked]
-        snapshot = Snapshot(now, self.fleet, held, tasks, self.groups_at(now, held), arrivals=self.arrivals)
-        pending, pausing, wake = self.defer(snapshot, self.resumables) if self.defer else (tasks, set(), inf)
-        if pausing:
-            self.pause(pausing, now)
-            return now
-        snapshot = replace(snapshot, pending=pending)
+        self.update_spans(held)
+        snapshot, wake = Snapshot(now, self.fleet, held, tasks, self.groups, arrivals=self.arrivals), inf
+        if self.defer:
+            pending, pausing, wake = self.defer(snapshot, self.resumables)
+            if pausing:
+                self.pause(pausing, now)
+                return now
+            snapshot = replace(snapshot, pending=pending)
+            wake = min([wake, *(t.not_before for t in pending if t.not_before and t.not_before > now)])
         self.cycle = Cycle(snapshot, self.policy, earlier=self.cycle)
         decisions = self.cycle.decide()
         self.tell(snapshot, decisions)
@@ -164,22 +169,14 @@ class TaskReplay:
         if evicted := {each.task for each in decisions.evictions}:
             self.evicted |= evicted
             self.pause(evicted, now)
-        return min(
-            [wake, *(task.not_before for task in pending if task.not_before and task.not_before > now)]
-        )
+        return wake
 
-    def groups_at(self, now: float, held: list[Allocation]) -> dict[int, Group]:
-        groups = {group: self.accounts[group].at(now) for group in self.groups.values()}
+    def update_spans(self, held: list[Allocation]) -> None:
         for name, terms in self.scenario.groups.items():
-            if terms.quota_gpus is not None or terms.guaranteed_gpus:
-                key = self.groups[name]
-                groups[key] = groups[key]._replace(
-                    quota_gpus=terms.quota_gpus,
-                    spans=[Span(a.start, a.end, gpus_of(a), a.preemptible) for a in held if a.group == key],
-                    guaranteed_gpus=terms.guaranteed_gpus,
-                    ceiling_gpus=terms.ceiling_gpus,
-                )
-        return groups
+            if terms.quota_gpus is not None:
+                key = self.group_ids[name]
+                spans = [Span(a.start, a.end, gpus_of(a), a.preemptible) for a in held if a.group == key]
+                self.groups[key] = self.groups[key]._replace(spans=spans)
 
     def pause(self, tasks: set[int], now: float) -> None:
         """Bring the ends of their present runs forward."""
@@ -226,7 +223,7 @@ class TaskReplay:
             self.placements.append(
                 Placement(truth.name, *where, now, end, self.told.get(task.id), each.share)
             )
-        self.accounts[task.group].add(now, task.gpus, task.cpus)
+        self.hold_more(task.group, now, task.gpus, task.cpus)
         self.learning.begin(task, now)
         self.gives_up_at.pop(task.id, None)
         heapq.heappush(self.endings, (end, task.id, task, keys))

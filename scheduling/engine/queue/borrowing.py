@@ -61,7 +61,7 @@ class Holdings:
     def _count(self, each: Allocation) -> None:
         if each.kind is Kind.TASK and each.preemptible and each.group is not None:
             self.loose[each.holder].append(each)
-            if each.end - each.grace_s <= self.now:
+            if each.is_leaving(self.now):
                 self.leaving.add(each.holder)
                 return
         elif each.parent is None:

@@ -1,7 +1,7 @@
 """The fleet's timelines from now on, and the best fit for a task in them."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import product, starmap
 from math import inf, nan
@@ -40,7 +40,8 @@ PER_AVOIDED_GPU = 100_000
 LAST_CHOICE = 10**9
 
 
-def largest_first(roles: tuple[Role, ...]) -> list[int]:
+@lru_cache(maxsize=1024)
+def largest_first(roles: tuple[Role, ...]) -> Sequence[int]:
     """The order in which to place roles, so that small replicas go into what large ones leave."""
     return sorted(range(len(roles)), key=lambda index: roles[index][1:], reverse=True)
 
@@ -100,11 +101,11 @@ class Capacity:
 
     @property
     def is_full(self) -> bool:
-        return not (self.idle_gpus.any() or (self._has_parts and self.idle_parts.any()))
+        return not (np.count_nonzero(self.idle_gpus) or (self._has_parts and self.idle_parts.any()))
 
     def has_idle_gpus(self, nodes: NodeSet) -> bool:
         shared = self._has_parts and self.idle_parts[nodes.indexes].any()
-        return bool(shared or self.idle_gpus[nodes.indexes].any())
+        return bool(shared or np.count_nonzero(self.idle_gpus[nodes.indexes]))
 
     def idle_on(self, node: int) -> FreeResources:
         index = self.fleet.index_of[node]
@@ -245,7 +246,8 @@ class Capacity:
         if role.gpus:
             in_use_s = self.drains_at[indexes] - self.now
             cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / task.expected_s, 1), EMPTY_NODE)
-            cost += nodes.size_classes[able] * PER_SIZE_CLASS
+            if nodes.size_classes is not None:
+                cost += nodes.size_classes[able] * PER_SIZE_CLASS
         if mix:
             cost += self._loss(mix, nodes, role.need, able, shares) * PER_LOST_GPU
         yield int(indexes[cost.argmin()])  # the best is usually taken, which spares sorting the rest

@@ -1,7 +1,7 @@
 """One cycle of the queue: a snapshot and a policy go in, and decisions come out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import dropwhile
 from math import inf
@@ -29,7 +29,7 @@ from scheduling.engine.resources import Devices
 # A borrower gets the longest of these that is on offer, besides its grace. Less is not worth a start.
 LOANS_S = (24 * HOUR, 4 * HOUR, HOUR, 600)
 MAX_PASSING_S = 7 * DAY
-TURNS_PER_LOOK = 8  # at whether the rest of the queue has any chance
+TURNS_PER_CHECK = 8  # how often to check whether any task that is left could still be served
 
 
 class Cycle:
@@ -57,11 +57,10 @@ class Cycle:
             self.fleet, self.now, held, avoid, self.lenders, snapshot.arrivals, known
         )
         self.backfill = Backfill(self.capacity)
-        self.kept: set[tuple[NodeSet, ...]] = set()  # the nodes that have a lasting backfill reservation
+        self.lasting: set[tuple[NodeSet, ...]] = set()  # the nodes with a lasting backfill reservation
         self.inside: dict[int, Backfill] = {}  # by running reservation that has pending tasks
-        self.cleared_by: dict[
-            int, float | None
-        ] = {}  # a task, and when the borrowers in its way must be gone
+        # By task, when the borrowers in its way must be gone.
+        self.cleared_by: dict[int, float | None] = {}
         self.quotas = Quotas(snapshot.groups)
         self.budgets = Budgets(snapshot.groups)
         self.people = People(snapshot)
@@ -127,10 +126,10 @@ class Cycle:
                 backfill.close_behind(task)
 
     def evict(self, borrowers: list[Allocation], task: PendingTask) -> None:
-        ends = {each.holder: min(each.end, self.now + each.grace_s) for each in borrowers}
+        ends = {each.holder: each.end_if_evicted(self.now) for each in borrowers}
         self.cleared_by[task.id] = max(ends.values(), default=None)
         told = {eviction.task for eviction in self.decisions.evictions}
-        for borrower in {each.holder for each in borrowers if not self.interiors.leaving(each)} - told:
+        for borrower in {each.holder for each in borrowers if not each.is_leaving(self.now)} - told:
             self.decisions.evictions.append(Eviction(borrower, task.id))
 
     def serve_guarantees(self, queued: list[PendingTask]) -> None:
@@ -140,7 +139,7 @@ class Cycle:
         for task in self.shares.turns(filter(self.holdings.is_guaranteed, queued)):
             if not self.holdings.is_guaranteed(task) or self.start(task):
                 continue
-            if self.may_start and self.backfill.is_open_to(task) and self.runnable([task]):
+            if self.may_start and self.backfill.is_open_to(task) and self.lacks_only_room(task):
                 self.backfill.reserve_in(self.reclaim.room(guarantee), self.people.confined(task), self.now)
                 self.holdings.awaited[task.group] += task.gpus
                 self.settled.add(task.id)
@@ -149,11 +148,13 @@ class Cycle:
         """A lasting backfill reservation holds until its task starts, or its group has a higher priority."""
         holders = [task for task in queued if task.backfill_since is not None and task.id not in self.settled]
         for holder in sorted(holders, key=lambda task: (task.backfill_since, task.id)):
-            if not self.outranked(holder, queued) and not self.start(holder) and self.runnable([holder]):
+            if not self.outranked(holder, queued) and not self.start(holder) and self.lacks_only_room(holder):
                 self.reserve(holder)
 
     def keep_quotas(self, queued: list[PendingTask]) -> None:
         """A group's small tasks would refill its quota for ever, so its first overdue task is left room."""
+        if not self.quotas.by_group:
+            return
         limited = (
             t for t in queued if t.group in self.quotas.by_group and t.gpus and t.id not in self.started
         )
@@ -171,7 +172,8 @@ class Cycle:
 
     def outranked(self, task: PendingTask, queued: list[PendingTask]) -> bool:
         own, *_ = self.policy.order_key(task, self.now)
-        return bool(self.runnable(t for t in queued if t.group == task.group and RANKS[t.priority] < own))
+        higher = (t for t in queued if t.group == task.group and RANKS[t.priority] < own)
+        return any(map(self.lacks_only_room, higher))
 
     def take_turns(self, queued: list[PendingTask]) -> None:
         """The first task that must wait for a set of nodes gets a backfill reservation.
@@ -179,7 +181,7 @@ class Cycle:
         A group that backfilled beyond its share would never have the first turn, and its large task would
         starve. So its tasks stop passing one of its own that came `MAX_PASSING_S` before them.
         """
-        if all(task.gpus and not task.preemptible for task in queued) and self.reclaim.room().is_full:
+        if self.is_full_for(queued):
             return
         hopeful: list[PendingTask] = []
         cutoffs: dict[tuple[int, tuple[NodeSet, ...]], float] = {}  # by group and nodes
@@ -191,12 +193,18 @@ class Cycle:
                 self.reserve(task)
             if task.id in self.backfill.tasks:
                 self.backfill.close_behind(task)
-            if cutoff < self.now and line not in cutoffs and self.runnable([task]):
+            if cutoff < self.now and line not in cutoffs and self.lacks_only_room(task):
                 cutoffs[line] = cutoff
-            if turn % TURNS_PER_LOOK == 0:
+            if turn % TURNS_PER_CHECK == 0:
+                if self.is_full_for(queued):
+                    return
                 hopeful = list(dropwhile(self.is_hopeless, hopeful or self.shortest_of_each_shape(queued)))
                 if not hopeful:
                     return
+
+    def is_full_for(self, tasks: list[PendingTask]) -> bool:
+        """Whether no GPU is idle, and each of the tasks needs an idle one."""
+        return self.reclaim.room().is_full and all(task.gpus and not task.preemptible for task in tasks)
 
     def shortest_of_each_shape(self, tasks: list[PendingTask]) -> list[PendingTask]:
         longest_first = sorted(tasks, key=attrgetter("limit_s"), reverse=True)
@@ -224,13 +232,8 @@ class Cycle:
                 self.charge(task, start)
                 self.record(start._replace(beyond_quota=self.holdings.is_past_quota(task.group)))
 
-    def runnable(self, tasks: Iterable[PendingTask]) -> list[PendingTask]:
-        """The tasks that lack only room."""
-        return [
-            task
-            for task in tasks
-            if task.id not in self.settled and self.is_within_limits(task) and not why_never(task, self.fleet)
-        ]
+    def lacks_only_room(self, task: PendingTask) -> bool:
+        return task.id not in self.settled and self.is_within_limits(task) and not why_never(task, self.fleet)
 
     def is_within_limits(self, task: PendingTask) -> bool:
         in_quota = self.quotas.allow(task, self.now)
@@ -317,7 +320,7 @@ class Cycle:
         return self.interiors.for_borrowers([each for each in parents if each.node not in self.fleet.closed])
 
     def needs_backfill(self, task: PendingTask) -> bool:
-        return self.could_be_overtaken(task) and self.may_start and bool(self.runnable([task]))
+        return self.could_be_overtaken(task) and self.may_start and self.lacks_only_room(task)
 
     def could_be_overtaken(self, task: PendingTask) -> bool:
         """Whether it is first in line for its nodes, and they have idle GPUs on which others could start."""
@@ -336,8 +339,8 @@ class Cycle:
 
     def make_lasting(self, task: PendingTask) -> None:
         """The first reservation on a set of nodes lasts, so that later arrivals cannot starve its task."""
-        if (nodes := self.fleet.node_sets(task)) not in self.kept:
-            self.kept.add(nodes)
+        if (nodes := self.fleet.node_sets(task)) not in self.lasting:
+            self.lasting.add(nodes)
             self.decisions.backfill.add(task.id)
 
     def record(self, start: Start) -> None:

@@ -32,11 +32,13 @@ class Estimation:
         self.not_before = {} if likely else cycle.backfill.starts
 
     def __iter__(self) -> Iterator[int]:
-        playback, wanted, effort = self.playback, self.wanted, self.effort
-        while (wanted := playback.pending.keys() & wanted) and (effort := effort - playback.size) >= 0:
+        playback, effort = self.playback, self.effort
+        while playback.size <= effort and any(task in playback.pending for task in self.wanted):
+            effort -= playback.size
             yield playback.size
             if not playback.step():
                 return
+        wanted = playback.pending.keys() & self.wanted
         for task, start in RoughStarts(playback) if wanted else ():
             self.starts[task] = max(start, self.not_before.get(task, start))
             wanted.discard(task)

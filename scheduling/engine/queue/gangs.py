@@ -8,6 +8,7 @@ import numpy as np
 from scheduling.engine import timeline
 from scheduling.engine.queue.capacity import Assignments, Capacity, largest_first, when_empty
 from scheduling.engine.queue.node_sets import NodeSet
+from scheduling.engine.queue.packing import Floats
 from scheduling.engine.queue.snapshot import PendingTask
 from scheduling.engine.resources import NO_DEVICES, Assignment, FreeResources, Resources
 
@@ -65,7 +66,7 @@ class Search:
         chosen, latest, timelines = [], after, self.capacity.timelines
         for position in largest_first(self.task.roles):
             role = self.task.roles[position]
-            need, bounds = role.need, np.full(len(nodes.indexes), float(after))
+            need, bounds = role.need, self._lower_bounds(nodes, role.gpus, after)
             exact: set[int] = set()  # the positions in `bounds` that hold a true start
             for _ in range(role.replicas):
                 while (at := int(bounds.argmin())) not in exact:
@@ -86,6 +87,12 @@ class Search:
                 if not nodes.candidates[index].covers(loads[index].plus(need)):
                     bounds[at] = inf
         return latest, chosen
+
+    def _lower_bounds(self, nodes: NodeSet, gpus: float, after: float) -> Floats:
+        """For a replica's start on each of the nodes. They spare searching the timelines of most."""
+        if gpus < 1 or nodes.least_asks is not None:  # a part may fit on a GPU that is in use
+            return np.full(len(nodes.indexes), float(after))
+        return np.maximum(self.capacity.occupancy.busy_until(gpus)[nodes.indexes], after)
 
     def _assign(
         self, nodes: NodeSet, chosen: list[tuple[int, Resources]], start: float

@@ -28,7 +28,7 @@ class NodeSet:
     candidates: Mapping[int, Candidate]  # by node index, which is the position in `Fleet.nodes`
     indexes: NDArray[np.intp]  # the keys of `candidates`
     last_choice: NDArray[np.bool_]  # beside `indexes`, as are the two below
-    size_classes: NDArray[np.intp]  # above the smallest in the set
+    size_classes: NDArray[np.intp] | None  # above the smallest in the set, if they differ
     least_asks: NDArray[np.float64] | None  # for work whose share depends on the device
 
 
@@ -51,6 +51,7 @@ class Fleet:
         self.index_of = {node.id: index for index, node in enumerate(self.nodes)}
         whole = self.whole = [Candidate.with_gpus(*each) for each in from_gpus(self.nodes, GpuSet.of)]
         self.devices = [each.devices for each in whole]
+        self.device_counts = np.array(list(map(count, self.devices)))
         self.cpus = [each.cpus for each in whole]
         self.memory_gib = [each.memory_gib for each in whole]
         self.pools: dict[str, list[Node]] = defaultdict(list)
@@ -119,15 +120,15 @@ class Fleet:
     def node_sets(self, task: PendingTask) -> tuple[NodeSet, ...]:
         """In the order of the task's pools."""
         key = (task.requirements, task.site)
-        if key not in self._answers:
+        if (answer := self._answers.get(key)) is None:
             # Projects that no node names all get one answer, however many there are.
             wanted = task.requirements
             common = wanted if wanted.project in self._named_projects else wanted._replace(project=None)
             common = common if self._limits_shares else common._replace(share=0)
             if (common, task.site) not in self._answers:
                 self._answers[common, task.site] = self._find(common, task.site)
-            self._answers[key] = self._answers[common, task.site]
-        return self._answers[key]
+            answer = self._answers[key] = self._answers[common, task.site]
+        return answer
 
     def _find(self, wanted: Requirements, site: str | None) -> tuple[NodeSet, ...]:
         found: dict[tuple[str, str | None], dict[int, Candidate]] = defaultdict(dict)
@@ -147,7 +148,7 @@ class Fleet:
                 candidates,
                 np.array(indexes),
                 np.array(last_choice),
-                sizes - sizes.min(),
+                sizes - sizes.min() if np.ptp(sizes) else None,
                 None if least is None else np.array(least, float),
             )
         return self._node_sets[key]

@@ -10,10 +10,11 @@ from scheduling.engine.fleet import Allocation
 from scheduling.engine.parts import WHOLE
 from scheduling.engine.queue.node_sets import Fleet
 from scheduling.engine.queue.packing import Floats
-from scheduling.engine.resources import count, without
+from scheduling.engine.resources import common, count, without
 from scheduling.engine.timeline import Timeline
 
-COLUMNS, OUTDATED_AT = 5, -1
+# A node's row begins with the four columns of `idle`.
+FIRST_END, LAST_END, OUTDATED_AT, COLUMNS = range(4, 8)
 
 
 class Occupancy:
@@ -36,29 +37,38 @@ class Occupancy:
 
     def idle(self) -> Floats:
         """New arrays by node index: whole GPUs, CPUs, memory, and when its last busy GPU is likely free."""
-        return self._rows.T[:OUTDATED_AT].copy()
+        return self._rows.T[:FIRST_END].copy()
+
+    def busy_until(self, gpus: float) -> Floats:
+        """By node index, a moment before which this many whole GPUs are not free. They may not be then."""
+        columns = self._rows.T
+        ends = np.where(gpus < self.fleet.device_counts, columns[FIRST_END], columns[LAST_END])
+        return np.where(columns[0] < gpus, ends, -inf)
 
     def _update(self, before: dict[int, Allocation]) -> None:
         nodes, index_of, held = self.fleet.nodes, self.fleet.index_of, self._by_id
         added = [held[key] for key in held.keys() - before.keys()]
         changed = {each.node for each in added} | {before[key].node for key in before.keys() - held.keys()}
-        outdated = np.flatnonzero(self._rows[:, OUTDATED_AT] <= self.now).tolist()
-        indexes = list({*outdated, *(index_of[node] for node in changed if node in index_of)})
+        outdated = (self._rows[:, OUTDATED_AT] <= self.now).nonzero()[0].tolist()
+        indexes = {*outdated, *(index_of[node] for node in changed if node in index_of)}
         kept = [each for index in indexes for each in self.timelines[index] if id(each) in held]
         timelines = timeline.by_node((nodes[index].id for index in indexes), kept + added)
-        if indexes:
-            self._rows[indexes] = list(map(self._set_timeline, indexes, timelines.values()))
+        for index, on_node in zip(indexes, timelines.values(), strict=True):
+            self._rows[index] = self._set_timeline(index, on_node)
 
     def _set_timeline(self, index: int, on_node: Timeline) -> tuple[float, ...]:
-        """Gives the node's row: the columns of `idle`, and the moment from which they may be wrong."""
+        """Gives the node's row: it ends with the moment from which it may be wrong."""
         self.timelines[index] = on_node
         self.sharers.pop(index, None)
         fleet, now, drains_at, outdated_at = self.fleet, self.now, -inf, inf
         devices, cpus, memory_gib = fleet.devices[index], fleet.cpus[index], fleet.memory_gib[index]
+        ends = []  # of the allocations that hold its whole GPUs
         for each in on_node:
             if each.start > now:
                 outdated_at = min(outdated_at, each.start)
                 break
+            if common(each.devices, fleet.devices[index]):
+                ends.append(each.end)
             devices = without(devices, each.devices)
             cpus -= each.cpus
             memory_gib -= each.memory_gib
@@ -69,4 +79,5 @@ class Occupancy:
                 drains_at = end
             if each.share < WHOLE:
                 self.sharers.setdefault(index, []).append(each)
-        return count(devices), cpus, memory_gib, drains_at, outdated_at
+        ends = sorted(ends) or [now]
+        return count(devices), cpus, memory_gib, drains_at, ends[0], ends[-1], outdated_at

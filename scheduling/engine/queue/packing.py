@@ -114,7 +114,9 @@ class Arrivals:
         self._counts[pool][need] += 1
         if len(self._latest) > MAX_ARRIVALS:
             pool, need = self._latest.popleft()
-            self._counts[pool] -= Counter([need])
+            self._counts[pool][need] -= 1
+            if not self._counts[pool][need]:
+                del self._counts[pool][need]
         self._mixes.clear()
 
     def mix(self, pool: str, cpus_per_gpu: float, memory_gib_per_gpu: float) -> Mix | None:

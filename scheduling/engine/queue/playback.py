@@ -10,6 +10,7 @@ from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.decisions import Start
 from scheduling.engine.queue.reserved import BLOCKED_FOR_S
+from scheduling.engine.queue.shares import holding_more
 from scheduling.engine.queue.snapshot import PendingTask, Snapshot, Span
 from scheduling.engine.resources import gpus_of
 
@@ -26,6 +27,7 @@ class Playback:
         self.pending |= {task.id: task for task in self.first.pending if task.id in cycle.started}
         queued = {task.group for task in self.pending.values() if task.reservation is None}
         self.groups = {key: self.first.groups[key] for key in {*self.first.groups, *queued}}
+        self.groups |= {key: g._replace(as_of=self.now) for key, g in self.groups.items() if g.as_of is None}
         self.reservations = {
             key: each._replace(running=True) for key, each in self.first.reservations.items()
         }
@@ -72,7 +74,9 @@ class Playback:
         )
         if moment == inf or not self.pending:
             return False
-        self._advance(max(moment, min(map(self.may_start_from, self.pending.values()))))
+        if all(self.may_start_from(task) > moment for task in self.pending.values()):
+            moment = min(map(self.may_start_from, self.pending.values()))
+        self._advance(moment)
         cycle = Cycle(self.snapshot(), self.policy, earlier=self.cycle)
         cycle.decide()
         self._follow(cycle)
@@ -92,11 +96,7 @@ class Playback:
         )
 
     def _advance(self, now: float) -> None:
-        elapsed_s, self.now = now - self.now, now
-        self.groups = {
-            key: each._replace(recent_gpus=self.policy.decayed(each.recent_gpus, elapsed_s, each.held_gpus))
-            for key, each in self.groups.items()
-        }
+        self.now = now
         while self.upcoming and self.upcoming[-1].start <= now:
             begun = self.upcoming.pop()
             self._count(begun, begun.start, 1)
@@ -116,12 +116,9 @@ class Playback:
     def _count(self, allocation: Allocation, since: float, sign: int) -> None:
         """Add an allocation to what its group has held from `since`, or take it off."""
         if allocation.group in self.groups:
-            group, gpus = self.groups[allocation.group], sign * gpus_of(allocation)
-            self.groups[allocation.group] = group._replace(
-                held_gpus=group.held_gpus + gpus,
-                recent_gpus=group.recent_gpus + self.policy.decayed(0, self.now - since, gpus),
-                held_cpus=group.held_cpus + sign * allocation.cpus,
-            )
+            amounts = sign * gpus_of(allocation), sign * allocation.cpus
+            group = self.groups[allocation.group]
+            self.groups[allocation.group] = holding_more(group, self.policy, since, *amounts)
 
     def _count_in_quota(self, allocation: Allocation, since: float, sign: int) -> None:
         if (
@@ -155,7 +152,7 @@ class Playback:
     def _evict(self, tasks: set[int]) -> None:
         for position, (_, order, each) in enumerate(self.held):
             if each.kind is Kind.TASK and each.holder in tasks:
-                cut = replace(each, end=min(each.end, self.now + each.grace_s))
+                cut = replace(each, end=each.end_if_evicted(self.now))
                 self._count_in_quota(each, cut.end, -1)
                 self.held[position] = (self.release_of(cut), order, cut)
         heapq.heapify(self.held)

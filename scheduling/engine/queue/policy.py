@@ -31,7 +31,8 @@ class QueuePolicy:
 
         A large task counts as longer, but only by the root of its size: it already waits longer for room.
         """
-        return task.submitted + self.length_penalty_s(task.expected_s * max(task.gpus / SMALL_GPUS, 1) ** 0.5)
+        scale = (task.gpus / SMALL_GPUS) ** 0.5 if task.gpus > SMALL_GPUS else 1
+        return task.submitted + self.length_penalty_s(task.expected_s * scale)
 
     def length_penalty_s(self, run_s: float) -> float:
         return self.length_penalty_h * HOUR * run_s / (run_s + self.long_task_h * HOUR)

@@ -110,7 +110,7 @@ class Reclaim:
             absent = [each for each in absent if each.parent is None]
             for each in staying:
                 avoid[each.node] = union(avoid[each.node], each.devices)
-            gone_by = max((min(each.end, self.now + each.grace_s) for each in absent), default=self.now)
+            gone_by = max((each.end_if_evicted(self.now) for each in absent), default=self.now)
             absent += self.departing
             capacity = self.capacity.without(absent, dict(avoid)) if absent else self.capacity
             self._cleared[mark] = Cleared(capacity, absent, gone_by)

@@ -75,7 +75,7 @@ class Interiors:
     def without_borrowers(self, fleet: Fleet, parents: Sequence[Allocation]) -> Capacity:
         """As if borrowers had left. GPUs that are idle, or that one is leaving anyway, are taken first."""
         staying = {
-            each.id: union_of(child.devices for child in self._borrowers(each.id) if not self.leaving(child))
+            each.id: union_of(c.devices for c in self._borrowers(each.id) if not c.is_leaving(self.now))
             for each in parents
         }
         own = (child for child in self._children(parents) if not child.preemptible)
@@ -102,12 +102,9 @@ class Interiors:
         """The newest borrowers, until these devices, CPUs and memory suffice."""
         evicted: list[Allocation] = []
         for wanted in combined(assignments):
-            borrowers = sorted(self._borrowers(wanted.node), key=lambda c: (self.leaving(c), c.start))
+            borrowers = sorted(self._borrowers(wanted.node), key=lambda c: (c.is_leaving(self.now), c.start))
             evicted += in_the_way(wanted, cleared.idle_on(wanted.node), borrowers)
         return evicted
-
-    def leaving(self, child: Allocation) -> bool:
-        return child.end - child.grace_s <= self.now
 
     def _fleet(self, parents: Iterable[Allocation], owned: bool) -> Fleet:
         fleet = self.snapshot.fleet

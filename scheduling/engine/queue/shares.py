@@ -12,8 +12,23 @@ LOOK_AHEAD_S = 12 * HOUR
 NOTHING = 1e-30
 
 
-def use_per_weight(group: Group, policy: QueuePolicy) -> float:
-    return policy.decayed(group.recent_gpus, LOOK_AHEAD_S, group.held_gpus) / group.weight
+def use_per_weight(group: Group, policy: QueuePolicy, now: float = 0) -> float:
+    """`now` is needed only if the group has an `as_of`."""
+    elapsed_s = 0 if group.as_of is None else now - group.as_of
+    return policy.decayed(group.recent_gpus, elapsed_s + LOOK_AHEAD_S, group.held_gpus) / group.weight
+
+
+def holding_more(group: Group, policy: QueuePolicy, since: float, gpus: float, cpus: int = 0) -> Group:
+    """The group once it has held this much more from `since`. The amounts may be negative."""
+    as_of = since if group.as_of is None else group.as_of
+    now = max(since, as_of)
+    recent_gpus = policy.decayed(group.recent_gpus, now - as_of, group.held_gpus)
+    return group._replace(
+        held_gpus=group.held_gpus + gpus,
+        held_cpus=group.held_cpus + cpus,
+        recent_gpus=recent_gpus + policy.decayed(0, now - since, gpus),
+        as_of=now,
+    )
 
 
 class Shares:
@@ -21,9 +36,10 @@ class Shares:
 
     def __init__(self, groups: Mapping[int, Group], now: float, policy: QueuePolicy) -> None:
         self.groups, self.now, self.policy = groups, now, policy
-        self.gpus = defaultdict(float, {key: use_per_weight(each, policy) for key, each in groups.items()})
-        self.cpus = defaultdict(float, {key: each.held_cpus / each.weight for key, each in groups.items()})
-        self.all_gpus, self.all_cpus = (max(sum(each.values()), NOTHING) for each in (self.gpus, self.cpus))
+        self.gpus = defaultdict(float, {key: use_per_weight(g, policy, now) for key, g in groups.items()})
+        self.cpus = defaultdict(float, {key: g.held_cpus / g.weight for key, g in groups.items()})
+        self.all_gpus = max(sum(self.gpus.values()), NOTHING)
+        self.all_cpus = max(sum(self.cpus.values()), NOTHING)
 
     def charge(self, task: PendingTask, run_s: float = LOOK_AHEAD_S) -> None:
         self.gpus[task.group] += self._use_of(task, run_s)
@@ -31,9 +47,6 @@ class Shares:
 
     def _use_of(self, task: PendingTask, run_s: float) -> float:
         return self.policy.decayed(0, run_s, task.gpus) / self.groups[task.group].weight
-
-    def part(self, group: int) -> float:
-        return self.gpus[group] / self.all_gpus
 
     def _part_with(self, task: PendingTask) -> float:
         """The group's part halfway through the task, so that long tasks gain nothing on short ones.
@@ -45,18 +58,19 @@ class Shares:
         use = self.gpus[task.group]
         return (use + min(use, self._use_of(task, task.expected_s / 2))) / self.all_gpus
 
-    def turn_key(self, task: PendingTask) -> tuple[float, float, int, int]:
+    def _turn_key(self, task: PendingTask) -> tuple[float, float, int, int]:
         due, part = self.policy.due(task), round(self._part_with(task), 9)  # rounding errors break no tie
         return self.policy.score(due, part, self.now), due, task.id, task.group
 
     def turns(self, tasks: Iterable[PendingTask]) -> Iterator[PendingTask]:
         """Each task once, in turn. A charge that the caller makes between two answers counts at once."""
-        queues = defaultdict(list)
-        for task in reversed(self.policy.in_order(tasks, self.now)):
-            queues[task.group].append(task)
-        heap = sorted(self.turn_key(queue[-1]) for queue in queues.values())
+        by_group = defaultdict(list)
+        for task in tasks:
+            by_group[task.group].append(task)
+        queues = {group: self.policy.in_order(queue, self.now)[::-1] for group, queue in by_group.items()}
+        heap = sorted(self._turn_key(queue[-1]) for queue in queues.values())
         while heap:
             queue = queues[heapq.heappop(heap)[-1]]
             yield queue.pop()
             if queue:
-                heapq.heappush(heap, self.turn_key(queue[-1]))
+                heapq.heappush(heap, self._turn_key(queue[-1]))

@@ -55,14 +55,14 @@ class PendingTask:
     likely_s: float = inf
     owner: int | None = None  # needed only if they have a `PersonalLimit`
     gpus: float = field(init=False)
+    cpus: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.gpus = sum(role.replicas * role.gpus for role in self.roles)
+        self.gpus = self.cpus = 0
+        for role in self.roles:
+            self.gpus += role.replicas * role.gpus
+            self.cpus += role.replicas * role.cpus
         self.expected_s, self.likely_s = min(self.expected_s, self.limit_s), min(self.likely_s, self.limit_s)
-
-    @property
-    def cpus(self) -> int:
-        return sum(role.replicas * role.cpus for role in self.roles)
 
 
 class Span(NamedTuple):
@@ -92,6 +92,7 @@ class Group(NamedTuple):
     budgets: Sequence[Budget] = ()  # for each month that its pending tasks could reach
     guaranteed_gpus: int = 0
     ceiling_gpus: int | None = None  # with what its preemptible tasks borrow beyond the quota
+    as_of: float | None = None  # the time of `recent_gpus`, unless that is the snapshot's
 
 
 class PersonalLimit(NamedTuple):

@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from scheduling.engine.queue import Group
 from scheduling.replay.learning import starts_of
 from scheduling.replay.scenario import Scenario, Site
 from scheduling.replay.tasks import TaskReplay
@@ -25,7 +26,7 @@ class Flood(TaskReplay):
         for each in self.arriving:
             self.backlogs.setdefault(each.group, deque()).append(each)
         for group, weight in weights.items():
-            self.accounts[self.groups[group]].weight = weight
+            self.groups[self.group_ids[group]] = Group(weight)
 
     def admit_arrivals(self, now):
         self.arriving.clear()

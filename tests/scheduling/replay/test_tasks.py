@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from django.core.management import call_command
 
+from scheduling.engine.queue import Group
 from scheduling.replay.scenario import Scenario, Site, Task
 from scheduling.replay.tasks import TaskReplay
 from tests.scheduling.engine.queue.builders import HOUR, node
@@ -24,7 +25,7 @@ def replay(tasks, nodes=1, weights=(), estimator=None):
     scenario = Scenario({"home": Site("home")}, [node(key) for key in range(nodes)], ordered)
     world = TaskReplay(scenario, estimator=estimator)
     for group, weight in dict(weights).items():
-        world.accounts[world.groups[group]].weight = weight
+        world.groups[world.group_ids[group]] = Group(weight)
     return world.run()
 
 
