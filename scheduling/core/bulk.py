@@ -41,10 +41,15 @@ class Seconds(Func):
     template = "DATE_PART('epoch', %(expressions)s)"
     output_field = FloatField()
 
+    def get_db_converters(self, connection: Any) -> list[Any]:
+        """None, since both databases give a float already."""
+        return []
+
     def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> tuple[str, list[Any]]:
         whole = "STRFTIME('%%%%s', SUBSTR(%(expressions)s, 1, 19))"
         template = f"(({whole} * 1000000 + CAST(SUBSTR(%(expressions)s, 21) AS INTEGER)) / 1000000.0)"
-        return self.as_sql(compiler, connection, template=template, **context)  # type: ignore[return-value]
+        sql, parameters = self.as_sql(compiler, connection, template=template, **context)
+        return sql, [*parameters, *parameters]  # the expression is in the template twice
 
 
 class Listed(Aggregate):

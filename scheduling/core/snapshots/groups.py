@@ -3,7 +3,8 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from django.db.models import Max, QuerySet, Sum, Value
+from django.db.models import Max, Q, Sum, Value
+from django.db.models.functions import Greatest, Least
 
 from scheduling.core.bulk import Seconds
 from scheduling.engine import queue
@@ -18,12 +19,14 @@ def group_states(now: datetime, policy: queue.QueuePolicy | None = None) -> dict
     held_gpus, held_cpus = defaultdict[int, int](int), defaultdict[int, int](int)
     rows = Allocation.objects.charged().filter(end__gt=since, start__lte=now)
     by_hand = UnbookedUse.objects.filter(end__gt=since, start__lte=now).exclude(group=None)
-    unbooked = by_hand.values_list("group", Seconds("start"), Seconds("end"), "gpus", Value(0))
-    since_s, now_s = since.timestamp(), now.timestamp()
-    for group, start, end, gpus, cpus in [*_by_period(rows), *unbooked]:
-        used = policy.decayed(0, min(end, now_s) - max(start, since_s), gpus)
-        recent[group] += policy.decayed(used, now_s - min(end, now_s))
-        if end > now_s:
+    # Cut to the period since the samples, most of a group's allocations are alike, and come as one row.
+    period = (Seconds(Greatest("start", since)), Seconds(Least("end", now)), Q(end__gt=now))
+    allocated = rows.values_list("group", *period).annotate(Sum("gpus"), Sum("cpus"))
+    unbooked = by_hand.values_list("group", *period, "gpus", Value(0))
+    for group, start, end, is_held, gpus, cpus in [*allocated, *unbooked]:
+        used = policy.decayed(0, end - start, gpus)
+        recent[group] += policy.decayed(used, now.timestamp() - end)
+        if is_held:
             held_gpus[group] += gpus
             held_cpus[group] += cpus
     groups = {group.pk: terms_of(group) for group in Group.objects.order_by()}
@@ -50,11 +53,6 @@ def group_quotas(now: datetime) -> dict[int, queue.Group]:
     limits = dict(Group.objects.exclude(gpu_quota=None).values_list("id", "gpu_quota"))
     spans = _spans(list(limits), now)
     return {key: queue.Group(quota_gpus=quota, spans=spans[key]) for key, quota in limits.items()}
-
-
-def _by_period(rows: QuerySet[Allocation]) -> list[tuple[int, float, float, int, int]]:
-    periods = rows.values_list("group", Seconds("start"), Seconds("end"))
-    return list(periods.annotate(Sum("gpus"), Sum("cpus")))
 
 
 def _last_samples(now: datetime, policy: queue.QueuePolicy) -> tuple[datetime, dict[int, float]]:

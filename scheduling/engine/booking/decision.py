@@ -77,7 +77,7 @@ def book(request: Request, calendar: Calendar, now: float) -> Fit | NoFit:
     options = options_for(request, calendar)
     if fit := fit_as_is(request, calendar) or _make_room(request, options, calendar, now, pinned=False):
         return fit
-    if misfit := never_fits(request, list(calendar.nodes.values())):
+    if misfit := never_fits(request, calendar):
         return NoFit(misfit.sentence)
     if calendar.preemptible:
         return NoFit(_shortage(request, options, calendar), _blockers(request, options, calendar))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from math import ceil
 
 from hardware.taints import barring
+from scheduling.engine.booking.calendar import Calendar
 from scheduling.engine.booking.request import (
     Request,
-    candidates_by_model,
     most_spread,
     size_of,
     spreads_evenly,
@@ -25,7 +25,8 @@ class Misfit:
     sentence: str
 
 
-def never_fits(request: Request, nodes: Sequence[Node]) -> Misfit | None:
+def never_fits(request: Request, calendar: Calendar) -> Misfit | None:
+    """Only the calendar's nodes count, not its allocations."""
     if request.end <= request.start:
         return Misfit("end", Message("ends_before_start"))
     if request.nodes < 1:
@@ -33,13 +34,13 @@ def never_fits(request: Request, nodes: Sequence[Node]) -> Misfit | None:
     if 0 < (ceil(request.gpus) or max(request.cpus, request.memory_gib)) < request.nodes:
         little = Message("gpus", n=request.gpus) if request.gpus else Message("so_little")
         return Misfit("nodes", Message("too_thin", little=little, nodes=request.nodes))
-    asked, wanted = list(filter(request.allows, nodes)), request.requirements
+    asked, wanted = list(filter(request.allows, calendar.nodes.values())), request.requirements
     if len(asked) < len(set(request.named_nodes)):
         return Misfit("named_nodes", Message("named_node_absent"))
     usable = {node.id: node for node in asked if node.reservable and admits(node, wanted)}
     if len(usable) < request.nodes:
         return _too_few_nodes(request, len(usable), [node for node in asked if node.id not in usable])
-    by_model = candidates_by_model(request, usable.values())
+    by_model = calendar.candidates(request)
     if request.is_for_devices and len(by_model.get("", ())) < request.nodes:
         return Misfit("gpus", Message("asks_nothing"))
     if not by_model:

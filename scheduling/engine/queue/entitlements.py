@@ -35,9 +35,15 @@ class Holding(NamedTuple):
 
 
 def standings(
-    fleet: Fleet, groups: Mapping[int, Group], holdings: Iterable[Holding], pending: Iterable[PendingTask]
+    fleet: Fleet,
+    groups: Mapping[int, Group],
+    holdings: Iterable[Holding],
+    pending: Iterable[tuple[PendingTask, int]],
 ) -> dict[str, dict[int, Standing]]:
-    """By pool and group. A task that could run in several pools is due its GPUs in only one of them."""
+    """By pool and group. Each pending task comes with the number of tasks that it stands for.
+
+    A task that could run in several pools is due its GPUs in only one of them.
+    """
     pools: dict[str, dict[int, Standing]] = {node.pool: defaultdict(Standing) for node in fleet.nodes}
     for each in holdings:
         if each.node in fleet.index_of:
@@ -45,9 +51,9 @@ def standings(
             standing.held += each.gpus
             standing.preemptible += each.gpus * each.preemptible
     waiting: Kinds = defaultdict(float)
-    for task in pending:
+    for task, alike in pending:
         if task.gpus and task.reservation is None and not why_never(task, fleet):
-            waiting[task.group, fleet.node_sets(task), task.preemptible] += task.gpus
+            waiting[task.group, fleet.node_sets(task), task.preemptible] += alike * task.gpus
     suitable = {nodes: _suitable(fleet, nodes) for nodes in {nodes for _, nodes, _ in waiting}}
     unmet, elsewhere = dict(waiting), {key: group.held_gpus for key, group in groups.items()}
     for pool, rows in pools.items():

@@ -12,6 +12,7 @@ from django.utils import timezone
 from hardware.models import Pool
 from scheduling.core import snapshots
 from scheduling.core.snapshots.groups import group_states, last_sample_period
+from scheduling.core.snapshots.task_kinds import count_alike
 from scheduling.engine import queue
 from scheduling.engine.queue.entitlements import Holding, Standing, standings
 from scheduling.models import Allocation, Group, ShareSample, Task
@@ -34,8 +35,10 @@ def _standings(
     wanting = Task.objects.queued().exclude(reason_code__in=(queue.Reason.DEFERRED, queue.Reason.BUDGET))
     charged = Allocation.objects.at(now).filter(gpus__gt=0).charged()
     held = charged.values_list("node", "group", "gpus", Coalesce("task__preemptible", False))
+    alike = count_alike(wanting)
+    examples = as_waiting(Task.objects.filter(id__in=alike))
     # A group may have been made since the groups were read.
-    pending = [task for task in as_waiting(wanting) if task.group in groups]
+    pending = [(task, alike[task.id]) for task in examples if task.group in groups]
     holdings = [each for each in map(Holding._make, held) if each.group in groups]
     fleet = task_fleet()
     return fleet, standings(fleet, groups, holdings, pending)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import groupby
 from math import inf
 from typing import Any, NamedTuple
 
@@ -73,8 +74,11 @@ class _ModelHistory:
         former = FormerGpus.objects.filter(node__in=nodes).order_by("id")
         for node, until, pairs in former.values_list("node", Seconds("until"), "gpus"):
             self._stages[node].append((until, _by_model(pairs)))
-        for node, gpus in snapshots.gpus_by_node(Q(node__in=nodes)).items():
-            self._stages[node].append((inf, _by_model((gpu.index, gpu.model) for gpu in gpus)))
+        present = snapshots.gpus_by_node(Q(node__in=nodes))
+        for gpus, like_nodes in groupby(present, present.__getitem__):
+            by_model = _by_model((gpu.index, gpu.model) for gpu in gpus)
+            for node in like_nodes:
+                self._stages[node].append((inf, by_model))
 
     def periods(
         self, node: int, devices: Devices, start: float, end: float

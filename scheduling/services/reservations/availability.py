@@ -114,7 +114,7 @@ def alternatives(
     candidates = [
         (change, _as(wanted, other))
         for change, other in booking.alternatives(request, calendar.as_is(request.start)).items()
-        if not booking.never_fits(other, calendar.nodes)
+        if not booking.never_fits(other, calendar.empty)
     ]
     if not wanted.is_holding and not wanted.named_nodes:
         candidates += [(booking.Change.ELSEWHERE, each) for each in _elsewhere(user, wanted, allowance.now)]
@@ -153,7 +153,7 @@ def _elsewhere(user: User, wanted: Reservation, now: datetime) -> list[Reservati
 
 def _fits(candidate: Reservation, calendar: booking.Calendar, now: datetime) -> bool:
     request = snapshots.request(candidate, now)
-    if rules.refusal(candidate, now) or booking.never_fits(request, list(calendar.nodes.values())):
+    if rules.refusal(candidate, now) or booking.never_fits(request, calendar):
         return False
     try:
         registry.require_valid([candidate.pool], candidate)

@@ -254,7 +254,7 @@ def objection_to_new(
 
 def misfit(reservation: Reservation, calendar: PoolCalendar) -> Invalid | None:
     """Why the pool could not hold it even if it were empty."""
-    found = booking.never_fits(snapshots.request(reservation), calendar.nodes)
+    found = booking.never_fits(snapshots.request(reservation), calendar.empty)
     return (
         Invalid.at("node_count" if found.field == "nodes" else found.field, found.sentence) if found else None
     )

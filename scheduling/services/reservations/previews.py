@@ -107,15 +107,20 @@ def refusal_of(user: User, spec: ReservationSpec) -> Refusal | None:
     return create.objection_to_new(wanted, calendar, Allowance(wanted.group, now))
 
 
-def preview_edit(user: User, reservation_id: int, changes: update.Changes) -> Preview:
-    """With no changes, this is a stored request as its approver would find it."""
+def preview_edit(
+    user: User, reservation_id: int, changes: update.Changes, calendar: PoolCalendar | None = None
+) -> Preview:
+    """With no changes, this is a stored request as its approver would find it.
+
+    `calendar` is that of an earlier preview in the same pool, to spare reading the pool again.
+    """
     now, reservation = timezone.now(), lifecycle.get(reservation_id)
     access.require_inside(user, reservation, Phrase("change {reservation}", reservation=reservation))
     wanted = update.with_changes(user, reservation, changes, now)
     approves = access.Rights(user).approves(wanted.pool_id)
     if reservation.is_undecided and approves:
         wanted = approval.as_approvable(wanted)
-    calendar, allowance = PoolCalendar(wanted.pool_id), Allowance(wanted.group, now)
+    calendar, allowance = calendar or PoolCalendar(wanted.pool_id), Allowance(wanted.group, now)
     result = Preview(
         wanted,
         calendar,

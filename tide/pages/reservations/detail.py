@@ -63,10 +63,11 @@ def card(request: Request, pk: int) -> HttpResponse:
 @require_safe
 def extension_fit(request: Request, pk: int) -> HttpResponse:
     """What each Extend button would do. That takes searches, so it is asked for when the dialog opens."""
-    reservation, outcomes = get_object_or_404(Reservation, pk=pk), []
+    reservation, outcomes, calendar = get_object_or_404(Reservation, pk=pk), [], None
     for length in EXTENSIONS:
         try:
-            preview = reservations.preview_edit(request.user, pk, {"end": reservation.end + length})
+            preview = reservations.preview_edit(request.user, pk, {"end": reservation.end + length}, calendar)
+            calendar = preview.calendar
             outcomes.append((length, preview.fits, preview.sentence))
         except (Conflict, Invalid) as refusal:
             outcomes.append((length, False, str(refusal)))

@@ -38,7 +38,7 @@ def place(entries: list[Entry], now: datetime, earlier: Mapping[int, Entry] = {}
             # Until it is saved, a row goes by its number, negated.
             before, request = earlier.get(entry.row), replace(snapshots.request(reservation), id=-entry.row)
             if entry.outcome is Outcome.PENDING:  # it holds nothing, so it is in nobody's way
-                if misfit := booking.never_fits(request, draft.stored.nodes):
+                if misfit := booking.never_fits(request, draft.stored.empty):
                     entry.mark(Outcome.INVALID, misfit.sentence)
             elif before and before.outcome is Outcome.COLLIDES:
                 entry.mark(before.outcome, before.detail)
@@ -73,7 +73,7 @@ def _place(
 def _search(
     entry: Entry, request: booking.Request, calendar: booking.Calendar, now: datetime
 ) -> booking.Fit | None:
-    nodes = list(calendar.nodes.values())
+    nodes = calendar.nodes.values()
     if short := next((node for node in nodes if len(node.gpus) < len(entry.gpu_indices)), None):
         absent = min(set(entry.gpu_indices) - {gpu.index for gpu in short.gpus})
         entry.mark(
@@ -84,7 +84,7 @@ def _search(
         )
     elif isinstance(found := booking.book(request, calendar, now.timestamp()), booking.Fit):
         return found
-    elif misfit := booking.never_fits(request, nodes):
+    elif misfit := booking.never_fits(request, calendar):
         entry.mark(Outcome.INVALID, misfit.sentence)
     else:
         entry.mark(Outcome.COLLIDES, _in_the_way(found))

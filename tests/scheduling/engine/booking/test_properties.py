@@ -88,7 +88,7 @@ def test_every_alternative_can_be_booked():
             calendar = desk.calendar()
             for change, other in alternatives(request, calendar).items():
                 assert isinstance(book(other, calendar, now * HOUR), Fit)
-                assert never_fits(other, desk.nodes) is None
+                assert never_fits(other, desk.calendar()) is None
                 seen[change] += 1
     assert len(seen) == 3
 
@@ -101,7 +101,7 @@ def test_the_earliest_start_is_the_first_that_trying_every_start_finds():
             tries = (replace(request, start=t, end=t + request.end - request.start) for t in starts)
             first = next((each for each in tries if fit_as_is(each, calendar)), None)
             assert earliest(request, desk.calendar()) == first
-            assert (first is None) == (never_fits(request, desk.nodes) is not None)
+            assert (first is None) == (never_fits(request, desk.calendar()) is not None)
 
 
 def test_a_decision_depends_only_on_the_holds_that_a_caller_must_load_and_not_on_their_order():

@@ -1,10 +1,14 @@
 import pytest
 
 from hardware.taints import Taint, Toleration
-from scheduling.engine.booking import never_fits
+from scheduling.engine.booking import Calendar, never_fits
 from tests.scheduling.engine.booking.builders import ask, node
 
 POOL = [node(1, cpus=48, memory_gib=384), node(2, ["A100"] * 4 + ["T4"] * 4, cpus=16, memory_gib=64)]
+
+
+def misfit_in(request, nodes):
+    return never_fits(request, Calendar(nodes, []))
 
 
 def test_totals_are_spread_as_evenly_as_possible():
@@ -31,17 +35,17 @@ def test_totals_are_spread_as_evenly_as_possible():
     ],
 )
 def test_what_could_never_fit_is_told_the_limit(asked, field, words):
-    misfit = never_fits(asked, POOL)
+    misfit = misfit_in(asked, POOL)
     assert misfit.field == field
     assert words in misfit.sentence
 
 
 def test_an_uneven_spread_may_use_a_smaller_node():
-    assert never_fits(ask(0, 1, 9, nodes=2, gpu_model="a100"), POOL) is None
+    assert misfit_in(ask(0, 1, 9, nodes=2, gpu_model="a100"), POOL) is None
 
 
 def test_unknown_cpus_and_memory_are_not_enforced():
-    assert never_fits(ask(0, 1, 1, cpus=999, memory_gib=9999), [node(1)]) is None
+    assert misfit_in(ask(0, 1, 1, cpus=999, memory_gib=9999), [node(1)]) is None
 
 
 @pytest.mark.parametrize(
@@ -56,9 +60,9 @@ def test_unknown_cpus_and_memory_are_not_enforced():
     ],
 )
 def test_a_closed_node_says_why_and_opens_to_the_right_request(closed, words, key):
-    assert words in never_fits(ask(0, 1, 1), [node(1, **closed)]).sentence
-    assert never_fits(ask(0, 1, 1, **key), [node(1, **closed)]) is None
+    assert words in misfit_in(ask(0, 1, 1), [node(1, **closed)]).sentence
+    assert misfit_in(ask(0, 1, 1, **key), [node(1, **closed)]) is None
 
 
 def test_a_node_that_is_not_reservable_cannot_be_had_by_name():
-    assert "not open" in never_fits(ask(0, 1, 1, named_nodes=(1,)), [node(1, reservable=False)]).sentence
+    assert "not open" in misfit_in(ask(0, 1, 1, named_nodes=(1,)), [node(1, reservable=False)]).sentence

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from scheduling.errors import Invalid
-from scheduling.models import Group, StopCause, TaskState
+from scheduling.models import Group, Role, StopCause, Task, TaskState
 from scheduling.services.admin import groups
 from scheduling.services.queue import shares
 from scheduling.services.queue.cycle import plan_queue
@@ -40,6 +40,15 @@ def test_a_borrower_is_told_why_it_must_go_and_its_gpus_pass_on_once_it_has(admi
     borrower.refresh_from_db()
     assert (started(), borrower.state) == ({"due"}, TaskState.PENDING)
     assert "waits for idle GPUs to borrow" in borrower.reason
+
+
+def test_like_tasks_each_count_as_waiting_but_not_those_that_could_never_run(lab, owner):
+    for name in "abcd":
+        submit(owner, name, gpus=2)
+    Role.objects.filter(task__name="a").update(gpus=16)
+    Task.objects.filter(name="b").update(gpu_model="retired")
+    [pool] = shares.by_pool()
+    assert [row.waiting for _, row in pool.groups] == [4]
 
 
 def test_a_task_that_cannot_be_evicted_leaves_another_group_its_guarantee(admin, owner, rival):
