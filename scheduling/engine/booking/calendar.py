@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from copy import copy
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -35,38 +35,32 @@ class Calendar:
         movable: Mapping[int, Request] | None = None,
     ) -> None:
         self.nodes = {node.id: node for node in sorted(nodes, key=attrgetter("id"))}
-        self.movable = {} if movable is None else movable
-        self.timelines = timeline.by_node(self.nodes, allocations)
-        self.answers: dict[tuple[object, ...], Any] = {}  # a cache for `decision`
-        self._rivals: dict[tuple[int, float, float], dict[int, Timeline]] = {}
+        self._restricts_projects = any(node.projects is not None for node in self.nodes.values())
+        self._is_delegated = any(node.is_delegated for node in self.nodes.values())
         self._candidates: dict[tuple[object, ...], dict[str, list[Candidate]]] = {}
+        self._fill(allocations, movable)
 
     def with_allocations(
         self, allocations: Iterable[Allocation], movable: Mapping[int, Request] | None = None
     ) -> "Calendar":
         """Another calendar of the same nodes, which shares this one's cache of candidates."""
-        other = Calendar(self.nodes.values(), allocations, movable)
-        other._candidates = self._candidates
+        other = copy(self)
+        other._fill(allocations, movable)
         return other
 
-    @cached_property
-    def _restricts_projects(self) -> bool:
-        return any(node.projects is not None for node in self.nodes.values())
-
-    @cached_property
-    def _is_delegated(self) -> bool:
-        return any(node.is_delegated for node in self.nodes.values())
-
-    @cached_property
-    def preemptible(self) -> list[Allocation]:
-        return [each for each in chain.from_iterable(self.timelines.values()) if each.preemptible]
+    def _fill(self, allocations: Iterable[Allocation], movable: Mapping[int, Request] | None) -> None:
+        self.movable = {} if movable is None else movable
+        self.timelines = timeline.by_node(self.nodes, allocations)
+        self.preemptible = [each for each in chain.from_iterable(self.timelines.values()) if each.preemptible]
+        self.answers: dict[tuple[object, ...], Any] = {}  # a cache for `decision`
+        self._rivals: dict[tuple[int, float, float], dict[int, Timeline]] = {}
 
     def candidates(self, request: Request) -> dict[str, list[Candidate]]:
         wanted = request.requirements
         if not self._restricts_projects:
             wanted = wanted._replace(project=None)
         size = (request.need(0), request.nodes) if self._is_delegated else bool(request.gpus)
-        if (key := (wanted, size, request.named_nodes)) not in self._candidates:
+        if (key := (wanted, size, request.is_for_devices, request.named_nodes)) not in self._candidates:
             self._candidates[key] = candidates_by_model(request, self.nodes.values())
         return self._candidates[key]
 

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -151,11 +151,15 @@ def _make_way(
     candidate: Candidate, need: Resources, overlapping: Timeline, price: Price
 ) -> tuple[Devices, float, list[Allocation]] | None:
     """The devices to take, the cost, and the allocations to displace."""
-    prices = {each.id: cost for each in overlapping if (cost := price(each)) is not None}
-    devices = fit(candidate, need, [each for each in overlapping if each.id not in prices])
-    if devices is None:
+    prices, priced, staying = {}, [], []
+    for each in overlapping:
+        if (cost := price(each)) is None:
+            staying.append(each)
+        else:
+            prices[each.id] = cost
+            priced.append((each.devices, cost))
+    if (devices := fit(candidate, need, staying)) is None:
         return None
-    priced = ((each.devices, prices.get(each.id, 0)) for each in overlapping)
     devices = resources.cheapest(devices, math.ceil(need.gpus), priced)
     gone = [a for a in overlapping if common(a.devices, devices) or closes(a, candidate.node, need)]
     if is_part(need.gpus):
@@ -245,14 +249,17 @@ def _contenders(
 
 def _without_twins(choices: Sequence[Choice], nodes: int) -> list[Choice]:
     """Empty nodes that are alike rank by their ids, which is their order, so only the first few can win."""
-    alike: dict[tuple[object, ...], list[Choice]] = defaultdict(list)
-    for each, rivals in choices:
+    kept, seen = [], Counter[tuple[object, ...]]()
+    for choice in choices:
+        each, rivals = choice
         if not rivals:
-            kind = (each.devices, each.cpus, each.memory_gib, each.last_choice, len(each.node.gpus))
-            alike[kind, each.size_class, each.node.occupants].append((each, rivals))
-    return [each for each in choices if each[1]] + [
-        each for twins in alike.values() for each in twins[:nodes]
-    ]
+            node = each.node
+            kind = each.devices, each.cpus, each.memory_gib, each.last_choice, each.size_class
+            if seen[key := (kind, len(node.gpus), node.occupants)] == nodes:
+                continue
+            seen[key] += 1
+        kept.append(choice)
+    return kept
 
 
 def _least_cost(candidate: Candidate, overlapping: Timeline, need: Resources, price: Price) -> float:

@@ -4,11 +4,12 @@
     n2  ......BBBBBB   ->   n2  ...RRRRRR...
 
 The request goes where it displaces least. Each displaced allocation then does the same, and so on, until
-all are placed or the effort is spent. An allocation grows dearer each time it is displaced, so the search
+all are placed or the effort is spent. An allocation grows costlier each time it is displaced, so the search
 escapes from loops and learns which allocations are hard to place. It works on a copy of the calendar,
 so a search that fails changes nothing.
 """
 
+import heapq
 import math
 from bisect import insort
 from collections import Counter, defaultdict
@@ -67,7 +68,8 @@ class Rearrangement:
         self.placed: dict[int, dict[int, Allocation]] = defaultdict(dict)  # by reservation, then by id
         self.prices: dict[int, float] = {}  # by id, for the allocations that may move
         self.originals: dict[int, Allocation] = {}  # by id, the displaced allocations as they first were
-        self.unplaced: list[Allocation] = []
+        self.unplaced: list[tuple[float, int, Allocation]] = []  # a heap: the costliest, then the earliest
+        self.displacements = 0
         self.cut: list[Allocation] = []
         self.turn = 0
         rivals = list(chain.from_iterable(calendar.rivals(request, *horizon(request)).values()))
@@ -92,8 +94,7 @@ class Rearrangement:
             if not pinned:
                 self.prices[new.id] = difficulty(new)
         while self.unplaced:
-            hardest = max(self.unplaced, key=lambda each: self.prices[each.id])
-            self.unplaced.remove(hardest)
+            *_, hardest = heapq.heappop(self.unplaced)
             if self.effort <= 0 or not (found := self._best_offer(hardest)):
                 return None
             self._accept(found, hardest, hardest.holder, hardest.id)
@@ -135,7 +136,8 @@ class Rearrangement:
             self._remove(gone)
             self.originals.setdefault(gone.id, gone)
             self.prices[gone.id] += difficulty(gone)
-            self.unplaced.append(gone)
+            self.displacements += 1
+            heapq.heappush(self.unplaced, (-self.prices[gone.id], self.displacements, gone))
         new = Allocation.of(chosen.assignment, period.start, period.end, Kind.RESERVATION, holder, id)
         self._add(new)
         return new

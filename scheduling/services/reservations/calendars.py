@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 from django.db.models import Q
@@ -79,8 +78,12 @@ class PoolCalendar:
 
     def allocations(self, start: float, end: float, nodes: Iterable[int]) -> list[fleet.Allocation]:
         self.read(start, end)
-        found = chain.from_iterable(self._by_node[node].values() for node in nodes)
-        return [each for each in found if each.end > start and each.start < end]
+        return [
+            each
+            for node in nodes
+            for each in self._by_node[node].values()
+            if each.end > start and each.start < end
+        ]
 
     @property
     def movable(self) -> dict[int, booking.Request]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import count
 
 from scheduling.core import snapshots
-from scheduling.engine import booking
+from scheduling.engine import booking, timeline
 from scheduling.engine.fleet import Allocation, Kind
 from scheduling.engine.resources import Assignment, Resources
 from scheduling.models import Reservation, ReservationState
@@ -56,13 +56,22 @@ class DraftCalendar:
             self._by_node[each.node][reservation] = drafted
 
     def _allocations(self, start: float, end: float, area: booking.Calendar) -> list[Allocation]:
-        found = [each for node in area.nodes for each in self._by_node[node].values()]
-        for each in self.stored.allocations(start, end, area.nodes):
-            if each.kind is Kind.TASK and each.holder in self._task_ends:
-                found.append(replace(each, end=min(each.end, self._task_ends[each.holder])))
-            elif each.holder not in self.assignments or each.kind is not Kind.RESERVATION:
-                found.append(each)
-        return [each for each in found if each.end > start and each.start < end]
+        stored = self.stored.allocations(start, end, area.nodes)
+        found = [
+            each
+            for each in stored
+            if each.holder not in self.assignments or each.kind is not Kind.RESERVATION
+        ]
+        if self._task_ends:
+            found = timeline.during(map(self._shortened, found), start, end)
+        drafted = (
+            each for node in self._by_node.keys() & area.nodes for each in self._by_node[node].values()
+        )
+        return found + timeline.during(drafted, start, end)
+
+    def _shortened(self, each: Allocation) -> Allocation:
+        is_cut = each.kind is Kind.TASK and each.holder in self._task_ends
+        return replace(each, end=min(each.end, self._task_ends[each.holder])) if is_cut else each
 
 
 def tentative_placement(request: booking.Request, stored: PoolCalendar) -> list[list[int]]:

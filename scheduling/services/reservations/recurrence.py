@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NoReturn
 
 from django.utils import timezone
@@ -128,13 +128,12 @@ def request_series(
     series = idempotently(partial(_store, repeats, user, spec, by))
     if series is not repeats.series:
         return Repeats(series)
+    is_approvers_own = cache(partial(_is_approvers_own, user, by))
     # One by one, so that others get the lock in between. The tick would finish what a crash left.
     for each in repeats.dates:
         if (reservation := each.reservation) and reservation.pk:
             review.settle_afresh(reservation)
-            if reservation.state == ReservationState.PENDING and _is_approvers_own(
-                user, by, reservation.pool_id
-            ):
+            if reservation.state == ReservationState.PENDING and is_approvers_own(reservation.pool_id):
                 with suppress(Conflict):  # it was overtaken, and waits like any other request
                     lifecycle.act(user, reservation.pk, lifecycle.Action.APPROVE)
                     reservation.refresh_from_db()

@@ -28,3 +28,9 @@ def test_skipping_candidates_that_cannot_be_best_never_changes_the_choice(seed, 
     monkeypatch.setattr(placement, "PRUNE_ABOVE", 1000)
     assert quick[0]
     assert quick == [placement.cheapest_placement(request, options, calendar, price) for price in prices]
+
+
+def test_a_request_for_a_whole_device_does_not_inherit_the_candidates_of_one_for_cpus():
+    calendar = Desk(node(1, 8, cpus=16), node(2, 0, cpus=16)).calendar()
+    nodes = [[each.node.id for each in calendar.candidates(ask(0, 1, 0, cpus=cpus))[""]] for cpus in (4, 0)]
+    assert nodes == [[1, 2], [2]]
