@@ -105,7 +105,7 @@ class Quotas:
 
     def _kept_from(self, task: PendingTask, end: float) -> bool:
         keeper, since = self.kept.get(task.group, (task, inf))
-        if keeper is task or end <= since or not task.gpus:
+        if keeper.id == task.id or end <= since or not task.gpus:
             return False
         if (quota := self.of(keeper)) not in self._charged(task) or not quota:
             return False
@@ -122,7 +122,7 @@ class Quotas:
     def charge(self, task: PendingTask, start: float, end: float) -> None:
         for quota in self._charged(task):
             quota.add(start, end, task.gpus)
-        if task.group in self.kept and self.kept[task.group][0] is task:
+        if task.group in self.kept and self.kept[task.group][0].id == task.id:
             del self.kept[task.group]
 
     def _charged(self, task: PendingTask) -> set[Quota]:

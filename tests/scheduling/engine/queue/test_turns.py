@@ -98,3 +98,10 @@ def test_estimates_follow_the_turns():
     outcome = Outcome([node(1)], tasks, [hold(1, range(8), -1, 1)])
     assert outcome.hours == {1: 1, 3: 3, 2: 5}
     assert outcome.waits[1].sentence == "The nodes that suit it have no room now for 8 GPUs."
+
+
+def test_a_piece_of_a_resumable_task_may_use_the_quota_that_is_kept_for_that_task():
+    holds = [hold(1, range(8), 5, 30), hold(2, range(8), -1, 1)]
+    overdue = task(1, 8, hours=9, age=99, least_run_s=HOUR)
+    outcome = Outcome([node(1), node(2)], [overdue], holds, {1: Group(quota_gpus=8)})
+    assert outcome.starts[1].end == 5 * HOUR
