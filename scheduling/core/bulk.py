@@ -5,7 +5,7 @@ queue does that work under the ledger lock.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ from django.db.models import (
     Model,
     TextField,
 )
+from django.db.models.expressions import RawSQL
 
 from scheduling.engine.parts import to_parts
 from scheduling.models.gpus import GpusField
@@ -61,6 +62,14 @@ class Listed(Aggregate):
 
     def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
         return self.as_sql(compiler, connection, function="GROUP_CONCAT", **context)
+
+
+def among(ids: Iterable[int]) -> RawSQL:
+    """For `__in`, as one parameter. A long list costs Django and the driver more than the database."""
+    listed = ",".join(map(str, ids))
+    if connection.vendor == "postgresql":
+        return RawSQL("SELECT UNNEST(%s::bigint[])", [f"{{{listed}}}"])
+    return RawSQL("SELECT value FROM JSON_EACH(%s)", [f"[{listed}]"])
 
 
 def create(new: Sequence[M]) -> Sequence[M]:
@@ -143,7 +152,12 @@ def _as_json(fields: list[Field], rows: Sequence[Row]) -> str:
     for name, adapt in ((field.column, ADAPTERS[type(field)]) for field in fields if type(field) in ADAPTERS):
         for each in objects:
             each[name] = adapt(each[name])
-    return orjson.dumps(objects, default=datetime.isoformat, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return orjson.dumps(objects, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _plain(value: datetime | float) -> str | float:
+    """orjson takes no subclass of these, such as a `Fractional`."""
+    return value.isoformat() if isinstance(value, datetime) else float(value)
 
 
 def _fields(model: type[Model], names: Sequence[str]) -> list[Field]:
@@ -155,7 +169,7 @@ def _prepared(fields: list[Field], rows: Sequence[Row]) -> list[tuple[Any, ...]]
     """Numbers and text pass as they are. Times are adapted, each distinct one once, and JSON is encoded."""
     adapters: dict[type[Field], Callable[[Any], Any]] = {
         DateTimeField: cache(connection.ops.adapt_datetimefield_value),
-        JSONField: json.dumps,
+        JSONField: lambda value: None if value is None else json.dumps(value),
         **ADAPTERS,
     }
     columns = (

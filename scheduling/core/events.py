@@ -1,5 +1,7 @@
 """The audit trail. Recording an event is the last step of every change."""
 
+from operator import attrgetter
+
 from django.db.models import Max
 
 from hardware.characters import plain, plain_line
@@ -11,6 +13,10 @@ from scheduling.core.recipients import notify
 from scheduling.models import Event, EventKind, Project, Reservation, Task, User
 
 Subject = Reservation | Task | Node | Pool | Project | None
+
+_FIELDS = [field for field in Event._meta.fields if not field.primary_key]
+COLUMNS = [field.name for field in _FIELDS]
+_row_of = attrgetter(*(field.attname for field in _FIELDS))
 
 
 def draft(
@@ -55,7 +61,8 @@ def record_all(drafts: list[Event]) -> None:
     for event in drafts:
         event.at = now
     _freeze_terms(drafts)
-    bulk.create(drafts)
+    for event, pk in zip(drafts, bulk.insert(Event, COLUMNS, list(map(_row_of, drafts))), strict=True):
+        event.pk = pk
     notify(drafts)
     request_tick()
 

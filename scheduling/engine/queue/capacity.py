@@ -229,45 +229,45 @@ class Capacity:
         if role.memory_gib:
             able &= self.idle_memory_gib >= role.memory_gib
         if (shares := _shares(nodes, role)) is None:
-            able = (able & (self.idle_gpus >= role.gpus))[nodes.indexes]
-            idle = self.idle_gpus[indexes := nodes.indexes[able]]
+            (positions,) = (able & (self.idle_gpus >= role.gpus))[nodes.indexes].nonzero()
+            idle = self.idle_gpus[indexes := nodes.indexes[positions]]
         else:  # a node counts as having only the GPU that fits most tightly
             whole, parts = self.idle_gpus[nodes.indexes], self.idle_parts[nodes.indexes]
             tightest = np.where(parts >= shares[:, None], parts / WHOLE, inf).min(axis=1)
-            able = able[nodes.indexes] & ((whole > 0) | (tightest < inf))
-            indexes, idle = nodes.indexes[able], np.where(tightest < inf, tightest, whole)[able]
+            (positions,) = (able[nodes.indexes] & ((whole > 0) | (tightest < inf))).nonzero()
+            indexes, idle = nodes.indexes[positions], np.where(tightest < inf, tightest, whole)[positions]
         if not len(indexes) or (
             shares is None and role.replicas > 1 and idle.sum() < role.replicas * role.gpus
         ):
             return
         if nodes not in self._penalties:
             self._penalties[nodes] = self._avoidance[nodes.indexes] + nodes.last_choice * LAST_CHOICE
-        cost = idle * PER_IDLE_GPU + self._penalties[nodes][able]
+        cost = idle * PER_IDLE_GPU + self._penalties[nodes][positions]
         if role.gpus:
             in_use_s = self.drains_at[indexes] - self.now
             cost += np.where(in_use_s > 0, 1 - np.minimum(in_use_s / task.expected_s, 1), EMPTY_NODE)
             if nodes.size_classes is not None:
-                cost += nodes.size_classes[able] * PER_SIZE_CLASS
+                cost += nodes.size_classes[positions] * PER_SIZE_CLASS
         if mix:
-            cost += self._loss(mix, nodes, role.need, able, shares) * PER_LOST_GPU
+            cost += self._loss(mix, nodes, role.need, positions, shares) * PER_LOST_GPU
         yield int(indexes[cost.argmin()])  # the best is usually taken, which spares sorting the rest
         yield from indexes[cost.argsort(kind="stable")[1:]].tolist()
 
     def _loss(
-        self, mix: Mix, nodes: NodeSet, need: Resources, able: NDArray[np.bool_], shares: Floats | None
+        self, mix: Mix, nodes: NodeSet, need: Resources, positions: NDArray[np.intp], shares: Floats | None
     ) -> Floats:
-        """For the set's nodes that are `able`. It is worked out again only where something has started."""
+        """For the set's nodes at these positions. A node's loss is kept until something starts on it."""
         if (key := (mix, nodes, need)) not in self._losses:
             self._losses[key] = np.full(len(self.timelines), nan)
         losses = self._losses[key]
-        if (stale := able & np.isnan(losses[nodes.indexes])).any():
+        if len(stale := positions[np.isnan(losses[nodes.indexes[positions]])]):
             rows = nodes.indexes[stale]
             idle = Idle(self.idle_gpus, self.idle_parts, self.idle_cpus, self.idle_memory_gib).rows(rows)
             if shares is None:
                 losses[rows] = mix.loss(idle, need)
             else:
                 losses[rows] = mix.loss_by_device(idle, need, shares[stale]).min(axis=1)
-        return losses[nodes.indexes[able]].round(9)  # so that rounding errors break no tie
+        return losses[nodes.indexes[positions]].round(9)  # so that rounding errors break no tie
 
     def _in_the_way(self, index: int, end: float, lent_s: float) -> list[Allocation]:
         overlapping = timeline.during(self.timelines[index], self.now, end)

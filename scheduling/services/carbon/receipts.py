@@ -48,10 +48,9 @@ def issue_receipts() -> None:
     """The tick's step. It looks only at what has just ended; `catch_up` looks at everything."""
     since = timezone.now() - JUST_ENDED
     seen_late = Event.objects.filter(at__gte=since, kind__in=ENDINGS).values("task")  # after an outage
-    _issue(
-        Task.objects.filter(Q(ended_at__gte=since) | Q(id__in=seen_late)),
-        Reservation.objects.filter(end__gte=since),
-    )
+    # A union, since for an OR the database would read every task that there has been.
+    recent = Task.objects.filter(ended_at__gte=since).order_by().values("id").union(seen_late.order_by())
+    _issue(Task.objects.filter(id__in=recent), Reservation.objects.filter(end__gte=since))
 
 
 def catch_up() -> None:

@@ -17,7 +17,7 @@ from scheduling.services.tasks import stops
 
 def plan_queue() -> None:
     stop_orphans()
-    if not (Task.objects.queued() | pausable_tasks()).exists():
+    if not (Task.objects.queued().exists() or pausable_tasks().exists()):
         return
     version = events.latest()
     snapshot, deferred = defer(take_snapshot(timezone.now()))

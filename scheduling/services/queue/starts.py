@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from itertools import count
 
@@ -10,7 +9,7 @@ from django.db.models import Max, Q
 from django.db.models.functions import Coalesce
 
 from scheduling.core import bulk, external, ledger
-from scheduling.engine.fleet import Allocation, Kind
+from scheduling.engine.fleet import Allocation
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask, Snapshot, Start
 from scheduling.engine.resources import NO_DEVICES, combined, common, gpus_of
@@ -65,7 +64,7 @@ def still_valid(
             booking_groups.add(group)
         if owner:
             booking_people.add(owner)
-    pending = Task.objects.queued().filter(id__in=[start.task for start in starts])
+    pending = Task.objects.queued().filter(id__in=bulk.among(start.task for start in starts)).order_by()
     ids = set(pending.values_list("id", flat=True))
     return [
         start
@@ -90,11 +89,10 @@ def allocations_for(start: Start, task: PendingTask, planned_at: float, now: dat
     """The time limit counts from now. An earlier end, set by a reservation, stays as planned."""
     begins = now.timestamp()
     end = start.end if start.end < planned_at + task.limit_s else begins + task.limit_s
-    parents = start.parents or [None] * len(start.assignments)
-    return [
-        replace(Allocation.of(each, begins, end, Kind.TASK, task.id, next(UNSAVED_IDS)), parent=parent)
-        for each, parent in zip(start.assignments, parents, strict=True)
-    ]
+    allocations = start._replace(end=end).allocations(task, begins)
+    for each in allocations:
+        each.id = next(UNSAVED_IDS)
+    return allocations
 
 
 def begin_attempts(
@@ -103,7 +101,7 @@ def begin_attempts(
     if not starts:
         return
     ids = [start.task for start in starts]
-    earlier = Attempt.objects.filter(task__in=ids).order_by()
+    earlier = Attempt.objects.filter(task__in=bulk.among(ids)).order_by()
     numbers = dict(earlier.values_list("task").annotate(Max("number")))
     rows = [(start.task, numbers.get(start.task, 0) + 1, start.borrowed) for start in starts]
     attempts = bulk.insert(Attempt, ("task", "number", "borrowed"), rows, started_at=now)
@@ -115,7 +113,7 @@ def begin_attempts(
         for rank, (role, allocation) in enumerate(zip(roles[task], allocations[task], strict=True))
     ]
     bulk.insert(Replica, ("attempt", "role", "rank", "allocation"), replicas)
-    tasks = Task.objects.only("pool", "project").in_bulk(ids)
+    tasks = Task.objects.filter(id__in=bulk.among(ids)).only("pool", "project").order_by().in_bulk()
     transitions.move(EventKind.TASK_STARTED, {tasks[s.task]: announcement(s, snapshot) for s in starts})
     if borrowed := [pk for start in starts if start.borrowed for pk in allocations[start.task]]:
         loans.record_lent(borrowed, now)
@@ -130,7 +128,8 @@ def record_slices(starts: list[Start], snapshot: Snapshot) -> None:
 
 def roles_by_rank(tasks: list[int]) -> dict[int, list[int]]:
     roles: dict[int, list[int]] = defaultdict(list)
-    for task, role, replicas in Role.objects.filter(task__in=tasks).values_list("task", "id", "replicas"):
+    rows = Role.objects.filter(task__in=bulk.among(tasks))
+    for task, role, replicas in rows.values_list("task", "id", "replicas"):
         roles[task] += [role] * replicas
     return roles
 

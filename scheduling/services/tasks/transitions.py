@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 
-from scheduling.core import events, ledger
+from scheduling.core import bulk, events, ledger
 from scheduling.engine.messages import Message
 from scheduling.models import EventKind, Task, TaskState, User
 from scheduling.models.task import ACTIVE, DONE
@@ -48,7 +48,7 @@ def move(
     """Move each task, and record its message as an event. `at` is when the task ended, if that is past."""
     (sources, target), now = MOVES[kind], ledger.now()
     changes = _changes(kind, code, reason, at)
-    rows = Task.objects.filter(id__in=[task.pk for task in messages], state__in=sources)
+    rows = Task.objects.filter(id__in=bulk.among(task.pk for task in messages), state__in=sources)
     first_start = {"started_at": Coalesce("started_at", now)} if target == TaskState.STARTING else {}
     if rows.update(**changes, **first_start) < len(messages):
         raise ledger.LedgerFault(f"{kind} applies only to a task that is {' or '.join(sources)}.")

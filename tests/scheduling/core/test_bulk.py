@@ -4,7 +4,8 @@ import pytest
 
 from hardware.models import Gpu
 from scheduling.core import bulk
-from scheduling.models import Scheduler
+from scheduling.engine.parts import exact
+from scheduling.models import Event, Scheduler
 from tests.support import build
 
 
@@ -31,3 +32,16 @@ def test_rows_are_added_or_updated(pool):
         (none, 1, "100% 'L4'", 24.5, True),
         (other, 3, "T4", 16, True),
     ]
+
+
+def test_a_list_of_ids_filters_as_one_parameter(pool):
+    first, _, last = build.node(pool, "a", 3).gpus.order_by("id")
+    for rows in ([first, last], []):
+        assert list(Gpu.objects.filter(id__in=bulk.among(row.pk for row in rows)).order_by("id")) == rows
+
+
+def test_json_may_be_missing_or_hold_part_of_a_gpu(db):
+    rows = [(None,), ({"gpus": exact(0.25)},)]
+    missing, part = bulk.insert(Event, ["terms"], rows, at=datetime.now(UTC))
+    assert Event.objects.get(pk=part).terms == {"gpus": 0.25}
+    assert Event.objects.filter(pk=missing, terms__isnull=True).exists()
