@@ -39,12 +39,12 @@ def test_the_side_bar_has_seven_links_for_a_student_and_ten_for_an_admin(
 
 
 @pytest.mark.parametrize(
-    "links", [["Book in lab"], ["Book GPUs", "Request"]], ids=["from what is free", "by searching"]
+    "links", [["Book in lab"], ["Book GPUs", "Book"]], ids=["from what is free", "by searching"]
 )
 def test_a_free_gpu_is_booked_in_at_most_three_clicks(live_server, page, lab, owner, links):
     home(page, live_server, owner)
     for name in links:
-        page.get_by_role("link", name=name, exact=True).click()
+        page.locator("main").get_by_role("link", name=name, exact=True).click()
     page.get_by_role("button", name="Send the request").click()
     expect(page.get_by_text("The GPUs are yours.")).to_be_visible()
     assert Reservation.objects.values_list("owner", "gpus", "state").get() == (owner.pk, 1, "approved")
