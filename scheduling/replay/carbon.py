@@ -139,7 +139,7 @@ def carbon_summary(recorded: RecordedGrids, placements: Sequence[Placement]) -> 
     def compare(task: Task, runs: list[list[Placement]]) -> tuple[float, float, float] | None:
         """Grams emitted, and saved by time and by region. Restarts count against the saving."""
         home, parts, work_s = task.sites[0], [], -(task.resume_cost_s or 0) * (len(runs) - 1)
-        usual_watts = task.replicas * task.gpus_each * home_watts[home]
+        usual_watts = task.gpus * home_watts[home]
         for together in runs:
             start, run_s = together[0].start, together[0].end - together[0].start
             watts = sum(each.gpus * recorded.watts[nodes[each.node].id] for each in together)

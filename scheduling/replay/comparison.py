@@ -15,7 +15,7 @@ from scheduling.replay.placements import Placement
 from scheduling.replay.scenario import Scenario
 from scheduling.replay.simulation import grids_of, replay_of
 from scheduling.replay.submissions import runnable
-from scheduling.replay.summary import HOUR, first_starts, utilisation
+from scheduling.replay.summary import Waits
 from scheduling.replay.tasks import Progress
 from scheduling.replay.variants import BadChange, Change, changed, jittered, name_of, with_pool_named
 
@@ -93,28 +93,28 @@ def compare(
         )
     variants = [[with_pool_named(scenario, each) for each in changes] for changes in variants]
     names = [name_of(changes) for changes in ((), *variants)]
-    worlds, causes = zip(*(runnable(changed(scenario, each)) for each in ((), *variants)), strict=True)
+    scenarios, causes = zip(*(runnable(changed(scenario, each)) for each in ((), *variants)), strict=True)
     notes, done = list(scenario.notes), 0
-    for name, world, cause in zip(names, worlds, causes, strict=True):
-        if not world.tasks:
+    for name, variant, cause in zip(names, scenarios, causes, strict=True):
+        if not variant.tasks:
             raise BadChange(Phrase("{name}: no task could run.", name=name))
-        if lost := len(scenario.tasks) - len(world.tasks):
+        if lost := len(scenario.tasks) - len(variant.tasks):
             notes.append(
                 Phrase("{name}: tasks that could never run are left out: {lost:,}.", name=name, lost=lost)
             )
             notes += cause
-    total = copies * sum(len(world.tasks) + len(world.requests) for world in worlds)
-    edges = np.linspace(scenario.tasks[0].submit, _horizon(worlds[0]), POINTS)
-    outcomes: list[list[Outcome]] = [[] for _ in worlds]
-    for world, results in zip(worlds, outcomes, strict=True):
-        grids = grids_of(world)
+    total = copies * sum(len(variant.tasks) + len(variant.requests) for variant in scenarios)
+    edges = np.linspace(scenario.tasks[0].submit, _earliest_end(scenarios[0]), POINTS)
+    outcomes: list[list[Outcome]] = [[] for _ in scenarios]
+    for variant, results in zip(scenarios, outcomes, strict=True):
+        grids = grids_of(variant)
         for seed in range(copies):
-            replay = replay_of(copy := jittered(world, seed), grids)
+            replay = replay_of(copy := jittered(variant, seed), grids)
             ran = replay.run(lambda so_far, _, before=done: progress(before + so_far, total))  # type: ignore[misc]
             results.append(Outcome(copy, ran, replay.bookings.placements(), edges))
             if grids and (grams := emitted_grams(grids, ran)) is not None:
                 results[-1].measures["grams"] = grams
-            done += len(world.tasks) + len(world.requests)
+            done += len(variant.tasks) + len(variant.requests)
     keys = [key for key in MEASURES if all(key in each.measures for results in outcomes for each in results)]
     if "grams" not in keys:
         notes.append(Phrase("Emissions are left out, for lack of carbon intensities for most of this work."))
@@ -129,11 +129,11 @@ def compare(
     )
 
 
-def _horizon(scenario: Scenario) -> float:
+def _earliest_end(scenario: Scenario) -> float:
     """The earliest that all of the work could be over."""
-    gpus, end = max(1, sum(len(node.gpus) for node in scenario.nodes)), 0.0
+    gpus, end = max(1, scenario.gpus), 0.0
     for task in scenario.tasks:
-        end = max(end, task.submit) + task.replicas * task.gpus_each * task.duration_s / gpus
+        end = max(end, task.submit) + task.gpus * task.duration_s / gpus
     return max(end, *(task.submit + task.duration_s for task in scenario.tasks)) + 1
 
 
@@ -143,27 +143,23 @@ class Outcome:
     def __init__(
         self, scenario: Scenario, ran: Sequence[Placement], booked: Sequence[Placement], edges: np.ndarray
     ) -> None:
-        starts = first_starts(ran)
-        if not (tasks := [task for task in scenario.tasks if task.name in starts]):
+        if not ran:
             raise BadChange(Phrase("Every task gave up waiting, so there is nothing to compare."))
-        submits, began = np.array([(task.submit, starts[task.name]) for task in tasks]).T
-        waits, gpus = (began - submits) / HOUR, np.array([task.replicas * task.gpus_each for task in tasks])
-        by_group = defaultdict(list)
-        for task, wait in zip(tasks, waits.tolist(), strict=True):
-            by_group[task.group].append(wait)
-        self.group_waits_h = {group: fmean(each) for group, each in by_group.items()}
-        waited = [gpus @ (np.clip(edge, submits, began) - submits) for edge in edges]
+        waits = Waits(scenario, ran, booked)
+        hours, gpus = waits.hours, np.array([task.gpus for task in waits.tasks])
+        self.group_waits_h = waits.group_means_h
+        waited = [gpus @ (np.clip(edge, waits.submits, waits.starts) - waits.submits) for edge in edges]
         self.waiting_gpus = np.diff(waited, append=2 * waited[-1] - waited[-2]) / (edges[1] - edges[0])
         figures = {
-            "gpus": sum(len(node.gpus) for node in scenario.nodes),
-            "tasks": len(tasks),
-            "mean_wait_h": waits.mean(),
-            "p95_wait_h": np.percentile(waits, 95),
-            "longest_wait_h": waits.max(),
-            "largest_wait_h": waits[gpus >= np.quantile(gpus, 1 - LARGEST_PART)].mean(),
+            "gpus": scenario.gpus,
+            "tasks": len(waits.tasks),
+            "mean_wait_h": hours.mean(),
+            "p95_wait_h": np.percentile(hours, 95),
+            "longest_wait_h": hours.max(),
+            "largest_wait_h": hours[gpus >= np.quantile(gpus, 1 - LARGEST_PART)].mean(),
             "median_group_wait_h": np.median(list(self.group_waits_h.values())),
-            "started_at_once": (waits == 0).mean(),
-            "in_use": utilisation(scenario, [*ran, *booked], began.max()),
+            "started_at_once": (hours == 0).mean(),
+            "in_use": waits.in_use,
         }
         self.measures = {key: float(value) for key, value in figures.items()}
 
@@ -176,5 +172,5 @@ def _mean_wait_h(group: str, results: list[Outcome]) -> float | None:
 def _by_use(scenario: Scenario) -> list[str]:
     used = defaultdict[str, float](float)
     for task in scenario.tasks:
-        used[task.group] += task.replicas * task.gpus_each * task.duration_s
+        used[task.group] += task.gpus * task.duration_s
     return sorted(used, key=lambda group: -used[group])

@@ -80,6 +80,10 @@ class Task:
     roles: tuple[Role, ...] = ()  # if its replicas differ; `gpus_each` is then their mean
     requirements: Requirements | None = None  # if not every node of its sites will do
 
+    @property
+    def gpus(self) -> float:
+        return self.replicas * self.gpus_each
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -103,6 +107,10 @@ class Scenario:
     notes: list[str] = field(default_factory=list)  # what was assumed while reading
     groups: Mapping[str, Group] = field(default_factory=dict)  # the terms of those that have any
     policy: QueuePolicy = DEFAULT_POLICY
+
+    @property
+    def gpus(self) -> int:
+        return sum(len(node.gpus) for node in self.nodes)
 
 
 def read_scenario(folder: Path) -> Scenario:

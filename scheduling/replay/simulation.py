@@ -1,7 +1,5 @@
 """Replay a scenario with whichever engines it calls for."""
 
-from dataclasses import replace
-
 from scheduling.replay.carbon import CarbonDeferral, RecordedGrids, carbon_summary
 from scheduling.replay.learning import Estimator
 from scheduling.replay.placements import Placement
@@ -28,14 +26,11 @@ def simulate(
 ) -> tuple[list[Placement], Summary]:
     replay = replay_of(scenario, grids := grids_of(scenario), estimator)
     ran, booked = replay.run(progress), replay.bookings.placements()
-    summary = [("GPUs", f"{sum(len(node.gpus) for node in scenario.nodes):,}")]
+    summary = [("GPUs", f"{scenario.gpus:,}")]
     if any(task.wait_s is not None for task in scenario.tasks):
         summary += packing_summary(scenario, ran)
     if ran:
-        names = {each.name for each in ran}
-        summary += task_summary(
-            replace(scenario, tasks=[t for t in scenario.tasks if t.name in names]), ran, booked
-        )
+        summary += task_summary(scenario, ran, booked)
     if grids and ran:
         summary += carbon_summary(grids, ran)
     if scenario.requests:

@@ -139,10 +139,10 @@ class TaskReplay:
                 self.gives_up_at[task.id] = task.submitted + wait_s
 
     def give_up(self, now: float) -> bool:
-        tired = [task for task, at in self.gives_up_at.items() if at <= now]
-        for task in tired:
+        giving_up = [task for task, at in self.gives_up_at.items() if at <= now]
+        for task in giving_up:
             del self.gives_up_at[task], self.pending[task]
-        return bool(tired)
+        return bool(giving_up)
 
     def plan(self, now: float) -> float:
         tasks = list(self.pending.values())

@@ -3,7 +3,8 @@
     0 ── guarantee ── quota ── ceiling      what a group holds
 
 Only preemptible tasks go past the quota, or use GPUs that are guaranteed to others. A group's newest
-preemptible tasks are the ones that count as beyond a mark, so nothing about a loan is stored.
+preemptible tasks are the ones that count as beyond a threshold, so nothing about a loan is stored.
+What cannot be evicted is called firm.
 """
 
 from bisect import bisect_left
@@ -19,7 +20,7 @@ from scheduling.engine.resources import gpus_of
 
 
 def check_terms(group: Group) -> tuple[str, str] | None:
-    """The mark that is out of order, and why."""
+    """Which of a group's guarantee, quota and ceiling is out of order, and why."""
     quota, ceiling = group.quota_gpus, group.ceiling_gpus
     if quota is not None and group.guaranteed_gpus > quota:
         return "guarantee", Phrase(
@@ -46,21 +47,22 @@ class Holdings:
     def __init__(self, snapshot: Snapshot) -> None:
         self.groups, self.fleet, self.now = snapshot.groups, snapshot.fleet, snapshot.now
         self.guarantees = {key: g.guaranteed_gpus for key, g in self.groups.items() if g.guaranteed_gpus}
-        self.is_used = bool(self.guarantees) or any(g.ceiling_gpus is not None for g in self.groups.values())
+        has_ceilings = any(group.ceiling_gpus is not None for group in self.groups.values())
+        self.has_borrowing = bool(self.guarantees) or has_ceilings
         self.held = defaultdict[int | None, float](int)  # without those that are leaving
         self.firm: dict[int | None, list[tuple[float, float]]] = defaultdict(list)  # each end, and its GPUs
         self.firm_gpus = defaultdict[int | None, float](int)
-        self.loose: dict[int, list[Allocation]] = defaultdict(list)  # by preemptible task
+        self.evictable: dict[int, list[Allocation]] = defaultdict(list)  # by task
         self.awaited = defaultdict[int, float](int)  # by guaranteed tasks with a backfill reservation
         self.leaving: set[int] = set()
-        self.kept: tuple[PendingTask, float] | None = None  # a task that guarantees hold back, and till when
-        for each in snapshot.allocations if self.is_used else ():
+        self.kept: tuple[PendingTask, float] | None = None  # a task that guarantees hold back, and its start
+        for each in snapshot.allocations if self.has_borrowing else ():
             if each.start <= self.now and each.node in self.fleet.own_nodes:
                 self._count(each)
 
     def _count(self, each: Allocation) -> None:
         if each.kind is Kind.TASK and each.preemptible and each.group is not None:
-            self.loose[each.holder].append(each)
+            self.evictable[each.holder].append(each)
             if each.is_leaving(self.now):
                 self.leaving.add(each.holder)
                 return
@@ -73,7 +75,7 @@ class Holdings:
         self.firm_gpus[group] += gpus
 
     def charge(self, task: PendingTask, end: float) -> None:
-        if self.is_used:
+        if self.has_borrowing:
             self.held[task.group] += task.gpus
             if not task.preemptible:
                 self._hold_firm(task.group, end, task.gpus)
@@ -81,11 +83,11 @@ class Holdings:
                 self.kept = None
 
     def gpus_of(self, task: int) -> float:
-        return sum(map(gpus_of, self.loose[task]))
+        return sum(map(gpus_of, self.evictable[task]))
 
     def evict(self, task: int) -> None:
         self.leaving.add(task)
-        self.held[self.loose[task][0].group] -= self.gpus_of(task)
+        self.held[self.evictable[task][0].group] -= self.gpus_of(task)
 
     def is_guaranteed(self, task: PendingTask) -> bool:
         taken = self.held[task.group] + self.awaited[task.group]
@@ -102,17 +104,14 @@ class Holdings:
             return replace(task, requirements=task.requirements._replace(pools=pools))
         return task if pools else None
 
-    def beyond(self, mark: Callable[[Group], float]) -> list[int]:
-        """The preemptible tasks that take their groups past a mark, newest first."""
+    def beyond(self, threshold: Callable[[Group], float]) -> list[int]:
+        """The preemptible tasks that take their groups past a threshold, newest first."""
         held, found = self.held.copy(), []
-        for key in sorted(self.loose, key=lambda key: (-self.loose[key][0].start, -key)):
-            group, gpus = self.loose[key][0].group, self.gpus_of(key)
-            if (
-                key not in self.leaving
-                and gpus
-                and group is not None
-                and held[group] > mark(self.groups[group])
-            ):
+        for key in sorted(self.evictable, key=lambda key: (-self.evictable[key][0].start, -key)):
+            group, gpus = self.evictable[key][0].group, self.gpus_of(key)
+            if key in self.leaving or not gpus or group is None:
+                continue
+            if held[group] > threshold(self.groups[group]):
                 held[group] -= gpus
                 found.append(key)
         return found

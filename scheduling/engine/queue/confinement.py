@@ -1,6 +1,6 @@
 """Why a task cannot start for lack of its owner's account, or because it stays on one node."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from scheduling.engine.messages import Message
@@ -20,20 +20,22 @@ def some(nodes: Iterable[str]) -> Message:
     return Message("any_of", parts=names)
 
 
-def diagnose(task: PendingTask, fleet: Fleet, otherwise: Callable[[PendingTask, Fleet], Wait]) -> Wait:
-    """For a task that does not fit the empty fleet. `otherwise` explains one that is not confined."""
+def anywhere(task: PendingTask) -> PendingTask:
+    """The task as if its owner had an account on every node, and it named none."""
+    return replace(task, requirements=task.requirements._replace(without_account=frozenset(), node=""))
+
+
+def diagnose(task: PendingTask, fleet: Fleet) -> Wait | None:
+    """For a task that does not fit the empty fleet. None if it would not fit `anywhere` either."""
     wanted, empty = task.requirements, when_empty(fleet)
-    if not wanted.node and not wanted.without_account:
-        return otherwise(task, fleet)
     linked = replace(task, requirements=wanted._replace(without_account=frozenset()))
     if empty.fit(linked):
         if not wanted.owner_is_active:
             return Wait(Reason.NO_ACCOUNT, Message("owner_deactivated"))
         suitable = {each.node.name for nodes in fleet.node_sets(linked) for each in nodes.candidates.values()}
         return Wait(Reason.NO_ACCOUNT, Message("no_account", nodes=some(suitable & wanted.without_account)))
-    anywhere = replace(linked, requirements=linked.requirements._replace(node=""))
-    if not empty.fit(anywhere):
-        return otherwise(anywhere, fleet)
+    if not empty.fit(anywhere(task)):
+        return None
     if any(node.name == wanted.node for node in fleet.in_pools(wanted.pools, task.site)):
         return Wait(Reason.REQUIREMENTS, Message("its_node_does_not_suit", node=wanted.node))
     code = "its_node_is_not_reserved" if task.reservation else "its_node_takes_no_work"

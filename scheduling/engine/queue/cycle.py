@@ -183,18 +183,18 @@ class Cycle:
         """
         if self.is_full_for(queued):
             return
-        hopeful: list[PendingTask] = []
+        hopeful: list[PendingTask] = []  # one task of each shape that might still be served
         cutoffs: dict[tuple[int, tuple[NodeSet, ...]], float] = {}  # by group and nodes
         for turn, task in enumerate(self.shares.turns(t for t in queued if t.id not in self.started), 1):
-            line, cutoff = (task.group, self.fleet.node_sets(task)), task.submitted + MAX_PASSING_S
-            if task.submitted > cutoffs.get(line, inf):
+            queue, cutoff = (task.group, self.fleet.node_sets(task)), task.submitted + MAX_PASSING_S
+            if task.submitted > cutoffs.get(queue, inf):
                 continue
             if task.id not in self.settled and not self.start(task) and self.needs_backfill(task):
                 self.reserve(task)
             if task.id in self.backfill.tasks:
                 self.backfill.close_behind(task)
-            if cutoff < self.now and line not in cutoffs and self.lacks_only_room(task):
-                cutoffs[line] = cutoff
+            if cutoff < self.now and queue not in cutoffs and self.lacks_only_room(task):
+                cutoffs[queue] = cutoff
             if turn % TURNS_PER_CHECK == 0:
                 if self.is_full_for(queued):
                     return
@@ -220,12 +220,12 @@ class Cycle:
         return not self.reclaim.room().fit(task)
 
     def lend_beyond_quotas(self, queued: list[PendingTask]) -> None:
-        """Whatever is still idle. A cluster with its own scheduler lends none, since it starts tasks late."""
+        """Lend the GPUs that are still idle, but not in a cluster whose own scheduler starts tasks late."""
         if not self.quotas.ceilings:
             return
-        waiting = (t for t in queued if t.id not in self.settled and self.quotas.lend(t, self.now))
+        waiting = (t for t in queued if t.id not in self.settled and self.quotas.may_borrow(t, self.now))
         for task in self.shares.turns(waiting):
-            if not (self.may_start and self.quotas.lend(task, self.now) and self.has_allowance(task)):
+            if not (self.may_start and self.quotas.may_borrow(task, self.now) and self.has_allowance(task)):
                 continue
             ours = self.holdings.on_own_nodes(self.people.confined(task))
             if ours and (start := self.place(ours) or self.borrow(ours)):
@@ -243,9 +243,10 @@ class Cycle:
         return self.budgets.allow(task, self.now) and self.people.allow(task)
 
     def start(self, task: PendingTask) -> bool:
+        """Start the task whole; or else evict borrowers for it; or else start a piece of it."""
         if self.start_whole(task):
             return True
-        if self.holdings.is_used and self.take_back(task):
+        if self.holdings.has_borrowing and self.take_back(task):
             return False
         if task.least_run_s is None or not self.may_start or not self.budgets.allow(task, self.now):
             return False
@@ -268,16 +269,17 @@ class Cycle:
         """Evict borrowers if that makes room for the task, and keep the room for it."""
         if not (self.may_start and self.is_within_limits(task) and self.holdings.leaves_guarantees(task)):
             return False
-        claim = self.reclaim.claim(self.people.confined(task), self.quotas.over_ceiling(task, self.now))
-        if not claim:
+        over_ceiling = self.quotas.over_ceiling(task, self.now)
+        if not (preemption := self.reclaim.plan(self.people.confined(task), over_ceiling)):
             return False
         if task.backfill_since is not None or not self.holdings.is_guaranteed(task):
             self.make_lasting(task)  # or a later task's lasting reservation would take what is freed
-        self.backfill.hold(task, claim.assignments, claim.start)
-        self.reclaim.evict(claim, task)
-        self.charge(task, Start(task.id, claim.assignments, claim.start + task.limit_s))
-        self.decisions.evictions += [Eviction(each, task.id) for each in claim.borrowers]
-        self.cleared_by[task.id] = claim.start
+        assignments, start, borrowers = preemption
+        self.backfill.hold(task, assignments, start)
+        self.reclaim.evict(preemption, task)
+        self.charge(task, Start(task.id, assignments, start + task.limit_s))
+        self.decisions.evictions += [Eviction(each, task.id) for each in borrowers]
+        self.cleared_by[task.id] = start
         self.settled.add(task.id)
         return True
 
@@ -330,7 +332,7 @@ class Cycle:
 
     def reserve(self, task: PendingTask) -> None:
         task = self.people.confined(task)
-        if self.holdings.is_used:
+        if self.holdings.has_borrowing:
             self.backfill.reserve_in(self.reclaim.room(), task, self.holdings.keep_room(task))
         else:
             self.backfill.reserve(task)

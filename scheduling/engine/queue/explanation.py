@@ -28,12 +28,8 @@ def explain(cycle: Cycle) -> dict[int, Wait]:
 
 
 @cache
-def standard_message(reason: Reason) -> Message:
-    return Message(f"wait_{reason}")
-
-
 def standard_wait(reason: Reason) -> Wait:
-    return Wait(reason, standard_message(reason))
+    return Wait(reason, Message(f"wait_{reason}"))
 
 
 @cache
@@ -107,7 +103,7 @@ class Causes:
         if quotas.over_ceiling(task, now, now + task.limit_s) > 0 and task.preemptible:
             return over_quota(ceiling, "wait_ceiling")
         if task.preemptible:
-            return over_quota(quota, "wait_to_borrow") if quotas.lend(task, now) else QUOTA_KEPT
+            return over_quota(quota, "wait_to_borrow") if quotas.may_borrow(task, now) else QUOTA_KEPT
         return over_quota(quota, "wait_quota_unless_preemptible")
 
     def _in_the_way(self, task: PendingTask) -> Wait:

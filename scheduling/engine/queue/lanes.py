@@ -91,7 +91,7 @@ class RoughStarts:
             return inf
         start = self._take(task, self.fleet.node_sets(task), after, run_s)
         self.shares.charge(task, run_s)
-        self.quotas.charge_ahead(task, start, run_s)
+        self.quotas.charge_in_turn(task, start, start + run_s)
         return start
 
     def _take(

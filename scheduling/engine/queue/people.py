@@ -25,12 +25,12 @@ class People:
         }
 
     def allow(self, task: PendingTask) -> bool:
-        """In at least one of its pools."""
+        """Whether its owner's limits let the task start in at least one of its pools."""
         keys = _keys(task)
         return not keys or not all(self._reason(task, key) for key in keys)
 
     def confined(self, task: PendingTask) -> PendingTask:
-        """Without the pools in which its owner has too little left, unless that is all of them."""
+        """The task without the pools in which its owner has too little left, unless that is all of them."""
         if len(keys := _keys(task)) < 2:
             return task
         pools = tuple(str(key[1]) for key in keys if not self._reason(task, key))
@@ -45,7 +45,7 @@ class People:
         return Wait(reason, Message(f"wait_{reason}", quota=self.limits[key].gpus or 0, pool=key[1]))
 
     def will_allow(self, task: PendingTask) -> bool:
-        """Once its owner's other work has ended."""
+        """`allow`, once the owner's other work has ended."""
         limits = [self.limits.get(key, PersonalLimit()) for key in _keys(task)]
         return not limits or any(
             (each.gpus is None or task.gpus <= each.gpus) and budgets.cover(each.budgets, task, self.now)
@@ -53,7 +53,7 @@ class People:
         )
 
     def only_quota(self, task: PendingTask) -> Quota | None:
-        """The one that binds the task wherever it runs, if there is such a one."""
+        """The owner's quota, if the task has only one place to run."""
         keys = _keys(task)
         return self.quotas.get(keys[0]) if len(keys) == 1 else None
 
@@ -82,7 +82,7 @@ class People:
 
 
 def _keys(task: PendingTask) -> list[LimitKey]:
-    """One for each place where it could run."""
+    """The owner's limits: one for each place where the task could run."""
     if task.owner is None or not task.gpus:
         return []
     places = (task.reservation,) if task.reservation else task.requirements.pools

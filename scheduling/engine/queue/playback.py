@@ -36,7 +36,7 @@ class Playback:
             key: (min(each.start for each in self.parents[key]), max(each.end for each in self.parents[key]))
             for key in {task.reservation for task in self.pending.values() if task.reservation is not None}
         }
-        self.order = count()
+        self.order = count()  # breaks ties in `held`, which is a heap by the time of release
         self.held = sorted((self.release_of(each), next(self.order), each) for each in self.first.allocations)
         self.upcoming = [each for each in self.first.allocations if each.start > self.now]
         self.upcoming.sort(key=lambda each: -each.start)
@@ -121,15 +121,12 @@ class Playback:
             self.groups[allocation.group] = holding_more(group, self.policy, since, *amounts)
 
     def _count_in_quota(self, allocation: Allocation, since: float, sign: int) -> None:
-        if (
-            allocation.group in self.groups
-            and (group := self.groups[allocation.group]).quota_gpus is not None
-        ):
-            spans = (
-                *group.spans,
-                Span(since, allocation.end, sign * gpus_of(allocation), allocation.preemptible),
-            )
-            self.groups[allocation.group] = group._replace(spans=[s for s in spans if s.end > self.now])
+        if allocation.group not in self.groups or self.groups[allocation.group].quota_gpus is None:
+            return
+        group = self.groups[allocation.group]
+        change = Span(since, allocation.end, sign * gpus_of(allocation), allocation.preemptible)
+        spans = [each for each in (*group.spans, change) if each.end > self.now]
+        self.groups[allocation.group] = group._replace(spans=spans)
 
     def _follow(self, cycle: Cycle) -> None:
         self.cycle = cycle

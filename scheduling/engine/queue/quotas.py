@@ -65,6 +65,7 @@ class Quotas:
             if group.quota_gpus is not None
         }
         self.ceilings = {key: g.ceiling_gpus for key, g in groups.items() if g.ceiling_gpus is not None}
+        # Of the groups with a ceiling, the load without their preemptible tasks.
         self.firm = {
             key: Quota(self.by_group[key].max_gpus, [s for s in groups[key].spans if not s.preemptible])
             for key in self.ceilings
@@ -75,7 +76,7 @@ class Quotas:
         """The load that must leave room for the task."""
         return (None if task.preemptible else self.firm.get(task.group)) or self.by_group.get(task.group)
 
-    def lend(self, task: PendingTask, start: float) -> bool:
+    def may_borrow(self, task: PendingTask, start: float) -> bool:
         """Whether the task may start beyond the quota."""
         if not task.preemptible or task.group not in self.ceilings:
             return False
@@ -83,12 +84,11 @@ class Quotas:
         return self.over_ceiling(task, start, end) <= 0 and not self._kept_from(task, end)
 
     def over_ceiling(self, task: PendingTask, start: float, end: float | None = None) -> float:
-        """By how many GPUs, at some time in this period, or else at its start."""
+        """By how many GPUs the task would take its group past its ceiling: until `end`, or at `start`."""
         if not task.gpus or task.group not in self.ceilings:
             return 0
-        return (
-            self.by_group[task.group].peak(start, end or start + 1e-3) + task.gpus - self.ceilings[task.group]
-        )
+        held = self.by_group[task.group].peak(start, end or start + 1e-3)
+        return held + task.gpus - self.ceilings[task.group]
 
     def allow(self, task: PendingTask, start: float) -> bool:
         return not self.exceeded(task, start) and not self._kept_from(task, start + task.limit_s)
@@ -115,9 +115,9 @@ class Quotas:
         quota = self.of(task)
         return quota.earliest(task.gpus, after, task.limit_s) if quota and task.gpus else after
 
-    def charge_ahead(self, task: PendingTask, start: float, run_s: float | None = None) -> None:
+    def charge_in_turn(self, task: PendingTask, start: float, end: float) -> None:
         for quota in self._charged(task) if task.gpus else ():
-            quota.add_in_turn(start, start + (run_s or task.limit_s), task.gpus)
+            quota.add_in_turn(start, end, task.gpus)
 
     def charge(self, task: PendingTask, start: float, end: float) -> None:
         for quota in self._charged(task):

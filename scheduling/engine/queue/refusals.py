@@ -32,7 +32,8 @@ def why_never(task: PendingTask, fleet: Fleet) -> Wait | None:
     if fleet.fits[key]:
         return None
     if (asked := (task.requirements, task.roles, task.site)) not in fleet.refusals:
-        fleet.refusals[asked] = confinement.diagnose(task, fleet, otherwise=diagnose)
+        confined = confinement.diagnose(task, fleet)
+        fleet.refusals[asked] = confined or diagnose(confinement.anywhere(task), fleet)
     return fleet.refusals[asked]
 
 

@@ -9,11 +9,10 @@ from scheduling.engine.queue.snapshot import Group, PendingTask
 
 # What a group holds counts as if it were kept this much longer, or a start would cost nothing at first.
 LOOK_AHEAD_S = 12 * HOUR
-NOTHING = 1e-30
+LEAST_USE = 1e-30  # in all, so that it can be divided by
 
 
-def use_per_weight(group: Group, policy: QueuePolicy, now: float = 0) -> float:
-    """`now` is needed only if the group has an `as_of`."""
+def use_per_weight(group: Group, policy: QueuePolicy, now: float) -> float:
     elapsed_s = 0 if group.as_of is None else now - group.as_of
     return policy.decayed(group.recent_gpus, elapsed_s + LOOK_AHEAD_S, group.held_gpus) / group.weight
 
@@ -38,8 +37,8 @@ class Shares:
         self.groups, self.now, self.policy = groups, now, policy
         self.gpus = defaultdict(float, {key: use_per_weight(g, policy, now) for key, g in groups.items()})
         self.cpus = defaultdict(float, {key: g.held_cpus / g.weight for key, g in groups.items()})
-        self.all_gpus = max(sum(self.gpus.values()), NOTHING)
-        self.all_cpus = max(sum(self.cpus.values()), NOTHING)
+        self.all_gpus = max(sum(self.gpus.values()), LEAST_USE)
+        self.all_cpus = max(sum(self.cpus.values()), LEAST_USE)
 
     def charge(self, task: PendingTask, run_s: float = LOOK_AHEAD_S) -> None:
         self.gpus[task.group] += self._use_of(task, run_s)

@@ -13,7 +13,7 @@ from scheduling.services.tasks import transitions
 
 
 def count_waiting(cycle: Cycle) -> None:
-    """Against their groups' and owners' limits. Call it before the cycle decides."""
+    """Charge the tasks in clusters' queues to their groups and owners. Call it before the cycle decides."""
     if not any(node.is_delegated for node in cycle.fleet.nodes):
         return
     rows = Handover.objects.filter(task__is_handed_over=True).order_by()
@@ -28,8 +28,7 @@ def hand_over(cycle: Cycle, version: int) -> list[Start]:
     ours, theirs = handovers.divide(cycle)
     for batch in batches(theirs):
         with ledger.locked():
-            tasks = {task.id: task for task in cycle.snapshot.pending}
-            _record(still_valid(batch, tasks, cycle.snapshot, version), cycle.snapshot)
+            _record(still_valid(batch, cycle.snapshot, version), cycle.snapshot)
     return ours
 
 

@@ -72,7 +72,7 @@ def queues() -> list[GroupQueue]:
     rows = [
         GroupQueue(
             group=group,
-            use_per_weight=use_per_weight(state, policy),
+            use_per_weight=use_per_weight(state, policy, now.timestamp()),
             recent_gpus=state.recent_gpus,
             entitled_gpus=entitled[group.pk],
             gpus=state.held_gpus,

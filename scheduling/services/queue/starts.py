@@ -26,7 +26,7 @@ def record_starts(starts: list[Start], snapshot: Snapshot, version: int) -> None
     tasks = {task.id: task for task in snapshot.pending}
     for batch in batches(starts):
         with ledger.locked() as now:
-            valid = unoccupied(still_valid(batch, tasks, snapshot, version), now)
+            valid = unoccupied(still_valid(batch, snapshot, version), now)
             wanted = {
                 start.task: allocations_for(start, tasks[start.task], snapshot.now, now) for start in valid
             }
@@ -46,13 +46,11 @@ def batches(starts: list[Start]) -> Iterator[list[Start]]:
         yield batch
 
 
-def still_valid(
-    starts: list[Start], tasks: dict[int, PendingTask], snapshot: Snapshot, version: int
-) -> list[Start]:
+def still_valid(starts: list[Start], snapshot: Snapshot, version: int) -> list[Start]:
     """Recheck everything except that the GPUs are free, which the ledger checks."""
     if Scheduler.get().paused:
         return []
-    booking_groups, booking_people = set(), set()
+    groups, people = set(), set()  # that may have used some of a limit since the snapshot
     since = Event.objects.filter(
         ~Q(kind__startswith="task.") | Q(kind=EventKind.TASK_EXTENDED), id__gt=version
     )
@@ -61,18 +59,13 @@ def still_valid(
         if kind.startswith(("node.", "pool.")) or kind == EventKind.PEOPLE_CHANGED:
             return []  # taints, labels, pools or limits may differ now, and that change has asked for a tick
         if (limits := snapshot.groups.get(group)) and (limits.quota_gpus is not None or limits.budgets):
-            booking_groups.add(group)
+            groups.add(group)
         if owner:
-            booking_people.add(owner)
+            people.add(owner)
     pending = Task.objects.queued().filter(id__in=bulk.among(start.task for start in starts)).order_by()
     ids = set(pending.values_list("id", flat=True))
-    return [
-        start
-        for start in starts
-        if start.task in ids
-        and tasks[start.task].group not in booking_groups
-        and tasks[start.task].owner not in booking_people
-    ]
+    ids -= {task.id for task in snapshot.pending if task.group in groups or task.owner in people}
+    return [start for start in starts if start.task in ids]
 
 
 def unoccupied(starts: list[Start], now: datetime) -> list[Start]:
@@ -120,7 +113,7 @@ def begin_attempts(
 
 
 def record_slices(starts: list[Start], snapshot: Snapshot) -> None:
-    """What a slice comes to is known only now."""
+    """The part of a GPU that a slice of memory comes to is known only once the task is placed."""
     sliced = {task.id for task in snapshot.pending if task.requirements.gpu_slice_gib}
     if rows := [(sum(map(gpus_of, each.assignments)), each.task) for each in starts if each.task in sliced]:
         bulk.update(Task, ["gpus"], rows)
