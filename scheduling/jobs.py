@@ -9,12 +9,12 @@ from scheduling.services.carbon import outside_jobs, receipts, sources
 from scheduling.services.notifications import deliveries
 from scheduling.services.queue import what_if
 from scheduling.services.reports import summary
-from scheduling.services.sync import loop, slurm
+from scheduling.services.sync import delegation, loop
 from scheduling.services.sync.usage import gpu_checks, metering
 
 job("backends.reconcile")(loop.sync)
 job("backends.check_gpus")(gpu_checks.check_this_host)
-job("backends.notice_outages", every_s=30)(slurm.notice_outages)
+job("backends.notice_outages", every_s=30)(delegation.notice_outages)
 job("notices.deliver")(deliveries.deliver)
 job("carbon.refresh")(sources.refresh)
 job("carbon.request_refreshes", every_s=60)(sources.request_refreshes)

@@ -10,12 +10,11 @@ from django.utils import timezone
 
 from hardware.models import Gpu, Node, Pool
 from hardware.phrases import Phrase
-from scheduling.backends import stored_logs
 from scheduling.backends.base import Backend, HaltedNode, PoolSetup
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.results import Location, by_rsync, destination
 from scheduling.backends.routes import Ports, Route, by_ssh
-from scheduling.backends.state import Desired, LogChunk, Observed, ReplicaStatus, Target
+from scheduling.backends.state import Desired, Observed, ReplicaStatus
 from scheduling.engine.messages import Message
 from scheduling.models import Agent, Replica, ReplicaState, Reservation, Task
 from scheduling.models.attempt import PRESENT
@@ -88,11 +87,8 @@ class AgentBackend(Backend):
         prompt = [program, replica.handle] if program else []
         return by_ssh(node.name, node.address or node.name, replica.account, prompt, ports)
 
-    def targets(self, pools: Sequence[Pool]) -> list[Target]:
-        return [Target(pool.pk, [pool.pk]) for pool in pools]
-
     def reconcile(self, desired: Desired) -> Observed:
-        """Answers for the nodes that cannot. A replica that may be running waits for its agent's word."""
+        """End the replicas of silent nodes that cannot be running: those never sent, or long overdue."""
         now, statuses = timezone.now(), {}
         rows = Replica.objects.filter(attempt__in=[attempt.id for attempt in desired.attempts])
         unheard = Q(allocation__node__agent=None) | Q(allocation__node__agent__silent_at__lte=now)
@@ -110,9 +106,6 @@ class AgentBackend(Backend):
                 detail = f"{node} has no agent to say how it ended."
                 statuses[replica.pk] = ReplicaStatus(ReplicaState.GONE, detail=detail, ended_at=deadline)
         return Observed(statuses)
-
-    def logs(self, handle: str, offset: int, limit: int) -> LogChunk:
-        return stored_logs.read(handle, offset, limit)
 
 
 def _why_halted(node: Node, has_gpus: bool) -> str:

@@ -1,6 +1,5 @@
 """What the scheduler asks of a backend. No backend writes the ledger."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,15 +8,12 @@ from typing import Any, NamedTuple, Protocol
 from hardware.models import Pool
 from hardware.models.named import Named
 from hardware.phrases import Phrase
+from scheduling.backends import stored_logs
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.results import Location
 from scheduling.backends.routes import Ports, Route
 from scheduling.backends.state import Desired, LogChunk, Observed, Target
 from scheduling.models import Replica, Reservation, Task
-
-log = logging.getLogger(__name__)
-
-MAX_LOG_BYTES = 10 * 1024 * 1024  # per replica
 
 Problems = Iterator[tuple[str, str]]  # each a field and a sentence
 
@@ -77,19 +73,18 @@ class Backend(ABC):
         """How its owner reaches a running replica, with a tunnel if `ports` asks for one."""
         raise Unreachable(Phrase("No prompt can be opened in a task of a {backend} pool.", backend=self.name))
 
-    @abstractmethod
     def targets(self, pools: Sequence[Pool]) -> list[Target]:
-        """Group the pools by what serves them."""
+        """Group the pools by the host or cluster that serves them. By default each stands alone."""
+        return [Target(pool.pk, [pool.pk]) for pool in pools]
 
     @abstractmethod
     def reconcile(self, desired: Desired) -> Observed:
         """Act towards `desired`, and say what is there. Safe to repeat: a replica runs at most once."""
 
-    @abstractmethod
     def logs(self, handle: str, offset: int, limit: int) -> LogChunk:
         """Up to `limit` bytes of a replica's output from `offset`, during its run and after."""
+        return stored_logs.read(handle, offset, limit)
 
     def save_notes(self, target: Target, notes: Sequence[str]) -> None:
-        """What was left out of the latest inventory. A backend with a page for admins shows it there."""
-        for note in notes:
-            log.info("%s: %s", target.id, note)
+        """Keep for admins what was left out of the inventory that `reconcile` returned."""
+        raise NotImplementedError

@@ -12,14 +12,15 @@ MASTER_PORTS = range(20_000, 30_000)  # below those that Linux hands out by itse
 DONE_CODE = 90  # the exit code by which a resumable task says that it has finished, even after SIGTERM
 CUDA_UUID = re.compile(r"(GPU|MIG)-[A-Za-z0-9/-]+")
 CONTEXT_GIB = 1  # kept back from a framework's pool, since CUDA's own memory counts against a share too
-JAX_FRACTION, JAX_NEWER_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"
+JAX_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
+JAX_FRACTIONS = {JAX_FRACTION, "XLA_CLIENT_MEM_FRACTION"}  # its older name and its newer
 
 
 def device_uuids(gpus: Iterable[Gpu], indices: Sequence[int]) -> list[str]:
-    """Those of the GPUs at these indices, among all of one node's. Empty unless CUDA can use every one."""
+    """The UUIDs at these indices, where `gpus` are all of one node's. Empty unless CUDA can use every one."""
     by_index = {gpu.index: gpu.cuda_uuid for gpu in gpus if gpu.vendor.upper() in ("", "NVIDIA")}
-    everyones, uuids = list(by_index.values()), [by_index.get(index, "") for index in indices]
-    return uuids if all(CUDA_UUID.fullmatch(uuid) and everyones.count(uuid) == 1 for uuid in uuids) else []
+    on_node, uuids = list(by_index.values()), [by_index.get(index, "") for index in indices]
+    return uuids if all(CUDA_UUID.fullmatch(uuid) and on_node.count(uuid) == 1 for uuid in uuids) else []
 
 
 def device_names(gpus: Iterable[Gpu], indices: Sequence[int]) -> list[str]:
@@ -33,12 +34,12 @@ def visible_devices(names: Sequence[str]) -> dict[str, str]:
 
 
 def _first_gpu(held: Allocation) -> Gpu:
-    """A blank one if it has gone."""
+    """A blank GPU if the node no longer has it."""
     return next((gpu for gpu in held.node.gpus.all() if gpu.index in held.gpu_indices), Gpu())
 
 
 def shared_memory_gib(held: Allocation) -> float | None:
-    """What goes with part of a GPU. None for whole GPUs, and for one of unknown size."""
+    """The GPU memory that goes with part of a GPU. None for whole GPUs, and for one of unknown size."""
     if held.share == WHOLE or not (gpu := _first_gpu(held)).memory_gib:
         return None
     return gpu.memory_gib * held.share / (gpu.parts or WHOLE)
@@ -72,10 +73,10 @@ def framework_variables(held: Allocation) -> dict[str, str]:
     }
 
 
-def with_defaults(own: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
-    """JAX refuses to start if its fraction is given under both names."""
-    overridden = JAX_FRACTION if JAX_NEWER_FRACTION in own else None
-    return {name: value for name, value in defaults.items() if name != overridden} | dict(own)
+def without_clashes(defaults: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """JAX refuses to start if its fraction is set under both names, so `given` overrides either."""
+    overridden = JAX_FRACTIONS if JAX_FRACTIONS & given.keys() else ()
+    return {name: value for name, value in defaults.items() if name not in overridden}
 
 
 def master_port(attempt: int) -> int:
@@ -116,5 +117,5 @@ def replica_environment(replica: Replica, roles: Sequence[Role]) -> dict[str, st
         ours |= {"TIDE_RESUMING": int(task.has_checkpoint), "TIDE_DONE_CODE": DONE_CODE}
     if task.sweep_id:
         ours |= {"TIDE_INDEX": task.index, "TIDE_ITEM": task.item}
-    theirs = with_defaults(task.environment, framework_variables(replica.allocation))
-    return {name: str(value) for name, value in (theirs | ours).items()}
+    defaults = without_clashes(framework_variables(replica.allocation), task.environment)
+    return {name: str(value) for name, value in (defaults | task.environment | ours).items()}

@@ -1,12 +1,9 @@
 """Machines that people log in to. Nothing is launched on them; their reporters post what they see."""
 
-from collections.abc import Sequence
-
-from hardware.models import Pool
 from hardware.phrases import Phrase, marked
 from scheduling.backends.base import Backend
 from scheduling.backends.capabilities import Capabilities
-from scheduling.backends.state import Desired, LogChunk, Observed, ReplicaStatus, Target
+from scheduling.backends.state import Desired, Observed, ReplicaStatus
 from scheduling.models import ReplicaState
 
 REFUSAL = marked("Its pool runs no tasks. Book its machines and log in to them instead.")
@@ -20,13 +17,7 @@ class ManualBackend(Backend):
         pins_devices=True, shares_gpus=True, allows_direct_use=True, takes_reporters=True
     )
 
-    def targets(self, pools: Sequence[Pool]) -> list[Target]:
-        return [Target(pool.pk, [pool.pk]) for pool in pools]
-
     def reconcile(self, desired: Desired) -> Observed:
         """An attempt gets here only if its pool became manual before the attempt was launched."""
         refused = ReplicaStatus(ReplicaState.GONE, detail=REFUSAL, unrecoverable=True)
         return Observed({replica.id: refused for attempt in desired.attempts for replica in attempt.replicas})
-
-    def logs(self, handle: str, offset: int, limit: int) -> LogChunk:
-        return LogChunk()

@@ -8,16 +8,18 @@ from hardware.phrases import Phrase
 from scheduling.backends.agent import AgentBackend
 from scheduling.backends.base import Backend, HaltedNode, PoolSetup, Spec
 from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.delegation import Cluster, DelegatingBackend
 from scheduling.backends.kubernetes.backend import KubernetesBackend
 from scheduling.backends.local.backend import LocalBackend
 from scheduling.backends.manual import ManualBackend
 from scheduling.backends.slurm.backend import SlurmBackend
 from scheduling.errors import Invalid
 
-MANUAL, LOCAL, KUBERNETES, SLURM = ManualBackend(), LocalBackend(), KubernetesBackend(), SlurmBackend()
+MANUAL, LOCAL, KUBERNETES = ManualBackend(), LocalBackend(), KubernetesBackend()
 BACKENDS: dict[str, Backend] = {
-    each.name: each for each in (MANUAL, LOCAL, AgentBackend(), KUBERNETES, SLURM)
+    each.name: each for each in (MANUAL, LOCAL, AgentBackend(), KUBERNETES, SlurmBackend())
 }
+DELEGATING = [each for each in BACKENDS.values() if isinstance(each, DelegatingBackend)]
 CHOICES = [(name, each.label) for name, each in BACKENDS.items()]
 
 Setups = dict[Pool, PoolSetup]
@@ -25,6 +27,10 @@ Setups = dict[Pool, PoolSetup]
 
 def capabilities(pool: Pool) -> Capabilities:
     return BACKENDS[pool.backend].capabilities
+
+
+def backend_of(cluster: Cluster) -> DelegatingBackend:
+    return next(each for each in DELEGATING if isinstance(cluster, each.cluster_model))
 
 
 def backends_with(**wanted: bool) -> list[str]:

@@ -18,9 +18,13 @@ def root() -> Path:
     return settings.TIDE_DATA_DIR / "runs"
 
 
+def key(replica: int, started_at: datetime) -> str:
+    """The attempt's start is in it because ids come round again when an older backup is restored."""
+    return f"{replica}-{started_at.timestamp():.6f}"
+
+
 def folder(replica: int, started_at: datetime) -> Path:
-    """The attempt's start is in the name because ids come round again when an older backup is restored."""
-    return root() / f"{replica}-{started_at.timestamp():.6f}"
+    return root() / key(replica, started_at)
 
 
 def folder_of(replica: Replica) -> Path:

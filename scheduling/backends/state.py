@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from hardware.importers.description import NodeDescription
-from hardware.importers.reporter import Sample
 from hardware.taints import Taint
 from scheduling.engine.attribution import ExternalWork
 from scheduling.models import EventKind, ReplicaState, StopCause
+
+MAX_LOG_BYTES = 10 * 1024 * 1024  # per replica
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +39,6 @@ class Launch:
     tolerations: Sequence[str]
     rejections: int  # how many of the task's earlier attempts a node rejected
     kind: str = "batch"  # a shell ends with its last prompt, and a session may be extended
-    gpu_share: float = 1  # the fraction of each of its devices
-    gpu_memory_gib: float | None = None  # that goes with a share, if the GPU's is known
     mig_profile: str = ""  # of its device, if that is a slice
     # For a backend that runs it as its owner.
     account: str = ""
@@ -64,13 +63,12 @@ class DesiredReplica:
 @dataclass(frozen=True, slots=True)
 class DesiredAttempt:
     id: int
-    task: int
     task_name: str
+    folder: int  # names its working folder, which a sweep's runs and a chain's steps share
     started_at: datetime
     grace_s: int
     stop: bool
     replicas: Sequence[DesiredReplica]  # those not yet seen to be gone, by rank
-    shared_folder: int | None = None  # the task whose working folder it uses, if not its own
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +130,7 @@ class BackendEvent:
     kind: EventKind
     message: str
     node: int | None = None
+    note: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +140,6 @@ class Observed:
     replicas: Mapping[int, ReplicaStatus] = field(default_factory=dict)
     inventory: Inventory | None = None
     external: Sequence[ExternalWork] | None = None  # all outside work on the target, if it was looked for
-    readings: Mapping[int, Sequence[Sample]] = field(default_factory=dict)  # of each GPU, by node id
     events: Sequence[BackendEvent] = ()
     error: str = ""  # why the backend could not see everything
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 from scheduling.backends.slurm.look import Job
 from scheduling.models import Handover, SlurmCluster
 from scheduling.services.admin import slurm_setup
-from scheduling.services.sync import logins, slurm
+from scheduling.services.sync import delegation, logins
 
 NOTE = {"account": "", "job_id": "", "refusal": "", "signalled": False, "record": "", "log_bytes": []}
 
@@ -51,7 +51,10 @@ class Cluster:
     def look(self, times=1):
         """Returns the orders, which are carried out unless the cluster `refuses`."""
         for _ in range(times):
-            orders, self.refusals = slurm.exchange(self.row, slurm.Report(self.printed())).orders, {}
+            orders, self.refusals = (
+                delegation.exchange(self.row, delegation.Report(self.printed())).orders,
+                {},
+            )
             for change in orders["changes"]:
                 self._change(change)
             for key in orders["submissions"].keys() - self.notes.keys():

@@ -108,7 +108,7 @@ def test_tasks_share_a_gpu_at_launch_and_are_told_their_part(owner, lab):
     assert [each.refresh_from_db() or each.gpus for each in tasks] == [0.625, 0.125, 0.125]
     attempts, held_back = desired.attempts(Replica.objects.all(), "local")
     launch = attempts[-1].replicas[0].launch
-    assert (held_back, launch.gpu_share, launch.gpu_memory_gib) == ({}, 0.125, 10)
+    assert held_back == {}
     told = {name: value for name, value in launch.environment.items() if name.startswith("TIDE_GPU")}
     assert told == {"TIDE_GPUS": "1", "TIDE_GPU_SHARE": "0.125", "TIDE_GPU_MEMORY_MIB": "10240"}
 

@@ -8,9 +8,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from scheduling.backends import stored_logs
-from scheduling.backends.base import MAX_LOG_BYTES, Unreachable
+from scheduling.backends.base import Unreachable
 from scheduling.backends.kubernetes import names, status
 from scheduling.backends.kubernetes.client import Client, Object, Refused
+from scheduling.backends.state import MAX_LOG_BYTES
 from scheduling.models import Pod
 
 READ_BYTES = 3 * MAX_LOG_BYTES  # with room for the timestamps

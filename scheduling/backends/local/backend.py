@@ -15,13 +15,14 @@ from django.conf import settings
 from hardware.models import Pool
 from hardware.phrases import Phrase, marked
 from scheduling.backends import replicas, runs
-from scheduling.backends.base import MAX_LOG_BYTES, Backend, Unreachable
+from scheduling.backends.base import Backend, Unreachable
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.environment import master_port, rendezvous, visible_devices
 from scheduling.backends.replicas import RetryableError
 from scheduling.backends.results import Location, by_rsync, destination
 from scheduling.backends.routes import Ports, Route, by_ssh
 from scheduling.backends.state import (
+    MAX_LOG_BYTES,
     Desired,
     DesiredAttempt,
     DesiredReplica,
@@ -83,7 +84,7 @@ class LocalBackend(Backend):
 
     def start(self, attempt: DesiredAttempt, replica: DesiredReplica, launch: Launch) -> None:
         folder = runs.folder(replica.id, attempt.started_at)
-        directory = _work_folder(attempt.shared_folder or attempt.task)
+        directory = _work_folder(attempt.folder)
         shell = shutil.which("bash") or "/bin/sh"
         job = {
             "arguments": [shell, "-c", launch.command],
@@ -125,7 +126,6 @@ class LocalBackend(Backend):
 
 
 def _work_folder(folder_id: int) -> Path:
-    """Shared by a task's attempts, a sweep's runs and a chain's steps."""
     return settings.TIDE_DATA_DIR / "work" / str(folder_id)
 
 

@@ -1,25 +1,26 @@
-"""A cluster's agent calls us (`services/sync/slurm`), so nothing here calls out."""
+"""A cluster's agent calls us, so nothing here calls out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hardware.models import Pool
 from hardware.phrases import Phrase
-from scheduling.backends import stored_logs
-from scheduling.backends.base import Backend, PoolSetup, Problems, Spec, Unreachable
+from scheduling.backends.base import PoolSetup, Problems, Spec, Unreachable
 from scheduling.backends.capabilities import Capabilities
+from scheduling.backends.delegation import DelegatingBackend, Outage
 from scheduling.backends.results import Location, by_rsync, destination
 from scheduling.backends.routes import Ports, Route, by_ssh
 from scheduling.backends.slurm import names, sbatch
 from scheduling.backends.slurm.survey import Survey
-from scheduling.backends.state import Desired, LogChunk, Observed, Target
+from scheduling.backends.state import BackendEvent, Desired, Observed, Target
 from scheduling.engine.fleet import Kind
 from scheduling.engine.messages import Message
-from scheduling.models import Confirmation, Handover, Replica, Reservation, SlurmCluster, SlurmPartition, Task
+from scheduling.models import Confirmation, EventKind, Handover, Replica, Reservation, Task
+from scheduling.models.slurm import SlurmCluster, SlurmPartition
 from scheduling.models.task import TaskKind
 
 
-class SlurmBackend(Backend):
+class SlurmBackend(DelegatingBackend):
     """A target is a cluster. A handle is the key of the replica's handover, and its rank."""
 
     name = "slurm"
@@ -34,7 +35,7 @@ class SlurmBackend(Backend):
         discovers_nodes=True,
         has_own_scheduler=True,
     )
-    survey = Survey  # for the exchange
+    cluster_model = SlurmCluster
 
     def validate(self, pool: Pool, spec: Spec) -> Problems:
         partition = _partition(pool)
@@ -87,11 +88,28 @@ class SlurmBackend(Backend):
 
     def reconcile(self, desired: Desired) -> Observed:
         """Slurm keeps its jobs whatever becomes of the agent, so an outage is only shown."""
-        cluster = SlurmCluster.objects.get(pk=desired.target.id)
-        return Observed(error=cluster.error or (Message("cluster_agent_silent") if cluster.is_silent else ""))
+        return Observed(error=_outage(SlurmCluster.objects.get(pk=desired.target.id)))
 
-    def logs(self, handle: str, offset: int, limit: int) -> LogChunk:
-        return stored_logs.read(handle, offset, limit)
+    def survey(self, cluster: SlurmCluster, look: Mapping[str, Any]) -> Survey:
+        return Survey(cluster, look)
+
+    def set_error(self, cluster: SlurmCluster, error: str) -> list[BackendEvent]:
+        was_failing, cluster.error = bool(cluster.error), str(error)
+        SlurmCluster.objects.filter(pk=cluster.pk).update(error=cluster.error)
+        if not error:
+            return [BackendEvent(EventKind.CLUSTER_BACK, Message("slurm_back", cluster=cluster))]
+        message = Message("slurm_unreachable", cluster=cluster)
+        return [] if was_failing else [BackendEvent(EventKind.CLUSTER_UNREACHABLE, message, note=error)]
+
+    def outages(self) -> Iterator[Outage]:
+        for cluster in SlurmCluster.objects.all():
+            if cluster.seen_at and (error := _outage(cluster)):
+                pools = list(cluster.partitions.values_list("pool", flat=True))
+                yield Outage(cluster, pools, error, cluster.seen_at)
+
+
+def _outage(cluster: SlurmCluster) -> str:
+    return cluster.error or (Message("cluster_agent_silent") if cluster.is_silent else "")
 
 
 def _partition(pool: Pool) -> SlurmPartition | None:
@@ -122,13 +140,13 @@ def _task_problems(task: Task, partition: SlurmPartition) -> Problems:
     except ValueError as error:
         yield "sbatch_options", str(error)
         return
-    most_s = None if task.resumable or "partition" in own else partition.max_time_s
-    if most_s and task.limit_s > most_s:
+    max_s = None if task.resumable or "partition" in own else partition.max_time_s
+    if max_s and task.limit_s > max_s:
         yield (
             "limit_s",
             Phrase(
                 "Jobs in the partition {partition} run for at most {hours:.4g} h.",
                 partition=partition,
-                hours=most_s / 3600,
+                hours=max_s / 3600,
             ),
         )

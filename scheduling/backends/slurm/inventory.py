@@ -7,24 +7,22 @@ from dataclasses import replace
 from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
 from hardware.importers.slurm import nodes, syntax
-from scheduling.backends.slurm.look import Look, Partition
+from scheduling.backends.slurm.look import Look
 from scheduling.backends.state import DesiredNode, Inventory, ObservedNode
 
 GRACE_S = 120
 
 
-def partitions(look: Look) -> list[Partition]:
+def home_partitions(look: Look) -> list[str]:
     """Those that are some node's home. The others only offer the same nodes on other terms."""
     homes = {nodes.home_partition(record, look.default_partition) for record in look.nodes.values()}
-    return [each for each in look.partitions if each.name in homes]
+    return [name for name in look.partitions if name in homes]
 
 
 def take(look: Look, known: Sequence[DesiredNode], pools: Mapping[str, str]) -> Inventory:
     """`pools` are by partition. A node that is in no partition runs no job, and so counts as missing."""
-    ids, partition_of = (
-        {each.source_id: each.id for each in known},
-        {pool: name for name, pool in pools.items()},
-    )
+    ids = {each.source_id: each.id for each in known}
+    partition_of = {pool: name for name, pool in pools.items()}
     in_pool = {each.id: each.pool for each in known if not each.retired}
     seen: dict[int, ObservedNode | None] = dict.fromkeys(in_pool)
     new: dict[str, list[NodeDescription]] = defaultdict(list)

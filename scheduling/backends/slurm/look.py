@@ -73,13 +73,8 @@ class SlurmReservation(NamedTuple):
     flags: frozenset[str]
 
 
-class Partition(NamedTuple):
-    name: str
-    max_time_s: int | None
-
-
 class Look:
-    """Raises ValueError for output that cannot be read, of which nothing must then be believed."""
+    """Raises ValueError if any of the output cannot be read, since then none of it can be trusted."""
 
     def __init__(self, cluster: SlurmCluster, said: Mapping[str, Any]) -> None:
         self.cluster, self.now = cluster, int(said["at"])
@@ -91,7 +86,7 @@ class Look:
         partitions = [
             each for each in syntax.records(said["partitions"], "PartitionName") if "partitionname" in each
         ]
-        self.partitions = [Partition(each["partitionname"], _limit_s(each)) for each in partitions]
+        self.partitions = {each["partitionname"]: _limit_s(each) for each in partitions}  # their time limits
         defaults = (each["partitionname"] for each in partitions if each.get("default") == "YES")
         self.default_partition = next(defaults, "")
         reservations = map(_reservation, syntax.records(said["reservations"], "ReservationName"))

@@ -20,6 +20,11 @@ from scheduling.models.reservation import HOLDING
 from scheduling.services.reservations import placement, resize, transitions
 from scheduling.services.reservations.calendars import PoolCalendar, refusal
 
+CHANGES_TO_TERMS = (
+    *(EventKind.RESERVATION_CHANGED, EventKind.AMENDMENT_APPROVED),
+    *(EventKind.RESERVATION_MOVED, EventKind.RESERVATION_APPROVED),
+)
+
 
 def holding(pools: Sequence[str]) -> QuerySet[Reservation]:
     return Reservation.objects.filter(pool__in=pools, state__in=HOLDING, end__gt=timezone.now())
@@ -55,7 +60,7 @@ def desired(pools: Sequence[str]) -> list[DesiredReservation]:
 
 
 def record(pools: Sequence[str], seen: Mapping[int, ReservationStatus], version: int) -> None:
-    """`version` is the latest event from before they were worked out. The lock is taken only for news."""
+    """A reservation with an event after `version` has changed since `seen` was worked out, and is skipped."""
     rows = Confirmation.objects.filter(reservation__pool__in=pools)
     changing = {pk for pk, status in seen.items() if status.is_changing}
     outdated = ~Q(reservation__state__in=HOLDING) | Q(reservation__in=changing, problem="")
@@ -68,8 +73,16 @@ def record(pools: Sequence[str], seen: Mapping[int, ReservationStatus], version:
     change_each(due, lambda each: _apply(each, seen[each.pk], stored.get(each.pk)))
 
 
+def record_unheard(pools: Sequence[str], since: datetime) -> None:
+    """Their cluster has been out of reach since then, so it lacks the bookings that are new or changed."""
+    version = events.latest()
+    changed = Event.objects.filter(at__gt=since, kind__in=CHANGES_TO_TERMS).values("reservation")
+    unheard = holding(pools).filter(Q(confirmation=None) | Q(pk__in=changed)).values_list("pk", flat=True)
+    record(pools, dict.fromkeys(unheard, ReservationStatus(Message("cluster_has_not_heard"))), version)
+
+
 def _apply(reservation: Reservation, status: ReservationStatus, before: str | None) -> None:
-    if status.is_refused and _put_right(reservation, status, is_repeated=before == status.problem):
+    if status.is_refused and _resolve(reservation, status, is_repeated=before == status.problem):
         Confirmation.objects.filter(reservation=reservation).delete()
     elif before != status.problem:
         Confirmation(reservation=reservation, problem=status.problem).save()
@@ -79,8 +92,8 @@ def _apply(reservation: Reservation, status: ReservationStatus, before: str | No
             events.record(EventKind.RESERVATION_HELD, reservation, Message("cluster_holds_it"))
 
 
-def _put_right(reservation: Reservation, status: ReservationStatus, *, is_repeated: bool) -> bool:
-    """A refusal that nothing we know of explains is tried once more, since its cause may have gone."""
+def _resolve(reservation: Reservation, status: ReservationStatus, *, is_repeated: bool) -> bool:
+    """Returns whether a refused reservation was changed. If no move helps, the cluster is asked once more."""
     if not reservation.started_at and _move(reservation, status.problem):
         return True
     if not is_repeated:

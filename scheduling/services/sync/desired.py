@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 
 from django.db.models import Count, Q, QuerySet
@@ -10,22 +9,16 @@ from django.db.models import Count, Q, QuerySet
 from hardware.models import Node, Policy
 from hardware.phrases import marked
 from hardware.taints import Taint
-from scheduling.backends import sessions
+from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.deadlines import signal_time
-from scheduling.backends.environment import (
-    JAX_FRACTION,
-    JAX_NEWER_FRACTION,
-    device_names,
-    replica_environment,
-    shared_memory_gib,
-)
 from scheduling.backends.registry import BACKENDS
 from scheduling.backends.state import DesiredAttempt, DesiredNode, DesiredReplica, Launch, ReplicaStatus
 from scheduling.core import bulk, external
 from scheduling.core.logins import Accounts
 from scheduling.engine.parts import WHOLE
-from scheduling.models import Attempt, CapturedEnvironment, Replica, ReplicaState, StopCause
+from scheduling.models import Attempt, Replica, ReplicaState, StopCause
 from scheduling.models.attempt import PRESENT
+from scheduling.services.sync import launches
 from scheduling.services.tasks import captured
 
 BLOCKED = ReplicaStatus(ReplicaState.RECORDED, detail=marked("Its GPUs' last occupant has not gone yet."))
@@ -58,25 +51,22 @@ def attempts(live: QuerySet[Replica], backend: str) -> tuple[list[DesiredAttempt
         each for each in replicas if each.state == ReplicaState.RECORDED and not each.attempt.stop_cause
     ]
     blocked = _blocked({each.attempt_id for each in waiting})
-    launches = _launches([each.pk for each in waiting if each.attempt_id not in blocked])
-    refused: set[int] = set()
-    if BACKENDS[backend].capabilities.runs_as_user and launches:
-        launches, refused = _as_owners(launches)
+    ready = [each.pk for each in waiting if each.attempt_id not in blocked]
+    launching = _launches(ready, BACKENDS[backend].capabilities) if ready else {}
     found = [
         DesiredAttempt(
             id=attempt.pk,
-            task=attempt.task_id,
-            shared_folder=attempt.task.shared_folder,
             task_name=attempt.task.name,
+            folder=attempt.task.folder_id,
             started_at=attempt.started_at,
             grace_s=attempt.task.grace_s,
             stop=bool(attempt.stop_cause),
-            replicas=[_replica(each, launches.get(each.pk)) for each in gang],
+            replicas=[_replica(each, launching.get(each.pk)) for each in gang],
         )
         for attempt, gang in groupby(replicas, lambda each: each.attempt)
     ]
     statuses = {each.pk: BLOCKED for each in waiting if each.attempt_id in blocked}
-    return found, statuses | dict.fromkeys(refused, NO_ACCOUNT)
+    return found, statuses | {pk: NO_ACCOUNT for pk in ready if pk not in launching}
 
 
 def _replica(replica: Replica, launch: Launch | None) -> DesiredReplica:
@@ -87,7 +77,7 @@ def _replica(replica: Replica, launch: Launch | None) -> DesiredReplica:
 
 
 def _blocked(attempts: set[int]) -> set[int]:
-    """The attempts with a GPU, in any pool, of which earlier replicas or outside work leave too little."""
+    """The attempts that need a GPU which outside work, or an earlier replica in any pool, still occupies."""
     nodes = Replica.objects.filter(attempt__in=attempts).values("allocation__node")
     present = Replica.objects.filter(state__in=PRESENT, allocation__node__in=nodes)
     work = external.blocking().filter(node__in=nodes, knows_devices=True)
@@ -102,63 +92,32 @@ def _blocked(attempts: set[int]) -> set[int]:
     return blocked
 
 
-def _launches(ids: list[int]) -> dict[int, Launch]:
+def _launches(ids: list[int], capabilities: Capabilities) -> dict[int, Launch]:
     rows = Replica.objects.filter(pk__in=ids)
     rejected = Attempt.objects.filter(task__in=rows.values("attempt__task"), stop_cause=StopCause.REJECTED)
     rejections = dict(rejected.order_by().values_list("task").annotate(Count("pk")))
-    rows = rows.select_related("attempt__task", "role", "allocation__node")
-    launches = {}
-    for replica in rows.prefetch_related("attempt__task__roles", "allocation__node__gpus"):
-        task, role, held = replica.attempt.task, replica.role, replica.allocation
-        roles = list(task.roles.all())
-        launches[replica.pk] = Launch(
-            command=role.command,
-            environment=replica_environment(replica, roles),
-            replicas=sum(each.replicas for each in roles),
-            pool=held.pool_id,
-            node=held.node_id,
-            devices=device_names(held.node.gpus.all(), held.gpu_indices),
-            gpu_share=held.share / WHOLE,
-            gpu_memory_gib=shared_memory_gib(held),
-            mig_profile=task.mig_profile,
-            cpus=role.cpus,
-            memory_gib=role.memory_gib,
-            project=task.project_id,
-            image=task.image,
-            tolerations=task.tolerations,
-            rejections=rejections.get(task.pk, 0),
-        )
-        if task.is_interactive:
-            able = BACKENDS[replica.attempt.backend].capabilities
-            launches[replica.pk] = sessions.launch(launches[replica.pk], replica, able)
-    return launches
+    rows = rows.select_related("attempt__task__sweep", "role", "allocation__node")
+    found = {
+        replica: launches.of(replica, capabilities, rejections.get(replica.attempt.task_id, 0))
+        for replica in rows.prefetch_related("attempt__task__roles", "allocation__node__gpus")
+    }
+    if capabilities.runs_as_user:
+        found = _as_owners(found)
+    return {replica.pk: launch for replica, launch in found.items()}
 
 
-def _as_owners(launches: dict[int, Launch]) -> tuple[dict[int, Launch], set[int]]:
-    """Add each owner's account and surroundings. Also returns the replicas that now have no account."""
-    replicas = list(Replica.objects.filter(pk__in=launches).select_related("attempt__task__sweep"))
-    accounts = Accounts({each.attempt.task.owner_id for each in replicas})
-    shells = captured.of({each.attempt.task for each in replicas})
-    found, changed = {}, []
-    for replica in replicas:
-        task, launch = replica.attempt.task, launches[replica.pk]
-        if not (login := accounts.on(task.owner_id, launch.node, launch.pool)):
-            continue
-        shell = shells.get(task.pk) or CapturedEnvironment()
-        clashing = JAX_NEWER_FRACTION if JAX_FRACTION in launch.environment else None
-        found[replica.pk] = replace(
-            launch,
-            account=login.name,
-            uid=login.uid,
-            directory=task.directory,
-            setup=task.setup,
-            captured_environment={name: value for name, value in shell.variables.items() if name != clashing},
-            umask=shell.umask,
-        )
-        if replica.account != login.name:
-            changed.append((login.name, replica.pk))
+def _as_owners(planned: dict[Replica, Launch]) -> dict[Replica, Launch]:
+    """A replica whose owner has no account on its node is left out. The others' accounts are recorded."""
+    tasks = {replica.attempt.task for replica in planned}
+    accounts, shells = Accounts({task.owner_id for task in tasks}), captured.of(tasks)
+    found = {
+        replica: launches.as_owner(launch, login, shells.get(replica.attempt.task_id))
+        for replica, launch in planned.items()
+        if (login := accounts.on(replica.attempt.task.owner_id, launch.node, launch.pool))
+    }
+    changed = [(launch.account, each.pk) for each, launch in found.items() if each.account != launch.account]
     bulk.update(Replica, ["account"], changed)
-    return found, launches.keys() - found.keys()
+    return found
 
 
 def nodes(pools: Sequence[str]) -> list[DesiredNode]:

@@ -5,15 +5,12 @@ An exchange without news takes no lock, and writes only now and then. Any exchan
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from ipaddress import ip_address
 from typing import NamedTuple
 
 import orjson
-from django.db import IntegrityError, transaction
-from django.db.models import Max
 from django.utils import timezone
 
 from hardware.errors import BadFile
@@ -21,19 +18,19 @@ from hardware.importers import nvidia_smi, reporter
 from hardware.models import Node, Pool
 from hardware.phrases import marked
 from scheduling.backends import runs, stored_logs
-from scheduling.backends.base import MAX_LOG_BYTES
 from scheduling.backends.environment import master_port, rendezvous, visible_devices
-from scheduling.backends.state import DesiredAttempt, DesiredReplica, Observed, ReplicaStatus, Target
+from scheduling.backends.state import DesiredAttempt, DesiredReplica, ReplicaStatus
 from scheduling.core import jobs
 from scheduling.errors import Refusal
 from scheduling.models import Agent, Order, Replica, ReplicaState
 from scheduling.models.attempt import PRESENT
 from scheduling.services.nodes import agents
 from scheduling.services.nodes.agents import BACKEND, Machine
-from scheduling.services.sync import desired, logins, observed
+from scheduling.services.sync import desired, logins
 from scheduling.services.sync.enforcement import orders, results
 from scheduling.services.sync.enforcement.results import Result
-from scheduling.services.sync.usage import faulty_gpus
+from scheduling.services.sync.usage import faulty_gpus, receiving
+from scheduling.services.tasks import statuses
 
 EXCHANGES_PER_S = 10  # of all idle agents together: a larger fleet has a longer interval
 MIN_INTERVAL_S, MAX_INTERVAL_S = 1, 60
@@ -43,18 +40,12 @@ MAX_ENFORCED_READING_INTERVAL_S = 30
 INTERVALS_PER_WRITE = 4  # of `Agent.seen_at`
 RETRY_S = 20  # an agent that has lost us tries again within this time
 MAX_CAPTURED_BYTES_PER_REPLY = 8 * 2**20  # half of what an agent will read
-NOT_IN_HOST = re.compile(r"^-|[^\w.:%-]")  # an address is one node's word, and goes into others' commands
-MAX_STORED_LOG_BYTES = MAX_LOG_BYTES + 1024  # the supervisor adds two lines to a full log
+NOT_IN_HOST = re.compile(r"^-|[^\w.:%-]")  # an agent reports its own address, which goes into commands
 
 
 class ReplicaReport(NamedTuple):
     status: ReplicaStatus
     log_bytes: int = 0
-
-
-class LogPiece(NamedTuple):
-    offset: int
-    data: bytes
 
 
 class Reading(NamedTuple):
@@ -70,7 +61,7 @@ class Report:
     version: str = ""
     faults: list[dict[str, str]] | None = None
     replicas: Mapping[str, ReplicaReport] = field(default_factory=dict)
-    logs: Mapping[str, LogPiece] = field(default_factory=dict)
+    logs: Mapping[str, stored_logs.Piece] = field(default_factory=dict)
     machine: Machine | None = None
     attach_program: str = ""  # comes with `machine`
     reading: Reading | None = None
@@ -105,17 +96,13 @@ def exchange(agent: Agent, report: Report) -> Reply:
     )
 
 
-def key_of(replica: int, started_at: datetime) -> str:
-    return runs.folder(replica, started_at).name
-
-
 def _reading_interval_s(agent: Agent) -> float:
     usual = min(INTERVALS_PER_READING * agent.interval_s, MAX_READING_INTERVAL_S)
     only_watches = agent.node.pool.enforcement == Pool.Enforcement.WATCH
     return usual if only_watches else min(usual, MAX_ENFORCED_READING_INTERVAL_S)
 
 
-def _patience(agent: Agent) -> timedelta:
+def _timeout(agent: Agent) -> timedelta:
     """How long after `seen_at` an agent counts as silent, and how late a launch may be."""
     return timedelta(seconds=2 * INTERVALS_PER_WRITE * agent.interval_s + RETRY_S)
 
@@ -132,7 +119,7 @@ def _record_contact(agent: Agent, report: Report) -> None:
     age_s = abs(now - (agent.seen_at or now)).total_seconds()
     if has_news or age_s >= INTERVALS_PER_WRITE * agent.interval_s:
         agent.interval_s = min(max(Agent.objects.count() / EXCHANGES_PER_S, MIN_INTERVAL_S), MAX_INTERVAL_S)
-        said |= {"seen_at": now, "silent_at": now + _patience(agent), "interval_s": agent.interval_s}
+        said |= {"seen_at": now, "silent_at": now + _timeout(agent), "interval_s": agent.interval_s}
         vars(agent).update(said)
         Agent.objects.filter(pk=agent.pk).update(**said)
     if has_news:  # the node may take work again
@@ -140,39 +127,26 @@ def _record_contact(agent: Agent, report: Report) -> None:
 
 
 def _record_replicas(node: Node, report: Report) -> dict[str, int]:
-    """Only those that this node was told to launch. Returns the size of each log of which we want more."""
+    """Other nodes' replicas are ignored. Returns the size of each log of which we want more."""
     if not report.replicas:
         return {}
     ours = Replica.objects.filter(allocation__node=node, attempt__backend=BACKEND)
-    # A replica that was stopped before its launch was sent has no handle.
+    # By id, since a replica that was stopped before its launch was sent has no handle.
     rows = ours.filter(pk__in=[int(key.partition("-")[0]) for key in report.replicas])
-    rows = rows.select_related("attempt", "allocation").annotate(held=Max("log_chunks__end", default=0))
-    offsets, statuses, pools = {}, {}, set()
-    for replica in rows:
-        key = key_of(replica.pk, replica.attempt.started_at)
+    offsets: dict[str, int] = {}
+    seen: dict[Replica, ReplicaStatus] = {}
+    for replica in rows.select_related("attempt").annotate(log_size=stored_logs.SIZE):
+        key = runs.key(replica.pk, replica.attempt.started_at)
         if not (said := report.replicas.get(key)):
             continue
-        held = append_log(replica.pk, replica.held, report.logs.get(key))
-        if held < MAX_STORED_LOG_BYTES:
-            offsets[key] = held
-        status = _status(replica, said, is_log_whole=held >= min(said.log_bytes, MAX_STORED_LOG_BYTES))
-        if replica.state != ReplicaState.GONE and (status.unrecoverable or _differs(replica, status)):
-            statuses[replica.pk] = status
-            pools.add(replica.allocation.pool_id)
-    observed.record(BACKEND, Target(node.name, list(pools)), Observed(statuses))
+        size = stored_logs.receive(replica.pk, replica.log_size, report.logs.get(key))
+        if size < stored_logs.MAX_BYTES:
+            offsets[key] = size
+        if replica.state != ReplicaState.GONE:
+            is_log_whole = size >= min(said.log_bytes, stored_logs.MAX_BYTES)
+            seen[replica] = _status(replica, said, is_log_whole=is_log_whole)
+    statuses.record(seen)
     return offsets
-
-
-def _differs(replica: Replica, status: ReplicaStatus) -> bool:
-    return (status.state, status.detail) != (replica.state, replica.detail)
-
-
-def append_log(replica: int, held: int, piece: LogPiece | None) -> int:
-    if piece and piece.offset == held and (data := piece.data[: MAX_STORED_LOG_BYTES - held]):
-        with suppress(IntegrityError), transaction.atomic():  # a repeat of this exchange was quicker
-            stored_logs.append(replica, held, data)
-            return held + len(data)
-    return held
 
 
 def _status(replica: Replica, said: ReplicaReport, *, is_log_whole: bool) -> ReplicaStatus:
@@ -202,8 +176,8 @@ def _record_hardware(agent: Agent, report: Report) -> None:
         if gpus and (not known or on_record != seen):
             agents.complete(node, nvidia_smi.describe(gpus, node.name, "The reading"))
         faulty_gpus.withdraw(node, gpus)
-        readings = {node.pk: reporter.samples(gpus, report.reading.owners)} if gpus else {}
-        observed.record(BACKEND, Target(node.name, [node.pool_id]), Observed(readings=readings))
+        if gpus:
+            receiving.receive(node, reporter.samples(gpus, report.reading.owners))
     except (BadFile, Refusal) as error:
         refusal = str(error)
     if refusal != agent.refusal:
@@ -230,10 +204,10 @@ def _desired_attempts(agent: Agent) -> list[DesiredAttempt]:
 def _for_agent(agent: Agent, attempt: DesiredAttempt, replica: DesiredReplica) -> DesiredReplica:
     if not replica.launch:
         return replica
-    key = key_of(replica.id, attempt.started_at)
+    key = runs.key(replica.id, attempt.started_at)
     # The backend withdraws a silent node's replica by the same kind of update, so only one can succeed.
     is_ours = Replica.objects.filter(pk=replica.id, handle__in=["", key]).update(handle=key)
-    if not is_ours or timezone.now() - attempt.started_at > _patience(agent):
+    if not is_ours or timezone.now() - attempt.started_at > _timeout(agent):
         # A late launch would have the outage counted against its limit. In this state the agent reports the
         # replica if it has it, and otherwise as gone, which puts the task back in the queue at no charge.
         return replace(replica, launch=None, state=ReplicaState.STARTING)

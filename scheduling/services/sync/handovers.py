@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from hardware.models import Node
-from scheduling.backends import registry, sessions
+from scheduling.backends import registry, stored_logs
 from scheduling.backends.delegation import DesiredJob, JobStatus, Submission
-from scheduling.backends.environment import master_port, replica_environment
+from scheduling.backends.environment import master_port
 from scheduling.backends.state import Launch, ReplicaStatus
 from scheduling.core import bulk, ledger, snapshots
 from scheduling.core.batch import change_each
@@ -24,7 +24,6 @@ from scheduling.engine.resources import count, devices_of
 from scheduling.models import (
     Allocation,
     Attempt,
-    CapturedEnvironment,
     EventKind,
     Handover,
     Replica,
@@ -32,8 +31,7 @@ from scheduling.models import (
     StopCause,
     Task,
 )
-from scheduling.services.sync import adoption
-from scheduling.services.sync.exchange import MAX_STORED_LOG_BYTES, LogPiece, append_log
+from scheduling.services.sync import adoption, launches
 from scheduling.services.tasks import captured, statuses, timekeeping, transitions
 
 WAITING = Q(attempt=None, task__is_handed_over=True)
@@ -41,14 +39,15 @@ RUNNING = Q(attempt__isnull=False, attempt__ended_at=None)
 
 
 def desired(pools: Sequence[str]) -> list[DesiredJob]:
-    """Those that are no longer wanted are forgotten first, so that their jobs are cancelled."""
+    """Handovers that are no longer wanted are deleted first, so that the agent cancels their jobs."""
     rows = Handover.objects.filter(pool__in=pools)
     if (over := rows.exclude(WAITING | RUNNING)).exists():
         with ledger.locked():
             over.delete()
     offsets, kill_at = defaultdict(list), {}
     for replica in _replicas(rows).select_related("attempt", "allocation"):
-        offsets[replica.attempt_id].append(replica.held if replica.held < MAX_STORED_LOG_BYTES else None)
+        is_full = replica.log_size >= stored_logs.MAX_BYTES
+        offsets[replica.attempt_id].append(None if is_full else replica.log_size)
         if replica.attempt.stop_cause:
             kill_at[replica.attempt_id] = replica.allocation.end
     facts = ("attempt", "pool", "task__owner", "task__roles__replicas", "task__sbatch_options")
@@ -70,9 +69,8 @@ def desired(pools: Sequence[str]) -> list[DesiredJob]:
 
 
 def _replicas(handovers: QuerySet[Handover]) -> QuerySet:
-    """Each with the bytes of its log that are `held`."""
     rows = Replica.objects.filter(attempt__in=handovers.exclude(attempt=None).values("attempt"))
-    return rows.annotate(held=Max("log_chunks__end", default=0)).order_by("attempt_id", "rank")
+    return rows.annotate(log_size=stored_logs.SIZE).order_by("attempt_id", "rank")
 
 
 def submissions(jobs: Sequence[DesiredJob], nodes: QuerySet[Node]) -> dict[int, Submission]:
@@ -99,14 +97,8 @@ def submissions(jobs: Sequence[DesiredJob], nodes: QuerySet[Node]) -> dict[int, 
         if not (login := accounts.in_pool(task.owner_id, handover.pool_id)):
             change_each(Handover.objects.filter(WAITING, pk=handover.pk), _fail_without_account)
             continue
-        shell, gpus = shells.get(task.pk) or CapturedEnvironment(), int(pending[task.pk].roles[0].gpus)
-        launch = replace(
-            _launch(handover),
-            account=login.name,
-            uid=login.uid,
-            captured_environment=shell.variables,
-            umask=shell.umask,
-        )
+        launch = launches.as_owner(_launch(handover), login, shells.get(task.pk))
+        gpus = int(pending[task.pk].roles[0].gpus)
         wanted = pending[task.pk].requirements._replace(node=task.node.name if task.node else "")
         where = suited(wanted, gpus)
         if task.reservation:  # which may hold a draining node
@@ -127,37 +119,19 @@ def _limit_s(handover: Handover) -> int:
 def _launch(handover: Handover) -> Launch:
     """As for the first replica of its next attempt, on a node that is yet to be chosen."""
     task, role = handover.task, handover.task.roles.get()
-    held = Allocation(
-        node=Node(), pool=handover.pool, gpus=role.gpus, gpu_mask=devices_of(range(int(role.gpus)))
-    )
+    devices = devices_of(range(int(role.gpus)))
+    held = Allocation(node=Node(pk=0), pool=handover.pool, gpus=role.gpus, gpu_mask=devices)
     attempt = Attempt(task=task, number=task.attempts.count() + 1, started_at=handover.created_at)
     replica = Replica(attempt=attempt, role=role, rank=0, allocation=held)
-    port = str(master_port(handover.pk))
-    launch = Launch(
-        command=role.command,
-        environment=replica_environment(replica, [role]) | {"MASTER_PORT": port, "PET_MASTER_PORT": port},
-        replicas=role.replicas,
-        pool=handover.pool_id,
-        node=0,
-        devices=(),
-        cpus=role.cpus,
-        memory_gib=role.memory_gib,
-        project=task.project_id,
-        image=task.image,
-        tolerations=task.tolerations,
-        rejections=0,
-        directory=task.directory,
-        setup=task.setup,
-    )
-    able = registry.capabilities(handover.pool)
-    return sessions.launch(launch, replica, able) if task.is_interactive else launch
+    launch, port = launches.of(replica, registry.capabilities(handover.pool)), str(master_port(handover.pk))
+    return replace(launch, environment={**launch.environment, "MASTER_PORT": port, "PET_MASTER_PORT": port})
 
 
 def _fail_without_account(handover: Handover) -> None:
     _end(handover.task, EventKind.TASK_FAILED, StopCause.CANNOT_START, Message("job_without_account"))
 
 
-def record(seen: Mapping[int, JobStatus], logs: Mapping[str, LogPiece]) -> None:
+def record(seen: Mapping[int, JobStatus], logs: Mapping[str, stored_logs.Piece]) -> None:
     """Runs that have ended go first, since the cluster may have given their GPUs to those that follow."""
     rows = Handover.objects.filter(pk__in=seen)
     _follow_runs(rows, seen, logs)
@@ -168,7 +142,7 @@ def record(seen: Mapping[int, JobStatus], logs: Mapping[str, LogPiece]) -> None:
         one = Handover.objects.filter(pk=pk)
         change_each(one.filter(WAITING).select_related("task", "pool"), lambda row: _begin(row, seen[row.pk]))
         _follow_runs(one, seen, logs)
-    # Not in the tick: between two looks, a job may have started in time.
+    # The tick cannot apply limits on waiting here: a job may have started since the last look.
     unstarted = Handover.objects.filter(WAITING, pk__in=[pk for pk in waiting if seen[pk].replica is None])
     timekeeping.give_up_if_overdue(Task.objects.filter(handover__in=unstarted))
 
@@ -212,14 +186,14 @@ def _end(task: Task, kind: EventKind, cause: StopCause, reason: str, note: str =
 
 
 def _follow_runs(
-    rows: QuerySet[Handover], seen: Mapping[int, JobStatus], logs: Mapping[str, LogPiece]
+    rows: QuerySet[Handover], seen: Mapping[int, JobStatus], logs: Mapping[str, stored_logs.Piece]
 ) -> None:
     jobs = {attempt: seen[pk] for pk, attempt in rows.filter(RUNNING).values_list("pk", "attempt")}
     replicas, behind = list(_replicas(rows.filter(RUNNING)).select_related("attempt")), set()
     for replica in replicas:
-        held = append_log(replica.pk, replica.held, logs.get(replica.handle))
+        size = stored_logs.receive(replica.pk, replica.log_size, logs.get(replica.handle))
         sizes = jobs[replica.attempt_id].log_bytes
-        if replica.rank < len(sizes) and held < min(sizes[replica.rank], MAX_STORED_LOG_BYTES):
+        if replica.rank < len(sizes) and size < min(sizes[replica.rank], stored_logs.MAX_BYTES):
             behind.add(replica.attempt_id)
     news = {}
     for replica in replicas:

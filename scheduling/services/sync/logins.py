@@ -10,11 +10,12 @@ from django.utils import timezone
 
 from hardware.models import Node
 from hardware.phrases import Phrase
+from scheduling.backends.delegation import Cluster
 from scheduling.core import access, events, ledger
 from scheduling.core.digests import digest
 from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
-from scheduling.models import CapturedEnvironment, EventKind, Login, LoginProof, SlurmCluster, User
+from scheduling.models import CapturedEnvironment, EventKind, Login, LoginProof, User
 from scheduling.models.login import ASSIGNED, MAX_NAME
 from scheduling.services.sync.usage.owners import NOBODY_IN_PARTICULAR
 from scheduling.services.tasks import captured
@@ -89,7 +90,7 @@ def remove(by: User, pk: int) -> Login:
     return login
 
 
-def record_proofs(where: Node | SlurmCluster, proofs: Iterable[Proof]) -> None:
+def record_proofs(where: Node | Cluster, proofs: Iterable[Proof]) -> None:
     """Keep what its agent vouches for. Sending a proof again neither renews nor revives it."""
     now, place = timezone.now(), {"node" if isinstance(where, Node) else "cluster": where}
     rows = [

@@ -1,13 +1,13 @@
-"""Recording an `Observed`, whether a backend returned it or a machine posted it."""
+"""Recording what a backend observed."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hardware.models import Node
 from scheduling.backends import registry
-from scheduling.backends.state import Observed, Target
+from scheduling.backends.state import BackendEvent, Observed, Target
 from scheduling.core import events, ledger
 from scheduling.services.sync import desired, external, inventory
-from scheduling.services.sync.usage import receiving
 from scheduling.services.tasks import statuses
 
 MAX_NOTES = 50
@@ -25,17 +25,23 @@ def record(backend: str, target: Target, observed: Observed) -> Changes:
         live = desired.live_replicas(backend, target.pools).filter(pk__in=observed.replicas)
         rows = live.select_related("attempt").only("state", "detail", "attempt__stop_cause")
         changed = bool(statuses.record({r: observed.replicas[r.pk] for r in rows}))
-    if observed.events:
-        nodes = Node.objects.in_bulk([each.node for each in observed.events if each.node])
-        with ledger.locked():
-            events.record_all([events.draft(e.kind, nodes.get(e.node), e.message) for e in observed.events])
+    record_events(observed.events)
     if observed.inventory:
         notes, added = inventory.record(observed.inventory)
-        if len(notes) > MAX_NOTES:
-            notes[MAX_NOTES:] = [f"And {len(notes) - MAX_NOTES} more."]
-        registry.BACKENDS[backend].save_notes(target, notes)
+        registry.BACKENDS[backend].save_notes(target, first_notes(notes))
     if observed.external is not None:
         external.record(Node.objects.filter(pool__in=target.pools), observed.external)
-    for node in Node.objects.filter(pk__in=observed.readings):
-        receiving.receive(node, observed.readings[node.pk])
     return Changes(changed, added)
+
+
+def record_events(found: Sequence[BackendEvent]) -> None:
+    if found:
+        nodes = Node.objects.in_bulk([each.node for each in found if each.node])
+        with ledger.locked():
+            events.record_all(
+                [events.draft(e.kind, nodes.get(e.node), e.message, note=e.note) for e in found]
+            )
+
+
+def first_notes(notes: list[str]) -> list[str]:
+    return [*notes[:MAX_NOTES], f"And {len(notes) - MAX_NOTES} more."] if len(notes) > MAX_NOTES else notes

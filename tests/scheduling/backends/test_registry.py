@@ -17,7 +17,6 @@ MAY_NAME_A_BACKEND = (
     *("scheduling/backends/", "templates/backends/", "tide/demo/"),
     *("scheduling/services/admin/cluster_setup.py", "scheduling/models/cluster.py"),
     "scheduling/services/admin/slurm_setup.py",
-    "scheduling/services/sync/slurm.py",  # it turns partitions into pools, and no backend may write those
     *("tide/pages/clusters/", "templates/clusters/", "tide/api/resources/clusters.py"),
     "tide/client/records.py",  # for servers that do not say which pools run tasks
 )

@@ -14,13 +14,11 @@ from rest_framework.views import APIView
 
 from hardware.errors import BadFile
 from hardware.importers.reporter import MAX_BYTES, read_report
-from scheduling.backends.state import Observed, Target
 from scheduling.errors import Refusal
 from scheduling.models import ExternalWorkload, GpuReading, NodeReport, Reporter, UseFlag
 from scheduling.services.nodes import reporters
-from scheduling.services.sync import observed
 from scheduling.services.sync.enforcement import stops
-from scheduling.services.sync.usage import latest
+from scheduling.services.sync.usage import latest, receiving
 from tide.accounts import rate_limiter
 from tide.api.base.authentication import MachineAuthentication
 from tide.api.base.fields import Flag, Input, Moment, Output, integers, strings
@@ -60,10 +58,10 @@ class Report(APIView):
             node = reporters.node_of(reporter, host)
             if wait_s := rate_limiter.admit(f"reports:{node.pk}", REPORTS_PER_MINUTE):
                 self.throttled(request, wait_s)
-            report = Observed(readings={node.pk: read_report(_body(request))})
+            samples = read_report(_body(request))
             # Only an agent can tell a task's process from outside work, so its readings come first.
             if not hasattr(node, "agent") or node.agent.is_silent:
-                observed.record(node.pool.backend, Target(node.pool_id, [node.pool_id]), report)
+                receiving.receive(node, samples)
         except (Refusal, BadFile, TooLarge) as refusal:
             reporters.note_outcome(reporter, f"{host[:100]}: {refusal}" if host else str(refusal))
             raise

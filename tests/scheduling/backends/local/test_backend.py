@@ -13,9 +13,9 @@ import time_machine
 from django.utils import timezone
 
 from hardware.models import Pool
-from scheduling.backends.base import MAX_LOG_BYTES
 from scheduling.backends.local.backend import LocalBackend
 from scheduling.backends.runs import folder_of, is_supervised
+from scheduling.backends.state import MAX_LOG_BYTES
 from scheduling.models import Replica
 from scheduling.services.sync import loop, timeouts
 from scheduling.services.tasks import logs, stops

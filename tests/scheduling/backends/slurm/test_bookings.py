@@ -8,7 +8,7 @@ from scheduling.models import Event, OutsideJob
 from scheduling.services import nodes, reservations
 from scheduling.services.admin import pools, slurm_setup
 from scheduling.services.carbon import outside_jobs
-from scheduling.services.sync import slurm
+from scheduling.services.sync import delegation
 from tests.support import booking, carbon
 from tests.support.api import api
 from tests.support.booking import holds, states
@@ -104,7 +104,7 @@ def test_a_booking_that_a_silent_agent_has_not_heard_of_says_so(cluster, book, c
     unheard = book(at(13), at(14))
     clock.move_to(at(8, 10))
 
-    slurm.notice_outages()
+    delegation.notice_outages()
 
     assert ["reservation.not_held" in kinds(each) for each in (known, unheard)] == [False, True]
     assert cluster.row.health == "unreachable"
@@ -115,9 +115,9 @@ def test_a_booking_that_a_silent_agent_has_not_heard_of_says_so(cluster, book, c
 def test_an_agent_that_calls_but_gets_no_look_through_is_silent(cluster, book, clock):
     made = book(at(10), at(12))
     clock.move_to(at(8, 10))
-    slurm.exchange(cluster.row, slurm.Report())
+    delegation.exchange(cluster.row, delegation.Report())
 
-    slurm.notice_outages()
+    delegation.notice_outages()
 
     assert (kinds(made)[-1], cluster.row.health) == ("reservation.not_held", "unreachable")
 
@@ -127,10 +127,10 @@ def test_a_change_that_the_agent_took_but_never_made_is_told(cluster, book, cloc
     cluster.look(2)
     api(admin).post(f"/api/v1/reservations/{made.pk}/adjust-and-approve", {"end": at(13)})
     clock.move_to(at(8, 1))
-    assert slurm.exchange(cluster.row, slurm.Report(cluster.printed())).orders["changes"]
+    assert delegation.exchange(cluster.row, delegation.Report(cluster.printed())).orders["changes"]
     clock.move_to(at(8, 10))
 
-    slurm.notice_outages()
+    delegation.notice_outages()
 
     assert kinds(made)[-1] == "reservation.not_held"
 
@@ -169,7 +169,7 @@ def test_a_nodes_next_free_slot_follows_its_jobs_and_others_reservations(cluster
 @pytest.mark.parametrize("damage", [{"nodes": ""}, {"jobs": "1\tada"}, {"reservations": "ReservationName=x"}])
 def test_a_look_that_cannot_be_read_changes_nothing(cluster, damage):
     with pytest.raises(Conflict, match="cannot be read"):
-        slurm.exchange(cluster.row, slurm.Report(cluster.printed() | damage))
+        delegation.exchange(cluster.row, delegation.Report(cluster.printed() | damage))
 
     assert Node.objects.filter(state="in_service").count() == 2
     assert Event.objects.filter(kind="cluster.unreachable").count() == 1

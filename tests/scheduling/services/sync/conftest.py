@@ -22,11 +22,11 @@ class Scripted(StandIn):
     def start(self, attempt, replica, launch):
         if self.start_raises:
             raise self.start_raises
-        self.started.append(Task.objects.get(pk=attempt.task))
+        self.started.append(Task.objects.get(attempts=attempt.id))
         self.seen[replica.id] = replace(self.comes_up_as, handle=str(replica.id))
 
     def stop(self, attempt, replica):
-        self.stopped.add(Task.objects.get(pk=attempt.task))
+        self.stopped.add(Task.objects.get(attempts=attempt.id))
 
     def observe(self, attempts):
         if self.observe_raises:

@@ -73,7 +73,7 @@ def test_each_run_is_a_copy_with_its_own_index_and_line(owner, lab):
         ["grid:1", "1", "--lr 1", "2", "é"],
         ["grid:2", "2", "$(two)", "2", "é"],
     ]
-    assert {each.shared_folder for each in attempts} == {first.pk}
+    assert {each.folder for each in attempts} == {first.pk}
 
 
 def test_runs_beyond_the_limit_are_out_of_the_queue_and_do_not_age(owner, clock):

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from scheduling.models import Agent, JoinToken, SlurmCluster
 from scheduling.services.admin import slurm_setup
 from scheduling.services.nodes import agents
-from scheduling.services.sync import slurm
+from scheduling.services.sync import delegation
 from scheduling.services.sync.exchange import exchange
 from tide.accounts import rate_limiter
 from tide.api.base.authentication import MachineAuthentication
@@ -77,6 +77,6 @@ class Exchange(AgentCall):
         """For `tide-agent run`: takes what is true of its node or cluster, and says what should be."""
         if isinstance(request.auth, SlurmCluster):
             report = slurm_wire.report(validated(slurm_wire.ExchangeIn(data=request.data)))
-            return Response(slurm_wire.reply(slurm.exchange(request.auth, report)))
+            return Response(slurm_wire.reply(delegation.exchange(request.auth, report)))
         agent, data = cast(Agent, request.auth), validated(wire.ExchangeIn(data=request.data))
         return Response(wire.reply(agent.node, exchange(agent, wire.report(data))))

@@ -5,11 +5,11 @@ from typing import Any
 
 from rest_framework import serializers
 
+from scheduling.backends import stored_logs
 from scheduling.models.login import MAX_NAME
 from scheduling.models.task import MAX_REPLICAS
-from scheduling.services.sync.exchange import LogPiece
+from scheduling.services.sync.delegation import Reply, Report
 from scheduling.services.sync.logins import Proof
-from scheduling.services.sync.slurm import Reply, Report
 from tide.api.resources.agents import wire
 
 
@@ -60,7 +60,7 @@ def report(data: Mapping[str, Any]) -> Report:
     return Report(
         look=slurm.get("look"),
         error=slurm.get("error", ""),
-        logs={key: LogPiece(**each) for key, each in data["logs"].items()},
+        logs={key: stored_logs.Piece(**each) for key, each in data["logs"].items()},
         proofs=[Proof(**each) for each in data["proofs"] if len(each["account"]) <= MAX_NAME],
     )
 

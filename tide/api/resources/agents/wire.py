@@ -25,15 +25,15 @@ from hardware.importers.description import (
 from hardware.importers.formats import node_name
 from hardware.importers.reporter import Owner
 from hardware.models import Node
-from scheduling.backends.base import MAX_LOG_BYTES
-from scheduling.backends.state import DesiredAttempt, DesiredReplica, Launch, ReplicaStatus
+from scheduling.backends import runs, stored_logs
+from scheduling.backends.state import MAX_LOG_BYTES, DesiredAttempt, DesiredReplica, Launch, ReplicaStatus
 from scheduling.engine.messages import worded
 from scheduling.models import Order, ReplicaState
 from scheduling.models.login import MAX_NAME
 from scheduling.services.nodes.agents import Machine
 from scheduling.services.sync.enforcement.orders import KILL_AFTER_S
 from scheduling.services.sync.enforcement.results import Result
-from scheduling.services.sync.exchange import LogPiece, Reading, ReplicaReport, Reply, Report, key_of
+from scheduling.services.sync.exchange import Reading, ReplicaReport, Reply, Report
 from scheduling.services.sync.logins import Proof
 
 SOURCE = "agent"
@@ -178,7 +178,7 @@ def report(data: dict[str, Any]) -> Report:
             for key, each in data["replicas"].items()
             if each["state"] in ReplicaState.values
         },
-        logs={key: LogPiece(**each) for key, each in data["logs"].items()},
+        logs={key: stored_logs.Piece(**each) for key, each in data["logs"].items()},
         machine=machine(data["inventory"]) if "inventory" in data else None,
         attach_program=data.get("inventory", {}).get("attach_program", ""),
         reading=_reading(data["reading"]) if "reading" in data else None,
@@ -243,7 +243,7 @@ def _order(order: Order) -> dict[str, Any]:
 
 def _replica(attempt: DesiredAttempt, replica: DesiredReplica) -> dict[str, Any]:
     return {
-        "key": key_of(replica.id, attempt.started_at),
+        "key": runs.key(replica.id, attempt.started_at),
         "state": replica.state.value,
         "signal_at": replica.signal_at.timestamp(),
         "deadline": replica.deadline.timestamp(),
