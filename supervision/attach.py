@@ -19,7 +19,15 @@ from typing import Any
 
 UCRED = struct.Struct("iII")  # pid, uid, gid
 PR_SET_CHILD_SUBREAPER = 36
-OF_THE_TERMINAL = ("TERM", "COLORTERM", "DISPLAY", "XAUTHORITY", "SSH_AUTH_SOCK", "SSH_CONNECTION", "SSH_TTY")
+FROM_TERMINAL = (
+    "TERM",
+    "COLORTERM",
+    "DISPLAY",
+    "XAUTHORITY",
+    "SSH_AUTH_SOCK",
+    "SSH_CONNECTION",
+    "SSH_TTY",
+)
 REFUSED = "No prompt was opened: that task does not run here as this account, or is ending."
 
 
@@ -34,6 +42,11 @@ def peer(connection: socket.socket) -> tuple[int, int]:
     return pid, uid
 
 
+def adopt_orphans() -> None:
+    """So that what `nohup` or `setsid` starts remains a descendant of this process."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
 def _receive_job(connection: socket.socket, key: str) -> dict[str, Any]:
     connection.connect(address(key))
     if peer(connection)[1] not in (0, os.getuid()):  # anyone can take an abstract address
@@ -43,9 +56,9 @@ def _receive_job(connection: socket.socket, key: str) -> dict[str, Any]:
 
 
 def _run(job: dict[str, Any]) -> int:
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that `nohup` stays in the family
-    environment = {name: value for name, value in job["environment"].items() if name not in OF_THE_TERMINAL}
-    environment |= {name: os.environ[name] for name in OF_THE_TERMINAL if name in os.environ}
+    adopt_orphans()
+    environment = {name: value for name, value in job["environment"].items() if name not in FROM_TERMINAL}
+    environment |= {name: os.environ[name] for name in FROM_TERMINAL if name in os.environ}
     shell = subprocess.Popen(
         job["arguments"], executable=job["program"], env=environment, cwd=job["directory"], umask=job["umask"]
     )

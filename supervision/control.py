@@ -99,7 +99,7 @@ def supervisor_pid(folder: Path) -> int | None:
     return origin["pid"] if origin and is_supervised(folder) else None
 
 
-def at_prompts(folder: Path, among: list[processes.Process]) -> list[processes.Process]:
+def prompt_processes(folder: Path, among: list[processes.Process]) -> list[processes.Process]:
     """The replica's processes that descend from someone's terminal, and not from its supervisor."""
     return processes.family(supervisor.read(folder / "prompts") or [], among)
 
@@ -121,12 +121,10 @@ def _kill_strays(folder: Path) -> bool:
     if origin["boot"] != processes.boot_id():
         return False
     leader, everything = supervisor.read(folder / "process") or [], processes.everything()
-    strays = {*processes.family([leader], everything), *at_prompts(folder, everything)}
+    strays = {*processes.family([leader], everything), *prompt_processes(folder, everything)}
     own = [each for each in everything if not each.is_zombie and processes.uids(each)[:1] == [origin["uid"]]]
     found = [each for each in own if each in strays or _is_marked(each, folder)]
-    for process in found:
-        with contextlib.suppress(OSError):
-            processes.send_signal(process, signal.SIGKILL)
+    processes.signal_each(found, signal.SIGKILL)
     return bool(found)
 
 

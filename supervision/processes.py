@@ -68,7 +68,7 @@ def descendants(pid: int, among: Iterable[Process]) -> list[Process]:
 
 
 def family(known: Iterable[Sequence[float]], among: list[Process]) -> list[Process]:
-    """Those still there of some processes, each given as its pid and start time, and their descendants."""
+    """The `known` processes that still exist, and their descendants. Each is a pid and a start time."""
     wanted, found = {tuple(each) for each in known}, {}
     for process in among:
         if (process.pid, process.start) in wanted and process.pid not in found:
@@ -93,6 +93,13 @@ def send_signal(process: Process, number: int) -> None:
             os.kill(process.pid, number)  # before Linux 5.1, the check above is the best to be had
     finally:
         os.close(pidfd)
+
+
+def signal_each(among: Iterable[Process], number: int) -> None:
+    """Those that have ended, or that we may not signal, are skipped."""
+    for process in among:
+        with contextlib.suppress(OSError):
+            send_signal(process, number)
 
 
 def boot_id() -> str:

@@ -1,6 +1,6 @@
 """The prompts that people open inside a replica with `attach`, as its supervisor sees them.
 
-A prompt descends from someone's sshd and not from the supervisor, so its processes are followed by name.
+A prompt descends from someone's sshd and not from the supervisor, so its processes are tracked by pid.
 They count as the replica's, and are stopped when the prompt closes or the replica ends.
 """
 
@@ -46,14 +46,9 @@ class Prompt:
     def end(self, kill_at: float) -> None:
         if self.kill_at == inf:
             self.scan(processes.everything())
-            self.send(signal.SIGTERM, signal.SIGHUP, signal.SIGCONT)  # a shell obeys only SIGHUP
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGCONT):  # a shell obeys only SIGHUP
+                processes.signal_each(self.members, number)
         self.kill_at = min(self.kill_at, kill_at)
-
-    def send(self, *numbers: int) -> None:
-        for number in numbers:
-            for member in self.members:
-                with contextlib.suppress(OSError):
-                    processes.send_signal(member, number)
 
 
 class Prompts:
@@ -73,11 +68,11 @@ class Prompts:
                 self.listener = listener
 
     @property
-    def is_deserted(self) -> bool:
+    def is_abandoned(self) -> bool:
         """Whether this is a shell whose last prompt has closed, or to which nobody came."""
         return bool(self.job.get("is_shell")) and not self.open and time.monotonic() >= self.wanted_until
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         self._accept()
         for prompt in self.open:
             if prompt.kill_at == inf and prompt.has_hung_up():
@@ -117,7 +112,7 @@ class Prompts:
         for prompt in list(self.open):
             prompt.scan(everything)
             if time.time() >= prompt.kill_at:
-                prompt.send(signal.SIGKILL)
+                processes.signal_each(prompt.members, signal.SIGKILL)
             if prompt.kill_at < inf and not prompt.members:
                 prompt.connection.close()
                 self.open.remove(prompt)

@@ -33,7 +33,7 @@ from math import inf
 from pathlib import Path
 from typing import IO, Any
 
-from supervision import processes
+from supervision import attach, processes
 from supervision.prompts import Prompts
 
 POLL_S = 0.1
@@ -41,7 +41,6 @@ ALIVE_EVERY_S = 10
 EXIT_BYTES = 1024
 TAIL_BYTES = 64 * 1024
 MAX_LAST_READS = 64  # more than a pipe holds
-PR_SET_CHILD_SUBREAPER = 36
 KEYCTL = {"x86_64": 250, "aarch64": 219, "ppc64le": 271}  # the system call's number
 KEYCTL_JOIN_SESSION_KEYRING = 1
 LEFT_BEHIND = "Its command ended before its background processes, which were stopped. `wait` waits for them."
@@ -91,7 +90,7 @@ def read(file: Path) -> Any:
         return None
 
 
-def _flush_names(folder: Path) -> None:
+def _sync_directories(folder: Path) -> None:
     """After a power cut the claim must still be there, or the command would run again."""
     for each in (folder, folder.parent):
         descriptor = os.open(each, os.O_RDONLY)
@@ -145,7 +144,7 @@ class Run:
         self.kill_at, self.interrupted, self.left_behind = inf, False, False
         self.alive_at = -inf
         self.prompts = Prompts(folder.name, job, self.uid, lambda present: write(folder / "prompts", present))
-        self.was_deserted = False
+        self.was_abandoned = False
         reading, writing = os.pipe()
         os.set_blocking(reading, False)  # the command can open the pipe too, and empty it before we read
         if account:
@@ -172,11 +171,9 @@ class Run:
 
     def _kill_if_due(self, *_: object) -> None:
         """Popen waits for the exec, which the account can put off for ever, as with SIGSTOP."""
-        if terminated.is_set() or is_due_to_leave(self.folder):
+        if terminated.is_set() or is_due_to_stop(self.folder):
             self.interrupted = True
-            for child in processes.descendants(os.getpid(), processes.everything()):
-                with contextlib.suppress(OSError):
-                    processes.send_signal(child, signal.SIGKILL)
+            processes.signal_each(processes.descendants(os.getpid(), processes.everything()), signal.SIGKILL)
 
     def watch(self) -> dict[str, Any]:
         with contextlib.suppress(OSError):
@@ -185,8 +182,8 @@ class Run:
                 write(self.folder / "process", [leader.pid, leader.start])
         while self._reap():
             self._copy_output(POLL_S)
-            self._show_life()
-            self.prompts.tend()
+            self._touch_alive()
+            self.prompts.poll()
             if self.kill_at == inf:
                 self._consider_ending()
             elif time.time() >= self.kill_at:
@@ -195,18 +192,18 @@ class Run:
         self.prompts.end(min(self.kill_at, time.time() + self.grace_s))
         while self.prompts.open:
             time.sleep(POLL_S)
-            self.prompts.tend()
+            self.prompts.poll()
         for _ in range(MAX_LAST_READS):  # a process that is not ours may hold the pipe, and write for ever
             if not self._copy_output(0):
                 break
         self.output.close()
-        code = 0 if self.was_deserted else self.process.returncode
+        code = 0 if self.was_abandoned else self.process.returncode
         # A shutdown signals the command too, and it may exit with 0 before `_consider_ending` has its turn.
         interrupted = self.interrupted or (terminated.is_set() and not self.left_behind)
         detail = f"{LEFT_BEHIND if self.left_behind else ''} {self.output.error}".strip()
         return {"code": code if code >= 0 else 128 - code, "interrupted": interrupted, "detail": detail}
 
-    def _show_life(self) -> None:
+    def _touch_alive(self) -> None:
         if time.monotonic() - self.alive_at >= ALIVE_EVERY_S:
             self.alive_at = time.monotonic()
             with contextlib.suppress(OSError):
@@ -214,17 +211,17 @@ class Run:
 
     def _consider_ending(self) -> None:
         has_exited = self.process.returncode is not None  # and left something running behind it
-        if has_exited or terminated.is_set() or is_due_to_leave(self.folder):
+        if has_exited or terminated.is_set() or is_due_to_stop(self.folder):
             self.left_behind = has_exited and not terminated.is_set()
             self.interrupted = not self.left_behind
             self.kill_at = time.time() + self.grace_s
             signal_at, end = read(self.folder / "deadline") or (0, 0)
-            if end - signal_at < self.grace_s - 0.1:  # the warning of a short time limit
+            if end - signal_at < self.grace_s - 0.1:  # a short time limit leaves less than the grace period
                 self.kill_at = min(self.kill_at, end)
             self._signal(signal.SIGTERM)
             self.prompts.end(self.kill_at)
-        elif self.prompts.is_deserted:
-            self.was_deserted, self.kill_at = True, time.time()
+        elif self.prompts.is_abandoned:
+            self.was_abandoned, self.kill_at = True, time.time()
             self.prompts.end(self.kill_at)
 
     def _reap(self) -> bool:
@@ -256,13 +253,12 @@ class Run:
         if by_group:  # first, or the leader could see its children die and exit with 0
             with contextlib.suppress(OSError):
                 os.killpg(self.process.pid, number)
-        for child in processes.descendants(os.getpid(), processes.everything()):
-            if not (by_group and child.group == self.process.pid):
-                with contextlib.suppress(OSError):
-                    processes.send_signal(child, number)
+        children = processes.descendants(os.getpid(), processes.everything())
+        others = [each for each in children if not (by_group and each.group == self.process.pid)]
+        processes.signal_each(others, number)
 
 
-def is_due_to_leave(folder: Path) -> bool:
+def is_due_to_stop(folder: Path) -> bool:
     deadline = read(folder / "deadline")
     return deadline is None or time.time() >= deadline[0] or (folder / "stop").exists()
 
@@ -273,15 +269,15 @@ def claim(folder: Path, draft: IO[bytes]) -> bool:
         os.link(draft.name, folder / "claim")
     except FileExistsError:
         return False
-    _flush_names(folder)
+    _sync_directories(folder)
     return True
 
 
 def supervise(folder: Path, job: dict[str, Any]) -> dict[str, Any]:
-    if is_due_to_leave(folder):
+    if is_due_to_stop(folder):
         return {"code": None, "interrupted": True}
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        attach.adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     try:
         run = Run(folder, job)

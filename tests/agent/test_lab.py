@@ -8,7 +8,7 @@ from datetime import datetime
 import requests
 
 from tests.support.servers import wait_for
-from tide.agent import packing
+from tide.agent import VERSION, packing
 
 RENDEZVOUS = """
 import os, socket, time
@@ -34,7 +34,7 @@ def test_the_nodes_appear_with_their_hardware_and_the_site_serves_the_programs(l
         (name, "2 × NVIDIA RTX A6000") for name in ("ws1", "ws2")
     ]
     assert all(each["cpus"] and each["memory_gib"] for each in nodes)
-    assert [(each["version"], each["faults"]) for each in lab.agents().values()] == [("2", [])] * 2
+    assert [(each["version"], each["faults"]) for each in lab.agents().values()] == [(VERSION, [])] * 2
     assert lab.download("tide-agent") == packing.agent()
 
 

@@ -4,7 +4,7 @@ It runs as root, so it trusts neither the server nor the machine's users: `accou
 for, `launching` what a task is given, and `orders` what may be stopped.
 """
 
-VERSION = "2"  # raise it with each change, so that pages can show which machines are behind
+VERSION = "3"  # raise it with each change, so that pages can show which machines are behind
 PROTOCOL = 1
 
 

@@ -11,7 +11,7 @@ import re
 import subprocess
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tide.agent import AgentError
 from tide.agent.storage import Config
@@ -31,6 +31,11 @@ class Account(NamedTuple):
     groups: list[int]
     home: str
     shell: str
+
+    @property
+    def popen_options(self) -> dict[str, Any]:
+        """Those that run a program as this account. An agent that is not root stays what it is."""
+        return {"user": self.uid, "group": self.gid, "extra_groups": self.groups} if os.geteuid() == 0 else {}
 
 
 def is_system(uid: int) -> bool:

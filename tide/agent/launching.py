@@ -6,7 +6,6 @@ command go into a script, which the account's own shell runs after privileges ha
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from pathlib import Path
@@ -37,7 +36,6 @@ def job(launch: dict[str, Any], grace_s: float, config: Config) -> dict[str, Any
     identity = {"HOME": account.home, "USER": account.name, "LOGNAME": account.name, "SHELL": account.shell}
     given = {variable: value for variable, value in given.items() if variable not in identity}
     preparation = _preparation(launch, account.home, given)
-    switch = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}
     return {
         "program": account.shell,
         "arguments": [name, "-c", line],
@@ -52,7 +50,7 @@ def job(launch: dict[str, Any], grace_s: float, config: Config) -> dict[str, Any
         },
         "prompt": {"environment": {"TIDE_SCRIPT": f"{preparation}\n{_prompt(account.shell, given)}"}},
         "is_shell": fields.get(launch, "kind", str, "batch") == "shell",
-        "account": switch if os.geteuid() == 0 else {},
+        "account": account.popen_options,
         "directory": "/",
         "umask": fields.get(launch, "umask", int, 0o022) & 0o777,
         "grace_s": grace_s,

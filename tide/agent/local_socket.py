@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import socket
-import struct
 import threading
 import time
 from collections import Counter
@@ -13,13 +12,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from supervision.attach import peer
 from tide.agent import AgentError
 
 TIMEOUT_S = 2
 MAX_REQUEST_BYTES = 4096
 MAX_CALLS_PER_ACCOUNT = 8  # at once, so that no account can shut out another
 MAX_CALLS = 128
-UCRED = struct.Struct("iII")  # pid, uid, gid
 
 Handler = Callable[[int, Any], dict[str, Any]]
 
@@ -43,7 +42,7 @@ class Listener:
 
     def _accept(self) -> None:
         connection, _ = self._socket.accept()
-        _, uid, _ = UCRED.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, UCRED.size))
+        _, uid = peer(connection)
         with self._lock:
             if self._calls[uid] >= MAX_CALLS_PER_ACCOUNT or sum(self._calls.values()) >= MAX_CALLS:
                 connection.close()

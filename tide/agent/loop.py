@@ -71,16 +71,15 @@ class Agent(ABC):
             self.wake.set()
             return {}
         if operation == "prove":
-            # Another site could pass the secret on to ours, as a user of its own choosing.
-            if fields.get(request, "url", str) != self.server.url:
-                raise AgentError(f"This machine belongs to {self.server.url}. Sign in at that address.")
-            account, user = (
-                accounts.permitted(accounts.name_of(uid), self.config),
-                fields.get(request, "user", str),
-            )
-            if account.uid != uid:
-                raise AgentError(f"Several accounts on this machine are named {account.name}.")
-            if not user.isprintable() or not 0 < len(user) <= 150:
-                raise AgentError("That is not a user's name.")
-            return {"secret": self.proofs.prove(account, user), "account": account.name, "node": self.node}
+            return self._prove(uid, fields.get(request, "url", str), fields.get(request, "user", str))
         raise AgentError("This agent does not know that request.")
+
+    def _prove(self, uid: int, url: str, user: str) -> dict[str, Any]:
+        if url != self.server.url:  # another site could pass the secret on to ours, for a user that it chose
+            raise AgentError(f"This machine belongs to {self.server.url}. Sign in at that address.")
+        account = accounts.permitted(accounts.name_of(uid), self.config)
+        if account.uid != uid:
+            raise AgentError(f"Several accounts on this machine are named {account.name}.")
+        if not user.isprintable() or not 0 < len(user) <= 150:
+            raise AgentError("That is not a user's name.")
+        return {"secret": self.proofs.prove(account, user), "account": account.name, "node": self.node}

@@ -54,8 +54,7 @@ class Orders:
             if time.monotonic() >= kill_at or not processes.is_alive(process):
                 del self._kill_at[process]
                 if not gpus.protection(process, True, {}, self.config):  # it may have become root since
-                    with contextlib.suppress(OSError):
-                        processes.send_signal(process, signal.SIGKILL)
+                    processes.signal_each([process], signal.SIGKILL)
 
     def _attempt(self, order: Any, server_now: float) -> tuple[str, str]:
         try:

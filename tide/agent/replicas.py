@@ -45,7 +45,7 @@ class Replicas:
         return {**self.unstarted, **{key: self._status(key, clock_offset_s) for key in self.active}}
 
     def logs(self) -> dict[str, dict[str, Any]]:
-        """Each replica has an equal part of the room, so that a noisy one holds up no other."""
+        """Each replica may send an equal number of bytes, so that a noisy one holds up no other."""
         chunks = {}
         for key, offset in self.log_offsets.items():
             data, _ = self._output(key, offset, LOG_BYTES_PER_EXCHANGE // len(self.log_offsets))
@@ -72,7 +72,7 @@ class Replicas:
         return {key for key, status in self.reported.items() if status["state"] == "gone"}
 
     def acknowledge(self, reported: dict[str, dict[str, Any]], offsets: dict[str, Any]) -> bool:
-        """Note what the server now has. Returns whether it is taking a log of which more is waiting."""
+        """Note what the server now has. Returns whether a log is behind and catching up."""
         before, self.reported = self.log_offsets, reported
         self.log_offsets = {
             key: max(0, fields.get(offsets, key, int)) for key in self.active if key in offsets
@@ -122,7 +122,7 @@ class Replicas:
             if pid
             for process in (
                 *processes.descendants(pid, everything),
-                *control.at_prompts(self.folder / key, everything),
+                *control.prompt_processes(self.folder / key, everything),
             )
         }
 

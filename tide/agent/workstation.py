@@ -42,7 +42,7 @@ class WorkstationAgent(Agent):
         reply = self.server.post("exchange", {**report, "faults": self._faults()})
         now = fields.get(reply, "now", float)
         clock_offset_s = self._set_clock(now, sent_at)
-        if is_first:  # the server must hear what happened meanwhile before its wishes count
+        if is_first:  # only for the clock: the server has yet to hear what happened while we were away
             return 0
         self.orders.unsent = []
         self.sent_address = None if reply.get("inventory_due") else address
@@ -84,9 +84,7 @@ class WorkstationAgent(Agent):
             report["inventory"] = inventory.describe(self.identity.name, address)
             report["inventory"]["attach_program"] = str(self.storage.attach)
         if reading and reading is not self.sent_reading:
-            self.sent_reading = (
-                reading  # even if this exchange fails, so that a refused one blocks no other news
-            )
+            self.sent_reading = reading  # even if this exchange fails, so that a bad reading is sent once
             report["reading"] = gpus.describe(reading, self.replicas.owners(), self.config, clock_offset_s)
         return {name: value for name, value in report.items() if value}
 

@@ -21,10 +21,12 @@ COLUMNS = (
     *("JobID", "UserName", "State", "StartTime", "EndTime", "NodeList", "NumTasks", "Reservation"),
     *("tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "exit_code", "Reason", "Comment"),
 )
+# Slurm's own error texts, which end its last line. A refusal may quote a user's words, or an admin's.
 UNREACHABLE = re.compile(
-    r"Unable to contact|Socket timed out|Zero Bytes|temporarily|Connection reset|standby mode|"
-    r"authentication error|Communication \w+ failure",
-    re.IGNORECASE,
+    r"(^|: )(Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted|"
+    r"Resource temporarily unavailable|Connection reset by peer|Protocol authentication error|"
+    r"(Slurm backup controller|Controller is) in standby mode|"
+    r"(Communication \w+|Message send|Message receive) failure)[^:\n]*\Z"
 )
 
 

@@ -1,9 +1,10 @@
-"""The agent's exchange for a cluster. Most carry nothing, and only ask whether a look would be worth it."""
+"""The agent's exchanges for a cluster. Most only ask whether the server has news that calls for a look."""
 
 from __future__ import annotations
 
 import logging
 import time
+from itertools import islice
 from math import inf
 from typing import Any
 
@@ -57,8 +58,8 @@ class SlurmAgent(Agent):
 
     def _look(self, report: dict[str, Any]) -> set[str]:
         """Add a look to the report. Returns the ids of the ended jobs that Slurm still remembers."""
-        look = commands.look()
-        rows = self.jobs.with_keys(look)
+        look = self.jobs.look()
+        rows = look.jobs
         ours, report["logs"] = self.jobs.report(rows)
         news = (
             row
@@ -85,6 +86,4 @@ class SlurmAgent(Agent):
                 reservations.change(order, self.prefix)
             except commands.Refused as error:
                 self.refusals[fields.get(order, "id", str)] = str(error)
-        for key in list(submissions)[:MAX_ORDERS]:
-            if key in self.jobs.notes:
-                self.jobs.submit(key, submissions[key])
+        self.jobs.submit(dict(islice(submissions.items(), MAX_ORDERS)))

@@ -1,6 +1,7 @@
 """Our jobs: submitting each once, following its files, and stopping it.
 
 Each has a note in the agent's folder, written before sbatch is run, so a restarted agent carries on.
+While an account's worker is busy, its jobs are not reported, submitted or forgotten.
 """
 
 from __future__ import annotations
@@ -9,11 +10,12 @@ import contextlib
 import fcntl
 import json
 import logging
-import os
 import re
 import sys
 import time
+from base64 import b64decode
 from collections import defaultdict
+from concurrent.futures import wait
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -22,6 +24,7 @@ from typing import Any
 from tide.agent import AgentError, accounts, fields, launching
 from tide.agent.slurm import commands, submitting
 from tide.agent.slurm.commands import Look, Refused, Unreachable
+from tide.agent.slurm.workers import Workers
 from tide.agent.storage import Config, replace_file
 
 log = logging.getLogger(__name__)
@@ -39,7 +42,7 @@ SETTLE_S = 30  # a controller that did not answer sbatch may still accept the jo
 LOG_BYTES_PER_LOOK = 2 * 2**20
 MAX_REPLICAS = 4096
 MAX_RECORD_LENGTH = 10_000
-FILES_TIMEOUT_S = 10
+FILES_TIMEOUT_S = 10  # for all accounts together
 
 
 @dataclass
@@ -61,9 +64,13 @@ class Jobs:
         self.live: dict[str, list[list[str]]] = {}  # the rows of the latest look, by key
         self.absent: set[str] = set()  # the keys of which that look found no trace
         self.looked_at = 0.0
+        self.workers = Workers()
+        self.busy: set[str] = set()  # the accounts whose jobs that look may have missed
 
-    def with_keys(self, look: Look) -> list[list[str]]:
-        """The look's rows, with each comment replaced: by its key if the job is ours, and else by nothing."""
+    def look(self) -> Look:
+        """Each job's comment is replaced: by its key if the job is ours, and else by nothing."""
+        self.busy = self.workers.busy()
+        look = commands.look()
         by_id = {(note.job_id, note.account): key for key, note in self.notes.items()}
         self.live, self.absent, self.looked_at = defaultdict(list), set(), look.at
         for row in look.jobs:
@@ -73,19 +80,22 @@ class Jobs:
             row[COMMENT] = by_id.get((row[ID], row[USER]), named)
             if row[COMMENT] and row[STATE] not in ENDED:
                 self.live[row[COMMENT]].append(row)
-        return look.jobs
+        return look
 
     def report(self, rows: list[list[str]]) -> tuple[dict[str, Any], dict[str, Any]]:
         """What is known of each job besides its row, and new pieces of logs. Call it after the look."""
         states = {row[COMMENT]: row[STATE] for row in rows}
-        by_account = defaultdict(list)
+        wanted: dict[str, dict[str, Any]] = defaultdict(dict)
         for key, note in self.notes.items():
-            if states.get(key) != "PENDING":
-                by_account[note.account].append(key)
+            if states.get(key) != "PENDING" and note.account not in self.busy:
+                wanted[note.account][key] = self.offsets.get(key) or [None] * note.replicas
+        asked = [
+            self.workers.start(account, _ask, account, offsets, [], LOG_BYTES_PER_LOOK // len(wanted))
+            for account, offsets in wanted.items()
+        ]
         known, pieces = {}, {}
-        for account, keys in by_account.items():
-            wanted = {key: self.offsets.get(key) or [None] * self.notes[key].replicas for key in keys}
-            for key, found in self._ask(account, wanted, [], LOG_BYTES_PER_LOOK // len(by_account)).items():
+        for answer in wait(asked, FILES_TIMEOUT_S).done:
+            for key, found in answer.result().items():
                 note, logs = self.notes[key], found["logs"]
                 sizes = [each.pop("size") for each in logs]
                 pieces.update({f"{key}.{rank}": each for rank, each in enumerate(logs) if each["data"]})
@@ -93,6 +103,7 @@ class Jobs:
                 known[key] = {"record": record, "log_bytes": sizes, **asdict(note)}
                 if not found["record"] and key not in states:
                     self.absent.add(key)
+        self.busy |= self.workers.busy()
         return known, pieces
 
     def follow(self, wanted: dict[str, Any]) -> None:
@@ -107,23 +118,40 @@ class Jobs:
         self._stop(wanted)
         forgotten = defaultdict(list)
         for key in self.notes.keys() - wanted.keys() - self.live.keys():
-            if not self._may_be_arriving(key):
+            if self.notes[key].account not in self.busy and not self._may_be_arriving(key):
                 forgotten[self.notes[key].account].append(key)
         for account, keys in forgotten.items():
-            self._ask(account, {}, keys, 0)
+            self.workers.start(account, _ask, account, {}, keys, 0)
             for key in keys:
                 (self.folder / key).unlink()
                 self._lock_file(key).unlink(missing_ok=True)
                 del self.notes[key]
                 self.offsets.pop(key, None)
 
-    def submit(self, key: str, order: Any) -> None:
-        """Does nothing unless it is certain that the job was not submitted before."""
+    def submit(self, orders: dict[str, Any]) -> None:
+        """Begin to submit those that were certainly not submitted before. A later look sees the outcome."""
+        by_account: dict[str, dict[str, Any]] = defaultdict(dict)
+        for key, order in orders.items():
+            if key in self.notes and self._is_unsubmitted(key):
+                by_account[self.notes[key].account][key] = order
+        for account, own in by_account.items():
+            self.workers.start(account, self._submit_in_turn, own)
+
+    def _is_unsubmitted(self, key: str) -> bool:
         note = self.notes[key]
-        if note.job_id or note.refusal or key in self.live:
-            return
-        if note.tried_at and (key not in self.absent or self._may_be_arriving(key)):
-            return
+        if note.account in self.busy or note.job_id or note.refusal or key in self.live:
+            return False
+        return not note.tried_at or (key in self.absent and not self._may_be_arriving(key))
+
+    def _submit_in_turn(self, orders: dict[str, Any]) -> None:
+        try:
+            for key, order in orders.items():
+                self._submit(key, order)
+        except (Unreachable, OSError) as error:  # the server will ask for the rest again
+            log.warning("A job could not be submitted: %s", error)
+
+    def _submit(self, key: str, order: Any) -> None:
+        note = self.notes[key]
         note.tried_at = time.time()
         self._save(key, note)
         try:
@@ -173,29 +201,6 @@ class Jobs:
         with contextlib.suppress(Refused):  # without --state, scancel waits minutes for a job to start
             commands.slurm("scancel", "--signal=TERM", "--state=RUNNING", *scope, job_id)
 
-    def _ask(self, name: str, read: dict[str, Any], remove: list[str], room: int) -> dict[str, Any]:
-        """Nothing is known of an account whose folder does not answer."""
-        try:
-            account = accounts.person(name)
-        except AgentError:
-            return {key: {"record": "", "logs": []} for key in read}
-        limits = {"room": room, "max_log_bytes": launching.MAX_LOG_BYTES}
-        request = {"folder": submitting.folder_of(account.home), "read": read, "remove": remove, **limits}
-        switch = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}
-        try:
-            printed = commands.run(
-                [sys.executable, "-I", "-S", "-c", (files(__package__) / "files.py").read_text()],
-                input=json.dumps(request).encode(),
-                env={},
-                timeout=FILES_TIMEOUT_S,
-                **(switch if os.geteuid() == 0 else {}),
-            )
-            answer = json.loads(printed)
-            return {key: _checked(fields.get(answer, key, dict), offsets) for key, offsets in read.items()}
-        except (AgentError, OSError, ValueError) as error:
-            log.warning("The files of %s's jobs cannot be read: %s", fields.printable(name), error)
-            return {}
-
     def _lock_file(self, key: str) -> Path:
         return self.folder / f"{key}.lock"
 
@@ -204,10 +209,37 @@ class Jobs:
         replace_file(self.folder / key, json.dumps(asdict(note)).encode(), 0o600)
 
 
-def _checked(found: dict[str, Any], offsets: list[int | None]) -> dict[str, Any]:
-    """The program ran as the job's owner, who could have made it print anything."""
-    logs = [
-        {"size": fields.get(each, "size", int), "offset": offset, "data": fields.get(each, "data", str)}
-        for each, offset in zip(fields.get(found, "logs", list), offsets)
-    ]
-    return {"record": fields.get(found, "record", str), "logs": logs}
+def _ask(name: str, read: dict[str, Any], remove: list[str], room: int) -> dict[str, Any]:
+    """Run `files.py` as the account. Nothing is known of an account whose folder does not answer."""
+    try:
+        account = accounts.person(name)
+    except AgentError:
+        return {key: {"record": "", "logs": []} for key in read}
+    limits = {"room": room, "max_log_bytes": launching.MAX_LOG_BYTES}
+    request = {"folder": submitting.folder_of(account.home), "read": read, "remove": remove, **limits}
+    try:
+        printed = commands.run(
+            [sys.executable, "-I", "-S", "-c", (files(__package__) / "files.py").read_text()],
+            input=json.dumps(request).encode(),
+            env={},
+            **account.popen_options,
+        )
+        return _checked(json.loads(printed), read, room)
+    except (AgentError, OSError, ValueError, RecursionError) as error:
+        log.warning("The files of %s's jobs cannot be read: %s", fields.printable(name), error)
+        return {}
+
+
+def _checked(answer: Any, read: dict[str, Any], room: int) -> dict[str, Any]:
+    """The owner could have made the program print anything, and the server would refuse the whole look."""
+    checked = {}
+    for key, offsets in read.items():
+        found, logs = fields.get(answer, key, dict), []
+        for each, offset in zip(fields.get(found, "logs", list), offsets):
+            data = "" if offset is None else fields.get(each, "data", str)
+            room -= len(b64decode(data, validate=True))
+            logs.append({"size": fields.get(each, "size", int), "offset": offset, "data": data})
+        checked[key] = {"record": fields.get(found, "record", str), "logs": logs}
+    if room < 0:
+        raise AgentError("It sent more than was asked for.")
+    return checked
