@@ -10,7 +10,7 @@ from scheduling.services.notifications import deliveries
 from scheduling.services.queue import what_if
 from scheduling.services.reports import summary
 from scheduling.services.sync import delegation, loop
-from scheduling.services.sync.usage import gpu_checks, metering
+from scheduling.services.sync.usage import gpu_checks, idle_sessions, metering
 
 job("backends.reconcile")(loop.sync)
 job("backends.check_gpus")(gpu_checks.check_this_host)
@@ -22,6 +22,7 @@ job("carbon.catch_up", every_s=900)(receipts.catch_up)
 job("carbon.price_outside_jobs", every_s=900)(outside_jobs.price)
 job("usage.correct_receipts", every_s=300)(metering.correct_receipts)
 job("usage.request_gpu_checks", every_s=300)(gpu_checks.request_local_checks)
+job("usage.follow_notebooks", every_s=30)(idle_sessions.follow_notebooks)
 job("queue.answer_what_ifs", every_s=60)(what_if.answer_all)
 job("retention.forget_old", every_s=3600)(retention.forget_old)
 job("reports.summarise", every_s=summary.REFRESH_S)(summary.refresh)

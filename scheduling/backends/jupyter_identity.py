@@ -84,6 +84,8 @@ async def _until_idle(app: Any) -> None:
         await asyncio.sleep(min(30, period_s))
         is_busy = any(kernel["execution_state"] == "busy" for kernel in app.kernel_manager.list_kernels())
         if is_busy or time.time() - app.web_app.last_activity().timestamp() < IDLE_WARN_S:
+            if warned_at:
+                print("Compute Tide: it is in use again.", flush=True)
             warned_at = None
         elif warned_at is None:
             warned_at = time.time()
@@ -92,9 +94,8 @@ async def _until_idle(app: Any) -> None:
 
 def _address(listening_on: str) -> str:
     """A pod's name resolves to its address. A workstation's may not, and the server knows that one."""
-    with contextlib.suppress(OSError):
-        if listening_on == "0.0.0.0" and not (own := socket.gethostbyname(socket.gethostname())).startswith(
-            "127."
-        ):
-            return own
+    if listening_on == "0.0.0.0":
+        with contextlib.suppress(OSError):
+            if not (own := socket.gethostbyname(socket.gethostname())).startswith("127."):
+                return own
     return listening_on

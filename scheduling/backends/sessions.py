@@ -15,8 +15,12 @@ from scheduling.backends.state import Launch
 from scheduling.models import Replica
 from scheduling.models.task import TaskKind
 
-NOTEBOOK_PORTS = range(18_000, 20_000)  # Jupyter tries others if its first is taken
+# If its port is taken, Jupyter tries the next four. It binds the one that it found free only once it has
+# loaded, so notebooks that start together must have none of these in common.
+NOTEBOOK_PORTS = range(18_000, 20_000, 5)
+# What `jupyter_identity` prints.
 LISTENING = re.compile(r"^Compute Tide: JupyterLab listens on ([0-9.]{7,15}):([0-9]{1,5})$", re.MULTILINE)
+ACTIVITY = re.compile(r"^Compute Tide: it is (idle|in use again)", re.MULTILINE)
 
 HOLD = "while sleep 3600; do :; done"  # a shell's prompts are opened beside this
 NO_JUPYTER = (
@@ -59,6 +63,10 @@ def idle_rule(replica: Replica, capabilities: Capabilities) -> IdleRule:
     if not (task.is_interactive and warn and release) or (capabilities.takes_reporters and task.gpus):
         return IdleRule()
     return IdleRule(60 * warn, 60 * (warn + release))
+
+
+def says_it_is_idle(log: str) -> bool:
+    return ACTIVITY.findall(log)[-1:] == ["idle"]
 
 
 def launch(usual: Launch, replica: Replica, capabilities: Capabilities) -> Launch:

@@ -51,10 +51,8 @@ class Cluster:
     def look(self, times=1):
         """Returns the orders, which are carried out unless the cluster `refuses`."""
         for _ in range(times):
-            orders, self.refusals = (
-                delegation.exchange(self.row, delegation.Report(self.printed())).orders,
-                {},
-            )
+            orders = delegation.exchange(self.row, delegation.Report(self.printed())).orders
+            self.refusals = {}
             for change in orders["changes"]:
                 self._change(change)
             for key in orders["submissions"].keys() - self.notes.keys():

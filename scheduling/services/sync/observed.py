@@ -37,10 +37,9 @@ def record(backend: str, target: Target, observed: Observed) -> Changes:
 def record_events(found: Sequence[BackendEvent]) -> None:
     if found:
         nodes = Node.objects.in_bulk([each.node for each in found if each.node])
+        drafts = [events.draft(e.kind, nodes.get(e.node), e.message, note=e.note) for e in found]
         with ledger.locked():
-            events.record_all(
-                [events.draft(e.kind, nodes.get(e.node), e.message, note=e.note) for e in found]
-            )
+            events.record_all(drafts)
 
 
 def first_notes(notes: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from scheduling.backends.sessions import IdleRule
+from scheduling.backends.sessions import NOTEBOOK_PORTS, IdleRule, says_it_is_idle
 from scheduling.services.tasks import logs, sessions
 from tests.support import build
 from tests.support.attempts import outcome, start, sync_all, task
@@ -47,4 +47,11 @@ def test_an_idle_one_warns_and_then_ends(notebook, owner, monkeypatch):
     log = logs.read(owner, notebook).text
     said = [line for line in log.splitlines() if line.startswith("Compute Tide")]
     assert len(said) >= 2, log
-    assert ("unless used" in said[-2], "released" in said[-1], state(notebook)) == (True, True, "finished")
+    assert (says_it_is_idle(said[-2]), "released" in said[-1], state(notebook)) == (True, True, "finished")
+
+
+def test_notebooks_that_start_together_fall_back_on_different_ports():
+    from jupyter_server.serverapp import random_ports
+
+    first, second = (set(random_ports(port, 5)) for port in NOTEBOOK_PORTS[:2])
+    assert first.isdisjoint(second)

@@ -1,14 +1,19 @@
-"""Warning of shells and notebooks whose GPUs are idle, and then releasing them, by their pool's rule."""
+"""Warning of idle shells and notebooks, and then releasing them, by their pool's rule."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from hardware.importers.reporter import Sample
-from hardware.models import Node
+from hardware.models import Node, Pool
+from scheduling.backends import registry, sessions
+from scheduling.core import ledger
 from scheduling.core.batch import change_each
 from scheduling.engine.messages import Message
-from scheduling.models import Allocation, EventKind, StopCause, Task, TaskState
-from scheduling.services.tasks import stops, timekeeping
+from scheduling.errors import Refusal
+from scheduling.models import Allocation, EventKind, Replica, ReplicaState, StopCause, Task, TaskState
+from scheduling.models.task import TaskKind
+from scheduling.services.tasks import logs, stops, timekeeping
 
 
 def follow(
@@ -28,13 +33,28 @@ def follow(
     woken = running if after_silence else running.exclude(pk__in=idle)
     change_each(woken.exclude(idle_since=None), _reset)
     running.filter(pk__in=idle, idle_since=None).update(idle_since=now)
-    outcome = Message("idle_advice")
     if minutes := node.pool.idle_release_minutes:
-        outcome = Message("idle_release_warning", minutes=minutes)
         overdue = running.filter(idle_warned_at__lte=now - timedelta(minutes=minutes))
         change_each(overdue, lambda task: stops.halt(task, StopCause.IDLE))
     due = running.filter(idle_warned_at=None, idle_since__lte=now - timedelta(minutes=warn_minutes))
-    change_each(due, lambda task: _warn(task, now, Message("idle", minutes=warn_minutes, outcome=outcome)))
+    change_each(due, lambda task: _warn(task, node.pool))
+
+
+def follow_notebooks() -> None:
+    """A notebook whose GPUs are not read watches itself, and warns in its log. Pass that on to its owner."""
+    running = Replica.objects.filter(state=ReplicaState.RUNNING, attempt__task__kind=TaskKind.NOTEBOOK)
+    for replica in running.select_related("attempt__task__owner", "allocation__pool"):
+        if sessions.idle_rule(replica, registry.BACKENDS[replica.attempt.backend].capabilities).limit_s:
+            with suppress(Refusal):  # its log cannot be read just now
+                _follow_notebook(replica.attempt.task, replica.allocation.pool)
+
+
+def _follow_notebook(task: Task, pool: Pool) -> None:
+    running = Task.objects.filter(pk=task.pk, state=TaskState.RUNNING)
+    if sessions.says_it_is_idle(logs.tail(task.owner, task)):
+        change_each(running.filter(idle_warned_at=None), lambda task: _warn(task, pool))
+    else:
+        change_each(running.exclude(idle_warned_at=None), _reset)
 
 
 def _is_idle(held: Allocation, samples: Mapping[int, Sample]) -> bool:
@@ -56,7 +76,9 @@ def _reset(task: Task) -> None:
     task.save(update_fields=["idle_since", "idle_warned_at", "reason_code", "reason"])
 
 
-def _warn(task: Task, now: datetime, message: str) -> None:
-    task.idle_warned_at = now
+def _warn(task: Task, pool: Pool) -> None:
+    task.idle_warned_at = ledger.now()
     task.save(update_fields=["idle_warned_at"])
-    timekeeping.warn(task, EventKind.TASK_IDLE, message)
+    minutes = pool.idle_release_minutes
+    then = Message("idle_release_warning", minutes=minutes) if minutes else Message("idle_advice")
+    timekeeping.warn(task, EventKind.TASK_IDLE, Message("idle", minutes=pool.idle_warn_minutes, outcome=then))

@@ -13,6 +13,7 @@ from scheduling.services.carbon import deferrals
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.queue.extension import extend
 from scheduling.services.reservations.timekeeping import start_reservations
+from scheduling.services.sync.usage.idle_sessions import follow_notebooks
 from scheduling.services.tasks import sessions
 from scheduling.services.tasks.timekeeping import give_up_waiting, watch_sessions
 from tests.support import booking, build, output, readings
@@ -21,6 +22,7 @@ from tests.support.build import at
 from tests.support.queueing import end, run, submit
 
 HOUR = timedelta(hours=1)
+IN_USE_AGAIN = "Compute Tide: it is in use again.\n"
 
 
 @pytest.fixture
@@ -216,6 +218,17 @@ def test_an_idle_session_is_warned_and_then_released_but_a_batch_task_is_not(lab
     assert (outcome(task), titles(owner)) == (("running", "idle"), ["task.idle"])
     look(lab, clock, 6)
     assert (outcome(task), outcome(batch)[0]) == (("stopping", "idle"), "running")
+
+
+def test_a_notebook_that_watches_itself_has_its_warning_passed_on_once(lab, owner, settings, tmp_path):
+    settings.TIDE_DATA_DIR = tmp_path
+    Pool.objects.update(idle_warn_minutes=4, idle_release_minutes=2)
+    task, idle = run(ask(owner, "notebook")), "Compute Tide: it is idle, and ends in 2 min unless used.\n"
+    for printed, reason in [("", ""), (idle, "idle"), (idle, "idle"), (idle + IN_USE_AGAIN, "")]:
+        output.prints(task, printed)
+        follow_notebooks()
+        assert outcome(task) == ("running", reason)
+    assert titles(owner) == ["task.idle"]
 
 
 @pytest.mark.parametrize("minute", [5, 40], ids=["use", "silence"])
