@@ -129,7 +129,7 @@ def test_a_running_reservation_shrinks_to_a_part_that_still_holds_its_tasks(owne
 
 def test_a_shared_boards_hours_and_power_are_divided_among_its_holders(owner, lab):
     small, large = running(owner, 0.2), running(owner, 0.6)
-    looks = [intervals.Look(at(8) + timedelta(minutes=n), [GpuReading(index=0)]) for n in (0, 1)]
+    looks = [intervals.Observation(at(8) + timedelta(minutes=n), [GpuReading(index=0)]) for n in (0, 1)]
     found = intervals.between(*looks, list(Allocation.objects.all()))
     shares = {each.holder.reservation: (each.gpus, each.power_share) for each in found}
     assert shares == {small.pk: (0.2, 0.25), large.pk: (0.6, 0.75)}

@@ -14,7 +14,6 @@ from scheduling.backends import replicas, stored_logs
 from scheduling.backends.base import Backend, PoolSetup, Problems, Spec, Unreachable
 from scheduling.backends.capabilities import Capabilities
 from scheduling.backends.kubernetes import (
-    admission,
     external,
     garbage,
     instructions,
@@ -24,6 +23,7 @@ from scheduling.backends.kubernetes import (
     manifests,
     mounts,
     names,
+    pool_setup,
     results,
     template,
 )
@@ -61,11 +61,11 @@ class KubernetesBackend(Backend):
     parse_secret = staticmethod(mounts.parse_secret)
 
     def validate(self, pool: Pool, spec: Spec) -> Problems:
-        return admission.problems(pool, spec)
+        return pool_setup.problems(pool, spec)
 
     def setups(self, pools: Sequence[Pool]) -> dict[str, PoolSetup]:
         links = ClusterPool.objects.select_related("cluster").in_bulk([pool.pk for pool in pools])
-        return {pool.pk: admission.setup(pool, links.get(pool.pk)) for pool in pools}
+        return {pool.pk: pool_setup.setup(pool, links.get(pool.pk)) for pool in pools}
 
     def instructions(self, subject: Pool | Reservation | Task) -> dict[str, Any]:
         if isinstance(subject, Pool):

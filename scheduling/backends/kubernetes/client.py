@@ -85,11 +85,11 @@ class Client:
             if refusal.status not in (404, 409):
                 raise
 
-    def log(self, namespace: str, name: str, container: str, since_s: int | None, most_bytes: int) -> bytes:
+    def log(self, namespace: str, name: str, container: str, since_s: int | None, max_bytes: int) -> bytes:
         """Lines that each begin with a timestamp. An error here is mostly the node's, so it is tried once."""
-        options: Object = {"container": container, "since_seconds": since_s, "limit_bytes": most_bytes}
-        patience: Object = {"pauses_s": (), "_request_timeout": LOG_TIMEOUTS_S}
-        return self._call("read_namespaced_pod_log", name, namespace, timestamps=True, **patience, **options)
+        options: Object = {"container": container, "since_seconds": since_s, "limit_bytes": max_bytes}
+        one_try: Object = {"pauses_s": (), "_request_timeout": LOG_TIMEOUTS_S}
+        return self._call("read_namespaced_pod_log", name, namespace, timestamps=True, **one_try, **options)
 
     def _pages(self, operation: str, **selectors: Any) -> Iterator[Object]:
         token = None

@@ -20,7 +20,7 @@ def read(cluster: Cluster, listed: Iterable[Object]) -> list[ExternalWork]:
         node, (gpus, cpus, memory_gib) = found["spec"].get("nodeName"), demand(found)
         label = names.id_in(found, names.RESERVATION)
         if (node in nodes and (gpus or label)) or (node is None and label):
-            namespace, name = names.place(found)
+            namespace, name = names.key(found)
             pod = ExternalWork(found["metadata"]["uid"], nodes.get(node), int(gpus), reservation=label)
             pod = pod._replace(mig_profile=profile_asked(found))
             pods.append(pod._replace(namespace=namespace, name=name, cpus=cpus, memory_gib=memory_gib))

@@ -25,7 +25,7 @@ def collect(cluster: Cluster, client: Client) -> list[str]:
     live = set(Attempt.objects.filter(ended_at=None).values_list("pk", flat=True))
     copier = logs.Copier(client)
     over = [
-        *(("pod", found) for found in pods if _is_garbage(copier, found, records.get(names.place(found)))),
+        *(("pod", found) for found in pods if _is_garbage(copier, found, records.get(names.key(found)))),
         *(("service", found) for found in services if names.id_in(found, names.ATTEMPT) not in live),
     ]
     notes = []
@@ -33,7 +33,7 @@ def collect(cluster: Cluster, client: Client) -> list[str]:
         try:
             client.delete(kind, found)
         except Refused as refusal:
-            notes.append(f"The {kind} {'/'.join(names.place(found))} could not be removed: {refusal}")
+            notes.append(f"The {kind} {'/'.join(names.key(found))} could not be removed: {refusal}")
     return notes
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from hardware.models import Pool
-from scheduling.backends.kubernetes import admission, manifests, names, shell, template, tolerations
+from scheduling.backends.kubernetes import manifests, names, pool_setup, shell, template, tolerations
 from scheduling.backends.routes import Ports, Route
 from scheduling.models import ClusterNode, ExternalWorkload, Pod, ReplicaState, Reservation, Task
 
@@ -22,12 +22,12 @@ class _Compact(yaml.SafeDumper):
 
 
 def for_pool(pool: Pool) -> dict[str, Any]:
-    link = admission.link_of(pool)
+    link = pool_setup.link_of(pool)
     pods = ExternalWorkload.objects.filter(node__pool=pool).exclude(verdict=ExternalWorkload.Verdict.USE)
     return {
         "pool": pool,
         "link": link,
-        "halted": admission.setup(pool, link).halted,
+        "halted": pool_setup.setup(pool, link).halted,
         "pods": pods.select_related("node").prefetch_related("conflicts_with")[:MAX_PODS],
     }
 
@@ -62,7 +62,7 @@ def _kubectl(pod: Pod, *arguments: str) -> list[str]:
 
 def for_reservation(reservation: Reservation) -> dict[str, Any]:
     """What to put in a pod of one's own so that it runs in the reservation, and the pods seen there."""
-    if not reservation.is_holding or not (link := admission.link_of(reservation.pool)):
+    if not reservation.is_holding or not (link := pool_setup.link_of(reservation.pool)):
         return {}
     held = reservation.allocations.filter(end__gte=reservation.end)
     nodes = ClusterNode.objects.filter(node__in=held.values("node")).values_list("name", flat=True)

@@ -139,11 +139,11 @@ def _facts(
         if description.gpus:  # a device plugin that is restarting advertises none
             advertised = parse_quantity(str(found["status"].get("allocatable", {}).get(resource, 0)))
             profiles = [mig.profile_of(gpu.model) for gpu in description.gpus]
-            behind_it = profiles.count(profiles[0])
-            shares = advertised > behind_it
+            devices = profiles.count(profiles[0])
+            shares = advertised > devices
             # HAMi gives a whole board to a pod that names no memory, however many shares it advertises.
             is_time_sliced = shares and not profiles[0] and not hami.devices(Record(found, ""), resource)
-            pods_per_gpu = min(int(advertised // behind_it), MAX_PODS_PER_GPU) if is_time_sliced else 1
+            pods_per_gpu = min(int(advertised // devices), MAX_PODS_PER_GPU) if is_time_sliced else 1
     return bool(found.get("spec", {}).get("unschedulable")), resource, shares, pods_per_gpu
 
 

@@ -47,5 +47,5 @@ def id_in(found: Object, label: str) -> int | None:
     return int(value) if re.fullmatch(r"[0-9]{1,18}", value) else None
 
 
-def place(found: Object) -> tuple[str, str]:
+def key(found: Object) -> tuple[str, str]:
     return found["metadata"]["namespace"], found["metadata"]["name"]

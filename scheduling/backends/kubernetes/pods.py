@@ -81,7 +81,7 @@ class PodRunner:
         replicas = [(replica, attempt.stop) for attempt in attempts for replica in attempt.replicas]
         # Read the rows before the list, or a pod made in between would seem to have been deleted.
         pods = Pod.objects.in_bulk([replica.id for replica, _ in replicas])
-        listed = {names.place(found): found for found in self._list(attempts)}
+        listed = {names.key(found): found for found in self._list(attempts)}
         statuses, present, warnings = {}, [], pod_events.Warnings(self.client)
         for replica, stopping in replicas:
             if (pod := pods.get(replica.id)) is None:

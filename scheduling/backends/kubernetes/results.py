@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from hardware.phrases import Phrase, sentences
-from scheduling.backends.kubernetes import admission, mounts, names, template
+from scheduling.backends.kubernetes import mounts, names, pool_setup, template
 from scheduling.backends.kubernetes.client import Object
 from scheduling.backends.results import SOME_FILE, Location, destination
 from scheduling.models import Pod, ProjectNamespace, Replica, ReplicaState, Task
@@ -16,17 +16,14 @@ READER_LIFETIME_S = 6 * 3600
 def locations(task: Task, replica: Replica) -> Iterator[Location]:
     if not (pod := Pod.objects.filter(replica=replica).first()):
         return
-    link = admission.link_of(replica.allocation.pool)
+    link = pool_setup.link_of(replica.allocation.pool)
     base = template.parse(link.pod_template if link else "")
     storage = ProjectNamespace.objects.filter(cluster=pod.cluster_id, project=task.project_id).first()
     volumes = [
         each for each in map(mounts.parse_volume, storage.volumes if storage else ()) if not each.read_only
     ]
-    machine, into, own_folder = (
-        replica.allocation.node.name,
-        destination(task),
-        base.container.get("workingDir"),
-    )
+    machine, into = replica.allocation.node.name, destination(task)
+    own_folder = base.container.get("workingDir")
     is_running = replica.state == ReplicaState.RUNNING
     for volume in volumes:
         if is_running:

@@ -91,7 +91,7 @@ class Plan:
         return Change("update" if held else "create", name, fields) if fields else None
 
     def _flags(self, name: str) -> str:
-        """Jobs are in the way only of a booking that could still move, and only if we will not stop them."""
+        """Running jobs are ignored once the booking cannot move, or if all are ours, which we will stop."""
         if self.desired[name].kind is Kind.MAINTENANCE:
             return "MAINT,IGNORE_JOBS"
         wanted = self.wanted[name]
@@ -108,7 +108,7 @@ class Plan:
         return found
 
     def _is_in_the_way(self, name: str, differing: Sequence[str]) -> bool:
-        """Of another change. Bookings that swap places would otherwise each be refused."""
+        """Whether it blocks another change. Two bookings that swap places would each be refused."""
         if not (held := self.held.get(name)) or held.start <= self.now:
             return False
         return any(_collide(held, self.wanted[other]) for other in differing if other != name)
@@ -130,7 +130,7 @@ class Plan:
         return ReservationStatus(Message("no_member_linked") if held.users == NOBODY else "")
 
     def _maintenance_over(self, wanted: SlurmReservation) -> str:
-        """Someone else's, which Slurm lets overlap any reservation, and which keeps that one's jobs out."""
+        """The name of another's maintenance that overlaps it. Slurm allows that, but runs no job then."""
         for other in self.look.others_reservations:
             periods = outside.periods(other, self.now) if "MAINT" in other.flags else ()
             if any(_collide(wanted, other._replace(start=start, end=end)) for start, end in periods):

@@ -12,7 +12,7 @@ from scheduling.backends.state import ReplicaStatus
 from scheduling.engine.messages import Message
 from scheduling.models import ReplicaState, StopCause
 
-BY_ITSELF = ("COMPLETED", "FAILED", "OUT_OF_MEMORY")
+ENDED_BY_ITSELF = ("COMPLETED", "FAILED", "OUT_OF_MEMORY")
 CAUSES = {
     "CANCELLED": StopCause.OWNER,
     "PREEMPTED": StopCause.PREEMPTED,
@@ -21,7 +21,7 @@ CAUSES = {
 }
 # What the job wrote for itself: its id, nodes and start, and perhaps its exit code and end.
 RECORD = re.compile(r"([0-9]{1,19}) (\S+) ([0-9]{1,10})(?: ([0-9]{1,3}) ([0-9]{1,10}))?\s*")
-SLURMS_WORDS = re.compile(r"submission failed: (.{1,200})")
+SUBMISSION_ERROR = re.compile(r"submission failed: (.{1,200})")
 MAX_SIGNAL = 31
 
 
@@ -39,12 +39,12 @@ def _status(
 ) -> JobStatus | None:
     """Without the agent's note, which has the size of its log, no job is said to have ended."""
     if note and note["refusal"]:
-        words = SLURMS_WORDS.search(note["refusal"])
+        words = SUBMISSION_ERROR.search(note["refusal"])
         reason = Message("job_refused_because", why=words[1].rstrip(".")) if words else Message("job_refused")
         return JobStatus(reason=reason, replica=ReplicaStatus(ReplicaState.GONE, detail=note["refusal"]))
     record = RECORD.fullmatch(note["record"]) if note else None
     job_id = wanted.job_id or (note and note["job_id"]) or (record and record[1])
-    if not (note or job_id):  # anyone can write our key in a comment, and the agent has yet to check whose
+    if not (note or job_id):  # anyone can put our key in a comment, and the agent has not checked this one
         rows = [each for each in rows if each.user == wanted.account]
     # Slurm also keeps a row for a submission that it refused, which may be tried again.
     rows = [each for each in rows if each.id == job_id or not (job_id or each.state == "FAILED")]
@@ -66,7 +66,7 @@ def _status(
         ReplicaState.GONE,
         _exit_code(job, record),
         f"Slurm job {job.id}: {job.state}" + (f" ({job.reason[:200]})" if job.reason != "None" else ""),
-        interrupted=note["signalled"] or job.state not in BY_ITSELF,
+        interrupted=note["signalled"] or job.state not in ENDED_BY_ITSELF,
         ended_at=_moment(seconds(job.end_time)),
         started_at=started_at,
         stop_cause=CAUSES.get(job.state),
@@ -92,7 +92,7 @@ def _forgotten(
         ReplicaState.GONE,
         code,
         known.reason,
-        interrupted=note["signalled"] or None if code is None else note["signalled"],
+        interrupted=note["signalled"] or (None if code is None else False),
         ended_at=_moment(end),
         started_at=_moment(start),
     )

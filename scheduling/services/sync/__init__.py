@@ -1,1 +1,5 @@
-"""Keeping the database and the backends in step. The tick calls no backend: a job for each pool does."""
+"""Keeping the database and the backends in step.
+
+`loop` calls the backends, in a job for each host or cluster. Agents call us: a workstation's is answered by
+`exchange`, and that of a cluster with its own scheduler by `delegation`.
+"""

@@ -21,7 +21,7 @@ from scheduling.models import Allocation, Attempt, EventKind, Handover, Replica,
 from scheduling.services.tasks import transitions
 
 
-class Room(NamedTuple):
+class Slot(NamedTuple):
     """Where one replica could be entered: on the whole node, or inside its reservation's allocation there."""
 
     capacity: FreeResources
@@ -41,17 +41,17 @@ def adopt(handover: Handover, job: JobStatus) -> bool:
     began = min(max(job.replica.started_at or now, handover.created_at), now)
     is_over = job.replica.state == ReplicaState.GONE
     reached = min(max(job.replica.ended_at or now, began), now) if is_over else now
-    need, rooms = Resources(role.gpus), [_room(task, node, began) for node in job.nodes]
-    period = _period(rooms, need, began.timestamp(), reached.timestamp(), handover.limit_s)
+    need, slots = Resources(role.gpus), [_slot(task, node, began) for node in job.nodes]
+    period = _period(slots, need, began.timestamp(), reached.timestamp(), handover.limit_s)
     if period:
         start, end = map(snapshots.moment, period)
-        free = (timeline.fit(room.capacity, need, timeline.during(room.others, *period)) for room in rooms)
+        free = (timeline.fit(slot.capacity, need, timeline.during(slot.others, *period)) for slot in slots)
         places = [
-            (pick(each or NO_DEVICES, int(role.gpus)), room.parent)
-            for each, room in zip(free, rooms, strict=True)
+            (pick(each or NO_DEVICES, int(role.gpus)), slot.parent)
+            for each, slot in zip(free, slots, strict=True)
         ]
     elif is_over:  # it is charged nothing, and its log and exit code are kept
-        start, end, places = began, began, [(NO_DEVICES, None)] * len(rooms)
+        start, end, places = began, began, [(NO_DEVICES, None)] * len(slots)
     else:
         return False
     held = [
@@ -66,35 +66,35 @@ def adopt(handover: Handover, job: JobStatus) -> bool:
     return True
 
 
-def _room(task: Task, node: int, since: datetime) -> Room:
-    """CPUs and memory are the cluster's to count."""
+def _slot(task: Task, node: int, since: datetime) -> Slot:
+    """Only GPUs are counted. The cluster's scheduler looks after CPUs and memory."""
     rows = sorted(snapshots.allocations_on([node], since), key=timeline.IN_ORDER)
     if task.reservation_id is None:
         devices = snapshots.capacities_of([node])[node].devices
-        return Room(FreeResources(devices, inf, inf), [each for each in rows if each.parent is None])
+        return Slot(FreeResources(devices, inf, inf), [each for each in rows if each.parent is None])
     ids = set(
         Allocation.objects.filter(reservation=task.reservation_id, node=node).values_list("pk", flat=True)
     )
     begun = [each for each in rows if each.id in ids and each.start <= ledger.now().timestamp()]
     if not begun:
-        return Room(timeline.CLOSED, [], until=-inf)
+        return Slot(timeline.CLOSED, [], until=-inf)
     parent = begun[-1]
     inside = [each for each in rows if each.parent == parent.id]
-    return Room(FreeResources(parent.devices, inf, inf), inside, parent.id, parent.start, parent.end)
+    return Slot(FreeResources(parent.devices, inf, inf), inside, parent.id, parent.start, parent.end)
 
 
 def _period(
-    rooms: Sequence[Room], need: Resources, began: float, reached: float, limit_s: float
+    slots: Sequence[Slot], need: Resources, began: float, reached: float, limit_s: float
 ) -> tuple[float, float] | None:
-    """The earliest in which every replica fits until `reached`. It lasts to the limit or the next promise."""
-    later = {moment for room in rooms for moment in (room.since, *(each.end for each in room.others))}
+    """The earliest period in which every replica fits until `reached`, up to its limit or the next holder."""
+    later = {moment for slot in slots for moment in (slot.since, *(each.end for each in slot.others))}
     for start in sorted({began, *(moment for moment in later if began < moment <= reached)}):
-        free_until = (timeline.free_until(room.capacity, need, room.others, start) for room in rooms)
-        end = min(*free_until, *(room.until for room in rooms))
+        free_until = (timeline.free_until(slot.capacity, need, slot.others, start) for slot in slots)
+        end = min(*free_until, *(slot.until for slot in slots))
         if (
             end >= reached
             and end > start
-            and all(room.since <= start and room.capacity.covers(need) for room in rooms)
+            and all(slot.since <= start and slot.capacity.covers(need) for slot in slots)
         ):
             return start, min(end, start + limit_s)
     return None

@@ -25,7 +25,7 @@ VERDICTS: dict[str, str] = {  # as they stand inside a sentence
 
 
 class Alert(NamedTuple):
-    """A matter that stands now, however many of a node's GPUs it covers."""
+    """One problem that a node has now, however many of its GPUs it covers."""
 
     node: int
     key: str
@@ -51,16 +51,15 @@ def send(alerts: Sequence[Alert], now: datetime) -> None:
 
 def about_workloads(conflicts: Mapping[ExternalWorkload, frozenset[int]], now: datetime) -> list[Alert]:
     """A conflict is due at once. Unbooked use is told only where its devices are known."""
-    matters: dict[tuple[int, int | None, str], list[ExternalWorkload]] = defaultdict(list)
+    problems: dict[tuple[int, int | None, str], list[ExternalWorkload]] = defaultdict(list)
     for row, reservations in conflicts.items():
         is_unbooked = row.knows_devices and row.verdict == ExternalWorkload.Verdict.UNBOOKED
         for reservation in [None] if is_unbooked else reservations:
             assert row.node_id
-            matters[
-                row.node_id, reservation, row.key if row.name and not row.end else row.login or ""
-            ].append(row)
+            is_pod = row.name and not row.end
+            problems[row.node_id, reservation, row.key if is_pod else row.login or ""].append(row)
     alerts = []
-    for (node, reservation, who), rows in matters.items():
+    for (node, reservation, who), rows in problems.items():
         due = [row for row in rows if reservation or row.verdict_since <= now - UNBOOKED_TOLD_AFTER]
         key = f"intruder/{reservation}/{who}" if reservation else f"unbooked//{who}"
         alerts.append(Alert(node, key, bool(due), partial(_draft, due, reservation)))

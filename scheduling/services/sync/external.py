@@ -51,12 +51,12 @@ def record(
     over = [_row(work, None, now) for work in ended]
     _identify_jobs(nodes, [row for row in (*rows, *over) if row.end and row.login])
     attributions = external.attribute(rows, now)
-    _judge(rows, attributions, known, now)
+    _set_verdicts(rows, attributions, known, now)
     _keep_history(_store(nodes, rows, known, now), over)
     conflicts = {row: each.conflicts_with for row, each in zip(rows, attributions, strict=True) if each}
     _store_conflicts(nodes, conflicts)
     alerts.send(alerts.about_workloads(conflicts, now), now)
-    _call_back_loans({task for each in attributions if each for task in each.displaces})
+    _recall_loans({task for each in attributions if each for task in each.displaces})
     _note_use(nodes, in_use, now, sees_all)
 
 
@@ -107,14 +107,13 @@ def _entitle_logins(rows: Sequence[ExternalWorkload], now: datetime) -> set[int]
     for row in processes:
         row.user = proved.get((row.node_id, row.login)) or users.get(row.login or "")
         for holder in holders[row.node_id, row.gpu_indices[0]]:
-            team = {holder.owner_id, *(member.pk for member in holder.project.members.all())}
-            if row.user_id in team or (row.login or "") in owners.NOBODY_IN_PARTICULAR:
+            if owners.is_on_team(row, holder) or (row.login or "") in owners.ANONYMOUS:
                 row.reservation = holder
                 entitled.add(holder.pk)
     return entitled
 
 
-def _judge(
+def _set_verdicts(
     rows: Sequence[ExternalWorkload],
     attributions: Sequence[Attribution | None],
     known: Mapping[str, ExternalWorkload],
@@ -139,7 +138,7 @@ def _verdict(row: ExternalWorkload, found: Attribution | None, is_live: bool) ->
         return Verdict.USE
     if row.knows_devices and found.conflicts_with:
         return Verdict.INTRUDER
-    if row.knows_devices and found.in_maintenance:  # where a burn-in is as proper as a rest
+    if row.knows_devices and found.in_maintenance:  # an admin may be running a burn-in test
         return Verdict.MAINTENANCE
     if row.reservation_id is None:
         return Verdict.UNBOOKED
@@ -155,10 +154,8 @@ def _store(
     """Returns those that have gone. What is new is written first, so that no reader sees a gap."""
     values = attrgetter(*CHANGING)
     changed = [row for row in rows if row.pk and values(row) != values(known[row.key])]
-    new, gone = (
-        [row for row in rows if not row.pk],
-        [known[key] for key in known.keys() - {row.key for row in rows}],
-    )
+    new = [row for row in rows if not row.pk]
+    gone = [known[key] for key in known.keys() - {row.key for row in rows}]
     ExternalWorkload.objects.on(nodes).update(seen_at=now)
     for first in range(0, max(len(new), len(changed), len(gone)), ROWS_PER_WRITE):
         batch = slice(first, first + ROWS_PER_WRITE)
@@ -169,19 +166,18 @@ def _store(
                 bulk.update(ExternalWorkload, columns, [(*values(row), row.pk) for row in changed[batch]])
             ExternalWorkload.objects.filter(pk__in=[row.pk for row in gone[batch]]).delete()
     is_rescheduled = any(row.end for row in (*new, *changed, *gone))
-    if is_rescheduled:  # it decides what fits, and records no event that would start a review
-        Reservation.objects.filter(pool__in=nodes.values("pool"), state__in=UNDECIDED).update(
-            reviewed_event=0
-        )
+    if is_rescheduled:  # other requests may fit now, and no event will prompt their review
+        undecided = Reservation.objects.filter(pool__in=nodes.values("pool"), state__in=UNDECIDED)
+        undecided.update(reviewed_event=0)
     if gone or is_rescheduled:
         request_tick()
     return gone
 
 
 def _keep_history(gone: Sequence[ExternalWorkload], ended: Sequence[ExternalWorkload]) -> None:
-    """A job whose end its cluster did not tell of is taken to have ended when it was last seen."""
-    told = {row.key for row in ended}
-    vanished = [row for row in gone if row.end and row.key not in told]
+    """A job that vanished without a reported end is taken to have ended when it was last seen."""
+    reported = {row.key for row in ended}
+    vanished = [row for row in gone if row.end and row.key not in reported]
     for row in vanished:
         row.end = max(row.seen_at, row.start or row.seen_at)
     outside_jobs.keep([*ended, *vanished])
@@ -197,7 +193,7 @@ def _store_conflicts(nodes: QuerySet[Node], conflicts: Mapping[ExternalWorkload,
             row.conflicts_with.set(reservations)
 
 
-def _call_back_loans(tasks: set[int]) -> None:
+def _recall_loans(tasks: set[int]) -> None:
     """A team's own outside work has the same claim on lent GPUs as its tasks have."""
     if not tasks:
         return

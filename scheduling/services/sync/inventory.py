@@ -80,9 +80,8 @@ class Update:
         if seen and new:
             new = _less_system(old, new, seen, self.now)
             if health.problem and not has_shrunk:
-                new = StoredNode(
-                    {key: value for key, value in new.fields.items() if key not in AMOUNTS}, gpus=None
-                )
+                fields = {key: value for key, value in new.fields.items() if key not in AMOUNTS}
+                new = StoredNode(fields, gpus=None)  # until the grace ends, it keeps what it had
         if new and (change := stored_nodes.difference(old, new)[0]):
             self.changes[health.pk] = change
             if has_shrunk:
@@ -101,7 +100,7 @@ class Update:
             self.touched.append(health)
 
     def _read(self, description: NodeDescription, otherwise: str) -> StoredNode | None:
-        """One bad node keeps no other out."""
+        """A description that cannot be used becomes a note, so that the other nodes are still recorded."""
         try:
             return stored_nodes.described(description)
         except BadFile as error:
@@ -172,7 +171,7 @@ def _is_smaller(new: StoredNode, old: StoredNode) -> bool:
 
 
 def _set_problem(health: NodeHealth, problem: str, now: datetime) -> None:
-    """A node that comes back without its GPUs has a new grace in which to find them."""
+    """The grace period starts again when a node comes back without its GPUs, which may yet appear."""
     if problem != health.problem and (problem == Problem.SHRUNK or not health.problem or not problem):
         health.since = now if problem else None
     health.problem = problem

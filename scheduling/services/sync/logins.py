@@ -17,7 +17,7 @@ from scheduling.engine.messages import Message
 from scheduling.errors import Conflict, Forbidden, Invalid, NotFound
 from scheduling.models import CapturedEnvironment, EventKind, Login, LoginProof, User
 from scheduling.models.login import ASSIGNED, MAX_NAME
-from scheduling.services.sync.usage.owners import NOBODY_IN_PARTICULAR
+from scheduling.services.sync.usage.owners import ANONYMOUS
 from scheduling.services.tasks import captured
 
 PROOF_LASTS = timedelta(minutes=1)
@@ -33,7 +33,7 @@ class Proof(NamedTuple):
 
 
 def require_account_name(name: str) -> None:
-    if name in NOBODY_IN_PARTICULAR:
+    if name in ANONYMOUS:
         raise Invalid.at(
             "name", Phrase("Name a person's login. Root runs no tasks, and counts as a GPU's holder.")
         )

@@ -10,7 +10,8 @@ from scheduling.backends.environment import shared_memory_gib
 from scheduling.engine.parts import WHOLE
 from scheduling.models import Allocation, ExternalWorkload, GpuReading, Task, TaskState
 from scheduling.models.external import FRESH_FOR
-from scheduling.services.sync.usage import sharers
+from scheduling.services.sync.usage import shared_gpus
+from scheduling.services.sync.usage.owners import is_on_team
 
 
 class Excess(NamedTuple):
@@ -39,17 +40,10 @@ def excesses(node: Node, now: datetime) -> list[Excess]:
     ]
 
 
-def is_for(held: Allocation, row: ExternalWorkload) -> bool:
-    """Whether it is a reservation of a team that the process's user is on."""
-    if not (booking := held.reservation):
-        return False
-    return row.user_id in {booking.owner_id, *(member.pk for member in booking.project.members.all())}
-
-
 def _on_gpu(
     reading: GpuReading, held: Sequence[Allocation], work: Sequence[ExternalWorkload]
 ) -> Iterator[Excess]:
-    index, at, processes = reading.index, reading.report.at, sharers.processes(reading)
+    index, at, processes = reading.index, reading.report.at, shared_gpus.processes(reading)
     total_gib = (reading.memory_total_mib or 0) / 1024
     shares = {each: shared_memory_gib(each) or total_gib * each.share / WHOLE for each in held}
     if not all(shares.values()):
@@ -62,19 +56,20 @@ def _on_gpu(
     for task, one in tasks.items():
         own = [each for each in held if each.task == task]  # several of its replicas may share the GPU
         used_gib, share_gib = in_tasks[task.pk] / 1024, sum(map(shares.__getitem__, own))
-        in_reservations[task.reservation_id] += int(1024 * min(used_gib, share_gib))  # the rest is its fault
+        # Its excess counts against the task alone, and not against its reservation too.
+        in_reservations[task.reservation_id] += int(1024 * min(used_gib, share_gib))
         if used_gib > share_gib and one.share < WHOLE and task.state == TaskState.RUNNING:
             others = any(each not in own and each.pk != one.parent_id for each in held)
             yield Excess(task, one.replica.account, index, used_gib, share_gib, others, at)
 
-    # Someone who logs in has all their teams' parts together. Only the largest process answers for them.
+    # Someone who logs in may use all their teams' parts together. An excess is put on their largest process.
     by_hand = {each.pid: each for each in processes if each.reservation and not each.task}
     for process in by_hand.values():
         in_reservations[process.reservation] += process.memory_mib
     rows = [row for row in work if row.gpu_indices == [index] and row.pid in by_hand]
     answered: set[int | None] = set()
     for row in sorted(rows, key=lambda row: by_hand[row.pid].memory_mib, reverse=True):
-        own = [each for each in held if is_for(each, row)]
+        own = [each for each in held if is_on_team(row, each.reservation)]
         if row.reservation_id in answered or not 0 < sum(each.share for each in own) < WHOLE:
             continue
         answered.update(each.reservation_id for each in own)

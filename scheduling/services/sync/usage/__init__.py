@@ -1,1 +1,1 @@
-"""Real use on manual pools, from the reports that their servers post. Nothing here can touch a server."""
+"""The real use of GPUs, from the readings that reporters and agents post."""

@@ -120,9 +120,8 @@ def _sums(subject: Subject, rows: QuerySet[GpuHistory]) -> dict[tuple[int, int],
     for node, start, sums in rows.values_list("node", "start", "sums"):
         for key, pairs in sums.items():
             index, reservation, task = map(int, key.split("/"))
-            if isinstance(subject, Node) or subject.pk == (
-                task if isinstance(subject, Task) else reservation
-            ):
+            holder = task if isinstance(subject, Task) else reservation
+            if isinstance(subject, Node) or subject.pk == holder:
                 found[node, index][int(start.timestamp())].append(pairs)
     return found
 

@@ -10,7 +10,7 @@ from scheduling.engine.messages import Message
 from scheduling.models import Allocation, EventKind, GpuReading, NodeReport, Reservation, ReservationState
 from scheduling.services.sync import alerts
 
-TOLD_AFTER = timedelta(hours=1)  # a coffee is not worth a notice
+TOLD_AFTER = timedelta(hours=1)  # a short break is not worth a notice
 
 
 def follow(
@@ -40,7 +40,7 @@ def follow(
 
 
 def note_seen(reservation: Reservation, now: datetime) -> None:
-    """For the idle release. A reservation was seen only as lately as the least lately seen of its GPUs."""
+    """For the idle release. A reservation was last seen at the oldest of its GPUs' latest readings."""
     held = {(row.node_id, i): row.start for row in reservation.allocations.at(now) for i in row.gpu_indices}
     known = GpuReading.objects.filter(report__in={node for node, _ in held}).exclude(is_busy=None)
     seen = [

@@ -10,7 +10,7 @@ from scheduling.engine.parts import WHOLE
 from scheduling.models import Allocation, GpuReading
 
 
-class Look(NamedTuple):
+class Observation(NamedTuple):
     """One report's readings, and the indices of the GPUs that an intruder was using."""
 
     at: datetime
@@ -37,7 +37,7 @@ class Interval(NamedTuple):
     power_share: float = 1  # a shared board's power is divided in proportion to the parts that are held
 
 
-def between(before: Look, after: Look, allocations: Sequence[Allocation]) -> Iterator[Interval]:
+def between(before: Observation, after: Observation, allocations: Sequence[Allocation]) -> Iterator[Interval]:
     """A reading stands for the time since the last. A holder that has left in between keeps its last.
 
     One that came and went between the two was not observed, and is never given another's reading.
@@ -45,11 +45,11 @@ def between(before: Look, after: Look, allocations: Sequence[Allocation]) -> Ite
     for index in sorted({each.index for each in (*before.readings, *after.readings)}):
         held = [each for each in allocations if index in each.gpu_indices]
         seen = {
-            holder: (reading, index in look.intruded)
-            for look in (before, after)
-            for reading in look.readings
+            holder: (reading, index in observation.intruded)
+            for observation in (before, after)
+            for reading in observation.readings
             if reading.index == index
-            for holder in _holders(held, look.at)
+            for holder in _holders(held, observation.at)
         }
         changes = {at for each in held for at in (each.start, each.end) if before.at < at < after.at}
         for start, end in pairwise(sorted({before.at, *changes, after.at})):
@@ -68,9 +68,8 @@ def _holders(allocations: Sequence[Allocation], at: datetime) -> Counter[Holder]
     held = {each.pk: each for each in allocations if each.start <= at < each.end}
     shares = Counter[Holder]()
     for each in held.values():
-        shares[
-            Holder(each.task.reservation_id, each.task.pk) if each.task else Holder(each.reservation_id)
-        ] += each.share
+        holder = Holder(each.task.reservation_id, each.task.pk) if each.task else Holder(each.reservation_id)
+        shares[holder] += each.share
         if parent := held.get(each.parent_id or 0):
             shares[Holder(parent.reservation_id)] -= each.share
     return +shares or Counter({Holder(): WHOLE})

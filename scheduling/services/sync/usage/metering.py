@@ -13,7 +13,7 @@ from scheduling.core.batch import reporting
 from scheduling.models import Allocation, EnergySource, MeasuredUse, Receipt, Reservation, Task
 from scheduling.models.external import FRESH_FOR
 from scheduling.services.carbon.receipts import use_measured_energy
-from scheduling.services.sync.usage import sharers
+from scheduling.services.sync.usage import shared_gpus
 from scheduling.services.sync.usage.intervals import Holder, Interval
 
 ENOUGH_COVERAGE = 0.9
@@ -77,7 +77,7 @@ def _measure(interval: Interval) -> Measured:
 
 def _own_use(interval: Interval) -> tuple[bool, float, float]:
     """Whether the holder used the GPU, how hard, and how much memory. Neighbours do not count."""
-    reading, processes = interval.reading, sharers.processes(interval.reading)
+    reading, processes = interval.reading, shared_gpus.processes(interval.reading)
     is_used, percent = bool(reading.is_busy) and not interval.is_intruded, reading.utilisation_percent or 0
     if not processes:
         return is_used, percent, float(reading.memory_used_mib or 0)

@@ -21,10 +21,10 @@ from scheduling.services.sync.usage import (
     idle_sessions,
     idleness,
     metering,
-    sharers,
+    shared_gpus,
     unbooked,
 )
-from scheduling.services.sync.usage.intervals import Look, between
+from scheduling.services.sync.usage.intervals import Observation, between
 
 
 def receive(node: Node, samples: Sequence[Sample]) -> None:
@@ -39,14 +39,14 @@ def receive(node: Node, samples: Sequence[Sample]) -> None:
     by_index = _by_index(node, gpus, samples)
     with try_lock(f"readings:{node.pk}") as is_held:
         if is_held:
-            _take_in(node, by_index, timezone.now())
+            _record(node, by_index, timezone.now())
 
 
-def _take_in(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
+def _record(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
     """Readings are dated on arrival, so a server's clock does not matter."""
     last = NodeReport.objects.filter(node=node, at__range=(now - FRESH_FOR, now)).first()
     # Nothing is carried across a silence: neither time used nor how long a GPU has been idle.
-    before = _look(node, last.at, list(last.gpus.all())) if last else Look(now)
+    before = _observation(node, last.at, list(last.gpus.all())) if last else Observation(now)
     held = Allocation.objects.filter(node=node, start__lte=now, end__gt=before.at, gpus__gt=0)
     allocations = list(held.select_related("reservation", "task", "replica").order_by("-start", "-pk"))
     reserved = [each for each in allocations if each.reservation and each.end > now]
@@ -58,8 +58,8 @@ def _take_in(node: Node, samples: Mapping[int, Sample], now: datetime) -> None:
     idleness.follow(report, readings, before.readings, reserved)
     idle_sessions.follow(node, samples, allocations, now, after_silence=last is None)
     external.record(Node.objects.filter(pk=node.pk), _work(node, samples), sees_all=False)
-    sharers.attribute(node, readings, samples, allocations)
-    intervals = list(between(before, _look(node, now, readings), allocations))
+    shared_gpus.attribute(node, readings, samples, allocations)
+    intervals = list(between(before, _observation(node, now, readings), allocations))
     with transaction.atomic():
         report.save()
         report.gpus.all().delete()
@@ -83,9 +83,9 @@ def _work(node: Node, samples: Mapping[int, Sample]) -> Iterator[ExternalWork]:
             yield ExternalWork(f"{index}", node.pk, 1, [index])
 
 
-def _look(node: Node, at: datetime, readings: Sequence[GpuReading]) -> Look:
+def _observation(node: Node, at: datetime, readings: Sequence[GpuReading]) -> Observation:
     intruded = ExternalWorkload.objects.filter(node=node, verdict=ExternalWorkload.Verdict.INTRUDER).devices()
-    return Look(at, readings, frozenset(index for _, index in intruded))
+    return Observation(at, readings, frozenset(index for _, index in intruded))
 
 
 def _by_index(node: Node, boards: Sequence[Gpu], samples: Sequence[Sample]) -> dict[int, Sample]:

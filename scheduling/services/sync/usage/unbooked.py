@@ -8,7 +8,7 @@ from scheduling.core import access
 from scheduling.models import Allocation, ExternalWorkload, UnbookedUse
 from scheduling.models.external import FRESH_FOR
 from scheduling.models.gpus import ITS_PART
-from scheduling.services.sync.usage.owners import NOBODY_IN_PARTICULAR
+from scheduling.services.sync.usage.owners import ANONYMOUS
 
 COUNTED = (ExternalWorkload.Verdict.UNBOOKED, ExternalWorkload.Verdict.INTRUDER)
 
@@ -21,14 +21,11 @@ def work_on(node: Node, now: datetime) -> list[ExternalWorkload]:
     tasks = Allocation.objects.at(now).filter(node=node).exclude(task=None).select_related("task")
     owners = {(index, held.task.owner_id) for held in tasks if held.task for index in held.gpu_indices}
     in_tasks = {index for index, _ in owners}
-    return [
-        row
-        for row in rows
-        if row.gpu_indices[0] not in in_tasks
-        or (
-            (row.gpu_indices[0], row.user_id) not in owners and row.login not in (None, *NOBODY_IN_PARTICULAR)
-        )
-    ]
+
+    def is_part_of_task(row: ExternalWorkload, index: int) -> bool:
+        return (index, row.user_id) in owners or (index in in_tasks and (row.login or "") in ANONYMOUS)
+
+    return [row for row in rows if not is_part_of_task(row, row.gpu_indices[0])]
 
 
 def follow(node: Node, now: datetime) -> None:

@@ -7,7 +7,7 @@ from hardware.importers.reporter import Owner, Sample
 from hardware.models import Node
 from scheduling.engine.parts import WHOLE
 from scheduling.models import Allocation, ExternalWorkload, GpuReading
-from scheduling.services.sync.usage.owners import NOBODY_IN_PARTICULAR
+from scheduling.services.sync.usage.owners import ANONYMOUS
 
 
 class Process(NamedTuple):
@@ -39,7 +39,7 @@ def attribute(
             return task.reservation_id, task.pk
         # Only an agent tells a task's processes from the rest, and it gives each one's pid.
         may_be_a_tasks = not owner.pid and any(each.task and index in each.gpu_indices for each in held)
-        is_unknown = may_be_a_tasks or owner.account in NOBODY_IN_PARTICULAR
+        is_unknown = may_be_a_tasks or owner.account in ANONYMOUS
         return None if is_unknown else teams.get((index, owner.account, owner.pid)), None
 
     for reading in busy:

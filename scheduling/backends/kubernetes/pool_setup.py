@@ -1,4 +1,4 @@
-"""What a cluster's admin has set up and allowed. It is all read from the database."""
+"""How a pool is connected to its cluster, and what it allows. It is all read from the database."""
 
 from hardware.models import Pool
 from hardware.taints import Toleration

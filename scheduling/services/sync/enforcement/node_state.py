@@ -15,11 +15,12 @@ from scheduling.models import Allocation, ExternalWorkload, Order, Scheduler, Ta
 from scheduling.models.order import task_subject
 from scheduling.services.queue.snapshot import take_snapshot
 from scheduling.services.sync.enforcement import shares
-from scheduling.services.sync.enforcement.shares import Excess, is_for
+from scheduling.services.sync.enforcement.shares import Excess
 from scheduling.services.sync.usage import unbooked
+from scheduling.services.sync.usage.owners import is_on_team
 
 
-class Case:
+class NodeState:
     """`node.workloads` is as the latest reading left it."""
 
     def __init__(self, node: Node, now: datetime) -> None:
@@ -37,7 +38,7 @@ class Case:
         return {
             row
             for row in unbooked.work_on(self.node, self.now)
-            if not any(held.start > self.now and is_for(held, row) for held in self._holding(row))
+            if not any(a.start > self.now and is_on_team(row, a.reservation) for a in self._holding(row))
         }
 
     @cached_property
