@@ -1,11 +1,13 @@
 """The inside of reservations. Each of their allocations is treated as a small node, with the same id."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import inf
+from operator import attrgetter
 
-from scheduling.engine.fleet import Allocation, Kind, Node
+from scheduling.engine.fleet import Allocation, Kind, Node, T
 from scheduling.engine.parts import WHOLE
 from scheduling.engine.queue.capacity import Assignments, Capacity
 from scheduling.engine.queue.decisions import Start
@@ -45,23 +47,39 @@ def in_the_way(
             left = left.minus(each)
 
 
+def _grouped(items: Iterable[T], key: Callable[[T], int]) -> dict[int, list[T]]:
+    groups = defaultdict(list)
+    for each in items:
+        groups[key(each)].append(each)
+    return groups
+
+
 class Interiors:
     """The allocations of reservations, which are parents, and the tasks inside them, which are children."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.now = snapshot, snapshot.now
-        self.parents: dict[int, Allocation] = {}
-        self.of_reservation: dict[int, list[Allocation]] = defaultdict(list)
-        self.children: dict[int, list[Allocation]] = defaultdict(list)
-        self.blocked: dict[int, list[Assignment]] = defaultdict(list)
-        for each in snapshot.allocations if snapshot.reservations else ():
-            if each.parent is not None:
-                self.children[each.parent].append(each)
-            elif each.kind is Kind.RESERVATION and each.node in snapshot.fleet.index_of:
-                self.parents[each.id] = each
-                self.of_reservation[each.holder].append(each)
-        for occupied in snapshot.blocked:
-            self.blocked[occupied.node].append(occupied)
+
+    # Most cycles need none of these, and a calendar may be long.
+
+    @cached_property
+    def parents(self) -> dict[int, Allocation]:
+        """By id."""
+        held = self.snapshot.allocations if self.snapshot.reservations else ()
+        nodes = self.snapshot.fleet.index_of
+        return {each.id: each for each in held if each.kind is Kind.RESERVATION and each.node in nodes}
+
+    @cached_property
+    def of_reservation(self) -> dict[int, list[Allocation]]:
+        return _grouped(self.parents.values(), attrgetter("holder"))
+
+    @cached_property
+    def children(self) -> dict[int, list[Allocation]]:
+        return _grouped((a for a in self.snapshot.allocations if a.parent is not None), attrgetter("parent"))
+
+    @cached_property
+    def blocked(self) -> dict[int, list[Assignment]]:
+        return _grouped(self.snapshot.blocked, attrgetter("node"))
 
     def running(self, reservation: int) -> list[Allocation]:
         state = self.snapshot.reservations.get(reservation)

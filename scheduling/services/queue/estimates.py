@@ -120,8 +120,9 @@ def _has_moved(stored: float | None, estimate: float | None, slack_s: float = 0)
 def _save(rows: list[bulk.Row]) -> None:
     """The rows are in order of id. The first estimates that a task is told are also kept, to be scored."""
     pending = Task.objects.queued().filter(id__range=(rows[0][-1], rows[-1][-1])).order_by()
+    flagged = pending.annotate(is_untold=Q(first_likely_start=None, started_at=None))
     with ledger.locked():
-        is_untold = dict(pending.values_list("id", Q(first_likely_start=None, started_at=None)))
+        is_untold = dict(flagged.values_list("id", "is_untold"))
         first, later = list[bulk.Row](), list[bulk.Row]()
         for row in rows:
             *values, by_limits, likely, key = row

@@ -1,4 +1,5 @@
 import random
+from math import inf
 
 import pytest
 
@@ -11,7 +12,8 @@ from tests.scheduling.engine.queue.builders import HOUR, hold, node
 @pytest.mark.parametrize("seed", range(5))
 def test_following_an_earlier_occupancy_gives_the_same_as_a_fresh_one_and_leaves_it_alone(seed):
     def state(occupancy):
-        return occupancy.idle().tolist(), [each[:] for each in occupancy.timelines], dict(occupancy.sharers)
+        columns = [*occupancy.idle().tolist(), *(occupancy.busy_until(gpus).tolist() for gpus in (7, 8))]
+        return columns, [each[:] for each in occupancy.timelines], dict(occupancy.sharers)
 
     rng, fleet = random.Random(seed), Fleet(node(key, cpus=64) for key in range(6))
     held, earlier = [], Occupancy(fleet, 0, [])
@@ -27,3 +29,9 @@ def test_following_an_earlier_occupancy_gives_the_same_as_a_fresh_one_and_leaves
         assert state(following) == state(Occupancy(fleet, hour * HOUR, held))
         assert state(earlier) == before
         earlier = following
+
+
+def test_a_node_is_busy_until_its_first_task_ends_or_if_all_gpus_are_needed_its_last():
+    held = [hold(1, range(4), -1, 2), hold(1, [4, 5], -1, 5), hold(1, [], -1, 9), hold(1, range(8), 20, 30)]
+    occupancy = Occupancy(Fleet([node(1)]), 0, held)
+    assert [occupancy.busy_until(gpus)[0] / HOUR for gpus in (2, 3, 8)] == [-inf, 2, 5]
