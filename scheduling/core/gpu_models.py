@@ -15,6 +15,12 @@ def has_words(model: str, words: str) -> bool:
     return all(re.search(pattern, model, re.IGNORECASE) for pattern in patterns)
 
 
+def meant_by(words: str, models: Sequence[str]) -> list[str]:
+    """Those that have the words. A board's name never means one of its slices."""
+    profile = mig.profile_in(words)
+    return [model for model in models if mig.profile_of(model) == profile and has_words(model, words)]
+
+
 def full_name(words: str, pools: Sequence[Pool], node_ids: Sequence[int] = ()) -> str:
     """The one model there that has these words. If there is none, the words are returned as they are."""
     if not words.strip():
@@ -24,8 +30,7 @@ def full_name(words: str, pools: Sequence[Pool], node_ids: Sequence[int] = ()) -
     models = list(gpus.order_by("model").values_list("model", flat=True).distinct())
     if words.casefold() in (model.casefold() for model in models):
         return words
-    profile = mig.profile_in(words)  # a board's name never means one of its slices
-    matches = [model for model in models if mig.profile_of(model) == profile and has_words(model, words)]
+    matches = meant_by(words, models)
     if len(matches) > 1:
         raise Invalid.at(
             "gpu_model", Phrase("{words} could mean {matches:or}. Say which.", words=words, matches=matches)

@@ -35,8 +35,11 @@ class Token(models.Model):
 
     @classmethod
     def find(cls, secret: str) -> "Token | None":
-        valid = cls.objects.filter(digest=digest(secret), revoked_at=None, user__is_active=True)
-        return valid.select_related("user").first()
+        try:
+            token = cls.objects.select_related("user").get(digest=digest(secret))
+        except cls.DoesNotExist:
+            return None
+        return token if token.user.is_active and not token.revoked_at else None
 
 
 class Invitations(models.QuerySet["Invitation"]):

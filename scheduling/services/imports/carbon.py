@@ -46,8 +46,7 @@ def import_carbon(
     A fixed figure, or files on another basis, give way only with `replace_source`.
     An unsaved site is created once the file has been read. No user means the command line.
     """
-    if user:
-        access.require_admin(user, Phrase("import carbon intensities"))
+    access.require_admin(user, Phrase("import carbon intensities"))
     present = CarbonSource.objects.filter(site=site.pk).exclude(kind=Kind.FIXED).first()
     try:
         readings = read_intensities(

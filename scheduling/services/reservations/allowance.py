@@ -119,7 +119,8 @@ class Limits:
 
     def suppose(self, wanted: Reservation) -> None:
         """Count a reservation that is not approved yet."""
-        self._current.append(Charge(wanted.gpus, wanted.start, wanted.end))
+        if self._quota is not None or self._budget is not None:
+            self._current.append(Charge(wanted.gpus, wanted.start, wanted.end))
 
     @property
     def _current(self) -> list[Charge]:

@@ -43,7 +43,7 @@ def on_fewest_nodes(spec: ReservationSpec) -> ReservationSpec:
 def on_largest_nodes(spec: ReservationSpec) -> ReservationSpec | None:
     """Naming the fewest nodes of one model that have the GPUs wanted, for where no even spread would fit."""
     named: dict[str, dict[int, int]] = {}  # by model, each node's number of GPUs
-    nodes = PoolCalendar(access.find_pool(spec.pool).pk).empty.nodes.values()
+    nodes = snapshots.nodes_of([access.find_pool(spec.pool).pk])
     for node in sorted(nodes, key=lambda node: -len(node.gpus)):
         if node.reservable and len(models := {gpu.model for gpu in node.gpus}) == 1:
             chosen = named.setdefault(models.pop(), {})

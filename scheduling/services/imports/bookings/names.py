@@ -10,12 +10,14 @@ from hardware.importers.host_ranges import expand
 from hardware.models import Gpu, Node, Pool
 from hardware.names import name_key
 from hardware.phrases import Phrase
+from scheduling.core import gpu_models
 from scheduling.models import User
 from scheduling.services.imports.bookings.questions import Answers, Question, Topic, spelling
 
 T = TypeVar("T")
 ADDRESS = re.compile(r"[^\s<>(),;:]+@[^\s<>(),;:]+")
 BETWEEN_MACHINES = re.compile(r"(?:[,;、，；+&\n]| and )(?![^\[\]{}]*[\]}])")
+PUNCTUATION = re.compile(r"[^\w.+]|_")  # apart from that of a MIG profile
 MAX_MACHINES = 1000  # in one cell
 MAX_SUGGESTIONS = 5
 
@@ -128,7 +130,7 @@ class Places:
             gpus = Gpu.objects.filter(node__in=nodes) if nodes else Gpu.objects.filter(node__pool=pool)
             self.models[place] = list(gpus.order_by().values_list("model", flat=True).distinct())
         same = [model for model in self.models[place] if spelling(model) == spelling(written)]
-        found = same or [model for model in self.models[place] if set(_words(written)) <= set(_words(model))]
+        found = same or gpu_models.meant_by(PUNCTUATION.sub(" ", name_key(written)), self.models[place])
         return found[0] if len(found) == 1 else written
 
     def _names(self, text: str) -> Iterator[str]:

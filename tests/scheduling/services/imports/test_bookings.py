@@ -261,6 +261,13 @@ def test_a_count_can_name_a_model_and_machines_can_be_a_range(pool):
     ) == [(gpus, "GeForce RTX 3090", 24) for gpus in (2, 4)]
 
 
+def test_a_boards_name_does_not_mean_its_slices(pool):
+    build.node(pool, "whole", 2, model="NVIDIA H100")
+    build.node(pool, "divided", 2, model="NVIDIA H100 (MIG 1g.10gb)")
+    load("owner,2030-01-08,2,H100", header="Who,Date,GPUs,GPU type")
+    assert Reservation.objects.get().given_model == "NVIDIA H100"
+
+
 def test_the_admin_says_whom_and_what_the_sheet_means(owner, teammate):
     owner.full_name = "Ana de la Cruz"
     owner.save()
