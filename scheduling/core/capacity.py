@@ -16,7 +16,7 @@ from scheduling.engine.fleet import Kind
 from scheduling.models import Allocation, Reservation, ReservationState, Task, TaskState
 from scheduling.models.gpus import ITS_PART, ONE_PER_BOARD
 from scheduling.models.reservation import LIVE
-from scheduling.models.task import ACTIVE
+from scheduling.models.task import ACTIVE, UNFINISHED
 
 IN_SERVICE = Q(in_service=True, node__state__in=[Node.State.IN_SERVICE, Node.State.DRAINING])
 
@@ -123,7 +123,7 @@ def departures(pool: Pool, since: datetime) -> list[tuple[datetime, int]]:
 
 def work() -> dict[str, int]:
     reservations = dict(Reservation.objects.filter(state__in=LIVE).values_list("state").annotate(Count("id")))
-    live = Task.objects.filter(state__in=[TaskState.PENDING, *ACTIVE])
+    live = Task.objects.filter(state__in=UNFINISHED)
     tasks = dict(live.values_list("state").annotate(Count("id")))
     return {
         "running_reservations": reservations.get(ReservationState.RUNNING, 0),

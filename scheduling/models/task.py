@@ -56,6 +56,7 @@ class Priority(models.TextChoices):
 
 
 ACTIVE = (TaskState.STARTING, TaskState.RUNNING, TaskState.STOPPING)
+UNFINISHED = (TaskState.PENDING, *ACTIVE)
 DONE = (TaskState.FINISHED, TaskState.FAILED, TaskState.STOPPED)
 ELIGIBLE_AT = Coalesce("released_at", "submitted_at")  # a task's age in the queue counts from this
 

@@ -6,8 +6,8 @@ from django.db.models.functions import RowNumber
 from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
 from scheduling.engine.queue import RunTimes, Snapshot, Traits
-from scheduling.models import Attempt, StopCause, Task, TaskState
-from scheduling.models.task import ACTIVE
+from scheduling.models import Attempt, StopCause, Task
+from scheduling.models.task import UNFINISHED
 
 MAX_RUNS, MAX_RUNS_PER_OWNER = 10_000, 100
 TRAITS = ("owner", "gpus", "limit_s", "name", "sweep")
@@ -41,7 +41,7 @@ def _learn() -> tuple[RunTimes, dict[int, tuple[Traits, float]]]:
     """From the runs of those who have work now. Also gives each running task's traits and start."""
     columns: list[str | Seconds] = ["task", Seconds("started_at"), Seconds("ended_at")]
     columns += [f"task__{name}" for name in TRAITS]
-    owners = Task.objects.filter(state__in=(TaskState.PENDING, *ACTIVE)).values("owner")
+    owners = Task.objects.filter(state__in=UNFINISHED).values("owner")
     past = ended_runs().filter(task__owner__in=owners).order_by()
     ends = Attempt.objects.exclude(ended_at=None).order_by("-ended_at").values_list("ended_at", flat=True)
     if oldest := ends[MAX_RUNS - 1 :].first():

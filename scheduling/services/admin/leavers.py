@@ -7,9 +7,9 @@ from hardware.models import Pool
 from scheduling.core import events
 from scheduling.core.access import full_members, managed_projects
 from scheduling.engine.messages import Message
-from scheduling.models import EventKind, Project, Reservation, Task, TaskState, User
+from scheduling.models import EventKind, Project, Reservation, Task, User
 from scheduling.models.reservation import LIVE
-from scheduling.models.task import ACTIVE
+from scheduling.models.task import UNFINISHED
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class LeftBehind:
 def left_behind(user: User) -> LeftBehind:
     others = User.objects.filter(is_active=True).exclude(pk=user.pk)
     reservations = Reservation.objects.filter(owner=user, state__in=LIVE).order_by("start")
-    tasks = Task.objects.filter(owner=user, state__in=[TaskState.PENDING, *ACTIVE])
+    tasks = Task.objects.filter(owner=user, state__in=UNFINISHED)
     return LeftBehind(
         list(reservations.select_related("project", "pool")),
         list(tasks.select_related("project")),

@@ -1,4 +1,4 @@
-"""A student's place in a class's reservation: opening it, and who is in theirs."""
+"""Students in a class's reservation: opening their notebooks, and listing what each is running."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,12 +14,11 @@ from scheduling.core.logins import Accounts
 from scheduling.errors import Conflict, Forbidden
 from scheduling.models import Project, Reservation, Task, TaskState, User
 from scheduling.models.reservation import HOLDING
-from scheduling.models.task import ACTIVE, TaskKind
+from scheduling.models.task import ACTIVE, UNFINISHED, TaskKind
 from scheduling.services.tasks import create
 from scheduling.services.tasks.spec import RoleSpec, TaskSpec
 
 OPENS_EARLY = timedelta(minutes=15)  # a notebook that is opened by then waits for the start
-LIVE = (TaskState.PENDING, *ACTIVE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +64,7 @@ def open_notebook(user: User, project: Project) -> Task:
                     "{project} has no reservation now. A notebook can be opened during one.", project=project
                 )
             )
-        theirs = held.tasks.filter(owner=user, kind=TaskKind.NOTEBOOK, state__in=LIVE)
+        theirs = held.tasks.filter(owner=user, kind=TaskKind.NOTEBOOK, state__in=UNFINISHED)
         if present := theirs.exclude(state=TaskState.STOPPING).first():
             return present
         roles = [RoleSpec(command="", gpus=usual_gpus(held))]
@@ -75,7 +74,7 @@ def open_notebook(user: User, project: Project) -> Task:
 def of_project(project: Project) -> list[Seat]:
     """Those who are running come first."""
     tasks = defaultdict(list)
-    for task in Task.objects.filter(project=project, state__in=LIVE).order_by("id"):
+    for task in Task.objects.filter(project=project, state__in=UNFINISHED).order_by("id"):
         tasks[task.owner_id].append(task)
     left = list(User.objects.filter(pk__in=list(tasks), is_superuser=False).exclude(projects=project))
     students, held = [*project.students.order_by("username"), *left], next_date(project)

@@ -12,9 +12,9 @@ from hardware.phrases import Phrase, marked
 from scheduling.core import capacity
 from scheduling.core.access import Rights, profile_of
 from scheduling.engine.fleet import Kind
-from scheduling.models import Reservation, Task, TaskState
+from scheduling.models import Reservation, Task
 from scheduling.models.reservation import LIVE
-from scheduling.models.task import ACTIVE
+from scheduling.models.task import UNFINISHED
 from scheduling.services.reports import occupancy
 from scheduling.services.reservations import listing
 from scheduling.services.reservations.availability import open_pools
@@ -83,7 +83,7 @@ def _own_work(rights: Rights) -> dict[str, Any]:
     """A class's reservations are left out for its students, whose card shows their share."""
     ours = Reservation.objects.filter(Q(owner=rights.user) | Q(project__in=rights.managed), state__in=LIVE)
     reservations = listing.one_per_series(ours)
-    live = Task.objects.filter(owner=rights.user, state__in=[TaskState.PENDING, *ACTIVE])
+    live = Task.objects.filter(owner=rights.user, state__in=UNFINISHED)
     tasks = sweeps.one_per_sweep(live).order_by("-id")
     meetings = list(filter(None, map(seats.next_date, rights.user.classes.all())))
     return {
