@@ -12,7 +12,7 @@ from hardware.characters import plain_line
 from hardware.models import Pool
 from scheduling.backends import registry, stored_logs
 from scheduling.backends.delegation import Cluster, ClusterDesired, DelegatingBackend
-from scheduling.core import events, hardware_lock, ledger
+from scheduling.core import events, ledger
 from scheduling.core.locks import try_lock
 from scheduling.errors import Conflict
 from scheduling.models import EventKind
@@ -65,7 +65,7 @@ def _record_look(
         _record_health(backend, cluster, problem := f"{backend.label}'s output cannot be read. {error}")
         raise Conflict(problem) from None
     for queue in survey.queues_without_pools():
-        with hardware_lock.with_ledger():
+        with ledger.locked():
             pool = _pool_for(backend, cluster, queue)
             events.record(EventKind.POOL_CHANGED, pool, survey.bind(queue, pool))
     pools = survey.pools()

@@ -12,7 +12,7 @@ from hardware.errors import BadFile
 from hardware.importers.description import NodeDescription
 from hardware.models import Node, Pool
 from scheduling.backends.state import Inventory, ObservedNode
-from scheduling.core import events, hardware_lock
+from scheduling.core import events, ledger
 from scheduling.core.bulk import Seconds
 from scheduling.engine import timeline
 from scheduling.engine.messages import Message
@@ -130,7 +130,7 @@ class Update:
             [row for row in rows if row.pk in nodes] for rows in (self.leaving, self.returning, self.touched)
         )
         changes = {node: change for node, change in self.changes.items() if node in nodes}
-        with hardware_lock.with_ledger():
+        with ledger.locked():
             for row in leaving:
                 if row.node.state in (Node.State.IN_SERVICE, Node.State.DRAINING):
                     with translation.override(None):  # the column holds only English
