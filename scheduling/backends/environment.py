@@ -57,9 +57,10 @@ def share_variables(held: Allocation) -> dict[str, str]:
 
 
 def framework_variables(held: Allocation) -> dict[str, str]:
-    """What keeps TensorFlow, JAX and CuPy from taking a shared GPU's memory. A MIG slice needs none.
+    """What keeps the common frameworks from taking a shared GPU's memory. A MIG slice needs none.
 
-    PyTorch takes memory only as it needs it, and older versions refuse to start on the option that caps it.
+    PyTorch's cap goes under the variable's newer name. Releases that do not know the option would refuse
+    to start on it in PYTORCH_CUDA_ALLOC_CONF, but do not give the newer name to their CUDA allocator.
     """
     if held.share == WHOLE or _first_gpu(held).mig_profile:
         return {}
@@ -67,6 +68,7 @@ def framework_variables(held: Allocation) -> dict[str, str]:
     usable = max(1 - CONTEXT_GIB / share_gib, 0.5) if share_gib else 0.9
     fraction = usable * held.share / WHOLE
     return {
+        "PYTORCH_ALLOC_CONF": f"per_process_memory_fraction:{fraction:.4f}",
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         JAX_FRACTION: f"{fraction:.4f}",
         "CUPY_GPU_MEMORY_LIMIT": f"{100 * fraction:.2f}%",

@@ -10,7 +10,7 @@ from scheduling.backends.kubernetes import mounts, names, shell, template, toler
 from scheduling.backends.kubernetes.client import Object
 from scheduling.backends.replicas import PermanentError
 from scheduling.backends.state import DesiredAttempt, DesiredReplica, Launch
-from scheduling.models import Cluster, ClusterNode, ClusterPool, ProjectNamespace
+from scheduling.models import Cluster, ClusterNode, ClusterPool, ProjectNamespace, Task
 from scheduling.models.task import MAX_SESSION_S, TaskKind
 
 MASTER_PORT = 29500  # each pod has an address of its own, so all can use torchrun's default
@@ -28,7 +28,8 @@ def pod(
 ) -> Object:
     base, name = template.parse(link.pod_template), names.of_replica(attempt, replica)
     labels = _labels(link.cluster, attempt) | {names.REPLICA: str(replica.id)}
-    volumes, volume_mounts, variable_sources = _storage(project_namespace, launch.memory_gib)
+    task = Task.objects.select_related("owner", "project").get(attempts=attempt.id)
+    volumes, volume_mounts, variable_sources = _storage(task, project_namespace, launch.memory_gib)
     master = names.first_host(attempt, project_namespace.namespace) if launch.replicas > 1 else "localhost"
     environment = {**launch.environment, **rendezvous(master, MASTER_PORT)}
     command = shell.HOLD if launch.kind == TaskKind.SHELL else launch.command
@@ -131,22 +132,19 @@ def _security(base: template.Template) -> Object:
 
 
 def _storage(
-    project_namespace: ProjectNamespace, memory_gib: int
+    task: Task, project_namespace: ProjectNamespace, memory_gib: int
 ) -> tuple[list[Object], list[Object], list[Object]]:
     """The pod's volumes, the container's mounts, and the Secrets that become its variables."""
     shared_memory = {"medium": "Memory"} | ({"sizeLimit": f"{memory_gib}Gi"} if memory_gib else {})
     sources: list[tuple[Object, mounts.Mount]] = [
         ({"emptyDir": shared_memory}, mounts.Mount("", mounts.SHARED_MEMORY, read_only=False))
     ]
-    for claim in map(mounts.parse_volume, project_namespace.volumes):
+    for claim in mounts.volumes_of(task, project_namespace):
         sources.append(({"persistentVolumeClaim": {"claimName": claim.source}}, claim))
     secrets = list(map(mounts.parse_secret, project_namespace.secrets))
     sources += [({"secret": {"secretName": secret.source}}, secret) for secret in secrets if secret.path]
     return (
         [{"name": f"tide-{number}"} | source for number, (source, _) in enumerate(sources)],
-        [
-            {"name": f"tide-{number}", "mountPath": mount.path, "readOnly": mount.read_only}
-            for number, (_, mount) in enumerate(sources)
-        ],
+        [mount.as_mount(f"tide-{number}") for number, (_, mount) in enumerate(sources)],
         [{"secretRef": {"name": secret.source}} for secret in secrets if not secret.path],
     )

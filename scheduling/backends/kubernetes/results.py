@@ -19,9 +19,7 @@ def locations(task: Task, replica: Replica) -> Iterator[Location]:
     link = pool_setup.link_of(replica.allocation.pool)
     base = template.parse(link.pod_template if link else "")
     storage = ProjectNamespace.objects.filter(cluster=pod.cluster_id, project=task.project_id).first()
-    volumes = [
-        each for each in map(mounts.parse_volume, storage.volumes if storage else ()) if not each.read_only
-    ]
+    volumes = [each for each in mounts.volumes_of(task, storage) if not each.read_only] if storage else []
     machine, into = replica.allocation.node.name, destination(task)
     own_folder = base.container.get("workingDir")
     is_running = replica.state == ReplicaState.RUNNING
@@ -53,7 +51,7 @@ def reader_pod(task: Task, base: template.Template, volume: mounts.Mount) -> Obj
         "name": names.CONTAINER,
         "image": task.image,
         "command": ["sleep", str(READER_LIFETIME_S)],
-        "volumeMounts": [{"name": "files", "mountPath": volume.path, "readOnly": True}],
+        "volumeMounts": [volume._replace(read_only=True).as_mount("files")],
         "securityContext": base.container.get("securityContext", {}),
     }
     spec: Object = {

@@ -3,7 +3,7 @@ import time_machine
 
 from hardware.models import Policy
 from scheduling.backends.kubernetes import manifests, template
-from scheduling.models import Task
+from scheduling.models import Project, Task
 from scheduling.services.admin import cluster_setup
 from scheduling.services.queue.cycle import plan_queue
 from tests.support import kubernetes
@@ -41,6 +41,21 @@ def test_a_template_that_adds_a_capability_still_drops_the_rest(cluster, owner, 
     run_task(owner)
     (container,) = spec_of(cluster)["containers"]
     assert container["securityContext"]["capabilities"] == {"add": ["IPC_LOCK"], "drop": ["ALL"]}
+
+
+@pytest.mark.parametrize("role", ["member", "student", "former student"])
+def test_a_student_gets_only_a_folder_of_their_own_in_a_writable_volume(cluster, owner, project, role):
+    cluster.namespaces.update(volumes=["work:/work", "data:/data:ro"])
+    Project.objects.update(student_gpus=8)
+    run_task(owner)
+    if role == "student":
+        project.students.add(owner)
+    elif role == "former student":
+        project.members.remove(owner)
+    (container,) = spec_of(cluster)["containers"]
+    folders = {each["mountPath"]: each.get("subPath") for each in container["volumeMounts"]}
+    own = None if role == "member" else f"students/owner-{owner.pk}"
+    assert folders == {"/dev/shm": None, "/work": own, "/data": None}
 
 
 def test_variables_stay_literal_and_cannot_reach_for_devices(cluster, owner):

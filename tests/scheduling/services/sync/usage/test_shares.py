@@ -66,6 +66,7 @@ def test_frameworks_are_told_the_share_less_room_for_cuda(pair):
     told = pair[2]
     assert (told["XLA_PYTHON_CLIENT_MEM_FRACTION"], told["CUPY_GPU_MEMORY_LIMIT"]) == ("0.2375", "23.75%")
     assert told["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
+    assert told["PYTORCH_ALLOC_CONF"] == "per_process_memory_fraction:0.2375"
 
 
 def test_a_task_over_its_share_is_warned_then_stopped_and_its_neighbour_is_spared(clock, owner, pair):
