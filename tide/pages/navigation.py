@@ -45,9 +45,13 @@ class Tab:
     shown_to: Callable[[Viewer], bool] = lambda viewer: True
     also: tuple[str, ...] = ()  # the addresses that belong to it, beside those under its own
 
+    @cached_property
+    def url(self) -> str:
+        return reverse(self.route)
+
     def coverage(self, path: str) -> int:
         """The length of its longest address that the path lies under, or 0."""
-        addresses = (reverse(self.route), *self.also)
+        addresses = (self.url, *self.also)
         under = (each for each in addresses if path == each or (each != "/" and path.startswith(each)))
         return max(map(len, under), default=0)
 
@@ -203,7 +207,7 @@ class Navigation:
         """Those of the page's section, if there is a choice."""
         section, current = self._place
         shown = [tab for tab in section.tabs if tab.shown_to(self.viewer)] if section else []
-        return [Link(reverse(tab.route), tab.label, tab is current) for tab in shown if len(shown) > 1]
+        return [Link(tab.url, tab.label, tab is current) for tab in shown if len(shown) > 1]
 
     @cached_property
     def _place(self) -> tuple[Section, Tab] | tuple[None, None]:
@@ -223,5 +227,5 @@ class Navigation:
     def _entry(self, section: Section) -> Link | None:
         if not section.shown_to(self.viewer):
             return None
-        url, is_current = reverse(section.tabs[0].route), section is self._place[0]
+        url, is_current = section.tabs[0].url, section is self._place[0]
         return Link(url, section.label, is_current, section.icon, section.count(self.viewer))
