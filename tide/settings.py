@@ -108,7 +108,6 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "tide.operations.probes.ProbeMiddleware",
-    "tide.tuning.one_stack_chunk",
     "tide.operations.request_log.request_log",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -6,13 +6,9 @@ from typing import Any
 
 from django.core.signals import request_finished
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.http import HttpRequest, HttpResponse
-
-from tide.accounts.middleware import Handler
 
 OBJECTS_PER_COLLECTION = 100_000
 OBJECTS_BETWEEN_REQUESTS = 3000
-LARGE_FRAME_SLOTS = 2**15  # 256 KiB
 
 
 def collect_garbage_seldom() -> None:
@@ -32,21 +28,6 @@ def collect_garbage_between_requests() -> None:
     gc.collect()
     gc.freeze()  # objects loaded by now are permanent, so later collections skip them
     request_finished.connect(collect, weak=False)
-
-
-def one_stack_chunk(get_response: Handler) -> Handler:
-    """A middleware that gives a request's calls room in one piece of memory.
-
-    CPython keeps frames in chunks of 16 KiB, and unmaps a chunk as soon as it is empty. Templates nest deep
-    enough to need several, and a loop at the edge of one then maps and unmaps the next for every call, which
-    can double a page's time. A large frame gets a chunk of twice its size, and later frames use the rest.
-    """
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        return get_response(request)
-
-    middleware.__code__ = middleware.__code__.replace(co_stacksize=LARGE_FRAME_SLOTS)
-    return middleware
 
 
 def plan_for_a_cached_database(connection: BaseDatabaseWrapper, **_: Any) -> None:
