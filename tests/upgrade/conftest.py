@@ -2,7 +2,7 @@
 
 import io
 import subprocess
-import tarfile
+from zipfile import ZipFile
 
 import pytest
 
@@ -15,10 +15,11 @@ RELEASE = "3c159e3"
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
     """A folder with the release's source."""
-    archive = subprocess.run([program("git"), "-C", ROOT, "archive", RELEASE], capture_output=True)
+    command = [program("git"), "-C", ROOT, "archive", "--format=zip", RELEASE]
+    archive = subprocess.run(command, capture_output=True)
     if archive.returncode:
         pytest.skip(f"needs commit {RELEASE} in this repository's history")
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+    with ZipFile(io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder)
     return folder
