@@ -50,7 +50,7 @@ def flexible_tasks(keep_advice: bool = False) -> dict[int, Flexible]:
             energy_kwh,
             None
             if verdict in (None, Verdict.OPTED_OUT) or (advisory and not keep_advice)
-            else Plan(Verdict(verdict), *rest, windows=tuple(map(tuple, orjson.loads(windows)))),
+            else Plan(Verdict(verdict), *rest)._replace(windows=tuple(map(tuple, orjson.loads(windows)))),
             progress.get(task),
         )
         for task, resumable, deadline, energy_kwh, advisory, verdict, windows, *rest in rows

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from django.db.models import Max, Q, Sum, Value
+from django.db.models import BooleanField, ExpressionWrapper, Max, Q, Sum, Value
 from django.db.models.functions import Greatest, Least
 
 from scheduling.core.bulk import Seconds
@@ -20,7 +20,8 @@ def group_states(now: datetime, policy: queue.QueuePolicy | None = None) -> dict
     rows = Allocation.objects.charged().filter(end__gt=since, start__lte=now)
     by_hand = UnbookedUse.objects.filter(end__gt=since, start__lte=now).exclude(group=None)
     # Cut to the period since the samples, most of a group's allocations are alike, and come as one row.
-    period = (Seconds(Greatest("start", since)), Seconds(Least("end", now)), Q(end__gt=now))
+    continues = ExpressionWrapper(Q(end__gt=now), BooleanField())
+    period = (Seconds(Greatest("start", since)), Seconds(Least("end", now)), continues)
     allocated = rows.values_list("group", *period).annotate(Sum("gpus"), Sum("cpus"))
     unbooked = by_hand.values_list("group", *period, "gpus", Value(0))
     for group, start, end, is_held, gpus, cpus in [*allocated, *unbooked]:

@@ -1,5 +1,7 @@
 """Tasks that ask for the same, counted by the database. A long queue has few kinds."""
 
+from typing import Any
+
 from django.db.models import Case, Count, Min, OuterRef, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Cast, Concat
 
@@ -7,7 +9,7 @@ from scheduling.core.bulk import Listed
 from scheduling.models import Role, Task
 
 # With its roles and pools, these decide where a task could run and whom it counts against.
-COLUMNS = (
+COLUMNS: tuple[Any, ...] = (
     *("group", "project", "owner", "preemptible", "reservation", "pool", "node"),
     *("gpu_model", "gpu_vendor", "gpu_memory_gib", "gpu_slice_gib", "mig_profile"),
     *(Cast(column, TextField()) for column in ("node_labels", "tolerations")),

@@ -77,10 +77,10 @@ def settle_period(site: int, start: float, end: float) -> None:
 
 def use_measured_energy(work: Task | Reservation, board_kwh: float) -> Receipt | None:
     """Replace the estimate with what its GPUs drew over the whole run. None if it has no receipt."""
-    task, reservation = (work.pk, None) if isinstance(work, Task) else (None, work.pk)
+    tasks, reservations = ([work.pk], []) if isinstance(work, Task) else ([], [work.pk])
     with ledger.locked():
-        _issue(Task.objects.filter(pk=task), Reservation.objects.filter(pk=reservation))
-        receipt = Receipt.objects.filter(task=task, reservation=reservation).first()
+        _issue(Task.objects.filter(pk__in=tasks), Reservation.objects.filter(pk__in=reservations))
+        receipt = Receipt.objects.filter(Q(task__in=tasks) | Q(reservation__in=reservations)).first()
         runs = [Run(*run) for run in receipt.runs] if receipt else []
         if receipt and board_kwh > 0 and sum(run.board_kwh for run in runs) > 0:
             receipt.runs = with_measured_power(runs, board_kwh)

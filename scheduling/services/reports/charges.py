@@ -45,7 +45,7 @@ class Account(NamedTuple):
     price: int
 
 
-def add_up(rows: Allocations, now: datetime) -> list[list[Any]]:
+def add_up(rows: Any, now: datetime) -> list[list[Any]]:
     """A list for each account: its fields, then its GPU time. Time without a price is left out."""
     table = prices.PriceList()
     if not table.prices:
