@@ -71,8 +71,6 @@ class PoolForm(forms.ModelForm):
         help_text=_("Unix accounts, with commas between. Root and desktops are always exempt."),
     )
 
-    SHARING = ("shared_folders", "shared_accounts")  # only where tasks run as their owner
-
     class Meta:
         model = Pool
         fields = [
@@ -111,6 +109,8 @@ class PoolForm(forms.ModelForm):
             if self.instance.pk and not registry.capabilities(self.instance).stops_processes:
                 del self.fields[name]
         able = registry.capabilities(self.instance)
+        if not able.runs_as_user:
+            del self.fields["shared_folders"], self.fields["shared_accounts"]
         if not able.shares_gpus:
             del self.fields["gpu_sharing"]
         if not able.runs_containers:
@@ -162,8 +162,6 @@ def edit(request: Request, pk: str | None = None) -> HttpResponse:
     sites = Site.objects.all()
     initial = {"groups": Group.objects.filter(pool_access__pool=pool)} if pool else {"site": sites.first()}
     form = PoolForm(posted(request), instance=copy(pool), initial=initial)
-    for name in () if pool and registry.capabilities(pool).runs_as_user else form.SHARING:
-        del form.fields[name]
     if pool:
         merge_edits(form)
     if form.is_valid():

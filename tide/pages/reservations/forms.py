@@ -80,7 +80,7 @@ class TermsForm(FollowsPools):
         label=_("Lend idle GPUs"),
         initial=True,
         required=False,
-        help_text=_("Your tasks take them back at once. Untick it if you work by logging in."),
+        help_text=_("Others may borrow them until your tasks need them. Untick it if you log in to work."),
     )
 
     def __init__(self, data: Any, initial: dict[str, Any]) -> None:
