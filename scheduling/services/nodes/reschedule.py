@@ -68,12 +68,12 @@ def give_back(window: Maintenance, by: User) -> None:
     for reservation, row in next_rows.items():
         assert reservation is not None
         if limit := _limit_passed(reservation, row.gpus, since, window.end):
-            facts = {"node": window.node, "start": row.start}
+            node, start, owner, group = window.node, row.start, reservation.owner, reservation.group
             if limit.startswith("personal"):
-                said = Message("maintenance_cut_short_for_owner", owner=reservation.owner, **facts)
+                said = Message("maintenance_cut_short_for_owner", owner=owner, node=node, start=start)
             else:
                 said = Message(
-                    "maintenance_cut_short", group=reservation.group, limit=Message(limit), **facts
+                    "maintenance_cut_short", group=group, limit=Message(limit), node=node, start=start
                 )
             actor = None  # so that an admin who owns the reservation is told too
         else:
