@@ -2,15 +2,16 @@ import contextlib
 
 import pytest
 
-from tests.agent.stand_in_site import JOIN_TOKEN, Site
+from tests.agent.stand_in_site import CREDENTIAL, NODE, Site
 from tests.support import labs, workstations
+from tide.agent.storage import Identity, Storage
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name == "agent" and "lab" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("lab"))  # or each worker would start its own
+        if item.path.parent.name == "agent" and "lab" in item.fixturenames:  # or each worker starts its own
+            item.add_marker(pytest.mark.xdist_group("small" if "small_lab" in item.fixturenames else "lab"))
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +33,13 @@ def lab():
         yield lab
 
 
+@pytest.fixture(scope="package")
+def small_lab():
+    """Shared likewise. It has one GPU, so a task starts only once the last has given it back."""
+    with labs.lab(machines=["ws1"], gpus=1) as lab:
+        yield lab
+
+
 @pytest.fixture
 def site():
     with contextlib.closing(Site()) as site:
@@ -47,8 +55,10 @@ def machine():
 
 @pytest.fixture
 def joined(site, machine):
-    """Its agent has not started."""
-    machine.join(site.url, JOIN_TOKEN)
+    """As `tide-agent join` leaves it. Its agent has not started."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TIDE_AGENT_DIR", str(machine.state))
+        Storage().save(Identity(site.url, False, machine.name, NODE, CREDENTIAL))
     return machine
 
 

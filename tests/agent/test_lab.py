@@ -71,7 +71,7 @@ def test_replicas_on_two_nodes_connect(lab):
 
 def test_another_nodes_credential_cannot_end_a_task_or_write_its_log(lab):
     task = lab.run("ada", "echo mine; sleep 600")
-    wait_for(lambda: lab.log(task), "its log")
+    lab.wait_for(lambda: lab.log(task), "its log")
     name = lab.task(task)["attempts"][0]["replicas"][0]["node"]
     own, other = sorted(lab.machines, key=lambda each: each.name != name)
     key = max(own.run_folders(), key=lambda each: int(each.name.split("-")[0])).name

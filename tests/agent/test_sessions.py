@@ -15,17 +15,14 @@ from supervision import processes
 from tests.support import labs, sshd
 from tests.support.build import PASSWORD
 from tests.support.jupyter import public_jupyterlab
-from tests.support.servers import wait_for
 
-pytestmark = pytest.mark.xdist_group("sessions")
 SLOW_MS = 120_000
 
 
 @pytest.fixture(scope="module")
-def lab():
-    """One workstation with one GPU, so a task starts only once the last has given it back."""
-    with labs.lab(machines=["ws1"], gpus=1) as lab, sshd.serving(lab.accounts["ada"]):
-        yield lab
+def lab(small_lab):
+    with sshd.serving(small_lab.accounts["ada"]):
+        yield small_lab
 
 
 @pytest.fixture
@@ -112,7 +109,7 @@ def test_work_at_a_prompt_beside_a_task_counts_as_the_tasks_and_ends_with_it(lab
         machine.use_gpus((0, work.pid, "C"), (0, outsider.pid, "C"))
         machine.kill()
         machine.start()  # it takes a reading at once, and knows the prompt only from the supervisor's folder
-        logins = wait_for(
+        logins = lab.wait_for(
             lambda: lab.call("admin", "GET", "usage")["results"][0]["gpus"][0]["logins"], "a reading"
         )
         assert logins == [lab.accounts["ben"].name]

@@ -6,14 +6,22 @@ import select
 import signal
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.support import labs
 from tests.support.servers import wait_for
 
-END_GRACE = """
-from django.db.models import F
-from scheduling.models import Order
-assert Order.objects.filter(outcome="done").exclude(stop_at=None).update(stop_at=F("answered_at")) == 1
-"""
+END_GRACE = "UPDATE scheduling_order SET stop_at = answered_at WHERE outcome = 'done' AND stop_at IS NOT NULL"
+
+
+@pytest.fixture
+def lab(small_lab):
+    pool = f"pools/{labs.POOL}"
+    small_lab.call("admin", "PATCH", pool, {"enforcement": "stop", "stop_only_when_wanted": True})
+    yield small_lab
+    small_lab.call("admin", "PATCH", pool, {"enforcement": "watch"})
+    for booking in small_lab.call("admin", "GET", "reservations?state=running")["results"]:
+        small_lab.call("admin", "POST", f"reservations/{booking['id']}/end")
 
 
 def read_now(machine):
@@ -22,10 +30,9 @@ def read_now(machine):
     machine.start()
 
 
-def test_a_squatter_is_warned_then_stopped_and_the_booking_starts():
-    with labs.lab(machines=["ws1"], gpus=1) as lab, contextlib.ExitStack() as cleanup:
+def test_a_squatter_is_warned_then_stopped_and_the_booking_starts(lab):
+    with contextlib.ExitStack() as cleanup:
         (machine,), ben = lab.machines, lab.accounts["ben"]
-        lab.call("admin", "PATCH", "pools/lab", {"enforcement": "stop", "stop_only_when_wanted": True})
         screen, terminal = os.openpty()
         os.fchown(terminal, ben.uid, -1)
         cleanup.callback(os.close, screen)
@@ -57,16 +64,18 @@ def test_a_squatter_is_warned_then_stopped_and_the_booking_starts():
             "tasks",
             {"reservation": booking["id"], "roles": [{"command": "id -un", "gpus": 1}]},
         )["id"]
-        wait_for(lambda: lab.call("ada", "GET", f"reservations/{booking['id']}")["started_at"], "its start")
+        lab.wait_for(
+            lambda: lab.call("ada", "GET", f"reservations/{booking['id']}")["started_at"], "its start"
+        )
         machine.start()
         assert "which ada has booked. After" in next_on_screen()
-        wait_for(lambda: lab.task(task)["reason_code"] == "blocked", "the task to wait for its GPU")
-        wait_for(
+        lab.wait_for(lambda: lab.task(task)["reason_code"] == "blocked", "the task to wait for its GPU")
+        lab.wait_for(
             lambda: "It is stopped after" in str(lab.call("ada", "GET", "unbooked-processes")), "the time"
         )
         assert squatter.poll() is None
 
-        lab.installation.python(END_GRACE)
+        lab.sql(END_GRACE)
         read_now(machine)
         assert squatter.wait(60) == -signal.SIGTERM
         machine.use_gpus()

@@ -2,8 +2,6 @@
 
 import subprocess
 
-from tests.support.servers import wait_for
-
 # Runs 2 and 4 fail the first time.
 RUN = "case $TIDE_INDEX.$TIDE_ATTEMPT in [24].1) exit 7;; esac; echo $TIDE_INDEX > result-$TIDE_INDEX"
 
@@ -33,7 +31,7 @@ def test_a_sweep_with_two_failures_is_retried_and_then_its_follower_runs(lab):
 
     assert tidectl("retry grid --failed") == "Retrying 2 runs of grid. Waiting again: gather.\n"
     lab.until(gather, "finished")
-    assert wait_for(lambda: lab.log(gather), "its log").split() == ["1", "2", "3", "4", "5"]
+    assert lab.wait_for(lambda: lab.log(gather), "its log").split() == ["1", "2", "3", "4", "5"]
     runs = lab.call("ada", "GET", "tasks?text=grid:")["results"]
     assert [len(lab.task(run["id"])["attempts"]) for run in runs] == [1, 2, 1, 2, 1]
     assert titles() == ["Sweep grid: Finished", "Sweep grid: Some runs failed"]

@@ -10,7 +10,7 @@ def test_a_served_task_runs_once_though_its_worker_is_killed_while_making_its_po
     kube.add_node("a")
     kube.add_node("b")
     kubeconfig = tmp_path / "kubeconfig"
-    installation = Installation(tmp_path, TIDE_KUBECONFIG=str(kubeconfig), TIDE_TICK_SECONDS="0.5")
+    installation = Installation(tmp_path, TIDE_KUBECONFIG=str(kubeconfig))
     admin = installation.migrated().add_user("admin", "--admin")
 
     def call(method, path, **body):

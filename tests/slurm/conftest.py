@@ -67,9 +67,9 @@ def running_site():
         site.start_server()
         cluster.wait_until_idle()
         agent.join(site.url, site.tokens["join"], "--slurm")
-        agent.configure(slurm_poll_s=1)
+        agent.configure(slurm_poll_s=3)
         agent.start()
-        wait_for(lambda: site.cluster()["health"] == "reachable", "the first look")
+        site.wait_for(lambda: site.cluster()["health"] == "reachable", "the first look")
         yield site
 
 

@@ -23,7 +23,7 @@ def held(site, pk, **fields):
         ours = (each for name, each in site.slurm.reservations().items() if name.endswith(f"-{pk}"))
         return next((each for each in ours if fields.items() <= each.items()), None)
 
-    return wait_for(found, f"Slurm to hold reservation {pk} with {fields}")
+    return site.wait_for(found, f"Slurm to hold reservation {pk} with {fields}")
 
 
 def becomes(site, job, state):
@@ -49,9 +49,9 @@ def test_it_finds_the_cluster_and_changes_nothing_until_it_is_let(site):
 
     pk = book(site, start=timedelta(days=2))
 
-    (change,) = wait_for(lambda: site.cluster()["changes"], "the change to be shown")
+    (change,) = site.wait_for(lambda: site.cluster()["changes"], "the change to be shown")
     assert change.startswith("scontrol create reservation")
-    wait_for(lambda: "reservation.not_held" in events(site, pk), "the notice")
+    site.wait_for(lambda: "reservation.not_held" in events(site, pk), "the notice")
     assert not site.slurm.reservations()
     site.enforce()
     booking = site.call("ada", "GET", f"reservations/{pk}")
@@ -97,24 +97,24 @@ def test_a_running_job_and_someone_elses_reservation_move_the_offered_slot(site)
     job = site.slurm.submit(site.accounts["ben"], "--time=90", "--nodelist=n1")
     becomes(site, job, "RUNNING")
     limit = int(site.slurm.jobs("%e")[job])
-    wait_for(lambda: limit <= offered() < limit + 60, "the offer to follow the job")
+    site.wait_for(lambda: limit <= offered() < limit + 60, "the offer to follow the job")
 
     terms = ["StartTime=now+2hours", "Duration=5:00:00", "Nodes=n2", "Users=root"]
     site.slurm.run("scontrol", "create", "reservation", "ReservationName=theirs", *terms)
     end = int(site.slurm.reservations()["theirs"]["EndTime"])
-    wait_for(lambda: end <= offered() < end + 60, "the offer to follow the reservation")
+    site.wait_for(lambda: end <= offered() < end + 60, "the offer to follow the reservation")
     site.slurm.run("scontrol", "delete", "ReservationName=theirs")
 
 
 def test_a_deleted_reservation_is_noticed_and_made_again_or_moved(site):
     pk = book(site, start=timedelta(days=1))
     first = held(site, pk)
-    wait_for(lambda: not site.cluster()["changes"], "Slurm's word")
+    site.wait_for(lambda: not site.cluster()["changes"], "Slurm's word")
 
     site.slurm.run("scontrol", "delete", f"ReservationName={first['ReservationName']}")
 
     held(site, pk, Nodes=first["Nodes"])
-    wait_for(lambda: events(site, pk)[:2] == ["reservation.held", "reservation.not_held"], "the notices")
+    site.wait_for(lambda: events(site, pk)[:2] == ["reservation.held", "reservation.not_held"], "the notices")
 
     site.agent.kill()
     site.slurm.run("scontrol", "delete", f"ReservationName={first['ReservationName']}")
@@ -144,7 +144,7 @@ def test_a_deferred_script_is_submitted_at_its_hour_as_its_owner(site):
     text = "$(touch pwned); 'quoted'"
     assert site.tidectl("ada", "run", "--defer", "job.sbatch", text).wait() == 0
     task = site.call("ada", "GET", "tasks/find?name=clean")["task"]
-    wait_for(lambda: site.task(task)["reason_code"] == "deferred", "the plan")
+    site.wait_for(lambda: site.task(task)["reason_code"] == "deferred", "the plan")
     assert not jobs_named(site, "clean")
 
     # Its hour comes.
@@ -162,9 +162,9 @@ def test_a_deferred_script_is_submitted_at_its_hour_as_its_owner(site):
 def test_a_task_waits_in_slurms_queue_and_can_be_stopped_there_or_while_it_runs(site):
     saving = 'trap "echo saved; exit" TERM; echo "up $RANK/$WORLD_SIZE"; while sleep 0.2; do :; done'
     first = site.run("ada", saving, gpus=2, replicas=2, grace_s=30)
-    wait_for(lambda: site.log(first, rank=1) == "up 1/2\n", "both replicas")
+    site.wait_for(lambda: site.log(first, rank=1) == "up 1/2\n", "both replicas")
     second = site.run("ada", "true", name="behind")
-    wait_for(lambda: "Resources" in site.task(second)["reason"], "Slurm's reason")
+    site.wait_for(lambda: "Resources" in site.task(second)["reason"], "Slurm's reason")
     (job,) = jobs_named(site, "behind")
     assert f"job {job}" in site.task(second)["reason"]
 
@@ -196,7 +196,7 @@ def test_a_sweep_runs_and_a_paused_task_carries_on(site):
     run = site.run("ada", 'echo "run $TIDE_INDEX"', name="grid", array="1-3")
     resumable = "[ -e saved ] && exit; trap 'touch saved; exit' TERM; echo up; while sleep 0.2; do :; done"
     task = site.run("ada", resumable, resumable=True, grace_s=30)
-    wait_for(lambda: site.log(task), "the first run")
+    site.wait_for(lambda: site.log(task), "the first run")
 
     site.call("ada", "POST", f"tasks/{task}/pause", {})
     site.until(task, "pending")

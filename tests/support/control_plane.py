@@ -21,6 +21,8 @@ from tests.support.servers import free_port, listening, program, wait_for
 
 MANIFESTS = ROOT / "deploy" / "kubernetes"
 NAMESPACES = ("vision", "outsiders")  # Compute Tide may run pods in the first only
+# Nothing is inherited, so no outer cluster or proxy is picked up. These spare Go's collector and scheduler.
+ENVIRONMENT = {"GOGC": "400", "GOMAXPROCS": "1"}
 
 
 class ControlPlane:
@@ -68,6 +70,7 @@ class ControlPlane:
             "--service-account-key-file=tls.key --service-account-signing-key-file=tls.key",
             f"--service-account-issuer={self.url} --service-cluster-ip-range=10.96.0.0/24",
             "--authorization-mode=RBAC --kubelet-preferred-address-types=InternalIP",
+            "--enable-priority-and-fairness=false --runtime-config=autoscaling/v1=false,autoscaling/v2=false",
         )
         wait_for(self._is_ready, "the API server", 120)
         self._run(
@@ -90,8 +93,9 @@ class ControlPlane:
     def _run(self, name, *flags):
         with (self.folder / f"{name}.log").open("a") as log:
             command = [self.programs[name], *" ".join(flags).split()]
-            # An empty environment, so that no outer cluster's address or proxy is picked up.
-            self.processes[name] = subprocess.Popen(command, cwd=self.folder, env={}, stdout=log, stderr=log)
+            self.processes[name] = subprocess.Popen(
+                command, cwd=self.folder, env=ENVIRONMENT, stdout=log, stderr=log
+            )
 
     def _kill(self, name):
         process = self.processes.pop(name)

@@ -62,10 +62,25 @@ class Lab:
         self.machines.append(machine)
 
     def sql(self, statement, *values):
-        """Change the embedded database behind the server's back."""
+        """Read or change the embedded database behind the server's back."""
+        with self._database() as database:
+            return database.execute(statement, values).fetchall()
+
+    def _database(self):
         file = self.installation.folder / "data" / "tide.sqlite3"
-        with contextlib.closing(sqlite3.connect(file, timeout=30, isolation_level=None)) as database:
-            database.execute(statement, values)
+        return contextlib.closing(sqlite3.connect(file, timeout=30, isolation_level=None))
+
+    def wait_for(self, check, what):
+        """Calls of the API are dear, so `check` is repeated only after a write, as by any tick."""
+        seen = None
+
+        def check_if_changed():
+            nonlocal seen
+            before, seen = seen, database.execute("PRAGMA data_version").fetchone()
+            return seen != before and check()
+
+        with self._database() as database:
+            return wait_for(check_if_changed, what)
 
     def agents(self):
         return {each["name"]: each for each in self.call("admin", "GET", "agents")["results"]}
@@ -80,9 +95,12 @@ class Lab:
         return self.call("admin", "GET", f"tasks/{task}")
 
     def until(self, task, *states):
-        return wait_for(
-            lambda: (now := self.task(task))["state"] in states and now, f"the task to be {states}"
-        )
+        state = f"SELECT state FROM scheduling_task WHERE id = {task}"
+
+        def has_come():
+            return self.sql(state)[0][0] in states and (now := self.task(task))["state"] in states and now
+
+        return self.wait_for(has_come, f"the task to be {states}")
 
     def ended(self, task):
         return self.until(task, "finished", "failed", "stopped")
@@ -127,5 +145,5 @@ def lab(*, people=("ada", "ben"), machines=("ws1", "ws2"), gpus=2, **environment
         made.start_server()
         for name in machines:
             made.add(stack.enter_context(workstations.workstation(name, gpus)))
-        wait_for(lambda: not any(each["is_silent"] for each in made.agents().values()), "the agents")
+        made.wait_for(lambda: not any(each["is_silent"] for each in made.agents().values()), "the agents")
         yield made

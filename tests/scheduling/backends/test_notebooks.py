@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from scheduling.backends.runs import folder_of
 from scheduling.backends.sessions import NOTEBOOK_PORTS, IdleRule, says_it_is_idle
 from scheduling.services.tasks import logs, sessions
 from tests.support import build
@@ -28,14 +29,22 @@ def notebook(owner, settings, tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "runs", ignore_errors=True)  # which stops its supervisor
 
 
+def wait_until_it_prints(notebook, words):
+    """A sync for each poll would cost as much as Jupyter does."""
+    sync_all()
+    output = folder_of(notebook.attempts.get().replicas.get()) / "output"
+    wait_for(lambda: output.exists() and words in output.read_bytes(), f"the notebook to print {words}")
+
+
 def state(notebook):
     sync_all()
     return outcome(notebook)[0]
 
 
 def test_its_link_lets_in_and_another_token_does_not(notebook, owner):
-    link = wait_for(lambda: state(notebook) == "running" and sessions.access(owner, notebook).url, "the link")
-    url = link.replace("/lab?", "/api/contents?")
+    wait_until_it_prints(notebook, b"listens on")
+    assert state(notebook) == "running"
+    url = sessions.access(owner, notebook).url.replace("/lab?", "/api/contents?")
     with requests.Session() as session:
         session.trust_env = False
         assert [session.get(each).status_code for each in (url[:-1], url)] == [403, 200]
@@ -43,6 +52,7 @@ def test_its_link_lets_in_and_another_token_does_not(notebook, owner):
 
 def test_an_idle_one_warns_and_then_ends(notebook, owner, monkeypatch):
     monkeypatch.setattr("scheduling.backends.sessions.idle_rule", lambda *_: IdleRule(1, 2))
+    wait_until_it_prints(notebook, b"released")
     wait_for(lambda: state(notebook) in ("finished", "failed"), "the notebook to end")
     log = logs.read(owner, notebook).text
     said = [line for line in log.splitlines() if line.startswith("Compute Tide")]
