@@ -108,7 +108,8 @@ def test_a_folder_that_hangs_is_not_waited_for_again(jobs, monkeypatch, release)
     ("printed", "error"),
     [
         ("sbatch: error: Batch job submission failed: Socket timed out on send/recv operation", Unreachable),
-        ("Error creating the reservation: Unable to contact slurm controller (connect failure)", Unreachable),
+        ("slurm_update error: Unable to contact slurm controller (connect failure)", Unreachable),
+        ("Error creating the reservation: Unexpected message received", Unreachable),
         ("sbatch: error: Batch job submission failed: Resource temporarily unavailable", Unreachable),
         ("sbatch: 1: cd: can't cd to /scratch/temporarily", Refused),
         ("error: GPUs are temporarily closed\nerror: Batch job submission failed: Access denied", Refused),

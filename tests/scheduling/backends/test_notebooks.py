@@ -61,7 +61,5 @@ def test_an_idle_one_warns_and_then_ends(notebook, owner, monkeypatch):
 
 
 def test_notebooks_that_start_together_fall_back_on_different_ports():
-    from jupyter_server.serverapp import random_ports
-
-    first, second = (set(random_ports(port, 5)) for port in NOTEBOOK_PORTS[:2])
+    first, second = (set(range(port, port + 5)) for port in NOTEBOOK_PORTS[:2])  # those that Jupyter tries
     assert first.isdisjoint(second)

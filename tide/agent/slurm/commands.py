@@ -26,6 +26,7 @@ UNREACHABLE = re.compile(
     r"(^|: )(Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted|"
     r"Resource temporarily unavailable|Connection reset by peer|Protocol authentication error|"
     r"(Slurm backup controller|Controller is) in standby mode|"
+    r"Unexpected message received|"  # from `scontrol create`, when there is no controller
     r"(Communication \w+|Message send|Message receive) failure)[^:\n]*\Z"
 )
 
