@@ -173,7 +173,7 @@ class Bookings(Hardware):
         return self._decide_change(reservation, "approve", reason)
 
     def reject_change(self, reservation: Reservation | int, reason: str = "") -> Reservation:
-        """For approvers. Its present terms stand."""
+        """For approvers. The reservation stays as it is."""
         return self._decide_change(reservation, "reject", reason)
 
     def _end(self, start: datetime, length: timedelta | None, end: datetime | None) -> datetime:

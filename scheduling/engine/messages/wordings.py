@@ -183,8 +183,8 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "idle": _("Unused for {minutes:,} min. {outcome}"),
     "idle_released": _("Released because it stayed unused after a warning. The rest is not charged."),
     "stale": _("It was edited after you opened it, so nothing was done. {what} Check it, and try again."),
-    "amendment_rejected": _("The change was rejected. The present terms stand."),
-    "amendment_withdrawn": _("The change was withdrawn. The present terms stand."),
+    "amendment_rejected": _("The change was rejected. The reservation stays as it is."),
+    "amendment_withdrawn": _("The change was withdrawn. The reservation stays as it is."),
     "requested": _("Requested."),
     "requested_for": _("Requested on behalf of {username}."),
     "more": _("{n:,} more"),
@@ -199,7 +199,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "requested_anew": _("Requested anew in {pool}."),
     "changed": _("Changed {changes:semicolon}."),
     "amendment_requested": _(
-        "Asked to change {changes:semicolon}. The present terms stand until that is approved."
+        "Asked to change {changes:semicolon}. The reservation stays as it is until that is approved."
     ),
     "amendment_replaced": _("A later change replaces the one that was waiting."),
     "new_projects": _plural("{n:,} new project", "{n:,} new projects"),

@@ -138,7 +138,7 @@ class Amendments(Collection):
 
     @post_action(inputs.Reason)
     def reject(self, request: Request, pk: str) -> Response:
-        """For approvers. The present terms stand."""
+        """For approvers. The reservation stays as it is."""
         return self.show(reservations.reject_amendment(self.user, int(pk), self._reason()))
 
     @post_action(inputs.Reason)
