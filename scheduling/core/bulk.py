@@ -14,6 +14,7 @@ import orjson
 from django.db import connection, transaction
 from django.db.models import (
     Aggregate,
+    BigIntegerField,
     DateTimeField,
     Field,
     FloatField,
@@ -51,6 +52,16 @@ class Seconds(Func):
         template = f"(({whole} * 1000000 + CAST(SUBSTR(%(expressions)s, 21) AS INTEGER)) / 1000000.0)"
         sql, parameters = self.as_sql(compiler, connection, template=template, **context)
         return sql, [*parameters, *parameters]  # the expression is in the template twice
+
+
+class InParts(Func):
+    """A `GpusField` as it is stored. To convert one value, Django copies the whole row twice."""
+
+    template = "%(expressions)s"
+    output_field = BigIntegerField()
+
+    def get_db_converters(self, connection: Any) -> list[Any]:
+        return []
 
 
 class Listed(Aggregate):

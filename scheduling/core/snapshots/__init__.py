@@ -15,10 +15,10 @@ from django.db.models.functions import Cast
 
 from hardware.models import Gpu, Node, Policy
 from hardware.taints import Taint, Toleration
-from scheduling.core.bulk import Listed, Seconds
+from scheduling.core.bulk import InParts, Listed, Seconds
 from scheduling.engine import booking, fleet
 from scheduling.engine.invariants import Capacity
-from scheduling.engine.parts import WHOLE, share_of
+from scheduling.engine.parts import WHOLE, from_parts
 from scheduling.engine.resources import Assignment, Devices, count, devices_of, indices_of
 from scheduling.models import Allocation, DeviceAccess, ExternalWorkload, Reservation
 from scheduling.models.allocation import overlaps
@@ -165,8 +165,8 @@ def _whole(memory_gib: float | None) -> int | None:
 # What is held
 
 _HELD = (
-    *("id", "kind", "reservation", "task", "maintenance", "node", "gpu_mask", "gpus", "cpus", "memory_gib"),
-    *(Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
+    *("id", "kind", "reservation", "task", "maintenance", "node", "gpu_mask", InParts("gpus"), "cpus"),
+    *("memory_gib", Seconds("start"), Seconds("end"), "parent", "task__preemptible", "task__grace_s"),
 )
 _ALLOCATIONS = Allocation.objects.values_list(*_HELD)
 
@@ -189,10 +189,10 @@ def _allocations(found: Rows) -> list[fleet.Allocation]:
     return [
         fleet.Allocation(
             pk, _KINDS[kind], reservation or task or window, node, devices, cpus, gib,
-            start, end, parent, bool(preemptible), grace or 0, share_of(gpus, count(devices)),
+            start, end, parent, bool(preemptible), grace or 0, parts // count(devices) if devices else WHOLE,
         )
         for (
-            pk, kind, reservation, task, window, node, devices, gpus, cpus,
+            pk, kind, reservation, task, window, node, devices, parts, cpus,
             gib, start, end, parent, preemptible, grace,
         ) in found
     ]  # fmt: skip
@@ -227,7 +227,7 @@ def request(reservation: Reservation, now: datetime | None = None) -> booking.Re
 def requests(rows: QuerySet[Reservation]) -> dict[int, booking.Request]:
     """`request` for thousands of reservations, by id."""
     found = rows.order_by().values_list(
-        *("id", Seconds("start"), Seconds("end"), "node_count", "gpus", "cpus", "memory_gib"),
+        *("id", Seconds("start"), Seconds("end"), "node_count", InParts("gpus"), "cpus", "memory_gib"),
         *("project", "owner", "given_model", "gpu_model", "gpu_memory_gib", "given_memory_gib"),
         *(Cast(column, TextField()) for column in ("named_nodes", "tolerations")),
     )
@@ -237,4 +237,9 @@ def requests(rows: QuerySet[Reservation]) -> dict[int, booking.Request]:
         least_gib, nodes = least_gpu_memory_gib(gib, given_gib), tuple(orjson.loads(named))
         return given or model, least_gib, nodes, tolerations(orjson.loads(tolerated))
 
-    return {row[0]: booking.Request(*row[:7], *where(*row[9:]), *row[7:9]) for row in found}
+    return {
+        pk: booking.Request(
+            pk, start, end, nodes, from_parts(parts), cpus, gib, *where(*kind), project, owner
+        )
+        for pk, start, end, nodes, parts, cpus, gib, project, owner, *kind in found
+    }

@@ -28,12 +28,14 @@ class Layout:
             for name, pk, pool, labels, taints, cpus, memory_gib in present.values_list(*NodeRow._fields)
         )
         self.gpus: dict[int, dict[int, str]] = defaultdict(dict)  # node, then index, to model
-        self._boards: dict[tuple[int, int], int] = {}  # of slices, by node and index
+        self._places: dict[int, dict[int, int]] = defaultdict(dict)  # likewise, to its position in the node
         for node, index, model, board in Gpu.objects.values_list("node", "index", "model", "board"):
+            boards = self.gpus[node]
             if board is None:
-                self.gpus[node][index] = model
+                self._places[node][index], boards[index] = len(boards), model
             else:
-                self.gpus[node][board], self._boards[node, index] = mig.board_model(model), board
+                boards[board] = mig.board_model(model)
+                self._places[node][index] = list(boards).index(board)
         self._first: dict[tuple[str, int], int] = {}
         counted: Counter[str] = Counter()
         for row in self.nodes:
@@ -42,17 +44,14 @@ class Layout:
 
     def runs(self, pool: str, parts: Iterable[Sequence[int]]) -> list[list[int]]:
         """[first position, count] for each contiguous run. Nodes that have left the pool have no position."""
-        positions = sorted(
-            position
-            for node, devices in parts
-            if (pool, node) in self._first
-            for held in [{self._boards.get((node, index), index) for index in indices_of(devices)}]
-            for position, index in enumerate(self.gpus[node], start=self._first[pool, node])
-            if index in held
-        )
+        positions = set()
+        for node, devices in parts:
+            if (first := self._first.get((pool, node))) is not None:
+                places = self._places[node]
+                positions |= {first + places[index] for index in indices_of(devices) if index in places}
         runs: list[list[int]] = []
-        for position in positions:
-            if runs and sum(runs[-1]) == position:
+        for position in sorted(positions):
+            if position - 1 in positions:
                 runs[-1][1] += 1
             else:
                 runs.append([position, 1])

@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from hardware.models import Policy, Pool
 from scheduling.core import holdings
-from scheduling.core.bulk import Seconds
-from scheduling.engine.parts import is_part
+from scheduling.core.bulk import InParts, Seconds
+from scheduling.engine.parts import from_parts, is_part
 from scheduling.models import Allocation, Reservation, Task
 from scheduling.models.reservation import LIVE
 from scheduling.models.task import DONE, TaskState
@@ -159,7 +159,7 @@ def _tasks(stamp: Stamp, now: datetime) -> Rows:
         "reservation",
         "pool",
         "ran_in",
-        "gpus",
+        InParts("gpus"),
         "state",
         Seconds("started_at"),
     )
@@ -169,9 +169,9 @@ def _tasks(stamp: Stamp, now: datetime) -> Rows:
             "project": project,
             "reservationId": str(reservation or ""),
             "pool": ran_in or home,
-            **_gpus("gpu", gpus),
+            **_gpus("gpu", from_parts(parts)),
             "status": state,
             "start": stamp(started_at) if started_at else "",
         }
-        for name, project, reservation, home, ran_in, gpus, state, started_at in shown.values_list(*columns)
+        for name, project, reservation, home, ran_in, parts, state, started_at in shown.values_list(*columns)
     ]
