@@ -1,11 +1,10 @@
 """The ledger's GPU time, added up by who pays for it and at which price."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from itertools import groupby
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -16,8 +15,8 @@ from scheduling.core.bulk import Seconds
 from scheduling.engine.parts import share_of
 from scheduling.engine.resources import Devices, common, count, devices_of, without
 from scheduling.models import FormerGpus
-from scheduling.models.allocation import Allocations
-from scheduling.services.reports import months, sources
+from scheduling.services.reports import months
+from scheduling.services.reports.sources import Hold
 
 
 class Use(models.TextChoices):
@@ -29,52 +28,45 @@ class Use(models.TextChoices):
 # How each of the reports' figures counts. A reservation has paid for its own tasks, and is credited with what
 # borrowers pay, so each moment of a GPU is charged once.
 CHARGED = {
-    "booked_gpu_hours": (Use.RESERVED, 1),
-    "used_gpu_hours": (Use.TASKS, 1),
-    "used_of_booked_gpu_hours": (Use.TASKS, -1),
-    "lent_gpu_hours": (Use.LENT, -1),
+    "booked_gpu_hours": (Use.RESERVED.value, 1),
+    "used_gpu_hours": (Use.TASKS.value, 1),
+    "used_of_booked_gpu_hours": (Use.TASKS.value, -1),
+    "lent_gpu_hours": (Use.LENT.value, -1),
 }
 
 
-class Account(NamedTuple):
-    month: str
-    group: int
-    project: int
-    gpu_model: str
-    use: str
-    price: int
+Account = tuple[str, int, int, str, str, int]  # month, group, project, GPU model, use and price
 
 
-def add_up(rows: Any, now: datetime) -> list[list[Any]]:
+def add_up(held: Iterable[Hold]) -> list[list[Any]]:
     """A list for each account: its fields, then its GPU time. Time without a price is left out."""
     table = prices.PriceList()
     if not table.prices:
         return []
-    rows = rows.filter(pool__in=list(table.by_pool), end__gt=min(price.since for price in table.prices))
-    history, allocations = _ModelHistory(rows), sources.by_figure(rows, now, "node", "gpu_mask")
-    sums, now_s = Counter[Account](), now.timestamp()
-    for figure, (use, sign) in CHARGED.items():
-        for start, end, gpus, pool, group, project, node, mask in allocations[figure].iterator():
-            share = sign * share_of(gpus, count(mask))
-            for model, devices, *held in history.periods(node, mask, start, min(end, now_s)):
-                for price, *priced in table.periods(pool, model, *held):
-                    for month, since, until in months.split(*priced):
-                        account = Account(month, group, project, model, use.value, price.pk)
-                        sums[account] += prices.gpu_time(share * devices, since, until)
+    history, sums = _ModelHistory(), defaultdict[Account, int](int)
+    for figure, start, end, gpus, node, mask, pool, group, project in held:
+        if figure not in CHARGED:
+            continue
+        use, sign = CHARGED[figure]
+        share = sign * share_of(gpus, count(mask))
+        for model, devices, held_from, held_until in history.periods(node, mask, start, end):
+            for price, priced_from, priced_until in table.periods(pool, model, held_from, held_until):
+                for month, since, until in months.split(priced_from, priced_until):
+                    time = prices.gpu_time(share * devices, since, until)
+                    sums[month, group, project, model, use, price.id] += time
     return [[*account, time] for account, time in sums.items() if time]
 
 
 class _ModelHistory:
-    """The models of some allocations' GPUs, as they were at the time."""
+    """The models of the nodes' GPUs, as they were at any time."""
 
-    def __init__(self, rows: Allocations) -> None:
-        nodes = rows.values("node")
+    def __init__(self) -> None:
         # For each node, earliest first: until when its models were so, and the devices of each.
         self._stages: dict[int, list[tuple[float, dict[str, Devices]]]] = defaultdict(list)
-        former = FormerGpus.objects.filter(node__in=nodes).order_by("id")
+        former = FormerGpus.objects.order_by("id")
         for node, until, pairs in former.values_list("node", Seconds("until"), "gpus"):
             self._stages[node].append((until, _by_model(pairs)))
-        present = snapshots.gpus_by_node(Q(node__in=nodes))
+        present = snapshots.gpus_by_node(Q())
         for gpus, like_nodes in groupby(present, present.__getitem__):
             by_model = _by_model((gpu.index, gpu.model) for gpu in gpus)
             for node in like_nodes:

@@ -1,9 +1,10 @@
 """Rows of the database, added up by month, pool, group and project."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from django.db.models import (
@@ -26,6 +27,7 @@ from hardware.grid.series import HOUR
 from scheduling.core import snapshots
 from scheduling.core.bulk import Seconds
 from scheduling.engine.fleet import Kind
+from scheduling.engine.resources import Devices
 from scheduling.models import Allocation, MeasuredUse, OutsideJob, Receipt, Reservation, Task, UnbookedUse
 from scheduling.models.allocation import Allocations
 from scheduling.models.task import ELIGIBLE_AT
@@ -79,29 +81,36 @@ class Cell(NamedTuple):
 Amount = tuple[tuple[str, str, int, int], str, float]  # a cell, a field of Figures, and what to add to it
 
 
-def by_figure(rows: Allocations, now: datetime, *more: str) -> dict[str, QuerySet[Any, Any]]:
-    """The allocations that count in each figure, as start, end, GPUs, pool, group, project and `more`."""
-    begun, hold = rows.filter(start__lt=now, gpus__gt=0), (Seconds("start"), Seconds("end"), "gpus", "pool")
+# A field of Figures, then the start, end, GPUs, node, devices, pool, group and project that count in it.
+Hold = tuple[str, float, float, float, int, Devices, str, int, int]
+
+
+def holds(rows: Allocations, now: datetime) -> Iterator[Hold]:
+    """The allocations up to this moment, once for each figure that they count in."""
+    begun, now_s = rows.filter(start__lt=now, gpus__gt=0), now.timestamp()
     booked, used = begun.filter(kind=Kind.RESERVATION), begun.filter(kind=Kind.TASK)
+    borrowed = used.in_reservations(borrowed=True)
     payers = ("reservation__group", "reservation__project")
     # Looked up row by row: for a join, PostgreSQL would read every task and allocation that there has been.
-    holder: tuple[Any, ...] = (*hold, _of(Task, "task", "group"), _of(Task, "task", "project"), *more)
-    lender: tuple[Any, ...] = (*hold, *(_of(Allocation, "parent", field) for field in payers), *more)
-    return {
-        "booked_gpu_hours": booked.values_list(*hold, *payers, *more),
-        "used_gpu_hours": used.values_list(*holder),
-        "used_of_booked_gpu_hours": used.in_reservations(borrowed=False).values_list(*holder),
-        "borrowed_gpu_hours": used.in_reservations(borrowed=True).values_list(*holder),
-        "lent_gpu_hours": used.in_reservations(borrowed=True).values_list(*lender),
-    }
+    holder = [_of(Task, "task", field) for field in ("group", "project")]
+    lender = [_of(Allocation, "parent", field) for field in payers]
+    columns = (Seconds("start"), Seconds("end"), "gpus", "node", "gpu_mask", "pool")
+    for figure, counted, whose in (
+        ("booked_gpu_hours", booked, payers),
+        ("used_gpu_hours", used, holder),
+        ("used_of_booked_gpu_hours", used.in_reservations(borrowed=False), holder),
+        ("borrowed_gpu_hours", borrowed, holder),
+        ("lent_gpu_hours", borrowed, lender),
+    ):
+        found = counted.values_list(*columns, *whose)
+        for start, end, gpus, node, devices, pool, group, project in found.iterator():
+            yield figure, start, min(end, now_s), gpus, node, devices, pool, group, project
 
 
-def _held(rows: Allocations, now: datetime) -> Iterator[Amount]:
-    until = now.timestamp()
-    for figure, counted in by_figure(rows, now).items():
-        for start, end, gpus, pool, group, project in counted.iterator():
-            for month, hours in _by_month(start, min(end, until)):
-                yield (month, pool, group, project), figure, gpus * hours
+def _held(held: Iterable[Hold]) -> Iterator[Amount]:
+    for figure, start, end, gpus, _, _, pool, group, project in held:
+        for month, hours in _by_month(start, end):
+            yield (month, pool, group, project), figure, gpus * hours
 
 
 def _of(model: type[Model], link: str, field: str) -> Subquery:
@@ -173,30 +182,29 @@ def _emissions(rows: QuerySet[Receipt], now: datetime) -> Iterator[Amount]:
 class Source(NamedTuple):
     model: type[Model]
     closing: str  # the column that holds the time after which a row no longer changes
-    read: Callable[[Any, datetime], Iterator[Amount]]
 
 
-LEDGER = Source(Allocation, "end", _held)
-SOURCES = [
-    LEDGER,
-    Source(MeasuredUse, "day_end", _measured),
-    Source(UnbookedUse, "end", _unbooked),
-    Source(OutsideJob, "end", _outside_jobs),
-    Source(Task, "ended_at", partial(_waits, ELIGIBLE_AT, "started_at", "tasks", "task_wait_s")),
-    Source(
-        Reservation, "closed_at", partial(_waits, "created_at", "decided_at", "decisions", "decision_wait_s")
+LEDGER = Source(Allocation, "end")  # callers read its `holds`, since the charges are made of them too
+READERS: dict[Source, Callable[[Any, datetime], Iterator[Amount]]] = {
+    Source(MeasuredUse, "day_end"): _measured,
+    Source(UnbookedUse, "end"): _unbooked,
+    Source(OutsideJob, "end"): _outside_jobs,
+    Source(Task, "ended_at"): partial(_waits, ELIGIBLE_AT, "started_at", "tasks", "task_wait_s"),
+    Source(Reservation, "closed_at"): partial(
+        _waits, "created_at", "decided_at", "decisions", "decision_wait_s"
     ),
-    Source(Receipt, "ended_at", _emissions),
-]
+    Source(Receipt, "ended_at"): _emissions,
+}
+SOURCES = [LEDGER, *READERS]
 
 
-def add_up(rows_of: Callable[[Source], QuerySet], now: datetime) -> list[list[Any]]:
+def add_up(held: Iterable[Hold], rows_of: Callable[[Source], QuerySet], now: datetime) -> list[list[Any]]:
     """A list for each cell: its four fields, then its figures."""
     position = {field: index for index, field in enumerate(Figures._fields)}
     sums: dict[tuple, list[float]] = defaultdict(lambda: [0] * len(position))
-    for source in SOURCES:
-        for cell, field, amount in source.read(rows_of(source), now):
-            sums[cell][position[field]] += amount
+    others = (read(rows_of(source), now) for source, read in READERS.items())
+    for cell, field, amount in chain(_held(held), *others):
+        sums[cell][position[field]] += amount
     return [[*cell, *figures] for cell, figures in sums.items()]
 
 

@@ -1,12 +1,12 @@
 """What GPU time has cost. Only a line is rounded, so every total, here and in the reports, adds up."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -17,7 +17,7 @@ from scheduling.core.access import profile_of
 from scheduling.errors import Forbidden
 from scheduling.models import Group, Price, Project, User
 from scheduling.services.reports import charges, months, summary
-from scheduling.services.reports.sources import LEDGER, Cell
+from scheduling.services.reports.sources import LEDGER, Cell, holds
 
 COLUMNS = (
     "month",
@@ -86,7 +86,7 @@ def statement(user: User, group: Group, month: str = "") -> Statement:
     now = timezone.now()
     month = month or months.current(now)
     months.number("month", month)
-    own = [line for line in lines([month], now) if line.cell.group == group.pk]
+    own = [line for line in _lines_of(month, now) if line.cell.group == group.pk]
     uses = list(charges.Use)
     own.sort(
         key=lambda line: (
@@ -103,20 +103,25 @@ def statement(user: User, group: Group, month: str = "") -> Statement:
 def totals(user: User, month: str) -> dict[Group, Decimal]:
     """The total of each visible group that has costs in that month, the largest first."""
     by_group: dict[int, list[Line]] = defaultdict(list)
-    for line in lines([month], timezone.now()):
+    for line in _lines_of(month, timezone.now()):
         by_group[line.cell.group].append(line)
     found = {group: total(by_group[group.pk]) for group in visible_groups(user) if group.pk in by_group}
     return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
 
-def lines(wanted_months: Sequence[str], now: datetime) -> list[Line]:
+def _lines_of(month: str, now: datetime) -> list[Line]:
     if not prices.currency():
         return []
     past = summary.current(now, "charges")
-    sums: Counter[charges.Account] = Counter()
-    for *account, time in past.charges + charges.add_up(summary.unsettled(past, LEDGER), now):
+    return lines(past.charges + charges.add_up(holds(summary.unsettled(past, LEDGER), now)), [month])
+
+
+def lines(charged: Iterable[Sequence[Any]], wanted_months: Sequence[str]) -> list[Line]:
+    """`charged` is as `charges.add_up` gives it, though an account may come more than once."""
+    sums = defaultdict[charges.Account, int](int)
+    for *account, time in charged:
         if wanted_months[0] <= account[0] <= wanted_months[-1]:
-            sums[charges.Account(*account)] += time
+            sums[tuple(account)] += time
     by_id = Price.objects.select_related("pool").in_bulk()
     names = dict(Project.objects.values_list("pk", "name"))
     found = []

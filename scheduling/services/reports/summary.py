@@ -11,11 +11,12 @@ from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from hardware.grid.series import HOUR
-from scheduling.core.bulk import Seconds
+from scheduling.core.bulk import InParts, Seconds
 from scheduling.engine.fleet import Kind
+from scheduling.engine.parts import WHOLE
 from scheduling.models import Allocation, UsageSummary
 from scheduling.services.reports import charges
-from scheduling.services.reports.sources import LEDGER, SOURCES, Source, add_up
+from scheduling.services.reports.sources import LEDGER, SOURCES, Source, add_up, holds
 
 REFRESH_S = 900
 SETTLES_AFTER = timedelta(minutes=5)  # an end is sometimes recorded a little after it happened
@@ -27,10 +28,11 @@ def refresh() -> UsageSummary:
     now = timezone.now()
     last_ids = {_name(s): s.model._default_manager.aggregate(last=Max("pk"))["last"] or 0 for s in SOURCES}
     summary = UsageSummary(pk=1, until=now - SETTLES_AFTER, zone=settings.TIME_ZONE, last_ids=last_ids)
-    summary.months = add_up(lambda source: _settled(summary, source), now)
-    recent = _settled(summary, LEDGER).filter(end__gt=summary.until - timedelta(hours=HOURS_KEPT))
+    ledger = _settled(summary, LEDGER)  # too long to keep in memory, so each use reads it
+    summary.months = add_up(holds(ledger, now), lambda source: _settled(summary, source), now)
+    recent = ledger.filter(end__gt=summary.until - timedelta(hours=HOURS_KEPT))
     summary.hours = mean_gpus(recent, first_hour(summary), HOURS_KEPT)
-    summary.charges = charges.add_up(_settled(summary, LEDGER), now)
+    summary.charges = charges.add_up(holds(ledger, now))
     fields = ["until", "zone", "last_ids", "months", "hours", "charges"]
     UsageSummary.objects.bulk_create(
         [summary], update_conflicts=True, unique_fields=["id"], update_fields=fields
@@ -38,10 +40,10 @@ def refresh() -> UsageSummary:
     return summary
 
 
-def current(now: datetime, column: str) -> UsageSummary:
-    """The summary, refreshed if need be. Of its large columns, only `column` is read."""
+def current(now: datetime, *columns: str) -> UsageSummary:
+    """The summary, refreshed if need be. Of its large columns, only these are read."""
     usable = UsageSummary.objects.filter(zone=settings.TIME_ZONE, until__range=(now - TOO_OLD, now))
-    found = usable.only("until", "last_ids", column).first()
+    found = usable.only("until", "last_ids", *columns).first()
     return found if found and set(found.last_ids) == set(map(_name, SOURCES)) else refresh()
 
 
@@ -62,10 +64,12 @@ def mean_gpus(rows: QuerySet[Allocation], first_hour: int, count: int) -> dict[s
     """The mean GPUs held in each of `count` hours, by kind of holder. Hour 0 is the Unix epoch."""
     found = {}
     for kind in Kind:
-        holds = rows.filter(kind=kind, parent=None).values_list(Seconds("start"), Seconds("end"), "gpus")
-        start, end, gpus = np.array(list(holds), dtype=float).reshape(-1, 3).T
+        spans = rows.filter(kind=kind, parent=None).values_list(
+            Seconds("start"), Seconds("end"), InParts("gpus")
+        )
+        start, end, parts = np.array(list(spans), dtype=float).reshape(-1, 3).T
         edges = np.clip(np.concatenate([start, end]) / HOUR - first_hour, 0, count)
-        change, hour = np.concatenate([gpus, -gpus]), edges.astype(int)
+        change, hour = np.concatenate([parts, -parts]) / WHOLE, edges.astype(int)
         # A change counts in full in each hour from its own, less the part of that hour which came before it.
         full = np.bincount(hour, change, count + 1).cumsum()
         found[kind.value] = (full - np.bincount(hour, change * (edges - hour), count + 1))[:count].tolist()

@@ -14,8 +14,8 @@ from hardware.models import Pool
 from hardware.phrases import Phrase
 from scheduling.core import prices
 from scheduling.models import Group, Project, User
-from scheduling.services.reports import months, statements, summary
-from scheduling.services.reports.sources import NOBODY, Cell, Figures, add_up
+from scheduling.services.reports import charges, months, statements, summary
+from scheduling.services.reports.sources import LEDGER, NOBODY, Cell, Figures, add_up, holds
 
 
 class By(models.TextChoices):
@@ -59,11 +59,12 @@ def report(
     """Up to this moment, over whole months such as 2030-01: by default the last twelve."""
     now = timezone.now()
     covered = months.between(first, last, now)
-    past = summary.current(now, "months")
-    cells = past.months + add_up(lambda source: summary.unsettled(past, source), now)
+    past = summary.current(now, "months", "charges")
+    held = list(holds(summary.unsettled(past, LEDGER), now))
+    cells = past.months + add_up(held, lambda source: summary.unsettled(past, source), now)
     cells = [cell for cell in cells if covered[0] <= cell[0] <= covered[-1]]
     currency = prices.currency() if viewer else ""
-    lines = statements.lines(covered, now) if currency else []
+    lines = statements.lines(past.charges + charges.add_up(held), covered) if currency else []
     for field, wanted in (("group", group), ("project", project), ("pool", pool)):
         if wanted is not None:
             column = Cell._fields.index(field)
