@@ -24,7 +24,7 @@ from scheduling.services.carbon.suggestions import suggest
 from scheduling.services.reservations import applicants, lifecycle, node_counts, versions
 from tide.pages.reservations import offers
 from tide.pages.reservations.actions import apply_changes, seen
-from tide.pages.reservations.forms import EditForm, RequestForm, as_typed, project_names
+from tide.pages.reservations.forms import EditForm, RequestForm, UsablePools, as_typed, project_names
 from tide.pages.support import Request, refusals_on, render_page
 from tide.pages.support.responses import is_htmx
 
@@ -36,12 +36,13 @@ def new(request: Request) -> HttpResponse:
     if not (pool := _starting_pool(request)):
         return render(request, "reservations/new.html")
     initial = _defaults(request, pool) | _copied(request) | offers.given(request.GET) | _named_node(request)
-    form = RequestForm(offers.with_taken(request), initial)
+    pools = UsablePools(initial["pool"])
+    form = RequestForm(offers.with_taken(request), initial, pools)
     if _is_sent(request) and form.is_valid():
         with refusals_on(form):
             return _send(request, form)
     # The preview has a form of its own, so that a page that was only opened marks no field as wrong.
-    trial = RequestForm(form.data if form.is_bound else initial, initial)
+    trial = RequestForm(form.data if form.is_bound else initial, initial, pools)
     context = {"form": form, "trial": trial, "projects": project_names(request.user)}
     if trial.is_valid():
         with refusals_on(trial):
@@ -61,7 +62,8 @@ def edit(request: Request, pk: int) -> HttpResponse:
         amendment = reservation.amendments.filter(state=Amendment.State.PENDING).first()
         stored = as_typed(reservations.as_spec(reservation))
         initial = stored | offers.given(request.GET)
-        form = EditForm(data, initial if data is None else stored, reservation)
+        pools = UsablePools(reservation.pool_id)
+        form = EditForm(data, initial if data is None else stored, pools, reservation)
         if is_saving and form.is_valid():
             # Nobody approves terms, or drops an amendment, that the page did not show them.
             must_be_current = "approve" in request.POST or (amendment and form.edited & set(TERMS))
@@ -69,7 +71,7 @@ def edit(request: Request, pk: int) -> HttpResponse:
             with refusals_on(form), versions.unchanged_since(request.user, pk, version):
                 apply_changes(request, pk, form.changes(), form.cleaned_data["reason"])
                 return redirect(reservation)
-    trial = EditForm(initial if data is None else data, stored, reservation)
+    trial = EditForm(initial if data is None else data, stored, pools, reservation)
     approves = access.Rights(request.user).approves(reservation.pool_id)
     context = {"form": form, "trial": trial, "reservation": reservation, "approves": approves}
     context |= {"seen": latest, "amendment": amendment}

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from django import forms
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
@@ -21,7 +22,7 @@ from scheduling.services.reservations.create import MAX_AMOUNT, TEXTS
 from scheduling.services.reservations.lifecycle import MAX_REASON
 from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField, merge_edits
-from tide.pages.support.features import FollowsPools, OfferingSelect
+from tide.pages.support.features import FollowsPools, OfferingSelect, of_pools
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -45,6 +46,18 @@ def slice_input() -> forms.FloatField:
     return forms.FloatField(
         label=_("Or a slice of one GPU (GiB)"), required=False, min_value=0, max_value=MAX_AMOUNT
     )
+
+
+class UsablePools:
+    """The open pools and the one that is chosen already, read once for a form and its preview."""
+
+    def __init__(self, chosen: str) -> None:
+        pools = list(Pool.objects.filter(Q(status=Pool.Status.ACTIVE) | Q(pk=chosen)))
+        self.names, self.offers = {pool.pk: pool.name for pool in pools}, of_pools(pools)
+
+    @cached_property
+    def mig_profiles(self) -> list[str]:
+        return sharing.mig_profiles(pool for pool, features in self.offers.items() if "mig" in features)
 
 
 class TermsForm(FollowsPools):
@@ -83,16 +96,15 @@ class TermsForm(FollowsPools):
         help_text=_("Others may borrow them until your tasks need them. Untick it if you log in to work."),
     )
 
-    def __init__(self, data: Any, initial: dict[str, Any]) -> None:
+    def __init__(self, data: Any, initial: dict[str, Any], pools: UsablePools) -> None:
         super().__init__(data, initial=initial)
-        usable = Pool.objects.filter(status=Pool.Status.ACTIVE) | Pool.objects.filter(pk=initial.get("pool"))
-        pools = {pool.pk: pool.name for pool in usable}
         if "mig_profile" in self.fields:
-            offer_mig_profiles(self, sharing.mig_profiles(pools))
-        self.fields["pool"].choices = list(pools.items())  # type: ignore[attr-defined]
-        self.follow(list(usable))
+            offer_mig_profiles(self, pools.mig_profiles)
+        self.fields["pool"].choices = list(pools.names.items())  # type: ignore[attr-defined]
+        self.follow(pools.offers)
         # Read only if the field is drawn, which it is not for a preview.
-        self.fields["gpu_model"].widget.choices = cache(lambda: _models(pools, self["gpu_model"].value()))
+        model = self.fields["gpu_model"]
+        model.widget.choices = cache(lambda: _models(pools.names, self["gpu_model"].value()))
 
     def clean_named_nodes(self) -> list[int]:
         names = self.cleaned_data["named_nodes"]
@@ -154,8 +166,10 @@ class ReasonForm(forms.Form):
 
 
 class EditForm(TermsForm, ReasonForm):
-    def __init__(self, data: Any, initial: dict[str, Any], reservation: Reservation) -> None:
-        super().__init__(data, initial)
+    def __init__(
+        self, data: Any, initial: dict[str, Any], pools: UsablePools, reservation: Reservation
+    ) -> None:
+        super().__init__(data, initial, pools)
         self.reservation = reservation
         self.fields["pool"].disabled = reservation.is_holding
         for name in ("start", "gpu_model", "gpu_memory_gib"):

@@ -93,9 +93,9 @@ def mark(form: forms.BaseForm, offers: Mapping[str, Collection[str]]) -> None:
 class FollowsPools(forms.Form):
     """A form for work in one of several pools, which `pool` and perhaps `other_pools` choose."""
 
-    def follow(self, pools: Sequence[Pool]) -> None:
-        """Remove the fields that none of these pools can use, and mark the others."""
-        self.offers = of_pools(pools)
+    def follow(self, offers: Mapping[str, set[str]]) -> None:
+        """Given `of_pools`, remove the fields that none of the pools can use, and mark the others."""
+        self.offers = offers
         for name in self._unusable(set().union(*self.offers.values())):
             del self.fields[name]
         mark(self, self.offers)

@@ -18,7 +18,7 @@ from scheduling.models.task import MAX_LIMIT_S
 from scheduling.services.tasks import RoleSpec, TaskSpec, arrays, spec
 from tide.common.fields import GpusInput, offer_mig_profiles
 from tide.pages.support import EntriesField, IdempotencyKeyField, LocalDateTimeField
-from tide.pages.support.features import FollowsPools, OfferingCheckboxes, OfferingSelect
+from tide.pages.support.features import FollowsPools, OfferingCheckboxes, OfferingSelect, of_pools
 
 
 def _input(option: models.Field) -> forms.Field:
@@ -168,7 +168,7 @@ class TaskForm(FollowsPools):
         offer_mig_profiles(self, [] if reservation else sharing.mig_profiles(pools), _("MIG slice"))
         for name in self.FOR_THE_QUEUE if reservation else ():
             del self.fields[name]
-        self.follow([reservation.pool] if reservation else pools)
+        self.follow(of_pools([reservation.pool] if reservation else pools))
 
     @property
     def runs_as_user(self) -> bool:
