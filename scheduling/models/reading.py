@@ -103,13 +103,13 @@ class GpuReading(models.Model):
     def logins(self) -> list[str]:
         return sorted({each.login for each in self.workloads if each.login is not None})
 
-    @property
+    @cached_property
     def flag(self) -> str:
         flags = (each.verdict for each in self.workloads if each.verdict in UseFlag.values)
         return next(flags, UseFlag.IDLE if self.idle_since else "")
 
     def get_flag_display(self) -> str:
-        return str(dict(UseFlag.choices).get(self.flag, ""))
+        return self.flag and str(UseFlag(self.flag).label)
 
     @property
     def flag_since(self) -> datetime | None:

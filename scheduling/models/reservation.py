@@ -161,6 +161,10 @@ class Reservation(Terms):
     def get_absolute_url(self) -> str:
         return f"/reservations/{self.pk}/"
 
+    def get_state_display(self) -> str:
+        """Django's own translates every choice to find one, for each row of a list."""
+        return str(ReservationState(self.state).label)
+
     @property
     def is_undecided(self) -> bool:
         return self.state in UNDECIDED

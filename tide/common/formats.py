@@ -80,7 +80,13 @@ def duration(length: timedelta | float | None) -> str:
         return f"−{duration(-seconds)}"
     if seconds < 60:
         return gettext("{n} s").format(n=seconds)
-    hours, minutes = divmod(round(seconds / 60), 60)
+    return _minutes_in(translation.get_language(), round(seconds / 60))
+
+
+@lru_cache(maxsize=512)
+def _minutes_in(active_language: str, length: int) -> str:
+    """The language is only the cache's key."""
+    hours, minutes = divmod(length, 60)
     days, hours = divmod(hours, 24)
     parts = [
         (days, phrases.marked("{n} d")),
@@ -132,7 +138,10 @@ def _clock(local: datetime) -> str:
 
 
 def when(moment: datetime) -> str:
-    local = timezone.localtime(moment)
+    return _when(timezone.localtime(moment))
+
+
+def _when(local: datetime) -> str:
     return gettext("{day}, {clock}").format(day=_day(local), clock=_clock(local))
 
 
@@ -140,7 +149,7 @@ def period(start: datetime, end: datetime | None) -> str:
     if end is None:
         return gettext("from {time}").format(time=when(start))
     start, end = timezone.localtime(start), timezone.localtime(end)
-    return f"{when(start)}–{clock(end)}" if start.date() == end.date() else f"{when(start)} – {when(end)}"
+    return _when(start) + (f"–{_clock(end)}" if start.date() == end.date() else f" – {_when(end)}")
 
 
 def relative(moment: datetime) -> str:

@@ -16,13 +16,19 @@ from scheduling.core.access import Rights
 from scheduling.models import Amendment, Reservation, ReservationState
 from scheduling.services.notifications import inbox
 
+# These run on every page, and Django takes longer to build them than the database to answer.
+_BACKENDS = Pool.objects.order_by().values_list("backend", flat=True)
+_REQUESTS = Reservation.objects.filter(state=ReservationState.PENDING).order_by().values_list("id", "pool")
+_AMENDED = Amendment.objects.filter(state=Amendment.State.PENDING).order_by()
+_WAITING = _REQUESTS.union(_AMENDED.values_list("reservation", "reservation__pool"))
+
 
 class Viewer(Rights):
     """A user's rights, and what this installation has for them."""
 
     @cached_property
     def _backends(self) -> set[str]:
-        return set(Pool.objects.order_by().values_list("backend", flat=True))
+        return set(_BACKENDS.all())
 
     @property
     def has_tasks(self) -> bool:
@@ -82,10 +88,7 @@ def _is_admin(viewer: Viewer) -> bool:
 
 
 def _undecided(viewer: Viewer) -> int:
-    pending = Reservation.objects.filter(state=ReservationState.PENDING).order_by().values_list("id", "pool")
-    amended = Amendment.objects.filter(state=Amendment.State.PENDING).order_by()
-    waiting = pending.union(amended.values_list("reservation", "reservation__pool"))
-    return sum(viewer.approves(pool) for _, pool in waiting)
+    return sum(viewer.approves(pool) for _, pool in _WAITING.all())
 
 
 SECTIONS = (

@@ -62,13 +62,13 @@ def calendar(key: str) -> bytes:
     feed.add("refresh-interval", icalendar.vDuration(REFRESH), parameters={"VALUE": "DURATION"})
     feed.add_component(_utc())
     installation = salted_hmac("calendar", "installation").hexdigest()[:16]
-    for row in rows[:MAX_ENTRIES]:
-        with translation.override(found.user.mail_language):
+    with translation.override(found.user.mail_language):
+        for row in rows[:MAX_ENTRIES]:
             entry = _entry(row, rights)
-        entry.add("uid", f"reservation-{row.pk}@{installation}")
-        entry.add("sequence", row.changes)
-        entry.add("dtstamp", row.changed_at or row.created_at)
-        feed.add_component(entry)
+            entry.add("uid", f"reservation-{row.pk}@{installation}")
+            entry.add("sequence", row.changes)
+            entry.add("dtstamp", row.changed_at or row.created_at)
+            feed.add_component(entry)
     return feed.to_ical()
 
 

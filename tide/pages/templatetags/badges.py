@@ -4,7 +4,7 @@ import zlib
 from functools import cache
 
 from django import template
-from django.utils.html import format_html, format_html_join
+from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext
 from lucide.templatetags.lucide import lucide
@@ -57,16 +57,17 @@ def meter(total: float | None, label: str, mark: float | None = None, **parts: f
         return 100 * max(float(amount or 0), 0) / float(total) if total else 0
 
     filled = 0.0
-    boxes = []
+    boxes = ""
     for tone, amount in parts.items():
         width = min(share(amount), 100 - filled)
-        boxes.append((f"tone-{tone}", f"{filled:.1f}", f"{width:.1f}%"))
+        boxes += _box(f"tone-{tone}", filled, f"{width:.1f}%")
         filled += width
     if mark is not None:
-        boxes.append(("meter-mark", f"{min(share(mark), 99):.1f}", "2"))
-    return format_html(
-        '<svg class="meter" role="img" aria-label="{}: {}%">{}</svg>',
-        label,
-        round(sum(map(share, parts.values()))),
-        format_html_join("", '<rect class="{}" x="{}%" width="{}" height="100%"/>', boxes),
-    )
+        boxes += _box("meter-mark", min(share(mark), 99), "2")
+    said = f"{conditional_escape(label)}: {round(sum(map(share, parts.values())))}%"
+    return mark_safe(f'<svg class="meter" role="img" aria-label="{said}">{boxes}</svg>')
+
+
+def _box(css: str, left_pct: float, width: str) -> str:
+    """These are numbers and a template's own words, so nothing needs escaping."""
+    return f'<rect class="{css}" x="{left_pct:.1f}%" width="{width}" height="100%"/>'
