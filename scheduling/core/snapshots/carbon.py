@@ -1,7 +1,7 @@
 """Grids, deferrable tasks and rules as the carbon planner sees them."""
 
 import orjson
-from django.db.models import QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from hardware.grid import store
@@ -35,15 +35,20 @@ def pausable_tasks() -> QuerySet[Task]:
     return running.filter(resumable=True, deferrable=True, reservation=None)
 
 
-def flexible_tasks(keep_advice: bool = False) -> dict[int, Flexible]:
+def planned_tasks() -> QuerySet[Task]:
+    """Of the deferrable tasks, those that take room by their plans. The rest count like any waiting task."""
+    return deferrable_tasks().filter(Q(deferral__site__isnull=False) | Q(resumable=True))
+
+
+def flexible_tasks(tasks: QuerySet[Task], keep_advice: bool = False) -> dict[int, Flexible]:
     """With their plans. An advisory plan is dropped unless kept: its wait would not reach the receipt."""
-    rows = deferrable_tasks().values_list(
+    rows = tasks.values_list(
         *("id", "resumable", Seconds("deadline"), "energy_kwh", "deferral__advisory", "deferral__verdict"),
         *(Cast("deferral__windows", TextField()), Seconds("deferral__made_at"), Seconds("deferral__start")),
         *("deferral__site__name", "deferral__grams", "deferral__grams_at_once"),
     )
     for_followers = chains.deadlines() if rows else {}  # never later than the task's own
-    progress = resumables.progress(deferrable_tasks()) if any(row[1] for row in rows) else {}
+    progress = resumables.progress(tasks) if any(row[1] for row in rows) else {}
     return {
         task: Flexible(
             for_followers.get(task, deadline),

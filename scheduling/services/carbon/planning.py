@@ -28,7 +28,7 @@ def defer(snapshot: Snapshot) -> tuple[Snapshot, dict[int, str]]:
     Returns the snapshot as the queue should see it, and why tasks are held back.
     """
     scheduler = Scheduler.get()
-    if not (flexible := flexible_tasks(keep_advice=scheduler.carbon_advise_only)):
+    if not (flexible := flexible_tasks(deferrable_tasks(), keep_advice=scheduler.carbon_advise_only)):
         return snapshot, {}
     changed_at = scheduler.carbon_changed_at.timestamp() if scheduler.carbon_changed_at else 0
     plans = {task: terms.plan for task, terms in flexible.items() if terms.plan}

@@ -1,16 +1,17 @@
 """For the task form: starting now against what the planner would choose."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.utils import timezone
 
 from hardware.grid.series import HOUR
 from scheduling.core import snapshots
-from scheduling.core.snapshots.carbon import flexible_tasks
+from scheduling.core.snapshots.carbon import flexible_tasks, planned_tasks
 from scheduling.core.snapshots.groups import group_quotas
 from scheduling.core.snapshots.run_times import predict
 from scheduling.engine.carbon import Flexible, Progress
+from scheduling.engine.carbon.load import SLOT_S
 from scheduling.engine.carbon.search_space import SearchSpace
 from scheduling.models import Scheduler
 from scheduling.services.carbon import planning
@@ -56,8 +57,8 @@ def preview(draft: Draft) -> Preview | None:
     terms = Flexible(task.deadline.timestamp() if task.deadline else None, task.energy_kwh)
     if task.resumable:
         terms = terms._replace(progress=Progress(task.left_s, task.restart_cost_s))
-    flexible = flexible_tasks() | {pending.id: terms}
-    reach = snapshots.moment(SearchSpace(pending, terms, now.timestamp()).end) + timedelta(days=1)
+    flexible = flexible_tasks(planned_tasks()) | {pending.id: terms}
+    reach = snapshots.moment(SearchSpace(pending, terms, now.timestamp()).end + SLOT_S)
     outline = tasks_and_nodes(now, until=reach)
     snapshot = replace(outline, groups=group_quotas(now))
     predict(snapshot)

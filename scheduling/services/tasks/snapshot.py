@@ -1,6 +1,6 @@
 """The part of a snapshot that the queue and the carbon preview share."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
@@ -17,9 +17,14 @@ from scheduling.services.tasks import accounts
 def tasks_and_nodes(now: datetime, until: datetime | None = None) -> queue.Snapshot:
     """A snapshot without groups or blocked GPUs.
 
-    With `until` it is an outline: enough to see what is free before then.
+    With `until` it is an outline: enough to see what is free before then, and whether urgent tasks fit now.
     """
     pending = as_waiting(Task.objects.queued(), in_outline=until is not None)
+    if until:
+        urgent_s = max(
+            (task.limit_s for task in pending if task.priority is queue.Priority.URGENT), default=0
+        )
+        until = max(until, now + timedelta(seconds=urgent_s))
     fleet = task_fleet()
     delegated = {node.pool for node in fleet.nodes if node.is_delegated}
     # A cluster may have thousands of other people's jobs, which matter only to tasks that could go there.

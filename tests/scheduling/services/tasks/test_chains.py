@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from hardware.models import Pool
-from scheduling.core.snapshots.carbon import flexible_tasks
+from scheduling.core.snapshots.carbon import deferrable_tasks, flexible_tasks
 from scheduling.engine.carbon.plans import DEADLINE_MARGIN_S
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import CapturedEnvironment, Task
@@ -144,7 +144,7 @@ def test_an_early_step_must_leave_time_for_the_deadline_of_a_later_one(owner):
     run = submit(owner, "grid", array="1-5%2", hours=2, after=["prep"], deferrable=True)
     submit(owner, "pick", hours=1, after=["grid"], deadline=deadline)
     pick_s, wave_s = 3600 + DEADLINE_MARGIN_S, 7200 + DEADLINE_MARGIN_S
-    assert {task: terms.deadline for task, terms in flexible_tasks().items()} == {
+    assert {task: terms.deadline for task, terms in flexible_tasks(deferrable_tasks()).items()} == {
         prep.pk: pytest.approx(deadline.timestamp() - pick_s - 3 * wave_s, abs=0.01)
     }
     tasks.stop(owner, prep)
@@ -154,7 +154,7 @@ def test_an_early_step_must_leave_time_for_the_deadline_of_a_later_one(owner):
     turn()
     exit_with(0, "prep")
     turn(plan=False)
-    assert flexible_tasks()[run.pk].deadline == pytest.approx(
+    assert flexible_tasks(deferrable_tasks())[run.pk].deadline == pytest.approx(
         deadline.timestamp() - pick_s - 2 * wave_s, abs=0.01
     )
 
