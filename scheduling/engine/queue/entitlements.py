@@ -26,9 +26,9 @@ class Standing:
 
 
 class Holding(NamedTuple):
-    """GPUs that count against a group now."""
+    """GPUs that count against a group now, on the fleet's nodes in one pool."""
 
-    node: int
+    pool: str
     group: int
     gpus: float
     preemptible: bool
@@ -46,8 +46,8 @@ def standings(
     """
     pools: dict[str, dict[int, Standing]] = {node.pool: defaultdict(Standing) for node in fleet.nodes}
     for each in holdings:
-        if each.node in fleet.index_of:
-            standing = pools[fleet.nodes[fleet.index_of[each.node]].pool][each.group]
+        if each.pool in pools:
+            standing = pools[each.pool][each.group]
             standing.held += each.gpus
             standing.preemptible += each.gpus * each.preemptible
     waiting: Kinds = defaultdict(float)

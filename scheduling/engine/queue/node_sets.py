@@ -63,6 +63,7 @@ class Fleet:
         self.refusals: dict[tuple[Requirements, tuple[Role, ...], str | None], Wait] = {}
         self._named_projects = {project for node in self.nodes for project in node.projects or ()}
         self._limits_shares = any(node.only_part for node in self.nodes)
+        self._limits_gpus = any(node.shares_gpus for node in self.nodes)
         self._answers: dict[tuple[Requirements, str | None], tuple[NodeSet, ...]] = {}
         self._node_sets: dict[tuple[tuple[int, Devices, bool, Parts, Parts], ...], NodeSet] = {}
 
@@ -125,6 +126,7 @@ class Fleet:
             wanted = task.requirements
             common = wanted if wanted.project in self._named_projects else wanted._replace(project=None)
             common = common if self._limits_shares else common._replace(share=0)
+            common = common if self._limits_gpus else common._replace(several_gpus=False)
             if (common, task.site) not in self._answers:
                 self._answers[common, task.site] = self._find(common, task.site)
             answer = self._answers[key] = self._answers[common, task.site]

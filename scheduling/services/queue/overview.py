@@ -1,18 +1,17 @@
 """What operators see of the queue. Each function makes a fixed number of queries."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from math import inf
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Case, Count, F, Q, QuerySet, Sum, When, Window
+from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from scheduling.core import capacity, snapshots
-from scheduling.core.bulk import Seconds
 from scheduling.core.snapshots.groups import group_states
 from scheduling.engine.parts import WHOLE, share_of
-from scheduling.engine.queue import Priority
 from scheduling.engine.queue.policy import RANKS
 from scheduling.engine.queue.shares import use_per_weight
 from scheduling.engine.resources import count, includes
@@ -22,18 +21,21 @@ from scheduling.services.queue import shares
 
 @dataclass(frozen=True)
 class Summary:
-    tasks: dict[str, int]  # by state, every state
+    tasks: dict[str, int]  # by state, for every state that was asked for
     gpus: float
     used_gpus: float  # held now by reservations or tasks, once each
     free_gpus: float
     starting_gpus: float
 
 
-def summary() -> Summary:
-    counts = dict(Task.objects.order_by().values_list("state").annotate(Count("id")))
+def summary(states: Sequence[str] = tuple(TaskState.values)) -> Summary:
+    """To count the tasks that have ended is to read the whole history."""
+    counts = dict(
+        Task.objects.filter(state__in=states).order_by().values_list("state").annotate(Count("state"))
+    )
     gpus = capacity.everywhere(timezone.now())
     return Summary(
-        tasks={state: counts.get(state, 0) for state in TaskState.values},
+        tasks={state: counts.get(state, 0) for state in states},
         gpus=gpus.total,
         used_gpus=gpus.in_use,
         free_gpus=gpus.free,
@@ -108,13 +110,15 @@ def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
 def _heads() -> tuple[dict[int, Task], Counter[int]]:
     """Each group's task that is likely to start first, and its queue's length."""
     queued = Task.objects.queued().filter(reservation=None).order_by()
-    rows = queued.values_list(Seconds("likely_start"), "priority", "id", "group")
-    order = sorted(
-        (start or inf, RANKS[Priority(priority)], key, group) for start, priority, key, group in rows
+    rank = Case(*(When(priority=priority.value, then=rank) for priority, rank in RANKS.items()))
+    order = (F("likely_start").asc(nulls_last=True), rank, "id")
+    placed = queued.annotate(
+        place=Window(RowNumber(), partition_by="group", order_by=order),
+        length=Window(Count("id"), partition_by="group"),
     )
-    heads = {group: key for *_, key, group in reversed(order)}
-    found = Task.objects.in_bulk(heads.values())
-    return {group: found[key] for group, key in heads.items()}, Counter(group for *_, group in order)
+    lengths = dict(placed.filter(place=1).values_list("id", "length"))
+    heads = {task.group_id: task for task in Task.objects.in_bulk(lengths).values()}
+    return heads, Counter({group: lengths[task.pk] for group, task in heads.items()})
 
 
 def borrowed_gpu_hours(start: datetime, end: datetime) -> dict[int, float]:

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from hardware.models import Pool
 from scheduling.core import snapshots
+from scheduling.core.bulk import among
 from scheduling.core.snapshots.groups import group_states, last_sample_period
 from scheduling.core.snapshots.task_kinds import count_alike
 from scheduling.engine import queue
@@ -33,14 +34,17 @@ def _standings(
     groups: dict[int, queue.Group], now: datetime
 ) -> tuple[queue.Fleet, dict[str, dict[int, Standing]]]:
     wanting = Task.objects.queued().exclude(reason_code__in=(queue.Reason.DEFERRED, queue.Reason.BUDGET))
-    charged = Allocation.objects.at(now).filter(gpus__gt=0).charged()
-    held = charged.values_list("node", "group", "gpus", Coalesce("task__preemptible", False))
-    alike = count_alike(wanting)
-    examples = as_waiting(Task.objects.filter(id__in=alike))
+    fleet, alike = task_fleet(), count_alike(wanting)
+    examples = as_waiting(Task.objects.filter(id__in=among(alike)))
+    charged = Allocation.objects.at(now).filter(gpus__gt=0, node__in=among(fleet.index_of)).charged()
+    held = charged.values_list("node__pool", "group", Coalesce("task__preemptible", False))
     # A group may have been made since the groups were read.
     pending = [(task, alike[task.id]) for task in examples if task.group in groups]
-    holdings = [each for each in map(Holding._make, held) if each.group in groups]
-    fleet = task_fleet()
+    holdings = [
+        Holding(pool, group, gpus, preemptible)
+        for pool, group, preemptible, gpus in held.annotate(Sum("gpus"))
+        if group in groups
+    ]
     return fleet, standings(fleet, groups, holdings, pending)
 
 

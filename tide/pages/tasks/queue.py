@@ -64,7 +64,7 @@ def queue(request: Request) -> HttpResponse:
         "more_groups": len(history) - len(groups),
         "charts": [(each.group, borrowed.get(each.group.pk, 0), _chart(each)) for each in groups],
         "borrowed": sum(borrowed.values()),
-        "summary": overview.summary(),
+        "summary": overview.summary([TaskState.PENDING, TaskState.RUNNING]),
         "accuracy": accuracy.of_estimates(),
         "page": page,
         "rows": sweeps.rows(page),

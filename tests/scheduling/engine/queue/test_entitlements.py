@@ -18,7 +18,7 @@ def flood(group, count=40, **fields):
 
 
 def test_what_a_group_does_not_want_goes_to_the_others_and_pools_that_tasks_cannot_use_do_not_count():
-    groups, held = {1: Group(3), 2: Group(1), 3: Group(4, held_gpus=4)}, [Holding(0, 3, 4, False)]
+    groups, held = {1: Group(3), 2: Group(1), 3: Group(4, held_gpus=4)}, [Holding("main", 3, 4, False)]
     picky = flood(2, needs={"pools": ("main", "old"), "gpu_model": "A100"})
     assert due(groups, flood(1) + picky, held) == {"main": {1: 9, 2: 3, 3: 4}}
 

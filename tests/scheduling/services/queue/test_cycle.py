@@ -106,6 +106,15 @@ def test_weights_divide_the_gpus_and_none_may_be_zero(owner):
         Group.objects.update(weight=0)
 
 
+def test_a_groups_next_task_is_the_likeliest_to_start_and_then_the_most_pressing(owner):
+    submit(owner, "low", priority="low")
+    submit(owner, "first")
+    submit(owner, "second")
+    assert [(row.next_task.name, row.waiting_tasks) for row in overview.queues()] == [("first", 3)]
+    Task.objects.filter(name="low").update(likely_start=at(9))
+    assert [row.next_task.name for row in overview.queues()] == ["low"]
+
+
 def test_totals_rise_with_a_task_and_fall_when_it_fails(owner):
     task, later = submit(owner, gpus=2, cpus=4, memory_gib=64), submit(owner, gpus=8, hours=2)
     plan_queue()
