@@ -8,7 +8,7 @@ from math import ceil
 from typing import Any
 
 import orjson
-from django.db.models import OuterRef, Q, Subquery, TextField
+from django.db.models import Case, OuterRef, Q, Subquery, TextField, When
 from django.db.models.functions import Cast
 from django.utils import timezone
 
@@ -98,8 +98,8 @@ def _nodes(layout: Layout, policies: list[Policy], now: datetime) -> Rows:
             "id": str(node.id),
             "name": node.name,
             "pool": node.pool,
-            "gpuModel": ",".join(filter(None, dict.fromkeys(layout.gpus[node.id].values()))),
-            "totalGpu": len(layout.gpus[node.id]),
+            "gpuModel": ",".join(filter(None, dict.fromkeys(layout.boards[node.id].models))),
+            "totalGpu": len(layout.boards[node.id].models),
             **_gpus("usedGpu", used.get(node.id, 0)),
             "runningTasks": tasks.get(node.id, 0),
             "labels": ",".join(f"{key}={value}" for key, value in (node.labels | labels[node.pool]).items()),
@@ -151,8 +151,9 @@ def _tasks(stamp: Stamp, now: datetime) -> Rows:
     done_ids = list(done.values_list("id", flat=True)[:MAX_RECENT])
     live = [state for state in TaskState if state not in DONE]
     last_pool = Allocation.objects.filter(task=OuterRef("pk")).order_by("-id").values("pool")[:1]
+    ran_in = Case(When(started_at__isnull=False, then=Subquery(last_pool)))  # not looked up for the queue
     # With the ids listed, both tests use an index. With a subquery, every task would be read.
-    shown = Task.objects.filter(Q(state__in=live) | Q(id__in=done_ids)).annotate(ran_in=Subquery(last_pool))
+    shown = Task.objects.filter(Q(state__in=live) | Q(id__in=done_ids)).annotate(ran_in=ran_in)
     columns = (
         "name",
         "project__name",
