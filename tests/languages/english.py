@@ -1,5 +1,7 @@
 """The English that is left on a Chinese page, beyond names, commands and units."""
 
+import os
+import pwd
 import re
 from html.parser import HTMLParser
 from pathlib import Path
@@ -42,7 +44,8 @@ NOT_PROSE = re.compile(
 
 
 def typed_by_people():
-    return {
+    """Also the Unix account that runs the tests, which the demo's tour names."""
+    return {pwd.getpwuid(os.geteuid()).pw_name} | {
         value
         for model in apps.get_models()
         if model._meta.app_label in ("accounts", "hardware", "scheduling")

@@ -26,7 +26,8 @@ def test_the_compiled_catalogue_is_in_step():
     with catalogue.MO.open("rb") as file:
         compiled = gettext.GNUTranslations(file)
     for (context, english), entry in entries().items():
-        found = compiled.pgettext(context, english) if context else compiled.gettext(english)
+        key = f"{context}\x04{english}" if context else english  # as .mo files spell a context
+        found = compiled.ngettext(key, key, 1) if entry.pluralizable else compiled.gettext(key)
         assert found == (catalogue.forms(entry.string)[0] or english)
 
 
