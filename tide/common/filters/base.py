@@ -36,11 +36,17 @@ class ListFilter(filters.FilterSet):
         return any(field.data for field in self.form)
 
 
+class Select(forms.Select):  # templates tell a widget by the name of its class
+    def use_required_attribute(self, initial: Any) -> bool:
+        """No filter is required, and Django would read the choices a second time to find that out."""
+        return False
+
+
 def select(
     blank: "StrOrPromise", choices: Callable[[], Iterable[tuple[Any, "StrOrPromise"]]]
 ) -> forms.Select:
     """For a text filter. The choices are read only when a page draws them."""
-    return forms.Select(choices=lambda: [("", blank), *choices()])  # type: ignore[arg-type]
+    return Select(choices=lambda: [("", blank), *choices()])  # type: ignore[arg-type]
 
 
 def pool_select(blank: "StrOrPromise", **only: Any) -> forms.Select:
