@@ -161,7 +161,7 @@ class Reservation(Terms):
     def get_absolute_url(self) -> str:
         return f"/reservations/{self.pk}/"
 
-    def get_state_display(self) -> str:
+    def get_state_display(self) -> str:  # type: ignore[no-redef]
         """Django's own translates every choice to find one, for each row of a list."""
         return str(ReservationState(self.state).label)
 

@@ -233,7 +233,9 @@ def requests(rows: QuerySet[Reservation]) -> dict[int, booking.Request]:
     )
 
     @cache  # most reservations want the same kind of node
-    def where(given: str, model: str, gib: int, given_gib: float, named: str, tolerated: str) -> Any:
+    def where(
+        given: str, model: str, gib: int, given_gib: float, named: str, tolerated: str
+    ) -> tuple[str, float, tuple[int, ...], tuple[Toleration, ...]]:
         least_gib, nodes = least_gpu_memory_gib(gib, given_gib), tuple(orjson.loads(named))
         return given or model, least_gib, nodes, tolerations(orjson.loads(tolerated))
 

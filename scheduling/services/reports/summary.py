@@ -4,6 +4,7 @@ Each row is either in the summary or among `unsettled`, never both, so the two t
 """
 
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 from django.conf import settings
@@ -47,7 +48,8 @@ def current(now: datetime, *columns: str) -> UsageSummary:
     return found if found and set(found.last_ids) == set(map(_name, SOURCES)) else refresh()
 
 
-def unsettled(summary: UsageSummary, source: Source) -> QuerySet:
+def unsettled(summary: UsageSummary, source: Source) -> Any:
+    """The rows that the summary lacks, as the source's own kind of queryset."""
     was_open = Q(**{f"{source.closing}__gt": summary.until})
     # Test for NULL only in a nullable column: otherwise SQLite stops using the index.
     if getattr(source.model, source.closing).field.null:
@@ -76,7 +78,7 @@ def mean_gpus(rows: QuerySet[Allocation], first_hour: int, count: int) -> dict[s
     return found
 
 
-def _settled(summary: UsageSummary, source: Source) -> QuerySet:
+def _settled(summary: UsageSummary, source: Source) -> Any:
     older = {f"{source.closing}__lte": summary.until, "pk__lte": summary.last_ids[_name(source)]}
     return source.model._default_manager.filter(**older).order_by()
 
