@@ -266,6 +266,7 @@ if database["ENGINE"].endswith("sqlite3"):
     database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
+        "cached_statements": 1024,  # a tick and a few pages use more than the default 128
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 elif database["ENGINE"].endswith("postgresql"):
