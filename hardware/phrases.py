@@ -171,21 +171,12 @@ class _Wording(Formatter):
         else:
             n = params["n"] if isinstance(params["n"], int) else 2  # gettext counts only in whole numbers
             wording = self.language.ngettext(english[0], english[1], n)
-        return self._filled(wording, params) if params or "code" in data else wording
-
-    def _filled(self, wording: str, params: dict[str, Any]) -> str:
-        """`vformat` for fields that are plain names, which takes much less work."""
-        said = ""
-        for text, name, spec, conversion in self.parse(wording):
-            said += text
-            if name is not None:
-                value = self.convert_field(params[name], conversion) if conversion else params[name]
-                said += self.format_field(value, spec or "")
-        return said
+        return self.vformat(wording, (), params) if params or "code" in data else wording
 
     def convert_field(self, value: Any, conversion: str | None) -> Any:
-        shown = self.format_field(value, "") if isinstance(value, dict) else value
-        return super().convert_field(shown, conversion)
+        return super().convert_field(
+            self.format_field(value, "") if conversion and isinstance(value, dict) else value, conversion
+        )
 
     def format_field(self, value: Any, spec: str) -> str:
         match value:
