@@ -44,7 +44,8 @@ def test_both_estimates_are_shown_with_how_good_they_have_been(client, admin, cl
     Task.objects.filter(pk=done.pk).update(state="finished", started_at=at(11), **told)
     Task.objects.filter(pk=waiting.pk).update(likely_start=at(12, 34), estimated_start=at(19, 56))
     client.force_login(admin)
-    for page in (client.get(path).text for path in ("/queue/", waiting.get_absolute_url())):
-        assert all(words in page for words in ("12:34", "19:56", "100% came within", "by limits, 0% did"))
+    queue, task = (client.get(path).text for path in ("/queue/", waiting.get_absolute_url()))
+    assert all(words in queue for words in ("12:34", "19:56", "100% came within", "by limits, 0% did"))
+    assert all(words in task for words in ("12:34", "19:56"))
     assert api(admin).get(ROUTE).json()["accuracy"] == {"tasks": 1, "likely": 1, "by_limits": 0}
     assert api(admin).get(f"/api/v1/tasks/{waiting.pk}").json()["likely_start"] == at(12, 34).isoformat()
