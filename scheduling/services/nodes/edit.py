@@ -8,6 +8,7 @@ from hardware.importers.description import MAX_CPUS, MAX_GPU_MEMORY_GIB, MAX_GPU
 from hardware.models import Gpu, Node, Pool
 from hardware.names import caseless
 from hardware.phrases import Phrase
+from hardware.tables.numbers import at_most
 from hardware.taints import Taint, check_label
 from scheduling.core import events, ledger
 from scheduling.core.access import require_admin
@@ -126,5 +127,6 @@ def _checked(gpus: Iterable[GpuSpec]) -> list[GpuSpec]:
 
 
 def _check_amount(name: str, amount: float | None, most: int) -> None:
-    if amount is not None and not 0 <= amount <= most:  # NaN too
-        raise Invalid.at(name, Phrase("{value} is not between 0 and {limit:,}.", value=amount, limit=most))
+    if amount is not None:
+        with parsing(name):
+            at_most(most, amount, str(amount))

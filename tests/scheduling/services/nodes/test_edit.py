@@ -43,3 +43,8 @@ def test_a_wrong_field_is_named(pool, admin, wrong):
         nodes.add_node(admin, pool, {"name": "new"} | wrong)
     assert refusal.value.fields.keys() == wrong.keys()
     assert pool.nodes.count() == 1
+
+
+def test_an_amount_that_is_too_large_is_refused_in_the_words_of_an_import(pool, admin):
+    with pytest.raises(Invalid, match="'1000000000' is not between 0 and "):
+        nodes.edit_node(admin, pool.nodes.get(), {"cpus": 10**9})
