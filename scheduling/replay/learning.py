@@ -20,7 +20,7 @@ def starts_of(cycle: Cycle, tasks: Sequence[int], *, likely: bool = True) -> dic
 
 
 class Learning:
-    """Resumable tasks are neither predicted nor learned from."""
+    """Resumable tasks are neither predicted nor learned from. Nor is an evicted run learned from."""
 
     def __init__(self, owners: Sequence[str]) -> None:
         """The owners are by task."""
@@ -38,10 +38,13 @@ class Learning:
             self.runs[task.id] = self.run_times.begin(self._traits(task)), now
             self.changed.add(self.owners[task.id])
 
-    def end(self, task: PendingTask, now: float) -> None:
+    def end(self, task: PendingTask, now: float, *, evicted: bool) -> None:
         if task.id in self.runs:
             run, start = self.runs.pop(task.id)
-            self.run_times.end(run, now - start)
+            if evicted:
+                self.run_times.forget(run)
+            else:
+                self.run_times.end(run, now - start)
             self.changed.add(self.owners[task.id])
 
     def predict(self, waiting: Iterable[PendingTask], running: Iterable[Allocation], now: float) -> None:

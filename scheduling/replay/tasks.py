@@ -104,7 +104,7 @@ class TaskReplay:
         while self.endings and self.endings[0][0] <= now:
             end, _, task, keys = heapq.heappop(self.endings)
             self.hold_more(task.group, end, -task.gpus, -task.cpus)
-            self.learning.end(task, end)
+            self.learning.end(task, end, evicted=task.id in self.evicted)
             for key in keys:
                 del self.allocations[key]
             if paused := self.resumables.end(task.id, end):

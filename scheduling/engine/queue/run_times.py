@@ -31,7 +31,7 @@ class Traits(NamedTuple):
         return [(), shape, (self.name, self.limit_s)] if self.name else [(), shape]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Run:
     traits: Traits
     used: float = 1  # of its limit; all of it until the run has ended
@@ -56,6 +56,12 @@ class History:
         for key in run.traits.classes:
             to[key].append(run)
         self.predictions, self._totals, self._in_order = {}, {}, {}
+
+    def forget(self, run: Run) -> None:
+        """One that has begun and not ended."""
+        for key in run.traits.classes:
+            self.begun[key].remove(run)
+        self.predictions, self._totals = {}, {}
 
     def mean_used(self, traits: Traits) -> float:
         """Each class counts the mean of the broader one as one more run, and the broadest counts the limit.
@@ -104,6 +110,10 @@ class RunTimes:
         history = self.histories[run.traits.owner]
         run.used = max(1, ran_s) / run.traits.limit_s if ran_s + 1 < run.traits.limit_s else 1
         history.add(run, history.ended)
+
+    def forget(self, run: Run) -> None:
+        """In place of `end`, for a run that was cut short: it says nothing of how long its work takes."""
+        self.histories[run.traits.owner].forget(run)
 
     def predict(self, traits: Traits) -> Prediction:
         history = self.histories[traits.owner]

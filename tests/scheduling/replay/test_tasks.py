@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from django.core.management import call_command
 
-from scheduling.engine.queue import Group
+from scheduling.engine.queue import Group, RunTimes, Traits
 from scheduling.replay.scenario import Scenario, Site, Task
 from scheduling.replay.tasks import TaskReplay
 from tests.scheduling.engine.queue.builders import HOUR, node
@@ -105,3 +105,14 @@ def test_the_referee_finds_no_fault_and_shorter_waits_than_fair_share_backfill(s
     verdict = json.loads(subprocess.run(referee, capture_output=True, check=True).stdout)
     assert verdict["schedule"]["mean_wait_h"] < verdict["fair_backfill"]["mean_wait_h"]
     assert "estimate_within_2x_pct" in verdict["schedule"]
+
+
+def test_as_in_the_scheduler_nothing_is_learned_from_an_evicted_run():
+    borrower = replace(job("borrower", "a", 0, 4, gpus=8, limit_h=8), preemptible=True)
+    tasks = [borrower, job("owed", "b", 1, 1, gpus=8), job("last", "b", 9, 1)]
+    scenario = Scenario({"home": Site("home")}, [node(0)], tasks, groups={"b": Group(guaranteed_gpus=8)})
+    world = TaskReplay(scenario)
+    assert [(each.end - each.start) / HOUR for each in world.run() if each.name == "borrower"] == [1, 4]
+    only_the_second = RunTimes()
+    only_the_second.end(only_the_second.begin(traits := Traits(0, 8, 8 * HOUR)), 4 * HOUR)
+    assert world.learning.run_times.predict(traits) == only_the_second.predict(traits)
