@@ -1,7 +1,11 @@
+from itertools import combinations
+
 from playwright.sync_api import expect
 
 from scheduling.models import Task
 from tests.support import build
+from tests.support.build import at
+from tests.support.history import ran
 from tests.support.pages import PHONE, sign_in
 
 OVERFLOWING = "all => all.filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.innerText)"
@@ -31,3 +35,19 @@ def test_buttons_on_a_phone_are_large_enough_for_a_finger(live_server, page, adm
         page.goto(live_server.url + path)
         heights = page.locator(".button:visible").evaluate_all("all => all.map((each) => each.offsetHeight)")
         assert min(heights) >= 44, path
+
+
+def test_every_bar_keeps_its_name_on_a_phone(live_server, page, admin, pool, clock):
+    for index in range(8):
+        ran(build.project(f"speech-{index}-lab", admin), pool, 1, at(index), at(index, 30 - index))
+    clock.move_to(at(12))
+    sign_in(page, live_server, admin)
+    page.set_viewport_size(PHONE)
+    page.goto(f"{live_server.url}/reports/?by=project")
+    chart = page.locator(".chart-plot").first
+    boxes = [each.bounding_box() for each in chart.locator("text:visible", has_text="speech").all()]
+    assert len(boxes) == 8
+    for one, other in combinations(boxes, 2):
+        assert one["x"] + one["width"] <= other["x"] or abs(one["y"] - other["y"]) >= one["height"]
+    frame = chart.bounding_box()
+    assert max(each["y"] + each["height"] for each in boxes) <= frame["y"] + frame["height"]

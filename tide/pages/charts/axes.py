@@ -19,8 +19,8 @@ DAY_MINUTES = 24 * 60
 class Tick:
     at: float
     label: str
-    minor: bool = False
-    """Left out on a narrow screen."""
+    css: str = ""
+    """On a narrow screen a "minor" label is left out, and an "upper" or "lower" one goes to that row."""
 
 
 class ValueAxis:
@@ -62,7 +62,7 @@ class TimeAxis:
         # The ticks that stay on a narrow screen are those in step with the first date.
         first_date = next((index for index, (_, label) in enumerate(inside) if ":" not in label), 0)
         return [
-            Tick(at, label, minor=len(inside) > 4 and (index - first_date) % 2 == 1)
+            Tick(at, label, "minor" if len(inside) > 4 and (index - first_date) % 2 else "")
             for index, (at, label) in enumerate(inside)
         ]
 

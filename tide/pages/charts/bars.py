@@ -48,6 +48,6 @@ class BarChart(Chart):
         labels = [Truncator(formats.worded(self.labels[index])).chars(room) for index in shown]
         crowded = max(map(len, labels)) * len(labels) > LABEL_ROOM_CHARACTERS / 2
         return [
-            Tick(round((index + 0.5) * slot, 2), label, minor=crowded and count % 2 == 1)
+            Tick(round((index + 0.5) * slot, 2), label, ("upper", "lower")[count % 2] if crowded else "")
             for count, (index, label) in enumerate(zip(shown, labels, strict=True))
         ]
