@@ -18,11 +18,36 @@ from scheduling.models.task import TaskKind
 # If its port is taken, Jupyter tries the next four. It binds the one that it found free only once it has
 # loaded, so notebooks that start together must have none of these in common.
 NOTEBOOK_PORTS = range(18_000, 20_000, 5)
-# What `jupyter_identity` prints.
+# What `jupyter_identity` prints. `WATCH` prints the second too.
 LISTENING = re.compile(r"^Compute Tide: JupyterLab listens on ([0-9.]{7,15}):([0-9]{1,5})$", re.MULTILINE)
 ACTIVITY = re.compile(r"^Compute Tide: it is (idle|in use again)", re.MULTILINE)
 
 HOLD = "while sleep 3600; do :; done"  # a shell's prompts are opened beside this
+# In place of HOLD, where bash closes an idle prompt by TMOUT. The shell is idle while only bash is in the
+# foreground of its terminals, and nothing is typed at them. Its processes are known by TIDE_SHELL.
+WATCH = """\
+tide_last_typed() {{
+    for tide_file in $(grep -lszx "TIDE_SHELL=$TIDE_SHELL" /proc/[0-9]*/environ); do
+        read -r tide_stat < "${{tide_file%/*}}/stat" || continue
+        set -- ${{tide_stat##*) }}  # its own group is $3, and its terminal's foreground group $6
+        [ "$6" -gt 0 ] || continue
+        [ "$3" != "$6" ] || grep -qxE 'bash|zsh' "${{tide_file%/*}}/comm" || return 1
+        grep -qxE 'bash|zsh' "/proc/$6/comm" && stat -Lc %X "/proc/$6/fd/0" || return 1
+    done
+}} 2>/dev/null
+tide_before= tide_looks=0
+while sleep {every_s}; do
+    tide_typed=$(tide_last_typed) || tide_typed=
+    tide_typed=$(echo "$tide_typed" | sort -u)
+    if [ "$tide_typed" ] && [ "$tide_typed" = "$tide_before" ]; then
+        [ $((tide_looks += 1)) != {looks} ] || echo 'Compute Tide: it is idle, and ends soon unless used.'
+    else
+        [ $tide_looks -lt {looks} ] || echo 'Compute Tide: it is in use again.'
+        tide_before=$tide_typed tide_looks=0
+    fi
+done
+"""
+WATCH_EVERY_S = 15
 NO_JUPYTER = (
     "JupyterLab is not installed here. Run `python3 -m pip install --user jupyterlab`, or name set-up lines "
     "or an image that provide it, or ask an admin to give the pool one."
@@ -72,8 +97,12 @@ def says_it_is_idle(log: str) -> bool:
 def launch(usual: Launch, replica: Replica, capabilities: Capabilities) -> Launch:
     task, pool, idle = replica.attempt.task, replica.allocation.pool, idle_rule(replica, capabilities)
     if task.kind == TaskKind.SHELL:
-        environment = {**usual.environment, **({"TMOUT": str(idle.limit_s)} if idle.limit_s else {})}
-        return replace(usual, kind=task.kind, command=HOLD, environment=environment)
+        if not idle.limit_s:
+            return replace(usual, kind=task.kind, command=HOLD)
+        environment = {**usual.environment, "TMOUT": str(idle.limit_s), "TIDE_SHELL": str(replica.pk)}
+        # A look sooner, since the first look comes some time after the last key.
+        command = WATCH.format(every_s=WATCH_EVERY_S, looks=idle.warn_s // WATCH_EVERY_S - 1)
+        return replace(usual, kind=task.kind, command=command, environment=environment)
     command = NOTEBOOK.format(
         of_pool=shlex.quote(pool.jupyter_command),
         missing=shlex.quote(NO_JUPYTER),

@@ -7,6 +7,7 @@ from hardware.models import Pool
 from scheduling.backends.kubernetes import shell
 from scheduling.errors import Invalid
 from scheduling.services import tasks
+from scheduling.services.sync.usage.idle_sessions import follow_logs
 from scheduling.services.tasks import sessions
 from tests.support.api import api
 from tests.support.booking import states
@@ -61,6 +62,14 @@ def test_a_shells_pod_outlasts_its_first_limit_when_extended_and_goes_at_the_sec
     with later(minutes=120):
         turn()
         assert "deletionTimestamp" in kube.pods()[name]["metadata"]
+
+
+def test_an_idle_shell_in_a_pod_warns_its_owner(kube, node, owner):
+    Pool.objects.update(idle_warn_minutes=10, idle_release_minutes=5)
+    task, _, pod = start(kube, owner, "shell", "Compute Tide: it is idle, and ends soon unless used.\n")
+    assert "Compute Tide: it is idle" in pod["spec"]["containers"][0]["command"][-1]
+    follow_logs()
+    assert owner.notices.filter(event__kind="task.idle", event__task=task).count() == 1
 
 
 def test_a_pool_without_a_default_image_asks_for_one(node, owner):

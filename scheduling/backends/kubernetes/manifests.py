@@ -32,7 +32,7 @@ def pod(
     volumes, volume_mounts, variable_sources = _storage(task, project_namespace, launch.memory_gib)
     master = names.first_host(attempt, project_namespace.namespace) if launch.replicas > 1 else "localhost"
     environment = {**launch.environment, **rendezvous(master, MASTER_PORT)}
-    command = shell.HOLD if launch.kind == TaskKind.SHELL else launch.command
+    command = f"({launch.command}) &\n{shell.HOLD}" if launch.kind == TaskKind.SHELL else launch.command
     container = base.container | {
         "name": names.CONTAINER,
         "image": launch.image,

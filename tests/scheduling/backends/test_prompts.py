@@ -1,13 +1,18 @@
 """Prompts in a local pool's replicas and in a shell's pod, with real processes."""
 
+import os
 import shutil
 import subprocess
+import sys
+import time
 
 import psutil
 import pytest
 
 from scheduling.backends.kubernetes import shell
+from scheduling.backends.sessions import IdleRule
 from scheduling.services.sync import timeouts
+from scheduling.services.sync.usage.idle_sessions import follow_logs
 from scheduling.services.tasks import sessions
 from tests.support import build
 from tests.support.attempts import outcome, start, sync_all, task
@@ -53,6 +58,34 @@ def test_a_shell_lasts_until_its_last_prompt_closes(work):
     assert ask(second, "sleep 0.3; echo still here") == "still here"
     second.communicate("exit\n", timeout=60)
     until(work, "finished")
+
+
+@pytest.fixture
+def quick_warning(monkeypatch):
+    monkeypatch.setattr("scheduling.backends.sessions.WATCH_EVERY_S", 1)
+    monkeypatch.setattr("scheduling.backends.sessions.idle_rule", lambda *_: IdleRule(2, 900))
+
+
+def test_the_owner_is_told_of_a_waiting_prompt_but_not_of_a_silent_script(quick_warning, work):
+    def reason():
+        follow_logs()
+        return outcome(work)[1]
+
+    keyboard, terminal = os.openpty()
+    login = [sys.executable, "-c", "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"]
+    with subprocess.Popen([*login, *sessions.access(work.owner, work).route.shell_on_host], stdin=terminal):
+        try:
+            wait_for(lambda: reason() == "idle", "the warning")
+            os.write(keyboard, b"bash -c 'sleep 600; true'\n")
+            wait_for(lambda: reason() == "", "the warning to be withdrawn")
+            time.sleep(3)
+            assert reason() == ""
+            os.write(keyboard, b"\x03")
+            wait_for(lambda: reason() == "idle", "another warning")
+        finally:
+            os.close(keyboard)
+            os.close(terminal)
+    assert work.owner.notices.filter(event__kind="task.idle").count() == 2
 
 
 def test_what_ignores_signals_is_killed_before_the_gpus_are_given_back(work):

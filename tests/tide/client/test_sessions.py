@@ -1,8 +1,8 @@
 """What tidectl says about shells. Real ones run in tests/agent."""
 
-import os
-import time
+from subprocess import TimeoutExpired
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,7 +10,7 @@ from scheduling.models import Attempt
 from tests.support import build
 from tests.support.queueing import run, submit
 from tide.client import Forbidden
-from tide.client.cli.sessions import IdleWarning
+from tide.client.cli.sessions import Follower
 
 
 @pytest.fixture
@@ -33,19 +33,11 @@ def test_the_owner_is_told_that_a_shell_ends_itself_when_idle(lab, connect, owne
     assert "left idle for 15" in client.get(shell.get_absolute_url()).text
 
 
-def test_an_idle_terminal_is_warned_once_until_something_is_typed(capsys):
-    keyboard, terminal = os.openpty()
-    warning = IdleWarning(SimpleNamespace(idle_warn_s=600, idle_limit_s=900), terminal)
-    warning.opened_at = 0
-
-    def warnings(idle_s):
-        os.utime(terminal, (time.time() - idle_s,) * 2)
-        warning.check()
-        warning.check()
-        return capsys.readouterr().err.count("Nothing was typed for 10 min")
-
-    try:
-        assert [warnings(idle_s) for idle_s in (60, 700, 5, 650)] == [0, 1, 0, 1]
-    finally:
-        os.close(keyboard)
-        os.close(terminal)
+def test_each_new_warning_is_said_once_at_the_prompt(capsys, monkeypatch):
+    reasons = ["Unused.", "Unused.", "", "Unused."]
+    looks = [SimpleNamespace(reason=each, raw={"reason_code": "idle"}) for each in reasons]
+    client = Mock(**{"task.side_effect": looks})
+    monkeypatch.setattr("tide.client.cli.sessions.Client", lambda **_: client)
+    prompt = Mock(**{"wait.side_effect": [TimeoutExpired("ssh", 10)] * len(looks) + [0]})
+    Follower(client, looks[0], is_tied=False).follow(prompt)
+    assert capsys.readouterr().err.count("tidectl: Unused.") == 2

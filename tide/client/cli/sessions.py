@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import getpass
-import os
 import shlex
 import signal
 import socket
@@ -12,7 +11,7 @@ import subprocess
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
 from typing import Any
@@ -57,7 +56,7 @@ def shell(given: Namespace) -> int:
             f"{follower.place(access)} {'Leaving it frees its GPUs.' if follower.is_tied else ''}".strip()
         )
         with _running(command) as prompt:
-            status = follower.follow(prompt, on_refresh=IdleWarning(access).check)
+            status = follower.follow(prompt)
         follower.finish()
     return status
 
@@ -122,24 +121,17 @@ class Follower:
         idle = f", or until it is idle for {access.idle_limit_s // 60} min" if access.idle_limit_s else ""
         return f"{title(self.task)} runs{where} until {until}{idle}."
 
-    def follow(
-        self,
-        process: subprocess.Popen[bytes],
-        *,
-        until_its_end: bool = False,
-        on_refresh: Callable[[], None] = lambda: None,
-    ) -> int:
+    def follow(self, process: subprocess.Popen[bytes], *, until_its_end: bool = False) -> int:
         while not (until_its_end and self.task.ended_at):
             with suppress(subprocess.TimeoutExpired):
                 status = process.wait(REFRESH_EVERY_S)
                 return status if status >= 0 else 128 - status
-            on_refresh()
             task = self._refresh()
             if task.reason not in ("", self.said):
-                self.said = task.reason
                 is_ending = task.raw["reason_code"] == "ending_soon"
                 advice = f" To extend it: tidectl extend --task {task.id}" if is_ending else ""
                 _interject(f"{output.plain(task.reason)}{advice}")
+            self.said = task.reason  # so that a warning that comes again is said again
         return 0
 
     def finish(self) -> None:
@@ -170,25 +162,6 @@ class Follower:
         with suppress(TideError):  # tasks outlive the server's restarts
             self.task = (self.impatient.keep_alive if self.is_tied else self.impatient.task)(self.task)
         return self.task
-
-
-class IdleWarning:
-    """Warns before an idle shell closes, which the server cannot foresee. Idle time is read as by `w`."""
-
-    def __init__(self, access: Access, terminal: int = 0) -> None:
-        self.access, self.terminal = access, terminal
-        self.opened_at, self.warned_of = time.time(), -inf
-
-    def check(self) -> None:
-        if not (self.access.idle_limit_s and os.isatty(self.terminal)):
-            return
-        typed_at = max(self.opened_at, os.fstat(self.terminal).st_atime)
-        if typed_at != self.warned_of and time.time() - typed_at >= self.access.idle_warn_s:
-            self.warned_of = typed_at
-            _interject(
-                f"Nothing was typed for {self.access.idle_warn_s // 60} min. "
-                f"A prompt closes when it has waited {self.access.idle_limit_s // 60} min for a command."
-            )
 
 
 def _interject(text: str) -> None:

@@ -40,16 +40,17 @@ def follow(
     change_each(due, lambda task: _warn(task, node.pool))
 
 
-def follow_notebooks() -> None:
-    """A notebook whose GPUs are not read watches itself, and warns in its log. Pass that on to its owner."""
-    running = Replica.objects.filter(state=ReplicaState.RUNNING, attempt__task__kind=TaskKind.NOTEBOOK)
+def follow_logs() -> None:
+    """A session whose GPUs are not read watches itself, and warns in its log. Pass that on to its owner."""
+    kinds = TaskKind.SHELL, TaskKind.NOTEBOOK
+    running = Replica.objects.filter(state=ReplicaState.RUNNING, attempt__task__kind__in=kinds)
     for replica in running.select_related("attempt__task__owner", "allocation__pool"):
         if sessions.idle_rule(replica, registry.BACKENDS[replica.attempt.backend].capabilities).limit_s:
             with suppress(Refusal):  # its log cannot be read just now
-                _follow_notebook(replica.attempt.task, replica.allocation.pool)
+                _follow_log(replica.attempt.task, replica.allocation.pool)
 
 
-def _follow_notebook(task: Task, pool: Pool) -> None:
+def _follow_log(task: Task, pool: Pool) -> None:
     running = Task.objects.filter(pk=task.pk, state=TaskState.RUNNING)
     if sessions.says_it_is_idle(logs.tail(task.owner, task)):
         change_each(running.filter(idle_warned_at=None), lambda task: _warn(task, pool))

@@ -13,7 +13,7 @@ from scheduling.services.carbon import deferrals
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.queue.extension import extend
 from scheduling.services.reservations.timekeeping import start_reservations
-from scheduling.services.sync.usage.idle_sessions import follow_notebooks
+from scheduling.services.sync.usage.idle_sessions import follow_logs
 from scheduling.services.tasks import sessions
 from scheduling.services.tasks.timekeeping import give_up_waiting, watch_sessions
 from tests.support import booking, build, output, readings
@@ -220,13 +220,14 @@ def test_an_idle_session_is_warned_and_then_released_but_a_batch_task_is_not(lab
     assert (outcome(task), outcome(batch)[0]) == (("stopping", "idle"), "running")
 
 
-def test_a_notebook_that_watches_itself_has_its_warning_passed_on_once(lab, owner, settings, tmp_path):
+@pytest.mark.parametrize("kind", ["shell", "notebook"])
+def test_a_session_that_watches_itself_has_its_warning_passed_on_once(lab, owner, settings, tmp_path, kind):
     settings.TIDE_DATA_DIR = tmp_path
     Pool.objects.update(idle_warn_minutes=4, idle_release_minutes=2)
-    task, idle = run(ask(owner, "notebook")), "Compute Tide: it is idle, and ends in 2 min unless used.\n"
+    task, idle = run(ask(owner, kind)), "Compute Tide: it is idle, and ends in 2 min unless used.\n"
     for printed, reason in [("", ""), (idle, "idle"), (idle, "idle"), (idle + IN_USE_AGAIN, "")]:
         output.prints(task, printed)
-        follow_notebooks()
+        follow_logs()
         assert outcome(task) == ("running", reason)
     assert titles(owner) == ["task.idle"]
 
