@@ -302,3 +302,20 @@ def test_with_single_sign_on_even_an_admins_link_leaves_accounts_to_the_provider
     settings.TIDE_OIDC_ISSUER, settings.TIDE_OIDC_NAME = "https://sso.invalid", "Campus"
     _, secret = join_links.make(course, by=admin, uses=2)
     assert "Signing in with Campus creates one" in client.get(f"/join/{secret}/").text
+
+
+def test_the_admin_who_allows_sign_up_is_not_named_as_the_sender(client, owner, course, admin, stranger):
+    link, secret = join_links.make(course, by=owner, uses=2)
+    assert f"The link is from {owner}." in client.get(f"/join/{secret}/").text
+    join_links.allow_sign_up(link.pk, by=admin)
+    pages = [client.get(f"/join/{secret}/").text]
+    client.force_login(stranger)
+    pages.append(client.get(f"/join/{secret}/").text)
+    for page in pages:
+        assert (f"You are invited to {course}, as a student." in page, f"from {admin}" in page) == (
+            True,
+            False,
+        )
+    client.force_login(owner)
+    page = client.get(f"/people/projects/{course.pk}/links/").text
+    assert (f"{admin} lets it create accounts." in page, f"From {admin}" in page) == (True, False)
