@@ -4,7 +4,7 @@ from enum import Flag, auto
 from typing import NamedTuple
 
 from hardware.phrases import Phrase
-from scheduling.models import EventKind, Topic
+from scheduling.models import Event, EventKind, Topic
 
 
 class Who(Flag):
@@ -43,10 +43,12 @@ RULES: dict[str, Rule] = {
     EventKind.RESERVATION_CANCELLED: Rule(Phrase("Cancelled"), OWNER | STUDENTS, Topic.DECISIONS, "grey"),
     EventKind.RESERVATION_EXPIRED: Rule(Phrase("Expired undecided"), OWNER, Topic.DECISIONS, "grey"),
     EventKind.RESERVATION_CONFLICT: Rule(Phrase("In conflict"), OWNER | APPROVERS, Topic.DECISIONS, "orange"),
-    EventKind.RESERVATION_CHANGED: Rule(Phrase("Changed"), OWNER | STUDENTS, Topic.DECISIONS, "blue"),
+    EventKind.RESERVATION_CHANGED: Rule(
+        Phrase("Time or resources changed"), OWNER | STUDENTS, Topic.DECISIONS, "blue"
+    ),
     EventKind.AMENDMENT_APPROVED: Rule(Phrase("Change approved"), TEAM | STUDENTS, Topic.DECISIONS, "blue"),
     EventKind.AMENDMENT_REJECTED: Rule(Phrase("Change rejected"), TEAM, Topic.DECISIONS, "red"),
-    EventKind.RESERVATION_EDITED: Rule(Phrase("Edited"), OWNER, Topic.DECISIONS, "grey"),
+    EventKind.RESERVATION_EDITED: Rule(Phrase("Details edited"), OWNER, Topic.DECISIONS, "grey"),
     # Reservations
     EventKind.RESERVATION_LENT: Rule(Phrase("Idle GPUs lent"), OWNER, Topic.RESERVATIONS, "teal"),
     EventKind.RESERVATION_RECLAIMED: Rule(Phrase("Taking back lent GPUs"), OWNER, Topic.RESERVATIONS, "teal"),
@@ -71,7 +73,7 @@ RULES: dict[str, Rule] = {
     EventKind.STUDENT_ADDED: Rule(Phrase("You are a student"), Who.PERSON, Topic.PEOPLE, "blue"),
     EventKind.MEMBER_REMOVED: Rule(Phrase("Member removed"), Who.PERSON, Topic.PEOPLE, "grey"),
     EventKind.MEMBER_DEACTIVATED: Rule(Phrase("Work left behind"), Who.MEMBERS, Topic.PEOPLE, "amber"),
-    EventKind.PROJECT_CHANGED: Rule(Phrase("Changed"), Who.MEMBERS | STUDENTS, Topic.PEOPLE, "blue"),
+    EventKind.PROJECT_CHANGED: Rule(Phrase("Settings changed"), Who.MEMBERS | STUDENTS, Topic.PEOPLE, "blue"),
     EventKind.ACCOUNT_CHANGED: Rule(Phrase("Account changed"), Who.PERSON, Topic.PEOPLE, "blue"),
     # Alerts
     EventKind.RESERVATION_IDLE: Rule(Phrase("Booked but idle"), TEAM, Topic.ALERTS, "amber"),
@@ -105,6 +107,28 @@ RULES: dict[str, Rule] = {
     EventKind.CLUSTER_UNREACHABLE: Rule(Phrase("Cluster unreachable"), ADMINS, Topic.ALERTS, "red"),
     EventKind.CLUSTER_BACK: Rule(Phrase("Cluster is back"), ADMINS, Topic.ALERTS, "green"),
 }
+
+# Where one kind stands for several changes, the code of its message says which it was.
+TITLES = {
+    "price_set": Phrase("New price"),
+    "price_removed": Phrase("Price withdrawn"),
+    "group_limits": Phrase("New group limits"),
+    "project_renamed": Phrase("Renamed"),
+    **dict.fromkeys(("project_moved", "user_moved"), Phrase("Moved to another group")),
+    **dict.fromkeys(("student_share", "no_student_share"), Phrase("Students' share changed")),
+    "join_link_creates_accounts": Phrase("Sign-up allowed"),
+    "approver_added": Phrase("You are an approver"),
+    "approver_removed": Phrase("You are no longer an approver"),
+}
+
+
+def title(event: Event) -> str:
+    """Empty for a kind that nobody is told of."""
+    if event.kind not in RULES:
+        return ""
+    code = event.message.data.get("code", "") if isinstance(event.message, Phrase) else ""
+    return TITLES.get(code, RULES[event.kind].title)
+
 
 # Nobody is told of their own action, except where the notice brings them something that they need.
 EVEN_TO_THE_ACTOR = {EventKind.RESERVATION_STARTED, EventKind.USAGE_UNBOOKED, EventKind.USAGE_INTRUDER}

@@ -11,7 +11,7 @@ from hardware.models import Pool
 from hardware.phrases import ENGLISH, Language, Phrase
 from scheduling.core import series_notices, snapshots, sweep_notices
 from scheduling.core.access import Rights
-from scheduling.core.notice_rules import RULES
+from scheduling.core.notice_rules import RULES, title
 from scheduling.engine.messages import Message, sentences, worded
 from scheduling.engine.parts import exact
 from scheduling.models import Event, EventKind
@@ -77,7 +77,7 @@ def write(events: Sequence[Event], reader: Rights | None) -> list[RenderedNotice
         rendered_notices.append(
             RenderedNotice(
                 event,
-                title=_title(about, rule.title if rule else ""),
+                title=_title(about, title(event)),
                 tone=rule.tone if rule else "grey",
                 path=path,
                 note=note_for(reader, event),

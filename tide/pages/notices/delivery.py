@@ -17,7 +17,7 @@ from hardware.models import Pool
 from hardware.phrases import Phrase
 from scheduling.core.access import require_admin
 from scheduling.core.idempotency import idempotent
-from scheduling.core.notice_rules import RULES
+from scheduling.core.notice_rules import title
 from scheduling.models import Delivery, Event, Topic, Webhook
 from scheduling.services.notifications import channels
 from tide.pages.support import (
@@ -89,7 +89,7 @@ def index(request: Request) -> HttpResponse:
 
 def _title(event: Event) -> str:
     """Tests and password links are delivered without a rule."""
-    return RULES[event.kind].title if event.kind in RULES else event.message
+    return title(event) or event.message
 
 
 def _find(request: Request, pk: int) -> Webhook:
