@@ -33,12 +33,8 @@ def collect_garbage_between_requests() -> None:
 def plan_for_a_cached_database(connection: BaseDatabaseWrapper, **_: Any) -> None:
     """PostgreSQL assumes spinning disks, and so reads the whole history to find the few live rows.
 
-    Rows are priced at five times its default, and so are parallel workers, or it would fork them for
-    small queries. It also compiles queries that it takes for long, which costs more than running any of
-    ours. These are only hints, so it does no harm if a pooler hands the session to another connection.
+    It also compiles queries that it takes for long, which costs more than running any of ours. These
+    are only hints, so it does no harm if a pooler hands the session to another of our connections.
     """
     if connection.vendor == "postgresql":
-        connection.connection.execute(
-            "SET random_page_cost = 1.1; SET cpu_tuple_cost = 0.05; SET parallel_setup_cost = 5000;"
-            " SET jit = off"
-        )
+        connection.connection.execute("SET random_page_cost = 1.1; SET cpu_tuple_cost = 0.05; SET jit = off")

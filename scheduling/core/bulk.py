@@ -75,6 +75,16 @@ class Listed(Aggregate):
         return self.as_sql(compiler, connection, function="GROUP_CONCAT", **context)
 
 
+class AsDevices(Aggregate):
+    """A group's GPU indices as `Devices`. Each must come only once. None if there are none."""
+
+    template = "CAST(SUM(CAST(1 AS BIGINT) << %(expressions)s) AS BIGINT)"
+    output_field = BigIntegerField()
+
+    def get_db_converters(self, connection: Any) -> list[Any]:
+        return []
+
+
 def among(ids: Iterable[int]) -> RawSQL:
     """For `__in`, as one parameter. A long list costs Django and the driver more than the database."""
     listed = ",".join(map(str, ids))

@@ -10,16 +10,16 @@ from functools import cache, lru_cache
 from typing import Any
 
 import orjson
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, TextField, When
 from django.db.models.functions import Cast
 
 from hardware.models import Gpu, Node, Policy
 from hardware.taints import Taint, Toleration
-from scheduling.core.bulk import InParts, Listed, Seconds
+from scheduling.core.bulk import AsDevices, InParts, Seconds
 from scheduling.engine import booking, fleet
 from scheduling.engine.invariants import Capacity
 from scheduling.engine.parts import WHOLE, from_parts
-from scheduling.engine.resources import Assignment, Devices, count, devices_of, indices_of
+from scheduling.engine.resources import NO_DEVICES, Assignment, Devices, count, devices_of, indices_of
 from scheduling.models import Allocation, DeviceAccess, ExternalWorkload, Reservation
 from scheduling.models.allocation import overlaps
 from scheduling.models.external import MATTERS_FOR
@@ -118,27 +118,24 @@ def _device_projects() -> dict[int, frozenset[int]]:
 _GPUS = (
     Gpu.objects.order_by()
     .values_list("node", "model", "vendor", "memory_gib")
-    .annotate(indices=Listed("index"))
+    .annotate(devices=AsDevices("index"))
 )
 _CAPACITIES = (
     Node.objects.order_by()
     .values_list("id", "cpus", "memory_gib")
-    .annotate(indices=Listed("gpus__index", filter=Q(gpus__in_service=True)), slices=Count("gpus__parts"))
+    .annotate(
+        devices=AsDevices(Case(When(gpus__in_service=True, then="gpus__index"))), slices=Count("gpus__parts")
+    )
 )
 
 
 def gpus_by_node(where: Q) -> dict[int, tuple[fleet.Gpu, ...]]:
     """Boards and MIG slices, in order of index."""
     found: dict[int, tuple[fleet.Gpu, ...]] = {}
-    for node, model, vendor, memory_gib, indices in _GPUS.filter(where):
-        like = _like_gpus(model, vendor, memory_gib, _devices(indices))
+    for node, model, vendor, memory_gib, devices in _GPUS.filter(where):
+        like = _like_gpus(model, vendor, memory_gib, devices)
         found[node] = tuple(sorted(found[node] + like, key=lambda gpu: gpu.index)) if node in found else like
     return found
-
-
-@lru_cache(maxsize=1024)
-def _devices(indices: str | None) -> Devices:
-    return devices_of(map(int, indices.split(",") if indices else ()))
 
 
 @lru_cache(maxsize=1024)
@@ -153,8 +150,8 @@ def capacities_of(ids: Iterable[int]) -> dict[int, Capacity]:
         for node, index, parts in rows.values_list("node", "index", "parts"):
             slices[node][index] = parts or WHOLE
     return {
-        pk: Capacity(_devices(listed), cpus, _whole(memory_gib), slices=slices[pk])
-        for pk, cpus, memory_gib, listed, _ in found
+        pk: Capacity(devices or NO_DEVICES, cpus, _whole(memory_gib), slices=slices[pk])
+        for pk, cpus, memory_gib, devices, _ in found
     }
 
 

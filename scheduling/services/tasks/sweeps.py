@@ -100,7 +100,9 @@ def first_task(step: Step) -> Task:
 def one_per_sweep(tasks: QuerySet[Task]) -> QuerySet[Task]:
     """For lists: of each sweep, only the first of its runs among these."""
     firsts = tasks.exclude(sweep=None).order_by().values("sweep").annotate(first=Min("id")).values("first")
-    return tasks.filter(Q(sweep=None) | Q(id__in=firsts))
+    # By id alone, so that PostgreSQL can count a list without reading every task.
+    others = Task.objects.exclude(sweep=None).exclude(id__in=firsts).filter(id=OuterRef("id"))
+    return tasks.exclude(Exists(others))
 
 
 class Row(NamedTuple):
