@@ -90,10 +90,6 @@ def by_pool(now: datetime) -> dict[str, PoolNow]:
     return {row.pool.pk: row for row in _pools(now)}
 
 
-def everywhere(now: datetime) -> Gpus:
-    return add_up([row.gpus for row in _pools(now)])
-
-
 def sizes() -> dict[str, int]:
     """Each pool's `Gpus.total`, for a caller that need not know what the GPUs are doing."""
     boards = Gpu.objects.filter(ONE_PER_BOARD).exclude(node__state=Node.State.RETIRED).order_by()

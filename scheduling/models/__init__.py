@@ -28,7 +28,7 @@ from scheduling.models.reading import GpuHistory, GpuReading, MeasuredUse, NodeR
 from scheduling.models.receipt import EnergySource, Receipt
 from scheduling.models.reservation import ConflictCause, Reservation, ReservationState, Series
 from scheduling.models.scheduler import Scheduler
-from scheduling.models.share import ShareSample
+from scheduling.models.share import Entitlement, ShareSample
 from scheduling.models.slurm import SlurmCluster, SlurmPartition
 from scheduling.models.sweep import Dependency, Step, Sweep
 from scheduling.models.task import CapturedEnvironment, Priority, Role, Task, TaskDefaults, TaskState

@@ -1,5 +1,6 @@
 from django.db import models
 
+from hardware.models import Pool
 from scheduling.models.gpus import GpusField
 from scheduling.models.group import Group
 
@@ -22,3 +23,18 @@ class ShareSample(models.Model):
 
     def __str__(self) -> str:
         return f"{self.group} at {self.at}"
+
+
+class Entitlement(models.Model):
+    """What a group waited for in a pool, and was owed there, when the queue was last planned.
+
+    Without a row, it is due just what it holds.
+    """
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+")
+    group = models.ForeignKey(Group, models.CASCADE, related_name="+")
+    waiting_gpus = GpusField(db_column="waiting_parts")
+    owed_gpus = models.FloatField()  # what it was due, less what it held
+
+    def __str__(self) -> str:
+        return f"{self.group} in {self.pool}"

@@ -84,7 +84,7 @@ def test_slices_beyond_a_nodes_limit_are_left_out_with_a_note():
 def test_fifty_six_slices_count_as_eight_gpus(owner, lab):
     assert divide(lab, *[SEVEN] * 8).gpus == 8
     book(owner, "1g.10gb", 8)
-    node, gpus = nodes.every_node().get(), capacity.everywhere(at(9))
+    node, gpus = nodes.every_node().get(), capacity.by_pool(at(9))[lab.pk].gpus
     assert (node.gpus.count(), node.gpu_count, node.free_gpus) == (56, 8, 55 / 7)
     assert (gpus.total, gpus.reserved, gpus.free, capacity.gpus_in_service()) == (8, 1 / 7, 55 / 7, 8)
     table = store.power_table()

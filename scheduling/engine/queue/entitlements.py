@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduling.engine.queue.borrowing import most_gpus
+from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.node_sets import Fleet, NodeSet, gpus_in
 from scheduling.engine.queue.refusals import why_never
 from scheduling.engine.queue.snapshot import Group, PendingTask
+from scheduling.engine.resources import gpus_of
 
 Kinds = dict[tuple[int, tuple[NodeSet, ...], bool], float]  # GPUs, by group, nodes and being preemptible
 
@@ -34,26 +36,38 @@ class Holding(NamedTuple):
     preemptible: bool
 
 
-def standings(
-    fleet: Fleet,
-    groups: Mapping[int, Group],
-    holdings: Iterable[Holding],
-    pending: Iterable[tuple[PendingTask, int]],
-) -> dict[str, dict[int, Standing]]:
-    """By pool and group. Each pending task comes with the number of tasks that it stands for.
+def after(cycle: Cycle) -> dict[str, dict[int, Standing]]:
+    """The `standings` that a decided cycle leaves. A deferred task wants nothing yet, nor one over budget."""
+    fleet, now, groups = cycle.fleet, cycle.now, dict(cycle.snapshot.groups)
+    waiting = {task.id: task for task in cycle.due_tasks()[1]}
+    held = [each for each in cycle.snapshot.allocations if each.start <= now]
+    for start in cycle.decisions.starts:
+        if task := waiting.pop(start.task, None):
+            held += start.allocations(task, now)
+            groups[task.group] = groups[task.group]._replace(
+                held_gpus=groups[task.group].held_gpus + task.gpus
+            )
+    holdings = (
+        Holding(fleet.nodes[fleet.index_of[each.node]].pool, each.group, gpus_of(each), each.preemptible)
+        for each in held
+        if each.group in groups and each.node in fleet.index_of
+    )
+    return standings(fleet, groups, holdings, (t for t in waiting.values() if cycle.budgets.allow(t, now)))
 
-    A task that could run in several pools is due its GPUs in only one of them.
-    """
+
+def standings(
+    fleet: Fleet, groups: Mapping[int, Group], holdings: Iterable[Holding], pending: Iterable[PendingTask]
+) -> dict[str, dict[int, Standing]]:
+    """By pool and group. A task that could run in several pools is due its GPUs in only one of them."""
     pools: dict[str, dict[int, Standing]] = {node.pool: defaultdict(Standing) for node in fleet.nodes}
     for each in holdings:
-        if each.pool in pools:
-            standing = pools[each.pool][each.group]
-            standing.held += each.gpus
-            standing.preemptible += each.gpus * each.preemptible
+        standing = pools[each.pool][each.group]
+        standing.held += each.gpus
+        standing.preemptible += each.gpus * each.preemptible
     waiting: Kinds = defaultdict(float)
-    for task, alike in pending:
-        if task.gpus and task.reservation is None and not why_never(task, fleet):
-            waiting[task.group, fleet.node_sets(task), task.preemptible] += alike * task.gpus
+    for task in pending:
+        if task.gpus and not why_never(task, fleet):
+            waiting[task.group, fleet.node_sets(task), task.preemptible] += task.gpus
     suitable = {nodes: _suitable(fleet, nodes) for nodes in {nodes for _, nodes, _ in waiting}}
     unmet, elsewhere = dict(waiting), {key: group.held_gpus for key, group in groups.items()}
     for pool, rows in pools.items():

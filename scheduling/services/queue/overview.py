@@ -26,6 +26,7 @@ class Summary:
     used_gpus: float  # held now by reservations or tasks, once each
     free_gpus: float
     starting_gpus: float
+    pools: dict[str, capacity.PoolNow]
 
 
 def summary(states: Sequence[str] = tuple(TaskState.values)) -> Summary:
@@ -33,13 +34,15 @@ def summary(states: Sequence[str] = tuple(TaskState.values)) -> Summary:
     counts = dict(
         Task.objects.filter(state__in=states).order_by().values_list("state").annotate(Count("state"))
     )
-    gpus = capacity.everywhere(timezone.now())
+    pools = capacity.by_pool(timezone.now())
+    gpus = capacity.add_up([each.gpus for each in pools.values()])
     return Summary(
         tasks={state: counts.get(state, 0) for state in states},
         gpus=gpus.total,
         used_gpus=gpus.in_use,
         free_gpus=gpus.free,
         starting_gpus=starting().aggregate(total=Sum("gpus", default=0))["total"],
+        pools=pools,
     )
 
 
@@ -68,7 +71,7 @@ def queues() -> list[GroupQueue]:
     """Every group: those with waiting tasks first, the least use per weight leading."""
     now, policy = timezone.now(), Scheduler.get().policy
     states, wanted = group_states(now, policy), shares.waiting_gpus()
-    entitled = shares.entitled_gpus(states, now)
+    entitled = shares.entitled_gpus(states)
     gpu_memory_gib, memory_gib = _memory_held(now)
     heads, lengths = _heads()
     rows = [

@@ -1,25 +1,26 @@
 """Each group's fair share of the GPUs, and samples of its use over time."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.db import transaction
 from django.db.models import Sum
-from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from hardware.models import Pool
-from scheduling.core import snapshots
-from scheduling.core.bulk import among
+from scheduling.backends import registry
+from scheduling.core import bulk, snapshots
+from scheduling.core.capacity import PoolNow
 from scheduling.core.snapshots.groups import group_states, last_sample_period
-from scheduling.core.snapshots.task_kinds import count_alike
 from scheduling.engine import queue
-from scheduling.engine.queue.entitlements import Holding, Standing, standings
-from scheduling.models import Allocation, Group, ShareSample, Task
+from scheduling.engine.parts import exact
+from scheduling.engine.queue.entitlements import Standing
+from scheduling.models import Allocation, Entitlement, Group, ShareSample, Task
 from scheduling.models.share import SAMPLE_EVERY_S
-from scheduling.services.tasks.snapshot import as_waiting, task_fleet
 
+ENTITLEMENT = ("pool", "group", "waiting_gpus", "owed_gpus")
 SAMPLES_KEPT = timedelta(days=30)
 MAX_POINTS = 72  # in a history
 NEGLIGIBLE_GPUS = 1e-6
@@ -30,31 +31,24 @@ def waiting_gpus() -> dict[int, int]:
     return dict(queued.values_list("group").annotate(Sum("gpus")))
 
 
-def _standings(
-    groups: dict[int, queue.Group], now: datetime
-) -> tuple[queue.Fleet, dict[str, dict[int, Standing]]]:
-    wanting = Task.objects.queued().exclude(reason_code__in=(queue.Reason.DEFERRED, queue.Reason.BUDGET))
-    fleet, alike = task_fleet(), count_alike(wanting)
-    examples = as_waiting(Task.objects.filter(id__in=among(alike)))
-    charged = Allocation.objects.at(now).filter(gpus__gt=0, node__in=among(fleet.index_of)).charged()
-    held = charged.values_list("node__pool", "group", Coalesce("task__preemptible", False))
-    # A group may have been made since the groups were read.
-    pending = [(task, alike[task.id]) for task in examples if task.group in groups]
-    holdings = [
-        Holding(pool, group, gpus, preemptible)
-        for pool, group, preemptible, gpus in held.annotate(Sum("gpus"))
-        if group in groups
-    ]
-    return fleet, standings(fleet, groups, holdings, pending)
+def save_entitlements(standings: Mapping[str, Mapping[int, Standing]]) -> None:
+    """Only the tick writes them, and on a quiet queue nothing has changed."""
+    rows = {
+        (pool, group, exact(row.waiting), owed)
+        for pool, by_group in standings.items()
+        for group, row in by_group.items()
+        if (owed := round(row.due - row.held, 6)) or row.waiting
+    }
+    if rows != set(Entitlement.objects.values_list(*ENTITLEMENT)):
+        with transaction.atomic():
+            Entitlement.objects.all().delete()
+            bulk.insert(Entitlement, ENTITLEMENT, list(rows))
 
 
-def entitled_gpus(groups: dict[int, queue.Group], now: datetime) -> dict[int, float]:
-    """What each group is due over all pools. Where there is no queue, that is what it holds."""
-    entitled = {key: group.held_gpus for key, group in groups.items()}
-    for rows in _standings(groups, now)[1].values():
-        for key, row in rows.items():
-            entitled[key] = round(entitled[key] + row.due - row.held, 6)
-    return entitled
+def entitled_gpus(groups: dict[int, queue.Group]) -> dict[int, float]:
+    """What each group is due over all pools."""
+    owed = dict(Entitlement.objects.values_list("group").annotate(Sum("owed_gpus")))
+    return {key: max(0, round(group.held_gpus + owed.get(key, 0), 6)) for key, group in groups.items()}
 
 
 @dataclass(frozen=True)
@@ -64,21 +58,27 @@ class PoolShares:
     groups: list[tuple[Group, Standing]]  # those that are due most come first
 
 
-def by_pool() -> list[PoolShares]:
-    """Now, for each pool in which a group holds GPUs or could use some."""
-    now = timezone.now()
-    fleet, found = _standings(group_states(now), now)
+def by_pool(pools: Mapping[str, PoolNow]) -> list[PoolShares]:
+    """For each of those that run tasks, if a group holds GPUs in it or could use some."""
+    found: dict[str, dict[int, Standing]] = defaultdict(lambda: defaultdict(Standing))
+    held = Allocation.objects.at(timezone.now()).filter(gpus__gt=0).charged()
+    for pool, group, gpus in held.values_list("pool", "group").annotate(Sum("gpus")):
+        found[pool][group] = Standing(held=gpus, due=gpus)
+    for pool, group, waiting, owed in Entitlement.objects.values_list(*ENTITLEMENT):
+        row = found[pool][group]
+        row.waiting, row.due = waiting, max(0, round(row.held + owed, 6))
     groups = Group.objects.in_bulk({key for rows in found.values() for key in rows})
     return [
         PoolShares(
-            pool,
-            fleet.gpus_by_pool[pool.pk],
+            each.pool,
+            each.gpus_in_service,
             sorted(
-                ((groups[key], row) for key, row in found[pool.pk].items() if key in groups),
+                ((groups[group], row) for group, row in found[key].items()),
                 key=lambda each: (-max(each[1].due, each[1].held), each[0].name),
             ),
         )
-        for pool in Pool.objects.filter(pk__in=[key for key, rows in found.items() if rows])
+        for key, each in pools.items()
+        if key in found and registry.capabilities(each.pool).runs_tasks
     ]
 
 
@@ -91,7 +91,7 @@ def sample_shares() -> None:
     groups, waiting = group_states(now), waiting_gpus()
     if not waiting and not any(g.held_gpus or g.recent_gpus > NEGLIGIBLE_GPUS for g in groups.values()):
         return
-    entitled = entitled_gpus(groups, now)
+    entitled = entitled_gpus(groups)
     samples = [
         ShareSample(
             group_id=key,

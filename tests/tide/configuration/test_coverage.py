@@ -23,7 +23,7 @@ TABLES_LEFT_OUT = {
     "made with a credential": "SlurmCluster SlurmPartition JoinToken Reporter",
     "people and their projects, which change daily": "UserProfile Invitation Project",
     "work and its history": """Reservation Task Sweep Allocation Event Receipt Deferral Handover ShareSample
-        UnbookedUse OutsideJob BackendHealth""",
+        Entitlement UnbookedUse OutsideJob BackendHealth""",
 }
 
 

@@ -32,8 +32,12 @@ class WorkFilter(ListFilter):
 
     def _mine(self, rows: QuerySet, name: str, wanted: Any) -> QuerySet:
         user = self.request.user
-        ours = Q(project__in=managed_projects(user)) | Q(project__in=user.classes.all(), owner=user)
-        return rows.filter(ours) if wanted else rows
+        if not wanted:
+            return rows
+        # As lists: with two subqueries, PostgreSQL would read every task that there has been.
+        return rows.filter(
+            Q(project__in=list(managed_projects(user))) | Q(project__in=list(user.classes.all()), owner=user)
+        )
 
 
 class TaskFilter(WorkFilter):

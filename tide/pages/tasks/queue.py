@@ -51,7 +51,8 @@ def queue(request: Request) -> HttpResponse:
     waiting = sweeps.one_per_sweep(Task.objects.filter(state=TaskState.PENDING))
     waiting = waiting.order_by(F("likely_start").asc(nulls_last=True), "id")
     page = paginate(request, waiting.prefetch_related("group", "project"), 25)
-    listed, pools = LISTED if "all" in request.GET else CHARTED_GROUPS, shares.by_pool()
+    summary = overview.summary([TaskState.PENDING, TaskState.RUNNING])
+    listed, pools = LISTED if "all" in request.GET else CHARTED_GROUPS, shares.by_pool(summary.pools)
     groups = history[:listed]
     context = {
         "pools": pools,
@@ -64,7 +65,7 @@ def queue(request: Request) -> HttpResponse:
         "more_groups": len(history) - len(groups),
         "charts": [(each.group, borrowed.get(each.group.pk, 0), _chart(each)) for each in groups],
         "borrowed": sum(borrowed.values()),
-        "summary": overview.summary([TaskState.PENDING, TaskState.RUNNING]),
+        "summary": summary,
         "accuracy": accuracy.of_estimates(),
         "page": page,
         "rows": sweeps.rows(page),

@@ -9,7 +9,7 @@ FLEET = Fleet([node(0), node(1), node(2, pool="old", model="T4")])
 
 
 def due(groups, tasks, holds=()):
-    found = standings(FLEET, groups, holds, [(each, 1) for each in tasks])
+    found = standings(FLEET, groups, holds, tasks)
     return {pool: {key: row.due for key, row in rows.items()} for pool, rows in found.items() if rows}
 
 

@@ -73,7 +73,7 @@ def test_a_stale_reading_counts_for_nothing(first, owner, admin, clock):
     clock.move_to(at(8, 11))
     made = book(owner, admin, 2, at(9), at(10))
     assert (placed(made), occupancy.warnings_of(made)) == ([("main-1", [0, 1])], [])
-    assert capacity.everywhere(at(8, 11)) == capacity.Gpus(free=4)
+    assert capacity.by_pool(at(8, 11))["main"].gpus == capacity.Gpus(free=4)
 
 
 def test_work_inside_the_reservation_before_is_expected_to_end_with_it(first, owner, teammate, admin):
@@ -129,7 +129,9 @@ def test_find_puts_a_clear_pool_first_and_warns_of_the_other(first, owner):
 def test_free_counts_leave_out_an_occupied_gpu_once(first, owner, admin):
     book(owner, admin, 1, at(8), at(10))
     report(first, {0: "visitor", 1: "visitor"})
-    assert capacity.everywhere(at(8)) == capacity.Gpus(reserved=1, unavailable=1, free=2, occupied=1)
+    assert capacity.by_pool(at(8))["main"].gpus == capacity.Gpus(
+        reserved=1, unavailable=1, free=2, occupied=1
+    )
     report(Node.objects.get(name="main-2"), {1: "visitor"})
     figures = nodes.every_node().order_by("name").values_list("free_gpus", "occupied_gpus", "is_free")
     assert list(figures) == [(0, 1, False), (1, 1, False)]
