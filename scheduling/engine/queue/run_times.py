@@ -12,6 +12,8 @@ from typing import NamedTuple
 RUNS_KEPT = 8  # of each class of tasks
 OWNERS_RUNS_KEPT = 16
 
+Classes = tuple[Hashable, ...]
+
 
 class Traits(NamedTuple):
     """What makes one owner's tasks similar."""
@@ -23,17 +25,18 @@ class Traits(NamedTuple):
     sweep: int | None = None
 
     @property
-    def classes(self) -> list[Hashable]:
+    def classes(self) -> Classes:
         """From the broadest, which is all of the owner's tasks, to the narrowest."""
-        shape = (self.gpus, self.limit_s)
-        if self.sweep is not None:
-            return [(), shape, self.sweep]
-        return [(), shape, (self.name, self.limit_s)] if self.name else [(), shape]
+        _, gpus, limit_s, name, sweep = self
+        if sweep is not None:
+            return (), (gpus, limit_s), sweep
+        return ((), (gpus, limit_s), (name, limit_s)) if name else ((), (gpus, limit_s))
 
 
 @dataclass(slots=True, eq=False)
 class Run:
     traits: Traits
+    classes: Classes
     used: float = 1  # of its limit; all of it until the run has ended
 
 
@@ -53,13 +56,13 @@ class History:
         self._in_order: dict[Hashable, list[float]] = {}  # of the ended runs: their use
 
     def add(self, run: Run, to: dict[Hashable, list[Run]]) -> None:
-        for key in run.traits.classes:
+        for key in run.classes:
             to[key].append(run)
         self.predictions, self._totals, self._in_order = {}, {}, {}
 
     def forget(self, run: Run) -> None:
         """One that has begun and not ended."""
-        for key in run.traits.classes:
+        for key in run.classes:
             self.begun[key].remove(run)
         self.predictions, self._totals = {}, {}
 
@@ -102,7 +105,7 @@ class RunTimes:
         self.histories: dict[int, History] = defaultdict(History)
 
     def begin(self, traits: Traits) -> Run:
-        history, run = self.histories[traits.owner], Run(traits)
+        history, run = self.histories[traits.owner], Run(traits, traits.classes)
         history.add(run, history.begun)
         return run
 
