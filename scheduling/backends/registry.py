@@ -67,8 +67,8 @@ def setups() -> Setups:
     """Of every pool."""
     pools = list(Pool.objects.all())
     found: dict[str, PoolSetup] = {}
-    for each in BACKENDS.values():
-        found |= each.setups([pool for pool in pools if pool.backend == each.name])
+    for name in {pool.backend for pool in pools}:
+        found |= BACKENDS[name].setups([pool for pool in pools if pool.backend == name])
     return {pool: found[pool.pk] for pool in pools}
 
 

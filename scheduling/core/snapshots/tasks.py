@@ -4,18 +4,18 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from math import ceil
 
 import orjson
-from django.db.models import QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from hardware.models import Pool
 from scheduling.core import external, snapshots
-from scheduling.core.bulk import Seconds
+from scheduling.core.bulk import InParts, Seconds
 from scheduling.engine import queue
-from scheduling.engine.parts import to_parts
+from scheduling.engine.parts import WHOLE, from_parts, to_parts
 from scheduling.engine.queue.packing import MAX_ARRIVALS, Arrivals
 from scheduling.engine.queue.reserved import BLOCKED_FOR_S
 from scheduling.engine.resources import Assignment, Resources
@@ -28,6 +28,8 @@ from scheduling.models.attempt import PRESENT
 from scheduling.models.task import ELIGIBLE_AT
 
 PRIORITIES = {priority.value: priority for priority in queue.Priority}
+
+Roles = tuple[queue.Role, ...]
 
 
 def blocked(now: datetime) -> list[Assignment]:
@@ -52,30 +54,23 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     """`in_outline` skips the roles, and treats each task as one replica with all its GPUs."""
     # Tasks are read first. Their roles and pools were committed with them and never change.
     columns = (
-        *("id", "gpus", "group", Seconds(ELIGIBLE_AT), "limit_s", "priority", "reservation"),
+        *("id", InParts("gpus"), "group", Seconds(ELIGIBLE_AT), "limit_s", "priority", "reservation"),
         *("preemptible", "grace_s", Seconds("backfill_since"), "pool", "gpu_model", "gpu_vendor"),
         *("gpu_memory_gib", "gpu_slice_gib", "mig_profile", "project"),
         *(Cast("node_labels", TextField()), Cast("tolerations", TextField())),
     )
-    rows = list(tasks.order_by("id").values_list(*columns))
-    roles, pools = defaultdict[int, tuple[queue.Role, ...]](tuple), defaultdict[int, tuple[str, ...]](tuple)
-    role, needs = cache(queue.Role), cache(_requirements)
-    shapes = Role.objects.filter(task__in=tasks).values_list("task", "replicas", "gpus", "cpus", "memory_gib")
-    outlines = ((row[0], 1, row[1] if row[1] < 1 else ceil(row[1]), 0, 0) for row in rows)
-    several_gpus, shares = set(), dict[int, int]()
-    for task, replicas, gpus, cpus, memory_gib in outlines if in_outline else shapes:
-        roles[task] += (role(replicas, gpus, cpus, memory_gib),)
-        if gpus > 1 and not in_outline:
-            several_gpus.add(task)
-        if gpus and not in_outline:
-            shares[task] = to_parts(min(gpus, 1))
-    named = Task.pools.through.objects.filter(task__in=tasks).order_by("id").values_list("task", "pool")
-    for task, pool in named:
+    if not (rows := list(tasks.order_by("id").values_list(*columns))):
+        return []
+    theirs = Q(task__in=tasks, task__gte=rows[0][0])  # the bound spares PostgreSQL a search for each task
+    roles = {row[0]: _outline(row[1]) for row in rows} if in_outline else _roles(theirs)
+    pools = defaultdict[int, tuple[str, ...]](tuple)
+    for task, pool in Task.pools.through.objects.filter(theirs).order_by("id").values_list("task", "pool"):
         pools[task] += (pool,)
+    needs = cache(_requirements)
     return [
         queue.PendingTask(
             key, group, submitted, limit_s, roles[key],
-            needs(pools[key], key in several_gpus, shares.get(key, 0), *rest),
+            needs(pools[key], () if in_outline else roles[key], *rest),
             PRIORITIES[priority], reservation, preemptible, grace_s, since,
         )
         for (
@@ -85,14 +80,25 @@ def pending_tasks(tasks: QuerySet[Task], *, in_outline: bool = False) -> list[qu
     ]  # fmt: skip
 
 
+def _roles(where: Q) -> dict[int, Roles]:
+    found, role = defaultdict[int, Roles](tuple), cache(queue.Role)
+    rows = Role.objects.filter(where).values_list("task", "replicas", InParts("gpus"), "cpus", "memory_gib")
+    for task, replicas, parts, cpus, memory_gib in rows:
+        found[task] += (role(replicas, from_parts(parts), cpus, memory_gib),)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _outline(parts: int) -> Roles:
+    return (queue.Role(1, from_parts(parts) if parts < WHOLE else ceil(parts / WHOLE)),)
+
+
 def unsaved_task(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> queue.PendingTask:
     """A task that has not been submitted yet. Its id is 0."""
     gpu = task.gpu_model, task.gpu_vendor, task.gpu_memory_gib, task.gpu_slice_gib, task.mig_profile
     texts = json.dumps(task.node_labels), json.dumps(task.tolerations)
-    named, several_gpus = tuple(pool.pk for pool in pools), any(role.gpus > 1 for role in roles)
-    share = to_parts(min(max(role.gpus for role in roles), 1))
-    needs = _requirements(named, several_gpus, share, task.pool_id, *gpu, task.project.pk, *texts)
     shapes = tuple(queue.Role(role.replicas, role.gpus, role.cpus, role.memory_gib) for role in roles)
+    needs = _requirements(tuple(p.pk for p in pools), shapes, task.pool_id, *gpu, task.project.pk, *texts)
     submitted, priority = task.submitted_at.timestamp(), PRIORITIES[task.priority]
     return queue.PendingTask(
         0, task.group_id, submitted, task.limit_s, shapes, needs, priority, task.reservation_id
@@ -101,8 +107,7 @@ def unsaved_task(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> qu
 
 def _requirements(
     pools: tuple[str, ...],
-    several_gpus: bool,
-    share: int,
+    roles: Roles,
     home: str,
     model: str,
     vendor: str,
@@ -113,6 +118,7 @@ def _requirements(
     labels: str,
     tolerations: str,
 ) -> queue.Requirements:
+    most_gpus = max((role.gpus for role in roles), default=0)
     return queue.Requirements(
         tuple(dict.fromkeys((home, *pools))),
         model,
@@ -121,8 +127,8 @@ def _requirements(
         tuple(sorted(orjson.loads(labels).items())),
         snapshots.tolerations(orjson.loads(tolerations)),
         project,
-        several_gpus,
+        most_gpus > 1,
         gpu_slice_gib=slice_gib,
         mig_profile=mig_profile,
-        share=share,
+        share=to_parts(min(most_gpus, 1)),
     )
