@@ -61,7 +61,7 @@ def record_all(drafts: list[Event]) -> None:
     for event in drafts:
         event.at = now
         if event.reservation:  # a request's event is drafted before the reservation has an id
-            event.reservation_id = event.reservation.pk
+            event.reservation = event.reservation  # setting only its id would have it read again
     _freeze_terms(drafts)
     for event, pk in zip(drafts, bulk.insert(Event, COLUMNS, list(map(_row_of, drafts))), strict=True):
         event.pk = pk

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import getpass
 import shlex
 import signal
@@ -216,6 +215,8 @@ def _stopped_if_left(follower: Follower, *, unless: bool) -> Iterator[None]:
 @contextmanager
 def _running(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     if sys.platform == "linux":  # it must go even if tidectl is killed outright
+        import ctypes  # here, or every command would wait for it to load
+
         prctl = ctypes.CDLL(None).prctl
         options["preexec_fn"] = lambda: prctl(PR_SET_PDEATHSIG, signal.SIGHUP, 0, 0, 0)
     try:
