@@ -262,6 +262,11 @@ class Task(models.Model):
         return f"/tasks/{self.pk}/"
 
     @property
+    def has_unplaced_slice(self) -> bool:
+        """Then `gpus` is the most that it could come to."""
+        return bool(self.gpu_slice_gib) and not self.started_at
+
+    @property
     def is_interactive(self) -> bool:
         return self.kind != TaskKind.BATCH
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from hardware.models import Pool
 from scheduling.core import consistency, holdings
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, GpuReading, Group, Replica, Reservation
@@ -174,3 +175,45 @@ def test_tidectl_reads_a_part_of_a_gpu(text, gpus):
 @pytest.mark.parametrize(("text", "gib"), [("10G", 10), ("10", 10), ("1.5gb", 1.5), ("512Mi", 0.5)])
 def test_tidectl_reads_a_slice(text, gib):
     assert values.gibibytes(text) == gib
+
+
+def test_a_slice_starts_on_a_larger_gpu_if_a_limit_leaves_only_that_part(owner, lab):
+    Pool.objects.update(gpus_per_person=1)
+    submit(owner, "first", gpus=0.7, gpu_model="A100")
+    tasks = [submit(owner, name, gpu_slice_gib=10) for name in "abc"]
+    plan_queue()
+    assert (started(), reasons()) == ({"first", "a", "b"}, {"c": "personal_quota"})
+    assert [each.refresh_from_db() or each.gpus for each in tasks[:2]] == [0.125, 0.125]
+
+
+def test_a_quota_is_charged_the_part_that_a_slice_came_to(owner, lab):
+    Group.objects.update(gpu_quota=1)
+    for name in "abcde":
+        submit(owner, name, gpu_slice_gib=10)
+    plan_queue()
+    assert (started(), reasons()) == (set("abcd"), {"e": "quota"})  # 0.625, and three times 0.125
+
+
+def test_a_slice_is_refused_only_if_its_least_part_is_too_much(owner, lab):
+    Group.objects.update(gpu_quota=1)
+    assert submit(owner, replicas=4, gpu_slice_gib=10).gpus == 0.5
+    with pytest.raises(Invalid, match=r"It needs 1\.125 GPUs"):
+        submit(owner, "more", replicas=9, gpu_slice_gib=10)
+
+
+def test_a_slice_that_its_budget_keeps_to_a_busy_gpu_is_told_when_it_starts(owner, admin, lab):
+    submit(admin, "first", gpus=1, gpu_model="A100")
+    task = submit(owner, "slice", gpu_slice_gib=10, hours=4)
+    Pool.objects.update(weekly_gpu_hours_per_person=1)
+    plan_queue()
+    task.refresh_from_db()
+    assert (reasons(), task.estimated_start) == ({"slice": "personal_budget"}, at(9))
+
+
+def test_lists_show_a_waiting_slices_part_as_the_most_that_it_could_be(owner, lab, client):
+    submit(owner, gpu_slice_gib=10)
+    client.force_login(owner)
+    for page in ("/", "/tasks/", "/queue/"):
+        assert "≤&nbsp;0.625" in client.get(page).text
+    plan_queue()
+    assert "≤" not in client.get("/tasks/").text

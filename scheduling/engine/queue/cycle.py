@@ -8,6 +8,7 @@ from math import inf
 from operator import attrgetter
 
 from scheduling.engine.fleet import Allocation
+from scheduling.engine.queue import slices
 from scheduling.engine.queue.backfill import Backfill
 from scheduling.engine.queue.borrowing import Holdings
 from scheduling.engine.queue.budgets import Budgets
@@ -140,7 +141,7 @@ class Cycle:
             if not self.holdings.is_guaranteed(task) or self.start(task):
                 continue
             if self.may_start and self.backfill.is_open_to(task) and self.lacks_only_room(task):
-                self.backfill.reserve_in(self.reclaim.room(guarantee), self.people.confined(task), self.now)
+                self.backfill.reserve_in(self.reclaim.room(guarantee), self.confined(task), self.now)
                 self.holdings.awaited[task.group] += task.gpus
                 self.settled.add(task.id)
 
@@ -233,7 +234,20 @@ class Cycle:
                 self.record(start._replace(beyond_quota=self.holdings.is_past_quota(task.group)))
 
     def lacks_only_room(self, task: PendingTask) -> bool:
-        return task.id not in self.settled and self.is_within_limits(task) and not why_never(task, self.fleet)
+        if task.id in self.settled:
+            return False
+        return self.is_within_limits(self.affordable(task)) and not why_never(task, self.fleet)
+
+    def affordable(self, task: PendingTask) -> PendingTask:
+        """With its slice of memory as the largest part that is within its limits, or else as the least."""
+        if not task.requirements.gpu_slice_gib:
+            return task
+        *larger, least = slices.sizes(task, self.fleet)
+        return next(filter(self.is_within_limits, larger), least)
+
+    def confined(self, task: PendingTask) -> PendingTask:
+        """To the GPUs and pools in which its limits let it start."""
+        return self.people.confined(self.affordable(task))
 
     def is_within_limits(self, task: PendingTask) -> bool:
         in_quota = self.quotas.allow(task, self.now)
@@ -244,9 +258,9 @@ class Cycle:
 
     def start(self, task: PendingTask) -> bool:
         """Start the task whole; or else evict borrowers for it; or else start a piece of it."""
-        if self.start_whole(task):
+        if any(map(self.start_whole, slices.sizes(task, self.fleet))):
             return True
-        if self.holdings.has_borrowing and self.take_back(task):
+        if self.holdings.has_borrowing and self.take_back(self.affordable(task)):
             return False
         if task.least_run_s is None or not self.may_start or not self.budgets.allow(task, self.now):
             return False
@@ -284,6 +298,7 @@ class Cycle:
         return True
 
     def charge(self, task: PendingTask, start: Start) -> None:
+        task = slices.as_placed(task, start.assignments)
         self.shares.charge(task)
         self.holdings.charge(task, start.end)
         self.quotas.charge(task, self.now, start.end)
@@ -331,7 +346,7 @@ class Cycle:
         return not task.gpus or any(map(self.reclaim.room().has_idle_gpus, self.fleet.node_sets(task)))
 
     def reserve(self, task: PendingTask) -> None:
-        task = self.people.confined(task)
+        task = self.confined(task)
         if self.holdings.has_borrowing:
             self.backfill.reserve_in(self.reclaim.room(), task, self.holdings.keep_room(task))
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from scheduling.engine.queue import slices
 from scheduling.engine.queue.borrowing import most_gpus
 from scheduling.engine.queue.cycle import Cycle
 from scheduling.engine.queue.lanes import RoughStarts
@@ -60,6 +61,7 @@ def has_predictions(snapshot: Snapshot) -> bool:
 
 def _will_start(task: PendingTask, cycle: Cycle) -> bool:
     """False if only a person can end its wait."""
+    task = task if task.reservation else slices.sizes(task, cycle.fleet)[-1]
     if not cycle.people.will_allow(task):
         return False
     if task.reservation is not None:

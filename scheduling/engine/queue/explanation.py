@@ -57,13 +57,18 @@ class Causes:
         """Tasks of one shape and length wait for the same reason, so the search is made once."""
         waits, known = {}, {}
         for task in tasks:
-            if not (wait := self._own_cause(task := self.cycle.people.confined(task))):
+            if not (wait := self._own_cause(task := self._as_held_up(task))):
                 shape = (self.cycle.fleet.node_sets(task), task.roles, task.limit_s)
                 if shape not in known:
                     known[shape] = self._in_the_way(task)
                 wait = known[shape]
             waits[task.id] = wait
         return waits
+
+    def _as_held_up(self, task: PendingTask) -> PendingTask:
+        """A slice that has room on a small GPU is held up by the limit that keeps it to larger ones."""
+        has_room = task.requirements.gpu_slice_gib and self.cycle.capacity.fit(task)
+        return self.cycle.people.confined(task) if has_room else self.cycle.confined(task)
 
     def _own_cause(self, task: PendingTask) -> Wait | None:
         cycle = self.cycle

@@ -30,6 +30,7 @@ class NodeSet:
     last_choice: NDArray[np.bool_]  # beside `indexes`, as are the two below
     size_classes: NDArray[np.intp] | None  # above the smallest in the set, if they differ
     least_asks: NDArray[np.float64] | None  # for work whose share depends on the device
+    shares: frozenset[int]  # all that such work could take of one
 
 
 def gpus_in(candidate: Candidate) -> float:
@@ -152,5 +153,6 @@ class Fleet:
                 np.array(last_choice),
                 sizes - sizes.min() if np.ptp(sizes) else None,
                 None if least is None else np.array(least, float),
+                frozenset(share for each in set(asks) for _, share in each),
             )
         return self._node_sets[key]

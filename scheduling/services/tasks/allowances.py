@@ -8,7 +8,7 @@ from django.utils import timezone
 from hardware.models import Pool
 from hardware.phrases import Phrase
 from scheduling.engine.messages import Message
-from scheduling.errors import Invalid
+from scheduling.errors import Invalid, Refusal
 from scheduling.models import Group, Task, User
 from scheduling.services.reservations.allowance import Allowance, Limits, PersonalAllowance
 
@@ -19,6 +19,7 @@ class Allowances:
     def __init__(self, owner: User, group: Group, pools: Sequence[Pool]) -> None:
         now = timezone.now()
         self.group, self.own = Allowance(group, now), [PersonalAllowance(owner, pool, now) for pool in pools]
+        self.ceiling = group.gpu_ceiling or 0
 
     def shorten_default_limit(self, task: Task) -> list[str]:
         """To half of what a budget has left, or this task would hold up the next. Returns warnings."""
@@ -35,13 +36,11 @@ class Allowances:
         )
         return [warning]
 
-    def require_enough(self, task: Task) -> None:
-        may_borrow = task.preemptible and task.gpus <= (task.group.gpu_ceiling or 0)
-        if refusal := self.group.task_refusal(task.gpus, task.limit_s, may_borrow):
-            raise refusal
-        refusals = [found for each in self.own if (found := each.task_refusal(task.gpus, task.limit_s))]
-        if len(refusals) == len(self.own):
-            raise refusals[0]
+    def refusal(self, gpus: float, limit_s: int, preemptible: bool) -> Refusal | None:
+        if refusal := self.group.task_refusal(gpus, limit_s, preemptible and gpus <= self.ceiling):
+            return refusal
+        refusals = [each.task_refusal(gpus, limit_s) for each in self.own]
+        return refusals[0] if all(refusals) else None
 
 
 def require_within_share(task: Task) -> None:

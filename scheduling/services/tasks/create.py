@@ -104,10 +104,14 @@ def draft(user: User, spec: TaskSpec) -> Draft:
     if spec.kind != TaskKind.BATCH:
         spec = session_options.completed(spec, pools)
     spec = delegation.completed(spec, pools, _limit_s(spec, pools, reservation))
-    spec = sizing.sized(spec, pools, reservation)
+    allowances = Allowances(user, project.group, pools) if spec.total_gpus and not reservation else None
+
+    def is_allowed(gpus: float) -> bool:
+        return not (allowances and allowances.refusal(gpus, spec.limit_s or 0, spec.preemptible))
+
+    spec = sizing.sized(spec, pools, reservation, is_allowed)
     task, roles = _unsaved(user, spec, project, pools, reservation)
     warnings = list(ignored.warnings(spec, pools))
-    allowances = Allowances(user, project.group, pools) if task.gpus and not reservation else None
     if allowances and not spec.limit_s:
         warnings += allowances.shorten_default_limit(task)
     if spec.grace_s is None:
@@ -118,8 +122,8 @@ def draft(user: User, spec: TaskSpec) -> Draft:
         task.tolerations += [each for each in reservation.tolerations if each not in task.tolerations]
     _require_sensible(task, pools)
     require_within_share(task)
-    if allowances:
-        allowances.require_enough(task)
+    if allowances and (refusal := allowances.refusal(task.gpus, task.limit_s, task.preemptible)):
+        raise refusal
     earlier = chains.predecessors(user, spec)
     chains.share_folder(task, earlier, pools)
     warnings += folders.choose_node(task, spec, roles, pools)
@@ -141,7 +145,7 @@ def _unsaved(
     place = {"project": project, "group": project.group, "reservation": reservation, "pool": pools[0]}
     task = Task(owner=user, kind=spec.kind, **place, **spec.options())
     task.name = name_key(spec.name) or f"task-{secrets.token_hex(5)}"
-    task.gpus = sum(role.replicas * role.gpus for role in spec.roles)
+    task.gpus = spec.total_gpus
     task.limit_s = _limit_s(spec, pools, reservation)
     task.preemptible = spec.preemptible and not reservation
     task.deferrable = _is_deferrable(spec, pools[0]) and not reservation

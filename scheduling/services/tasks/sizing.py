@@ -1,6 +1,7 @@
 """How much GPU each role of a new task comes to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from django.db.models import QuerySet
@@ -16,8 +17,13 @@ from scheduling.models import Reservation
 from scheduling.services.tasks.spec import TaskSpec
 
 
-def sized(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> TaskSpec:
-    """With exact amounts. A slice counts as its part of the smallest GPU that would do."""
+def sized(
+    spec: TaskSpec,
+    pools: Sequence[Pool],
+    reservation: Reservation | None,
+    is_allowed: Callable[[float], bool],
+) -> TaskSpec:
+    """With exact amounts. `is_allowed` says whether the task's limits could ever let it have so many GPUs."""
     has_gpus = any(role.gpus for role in spec.roles)
     reserved = reservation.mig_profile if reservation and has_gpus else ""
     if profile := spec.mig_profile.strip() or mig.profile_in(spec.gpu_model) or reserved:
@@ -26,11 +32,27 @@ def sized(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None
     was_allowed = reservation and is_part(reservation.gpus)
     if is_shared and not was_allowed and (refused := sharing.refusal(pools, "roles")):
         raise refused
-    part = spec.gpu_slice_gib and sharing.part_for(
-        spec.gpu_slice_gib, _smallest_gib(spec, pools, reservation)
-    )
-    spec = _with_gpus(spec, part)
+    if spec.gpu_slice_gib:
+        choices = _parts_of_each_kind(spec, pools, reservation)
+        return next((each for each in choices if is_allowed(each.total_gpus)), choices[-1])
+    spec = _with_gpus(spec, 0)
     return _as_time_slices(spec, pools, reservation) if is_shared else spec
+
+
+def _parts_of_each_kind(
+    spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None
+) -> list[TaskSpec]:
+    """The slice on each size of GPU, the smallest first. The queue may also give it a larger GPU."""
+
+    def on(memory_gib: float) -> TaskSpec:
+        part = sharing.part_for(spec.gpu_slice_gib, memory_gib)
+        return _as_time_slices(_with_gpus(spec, part), pools, reservation, int(memory_gib))
+
+    found, sizes = [], _sizes_gib(spec, pools, reservation) or [0]
+    for memory_gib in sizes:
+        with suppress(Invalid):  # a cluster cannot give that much of this size
+            found.append(on(memory_gib))
+    return found or [on(sizes[-1])]
 
 
 def _with_gpus(spec: TaskSpec, part: float) -> TaskSpec:
@@ -59,8 +81,10 @@ def _as_mig_slices(
     return _with_gpus(spec, from_parts(kinds[0].parts))
 
 
-def _as_time_slices(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> TaskSpec:
-    """In a cluster, a part is rounded up to one share of a time-sliced GPU."""
+def _as_time_slices(
+    spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None, least_gib: int = 0
+) -> TaskSpec:
+    """In a cluster, a part is rounded up to one share of a time-sliced GPU that has `least_gib`."""
     amounts = {role.gpus for role in spec.roles if role.gpus}
     model = gpu_models.full_name(spec.gpu_model.strip(), pools)
     if not (share := sharing.time_slice(min(amounts), _nodes(pools, reservation), model, "roles")):
@@ -69,7 +93,6 @@ def _as_time_slices(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservat
         raise Invalid.at(
             "roles", Phrase("In a cluster, all the roles with GPUs must ask for the same part of one.")
         )
-    least_gib = int(spec.gpu_slice_gib and (_smallest_gib(spec, pools, reservation) or 0))
     return _with_gpus(
         replace(spec, gpu_slice_gib=0, gpu_memory_gib=max(spec.gpu_memory_gib, least_gib)), share
     )
@@ -82,11 +105,11 @@ def _nodes(pools: Sequence[Pool], reservation: Reservation | None) -> QuerySet[N
     return nodes
 
 
-def _smallest_gib(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> float | None:
+def _sizes_gib(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> list[float]:
     nodes, model = _nodes(pools, reservation), gpu_models.full_name(spec.gpu_model.strip(), pools)
     if reservation:
         model = reservation.given_model or model
     wanted = Requirements(
         (), model, spec.gpu_vendor.strip(), spec.gpu_memory_gib, gpu_slice_gib=spec.gpu_slice_gib
     )
-    return next((gpu.memory_gib for gpu in sharing.kinds_of_gpu(nodes, wanted)), None)
+    return sorted({gpu.memory_gib or 0 for gpu in sharing.kinds_of_gpu(nodes, wanted)})

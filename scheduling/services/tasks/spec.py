@@ -103,6 +103,10 @@ class TaskSpec:
         trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in values.items()}
         return trimmed | {"directory": self.directory, "setup": self.setup.strip().replace("\r\n", "\n")}
 
+    @property
+    def total_gpus(self) -> float:
+        return sum(role.replicas * role.gpus for role in self.roles)
+
     def captured(self) -> dict[str, str]:
         """The captured variables that a task may have: none of ours, so no token and no choice of GPUs."""
         variables = self.captured_environment.items()

@@ -86,6 +86,8 @@ def submit(
         limit=given.duration,
         **options,
     )
+    if given.gpus and given.gpus < 1 and (given.gpu_slice_gib or given.mig_profile):
+        output.warn(f"--gpus {given.gpus:g} is ignored: the slice says how much of a GPU it gets.")
     output.warn(*task.raw.get("warnings", ()))
     return task
 

@@ -80,7 +80,9 @@ def _of_task(client: Client, task: Task) -> Facts:
     yield "Owner", f"{task.owner}, in the project {task.project} of the group {raw['group']}"
     yield ("Reservation", task.reservation) if task.reservation else ("Pools", ", ".join(raw["pools"]))
     for role in raw["roles"]:
-        needs = f"{output.counted(role['replicas'], 'replica')} with {_amounts(role)}"
+        needs = (
+            f"{output.counted(role['replicas'], 'replica')} with {_amounts(role, raw.get('gpu_slice_gib'))}"
+        )
         yield f"Role {role['name']}", f"{needs}\n{_readable(role['command'])}".strip()
     yield "Time limit", _length(raw["limit_s"])
     yield "Used of it", raw["used_s"] and _length(raw["used_s"])
@@ -172,11 +174,14 @@ def _use(raw: dict[str, Any]) -> Facts:
         yield "Warning", warning
 
 
-def _amounts(raw: dict[str, Any]) -> str:
+def _amounts(raw: dict[str, Any], slice_gib: float | None = None) -> str:
     gpus = raw.get("gpus_exact", raw["gpus"])
     cpus = raw["cpus"] and output.counted(raw["cpus"], "CPU")
     memory = raw["memory_gib"] and f"{raw['memory_gib']:,} GiB"
-    return ", ".join(filter(None, [f"{gpus:g} GPU{'' if 0 < gpus <= 1 else 's'}", cpus, memory]))
+    amount = (
+        f"{slice_gib:g} GiB of a GPU" if gpus and slice_gib else f"{gpus:g} GPU{'' if 0 < gpus <= 1 else 's'}"
+    )
+    return ", ".join(filter(None, [amount, cpus, memory]))
 
 
 def _on_gpus(indices: list[int]) -> str:

@@ -116,3 +116,14 @@ def test_neighbours_own_pods_each_use_their_own_time_slice(clock, admin, owner, 
     ]
     see_pods(cluster, *pods)
     assert [each.verdict for each in ExternalWorkload.objects.order_by("name")] == ["use", "use", "outside"]
+
+
+def test_a_slice_too_large_for_a_small_gpus_share_takes_a_larger_ones(clock, admin, owner, project):
+    labels = {"gpu.product": "T4", "gpu.memory": "16384", "gpu.count": "1", "gpu.replicas": "4"}
+    connected(admin, project, node("small", {"gpu": 4}, **labels), SLICED)
+    Pool.objects.update(gpu_sharing=True)
+    task = run_task(owner, gpus=1, gpu_slice_gib=10)
+    plan_queue()
+    assert list(task.allocations.values_list("node__name", "gpus")) == [("sliced", 0.25)]
+    with pytest.raises(Invalid, match=r"at most 0\.25 of a GPU"):
+        run_task(owner, gpus=1, gpu_slice_gib=11)
