@@ -1,7 +1,6 @@
 """Why a request could not be approved even in an empty pool."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
@@ -15,8 +14,9 @@ from scheduling.engine.booking.request import (
     uneven_needs,
 )
 from scheduling.engine.fleet import Node
-from scheduling.engine.matching import Candidate, admits, gives_share, suitable_gpus
+from scheduling.engine.matching import Candidate, Requirements, admits, gives_share, suitable_gpus
 from scheduling.engine.messages import Message, sentences
+from scheduling.engine.parts import is_part
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +34,13 @@ def never_fits(request: Request, calendar: Calendar) -> Misfit | None:
     if 0 < (ceil(request.gpus) or max(request.cpus, request.memory_gib)) < request.nodes:
         little = Message("gpus", n=request.gpus) if request.gpus else Message("so_little")
         return Misfit("nodes", Message("too_thin", little=little, nodes=request.nodes))
-    asked, wanted = list(filter(request.allows, calendar.nodes.values())), request.requirements
+    asked, wanted = list(filter(request.allows, calendar.nodes.values())), calendar.requirements(request)
     if len(asked) < len(set(request.named_nodes)):
         return Misfit("named_nodes", Message("named_node_absent"))
     usable = {node.id: node for node in asked if node.reservable and admits(node, wanted)}
     if len(usable) < request.nodes:
-        return _too_few_nodes(request, len(usable), [node for node in asked if node.id not in usable])
+        causes = Counter(_why_barred(node, request, wanted) for node in asked if node.id not in usable)
+        return _too_few_nodes(request, len(usable), causes)
     by_model = calendar.candidates(request)
     if request.is_for_devices and len(by_model.get("", ())) < request.nodes:
         return Misfit("gpus", Message("asks_nothing"))
@@ -50,21 +51,22 @@ def never_fits(request: Request, calendar: Calendar) -> Misfit | None:
     return _too_large(request, list(by_model.values()))
 
 
-def _too_few_nodes(request: Request, usable: int, barred: Sequence[Node]) -> Misfit:
+def _too_few_nodes(request: Request, usable: int, causes: Counter[str]) -> Misfit:
     field = "named_nodes" if request.named_nodes else "nodes"
     code = "too_few_named_nodes" if request.named_nodes else "too_few_nodes"
-    causes = Counter(_why_barred(node, request) for node in barred)
     reasons = [Message("nodes_barred", nodes=nodes, why=why) for why, nodes in causes.most_common(3)]
     left_out = Message("left_out", reasons=reasons) if reasons else ""
     return Misfit(field, sentences(Message(code, usable=usable, needed=request.nodes), left_out))
 
 
-def _why_barred(node: Node, request: Request) -> str:
+def _why_barred(node: Node, request: Request, wanted: Requirements) -> str:
     if not node.reservable:
         return Message("barred_unreservable")
     if taints := barring(node.taints, request.tolerations):
         return Message("barred_by_taint", taint=taints[0])
-    return Message("barred_by_project" if gives_share(node, request.requirements) else "barred_by_share")
+    if gives_share(node, wanted):
+        return Message("barred_by_project")
+    return Message("barred_by_share" if is_part(request.gpus) else "barred_by_student_share")
 
 
 def _no_such_gpus(request: Request, nodes: list[Node]) -> Misfit:

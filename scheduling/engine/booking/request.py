@@ -77,15 +77,17 @@ class Request:
         return [(self.need(nodes - 1), nodes) for nodes in sorted({*counts, self.nodes})]
 
 
-def candidates_by_model(request: Request, nodes: Iterable[Node]) -> dict[str, list[Candidate]]:
+def candidates_by_model(
+    request: Request, nodes: Iterable[Node], wanted: Requirements
+) -> dict[str, list[Candidate]]:
     """Where the request may go, for each GPU model that would do. Without GPUs, the model is ""."""
     nodes = filter(request.allows, nodes) if request.named_nodes else nodes
     nodes = [node for node in nodes if node.reservable]
     if request.gpus:
-        models = matching.candidates_by_model(nodes, request.requirements)
+        models = matching.candidates_by_model(nodes, wanted)
         return {model: _of_one_size(request, candidates) for model, candidates in models.items()}
     nodes = [node for node in nodes if not (node.gpus and (request.is_for_devices or node.is_delegated))]
-    found = list(matching.candidates(nodes, request.requirements))
+    found = list(matching.candidates(nodes, wanted))
     return {"": found} if found else {}
 
 

@@ -253,6 +253,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "no_gpus": _("No node that this request may use has a GPU."),
     "only_slices": _("The GPUs here are divided into MIG slices. Ask for one of {profiles}."),
     "barred_by_share": _("unable to give that part of a GPU"),
+    "barred_by_student_share": _("unable to give each student's share of a GPU"),
     "no_such_model": _("There is no {gpu_model} here, only {models}."),
     "largest_gpu": _("the largest has {most_gib:g} GiB"),
     "memory_unknown": _("their memory is not recorded"),

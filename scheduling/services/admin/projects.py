@@ -1,13 +1,17 @@
 """Projects, which their own full members manage."""
 
+from django.utils import timezone
+
+from hardware.models import Node
 from hardware.phrases import Phrase
-from scheduling.core import default_projects, events, ledger, sharing
+from scheduling.core import default_projects, events, ledger, sharing, snapshots
 from scheduling.core.access import full_members, profile_of, require_admin
 from scheduling.core.validation import validate
+from scheduling.engine.matching import Requirements, gives_share
 from scheduling.engine.messages import Message, sentences
-from scheduling.engine.parts import exact
+from scheduling.engine.parts import WHOLE, exact, from_parts, to_parts
 from scheduling.errors import Conflict, Forbidden, Invalid
-from scheduling.models import EventKind, Group, Project, User
+from scheduling.models import Allocation, EventKind, Group, Project, User
 from scheduling.models.project import ProjectRole
 
 MAX_STUDENT_GPUS = 1000
@@ -74,10 +78,27 @@ def _set_share(project: Project, gpus: float) -> Message:
         raise Invalid.at("student_gpus", Phrase("This must be from 0 to {most:,}.", most=MAX_STUDENT_GPUS))
     if problem := sharing.amount_problem(gpus):
         raise Invalid.at("student_gpus", problem)
+    if gpus:
+        _require_deliverable(project, gpus)
     project.student_gpus = exact(gpus)
     return Message(
         "student_share" if gpus else "no_student_share", project=project, gpus=project.student_gpus
     )
+
+
+def _require_deliverable(project: Project, gpus: float) -> None:
+    """In a cluster, the nodes that a class holds were chosen for the share that it had."""
+    held = Allocation.objects.filter(reservation__project=project, end__gt=timezone.now(), gpus__gte=1)
+    wanted = Requirements((), share=to_parts(min(gpus, 1)))
+    nodes = snapshots.nodes(Node.objects.filter(pk__in=held.values("node")))
+    if node := next((each for each in nodes if not gives_share(each, wanted)), None):
+        problem = Phrase(
+            "{project} has booked {node}, whose cluster gives each student {gpus:gpus} there.",
+            project=project,
+            node=node.name,
+            gpus=from_parts(node.only_part or WHOLE),
+        )
+        raise Invalid.at("student_gpus", problem)
 
 
 def add_member(project: Project, user: User, *, by: User, role: str = ProjectRole.MEMBER) -> None:

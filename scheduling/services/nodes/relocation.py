@@ -70,7 +70,7 @@ class _Search:
         self.draft, self.whole = draft, draft.stored.empty
         nodes = draft.stored.nodes if len(self.whole.nodes) > 2 * NODES_IN_AN_AREA else []
         firsts = range(0, len(nodes), NODES_IN_AN_AREA)
-        self.areas = deque(booking.Calendar(nodes[first : first + NODES_IN_AN_AREA], []) for first in firsts)
+        self.areas = deque(self.whole.of_nodes(nodes[first : first + NODES_IN_AN_AREA]) for first in firsts)
         # A search that fails costs the most, and after one the change is either refused or forced.
         self.failures_left = MAX_EFFORT // max(1, effort_for(self.whole))
         self.searches_areas = bool(self.areas)

@@ -116,7 +116,7 @@ def _tentative_fit(
     known = calendar.empty.nodes
     nodes = {node: known[node] for node, _ in reservation.tentative_placement if node in known}
     allocations = calendar.allocations(request.start, request.end, nodes)
-    fit = booking.fit_as_is(request, booking.Calendar(nodes.values(), allocations))
+    fit = booking.fit_as_is(request, calendar.empty.of_nodes(nodes.values(), allocations))
     return None if fit and booking.occupied_gpus(request, fit.assignments, nodes) else fit
 
 

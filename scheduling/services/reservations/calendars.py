@@ -14,7 +14,7 @@ from scheduling.core import external, snapshots
 from scheduling.engine import booking, fleet
 from scheduling.engine.messages import Message, sentences
 from scheduling.errors import Conflict
-from scheduling.models import Allocation, ExternalWorkload, Reservation, ReservationState
+from scheduling.models import Allocation, ExternalWorkload, Project, Reservation, ReservationState
 
 NAMED_BLOCKERS = 5
 LISTED_BLOCKERS = 50
@@ -34,6 +34,13 @@ def _closures(nodes: Iterable[fleet.Node], among: Q) -> list[fleet.Allocation]:
     return external.closures(among, timezone.now()) if any(node.is_delegated for node in nodes) else []
 
 
+def _student_gpus(nodes: Iterable[fleet.Node]) -> dict[int | None, float]:
+    """Only a cluster has nodes that cannot give every share."""
+    if not any(node.only_part for node in nodes):
+        return {}
+    return dict(Project.objects.filter(student_gpus__gt=0).values_list("id", "student_gpus"))
+
+
 def _moments(period: Period) -> tuple[datetime, datetime]:
     start, end = period
     return snapshots.moment(start), snapshots.FOR_EVER if math.isinf(end) else snapshots.moment(end)
@@ -44,7 +51,11 @@ def of_pools(pools: Sequence[str], start: float, end: float = math.inf) -> dict[
     nodes = snapshots.nodes_of(pools)
     found = _held_on(Q(node__pool__in=pools), (start, end))
     found += _closures(nodes, Q(node__pool__in=pools))
-    return {pool: booking.Calendar([node for node in nodes if node.pool == pool], found) for pool in pools}
+    shares = _student_gpus(nodes)
+    return {
+        pool: booking.Calendar([node for node in nodes if node.pool == pool], found, student_gpus=shares)
+        for pool in pools
+    }
 
 
 class PoolCalendar:
@@ -53,7 +64,7 @@ class PoolCalendar:
     def __init__(self, pool: str, only: Sequence[int] | None = None) -> None:
         self.pool = pool
         self.nodes = snapshots.nodes_of([pool], only)
-        self.empty = booking.Calendar(self.nodes, [])
+        self.empty = booking.Calendar(self.nodes, [], student_gpus=_student_gpus(self.nodes))
         self._on_nodes = Q(node__pool=pool) if only is None else Q(node__in=list(self.empty.nodes))
         self._period = math.inf, -math.inf
         self._by_node: dict[int, dict[int, fleet.Allocation]] = defaultdict(dict)

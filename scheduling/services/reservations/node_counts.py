@@ -8,7 +8,9 @@ from hardware import mig
 from hardware.models import Node
 from scheduling.core import access, gpu_models, snapshots
 from scheduling.engine import booking
-from scheduling.models import Reservation
+from scheduling.engine.matching import Candidate
+from scheduling.engine.resources import count
+from scheduling.models import Project, Reservation
 from scheduling.services.reservations import create
 from scheduling.services.reservations.calendars import PoolCalendar
 from scheduling.services.reservations.create import ReservationSpec
@@ -27,13 +29,8 @@ def on_fewest_nodes(spec: ReservationSpec) -> ReservationSpec:
         return replace(spec, node_count=min(named, ceil(spec.gpus) or named))
     if spec.gpus <= 1:
         return replace(spec, node_count=1)
-    pool = access.find_pool(spec.pool)
-    terms = {
-        field: getattr(spec, field) for field in ("start", "end", "gpus", "gpu_memory_gib", "tolerations")
-    }
-    shape = Reservation(gpu_model=gpu_models.full_name(spec.gpu_model, [pool]), **terms)
-    choices = PoolCalendar(pool.pk).empty.candidates(snapshots.request(shape)).values()
-    counts = [count for candidates in choices if (count := booking.fewest_nodes(spec.gpus, candidates))]
+    choices = _candidates(spec)
+    counts = [fewest for candidates in choices if (fewest := booking.fewest_nodes(spec.gpus, candidates))]
     # If no number will do, taking them all makes the refusal name the most that the pool can give.
     return replace(
         spec, node_count=min(counts, default=min(max(map(len, choices), default=1), ceil(spec.gpus)))
@@ -42,12 +39,21 @@ def on_fewest_nodes(spec: ReservationSpec) -> ReservationSpec:
 
 def on_largest_nodes(spec: ReservationSpec) -> ReservationSpec | None:
     """Naming the fewest nodes of one model that have the GPUs wanted, for where no even spread would fit."""
-    named: dict[str, dict[int, int]] = {}  # by model, each node's number of GPUs
-    nodes = snapshots.nodes_of([access.find_pool(spec.pool).pk])
-    for node in sorted(nodes, key=lambda node: -len(node.gpus)):
-        if node.reservable and len(models := {gpu.model for gpu in node.gpus}) == 1:
-            chosen = named.setdefault(models.pop(), {})
-            chosen[node.id] = len(node.gpus)
-            if sum(chosen.values()) >= spec.gpus:
-                return replace(spec, named_nodes=list(chosen), node_count=len(chosen))
+    for candidates in _candidates(spec):
+        named, gpus = [], 0
+        for each in sorted(candidates, key=lambda each: -count(each.devices)):
+            named.append(each.node.id)
+            if (gpus := gpus + count(each.devices)) >= spec.gpus:
+                return replace(spec, named_nodes=named, node_count=len(named))
     return None
+
+
+def _candidates(spec: ReservationSpec) -> list[list[Candidate]]:
+    """The nodes that suit, for each GPU model."""
+    pool = access.find_pool(spec.pool)
+    terms = {
+        field: getattr(spec, field) for field in ("start", "end", "gpus", "gpu_memory_gib", "tolerations")
+    }
+    model, project = gpu_models.full_name(spec.gpu_model, [pool]), Project.named(spec.project)
+    shape = Reservation(gpu_model=model, project=project, **terms)
+    return list(PoolCalendar(pool.pk).empty.candidates(snapshots.request(shape)).values())

@@ -1,13 +1,16 @@
 """MIG slices and time-sliced shares in a cluster."""
 
+from datetime import time
+
 import pytest
 from django.urls import reverse
 
-from hardware.models import Gpu, Pool
+from hardware.models import Gpu, Node, Pool
 from scheduling.backends.kubernetes import instructions, manifests, names, template
 from scheduling.errors import Invalid
 from scheduling.models import ClusterNode, ExternalWorkload, Project, Replica
 from scheduling.services import nodes
+from scheduling.services.admin import classes, projects
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.sync import desired
 from tests.support import kubernetes
@@ -127,3 +130,43 @@ def test_a_slice_too_large_for_a_small_gpus_share_takes_a_larger_ones(clock, adm
     assert list(task.allocations.values_list("node__name", "gpus")) == [("sliced", 0.25)]
     with pytest.raises(Invalid, match=r"at most 0\.25 of a GPU"):
         run_task(owner, gpus=1, gpu_slice_gib=11)
+
+
+@pytest.fixture
+def partly_sliced(clock, admin, project):
+    """Whole GPUs on a node of two and a node of eight, and quarters on nodes of three and one."""
+    three = node("three", {"gpu": 12}, **{"gpu.count": "3", "gpu.replicas": "4"})
+    connected(admin, project, node("two", {"gpu": 2}), node("eight", {"gpu": 8}), three, SLICED)
+    Pool.objects.update(gpu_sharing=True)
+
+
+def set_up_class(teacher, seats, gpus):
+    when = {"weekday": 1, "start": time(14), "end": time(17), "weeks": 2}
+    return classes.set_up(
+        teacher, classes.ClassSpec(name="course", pool="main", seats=seats, gpus=gpus, **when)
+    )[0]
+
+
+def nodes_held(course):
+    return set(course.reservations.values_list("allocations__node__name", flat=True))
+
+
+@pytest.mark.parametrize(
+    ("seats", "gpus", "names"), [(8, 2, {"three"}), (16, 4, {"three", "sliced"}), (1, 1, {"two"})]
+)
+def test_a_class_is_booked_where_its_students_shares_can_be_had(partly_sliced, admin, seats, gpus, names):
+    assert nodes_held(set_up_class(admin, seats, gpus)) == names
+
+
+def test_a_class_cannot_name_a_node_that_gives_only_whole_gpus(partly_sliced, admin):
+    set_up_class(admin, 4, 1)
+    named = [Node.objects.get(name="two").pk]
+    with pytest.raises(Invalid, match="unable to give each student's share"):
+        ask(admin, 2, at(12), at(13), pool="main", project="course", named_nodes=named)
+
+
+def test_a_booked_class_keeps_a_share_that_its_nodes_can_give(partly_sliced, admin):
+    course = set_up_class(admin, 8, 2)
+    for share in (0.2, 0.5, 1):
+        with pytest.raises(Invalid, match=r"booked three, whose cluster gives each student 0\.25"):
+            projects.change(course, by=admin, student_gpus=share)
