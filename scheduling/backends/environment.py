@@ -12,6 +12,9 @@ MASTER_PORTS = range(20_000, 30_000)  # below those that Linux hands out by itse
 DONE_CODE = 90  # the exit code by which a resumable task says that it has finished, even after SIGTERM
 CUDA_UUID = re.compile(r"(GPU|MIG)-[A-Za-z0-9/-]+")
 CONTEXT_GIB = 1  # kept back from a framework's pool, since CUDA's own memory counts against a share too
+TORCH_OPTIONS, TORCH_FRACTION = "PYTORCH_ALLOC_CONF", "per_process_memory_fraction"
+TORCH_OPTION = re.compile(r"(?:\[[^][]*\]|[^,])+")  # a value may be a list in brackets
+OLDER_TORCH_OPTIONS = "PYTORCH_CUDA_ALLOC_CONF"  # if it is set, PyTorch reads only this
 JAX_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION"
 JAX_FRACTIONS = {JAX_FRACTION, "XLA_CLIENT_MEM_FRACTION"}  # its older name and its newer
 
@@ -68,7 +71,7 @@ def framework_variables(held: Allocation) -> dict[str, str]:
     usable = max(1 - CONTEXT_GIB / share_gib, 0.5) if share_gib else 0.9
     fraction = usable * held.share / WHOLE
     return {
-        "PYTORCH_ALLOC_CONF": f"per_process_memory_fraction:{fraction:.4f}",
+        TORCH_OPTIONS: f"{TORCH_FRACTION}:{fraction:.4f}",
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         JAX_FRACTION: f"{fraction:.4f}",
         "CUPY_GPU_MEMORY_LIMIT": f"{100 * fraction:.2f}%",
@@ -79,6 +82,15 @@ def without_clashes(defaults: Mapping[str, str], given: Mapping[str, str]) -> di
     """JAX refuses to start if its fraction is set under both names, so `given` overrides either."""
     overridden = JAX_FRACTIONS if JAX_FRACTIONS & given.keys() else ()
     return {name: value for name, value in defaults.items() if name not in overridden}
+
+
+def with_torch_options(variables: Mapping[str, str], others: Mapping[str, str]) -> dict[str, str]:
+    """One variable holds PyTorch's cap and all its other options, so neither may hide the other."""
+    own, other = variables.get(TORCH_OPTIONS), others.get(TORCH_OPTIONS)
+    if own is None or other is None:
+        return dict(variables)
+    options = {each.partition(":")[0].strip(): each for each in TORCH_OPTION.findall(f"{other},{own}")}
+    return {**variables, TORCH_OPTIONS: ",".join(options.values())}
 
 
 def master_port(attempt: int) -> int:
@@ -120,4 +132,5 @@ def replica_environment(replica: Replica, roles: Sequence[Role]) -> dict[str, st
     if task.sweep_id:
         ours |= {"TIDE_INDEX": task.index, "TIDE_ITEM": task.item}
     defaults = without_clashes(framework_variables(replica.allocation), task.environment)
-    return {name: str(value) for name, value in (defaults | task.environment | ours).items()}
+    given = with_torch_options(task.environment, defaults)
+    return {name: str(value) for name, value in (defaults | given | ours).items()}

@@ -12,6 +12,8 @@ from tide.client import local_agent
 from tide.client.errors import TideError
 
 SHELLS_OWN = ("PWD", "OLDPWD", "SHLVL", "_")
+SHARE_CAPS = ("XLA_PYTHON_CLIENT_MEM_FRACTION", "CUPY_GPU_MEMORY_LIMIT")
+TORCH_OPTIONS = "PYTORCH_ALLOC_CONF"
 MAX_JSON_BYTES = 900_000  # with more, the server would refuse the request without saying which part is large
 
 
@@ -42,7 +44,7 @@ def _current_folder() -> Path:
 def variables(token: str, warn: Callable[[str], None]) -> dict[str, str]:
     """Without Compute Tide's own, and without any other that holds the API token."""
     found = {}
-    for name, value in os.environ.items():
+    for name, value in _without_share(dict(os.environ)).items():
         if name and name not in SHELLS_OWN and not name.startswith("TIDE_") and token not in value:
             try:
                 found[os.fsencode(name).decode()] = os.fsencode(value).decode()
@@ -52,6 +54,16 @@ def variables(token: str, warn: Callable[[str], None]) -> dict[str, str]:
         largest = max(found, key=lambda name: len(found[name]))
         raise TideError(f"The environment is too large. Unset {largest} and others, or use --clean-env.")
     return found
+
+
+def _without_share(found: dict[str, str]) -> dict[str, str]:
+    """The memory caps of a shell that has part of a GPU must not follow a task to other GPUs."""
+    if "TIDE_GPU_SHARE" not in found:
+        return found
+    options = found.pop(TORCH_OPTIONS, "").split(",")
+    if others := ",".join(each for each in options if "per_process_memory_fraction" not in each):
+        found[TORCH_OPTIONS] = others
+    return {name: value for name, value in found.items() if name not in SHARE_CAPS}
 
 
 def umask() -> int | None:

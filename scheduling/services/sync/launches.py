@@ -4,7 +4,12 @@ from dataclasses import replace
 
 from scheduling.backends import sessions
 from scheduling.backends.capabilities import Capabilities
-from scheduling.backends.environment import device_names, replica_environment, without_clashes
+from scheduling.backends.environment import (
+    device_names,
+    replica_environment,
+    with_torch_options,
+    without_clashes,
+)
 from scheduling.backends.state import Launch
 from scheduling.models import CapturedEnvironment, Login, Replica
 
@@ -36,6 +41,12 @@ def as_owner(launch: Launch, login: Login, shell: CapturedEnvironment | None) ->
     """With its owner's account, and the environment of the shell from which it was submitted."""
     shell = shell or CapturedEnvironment()
     variables = without_clashes(shell.variables, launch.environment)
+    environment = with_torch_options(launch.environment, shell.variables)
     return replace(
-        launch, account=login.name, uid=login.uid, captured_environment=variables, umask=shell.umask
+        launch,
+        environment=environment,
+        account=login.name,
+        uid=login.uid,
+        captured_environment=variables,
+        umask=shell.umask,
     )

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from hardware.models import Pool
 from hardware.phrases import Phrase, lines_of
+from scheduling.backends.environment import OLDER_TORCH_OPTIONS, TORCH_FRACTION, TORCH_OPTIONS
 from scheduling.backends.registry import capabilities
 from scheduling.engine.messages import Message
+from scheduling.engine.parts import is_part
 from scheduling.models import EventKind, Task
 from scheduling.services.tasks.spec import TaskSpec
 
@@ -33,6 +35,14 @@ def warnings(spec: TaskSpec, pools: Sequence[Pool]) -> Iterator[str]:
             yield Phrase(
                 "{name} is ignored in {pools:or}: the cluster picks the devices.", name=name, pools=ignoring
             )
+    options = {**spec.captured_environment, **spec.environment}.get(OLDER_TORCH_OPTIONS)
+    is_shared = not spec.mig_profile and any(is_part(role.gpus) for role in spec.roles)
+    if is_shared and options is not None and TORCH_FRACTION not in options:
+        yield Phrase(
+            "With {older} set, PyTorch is not held to its share of the GPU's memory. Use {newer} instead.",
+            older=OLDER_TORCH_OPTIONS,
+            newer=TORCH_OPTIONS,
+        )
     if spec.reservation is not None and spec.preemptible:
         yield Phrase("Being preemptible is ignored inside a reservation, whose GPUs are its own.")
     if spec.reservation is not None and spec.deferrable:

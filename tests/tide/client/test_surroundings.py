@@ -94,3 +94,17 @@ def test_a_huge_environment_and_a_deleted_folder_are_named(monkeypatch, project_
 def test_an_older_servers_pools_are_understood(backend, runs_tasks):
     pool = Pool.read({"id": "a", "name": "a", "site": "b", "status": "active", "backend": backend})
     assert (pool.runs_tasks, pool.runs_as_user) == (runs_tasks, False)
+
+
+def test_the_memory_caps_of_a_share_do_not_follow_a_task_out_of_it(monkeypatch):
+    caps = {
+        "PYTORCH_ALLOC_CONF": "expandable_segments:True,per_process_memory_fraction:0.2375",
+        "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.2375",
+        "CUPY_GPU_MEMORY_LIMIT": "23.75%",
+    }
+    for name, value in caps.items():
+        monkeypatch.setenv(name, value)
+    assert caps.items() <= surroundings.variables("t0ken", print).items()
+    monkeypatch.setenv("TIDE_GPU_SHARE", "0.25")
+    kept = {name: value for name, value in surroundings.variables("t0ken", print).items() if name in caps}
+    assert kept == {"PYTORCH_ALLOC_CONF": "expandable_segments:True"}

@@ -8,6 +8,7 @@ from scheduling.models import Notice, Reservation
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.reservations import timekeeping
 from scheduling.services.sync.usage import metering
+from scheduling.services.tasks.ignored import warnings_of
 from tests.support import agents, build, mig
 from tests.support.accounts import prove
 from tests.support.booking import ask, states
@@ -67,6 +68,23 @@ def test_frameworks_are_told_the_share_less_room_for_cuda(pair):
     assert (told["XLA_PYTHON_CLIENT_MEM_FRACTION"], told["CUPY_GPU_MEMORY_LIMIT"]) == ("0.2375", "23.75%")
     assert told["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
     assert told["PYTORCH_ALLOC_CONF"] == "per_process_memory_fraction:0.2375"
+
+
+@pytest.mark.parametrize("source", ["environment", "captured_environment"])
+def test_pytorchs_cap_stands_beside_its_owners_options(agent, owner, source):
+    read(agent, "")
+    own = "roundup_power2_divisions:[256:1,512:2],expandable_segments:True"
+    submit(owner, gpus=0.25, **{source: {"PYTORCH_ALLOC_CONF": own}})
+    plan_queue()
+    told = agent.desired()[0]["launch"]["environment"]["PYTORCH_ALLOC_CONF"]
+    assert told.replace("per_process_memory_fraction:0.2375", "!") in (f"!,{own}", f"{own},!")
+
+
+def test_an_owner_is_told_that_pytorchs_older_variable_hides_the_cap(agent, owner):
+    read(agent, "")
+    shell = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    tasks = (submit(owner, gpus=gpus, captured_environment=shell) for gpus in (0.25, 1))
+    assert ["not held to its share" in " ".join(warnings_of(each)) for each in tasks] == [True, False]
 
 
 def test_a_task_over_its_share_is_warned_then_stopped_and_its_neighbour_is_spared(clock, owner, pair):
