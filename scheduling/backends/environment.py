@@ -87,7 +87,7 @@ def without_clashes(defaults: Mapping[str, str], given: Mapping[str, str]) -> di
 def with_torch_options(variables: Mapping[str, str], others: Mapping[str, str]) -> dict[str, str]:
     """One variable holds PyTorch's cap and all its other options, so neither may hide the other."""
     own, other = variables.get(TORCH_OPTIONS), others.get(TORCH_OPTIONS)
-    if own is None or other is None:
+    if own is None or other is None or TORCH_FRACTION not in own + other:
         return dict(variables)
     options = {each.partition(":")[0].strip(): each for each in TORCH_OPTION.findall(f"{other},{own}")}
     return {**variables, TORCH_OPTIONS: ",".join(options.values())}

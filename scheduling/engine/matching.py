@@ -30,6 +30,7 @@ class Requirements(NamedTuple):
     gpu_slice_gib: float = 0  # each replica takes the part of one GPU that has this much memory
     mig_profile: str = ""  # slices go only to work that names their profile
     share: int = 0  # of each GPU that it takes, or 0 if that is no reason to pass over a node
+    without_prompts: frozenset[str] = frozenset()  # for a shell: the nodes that could not open it
 
     @property
     def least_gpu_memory_gib(self) -> float:
@@ -115,6 +116,7 @@ def admits(node: Node, wanted: Requirements) -> bool:
         is_open_to_project(node, wanted)
         and wanted.node in ("", node.name)
         and node.name not in wanted.without_account
+        and node.name not in wanted.without_prompts
         and has_labels(node, wanted)
         and gives_enough_gpus(node, wanted)
         and gives_share(node, wanted)

@@ -57,6 +57,11 @@ class Agent(models.Model):
         return self.silent_at <= timezone.now()
 
     @property
+    def is_without_prompts(self) -> bool:
+        """An agent from before shells has described its machine, and named no program that opens one."""
+        return bool(self.boot_id) and not self.attach_program
+
+    @property
     def problems(self) -> list[str]:
         said = [fault["detail"] or fault["code"] for fault in self.faults]
         return [*said, self.refusal] if self.refusal else said

@@ -16,7 +16,7 @@ def bearer(secret):
 
 def inventory(name="ws1", **facts):
     machine = {"name": name, "address": "192.0.2.1", "cpus": 32, "memory_gib": 125.5, "boot_id": f"{name}-1"}
-    return machine | {"architecture": "x86_64"} | facts
+    return machine | {"architecture": "x86_64", "attach_program": "/var/lib/tide-agent/attach"} | facts
 
 
 def reading(name="ws1", gpus=2, uses=()):

@@ -439,6 +439,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "and_last": _("{first} and {last}"),
     "replicas_of": _("{replicas} replicas of {each}"),
     "any_of": _("{parts:or}"),
+    "agent_too_old": _("The agent of {nodes} is too old to open a shell. Ask an admin to upgrade it."),
     "no_node_for_project": _("No node in {where} is open to its project."),
     "no_node_with_labels": _("No node in {where} has the labels {labels}."),
     "no_node_with_gpus": _("No node in {where} has {gpus}."),

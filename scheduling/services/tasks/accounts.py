@@ -1,4 +1,7 @@
-"""In pools that run tasks as their owner, a task may use only the nodes where its owner has an account."""
+"""In pools that run tasks as their owner, a task may use only the nodes where its owner has an account.
+
+A shell also needs an agent that can open prompts.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -13,7 +16,8 @@ from scheduling.core.snapshots.tasks import unsaved_task
 from scheduling.engine.messages import Message
 from scheduling.engine.queue import PendingTask
 from scheduling.engine.queue.confinement import some
-from scheduling.models import Replica, Role, Task, TaskState, User
+from scheduling.models import Agent, Replica, Role, Task, TaskState, User
+from scheduling.models.task import TaskKind
 from scheduling.services.tasks import captured
 
 
@@ -22,14 +26,22 @@ def _nodes() -> QuerySet[Node]:
     return rows.exclude(state=Node.State.RETIRED)
 
 
+def _without_prompts(kind: str) -> frozenset[str]:
+    if kind != TaskKind.SHELL:
+        return frozenset()
+    agents = Agent.objects.filter(attach_program="").select_related("node").defer("node__specification")
+    return frozenset(each.node.name for each in agents if each.is_without_prompts)
+
+
 def confine(pending: Sequence[PendingTask], tasks: QuerySet[Task]) -> None:
     """Add to each task's requirements the nodes where its owner has no account, and any that it stays on."""
     rows = tasks.filter(pools__backend__in=backends_with(runs_as_user=True))
-    columns = rows.order_by().values_list("id", "owner", "owner__is_active", "node__name")
+    columns = rows.order_by().values_list("id", "owner", "owner__is_active", "node__name", "kind")
     if not pending or not (facts := {row[0]: row[1:] for row in columns}):
         return
-    accounts = Accounts({owner for owner, _, _ in facts.values()})
+    accounts = Accounts({owner for owner, *_ in facts.values()})
     nodes = list(_nodes().values_list("id", "pool", "name"))
+    without_prompts = cache(_without_prompts)
 
     @cache
     def without_account(owner: int) -> frozenset[str]:
@@ -37,9 +49,12 @@ def confine(pending: Sequence[PendingTask], tasks: QuerySet[Task]) -> None:
 
     for task in pending:
         if task.id in facts:
-            owner, is_active, node = facts[task.id]
+            owner, is_active, node, kind = facts[task.id]
             task.requirements = task.requirements._replace(
-                node=node or "", without_account=without_account(owner), owner_is_active=is_active
+                node=node or "",
+                without_account=without_account(owner),
+                owner_is_active=is_active,
+                without_prompts=without_prompts(kind),
             )
 
 
@@ -57,7 +72,9 @@ def as_pending(task: Task, roles: Sequence[Role], pools: Sequence[Pool]) -> Pend
     pending = unsaved_task(task, roles, pools)
     lacking = frozenset(node for node, account in by_node(task, pools).items() if not account)
     node = task.node.name if task.node else ""
-    pending.requirements = pending.requirements._replace(node=node, without_account=lacking)
+    pending.requirements = pending.requirements._replace(
+        node=node, without_account=lacking, without_prompts=_without_prompts(task.kind)
+    )
     if task.resumable:
         to_next_run(pending, task, pools)
     return pending

@@ -8,10 +8,12 @@ from django.utils import timezone
 
 from scheduling.core import consistency
 from scheduling.engine.queue import DEFAULT_POLICY
+from scheduling.errors import Invalid
 from scheduling.models import ExternalWorkload, Replica, StopCause, TaskState
 from scheduling.models.share import ShareSample
 from scheduling.services import nodes, reservations, tick
 from scheduling.services.nodes import agents, reporters
+from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.sync import logins
 from scheduling.services.tasks import logs, stops
 from tests.support import build
@@ -290,3 +292,23 @@ def test_a_manual_pool_keeps_its_bookings_and_reporters_when_agents_come(admin, 
         )
     # A reporter cannot tell a task from outside work, so the agent's readings are used where there is one.
     assert [each.node.name for each in ExternalWorkload.objects.all()] == ["lab-1"]
+
+
+def test_a_shell_goes_only_to_an_agent_that_can_open_it(ada, client):
+    old = join(name="old", attach_program="")
+    with pytest.raises(Invalid, match="The agent of old is too old to open a shell"):
+        submit(ada, kind="shell", command="")
+    join(name="new", gpus=1)
+    first, second = (submit(ada, kind="shell", command="") for _ in range(2))
+    batch = submit(ada)
+    plan_queue()
+    placed = [
+        each.allocations.values_list("node__name", flat=True).first() for each in (first, second, batch)
+    ]
+    assert placed == ["new", None, "old"]
+    client.force_login(ada)
+    for page in (old.node, old.node.pool):
+        assert client.get(page.get_absolute_url()).text.count("no shells until it is upgraded") == 1
+    old.exchange(inventory=inventory("old"))
+    plan_queue()
+    assert second.allocations.get().node == old.node
