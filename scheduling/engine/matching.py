@@ -65,7 +65,7 @@ class Candidate(FreeResources):
     """A node that suits, with what it could give if it were empty."""
 
     node: Node
-    last_choice: bool  # it has a PreferNoSchedule taint that is not tolerated
+    last_choice: bool  # as when it has a PreferNoSchedule taint that is not tolerated
     size_class: int  # of its smallest GPU that suits
 
     @classmethod
@@ -143,5 +143,7 @@ def candidates_by_model(nodes: Iterable[Node], wanted: Requirements) -> dict[str
     found = defaultdict(list)
     for node, models in from_gpus(nodes, by_model):
         for model, suitable in models if admits(node, wanted) else ():
-            found[model].append(Candidate.with_gpus(node, suitable, wanted.tolerations))
+            found[model].append(candidate := Candidate.with_gpus(node, suitable, wanted.tolerations))
+            # Whole GPUs that are booked on such a node could run only tasks that ask for parts.
+            candidate.last_choice |= not (node.gives_whole_gpus or wanted.share)
     return dict(sorted(found.items()))

@@ -10,7 +10,7 @@ from scheduling.core import consistency, holdings
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, GpuReading, Group, Replica, Reservation
 from scheduling.services import reservations
-from scheduling.services.admin import pools
+from scheduling.services.admin import pools, projects
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.reservations import timekeeping
 from scheduling.services.sync import desired
@@ -217,3 +217,25 @@ def test_lists_show_a_waiting_slices_part_as_the_most_that_it_could_be(owner, la
         assert "≤&nbsp;0.625" in client.get(page).text
     plan_queue()
     assert "≤" not in client.get("/tasks/").text
+
+
+def test_a_slice_without_room_waits_for_its_memory(owner, lab):
+    submit(owner, "both", replicas=2)
+    task = submit(owner, "slice", gpu_slice_gib=10, cpus=2, priority="low")
+    plan_queue()
+    task.refresh_from_db()
+    assert "no room now for 10 GiB of a GPU and 2 CPUs" in task.reason
+
+
+def test_a_class_is_told_that_its_dates_await_approval(owner, stranger, project, lab, client):
+    projects.change(project, by=owner, student_gpus=0.25)
+    projects.add_member(project, stranger, by=owner, role="student")
+    Pool.objects.update(auto_approve_gpus=0)
+
+    def is_told(person):
+        client.force_login(person)
+        return "Its dates await approval" in client.get(project.get_absolute_url()).text
+
+    assert (is_told(owner), is_told(stranger)) == (False, False)
+    book(owner, 1)
+    assert (is_told(owner), is_told(stranger)) == (True, True)

@@ -435,6 +435,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     ),
     "wait_busy": _("The nodes that suit it have no room now for {needs}."),
     "its_replicas": _("its {n} replicas"),
+    "gpu_slice": _("{gib:g} GiB of a GPU"),
     "it_object": _("it"),
     "and_last": _("{first} and {last}"),
     "replicas_of": _("{replicas} replicas of {each}"),

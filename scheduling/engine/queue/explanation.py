@@ -115,19 +115,21 @@ class Causes:
         for reason, capacity in self.layers.items():
             if capacity.fit(task) and not (reason is Reason.STARTING_LIMIT and self.cycle.may_start):
                 return standard_wait(reason)
-        return busy(task.roles)
+        return busy(task.roles, task.requirements.gpu_slice_gib)
 
 
 @lru_cache(maxsize=1024)
-def busy(roles: tuple[Role, ...]) -> Wait:
-    return Wait(Reason.BUSY, Message("wait_busy", needs=needs(roles)))
+def busy(roles: tuple[Role, ...], slice_gib: float) -> Wait:
+    return Wait(Reason.BUSY, Message("wait_busy", needs=needs(roles, slice_gib)))
 
 
-def needs(roles: tuple[Role, ...]) -> str:
+def needs(roles: tuple[Role, ...], slice_gib: float) -> str:
     role, *others = roles
     if others:
         return Message("its_replicas", n=sum(each.replicas for each in roles))
     amounts = [Message(unit, n=n) for unit, n in zip(UNITS, role.need, strict=True) if n]
+    if slice_gib:
+        amounts[0] = Message("gpu_slice", gib=slice_gib)
     *first, last = amounts or [Message("it_object")]
     each = Message("and_last", first=first, last=last) if first else last
     return Message("replicas_of", replicas=role.replicas, each=each) if role.replicas > 1 else each

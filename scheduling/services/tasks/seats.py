@@ -13,7 +13,7 @@ from scheduling.core import ledger
 from scheduling.core.logins import Accounts
 from scheduling.errors import Conflict, Forbidden
 from scheduling.models import Project, Reservation, Task, TaskState, User
-from scheduling.models.reservation import HOLDING
+from scheduling.models.reservation import HOLDING, UNDECIDED
 from scheduling.models.task import ACTIVE, UNFINISHED, TaskKind
 from scheduling.services.tasks import create
 from scheduling.services.tasks.spec import RoleSpec, TaskSpec
@@ -41,6 +41,10 @@ def next_date(project: Project) -> Reservation | None:
         pool__backend__in=registry.backends_with(runs_notebooks=True),
     )
     return rows.select_related("pool", "project").order_by("start").first()
+
+
+def awaits_approval(project: Project) -> bool:
+    return project.reservations.filter(state__in=UNDECIDED, end__gt=timezone.now()).exists()
 
 
 def is_open(reservation: Reservation) -> bool:

@@ -18,7 +18,7 @@ from tide.client.tasks import TaskOptions
 
 Facts = Iterator[tuple[str, object]]
 # The options that have a line of their own, or that are not for printing.
-NOT_LISTED = ("name", "directory", "deadline", "captured_environment")
+NOT_LISTED = ("name", "directory", "deadline", "captured_environment", "gpu_slice_gib")
 
 
 def show(given: Namespace) -> None:

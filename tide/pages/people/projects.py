@@ -141,7 +141,8 @@ def detail(request: Request, pk: int) -> HttpResponse:
             "has_students": True,
             "seats": taken,
             "running": running,
-            "held": seats.next_date(project),
+            "held": (held := seats.next_date(project)),
+            "is_asked": not held and seats.awaits_approval(project),
         }
     return render_page(request, "people/project.html", context, fragment="people/_students.html")
 

@@ -29,4 +29,4 @@ def seat_card(
         "gpus": seats.usual_gpus(held),
         "obstacle": seats.obstacles([user], held.pool).get(user.pk),
     }
-    return {"project": project, "held": held, **(facts or {})}
+    return {"project": project, "held": held, **(facts or {"is_asked": seats.awaits_approval(project)})}

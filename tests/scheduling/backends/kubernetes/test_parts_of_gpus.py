@@ -170,3 +170,9 @@ def test_a_booked_class_keeps_a_share_that_its_nodes_can_give(partly_sliced, adm
     for share in (0.2, 0.5, 1):
         with pytest.raises(Invalid, match=r"booked three, whose cluster gives each student 0\.25"):
             projects.change(course, by=admin, student_gpus=share)
+
+
+def test_whole_gpus_are_booked_on_time_sliced_nodes_last(partly_sliced, owner):
+    Pool.objects.update(auto_approve_gpus=8)
+    booked = [ask(owner, gpus, at(12), at(13), pool="main") for gpus in (1, 8, 3)]
+    assert [each.allocations.get().node.name for each in booked] == ["two", "eight", "three"]
