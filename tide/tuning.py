@@ -7,7 +7,7 @@ from typing import Any
 from django.core.signals import request_finished
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-OBJECTS_PER_COLLECTION = 100_000
+OBJECTS_PER_COLLECTION = 300_000
 OBJECTS_BETWEEN_REQUESTS = 3000
 
 

@@ -44,9 +44,8 @@ def after(cycle: Cycle) -> dict[str, dict[int, Standing]]:
     for start in cycle.decisions.starts:
         if task := waiting.pop(start.task, None):
             held += start.allocations(task, now)
-            groups[task.group] = groups[task.group]._replace(
-                held_gpus=groups[task.group].held_gpus + task.gpus
-            )
+            group, taken = groups[task.group], sum(map(gpus_of, start.assignments))
+            groups[task.group] = group._replace(held_gpus=group.held_gpus + taken)
     holdings = (
         Holding(fleet.nodes[fleet.index_of[each.node]].pool, each.group, gpus_of(each), each.preemptible)
         for each in held

@@ -9,6 +9,7 @@ from django.db.models import Case, Count, F, Q, QuerySet, Sum, When, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
+from scheduling.backends import registry
 from scheduling.core import capacity, snapshots
 from scheduling.core.snapshots.groups import group_states
 from scheduling.engine.parts import WHOLE, share_of
@@ -26,7 +27,7 @@ class Summary:
     used_gpus: float  # held now by reservations or tasks, once each
     free_gpus: float
     starting_gpus: float
-    pools: dict[str, capacity.PoolNow]
+    task_pools: list[capacity.PoolNow]  # those that run tasks
 
 
 def summary(states: Sequence[str] = tuple(TaskState.values)) -> Summary:
@@ -34,15 +35,15 @@ def summary(states: Sequence[str] = tuple(TaskState.values)) -> Summary:
     counts = dict(
         Task.objects.filter(state__in=states).order_by().values_list("state").annotate(Count("state"))
     )
-    pools = capacity.by_pool(timezone.now())
-    gpus = capacity.add_up([each.gpus for each in pools.values()])
+    pools = capacity.by_pool(timezone.now()).values()
+    gpus = capacity.add_up([each.gpus for each in pools])
     return Summary(
         tasks={state: counts.get(state, 0) for state in states},
         gpus=gpus.total,
         used_gpus=gpus.in_use,
         free_gpus=gpus.free,
         starting_gpus=starting().aggregate(total=Sum("gpus", default=0))["total"],
-        pools=pools,
+        task_pools=[each for each in pools if registry.capabilities(each.pool).runs_tasks],
     )
 
 

@@ -10,7 +10,6 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from hardware.models import Pool
-from scheduling.backends import registry
 from scheduling.core import bulk, snapshots
 from scheduling.core.capacity import PoolNow
 from scheduling.core.snapshots.groups import group_states, last_sample_period
@@ -58,8 +57,8 @@ class PoolShares:
     groups: list[tuple[Group, Standing]]  # those that are due most come first
 
 
-def by_pool(pools: Mapping[str, PoolNow]) -> list[PoolShares]:
-    """For each of those that run tasks, if a group holds GPUs in it or could use some."""
+def by_pool(pools: Iterable[PoolNow]) -> list[PoolShares]:
+    """For each of these in which a group holds GPUs or could use some."""
     found: dict[str, dict[int, Standing]] = defaultdict(lambda: defaultdict(Standing))
     held = Allocation.objects.at(timezone.now()).filter(gpus__gt=0).charged()
     for pool, group, gpus in held.values_list("pool", "group").annotate(Sum("gpus")):
@@ -73,12 +72,12 @@ def by_pool(pools: Mapping[str, PoolNow]) -> list[PoolShares]:
             each.pool,
             each.gpus_in_service,
             sorted(
-                ((groups[group], row) for group, row in found[key].items()),
-                key=lambda each: (-max(each[1].due, each[1].held), each[0].name),
+                ((groups[group], row) for group, row in found[each.pool.pk].items()),
+                key=lambda pair: (-max(pair[1].due, pair[1].held), pair[0].name),
             ),
         )
-        for key, each in pools.items()
-        if key in found and registry.capabilities(each.pool).runs_tasks
+        for each in pools
+        if each.pool.pk in found
     ]
 
 

@@ -78,8 +78,26 @@ def test_the_list_filters_and_the_queue_says_why(client, owner):
     waits = submit(owner, "waits", gpus=8)
     tick.tick()
     waits.refresh_from_db()
-    assert [task.name for task in client.get("/tasks/?state=pending&whose=mine").context["page"]] == ["waits"]
+    assert listed(client, "state=pending&whose=mine") == ["waits"]
     assert waits.reason in html.unescape(client.get("/queue/").text)
+
+
+def listed(client, query):
+    return [row.task.name for row in client.get(f"/tasks/?{query}").context["rows"]]
+
+
+def test_the_list_can_be_sorted(client, owner):
+    for name, gpus in (("middle", 2), ("large", 4), ("small", 1)):
+        submit(owner, name, gpus=gpus)
+    assert listed(client, "") == ["small", "large", "middle"]
+    assert listed(client, "sort=-gpus") == ["large", "middle", "small"]
+
+
+def test_the_queue_counts_as_free_only_gpus_that_could_run_a_task(client, owner):
+    build.pool("watched", nodes=[4])
+    submit(owner, gpus=6)
+    tick.tick()
+    assert client.get("/queue/").context["free_gpus"] == 2
 
 
 def test_only_an_admin_pauses_and_everyone_sees_it(client, admin):

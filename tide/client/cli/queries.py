@@ -133,7 +133,10 @@ def _reservation_row(it: Reservation) -> tuple[object, ...]:
 
 def _task_row(it: Task) -> tuple[object, ...]:
     started, expected = output.when(it.started_at), output.when(it.likely_start)
-    return it.id, it.name, it.state, it.owner, it.pool, round(it.gpus_exact, 3), started, expected, it.reason
+    gpus: object = round(it.gpus_exact, 3)
+    if it.raw.get("gpu_slice_gib") and not it.started_at:
+        gpus = f"<={gpus}"  # a slice is a smaller part of a larger GPU
+    return it.id, it.name, it.state, it.owner, it.pool, gpus, started, expected, it.reason
 
 
 def _sweep_row(it: Sweep) -> tuple[object, ...]:

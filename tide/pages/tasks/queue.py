@@ -52,7 +52,7 @@ def queue(request: Request) -> HttpResponse:
     waiting = waiting.order_by(F("likely_start").asc(nulls_last=True), "id")
     page = paginate(request, waiting.prefetch_related("group", "project"), 25)
     summary = overview.summary([TaskState.PENDING, TaskState.RUNNING])
-    listed, pools = LISTED if "all" in request.GET else CHARTED_GROUPS, shares.by_pool(summary.pools)
+    listed, pools = LISTED if "all" in request.GET else CHARTED_GROUPS, shares.by_pool(summary.task_pools)
     groups = history[:listed]
     context = {
         "pools": pools,
@@ -66,6 +66,7 @@ def queue(request: Request) -> HttpResponse:
         "charts": [(each.group, borrowed.get(each.group.pk, 0), _chart(each)) for each in groups],
         "borrowed": sum(borrowed.values()),
         "summary": summary,
+        "free_gpus": sum(each.gpus.free for each in summary.task_pools),
         "accuracy": accuracy.of_estimates(),
         "page": page,
         "rows": sweeps.rows(page),

@@ -21,7 +21,7 @@ def rival(lab):
 
 def standings():
     """By group: what it holds, is due and waits for."""
-    [pool] = shares.by_pool(overview.summary().pools)
+    [pool] = shares.by_pool(overview.summary().task_pools)
     return {group.name: (row.held, row.due, row.waiting) for group, row in pool.groups}
 
 

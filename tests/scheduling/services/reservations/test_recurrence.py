@@ -128,6 +128,21 @@ def test_a_longer_series_takes_no_more_queries_to_cancel(owner, teammate, pool):
     assert owner.notices.filter(event__kind="reservation.cancelled").count() == 2
 
 
+def test_a_longer_series_takes_no_more_queries_to_store(owner, pool):
+    counts = []
+
+    def counting(store):
+        with CaptureQueriesContext(connection) as queries:
+            series = store()
+        counts.append(len(queries))
+        return series
+
+    for last_day in (1, 5):
+        repeat = Repeat("day", at(0, day=last_day).date())
+        request_series(owner, asking(1, at(9), at(10)), repeat, idempotently=counting)
+    assert counts[0] == counts[1]
+
+
 def test_a_failure_part_of_the_way_leaves_no_date_behind(owner, pool, monkeypatch):
     def fail(drafts):
         assert Reservation.objects.count() == 3
