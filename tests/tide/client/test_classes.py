@@ -53,5 +53,5 @@ def test_a_mig_task_passes_over_a_reservation_that_could_not_hold_it(tidectl, ow
 def test_a_slice_is_shown_as_its_memory_and_overrides_a_part(tidectl, owner):
     build.pool("lab", nodes=[1], backend="local", gpu_sharing=True)
     assert "--gpus 0.5 is ignored" in tidectl(owner, "run --gpus 0.5 --gpu-slice 10G --name fit -- true").err
-    assert " <=0.125 " in tidectl(owner, "list").out
+    assert "<=0.125" in tidectl(owner, "list").out.split()
     assert "1 replica with 10 GiB of a GPU" in tidectl(owner, "show fit").out
