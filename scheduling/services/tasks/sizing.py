@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import ceil
 
 from django.db.models import QuerySet
 
@@ -46,7 +47,8 @@ def _parts_of_each_kind(
 
     def on(memory_gib: float) -> TaskSpec:
         part = sharing.part_for(spec.gpu_slice_gib, memory_gib)
-        return _as_time_slices(_with_gpus(spec, part), pools, reservation, int(memory_gib))
+        least_gib = int(memory_gib) or ceil(spec.gpu_slice_gib)
+        return _as_time_slices(_with_gpus(spec, part), pools, reservation, least_gib)
 
     found, sizes = [], _sizes_gib(spec, pools, reservation) or [0]
     for memory_gib in sizes:
@@ -84,11 +86,15 @@ def _as_mig_slices(
 def _as_time_slices(
     spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None, least_gib: int = 0
 ) -> TaskSpec:
-    """In a cluster, a part is rounded up to one share of a time-sliced GPU that has `least_gib`."""
+    """In a cluster, a part is rounded up to one share of a time-sliced GPU that has `least_gib`.
+
+    A slice that fills its GPU becomes a whole one, or the queue would give it any part of a larger GPU.
+    """
+    if sharing.time_slices(nodes := _nodes(pools, reservation)) is None:
+        return spec
     amounts = {role.gpus for role in spec.roles if role.gpus}
     model = gpu_models.full_name(spec.gpu_model.strip(), pools)
-    if not (share := sharing.time_slice(min(amounts), _nodes(pools, reservation), model, "roles")):
-        return spec
+    share = sharing.time_slice(min(amounts), nodes, model, "roles") or 1
     if max(amounts) > share:
         raise Invalid.at(
             "roles", Phrase("In a cluster, all the roles with GPUs must ask for the same part of one.")

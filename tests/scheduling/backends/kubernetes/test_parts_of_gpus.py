@@ -132,6 +132,17 @@ def test_a_slice_too_large_for_a_small_gpus_share_takes_a_larger_ones(clock, adm
         run_task(owner, gpus=1, gpu_slice_gib=11)
 
 
+def test_a_slice_that_fills_a_small_gpu_takes_all_of_a_larger_one_too(clock, admin, owner, project):
+    large = node("large", {"gpu": 1}, **{"gpu.product": "H100", "gpu.memory": "81920"})
+    connected(admin, project, node("small", {"gpu": 1}), large)
+    Pool.objects.update(gpu_sharing=True)
+    tasks = [run_task(owner, gpus=1, gpu_slice_gib=40) for _ in range(3)]
+    plan_queue()
+    assert [list(each.allocations.values_list("gpus", flat=True)) for each in tasks] == [[1], [1], []]
+    with pytest.raises(Invalid, match="100 GiB"):
+        run_task(owner, gpus=1, gpu_slice_gib=100)
+
+
 @pytest.fixture
 def partly_sliced(clock, admin, project):
     """Whole GPUs on a node of two and a node of eight, and quarters on nodes of three and one."""
