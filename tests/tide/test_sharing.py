@@ -201,6 +201,12 @@ def test_a_slice_is_refused_only_if_its_least_part_is_too_much(owner, lab):
         submit(owner, "more", replicas=9, gpu_slice_gib=10)
 
 
+def test_a_slice_for_a_coming_reservation_is_a_part_of_the_gpus_that_were_booked(owner, lab):
+    build.node(lab, "half", 1, gpu_memory_gib=40)  # of the same model
+    booked = book(owner, 1, gpu_slice_gib=50)
+    assert submit(owner, gpu_slice_gib=40, reservation=booked.pk).gpus == 0.5
+
+
 def test_a_slice_that_its_budget_keeps_to_a_busy_gpu_is_told_when_it_starts(owner, admin, lab):
     submit(admin, "first", gpus=1, gpu_model="A100")
     task = submit(owner, "slice", gpu_slice_gib=10, hours=4)

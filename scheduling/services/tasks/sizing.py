@@ -113,9 +113,9 @@ def _nodes(pools: Sequence[Pool], reservation: Reservation | None) -> QuerySet[N
 
 def _sizes_gib(spec: TaskSpec, pools: Sequence[Pool], reservation: Reservation | None) -> list[float]:
     nodes, model = _nodes(pools, reservation), gpu_models.full_name(spec.gpu_model.strip(), pools)
+    least_gib = spec.gpu_memory_gib
     if reservation:
         model = reservation.given_model or model
-    wanted = Requirements(
-        (), model, spec.gpu_vendor.strip(), spec.gpu_memory_gib, gpu_slice_gib=spec.gpu_slice_gib
-    )
+        least_gib = max(least_gib, reservation.gpu_memory_gib or 0)
+    wanted = Requirements((), model, spec.gpu_vendor.strip(), least_gib, gpu_slice_gib=spec.gpu_slice_gib)
     return sorted({gpu.memory_gib or 0 for gpu in sharing.kinds_of_gpu(nodes, wanted)})
