@@ -233,6 +233,15 @@ def test_a_slice_without_room_waits_for_its_memory(owner, lab):
     assert "no room now for 10 GiB of a GPU and 2 CPUs" in task.reason
 
 
+def test_a_class_gets_no_part_of_a_gpu_where_only_whole_ones_are_given(owner, project, lab):
+    book(owner, 1)
+    projects.change(project, by=owner, student_gpus=0.5)
+    Pool.objects.update(gpu_sharing=False)
+    with pytest.raises(Invalid, match="lab gives out only whole GPUs"):
+        projects.change(project, by=owner, student_gpus=0.25)
+    projects.change(project, by=owner, student_gpus=1)
+
+
 def test_a_class_is_told_that_its_dates_await_approval(owner, stranger, project, lab, client):
     projects.change(project, by=owner, student_gpus=0.25)
     projects.add_member(project, stranger, by=owner, role="student")
