@@ -225,6 +225,14 @@ def test_lists_show_a_waiting_slices_part_as_the_most_that_it_could_be(owner, la
     assert "≤" not in client.get("/tasks/").text
 
 
+def test_a_group_that_has_all_it_asked_for_is_shown_as_due_just_that(owner, admin, lab, client):
+    submit(owner, gpus=0.025)
+    plan_queue()
+    client.force_login(admin)
+    for page in ("/queue/", "/scheduler/"):
+        assert client.get(page).text.count('<td class="num">0.025<') == 2
+
+
 def test_a_slice_without_room_waits_for_its_memory(owner, lab):
     submit(owner, "both", replicas=2)
     task = submit(owner, "slice", gpu_slice_gib=10, cpus=2, priority="low")

@@ -47,7 +47,12 @@ def save_entitlements(standings: Mapping[str, Mapping[int, Standing]]) -> None:
 def entitled_gpus(groups: dict[int, queue.Group]) -> dict[int, float]:
     """What each group is due over all pools."""
     owed = dict(Entitlement.objects.values_list("group").annotate(Sum("owed_gpus")))
-    return {key: max(0, round(group.held_gpus + owed.get(key, 0), 6)) for key, group in groups.items()}
+    return {key: _due(group.held_gpus, owed.get(key, 0)) for key, group in groups.items()}
+
+
+def _due(held: float, owed: float) -> float:
+    """With nothing owed it stays exact, so that it reads the same as what is held."""
+    return max(0, round(held + owed, 6)) if owed else held
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def by_pool(pools: Iterable[PoolNow]) -> list[PoolShares]:
         found[pool][group] = Standing(held=gpus, due=gpus)
     for pool, group, waiting, owed in Entitlement.objects.values_list(*ENTITLEMENT):
         row = found[pool][group]
-        row.waiting, row.due = waiting, max(0, round(row.held + owed, 6))
+        row.waiting, row.due = waiting, _due(row.held, owed)
     groups = Group.objects.in_bulk({key for rows in found.values() for key in rows})
     return [
         PoolShares(
