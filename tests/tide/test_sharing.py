@@ -262,3 +262,13 @@ def test_a_class_is_told_that_its_dates_await_approval(owner, stranger, project,
     assert (is_told(owner), is_told(stranger)) == (False, False)
     book(owner, 1)
     assert (is_told(owner), is_told(stranger)) == (True, True)
+
+
+def test_a_students_open_page_gets_its_button_once_the_class_is_booked(owner, project, lab, client):
+    student = build.user("student", trusted=True)
+    projects.add_member(project, student, by=owner, role="student")
+    client.force_login(student)
+    page = project.get_absolute_url()
+    assert f'hx-get="{page}"' in client.get(page).text
+    running(owner, 1)
+    assert "Open notebook" in client.get(page, headers={"HX-Request": "true"}).text

@@ -144,7 +144,7 @@ def detail(request: Request, pk: int) -> HttpResponse:
             "held": (held := seats.next_date(project)),
             "is_asked": not held and seats.awaits_approval(project),
         }
-    return render_page(request, "people/project.html", context, fragment="people/_students.html")
+    return render_page(request, "people/project.html", context, fragment="people/_class.html")
 
 
 @require_POST
