@@ -101,7 +101,8 @@ def launch(usual: Launch, replica: Replica, capabilities: Capabilities) -> Launc
             return replace(usual, kind=task.kind, command=HOLD)
         environment = {**usual.environment, "TMOUT": str(idle.limit_s), "TIDE_SHELL": str(replica.pk)}
         # A look sooner, since the first look comes some time after the last key.
-        command = WATCH.format(every_s=WATCH_EVERY_S, looks=idle.warn_s // WATCH_EVERY_S - 1)
+        script = WATCH.format(every_s=WATCH_EVERY_S, looks=idle.warn_s // WATCH_EVERY_S - 1)
+        command = f"exec /bin/sh -c {shlex.quote(script)}"  # zsh would not split its words
         return replace(usual, kind=task.kind, command=command, environment=environment)
     command = NOTEBOOK.format(
         of_pool=shlex.quote(pool.jupyter_command),

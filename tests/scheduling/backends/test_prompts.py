@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -16,7 +17,7 @@ from scheduling.services.sync.usage.idle_sessions import follow_logs
 from scheduling.services.tasks import sessions
 from tests.support import build
 from tests.support.attempts import outcome, start, sync_all, task
-from tests.support.servers import wait_for
+from tests.support.servers import program, wait_for
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
 
@@ -60,8 +61,12 @@ def test_a_shell_lasts_until_its_last_prompt_closes(work):
     until(work, "finished")
 
 
-@pytest.fixture
-def quick_warning(monkeypatch):
+@pytest.fixture(params=["bash", "zsh"])
+def quick_warning(monkeypatch, request, tmp_path):
+    """An agent runs the watcher, and the prompts, in the account's own shell."""
+    path = program(request.param)
+    (tmp_path / ".zshrc").touch()  # or zsh offers to write one
+    monkeypatch.setattr("scheduling.backends.local.backend.shutil", SimpleNamespace(which=lambda _: path))
     monkeypatch.setattr("scheduling.backends.sessions.WATCH_EVERY_S", 1)
     monkeypatch.setattr("scheduling.backends.sessions.idle_rule", lambda *_: IdleRule(2, 900))
 
