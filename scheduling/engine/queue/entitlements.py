@@ -51,7 +51,8 @@ def after(cycle: Cycle) -> dict[str, dict[int, Standing]]:
         for each in held
         if each.group in groups and each.node in fleet.index_of
     )
-    return standings(fleet, groups, holdings, (t for t in waiting.values() if cycle.budgets.allow(t, now)))
+    left = (t for t in waiting.values() if t.id not in cycle.started)  # the others went to a cluster's queue
+    return standings(fleet, groups, holdings, (t for t in left if cycle.budgets.allow(t, now)))
 
 
 def standings(
