@@ -2,8 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from hardware.importers.description import MAX_GPUS
 from hardware.models import Gpu
-from scheduling.core import bulk
+from scheduling.core import bulk, snapshots
 from scheduling.engine.parts import exact
 from scheduling.models import Event, Scheduler
 from tests.support import build
@@ -15,6 +16,12 @@ def test_the_databases_seconds_are_pythons_to_the_last_bit(db, microsecond):
     Scheduler.set(last_tick_at=moment)
     times = Scheduler.objects.values_list(bulk.Seconds("last_tick_at"), bulk.Seconds("lease_until"))
     assert list(times) == [(moment.timestamp(), None)]
+
+
+def test_a_mask_holds_as_many_gpus_as_a_node_can_have(pool):
+    nodes = [build.node(pool, f"n{gpus}", gpus).pk for gpus in (MAX_GPUS, 0)]
+    found = snapshots.capacities_of(nodes)
+    assert [found[node].devices for node in nodes] == [2**MAX_GPUS - 1, 0]
 
 
 def test_rows_are_added_or_updated(pool):
