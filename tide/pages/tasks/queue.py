@@ -78,7 +78,7 @@ def _chart(history: shares.ShareHistory) -> TimeChart:
     series = [
         Series(Phrase("Held"), history.held_gpus, tone="green", area=True),
         Series(Phrase("Waiting for"), history.waiting_gpus, tone="amber"),
-        Series(Phrase("Due"), history.entitled_gpus, tone="blue", dashed=True),
+        Series(Phrase("Fair share"), history.entitled_gpus, tone="blue", dashed=True),
     ]
     title = Phrase("The share of {group}", group=history.group)
     return TimeChart(title=title, unit=Phrase("GPUs"), times=history.times, series=series, height_px=140)
