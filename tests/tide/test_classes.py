@@ -149,6 +149,22 @@ def test_sharing_is_not_switched_off_under_a_class(admin, lab, course):
     assert not pools.save_pool(admin, lab, {"gpu_sharing": False}).gpu_sharing
 
 
+def test_nor_under_a_project_that_became_a_class_after_it_booked(admin, owner, project, lab):
+    ask(owner, 1, at(10), at(12), pool="lab")
+    projects.change(project, by=owner, student_gpus=0.5)
+    with pytest.raises(Invalid, match="students of vision share GPUs"):
+        pools.save_pool(admin, lab, {"gpu_sharing": False})
+
+
+def test_a_class_is_not_booked_where_its_notebooks_would_be_refused(owner, course):
+    build.pool("whole", nodes=[4], backend="local")
+    build.pool("calendar", nodes=[4], backend="manual")
+    with pytest.raises(Invalid, match=r"only whole GPUs, but each student of course gets 0\.25"):
+        ask(owner, 1, at(12), at(13), pool="whole", project="course")
+    found = reservations.find(owner, reservations.Search(gpus=1, hours=1, project="course"))
+    assert [pool.pk for pool, _ in found.left_out] == ["whole"]
+
+
 def test_nor_under_one_that_awaits_approval(admin, owner, lab):
     Pool.objects.update(auto_approve_gpus=None)
     classes.set_up(owner, spec())

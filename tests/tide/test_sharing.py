@@ -272,3 +272,13 @@ def test_a_students_open_page_gets_its_button_once_the_class_is_booked(owner, pr
     assert f'hx-get="{page}"' in client.get(page).text
     running(owner, 1)
     assert "Open notebook" in client.get(page, headers={"HX-Request": "true"}).text
+
+
+def test_parts_that_were_asked_for_outlive_the_switch(owner, admin, lab):
+    booked = book(owner, 0.5, gpu_model="A100")
+    submit(owner, "part", gpus=0.25)
+    submit(owner, "slice", gpu_slice_gib=4)
+    pools.save_pool(admin, lab, {"gpu_sharing": False})
+    plan_queue()
+    assert started() == {"part", "slice"}
+    assert submit(owner, "inside", gpus=0.25, reservation=booked.pk).gpus == 0.25

@@ -17,6 +17,7 @@ from scheduling.models import Allocation, EventKind, Group, PoolAccess, TaskStat
 from scheduling.models.reservation import LIVE
 from scheduling.services.admin import deletion
 from scheduling.services.nodes import evictions
+from scheduling.services.reservations import rules
 
 RULES = (
     *("longest_reservation_hours", "horizon_days", "longest_task_hours"),
@@ -73,6 +74,8 @@ def save_pool(
             )
         if pool and "gpu_sharing" in changed and not row.gpu_sharing:
             _require_no_shared_seats(row)
+        if pool and "gpu_sharing" in changed and row.gpu_sharing:
+            _require_no_whole_seats_on_time_slices(row)
         if (twin := Pool.find(row.name)) and twin.pk != row.pk:
             raise Invalid.at("name", Phrase("{name} is the id of the pool {twin}.", name=row.name, twin=twin))
         if cluster and {"backend", "site"} & changed.keys():
@@ -224,14 +227,28 @@ def _set_groups(pool: Pool, groups: set[Group]) -> bool:
 
 def _require_no_shared_seats(pool: Pool) -> None:
     """A reserved part of a GPU outlives the switch, but a class's students would be refused their shares."""
-    booked = pool.reservations.filter(state__in=LIVE, for_class=True)
-    booked = booked.filter(project__student_gpus__gt=0, project__student_gpus__lt=1)
-    if names := sorted(set(booked.values_list("project__name", flat=True))):
+    booked = pool.reservations.filter(state__in=LIVE, project__student_gpus__gt=0).select_related("project")
+    if names := sorted({each.project.name for each in booked if rules.has_shared_seats(each)}):
         raise Invalid.at(
             "gpu_sharing",
             Phrase(
                 "The students of {names} share GPUs here. "
                 "End those reservations, or give each student a whole GPU.",
+                names=names,
+            ),
+        )
+
+
+def _require_no_whole_seats_on_time_slices(pool: Pool) -> None:
+    """Once the pool allows parts, its time-sliced nodes give tasks no whole GPUs."""
+    held = pool.allocations.filter(end__gt=ledger.now(), gpus__gte=1, node__in_cluster__pods_per_gpu__gt=1)
+    held = held.filter(reservation__project__student_gpus__gte=1)
+    if names := sorted(set(held.values_list("reservation__project__name", flat=True))):
+        raise Invalid.at(
+            "gpu_sharing",
+            Phrase(
+                "The students of {names} get whole GPUs on time-sliced nodes, which would then give only "
+                "parts. End those reservations, or set their share to 0 now and to a part afterwards.",
                 names=names,
             ),
         )

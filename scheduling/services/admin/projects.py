@@ -2,19 +2,19 @@
 
 from django.utils import timezone
 
-from hardware.models import Node, Pool
+from hardware.models import Node
 from hardware.phrases import Phrase
-from scheduling.backends import registry
 from scheduling.core import default_projects, events, ledger, sharing, snapshots
 from scheduling.core.access import full_members, profile_of, require_admin
 from scheduling.core.validation import validate
 from scheduling.engine.matching import Requirements, gives_share
 from scheduling.engine.messages import Message, sentences
-from scheduling.engine.parts import WHOLE, exact, from_parts, is_part, to_parts
+from scheduling.engine.parts import WHOLE, exact, from_parts, to_parts
 from scheduling.errors import Conflict, Forbidden, Invalid
 from scheduling.models import Allocation, EventKind, Group, Project, User
 from scheduling.models.project import ProjectRole
 from scheduling.models.reservation import LIVE
+from scheduling.services.reservations import rules
 
 MAX_STUDENT_GPUS = 1000
 
@@ -80,19 +80,19 @@ def _set_share(project: Project, gpus: float) -> Message:
         raise Invalid.at("student_gpus", Phrase("This must be from 0 to {most:,}.", most=MAX_STUDENT_GPUS))
     if problem := sharing.amount_problem(gpus):
         raise Invalid.at("student_gpus", problem)
-    if gpus:
-        _require_deliverable(project, gpus)
     project.student_gpus = exact(gpus)
+    if gpus:
+        _require_deliverable(project)
     return Message(
         "student_share" if gpus else "no_student_share", project=project, gpus=project.student_gpus
     )
 
 
-def _require_deliverable(project: Project, gpus: float) -> None:
+def _require_deliverable(project: Project) -> None:
     """A class's pool, and in a cluster its nodes, were chosen for the share that it had."""
-    booked = project.reservations.filter(state__in=LIVE, gpus__gte=1).values("pool")
-    pools = Pool.objects.filter(pk__in=booked, backend__in=registry.backends_with(runs_notebooks=True))
-    if is_part(gpus) and (refusal := sharing.refusal(pools, "student_gpus")):
+    gpus, booked = project.student_gpus, project.reservations.filter(state__in=LIVE).select_related("pool")
+    pools = (each.pool for each in booked if rules.has_shared_seats(each))
+    if refusal := sharing.refusal(pools, "student_gpus"):
         raise refusal
     held = Allocation.objects.filter(reservation__project=project, end__gt=timezone.now(), gpus__gte=1)
     wanted = Requirements((), share=to_parts(min(gpus, 1)))

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from hardware.phrases import Phrase
+from scheduling.backends import registry
 from scheduling.core import sharing
 from scheduling.engine.parts import is_part
 from scheduling.errors import Invalid
@@ -17,6 +18,17 @@ def refusal(reservation: Reservation, now: datetime) -> Invalid | None:
         and (refused := sharing.refusal([pool], "gpus"))
     ):
         return refused
+    if not pool.gpu_sharing and has_shared_seats(reservation):
+        return Invalid.at(
+            "pool",
+            Phrase(
+                "{pool} gives out only whole GPUs, but each student of {project} gets {gpus:gpus}. "
+                "Choose another pool, or ask an admin to allow parts.",
+                pool=pool,
+                project=reservation.project,
+                gpus=reservation.project.student_gpus,
+            ),
+        )
     if pool.longest_reservation_hours is not None and reservation.hours > pool.longest_reservation_hours:
         return Invalid.at(
             "end",
@@ -38,6 +50,12 @@ def refusal(reservation: Reservation, now: datetime) -> Invalid | None:
             ),
         )
     return None
+
+
+def has_shared_seats(reservation: Reservation) -> bool:
+    """Whether students' notebooks need the pool to allow parts. Inside a reserved part, they do not."""
+    has_seats = reservation.gpus >= 1 and registry.capabilities(reservation.pool).runs_notebooks
+    return has_seats and is_part(reservation.project.student_gpus)
 
 
 def is_automatic(reservation: Reservation) -> bool:

@@ -10,7 +10,7 @@ from scheduling.backends.kubernetes import instructions, manifests, names, templ
 from scheduling.errors import Invalid
 from scheduling.models import ClusterNode, ExternalWorkload, Project, Replica
 from scheduling.services import nodes
-from scheduling.services.admin import classes, projects
+from scheduling.services.admin import classes, pools, projects
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.sync import desired
 from tests.support import kubernetes
@@ -141,6 +141,17 @@ def test_a_slice_that_fills_a_small_gpu_takes_all_of_a_larger_one_too(clock, adm
     assert [list(each.allocations.values_list("gpus", flat=True)) for each in tasks] == [[1], [1], []]
     with pytest.raises(Invalid, match="100 GiB"):
         run_task(owner, gpus=1, gpu_slice_gib=100)
+
+
+def test_sharing_is_not_switched_on_under_a_class_that_would_lose_its_whole_gpus(clock, admin, project):
+    connected(admin, project, SLICED)
+    Pool.objects.update(auto_approve_gpus=1)
+    course = set_up_class(admin, 1, 1)
+    with pytest.raises(Invalid, match="students of course get whole GPUs on time-sliced nodes"):
+        pools.save_pool(admin, Pool.objects.get(), {"gpu_sharing": True})
+    projects.change(course, by=admin, student_gpus=0)
+    pools.save_pool(admin, Pool.objects.get(), {"gpu_sharing": True})
+    projects.change(course, by=admin, student_gpus=0.25)
 
 
 @pytest.fixture
