@@ -105,8 +105,19 @@ def time_slice(gpus: float, nodes: QuerySet[Node], model: str, field: str) -> fl
         return None
     if enough := [share for share in shares if to_parts(share) >= to_parts(gpus)]:
         return min(enough)
-    if shares:
-        raise Invalid.at(
-            field, Phrase("The cluster's time-slicing gives at most {most} of a GPU.", most=max(shares))
-        )
-    raise Invalid.at(field, NOT_TIME_SLICED)
+    raise _too_large(shares, field)
+
+
+def require_whole_gpus(nodes: QuerySet[Node], field: str) -> None:
+    """For a slice that fills its GPU. In a pool that allows parts, time-sliced nodes give only those."""
+    others = nodes.exclude(state=Node.State.RETIRED).exclude(in_cluster__pods_per_gpu__gt=1)
+    if (shares := time_slices(nodes)) and not others.exists():
+        raise _too_large(shares, field)
+
+
+def _too_large(shares: set[float], field: str) -> Invalid:
+    if not shares:
+        return Invalid.at(field, NOT_TIME_SLICED)
+    return Invalid.at(
+        field, Phrase("The cluster's time-slicing gives at most {most} of a GPU.", most=max(shares))
+    )

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from hardware.models import Node, Pool
 from hardware.phrases import Phrase
 from scheduling.core import sharing, snapshots
-from scheduling.engine import booking
-from scheduling.engine.parts import from_parts
+from scheduling.engine import booking, fleet
+from scheduling.engine.parts import from_parts, is_part
 from scheduling.errors import Invalid
 from scheduling.services.reservations.calendars import PoolCalendar
 
@@ -37,15 +37,21 @@ def first_with_room(choices: list[booking.Request], pool: Pool) -> booking.Reque
 
 
 def parts_of_each_kind(request: booking.Request, slice_gib: float, pool: Pool) -> list[booking.Request]:
-    nodes, found = nodes_for(pool, request.named_nodes), []
-    for gpu in sharing.kinds_of_gpu(nodes, request.requirements._replace(gpu_slice_gib=slice_gib)):
+    """Empty if no GPU is large enough. If a cluster can give the slice on none that is, it is refused."""
+    nodes = nodes_for(pool, request.named_nodes)
+
+    def on(gpu: fleet.Gpu) -> booking.Request:
         part = sharing.part_for(slice_gib, gpu.memory_gib)
+        if pool.gpu_sharing and not is_part(part):
+            sharing.require_whole_gpus(nodes.filter(gpus__model=gpu.model), "gpu_slice_gib")
+        part = sharing.time_slice(part, nodes, gpu.model, "gpu_slice_gib") or part
+        return replace(request, gpus=part, gpu_model=gpu.model, gpu_memory_gib=int(gpu.memory_gib or 0))
+
+    found, kinds = [], sharing.kinds_of_gpu(nodes, request.requirements._replace(gpu_slice_gib=slice_gib))
+    for gpu in kinds:
         with suppress(Invalid):  # a cluster cannot give that much of this kind
-            part = sharing.time_slice(part, nodes, gpu.model, "gpu_slice_gib") or part
-            found.append(
-                replace(request, gpus=part, gpu_model=gpu.model, gpu_memory_gib=int(gpu.memory_gib or 0))
-            )
-    return found
+            found.append(on(gpu))
+    return found or [on(gpu) for gpu in kinds[-1:]]
 
 
 def mig_slices(request: booking.Request, profile: str, words: str, pool: Pool) -> list[booking.Request]:

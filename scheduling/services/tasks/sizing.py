@@ -48,6 +48,9 @@ def _parts_of_each_kind(
     def on(memory_gib: float) -> TaskSpec:
         part = sharing.part_for(spec.gpu_slice_gib, memory_gib)
         least_gib = int(memory_gib) or ceil(spec.gpu_slice_gib)
+        if not is_part(part):
+            large_enough = _nodes(pools, reservation).filter(gpus__memory_gib__gte=least_gib)
+            sharing.require_whole_gpus(large_enough, "roles")
         return _as_time_slices(_with_gpus(spec, part), pools, reservation, least_gib)
 
     found, sizes = [], _sizes_gib(spec, pools, reservation) or [0]

@@ -143,6 +143,18 @@ def test_a_slice_that_fills_a_small_gpu_takes_all_of_a_larger_one_too(clock, adm
         run_task(owner, gpus=1, gpu_slice_gib=100)
 
 
+def test_a_slice_that_fills_a_time_sliced_gpu_takes_a_share_of_a_larger_one(clock, admin, owner, project):
+    large = {"gpu.product": "H100", "gpu.memory": "81920", "gpu.count": "1", "gpu.replicas": "2"}
+    connected(admin, project, SLICED, node("large", {"gpu": 2}, **large))
+    Pool.objects.update(gpu_sharing=True, auto_approve_gpus=1)
+    task = run_task(owner, gpus=1, gpu_slice_gib=40)
+    plan_queue()
+    for each in (task, ask(owner, 1, at(12), at(13), pool="main", gpu_slice_gib=40)):
+        assert list(each.allocations.values_list("node__name", "gpus")) == [("large", 0.5)]
+    with pytest.raises(Invalid, match=r"at most 0\.5 of a GPU"):
+        ask(owner, 1, at(12), at(13), pool="main", gpu_slice_gib=41)
+
+
 def test_sharing_is_not_switched_on_under_a_class_that_would_lose_its_whole_gpus(clock, admin, project):
     connected(admin, project, SLICED)
     Pool.objects.update(auto_approve_gpus=1)
