@@ -7,6 +7,7 @@ import pytest
 
 from hardware.models import Pool
 from scheduling.core import consistency, holdings
+from scheduling.engine.parts import WHOLE, exact, from_parts
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, GpuReading, Group, Replica, Reservation
 from scheduling.services import reservations
@@ -21,7 +22,8 @@ from tests.support.booking import ask, holds
 from tests.support.build import at
 from tests.support.contract import ROOT
 from tests.support.queueing import reasons, started, submit
-from tide.client.cli import values
+from tide.client.cli import show, values
+from tide.common.fields import GpusInput
 
 
 @pytest.fixture
@@ -282,3 +284,25 @@ def test_parts_that_were_asked_for_outlive_the_switch(owner, admin, lab):
     plan_queue()
     assert started() == {"part", "slice"}
     assert submit(owner, "inside", gpus=0.25, reservation=booked.pk).gpus == 0.25
+
+
+def test_a_part_is_shown_in_five_decimals_that_come_back_as_the_same_part():
+    field = GpusInput()
+    for gpus in map(from_parts, [*range(420, WHOLE, 37), 6000, 12_180, 14_000, WHOLE - 1, 3 * WHOLE]):
+        typed = values.gpus_as_typed(gpus)
+        assert (len(typed) <= 7, exact(values.gpus(typed))) == (True, gpus)
+        assert str(field.prepare_value(gpus)) == str(field.prepare_value(str(gpus))) == typed
+
+
+def test_a_third_for_each_student_is_shown_briefly_and_saved_as_it_was(owner, project, client):
+    projects.change(project, by=owner, student_gpus=1 / 3)
+    client.force_login(owner)
+    form = f"{project.get_absolute_url()}edit/"
+    assert 'value="0.33333"' in client.get(form).text
+    client.post(form, {"name": "renamed", "student_gpus": "0.33333"})
+    project.refresh_from_db()
+    assert (project.name, project.student_gpus) == ("renamed", 1 / 3)
+
+
+def test_tidectl_rounds_a_part_that_it_only_shows():
+    assert show._amounts({"gpus": 1, "gpus_exact": 3 / 7, "cpus": 0, "memory_gib": 0}) == "0.429 GPU"

@@ -1,6 +1,7 @@
 import re
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from django.utils.dateparse import parse_datetime
 from django.utils.translation import gettext_lazy as _
 
 from hardware.phrases import Phrase
-from scheduling.engine.parts import exact
+from scheduling.engine.parts import exact, is_part
 from tide.common import formats
 
 if TYPE_CHECKING:
@@ -101,6 +102,13 @@ class GpusInput(forms.FloatField):
     def clean(self, value: Any) -> float | None:
         number = super().clean(value)
         return None if number is None else exact(number)
+
+    def prepare_value(self, value: Any) -> Any:
+        """A part is cut to five decimals, which `clean` rounds up to the same part. A link gives a string."""
+        with suppress(TypeError, ValueError):
+            if is_part(number := float(value)) and exact(number) == number:
+                return f"{number:.10f}"[:-5].rstrip("0")
+        return value
 
 
 class IdempotencyKeyField(forms.CharField):

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from tide.client.cli.output import plain
 from tide.client.cli.times import as_typed
+from tide.client.cli.values import gpus_as_typed
 from tide.client.records import Offer, Terms
 
 
@@ -33,7 +34,7 @@ def _shape(terms: Terms) -> dict[str, object]:
     if not terms.start.second and terms.end.second >= 58:  # round off the seconds that the request took
         length += timedelta(seconds=60 - terms.end.second)
     return {
-        "--gpus": str(terms.gpus_exact),
+        "--gpus": gpus_as_typed(terms.gpus_exact),
         "--for": as_typed(length),
         "--at": _time(terms.start),
         "--pool": terms.pool,

@@ -178,9 +178,9 @@ def _amounts(raw: dict[str, Any], slice_gib: float | None = None) -> str:
     gpus = raw.get("gpus_exact", raw["gpus"])
     cpus = raw["cpus"] and output.counted(raw["cpus"], "CPU")
     memory = raw["memory_gib"] and f"{raw['memory_gib']:,} GiB"
-    amount = (
-        f"{slice_gib:g} GiB of a GPU" if gpus and slice_gib else f"{gpus:g} GPU{'' if 0 < gpus <= 1 else 's'}"
-    )
+    amount = f"{round(gpus, 3):g} GPU{'' if 0 < gpus <= 1 else 's'}"
+    if gpus and slice_gib:
+        amount = f"{slice_gib:g} GiB of a GPU"
     return ", ".join(filter(None, [amount, cpus, memory]))
 
 

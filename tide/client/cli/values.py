@@ -36,6 +36,11 @@ def gpus(text: str) -> float:
     raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up, or part of one GPU such as 0.25")
 
 
+def gpus_as_typed(number: float) -> str:
+    """Cut to five decimals, which the site rounds up to the same part of a GPU."""
+    return f"{number:.10f}"[:-5].rstrip("0").rstrip(".")
+
+
 def some_gpus(text: str) -> float:
     return gpus(text) or positive(text)
 
