@@ -68,7 +68,11 @@ def between(least: int, most: int) -> list[MinValueValidator | MaxValueValidator
 class TaskQuerySet(models.QuerySet["Task"]):
     def queued(self) -> "TaskQuerySet":
         """Those that the queue may start."""
-        return self.filter(state=TaskState.PENDING, is_held=False, is_paused=False, is_handed_over=False)
+        return self.waiting().filter(is_handed_over=False)
+
+    def waiting(self) -> "TaskQuerySet":
+        """In our queue or in a cluster's."""
+        return self.filter(state=TaskState.PENDING, is_held=False, is_paused=False)
 
 
 class Task(models.Model):

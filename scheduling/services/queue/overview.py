@@ -113,10 +113,10 @@ def _memory_held(now: datetime) -> tuple[dict[int, float], dict[int, int]]:
 
 def _heads() -> tuple[dict[int, Task], Counter[int]]:
     """Each group's task that is likely to start first, and its queue's length."""
-    queued = Task.objects.queued().filter(reservation=None).order_by()
+    waiting = Task.objects.waiting().filter(reservation=None).order_by()
     rank = Case(*(When(priority=priority.value, then=rank) for priority, rank in RANKS.items()))
     order = (F("likely_start").asc(nulls_last=True), rank, "id")
-    placed = queued.annotate(
+    placed = waiting.annotate(
         place=Window(RowNumber(), partition_by="group", order_by=order),
         length=Window(Count("id"), partition_by="group"),
     )

@@ -16,7 +16,7 @@ from scheduling.core.snapshots.groups import group_states, last_sample_period
 from scheduling.engine import queue
 from scheduling.engine.parts import exact
 from scheduling.engine.queue.entitlements import Standing
-from scheduling.models import Allocation, Entitlement, Group, ShareSample, Task
+from scheduling.models import Allocation, Entitlement, Group, Handover, ShareSample, Task
 from scheduling.models.share import SAMPLE_EVERY_S
 
 ENTITLEMENT = ("pool", "group", "waiting_gpus", "owed_gpus")
@@ -26,8 +26,8 @@ NEGLIGIBLE_GPUS = 1e-6
 
 
 def waiting_gpus() -> dict[int, int]:
-    queued = Task.objects.queued().filter(reservation=None).order_by()
-    return dict(queued.values_list("group").annotate(Sum("gpus")))
+    waiting = Task.objects.waiting().filter(reservation=None).order_by()
+    return dict(waiting.values_list("group").annotate(Sum("gpus")))
 
 
 def save_entitlements(standings: Mapping[str, Mapping[int, Standing]]) -> None:
@@ -71,6 +71,9 @@ def by_pool(pools: Iterable[PoolNow]) -> list[PoolShares]:
     for pool, group, waiting, owed in Entitlement.objects.values_list(*ENTITLEMENT):
         row = found[pool][group]
         row.waiting, row.due = waiting, _due(row.held, owed)
+    in_clusters = Handover.objects.filter(task__is_handed_over=True, task__reservation=None, task__gpus__gt=0)
+    for pool, group, gpus in in_clusters.values_list("pool", "task__group").annotate(Sum("task__gpus")):
+        found[pool][group].waiting += gpus
     groups = Group.objects.in_bulk({key for rows in found.values() for key in rows})
     return [
         PoolShares(

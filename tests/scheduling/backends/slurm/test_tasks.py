@@ -11,6 +11,7 @@ from hardware.models import Pool, Site
 from scheduling.errors import Conflict, Invalid
 from scheduling.models import Allocation, Entitlement, Group, Handover, SlurmCluster, Task
 from scheduling.services.carbon import deferrals
+from scheduling.services.queue import overview, shares
 from scheduling.services.queue.cycle import plan_queue
 from scheduling.services.tasks import results, timekeeping
 from tests.support import booking, build, carbon, queueing, slurm_looks
@@ -51,11 +52,14 @@ def test_a_task_holds_nothing_until_slurm_runs_it_wherever_that_is(cluster, subm
     assert (states(task), holds(task)) == (["running"], [("gpu2", [0, 1], at(8, day=3), at(9, day=3))])
 
 
-def test_tasks_leave_our_queues_figures_as_they_are_handed_over(cluster, owner):
+def test_tasks_that_are_handed_over_count_once_as_waiting(cluster, owner):
     for _ in range(6):
         queueing.submit(owner, pools=["gpu"], gpus=2)
     plan_queue()
     assert (set(queueing.reasons().values()), Entitlement.objects.count()) == ({"handed_over"}, 0)
+    [pool] = shares.by_pool(overview.summary().task_pools)
+    assert [(row.held, row.waiting) for _, row in pool.groups] == [(0, 12)]
+    assert shares.waiting_gpus() == {owner.profile.group_id: 12}
 
 
 def test_a_waiting_task_shows_slurms_reason_and_estimate_and_is_not_ours_to_defer(
