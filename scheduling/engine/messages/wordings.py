@@ -180,6 +180,7 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
     "ending_soon": _("It ends in about {minutes} min. Save your work, or ask to extend it."),
     "idle_advice": _("If you do not need it, release it for others."),
     "idle_release_warning": _("It will be released if it stays unused for another {minutes:,} min."),
+    "idle_release_within": _("It will be released within {minutes:,} min unless it is used."),
     "idle": _("Unused for {minutes:,} min. {outcome}"),
     "idle_released": _("Released because it stayed unused after a warning. The rest is not charged."),
     "stale": _("It was edited after you opened it, so nothing was done. {what} Check it, and try again."),

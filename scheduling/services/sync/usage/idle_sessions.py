@@ -37,7 +37,7 @@ def follow(
         overdue = running.filter(idle_warned_at__lte=now - timedelta(minutes=minutes))
         change_each(overdue, lambda task: stops.halt(task, StopCause.IDLE))
     due = running.filter(idle_warned_at=None, idle_since__lte=now - timedelta(minutes=warn_minutes))
-    change_each(due, lambda task: _warn(task, node.pool))
+    change_each(due, lambda task: _warn(task, node.pool, "idle_release_warning"))
 
 
 def follow_logs() -> None:
@@ -53,7 +53,9 @@ def follow_logs() -> None:
 def _follow_log(task: Task, pool: Pool) -> None:
     running = Task.objects.filter(pk=task.pk, state=TaskState.RUNNING)
     if sessions.says_it_is_idle(logs.tail(task.owner, task)):
-        change_each(running.filter(idle_warned_at=None), lambda task: _warn(task, pool))
+        # Its own countdown began before its log was read, so less than the whole period is left.
+        unwarned = running.filter(idle_warned_at=None)
+        change_each(unwarned, lambda task: _warn(task, pool, "idle_release_within"))
     else:
         change_each(running.exclude(idle_warned_at=None), _reset)
 
@@ -77,9 +79,9 @@ def _reset(task: Task) -> None:
     task.save(update_fields=["idle_since", "idle_warned_at", "reason_code", "reason"])
 
 
-def _warn(task: Task, pool: Pool) -> None:
+def _warn(task: Task, pool: Pool, release_code: str) -> None:
     task.idle_warned_at = ledger.now()
     task.save(update_fields=["idle_warned_at"])
     minutes = pool.idle_release_minutes
-    then = Message("idle_release_warning", minutes=minutes) if minutes else Message("idle_advice")
+    then = Message(release_code, minutes=minutes) if minutes else Message("idle_advice")
     timekeeping.warn(task, EventKind.TASK_IDLE, Message("idle", minutes=pool.idle_warn_minutes, outcome=then))

@@ -229,6 +229,7 @@ def test_a_session_that_watches_itself_has_its_warning_passed_on_once(lab, owner
         output.prints(task, printed)
         follow_logs()
         assert outcome(task) == ("running", reason)
+        assert ("released within 2 min" in task.reason) == bool(reason)  # its own count began earlier
     assert titles(owner) == ["task.idle"]
 
 
