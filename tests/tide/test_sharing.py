@@ -9,7 +9,7 @@ from hardware.models import Pool
 from scheduling.core import consistency, holdings
 from scheduling.engine.parts import WHOLE, exact, from_parts
 from scheduling.errors import Conflict, Invalid
-from scheduling.models import Allocation, GpuReading, Group, Replica, Reservation
+from scheduling.models import Allocation, GpuReading, Group, MeasuredUse, Replica, Reservation
 from scheduling.services import reservations
 from scheduling.services.admin import pools, projects
 from scheduling.services.queue.cycle import plan_queue
@@ -306,3 +306,11 @@ def test_a_third_for_each_student_is_shown_briefly_and_saved_as_it_was(owner, pr
 
 def test_tidectl_rounds_a_part_that_it_only_shows():
     assert show._amounts({"gpus": 1, "gpus_exact": 3 / 7, "cpus": 0, "memory_gib": 0}) == "0.429 GPU"
+
+
+def test_the_power_of_a_part_is_what_that_part_drew(owner, lab, client):
+    task = submit(owner, gpus=0.25)
+    plan_queue()
+    MeasuredUse.objects.create(task=task, day_end=at(23), metered_gpu_hours=0.25, board_kwh=0.02)
+    client.force_login(owner)
+    assert '20 W<span class="sub">for its 0.25 GPUs' in client.get(task.get_absolute_url()).text

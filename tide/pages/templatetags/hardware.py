@@ -51,7 +51,10 @@ def reservation_usage(reservation: Reservation) -> dict[str, Any]:
 
 @register.inclusion_tag("usage/_measured.html")
 def task_usage(task: Task) -> dict[str, Any]:
-    return {"task": task, "measured": task.started_at and metering.measured(task)}
+    measured = metering.measured(task) if task.started_at else None
+    # Alone on its board, a quarter's power per GPU is four times what the board drew.
+    watts_of_part = (measured.mean_watts or 0) * task.gpus if measured and task.gpus % 1 else None
+    return {"task": task, "measured": measured, "watts_of_part": watts_of_part}
 
 
 @register.inclusion_tag("usage/_history.html", takes_context=True)
