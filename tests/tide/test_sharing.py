@@ -314,3 +314,13 @@ def test_the_power_of_a_part_is_what_that_part_drew(owner, lab, client):
     MeasuredUse.objects.create(task=task, day_end=at(23), metered_gpu_hours=0.25, board_kwh=0.02)
     client.force_login(owner)
     assert '20 W<span class="sub">for its 0.25 GPUs' in client.get(task.get_absolute_url()).text
+
+
+def test_a_slice_from_a_form_opened_before_the_switch_does_not_become_a_whole_gpu(owner, lab, client):
+    Pool.objects.update(gpu_sharing=False)
+    client.force_login(owner)
+    typed = {"pool": "lab", "project": "vision", "gpus": 1, "gpu_slice_gib": 4}
+    period = {"start": at(10).isoformat(), "end": at(12).isoformat()}
+    for path in ("/tasks/new/shell/", "/reservations/new/"):
+        assert "no longer offered" in client.post(path, typed | period).text
+    assert not (lab.reservations.exists() or lab.tasks.exists())

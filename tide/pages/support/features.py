@@ -10,6 +10,7 @@ from typing import Any
 from django import forms
 
 from hardware.models import CarbonSource, Gpu, Node, Policy, Pool
+from hardware.phrases import Phrase
 from scheduling.backends.base import Capabilities
 from scheduling.backends.registry import capabilities
 
@@ -109,6 +110,9 @@ class FollowsPools(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         """A field that the choice of pool has hidden counts for nothing, whatever was typed in it before."""
+        if any(self.data.get(name) and name not in self.fields for name in ("gpu_slice_gib", "mig_profile")):
+            # The form was opened before they went, and would now ask for a whole GPU.
+            self.add_error(None, Phrase("That slice is no longer offered. Check the GPUs, and try again."))
         return self.cleaned_data | dict.fromkeys(self._unusable(self.chosen_features))
 
     def _unusable(self, features: Collection[str]) -> list[str]:
