@@ -324,3 +324,11 @@ def test_a_slice_from_a_form_opened_before_the_switch_does_not_become_a_whole_gp
     for path in ("/tasks/new/shell/", "/reservations/new/"):
         assert "no longer offered" in client.post(path, typed | period).text
     assert not (lab.reservations.exists() or lab.tasks.exists())
+
+
+def test_emptying_the_students_share_lifts_it(owner, project, client):
+    projects.change(project, by=owner, student_gpus=0.5)
+    client.force_login(owner)
+    client.post(f"{project.get_absolute_url()}edit/", {"name": "vision", "student_gpus": ""})
+    project.refresh_from_db()
+    assert project.student_gpus == 0

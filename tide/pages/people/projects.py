@@ -52,6 +52,10 @@ class ProjectForm(forms.Form):
         help_text=_("The most that a student's tasks hold at once in a reservation. 0 sets no limit."),
     )
 
+    def clean_student_gpus(self) -> float | None:
+        """An emptied field is 0. One that was not sent leaves the share as it is."""
+        return (self.cleaned_data["student_gpus"] or 0) if "student_gpus" in self.data else None
+
 
 class MemberForm(forms.Form):
     username = forms.CharField(
