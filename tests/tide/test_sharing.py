@@ -323,7 +323,7 @@ def test_a_slice_from_a_form_opened_before_the_switch_does_not_become_a_whole_gp
     period = {"start": at(10).isoformat(), "end": at(12).isoformat()}
     for path in ("/tasks/new/shell/", "/reservations/new/"):
         assert "no longer offered" in client.post(path, typed | period).text
-    assert not (lab.reservations.exists() or lab.tasks.exists())
+    assert (lab.reservations.count(), lab.tasks.count()) == (0, 0)
 
 
 def test_emptying_the_students_share_lifts_it(owner, project, client):
