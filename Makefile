@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PIP_INSTALL = $(BIN)/pip install
 
 .PHONY: demo install install-dev test lint bench messages lock
 
@@ -39,6 +40,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet $(PIP_ARGS) --requirement $<
-	$(BIN)/pip install --quiet --no-deps --editable .
+	$(PIP_INSTALL) --quiet --requirement $<
+	$(PIP_INSTALL) --quiet --no-deps --editable .
 	touch $@

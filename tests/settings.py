@@ -14,6 +14,7 @@ os.environ["TIDE_DATA_DIR"] = tempfile.mkdtemp(prefix="tide-tests-")
 # No test, and no installation that a test starts, can reach a real carbon provider.
 for provider in ("GB", "ELECTRICITY_MAPS", "WATTTIME"):
     os.environ[f"TIDE_{provider}_URL"] = "unreachable:"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy's other threads would spin as each process starts
 atexit.register(shutil.rmtree, os.environ["TIDE_DATA_DIR"], ignore_errors=True)
 
 from tide.settings import *  # noqa: E402, F403
