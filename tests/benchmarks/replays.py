@@ -15,18 +15,36 @@ def rows():
     except pytest.skip.Exception as missing:
         yield Row("Replays", f"skipped: {missing}")
         return
-    scorers = {"packing": packing, "green-hours": deferral, "green-regions": deferral, "green-pauses": pauses}
+    scorers = {"bookings": booking, "busy-queue": queue, "packing": packing}
+    scorers |= {"green-hours": deferral, "green-regions": deferral, "green-pauses": pauses}
     for name, scorer in scorers.items():
         with tempfile.TemporaryDirectory() as folder:
             scenario, verdict, summary = judged(shared, shared / "scenarios" / name, Path(folder))
-        yield Row(f"Replay of {name}", *scorer(scenario, verdict["schedule"], dict(summary)))
+        yield Row(f"Replay of {name}", *scorer(scenario, verdict, dict(summary)))
 
 
-def packing(scenario, score, summary):
-    return f"{score['gpus_held_pct']:.1f}% of GPUs held", "95% or more", score["gpus_held_pct"] >= 95
+def booking(scenario, verdict, summary):
+    ours, pinned = verdict["schedule"], verdict["pinned"]
+    gain = ours["gpu_hours"] / pinned["gpu_hours"]
+    return (
+        f"{gain:.3f} × the GPU-hours of pinning; {ours['needless_refusals']} needless refusals",
+        f"1.05 × or more; at most half of its {pinned['needless_refusals']}",
+        gain >= 1.05 and ours["needless_refusals"] <= pinned["needless_refusals"] / 2,
+    )
 
 
-def deferral(scenario, score, summary):
+def queue(scenario, verdict, summary):
+    ours, theirs = (verdict[name]["mean_wait_h"] for name in ("schedule", "fair_backfill"))
+    return f"a mean wait of {ours:.2f} h", f"under fair-share backfill's {theirs:.2f} h", ours < theirs
+
+
+def packing(scenario, verdict, summary):
+    held_pct = verdict["schedule"]["gpus_held_pct"]
+    return f"{held_pct:.1f}% of GPUs held", "95% or more", held_pct >= 95
+
+
+def deferral(scenario, verdict, summary):
+    score = verdict["schedule"]
     is_punctual = (
         score["started_late"] <= 0.005 * len(scenario.tasks)
         and score["urgent_late"] <= 5
@@ -40,11 +58,14 @@ def deferral(scenario, score, summary):
     )
 
 
-def pauses(scenario, score, summary):
+def pauses(scenario, verdict, summary):
+    score = verdict["schedule"]
+    is_punctual = not score["ended_late"] and score["mean_pauses"] <= 4
+    beats_unbroken = score["saved_pct"] > verdict["unbroken_ceiling"]["saved_pct"]
     return (
         f"{_savings(score)}; {score['ended_late']} late; {score['mean_pauses']:.1f} pauses",
-        "78% or more; none late; at most 4 pauses",
-        score["share_of_ceiling_pct"] >= 78 and not score["ended_late"] and score["mean_pauses"] <= 4,
+        "78% or more, and more than unbroken runs could; none late; at most 4 pauses",
+        score["share_of_ceiling_pct"] >= 78 and beats_unbroken and is_punctual,
     )
 
 

@@ -1,12 +1,9 @@
-import json
 import random
-import subprocess
-import sys
 from dataclasses import replace
 
 from scheduling.engine.fleet import Gpu, Node
-from scheduling.replay.placements import Placement, placements_csv
-from scheduling.replay.scenario import Request, Scenario, Site, read_scenario
+from scheduling.replay.placements import Placement
+from scheduling.replay.scenario import Request, Scenario, Site
 from scheduling.replay.simulation import simulate
 from tests.scheduling.replay.test_tasks import job
 
@@ -62,16 +59,6 @@ def test_later_requests_change_no_earlier_answer_and_move_nothing_that_had_start
         early, _ = replay(replace(whole, requests=requests[:known]))
         assert {each.name for each in early} == {each.name for each in final if each.name < known}
         assert {each for each in early if each.start <= requests[known].submit} <= set(final)
-
-
-def test_the_bookings_scenario_beats_pinning(shared, tmp_path):
-    folder, out = shared / "scenarios/bookings", tmp_path / "placements.csv"
-    out.write_text(placements_csv(replay(read_scenario(folder))[0]))
-    referee = [sys.executable, "-B", shared / "referee/referee.py", folder, out]
-    verdict = json.loads(subprocess.run(referee, capture_output=True, check=True).stdout)
-    ours, pinned = verdict["schedule"], verdict["pinned"]
-    assert ours["gpu_hours"] >= 1.05 * pinned["gpu_hours"]
-    assert ours["needless_refusals"] <= pinned["needless_refusals"] / 2
 
 
 def with_tasks(world, *tasks):

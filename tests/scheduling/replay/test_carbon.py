@@ -10,7 +10,6 @@ from scheduling.engine.queue import Priority
 from scheduling.replay.scenario import Scenario, Site, Task
 from scheduling.replay.simulation import simulate
 from tests.support.carbon import hours_csv
-from tests.support.referee import judged
 
 BEGINNING = datetime(2030, 1, 1, tzinfo=UTC)
 FIRST = BEGINNING.timestamp() + 10 * DAY
@@ -68,18 +67,3 @@ def test_resumable_tasks_that_need_their_whole_limit_pause_and_still_end_in_time
         assert sum(each.end - each.start for each in runs) == pytest.approx(DAY + 300 * (len(runs) - 1))
         assert runs[-1].end <= task.deadline
     assert float(dict(lines)["Mean pauses of a resumable task"]) > 1
-
-
-def test_pausing_by_a_forecast_saves_more_than_any_unbroken_runs_could_with_hindsight(shared, tmp_path):
-    """On a tenth of the tasks and nodes, since the whole takes a minute."""
-    whole = shared / "scenarios/green-pauses"
-    for name in ("tasks.csv", "nodes.csv"):
-        header, *rows = (whole / name).read_text().splitlines()
-        (tmp_path / name).write_text("\n".join([header, *rows[::10]]))
-    (tmp_path / "sites.csv").write_text(
-        (whole / "sites.csv").read_text().replace("../..", str(shared.resolve()))
-    )
-    _, verdict, _ = judged(shared, tmp_path, tmp_path)
-    score = verdict["schedule"]
-    assert score["saved_pct"] > verdict["unbroken_ceiling"]["saved_pct"]
-    assert (score["ended_late"], score["mean_pauses"] <= 4) == (0, True)
