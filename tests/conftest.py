@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+from functools import partial
 
 import environ
 import pytest
@@ -15,6 +16,7 @@ from tests.support import build, databases
 from tests.support.installation import Installation
 from tests.support.referee import shared_folder
 from tests.support.servers import Postgres, Redis, program
+from tests.support.stack import with_room
 from tide.accounts import rate_limiter
 
 settings.register_profile(
@@ -25,6 +27,12 @@ settings.load_profile("seeded")
 DatabaseWrapper.features_class.can_return_columns_from_insert = False
 # Pages live for a second, so the slowest of the script compilers never earns its cost.
 CHROMIUM_FLAGS = ["--disable-gpu", "--js-flags=--max-opt=2"]
+MOSTLY_WAITING = (
+    "tests/agent/",
+    "tests/browser/test_first_booking.py",
+    "tests/processes/test_faults.py",
+    "tests/slurm/",
+)
 
 
 def pytest_addoption(parser):
@@ -40,11 +48,25 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """pytest-django puts tests without a database last. The long ones go first, or one would end alone."""
     for item in items:
-        if item.path.parent.name == "browser":  # so that a file starts Chromium once
+        item.setup, item.runtest = partial(with_room, item.setup), partial(with_room, item.runtest)
+        if _mostly_waits(item):
+            item.add_marker(pytest.mark.xdist_group("waiting"))
+        elif item.path.parent.name == "browser" or "shared_world" in item.fixturenames:  # one for a file
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    items.sort(key=lambda item: item.path.parent.name != "sweep")
     yield
-    items.sort(key=lambda item: not _starts_early(item))
+    items.sort(key=lambda item: (not _mostly_waits(item), not _starts_early(item)))
     gc.freeze()  # what is loaded by now stays, so no collection need look at it again
+
+
+def _mostly_waits(item):
+    """One worker takes all of these in turn. If several did at once, cores would stand idle."""
+    return item.nodeid.startswith(MOSTLY_WAITING) and not _uses_database(item)
+
+
+def _uses_database(item):
+    needs = set(item.fixturenames)
+    return bool(needs & {"db", "transactional_db", "live_server"} or item.get_closest_marker("django_db"))
 
 
 def _starts_early(item):
@@ -52,11 +74,9 @@ def _starts_early(item):
     needs = set(item.fixturenames)
     if "control_plane" in needs:
         return True
-    if needs & {"db", "transactional_db", "live_server"} or item.get_closest_marker("django_db"):
+    if _uses_database(item):
         return False
-    return bool(needs & {"installation", "shared"}) or bool(
-        {"Installation", "labs"} & vars(item.module).keys()
-    )
+    return bool(needs & {"installation", "shared"}) or "Installation" in vars(item.module)
 
 
 @pytest.fixture(scope="session")
@@ -73,9 +93,7 @@ def django_db_setup(request, django_test_environment):
 
 @pytest.fixture
 def db(db):
-    """Ids start from 1, even after a test that committed rows and then emptied the tables."""
-    if connections["default"].vendor == "sqlite":
-        connections["default"].cursor().execute("DELETE FROM sqlite_sequence")
+    databases.restart_ids()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,11 +7,15 @@ from tests.support import labs, workstations
 from tide.agent.storage import Identity, Storage
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+@pytest.hookimpl(tryfirst=True)  # before pytest-django sorts them
 def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.parent.name == "agent" and "lab" in item.fixturenames:  # or each worker starts its own
-            item.add_marker(pytest.mark.xdist_group("small" if "small_lab" in item.fixturenames else "lab"))
+    """The tests of a shared lab come last and together, so that it does not tick through the others."""
+
+    def place(item):
+        needs = item.fixturenames if item.path.parent.name == "agent" else ()
+        return "lab" in needs, "small_lab" in needs
+
+    items.sort(key=place)
 
 
 @pytest.fixture(scope="session")

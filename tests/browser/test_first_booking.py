@@ -1,4 +1,4 @@
-"""The whole path as people take it, from an empty folder, with every process real."""
+"""The whole path as people take it, from an empty database, with every process real."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -21,7 +21,7 @@ def signed_in(browser, installation, name):
 
 
 def test_a_request_is_approved_starts_runs_a_task_and_ends_by_itself(shared, installation, browser):
-    installation.tide(
+    installation.migrated().tide(
         "import_nodes", shared / "data/inventory/gpustack", "--pool", "lab", "--backend", "local"
     )
     api = installation.add_user("admin", "--admin")

@@ -37,8 +37,7 @@ class Site:
             folder, DATABASE_URL=self.database, TIDE_BROKER_URL=redis.url, TIDE_TICK_SECONDS="1"
         ).migrated()
         stack.callback(shutil.rmtree, folder / "data" / "runs", ignore_errors=True)  # stops any task left
-        site.python(FLEET)
-        headers, ports = site.add_user("admin", "--admin").headers, (site.port, free_port())
+        headers, ports = site.add_user("admin", "--admin", set_up=FLEET).headers, (site.port, free_port())
         self.servers = [
             psutil.Process(stack.enter_context(site.running(site.command("serve", "--port", port))).pid)
             for port in ports

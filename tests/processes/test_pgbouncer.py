@@ -1,23 +1,9 @@
 """The product behind a real PgBouncer in transaction mode, which changes the server session at every turn."""
 
-import subprocess
-
-import pytest
-
+from tests.support import databases
 from tests.support.installation import Installation
-from tests.support.servers import free_port, listening, program, wait_for
+from tests.support.pgbouncer import pooled
 
-CONFIGURATION = """
-[databases]
-* = host=127.0.0.1 port={server_port} user=tide
-[pgbouncer]
-listen_addr = 127.0.0.1
-listen_port = {port}
-unix_socket_dir =
-auth_type = any
-pool_mode = transaction
-server_round_robin = 1
-"""
 USE = """
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -53,23 +39,10 @@ with connection.cursor() as cursor:
 """
 
 
-@pytest.fixture
-def pooled_url(postgres):
-    port = free_port()
-    file = postgres.folder / f"pgbouncer-{port}.ini"
-    file.write_text(CONFIGURATION.format(server_port=postgres.port, port=port))
-    file.chmod(0o644)
-    command = [program("pgbouncer", "/usr/sbin"), "--quiet", file]
-    with subprocess.Popen(command, user=postgres.user) as process:
-        try:
-            wait_for(lambda: listening(port), "PgBouncer")
-            yield postgres.new_database().replace(f":{postgres.port}/", f":{port}/")
-        finally:
-            process.kill()
-
-
-def test_migrations_pages_reports_ticks_and_backups_work(tmp_path, pooled_url):
-    site = Installation(tmp_path, DATABASE_URL=pooled_url)
-    site.tide("migrate")
-    site.python(USE)
-    assert "Wrote" in site.tide("backup", tmp_path).stdout
+def test_pages_reports_ticks_and_backups_work(tmp_path, postgres):
+    """The test of upgrading a PostgreSQL database runs every migration through the pooler."""
+    databases.load_template(direct := postgres.new_database())
+    with pooled(postgres, direct) as url:
+        site = Installation(tmp_path, DATABASE_URL=url)
+        site.python(USE)
+        assert "Wrote" in site.tide("backup", tmp_path).stdout

@@ -19,8 +19,8 @@ def desk(request, tmp_path):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
     installation = Installation(tmp_path, DATABASE_URL=url).migrated()
     (tmp_path / "nodes.csv").write_text("name,gpu_model,gpus,cpus,memory_gb\nn1,A100,8,64,512\n")
-    installation.tide("import_nodes", "nodes.csv", "--pool", "main")
-    return installation, installation.add_user("admin", "--admin")
+    set_up = 'call_command("import_nodes", "nodes.csv", "--pool", "main")'
+    return installation, installation.add_user("admin", "--admin", set_up=set_up)
 
 
 def web_processes(installation, application):
@@ -52,7 +52,7 @@ def race(installation, admin, *, requests_made, gpus_each, year, **terms):
 @pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
 def test_exactly_as_many_win_as_there_is_room_for(desk, next_year):
     installation, admin = desk
-    with web_processes(installation, "tide.wsgi"):
+    with web_processes(installation, "tests.processes.loaded_site"):
         assert race(*desk, requests_made=40, gpus_each=1, year=next_year) == {200: 8, 409: 32}
         assert race(*desk, requests_made=2, gpus_each=6, year=next_year + 1) == {200: 1, 409: 1}
         admin.patch(f"{installation.url}/api/v1/pools/main", json={"gpu_sharing": True}).raise_for_status()

@@ -98,8 +98,8 @@ def lab(tmp_path_factory):
     site = Installation(tmp_path_factory.mktemp("lab")).migrated()
     table = site.folder / "nodes.csv"
     table.write_text("name,gpus,gpu model\nsmall,3,A100\ntraining,2,K80\nspare,1,RTX 3090\n")
-    site.tide("import_nodes", table, "--pool", "lab")
-    api = site.add_user("admin", "--admin")
+    set_up = 'call_command("import_nodes", "nodes.csv", "--pool", "lab")'
+    api = site.add_user("admin", "--admin", set_up=set_up)
     with site.running(site.command("serve", "--port", site.port, "--only", "web", "--web-processes", 1)):
         yield Lab(site, api)
 

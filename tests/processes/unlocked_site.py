@@ -1,6 +1,6 @@
 """The site with its ledger lock taken out, for the control test."""
 
-from tide.wsgi import application
+from tests.processes.loaded_site import application
 
 __all__ = ["application"]
 

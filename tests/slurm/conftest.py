@@ -45,13 +45,6 @@ class Site(labs.Lab):
         return super().run(who, command, **{"pools": ["gpu"]} | fields)
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "running_site" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("slurm"))
-
-
 @pytest.fixture(scope="module")  # so that no other test runs in its network namespace
 def running_site():
     with contextlib.ExitStack() as stack:

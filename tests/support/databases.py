@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import platformdirs
+from django.db import connection
 from filelock import FileLock
 
 from tests.support.servers import postgres_program
@@ -23,7 +24,7 @@ def copy_template(file):
     """Put a migrated SQLite database there."""
 
     def make(folder):
-        _migrate(folder, "")
+        _tide(folder, "", "check_ledger")  # as for a newcomer, the first command of any kind migrates
         return folder / "tide.sqlite3"
 
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -34,7 +35,7 @@ def load_template(url):
     """Give an empty PostgreSQL database its tables. The template is a dump, so it serves any server."""
 
     def make(folder):
-        _migrate(folder, url)
+        _tide(folder, url, "migrate", "-v0", "--skip-checks")
         subprocess.run(
             [postgres_program("pg_dump"), "--clean", "--if-exists", "-f", folder / "dump", url], check=True
         )
@@ -42,6 +43,12 @@ def load_template(url):
 
     options = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "-f", _template("sql", make)]
     subprocess.run([postgres_program("psql"), *options, url], check=True, stdout=subprocess.DEVNULL)
+
+
+def restart_ids():
+    """Ids start from 1, even after a test that committed rows and then emptied the tables."""
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("DELETE FROM sqlite_sequence")
 
 
 def _template(suffix, make):
@@ -58,7 +65,7 @@ def _digest():
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
-def _migrate(folder, url):
+def _tide(folder, url, *arguments):
     environment = os.environ | {"TIDE_DATA_DIR": str(folder), "DATABASE_URL": url}
-    command = [sys.executable, ROOT / "manage.py", "migrate", "-v0", "--skip-checks"]
-    subprocess.run(command, env=environment, check=True)
+    command = [sys.executable, ROOT / "manage.py", *arguments]
+    subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)

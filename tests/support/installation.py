@@ -15,6 +15,7 @@ from tests.support.servers import free_port, listening, wait_for
 ROOT = Path(__file__).resolve().parents[2]
 ADD_USER = """
 from django.core.management import call_command
+{set_up}
 call_command("adduser", {name!r}, "--password-stdin", *{flags!r})
 call_command("token", {name!r})
 """
@@ -59,9 +60,10 @@ class Installation:
         """Run code with the installation's Django, and return what it prints."""
         return self.tide("shell", "--no-imports", "-c", code, input=input).stdout.strip()
 
-    def add_user(self, name, *flags):
-        """Returns an API session of the new user's."""
-        token = self.python(ADD_USER.format(name=name, flags=flags), input=PASSWORD).splitlines()[-1]
+    def add_user(self, name, *flags, set_up=""):
+        """Returns an API session of the new user's. `set_up` is code to run first, in the same process."""
+        code = ADD_USER.format(name=name, flags=flags, set_up=set_up)
+        token = self.python(code, input=PASSWORD).splitlines()[-1]
         session = requests.Session()
         session.trust_env = False
         session.headers["Authorization"] = f"Bearer {token}"

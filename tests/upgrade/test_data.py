@@ -11,6 +11,7 @@ import pytest
 import requests
 
 from tests.support.installation import Installation
+from tests.support.pgbouncer import pooled
 from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.xdist_group("upgrade")  # they share the release's data, which is slow to make
@@ -191,13 +192,26 @@ def test_the_releases_data_folder_opens_whole(stored, upgraded):
     assert_whole(upgraded, stored)
 
 
-def test_the_releases_postgresql_database_opens_whole(stored, release, postgres, tmp_path):
-    old = Installation(tmp_path, source=release)
-    old.environment["DATABASE_URL"] = url = postgres.new_database()
-    old.tide("restore", stored.backup)
-    (today := Installation(tmp_path)).environment["DATABASE_URL"] = url
-    today.tide("migrate")
-    assert_whole(today, stored)
+def test_an_upgrade_encrypts_secrets_and_leaves_no_plain_copy(stored, upgraded):
+    tables = stored.tables()
+    secrets = {"k3y-é", *(row[name] for row in tables["scheduling_webhook"] for name in ("url", "secret"))}
+    secrets.add(json.dumps("潮汐"))  # a task's variable
+
+    def exposed(installation):
+        content = b"".join(map(Path.read_bytes, installation.folder.glob("data/tide.sqlite3*")))
+        return {secret for secret in secrets if secret.encode() in content}
+
+    assert len(secrets) > 3
+    assert exposed(stored.installation) == secrets
+    assert exposed(upgraded) == set()
+
+
+def test_the_releases_postgresql_database_opens_whole_behind_pgbouncer(stored, release, postgres, tmp_path):
+    """A restore runs the same migrations on a direct connection."""
+    with pooled(postgres, postgres.new_database()) as url:
+        Installation(tmp_path, source=release, DATABASE_URL=url).tide("restore", stored.backup)
+        (today := Installation(tmp_path, DATABASE_URL=url)).tide("migrate")
+        assert_whole(today, stored)
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])

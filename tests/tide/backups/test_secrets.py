@@ -67,16 +67,6 @@ def test_secrets_are_read_back_but_not_stored_in_the_clear():
         Webhook.objects.filter(url=SECRETS[1])
 
 
-def test_an_upgrade_encrypts_them_and_leaves_no_plain_copy():
-    try:
-        call_command("migrate", "hardware", "0001", verbosity=0)
-        assert exposed(stored()) == SECRETS
-    finally:
-        call_command("migrate", verbosity=0)
-    assert readable() == SECRETS
-    assert exposed(stored()) == []
-
-
 def test_a_backup_holds_no_secret_no_key_and_no_session(client, admin, settings, tmp_path):
     client.force_login(admin)
     backups.take(tmp_path / "backup.zip")

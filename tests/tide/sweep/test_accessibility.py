@@ -2,8 +2,15 @@ import pytest
 
 from tests.languages.english import EnglishFinder, typed_by_people
 from tests.support.pages import assert_accessible, overflows, sign_in
+from tests.tide.sweep.world import World
 
 SHARDS = 4  # so that several workers share the pages
+
+
+@pytest.fixture
+def world(_every_page_exists, db):
+    """Committed, and on the real clock, for the live server."""
+    return World()
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))

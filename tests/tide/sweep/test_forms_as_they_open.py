@@ -7,7 +7,7 @@ import pytest
 from django.core.files import File
 from django.urls import resolve
 
-SHARDS = 3  # so that several workers share the pages
+SHARDS = 3  # each sends to an address once, so a form that is on many pages is tried from three
 # These need one of two things, so the page can mark neither as required.
 ONE_OF_TWO = {"/clusters/new/": "context", "/policies/new/": "label", "/nodes/upload/": "pool"}
 

@@ -4,11 +4,15 @@ import re
 from datetime import datetime, timedelta
 
 import pytest
+import time_machine
 from django import forms
 from django.db import transaction
+from django.test import Client
 
 from scheduling.core import ledger
+from tests.support import build
 from tests.support.forms import form_of, forms_of
+from tests.tide.sweep.calls import listed
 from tide.accounts import rate_limiter
 
 # Forms that open with values filled in, and yet edit nothing. So does any page whose address ends in "new/".
@@ -19,17 +23,25 @@ EDIT_NOTHING = re.compile(
 CONFLICT = "while the form was open"
 
 
-@pytest.fixture
-def opened(clock, client, world, calls):
+@pytest.fixture(scope="module")
+def forms_of_admins(shared_world):
     """The forms that admins can open, each on its own page."""
-    client.force_login(world.admin)
-    found = []
-    for call in {call.route: call for call in calls if call.method == "GET" and not call.is_api}.values():
-        rate_limiter.local.storage.reset()
-        page = client.get(call.url)
-        if page.status_code == 200 and "html" in page["Content-Type"] and not page.streaming:
-            found += [form for form in forms_of(page) if form.action == call.path]
+    found, client, calls = [], Client(), listed(shared_world)
+    with time_machine.travel(build.at(8), tick=False), transaction.atomic():
+        client.force_login(shared_world.admin)
+        for call in {call.route: call for call in calls if call.method == "GET" and not call.is_api}.values():
+            rate_limiter.local.storage.reset()
+            page = client.get(call.url)
+            if page.status_code == 200 and "html" in page["Content-Type"] and not page.streaming:
+                found += [form for form in forms_of(page) if form.action == call.path]
+        transaction.set_rollback(True)
     return found
+
+
+@pytest.fixture
+def opened(forms_of_admins, world, client):
+    client.force_login(world.admin)
+    return forms_of_admins
 
 
 def other_values(form, name):
