@@ -280,6 +280,18 @@ def test_a_roster_is_read_as_people_paste_it(owner, course, lab):
     assert projects.may_manage(owner, course)
 
 
+def test_a_spreadsheets_row_adds_one_person_or_is_given_back(owner, course):
+    for name in ("jsmith", "john", "ann"):
+        build.user(name)
+    enrolled = classes.add_students(course, "jsmith\tJohn\tSmith\n1042\tann\tAnn\tLee", by=owner)
+    assert enrolled == classes.Enrolled(["ann"], [], ["jsmith\tJohn\tSmith"])
+
+
+def test_chinese_punctuation_ends_a_name_or_an_address():
+    roster = "安，ann@example.org，二班\nbob、cy；dee"
+    assert classes.roster_entries(roster) == ["ann@example.org", "bob", "cy", "dee"]
+
+
 def test_a_join_link_is_limited_in_uses_and_time(owner, course, stranger, teammate, admin, clock):
     _, secret = join_links.make(course, by=owner, uses=2, days=1)
     for user in (owner, stranger, stranger, teammate):

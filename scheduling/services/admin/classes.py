@@ -23,7 +23,8 @@ from scheduling.services.reservations import Repeat, ReservationSpec, node_count
 
 MAX_SEATS = 1000
 USUAL_WEEKS = 13
-ADDRESS = re.compile(r"[^\s<>,;\"]{1,64}@[^\s<>,;\"]{1,255}")
+SEPARATORS = ",;，；、"
+ADDRESS = re.compile(rf'[^\s<>"{SEPARATORS}]{{1,64}}@[^\s<>"{SEPARATORS}]{{1,255}}')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,11 +98,12 @@ def add_students(project: Project, roster: str, *, by: User) -> Enrolled:
         )
     enrolled = Enrolled()
     with ledger.locked():
-        by_name = _people(entries, "username")
+        by_name = _people([cell for entry in entries for cell in _cells(entry)], "username")
         by_address = _people(entries if may_use_addresses(by) else [], "email")
         members = set(project.members.all())
         for entry in entries:
-            found = by_name[entry.lower()] or by_address[entry.lower()]
+            named = {person for cell in _cells(entry) for person in by_name[cell.lower()]}
+            found = list(named) or by_address[entry.lower()]
             if len(found) != 1:
                 enrolled.unknown.append(entry)
             elif found[0] in members:
@@ -119,10 +121,18 @@ def may_use_addresses(user: User) -> bool:
 
 
 def roster_entries(roster: str) -> list[str]:
-    """A line with addresses, as from a spreadsheet, gives only those. Any other gives its cells."""
-    lines = roster.lstrip("\ufeff").splitlines()
-    cells = (cell for line in lines for cell in ADDRESS.findall(line) or re.split("[,，;\t]", line))
-    return list(dict.fromkeys(entry for cell in cells if (entry := cell.strip().strip('"')[:254])))
+    """One for each person: an address, a user name, or a spreadsheet's row that has no address."""
+    found = (each for line in roster.lstrip("\ufeff").splitlines() for each in _entries_on(line))
+    return list(dict.fromkeys(entry for each in found if (entry := each.strip().strip('"')[:254])))
+
+
+def _entries_on(line: str) -> list[str]:
+    """A row stays whole, since a given name in one of its cells may be someone else's user name."""
+    return ADDRESS.findall(line) or ([line] if "\t" in line.strip() else re.split(f"[{SEPARATORS}]", line))
+
+
+def _cells(entry: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in entry.split("\t")]
 
 
 def _people(entries: list[str], column: str) -> dict[str, list[User]]:
