@@ -190,6 +190,18 @@ def test_the_button_opens_one_notebook_and_only_during_the_class(course, student
         seats.open_notebook(students[1], course)
 
 
+def test_a_notebook_that_waits_for_more_than_a_lowered_share_says_so_and_is_replaced(owner, course, students):
+    first = seats.open_notebook(students[0], course)
+    projects.change(course, by=owner, student_gpus=0.2)
+    plan_queue()
+    assert "needs more than a student's share" in Task.objects.get().reason
+    second = seats.open_notebook(students[0], course)
+    plan_queue()
+    assert dict(Task.objects.values_list("pk", "state")) == {first.pk: "stopped", second.pk: "starting"}
+    projects.change(course, by=owner, student_gpus=0.1)
+    assert seats.open_notebook(students[0], course) == second
+
+
 def test_a_student_changes_nothing_but_their_own_tasks(course, held, students, stranger):
     ann, bob = students
     mine, theirs = (submit(who, gpus=0.25, reservation=held.pk) for who in students)

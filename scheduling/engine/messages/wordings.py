@@ -417,6 +417,10 @@ WORDINGS: dict[str, str | tuple[str, str]] = {
         "What is left of its owner's GPU-hours for the week in {pool} does not cover its time limit. It waits"
         " for hours to be given back, or for the next week. A shorter limit may fit."
     ),
+    "wait_over_student_share": _(
+        "It needs more than a student's share of this reservation, which is now {quota:gpus}. Submit it again"
+        " with less, or open a new notebook from the project's page."
+    ),
     "wait_student_share": _(
         "With its owner's other tasks, it would pass a student's share of this reservation, {quota:gpus}."
     ),

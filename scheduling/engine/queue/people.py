@@ -42,7 +42,10 @@ class People:
         key = _keys(task)[0]
         reason = self._reason(task, key)
         assert reason is not None
-        return Wait(reason, Message(f"wait_{reason}", quota=self.limits[key].gpus or 0, pool=key[1]))
+        quota = self.limits[key].gpus or 0
+        if reason is Reason.STUDENT_SHARE and task.gpus > quota:  # as when the share has been lowered
+            return Wait(reason, Message("wait_over_student_share", quota=quota))
+        return Wait(reason, Message(f"wait_{reason}", quota=quota, pool=key[1]))
 
     def will_allow(self, task: PendingTask) -> bool:
         """`allow`, once the owner's other work has ended."""

@@ -9,13 +9,13 @@ from django.utils import timezone
 from hardware.models import Pool
 from hardware.phrases import Phrase
 from scheduling.backends import registry
-from scheduling.core import ledger
+from scheduling.core import access, ledger
 from scheduling.core.logins import Accounts
 from scheduling.errors import Conflict, Forbidden
 from scheduling.models import Project, Reservation, Task, TaskState, User
 from scheduling.models.reservation import HOLDING, UNDECIDED
 from scheduling.models.task import ACTIVE, UNFINISHED, TaskKind
-from scheduling.services.tasks import create
+from scheduling.services.tasks import create, stops
 from scheduling.services.tasks.spec import RoleSpec, TaskSpec
 
 OPENS_EARLY = timedelta(minutes=15)  # a notebook that is opened by then waits for the start
@@ -58,7 +58,10 @@ def usual_gpus(reservation: Reservation) -> float:
 
 
 def open_notebook(user: User, project: Project) -> Task:
-    """The one that they have in the present reservation, or else a new one."""
+    """The one that they have in the present reservation, or else a new one.
+
+    One that waits for more than their share, which has been lowered since, is replaced.
+    """
     with ledger.locked():
         if not user.is_superuser and not project.members.contains(user):
             raise Forbidden(Phrase("Only members of {project} may open a notebook in it.", project=project))
@@ -70,7 +73,10 @@ def open_notebook(user: User, project: Project) -> Task:
             )
         theirs = held.tasks.filter(owner=user, kind=TaskKind.NOTEBOOK, state__in=UNFINISHED)
         if present := theirs.exclude(state=TaskState.STOPPING).first():
-            return present
+            share = access.Rights(user).share_in(project)
+            if not (present.state == TaskState.PENDING and 0 < share < present.gpus):
+                return present
+            stops.stop(user, present)
         roles = [RoleSpec(command="", gpus=usual_gpus(held))]
         return create.submit(user, TaskSpec(kind=TaskKind.NOTEBOOK, roles=roles, reservation=held.pk))
 
