@@ -106,6 +106,6 @@ def rows(parts, new_database, *, with_slurm, samples, every_page):
 def _agents(new_database, with_slurm):
     try:
         with redirect_stdout(sys.stderr):  # a lab prints its logs
-            return table.last_rows(Agents(new_database, with_slurm=with_slurm))
+            return table.of_agents(Agents(new_database, with_slurm=with_slurm))
     except pytest.skip.Exception as missing:
         return [table.Row("Agents", f"skipped: {missing}")]
